@@ -1,0 +1,1 @@
+"""A small IR that mirrors the generic form of MLIR."""

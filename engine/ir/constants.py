@@ -1,0 +1,274 @@
+"""Constants, interned by bit pattern so that -0 and each NaN stay themselves.
+
+Elements read as Python numbers: unsigned types as they are, all other integers as signed (a true `i1` is -1).
+"""
+
+import math
+import re
+import struct
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+from congrue.engine.ir.text import inside, split
+from congrue.engine.ir.types import I1, Type, parse_type
+
+if TYPE_CHECKING:
+    import numpy as np
+
+# A longer literal is a weight: it passes through as text unless the interpreter asks for it.
+LONGEST_DECODED = 100_000
+
+_PACKED = {"f16": "<e", "f32": "<f", "f64": "<d"}
+_ELEMENT = re.compile(r"[^\s,\[\]()]+")
+_interned: "WeakValueDictionary[tuple[Type, Any], Constant]" = WeakValueDictionary()
+
+
+class Constant:
+    """A scalar or a static array. Make one with `Constant.of` or `parse_constant`."""
+
+    __slots__ = ("__weakref__", "_content", "bits", "type")
+
+    def __init__(self, type: Type, content: int | bytes | str) -> None:
+        self.type = type
+        self._content = content  # a splat's bits, an array's little-endian bytes, or text not yet decoded
+        self.bits = content if isinstance(content, int) else None  # None unless all elements are alike
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _intern, (self.type, self._content)
+
+    @staticmethod
+    def of(type: Type, value: Any) -> "Constant":
+        """A number as a splat, or an array. Integers wrap and floats round; ValueError if nothing fits."""
+        if not type.is_static:
+            raise ValueError(f"{type} has no constants")
+        if isinstance(value, int | float):
+            return _intern(type, to_bits(type.element, value))
+        import numpy as np
+
+        array = np.broadcast_to(value, type.shape)
+        if type.is_integer:
+            return _from_elements(type, [to_bits(type.element, each) for each in array.ravel().tolist()])
+        with np.errstate(all="ignore"):
+            return _from_bytes(type, array.astype(float_dtype(type.element)).tobytes())
+
+    @property
+    def value(self) -> int | float | None:
+        """The number in every element; None unless this is a splat."""
+        return None if self.bits is None else from_bits(self.type.element, self.bits)
+
+    @property
+    def is_decoded(self) -> bool:
+        """False for weights, resources and formats that Congrue does not compute with."""
+        return not isinstance(self._content, str)
+
+    def array(self) -> "np.ndarray":
+        """Floats in their own dtype; integers as int64, uint64 if unsigned, or objects beyond 64 bits.
+
+        Raises ValueError for a resource or an unknown format.
+        """
+        import numpy as np
+
+        element, content = self.type.element, self._content
+        if isinstance(content, str):
+            return _decode(self.type, content).array()
+        step = _bytes_per_element(element)
+        data = content.to_bytes(step, "little") if isinstance(content, int) else content
+        flat: np.ndarray
+        if not element.is_integer:
+            flat = np.frombuffer(data, float_dtype(element))
+        elif element.width in (8, 16, 32, 64) and not element.is_index:
+            sign = "u" if element.is_unsigned else "i"
+            flat = np.frombuffer(data, f"<{sign}{step}").astype(f"{sign}8")
+        else:
+            dtype = object if element.width > 64 else "u8" if element.is_unsigned else "i8"
+            flat = np.array([from_bits(element, bits) for bits in _unpack(data, step)], dtype)
+        shape = self.type.shape
+        return flat.reshape(shape) if self.bits is None else np.broadcast_to(flat.reshape(()), shape)
+
+    @property
+    def text(self) -> str:
+        element, content = self.type.element, self._content
+        if isinstance(content, str):
+            return f"{content} : {self.type}"
+        if isinstance(content, int):
+            literal = _literal(element, content)
+            if not self.type.is_shaped:
+                return literal if self.type is I1 else f"{literal} : {self.type}"
+            return f"dense<{literal}> : {self.type}"
+        rows = [_literal(element, bits) for bits in _unpack(content, _bytes_per_element(element))]
+        for size in reversed(self.type.shape if rows else ()):
+            rows = [f"[{', '.join(rows[start : start + size])}]" for start in range(0, len(rows), size)]
+        return f"dense<{''.join(rows)}> : {self.type}"
+
+
+def parse_constant(text: str) -> Constant:
+    """The constant that an attribute spells, such as `3 : i32`, `true` or `dense<[1, 2]> : tensor<2xi8>`."""
+    literal, _, spelled = text.rpartition(" : ") if len(text) > LONGEST_DECODED else _literal_and_type(text)
+    type = parse_type(spelled)
+    if len(literal) <= LONGEST_DECODED:
+        try:
+            return _decode(type, literal)
+        except ValueError:
+            pass
+    return _intern(type, literal)
+
+
+def float_dtype(element: Type) -> "np.dtype[Any]":
+    import numpy as np
+
+    if element.text in _PACKED:
+        return np.dtype(_PACKED[element.text])
+    if element.text in ("complex<f32>", "complex<f64>"):
+        return np.dtype(f"c{element.width // 8}")
+    import ml_dtypes
+
+    name = "bfloat16" if element.text == "bf16" else f"float{element.width}_{element.text[2:].lower()}"
+    if not element.is_float or not hasattr(ml_dtypes, name):
+        raise ValueError(f"Congrue does not compute with {element}")
+    return np.dtype(getattr(ml_dtypes, name))
+
+
+def to_bits(element: Type, value: int | float) -> int:
+    if element.is_integer:
+        if isinstance(value, float) and not value.is_integer():
+            raise ValueError(f"{value} is not an integer")
+        # An index is stored at 64 bits, whatever width is in force.
+        return int(value) & (1 << (64 if element.kind == "index" else element.width)) - 1
+    if not element.is_float:
+        raise ValueError(f"Congrue does not compute with {element}")
+    if element.text in _PACKED:
+        try:
+            data = struct.pack(_PACKED[element.text], float(value))
+        except OverflowError:
+            data = struct.pack(_PACKED[element.text], math.inf if value > 0 else -math.inf)
+    else:
+        import numpy as np
+
+        with np.errstate(all="ignore"):
+            data = np.array(float(value)).astype(float_dtype(element)).tobytes()
+    return int.from_bytes(data, "little")
+
+
+def from_bits(element: Type, bits: int) -> int | float:
+    if element.is_integer:
+        width = element.width
+        bits &= (1 << width) - 1
+        return bits - (1 << width) if width and bits >> width - 1 and not element.is_unsigned else bits
+    data = bits.to_bytes(_bytes_per_element(element), "little")
+    if element.text in _PACKED:
+        return struct.unpack(_PACKED[element.text], data)[0]
+    import numpy as np
+
+    return float(np.frombuffer(data, float_dtype(element))[0])
+
+
+def _intern(type: Type, content: int | bytes | str) -> Constant:
+    found = _interned.get((type, content))
+    if found is None:
+        found = _interned[type, content] = Constant(type, content)
+    return found
+
+
+def _literal_and_type(text: str) -> tuple[str, str, str]:
+    literal, *rest = split(text, ":")
+    if rest:
+        return literal, ":", rest[-1]
+    return literal, "", "i1" if literal in ("true", "false") else "f64" if "." in literal else "i64"
+
+
+def _bytes_per_element(element: Type) -> int:
+    return 8 if element.kind == "index" else max(1, (element.width + 7) // 8)
+
+
+def _unpack(data: bytes, step: int) -> list[int]:
+    return [int.from_bytes(data[start : start + step], "little") for start in range(0, len(data), step)]
+
+
+def _from_elements(type: Type, elements: list[int]) -> Constant:
+    step = _bytes_per_element(type.element)
+    return _from_bytes(type, b"".join(bits.to_bytes(step, "little") for bits in elements))
+
+
+def _from_bytes(type: Type, data: bytes) -> Constant:
+    step = _bytes_per_element(type.element)
+    if len(data) not in (step, step * (type.size or 0)):
+        raise ValueError(f"the data does not fill {type}")
+    if type.element.kind == "complex":
+        return _intern(type, data * (type.size or 0) if len(data) == step else data)
+    if data and data == data[:step] * (len(data) // step):
+        return _intern(type, int.from_bytes(data[:step], "little"))
+    return _intern(type, data)
+
+
+def _decode(type: Type, literal: str) -> Constant:
+    element = type.element
+    if not type.is_static:
+        raise ValueError(f"{type} is not static")
+    if not element.is_integer and element.text not in _PACKED:
+        float_dtype(element)
+    if not type.is_shaped:
+        return _intern(type, _read_element(element, literal))
+    if literal.startswith("sparse<"):
+        return _decode_sparse(type, split(inside(literal)))
+    if not literal.startswith("dense<"):
+        raise ValueError(f"the data of {literal[:40]} is not in the attribute")
+    content = inside(literal).strip()
+    if content.startswith('"0x'):
+        data, size = bytes.fromhex(content[3:-1]), type.size or 0
+        if element.width == 1:  # booleans are packed eight to a byte before MLIR 23
+            packed = len(data) == (size + 7) // 8 != size
+            bits = [data[i // 8] >> i % 8 & 1 for i in range(size)] if packed else [byte & 1 for byte in data]
+            data = bytes(bits)
+        return _from_bytes(type, data)
+    part = element.members[0] if element.kind == "complex" else element
+    step = _bytes_per_element(part)
+    words = _ELEMENT.findall(content)
+    return _from_bytes(type, b"".join(_read_element(part, word).to_bytes(step, "little") for word in words))
+
+
+def _decode_sparse(type: Type, parts: list[str]) -> Constant:
+    if (type.size or 0) > LONGEST_DECODED:
+        raise ValueError(f"{type} is too large to fill in")
+    elements = [0] * (type.size or 0)
+    if parts:
+        rank = len(type.shape)
+        indices = [int(word) for word in _ELEMENT.findall(parts[0])]
+        indices *= 1 if parts[0].startswith("[") else rank
+        values = [_read_element(type.element, word) for word in _ELEMENT.findall(parts[1])]
+        for entry in reversed(range(len(indices) // rank)):
+            position = 0
+            for size, index in zip(type.shape, indices[entry * rank : (entry + 1) * rank]):
+                position = position * size + index
+            elements[position] = values[entry % len(values)]
+    return _from_elements(type, elements)
+
+
+def _read_element(element: Type, word: str) -> int:
+    if word in ("true", "false"):
+        return int(word == "true")
+    if "0x" in word:
+        if element.is_float and int(word, 16) >> element.width:
+            raise ValueError(f"{word} does not fit {element}")
+        return int(word, 16) if element.is_float else to_bits(element, int(word, 16))
+    return to_bits(element, int(word) if element.is_integer else float(word))
+
+
+def _literal(element: Type, bits: int) -> str:
+    if element is I1:
+        return "true" if bits else "false"
+    if element.kind == "index":
+        return str(bits - (bits >> 63 << 64))
+    if element.kind == "complex":
+        part = element.members[0]
+        imaginary, real = divmod(bits, 1 << part.width)
+        return f"({_literal(part, real)},{_literal(part, imaginary)})"
+    value = from_bits(element, bits)
+    if element.is_integer:
+        return str(value)
+    if not math.isfinite(value):
+        return f"0x{bits:0{(element.width + 3) // 4}X}"
+    candidates = (f"{value:.{digits}e}" for digits in (6, 8, 16))
+    return next(text for text in candidates if to_bits(element, float(text)) == bits)

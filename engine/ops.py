@@ -1,0 +1,172 @@
+"""One description per op: what it takes, gives, costs and means.
+
+Each dialect is a module of `congrue.engine.dialects`, named after it, that calls `define` for its ops.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from congrue.engine.ir.attributes import Attribute
+from congrue.engine.ir.types import Type
+
+if TYPE_CHECKING:
+    from random import Random
+
+    from congrue.engine.heads import Head
+
+Attrs = Mapping[str, Any]
+
+OVERFLOW = ("nsw", "nuw")
+FAST_MATH = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
+ANY_ELEMENT = frozenset({"int", "index", "float", "complex", "other"})
+
+# What costs assume for a size that is not static.
+ASSUMED_DIMENSION = 64
+ASSUMED_RANK = 2
+
+
+class Effect(Enum):
+    PURE = "pure"  # floats, and may be speculated
+    TRAPS = "traps"  # floats, but may have undefined behaviour, so it is never speculated
+    PINNED = "pinned"  # floats within its own block only: a collective, `linalg.index`
+    READS = "reads"  # stays in order, but goes when unused: a load, an allocation
+    NESTED = "nested"  # stays in order, and has only the effects of its regions: `scf.if`
+    WRITES = "writes"  # stays in order: a store, a call, a terminator
+
+    @property
+    def floats(self) -> bool:
+        return self in (Effect.PURE, Effect.TRAPS, Effect.PINNED)
+
+
+class Work(NamedTuple):
+    flops: float = 0  # a multiply-add is two
+    bytes: float = 0  # read and written in memory
+    sent: float = 0  # bytes that one device sends to others
+
+
+class IllTyped(ValueError):
+    """These operands and attributes make no valid op. A rule that would build one does not match."""
+
+
+class Sample(NamedTuple):
+    """A valid use of an op, for the verifier."""
+
+    attrs: dict[str, Any]  # may leave out defaults, flags, derived attributes and those with `choices`
+    operands: Sequence[Type]
+    result: Type
+
+
+class Payload(NamedTuple):
+    """A pure region held as an attribute: a Body, or the name of the one op that combines two arguments."""
+
+    name: str
+    terminator: str
+    on_tensors: bool = False  # whether its arguments are tensors of rank 0
+    optional: bool = False  # whether an empty region is allowed; it reads as None
+
+
+def require(condition: object, cause: str = "") -> None:
+    if not condition:
+        raise IllTyped(cause)
+
+
+def elements(type: Type) -> int:
+    """The number of elements that costs assume."""
+    if type.kind in ("results", "tuple"):
+        return sum(map(elements, type.members))
+    shape = type.shape if type.is_ranked else (None,) * ASSUMED_RANK
+    return math.prod(ASSUMED_DIMENSION if size is None else size for size in shape)
+
+
+def size_in_bytes(type: Type) -> int:
+    if type.kind in ("results", "tuple"):
+        return sum(map(size_in_bytes, type.members))
+    return elements(type) * (8 if type.is_index else (type.width + 7) // 8)
+
+
+def traffic(head: "Head") -> int:
+    """The bytes of all operands and results."""
+    return size_in_bytes(head.type) + sum(map(size_in_bytes, head.operand_types))
+
+
+def per_element(flops: float) -> Callable[["Head"], Work]:
+    return lambda head: Work(flops * elements(head.type), traffic(head))
+
+
+def same_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    require(all(each is operands[0] for each in operands), "the operands differ in type")
+    return operands[0]
+
+
+@dataclass(eq=False)
+class OpDef:
+    name: str
+    arity: int = 0  # the least number of operands
+    variadic: bool = False
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    # Read from and written to MLIR's several spellings; rules see one attribute, `flags`, a set of these names.
+    flags: Sequence[str] = ()
+    payloads: Sequence[Payload] = ()  # one per region, if the op floats
+    effect: Effect = Effect.PURE
+    commutative: bool = False
+    # Names for `for op in …`. An op in "elementwise" has operands and results of one shape, and works per element.
+    classes: Sequence[str] = ()
+    # Kinds of element that the first operand and the result may have; without `gives` the two are the same.
+    takes: frozenset[str] = ANY_ELEMENT
+    gives: frozenset[str] | None = None
+    # (attributes, operand types, the type asked for or None) -> the result type, `types.results` for several.
+    # It raises IllTyped for whatever MLIR's verifier would reject.
+    infer: Callable[[Attrs, Sequence[Type], Type | None], Type] = same_type
+    explicit_type: bool = False  # the result type does not follow from the rest, so `infer` is always given it
+    # The type of a bare `const(…)` at a position, from the operand types known so far and the type asked for.
+    # Without it, that is the last known operand's type, else the type asked for.
+    constant_type: Callable[[int, Sequence[Type | None], Type | None], Type | None] | None = None
+    # Attributes and payloads that follow from the rest, such as `operandSegmentSizes`. Rules never see them.
+    derived: Mapping[str, Callable[[Attrs, Sequence[Type], Type], Any]] = field(default_factory=dict)
+    work: Callable[["Head"], Work] = field(default=per_element(1))
+    meaning: Callable[..., Any] | None = None
+    # (random source, the result type asked for or None) -> a small valid use, or None if there is none.
+    sample: "Callable[[Random, Type | None], Sample | None] | None" = None
+    constant_op: str = "arith.constant"  # what folds and rules make constants with
+    is_constant: bool = False  # its attribute `value` is a Constant
+    # Whether values may be shared with its regions, and constants hoisted out of them.
+    open_regions: bool = False
+
+
+_defined: dict[str, OpDef] = {}
+
+
+def define(name: str, arity: int = 0, **description: Any) -> OpDef:
+    """Describe an op; the keywords are the fields of OpDef."""
+    op = _defined[name] = OpDef(name, arity, **description)
+    return op
+
+
+@cache
+def _built_in_dialects() -> list[str]:
+    entries = (Path(__file__).parent / "dialects").iterdir()
+    return sorted(entry.stem for entry in entries if not entry.name.startswith(("_", ".")))
+
+
+@cache
+def _load(dialect: str) -> None:
+    if dialect in _built_in_dialects():
+        import_module(f"congrue.engine.dialects.{dialect}")
+
+
+def lookup(name: str) -> OpDef | None:
+    if name not in _defined:
+        _load(name.partition(".")[0])
+    return _defined.get(name)
+
+
+def all_ops() -> list[OpDef]:
+    for dialect in _built_in_dialects():
+        _load(dialect)
+    return sorted(_defined.values(), key=lambda op: op.name)

@@ -1,0 +1,30 @@
+"""Congrue: a term-rewriting engine for MLIR."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that a command loads only what it needs and the engine loads no front end.
+_EXPORTS = {
+    "optimize": "congrue.optimizing",
+    "Result": "congrue.optimizing",
+    "Rules": "congrue.engine.language.library",
+    "helper": "congrue.engine.language.helpers",
+    "check": "congrue.checking",
+    "verify": "congrue.verifying",
+    "run": "congrue.running",
+    "define": "congrue.engine.ops",
+    "CongrueError": "congrue.engine.errors",
+    "InputError": "congrue.engine.errors",
+    "load_ipython_extension": "congrue.notebook",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'congrue' has no attribute '{name}'")
+    return getattr(import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,40 @@
+"""The command line. Each command is a module with `configure(parser)` and `run(arguments) -> exit code`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from congrue.engine.errors import CongrueError
+
+COMMANDS = {
+    "opt": "rewrite a program into a cheaper one that means the same",
+    "check": "judge whether one program refines another",
+    "verify": "check rules from their text",
+    "run": "interpret a program",
+    "rules": "list and search the rule library",
+}
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if words is None else words
+    parser = argparse.ArgumentParser(prog="congrue", description="A term-rewriting engine for MLIR.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if name in words[:1]:  # only the chosen command is imported
+            command = import_module(f"congrue.cli.{name}")
+            command.configure(subparser)
+            subparser.set_defaults(command=command.run)
+    arguments = parser.parse_args(words)
+    try:
+        return arguments.command(arguments)
+    except CongrueError as error:
+        print(error, file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
