@@ -1,0 +1,61 @@
+"""The ops of the `affine` dialect that compute an index. Their arithmetic is signed, and wraps."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from congrue.engine.heads import Head
+from congrue.engine.ir.affine import MAP, AffineMap, Expr, dim, expression, symbol
+from congrue.engine.ir.types import INDEX, Type
+from congrue.engine.ops import Attrs, Sample, Work, define, require
+
+if TYPE_CHECKING:
+    from random import Random
+
+
+def _infer(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    map = attrs["map"]
+    require(list(operands) == [INDEX] * (map.dims + map.symbols), "expected an index per dimension and symbol")
+    require(map.results, "the map has no result")
+    return INDEX
+
+
+def _infer_apply(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    require(len(attrs["map"].results) == 1, "expected a map with one result")
+    return _infer(attrs, operands, wanted)
+
+
+def _some_expression(random: "Random", variables: Sequence[Expr]) -> Expr:
+    result = expression(random.choice((0, 0, 0, 1, 4, -3)))
+    for variable in variables:
+        result += variable * random.choice((0, 1, 1, 1, 2, -1))
+    divisor = random.choice((2, 3, 4))
+    return random.choice((*[result] * 6, result // divisor, result % divisor, result.ceildiv(divisor)))
+
+
+def _sample(random: "Random", wanted: Type | None, results: int = 0) -> Sample | None:
+    dims, symbols = random.choice((0, 1, 1, 2)), random.choice((0, 0, 1, 2))
+    variables = [*map(dim, range(dims)), *map(symbol, range(symbols))]
+    expressions = tuple(_some_expression(random, variables) for _ in range(results or random.randint(1, 3)))
+    attrs = {"map": AffineMap(dims, expressions, symbols)}
+    return Sample(attrs, [INDEX] * len(variables), INDEX) if wanted in (None, INDEX) else None
+
+
+def _work(head: Head) -> Work:
+    return Work(flops=len(head.attrs["map"].results))
+
+
+for _name, _rule, _sampler in (
+    ("apply", _infer_apply, lambda random, wanted: _sample(random, wanted, results=1)),
+    ("min", _infer, _sample),
+    ("max", _infer, _sample),
+):
+    define(
+        f"affine.{_name}",
+        variadic=True,
+        attributes={"map": MAP},
+        takes=frozenset({"index"}),
+        infer=_rule,
+        constant_type=lambda *_: INDEX,
+        work=_work,
+        sample=_sampler,
+    )
