@@ -1,0 +1,1 @@
+"""Rules for `tensor`, `shape` and `affine` ops."""
