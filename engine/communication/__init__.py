@@ -1,0 +1,1 @@
+"""What the collectives of every dialect share: who talks to whom, and how the data changes shape."""
