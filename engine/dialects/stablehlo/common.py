@@ -1,0 +1,149 @@
+"""What the StableHLO and CHLO tables share."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from congrue.engine import ops, sampling
+from congrue.engine.heads import Body
+from congrue.engine.ir import attributes, types
+from congrue.engine.ir.attributes import Attribute
+from congrue.engine.ir.types import Shape, Type
+from congrue.engine.ops import Attrs, OpDef, Payload, require
+
+if TYPE_CHECKING:
+    from random import Random
+
+Infer = Callable[[Attrs, Sequence[Type], Type | None], Type]
+
+INTEGERS, FLOATS, COMPLEX = frozenset({"int"}), frozenset({"float"}), frozenset({"complex"})
+REAL = INTEGERS | FLOATS
+INEXACT = FLOATS | COMPLEX
+NUMBERS = REAL | COMPLEX
+
+BODY = Payload("body", "stablehlo.return", on_tensors=True)
+DIMENSIONS = attributes.array()
+FALSE_BY_DEFAULT = attributes.BOOLEAN.optional(False)
+
+_INTEGER_TYPES = {"i1", *(f"{sign}i{width}" for sign in ("", "u") for width in (2, 4, 8, 16, 32, 64))}
+
+
+def define(name: str, arity: int = 0, **description: Any) -> OpDef:
+    """Describe a StableHLO op, or a CHLO one given with its dialect."""
+    description.setdefault("takes", NUMBERS)
+    return ops.define(
+        name if "." in name else f"stablehlo.{name}", arity, constant_op="stablehlo.constant", **description
+    )
+
+
+def enumeration(kind: str, *names: str, dialect: str = "stablehlo") -> Attribute:
+    return attributes.named(f"#{dialect}<{kind} {{}}>", *names)
+
+
+def each_by_default(kind: Attribute, neutral: Any) -> Attribute:
+    """A list that reads as () when every entry is the default, so that both spellings are one value."""
+
+    def read(text: str) -> tuple[Any, ...]:
+        values = kind.read(text)
+        return () if all(value == neutral for value in values) else values
+
+    return replace(kind, read=read, default=())
+
+
+STEPS = each_by_default(DIMENSIONS, 1)
+PADDING = each_by_default(
+    Attribute(attributes.read_plain, lambda rows: f"dense<{attributes.write_plain(rows)}> : tensor<{len(rows)}x2xi64>"),
+    (0, 0),
+)
+
+
+def filled(values: Sequence[Any], length: int, neutral: Any = 1) -> tuple[Any, ...]:
+    """The entries of an `each_by_default` list."""
+    require(len(values) in (0, length), f"expected {length} entries")
+    return tuple(values) or (neutral,) * length
+
+
+def is_tensor(type: Type) -> bool:
+    """Whether StableHLO computes on this type. Quantised ones are left alone."""
+    element = type.element
+    known = element.text in _INTEGER_TYPES if element.kind == "int" else element.kind in INEXACT
+    return type.kind == "tensor" and type.is_ranked and known
+
+
+def shape_of(type: Type | None, static: bool = False) -> Shape:
+    """The shape of a tensor without bounds or another encoding, which would have to change with it."""
+    assert type is not None
+    require(is_tensor(type) and not type.encoding, f"{type} is not a plain tensor")
+    require(not static or type.is_static, f"{type} is not static")
+    return type.shape
+
+
+def scalar(type: Type) -> Type:
+    return types.tensor((), type.element)
+
+
+def require_dimensions(dimensions: Sequence[int], rank: int, ordered: bool = False) -> None:
+    require(len(set(dimensions)) == len(dimensions), "a dimension is repeated")
+    require(all(0 <= each < rank for each in dimensions), "a dimension is out of range")
+    require(not ordered or list(dimensions) == sorted(dimensions), "the dimensions are not in order")
+
+
+def others(rank: int, *taken: Iterable[int]) -> tuple[int, ...]:
+    """The dimensions below `rank` that are in none of the lists."""
+    used = {each for dimensions in taken for each in dimensions}
+    return tuple([each for each in range(rank) if each not in used])
+
+
+def pick(values: Sequence[Any], positions: Iterable[int]) -> tuple[Any, ...]:
+    return tuple([values[each] for each in positions])
+
+
+def inverse(permutation: Sequence[int]) -> tuple[int, ...]:
+    return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
+
+
+def require_body(body: "Body | str", arguments: Sequence[Type], results: Sequence[Type]) -> None:
+    """That a payload maps scalars of these element types to scalars of those."""
+    wanted = [scalar(each) for each in arguments], [scalar(each) for each in results]
+    if isinstance(body, Body):
+        own = body.block.arguments[: len(body.block.arguments) - body.captures]
+        found = [value.type for value in own], [value.type for value in body.block.ops[-1].operands]
+    else:
+        combiner = ops.lookup(body)
+        require(combiner and combiner.arity == 2 and len(arguments) == 2, f"{body} is no body for this op")
+        assert combiner is not None
+        require(arguments[0].element.kind in combiner.takes, f"{body} does not take {arguments[0].element}")
+        found = wanted[0], [combiner.infer({}, wanted[0], None)]
+    require(found == wanted, "the body has another signature")
+
+
+def window_count(size: int | None, window: int, stride: int, padding: Sequence[int], *dilations: int) -> int | None:
+    """How many windows fit along one dimension, given the dilations of the operand and of the window."""
+    require(min(stride, *dilations) > 0 and window >= 0, "strides and dilations must be positive")
+    if size is None:
+        return None
+    padded, extent = dilated(size, dilations[0]) + sum(padding), dilated(window, dilations[1])
+    return 0 if padded <= 0 or extent > padded else (padded - extent) // stride + 1
+
+
+def dilated(size: int, step: int) -> int:
+    return (size - 1) * step + 1 if size else 0
+
+
+def sample_tensor(
+    random: "Random", wanted: Type | None, kinds: Collection[str] = REAL, least_rank: int = 0, dynamic: bool = False
+) -> Type:
+    """`wanted` or a new type; raises IllTyped if `wanted` will not do."""
+    type = sampling.tensor(random, wanted, kinds, unsigned=True, least_rank=least_rank, dynamic=dynamic)
+    require(type and is_tensor(type))
+    assert type is not None
+    return type
+
+
+def sample_combiner(random: "Random", type: Type) -> str:
+    names = ["add", "add", "add", "maximum", "minimum", "multiply", *(("and", "or", "xor") if type.is_integer else ())]
+    return f"stablehlo.{random.choice(names)}"
+
+
+def sample_index(random: "Random") -> Type:
+    return types.parse_type(random.choice(("i32", "i32", "i64", "i8", "ui8")))

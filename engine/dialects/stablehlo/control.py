@@ -1,0 +1,70 @@
+"""StableHLO's tuples, control flow and calls."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.stablehlo.common import define, sample_tensor
+from congrue.engine.dialects.stablehlo.layout import free, moves
+from congrue.engine.ir import attributes, types
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import ANY_ELEMENT, Attrs, Effect, Sample, require
+
+if TYPE_CHECKING:
+    from random import Random
+
+TOKEN = types.parse_type("!stablehlo.token")
+
+
+def _tuple(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    require(all(each.kind in ("tensor", "tuple") or each is TOKEN for each in operands), "a tuple cannot hold that")
+    return types.parse_type(f"tuple<{', '.join(each.text for each in operands)}>")
+
+
+def _sample_tuple(random: "Random", wanted: Type | None) -> Sample:
+    members = wanted.members if wanted else [sample_tensor(random, None) for _ in range(random.randint(1, 2))]
+    return Sample({}, members, _tuple({}, members, None))
+
+
+def _get_tuple_element(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    require(operands[0].kind == "tuple" and 0 <= attrs["index"] < len(operands[0].members), "no such element")
+    return operands[0].members[attrs["index"]]
+
+
+def _sample_get_tuple_element(random: "Random", wanted: Type | None) -> Sample:
+    type = sample_tensor(random, wanted)
+    members = [random.choice((type, sample_tensor(random, None))) for _ in range(random.randint(0, 2))]
+    index = random.randint(0, len(members))
+    members.insert(index, type)
+    return Sample({"index": index}, [_tuple({}, members, None)], type)
+
+
+define("tuple", variadic=True, takes=ANY_ELEMENT, gives=ANY_ELEMENT, infer=_tuple, work=free, sample=_sample_tuple)
+define(
+    "get_tuple_element",
+    1,
+    attributes={"index": attributes.integer("i32")},
+    takes=ANY_ELEMENT,
+    gives=ANY_ELEMENT,
+    infer=_get_tuple_element,
+    work=free,
+    sample=_sample_get_tuple_element,
+)
+
+
+def _fixed(name: str, arity: int, effect: Effect, **description: Any) -> None:
+    define_fixed(f"stablehlo.{name}", arity, effect, constant_op="stablehlo.constant", **description)
+
+
+_fixed("return", 0, Effect.WRITES, variadic=True)
+_fixed("while", 0, Effect.NESTED, variadic=True, open_regions=True)
+_fixed("if", 1, Effect.NESTED, open_regions=True)
+_fixed("case", 1, Effect.NESTED, open_regions=True)
+
+# None of these becomes a term, so no rule can see through one.
+_fixed("optimization_barrier", 0, Effect.READS, variadic=True)
+_fixed("rng_bit_generator", 1, Effect.READS, attributes={"rng_algorithm": attributes.TEXT}, work=moves)
+_fixed("after_all", 0, Effect.READS, variadic=True)
+_fixed("create_token", 0, Effect.READS)
+_fixed("custom_call", 0, Effect.WRITES, variadic=True, attributes={"call_target_name": attributes.STRING})
+_fixed("composite", 0, Effect.WRITES, variadic=True, attributes={"decomposition": attributes.SYMBOL})

@@ -1,0 +1,245 @@
+"""StableHLO's ops that read or write at positions which an operand gives."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from congrue.engine import sampling
+from congrue.engine.dialects.stablehlo.common import (
+    BODY,
+    DIMENSIONS,
+    FALSE_BY_DEFAULT,
+    define,
+    inverse,
+    others,
+    pick,
+    require_body,
+    require_dimensions,
+    sample_combiner,
+    sample_index,
+    sample_tensor,
+    scalar,
+    shape_of,
+)
+from congrue.engine.dialects.stablehlo.layout import copies_result
+from congrue.engine.dialects.stablehlo.reductions import common_shape, running_body
+from congrue.engine.heads import Body, Head
+from congrue.engine.ir import attributes, types
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.ir.nodes import Block, Op, Value
+from congrue.engine.ir.types import Shape, Type
+from congrue.engine.ops import Attrs, Sample, Work, elements, require, size_in_bytes
+
+if TYPE_CHECKING:
+    from random import Random
+
+
+def _require_indices(type: Type) -> Shape:
+    require(type.is_integer and not type.is_bool, "indices are integers")
+    return shape_of(type)
+
+
+def _require_fit(sizes: Sequence[int], shape: Shape) -> None:
+    require(len(sizes) == len(shape), "one size is needed for each dimension")
+    require(all(size >= 0 and (whole is None or size <= whole) for size, whole in zip(sizes, shape)), "too large")
+
+
+def _require_starts(starts: Sequence[Type], rank: int) -> None:
+    require(len(starts) == rank and len(set(starts)) <= 1, "one index, all of one type, is needed for each dimension")
+    require(all(_require_indices(each) == () for each in starts), "each index is a scalar")
+
+
+def _dynamic_slice(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    _require_fit(attrs["slice_sizes"], shape_of(operands[0]))
+    _require_starts(operands[1:], len(operands[0].shape))
+    return operands[0].with_shape(attrs["slice_sizes"])
+
+
+def _sample_dynamic_slice(random: "Random", wanted: Type | None) -> Sample:
+    type = sample_tensor(random, wanted)
+    source = type.with_shape(size + random.choice((0, 0, 1, 2)) for size in type.shape)
+    return Sample({"slice_sizes": type.shape}, [source, *[scalar(sample_index(random))] * len(type.shape)], type)
+
+
+define(
+    "dynamic_slice",
+    1,
+    variadic=True,
+    attributes={"slice_sizes": DIMENSIONS},
+    infer=_dynamic_slice,
+    work=copies_result,
+    sample=_sample_dynamic_slice,
+)
+
+
+def _dynamic_update_slice(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    require(operands[0].element is operands[1].element, "the update has another element type")
+    _require_fit(shape_of(operands[1], static=True), shape_of(operands[0]))
+    _require_starts(operands[2:], len(operands[0].shape))
+    return operands[0]
+
+
+def _sample_dynamic_update_slice(random: "Random", wanted: Type | None) -> Sample:
+    type = sample_tensor(random, wanted)
+    update = type.with_shape(random.choice((size, size, min(size, 1), random.randint(0, size))) for size in type.shape)
+    return Sample({}, [type, update, *[scalar(sample_index(random))] * len(type.shape)], type)
+
+
+define(
+    "dynamic_update_slice",
+    2,
+    variadic=True,
+    infer=_dynamic_update_slice,
+    work=lambda head: Work(bytes=size_in_bytes(head.type) + size_in_bytes(head.operand_types[1])),
+    sample=_sample_dynamic_update_slice,
+)
+
+# A scatter's fields are a gather's under other names, in the same order.
+_GATHER_LISTS = (
+    "offset_dims", "collapsed_slice_dims", "operand_batching_dims", "start_indices_batching_dims", "start_index_map",
+)  # fmt: skip
+_SCATTER_LISTS = (
+    "update_window_dims", "inserted_window_dims", "input_batching_dims", "scatter_indices_batching_dims",
+    "scatter_dims_to_operand_dims",
+)  # fmt: skip
+GATHER_NUMBERS = attributes.struct("stablehlo.gather", **dict.fromkeys(_GATHER_LISTS, ()), index_vector_dim=0)
+
+
+def as_gather(numbers: Struct) -> Struct:
+    """The numbers of the gather that reads what a scatter writes."""
+    lists = {name: numbers[other] for name, other in zip(_GATHER_LISTS, _SCATTER_LISTS)}
+    return Struct(**lists, index_vector_dim=numbers.index_vector_dim)
+
+
+def window_dimensions(numbers: Struct, rank: int) -> tuple[int, ...]:
+    """The operand's dimensions that `offset_dims` run along."""
+    return others(rank, numbers.collapsed_slice_dims, numbers.operand_batching_dims)
+
+
+def scattered_sizes(numbers: Struct, rank: int, updates: Shape) -> list[int]:
+    """The `slice_sizes` of that gather."""
+    sizes = dict(zip(window_dimensions(numbers, rank), pick(updates, numbers.offset_dims)))
+    return [sizes.get(each, 1) for each in range(rank)]
+
+
+def gathered_shape(numbers: Struct, sizes: Sequence[int], operand: Shape, indices: Shape) -> Shape:
+    offsets, collapsed, batching, index_batching, index_map = (numbers[name] for name in _GATHER_LISTS)
+    vector = numbers.index_vector_dim
+    require(0 <= vector <= len(indices) and (*indices, 1)[vector] == len(index_map), "the index vectors do not fit")
+    require(len(sizes) == len(operand) == len(offsets + collapsed + batching), "the ranks do not add up")
+    for dimensions in (collapsed, batching):
+        require_dimensions(dimensions, len(operand), ordered=True)
+    for dimensions in (collapsed, index_map):
+        require_dimensions(dimensions + batching, len(operand))
+    require_dimensions((*index_batching, vector), len(indices) + (vector == len(indices)))
+    require(pick(operand, batching) == pick(indices, index_batching), "the batching dimensions differ")
+    require(all(sizes[each] == 1 for each in collapsed + batching), "a dimension that is dropped has size 1")
+    _require_fit(sizes, operand)
+    batch = pick(indices, others(len(indices), [vector]))
+    rank = len(offsets) + len(batch)
+    require_dimensions(offsets, rank, ordered=True)
+    return pick(pick(sizes, window_dimensions(numbers, len(operand))) + batch, inverse(offsets + others(rank, offsets)))
+
+
+def _gather(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    shapes = shape_of(operands[0]), _require_indices(operands[1])
+    return operands[0].with_shape(gathered_shape(attrs["dimension_numbers"], attrs["slice_sizes"], *shapes))
+
+
+def gather_work(head: Head) -> Work:
+    return Work(bytes=2 * size_in_bytes(head.type) + size_in_bytes(head.operand_types[1]))
+
+
+def _sample_indices(random: "Random", batch: Shape, length: int) -> tuple[Type, int]:
+    """The type of indices with these batch sizes, and its `index_vector_dim`."""
+    vector = random.choice((len(batch), random.randint(0, len(batch))))
+    implicit = vector == len(batch) and length == 1 and random.random() < 0.3
+    shape = batch if implicit else (*batch[:vector], length, *batch[vector:])
+    return types.tensor(shape, sample_index(random)), vector
+
+
+def _sample_gather(random: "Random", wanted: Type | None) -> Sample:
+    type = sample_tensor(random, wanted)
+    offsets = sampling.subset(random, len(type.shape))
+    batch = pick(type.shape, others(len(type.shape), offsets))
+    batched = sampling.subset(random, len(batch), 1) if batch and random.random() < 0.2 else ()
+    rank = len(offsets) + len(batched) + random.choice((0, 1, 1, 2) if offsets else (1, 1, 2))
+    dropped = sampling.subset(random, rank, rank - len(offsets), ordered=False)
+    batching, collapsed = dropped[: len(batched)], sorted(dropped[len(batched) :])
+    kept = dict(zip(others(rank, dropped), pick(type.shape, offsets)))
+    sizes = [kept.get(each, 1) for each in range(rank)]
+    shape = [size + random.choice((0, 0, 1, 2) if each in kept else (0, 1, 2, 3)) for each, size in enumerate(sizes)]
+    for each, other in zip(batching, batched):
+        shape[each] = batch[other]
+    free = others(rank, batching)
+    index_map = collapsed if collapsed and random.random() < 0.5 else random.sample(free, random.randint(1, len(free)))
+    indices, vector = _sample_indices(random, batch, len(index_map))
+    lists = (offsets, collapsed, batching, [each + (each >= vector) for each in batched], index_map)
+    numbers = Struct(**dict(zip(_GATHER_LISTS, lists)), index_vector_dim=vector)
+    attrs = {"dimension_numbers": numbers, "slice_sizes": sizes, "indices_are_sorted": False}
+    return Sample(attrs, [type.with_shape(shape), indices], type)
+
+
+define(
+    "gather",
+    2,
+    attributes={"dimension_numbers": GATHER_NUMBERS, "slice_sizes": DIMENSIONS, "indices_are_sorted": FALSE_BY_DEFAULT},
+    infer=_gather,
+    work=gather_work,
+    sample=_sample_gather,
+)
+
+
+def _scatter(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    count = len(operands) // 2
+    inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
+    require(list(map(scalar, inputs)) == list(map(scalar, updates)), "each input needs updates of its type")
+    require_body(attrs["body"], [*inputs, *inputs], inputs)
+    numbers, shape, written = as_gather(attrs["scatter_dimension_numbers"]), common_shape(inputs), common_shape(updates)
+    require_dimensions(numbers.offset_dims, len(written))
+    sizes = scattered_sizes(numbers, len(shape), written)
+    require(None not in sizes and gathered_shape(numbers, sizes, shape, _require_indices(indices)) == written)
+    return types.results(inputs)
+
+
+def _sample_scatter(random: "Random", wanted: Type | None) -> Sample:
+    type = sample_tensor(random, wanted, least_rank=1)
+    rank = len(type.shape)
+    inserted = sampling.subset(random, rank)
+    sizes = [
+        1 if at in inserted else random.choice((size, random.randint(0, size))) for at, size in enumerate(type.shape)
+    ]
+    batch = sampling.shape(random, random.choice((0, 0, 1, 1, 2)))
+    index_map = sampling.subset(random, rank, random.randint(1, rank), ordered=False)
+    indices, vector = _sample_indices(random, batch, len(index_map))
+    offsets = sampling.subset(random, rank - len(inserted) + len(batch), rank - len(inserted))
+    numbers = Struct(**dict(zip(_SCATTER_LISTS, (offsets, inserted, (), (), index_map))), index_vector_dim=vector)
+    updates = type.with_shape(gathered_shape(as_gather(numbers), sizes, type.shape, indices.shape))
+    body: object = sample_combiner(random, type)
+    if not batch and random.random() < 0.6:
+        body = overwriting(type)
+    attrs = {"scatter_dimension_numbers": numbers, "indices_are_sorted": False, "unique_indices": False, "body": body}
+    return Sample(attrs, [type, indices, updates], type)
+
+
+def overwriting(type: Type) -> Body:
+    """The body of a scatter that replaces elements."""
+    arguments = [Value(scalar(type)), Value(scalar(type))]
+    return Body(Block(arguments, [Op(BODY.terminator, arguments[1:])]))
+
+
+define(
+    "scatter",
+    3,
+    variadic=True,
+    attributes={
+        "scatter_dimension_numbers": attributes.struct(
+            "stablehlo.scatter", **dict.fromkeys(_SCATTER_LISTS, ()), index_vector_dim=0
+        ),
+        "indices_are_sorted": FALSE_BY_DEFAULT,
+        "unique_indices": FALSE_BY_DEFAULT,
+    },
+    payloads=[BODY],
+    infer=_scatter,
+    work=lambda head: running_body(head, elements(head.operand_types[2 * len(head.types)])),
+    sample=_sample_scatter,
+)
