@@ -42,7 +42,8 @@ def _infer(scheme: Scheme, attrs: Attrs, operands: Sequence[Type], wanted: Type 
     require(groups(attrs).is_valid, "the axes must be distinct axes of the grid")
     require(source.kind == "tensor" and source.is_ranked, "expected a ranked tensor")
     require(attrs.get("reduction", "sum") in REDUCTIONS, "unknown reduction")
-    require("shift_axis" not in attrs or attrs["shift_axis"] in attrs["grid_axes"], "the shift is along no grid axis")
+    if "shift_axis" in attrs:
+        require(source.shape and attrs["shift_axis"] in attrs["grid_axes"], "nothing to shift, or no such axis")
     if scheme.rooted:
         sizes = [attrs["grid"].shape[axis] for axis in attrs["grid_axes"]]
         require(len(attrs["root"]) == len(sizes) and root == [INDEX] * attrs["root"].count(DYNAMIC), "wrong root")

@@ -92,7 +92,7 @@ def _check_groups(scheme: Scheme, attrs: Attrs) -> None:
     table = attrs["replica_groups"].table
     members = sorted(chain(*table))
     require(len(set(members)) == len(members) and min(members, default=0) >= 0, "a device is in two groups")
-    require(scheme.rooted or members == list(range(len(members))), "a device is in no group")
+    require((scheme.rooted and not scheme.reducer) or members == list(range(len(members))), "a device is in no group")
     require(not scheme.dimensions or len(set(map(len, table))) <= 1, "the groups differ in size")
     if attrs.get("use_global_device_ids"):
         require(table and attrs["channel_handle"], "global device ids need a channel and groups")
@@ -111,6 +111,7 @@ def _infer(scheme: Scheme, attrs: Attrs, operands: Sequence[Type], wanted: Type 
 def _infer_one(scheme: Scheme, attrs: Attrs, operand: Type, wanted: Type | None) -> Type:
     require(operand.kind == "tensor" and operand.is_ranked and not operand.is_index, "expected a ranked tensor")
     shape, element = scheme.shape(attrs, operand.shape), operand.element
+    require(len(scheme.dimensions) != 1 or shape[attrs[scheme.dimensions[0]]] != 0, "the dimension is empty")
     body = attrs.get("body")
     if body:
         element = body.block.arguments[0].type.element if isinstance(body, Body) else (wanted or operand).element
@@ -181,7 +182,7 @@ def _sample(name: str, scheme: Scheme, random: "Random", wanted: Type | None) ->
         return None
     attrs, layout, count, taste = _sample_channel(random, name not in ("all_to_all", "collective_broadcast"))
     listed = _sample_groups(random, layout, count, taste, name == "all_reduce")
-    if scheme.rooted and len(listed.table) > 1 and random.random() < 0.3:
+    if name == "collective_broadcast" and len(listed.table) > 1 and random.random() < 0.3:
         listed = ReplicaGroups(listed.table[1:], layout=layout)
     attrs["replica_groups"] = listed
     if name == "all_to_all":
