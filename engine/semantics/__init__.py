@@ -1,0 +1,29 @@
+"""The values, primitives and interpreter that every op's meaning is written over.
+
+A dialect table imports this package and names things through it (`semantics.where(…)`). Each name is loaded on
+first use, so a table costs no import of NumPy until one of its meanings runs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from congrue.engine.semantics.arrays import *  # noqa: F403
+    from congrue.engine.semantics.buffers import *  # noqa: F403
+    from congrue.engine.semantics.derived import *  # noqa: F403
+    from congrue.engine.semantics.interpreter import *  # noqa: F403
+    from congrue.engine.semantics.outcomes import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        modules = ("arrays", "derived", "outcomes", "buffers", "interpreter")
+        if not name.startswith("_") and name not in (*modules, "folding", "lanes", "numeric", "opaque", "symbolic"):
+            for each in modules:
+                found = vars(import_module(f"{__name__}.{each}"))
+                if name in found:
+                    return globals().setdefault(name, found[name])
+        raise AttributeError(name)
+
+
+class CannotRun(Exception):
+    """The interpreter has no way to go on; this says nothing about the program's behaviour."""

@@ -1,0 +1,298 @@
+"""The value of a scalar, vector or tensor, in many runs at once.
+
+Axis 0 of the data is the lane: one per run, or just one where all runs agree. The shape is the same in every lane.
+Data is numbers or Z3 terms. Moving it is the same code for both, and numbers become terms only on meeting one,
+so sizes and loop bounds that are known stay known during a proof.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from congrue.engine.ir.constants import Constant
+from congrue.engine.ir.types import I1, I64, Type, integer
+from congrue.engine.semantics import CannotRun, numeric
+from congrue.engine.semantics.numeric import Data
+
+LARGEST = 1 << 28  # elements in one lane of one value
+
+_GIVES_BOOL = frozenset({"eq", "lt", "le", "sign_bit", "same"})
+
+
+def _z3() -> Any:
+    return import_module("congrue.engine.semantics.symbolic")
+
+
+def _operator(name: str, swapped: bool = False) -> Callable[["Array", Any], "Array"]:
+    if swapped:
+        return lambda self, other: primitive(name, self.like(other), self)
+    return lambda self, other: primitive(name, self, other)
+
+
+class Array:
+    """Immutable. Operators work per element, broadcast, take Python numbers, and pass poison on.
+
+    They follow the element type: `i1` and `uiN` are unsigned, other integers signed, and integer `/` truncates.
+    """
+
+    __slots__ = ("computed", "data", "element", "poison", "symbolic")
+    __array_ufunc__ = None
+
+    def __init__(
+        self, element: Type, data: Data, poison: "Array | None" = None, symbolic: bool = False, computed: bool = False
+    ) -> None:
+        self.element, self.data, self.symbolic = element, data, symbolic
+        self.poison = poison  # booleans of the same shape
+        self.computed = computed  # whether float arithmetic made it, so that a NaN's bits are anyone's guess
+
+    def __repr__(self) -> str:
+        return f"Array({self.element}, {self.data.tolist()}, poison={self.poison})"
+
+    def __bool__(self) -> bool:
+        raise TypeError("an Array has a value per lane: use the machine's decide, branch or possible")
+
+    @staticmethod
+    def of(element: Type, value: Any) -> "Array":
+        """A number or a NumPy array, the same in every lane."""
+        if type(value) is int and element.kind in ("int", "index"):
+            low, high = numeric.limits(element)
+            return Array(element, np.array([(value - low & high - low) + low], numeric.dtype(element)))
+        return Array.per_lane(element, value[None] if isinstance(value, np.ndarray) else [value])
+
+    @staticmethod
+    def per_lane(element: Type, values: Any, poison: Any = None) -> "Array":
+        """Numbers whose first axis is the lane, and which of them are poison."""
+        made = Array(element, numeric.from_numbers(element, values))
+        return made if poison is None else made.poison_where(Array(I1, np.asarray(poison, bool)))
+
+    @staticmethod
+    def full(element: Type, shape: Sequence[int], value: Any) -> "Array":
+        return Array.of(element, value).broadcast_to(shape)
+
+    @staticmethod
+    def poisoned(element: Type, shape: Sequence[int] = ()) -> "Array":
+        element = carrier(element)
+        return Array(element, Array.full(element, shape, 0).data, Array.full(I1, shape, 1))
+
+    @staticmethod
+    def from_constant(constant: Constant) -> "Array":
+        type = constant.type
+        if constant.bits is not None and type.is_integer:
+            return Array.full(type.element, type.shape, constant.bits)
+        if constant.bits is not None:
+            return Array.of(integer(type.width, "u"), constant.bits).bitcast(type.element).broadcast_to(type.shape)
+        try:
+            return Array.of(type.element, constant.array())
+        except ValueError as error:
+            raise CannotRun(f"a constant of type {type} cannot be read: {error}") from None
+
+    @staticmethod
+    def unknown(name: str, element: Type, shape: Sequence[int] = (), may_be_poison: bool = False) -> "Array":
+        """Z3 variables."""
+        poison = Array.unknown(f"{name}.poison", I1, shape) if may_be_poison else None
+        return Array(element, _z3().variables(name, element, shape), poison, True)
+
+    def in_model(self, model: Any) -> "Array":
+        """The numbers that a Z3 model gives."""
+        data = _z3().evaluate(model, self.element, self.data) if self.symbolic else self.data
+        return Array(self.element, data, None if self.poison is None else self.poison.in_model(model))
+
+    def terms(self) -> Data:
+        """The data as Z3 terms."""
+        return self.data if self.symbolic else _z3().lift(self.element, self.data)
+
+    def like(self, value: Any) -> "Array":
+        return value if type(value) is Array else Array.of(self.element, value)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.data.shape[1:]
+
+    @property
+    def rank(self) -> int:
+        return self.data.ndim - 1
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def lanes(self) -> int:
+        return len(self.data) if self.poison is None else max(len(self.data), len(self.poison.data))
+
+    # Poison.
+
+    def is_poison(self) -> "Array":
+        return Array.full(I1, self.shape, 0) if self.poison is None else self.poison
+
+    def with_poison(self, poison: "Array | None") -> "Array":
+        if poison is not None and poison.shape != self.shape:
+            poison = poison.broadcast_to(self.shape)
+        return Array(self.element, self.data, poison, self.symbolic, self.computed)
+
+    def frozen(self) -> "Array":
+        """Without its poison: such elements hold some number."""
+        return self if self.poison is None else self.with_poison(None)
+
+    def poison_where(self, condition: "Array") -> "Array":
+        """Poison too where the condition holds or is poison."""
+        if condition.poison is not None:
+            condition = condition.frozen() | condition.poison
+        if condition.never():
+            return self
+        return self.with_poison(condition if self.poison is None else self.poison | condition)
+
+    def never(self) -> bool:
+        """Whether these booleans are known to be false, in every lane and element."""
+        return not self.symbolic and not np.count_nonzero(self.data)
+
+    # Elements.
+
+    __add__, __sub__, __mul__, __truediv__, __mod__ = map(_operator, ("add", "sub", "mul", "div", "rem"))
+    __and__, __or__, __xor__, __lshift__, __rshift__ = map(_operator, ("and", "or", "xor", "shl", "shr"))
+    __radd__, __rsub__, __rmul__, __rtruediv__ = (_operator(name, True) for name in ("add", "sub", "mul", "div"))
+    __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("lt", True), _operator("le", True)
+
+    def __neg__(self) -> "Array":
+        return primitive("neg", self)
+
+    def __invert__(self) -> "Array":
+        return primitive("not", self)
+
+    def __abs__(self) -> "Array":
+        if self.element.kind == "complex":
+            return Array(self.element.members[0], np.abs(self.data), self.poison, computed=True)
+        return where(self < 0, -self, self) if self.element.is_integer else primitive("abs", self)
+
+    def eq(self, other: Any) -> "Array":
+        return primitive("eq", self, other)
+
+    def ne(self, other: Any) -> "Array":
+        return ~self.eq(other)
+
+    def convert(self, element: Type) -> "Array":
+        """The same number, as nearly as may be.
+
+        Integers wrap (also into `i1`), floats round, and a float into an integer truncates and saturates, NaN to 0.
+        """
+        if element is self.element:
+            return self
+        data = (_z3() if self.symbolic else numeric).convert(self.element, element, self.data)
+        return Array(element, data, self.poison, self.symbolic, element.is_float)
+
+    def bitcast(self, element: Type) -> "Array":
+        """The same bits in a type of the same width. For a float that may be NaN, see the machine's `bits`."""
+        if element is self.element:
+            return self
+        data = (_z3() if self.symbolic else numeric).bitcast(self.element, element, self.data)
+        return Array(element, data, self.poison, self.symbolic)
+
+    def signed(self) -> "Array":
+        element = self.element
+        return self.bitcast(integer(element.width, "s")) if element is I1 or element.is_unsigned else self
+
+    def unsigned(self) -> "Array":
+        return self.bitcast(integer(self.element.width, "u"))
+
+    # Movement. Axes and shapes leave the lane out, except in `move`.
+
+    def move(self, function: Callable[[Data], Data]) -> "Array":
+        """Rearrange the data and the poison with a NumPy function. It sees the lane axis, of any length."""
+        poison = None if self.poison is None else self.poison.move(function)
+        return Array(self.element, function(self.data), poison, self.symbolic, self.computed)
+
+    def __getitem__(self, index: Any) -> "Array":
+        """Slices, integers, None, `...`, and NumPy index arrays next to each other."""
+        full = (slice(None), *(index if type(index) is tuple else (index,)))
+        return self.move(lambda data: data[full])
+
+    def reshape(self, shape: Sequence[int]) -> "Array":
+        return self.move(lambda data: data.reshape(len(data), *shape))
+
+    def flatten(self) -> "Array":
+        return self.reshape((self.size,))
+
+    def transpose(self, permutation: Sequence[int]) -> "Array":
+        return self.move(lambda data: data.transpose(0, *(axis + 1 for axis in permutation)))
+
+    def broadcast_to(self, shape: Sequence[int]) -> "Array":
+        """By NumPy's rule: missing axes are added in front."""
+        if self.shape == tuple(shape):
+            return self
+        if math.prod(size or 1 for size in shape) > LARGEST:
+            raise CannotRun(f"a value of shape {list(shape)} is too large")
+        return self.move(lambda data: np.broadcast_to(_with_rank(data, len(shape) + 1), (len(data), *shape)))
+
+    def in_lanes(self, lanes: int) -> "Array":
+        """With the lane axis at its full length."""
+        return self.move(lambda data: np.broadcast_to(data, (lanes, *data.shape[1:])))
+
+
+def carrier(element: Type) -> Type:
+    """The element type of the Array that holds such values: tokens and other opaque ones are 64-bit names."""
+    return element if element.kind in ("int", "index", "float", "complex") else I64
+
+
+def _with_rank(data: Data, ndim: int) -> Data:
+    return data if data.ndim == ndim else data.reshape(len(data), *(1,) * (ndim - data.ndim), *data.shape[1:])
+
+
+def _aligned(operands: Sequence[Array]) -> tuple[bool, list[Data]]:
+    symbolic, ndim = False, 0
+    for each in operands:
+        symbolic |= each.symbolic
+        if each.data.ndim > ndim:
+            ndim = each.data.ndim
+    return symbolic, [_with_rank(each.terms() if symbolic else each.data, ndim) for each in operands]
+
+
+def primitive(name: str, first: Array, *others: Any) -> Array:
+    """An element primitive by name, on operands of one element type.
+
+    Beyond the operators: sqrt, fma, floor, ceil, trunc, round_even, round_away, sign_bit and `numeric.FUNCTIONS`.
+    """
+    element = first.element
+    operands = [first, *map(first.like, others)]
+    symbolic, data = _aligned(operands)
+    made = (_z3() if symbolic else numeric).apply(name, element, *data)
+    if name in _GIVES_BOOL:
+        result = Array(I1, made, None, symbolic)
+    else:
+        computed = first.computed if name in ("neg", "abs") else element.kind == "float"
+        result = Array(element, made, None, symbolic, computed)
+    for each in operands:
+        if each.poison is not None:
+            result = result.poison_where(each.poison)
+    return result
+
+
+def where(condition: Array, a: Any, b: Any) -> Array:
+    """`a` where the condition holds, else `b`; one may be a number. The unused arm's poison is ignored."""
+    a = a if type(a) is Array else b.like(a)
+    b = a.like(b)
+    symbolic, data = _aligned((condition, a, b))
+    result = Array(a.element, (_z3() if symbolic else numeric).where(*data), None, symbolic, a.computed or b.computed)
+    if a.poison is not None or b.poison is not None:
+        result = result.poison_where(where(condition.frozen(), a.is_poison(), b.is_poison()))
+    return result if condition.poison is None else result.poison_where(condition.poison)
+
+
+def join(function: Callable[..., Data], *parts: Array) -> Array:
+    """Like `move`, from several arrays of one element type. The function sees lane axes of equal length."""
+    symbolic, lanes = any(part.symbolic for part in parts), max(len(part.data) for part in parts)
+    data = [part.terms() if symbolic else part.data for part in parts]
+    made = function(*(np.broadcast_to(each, (lanes, *each.shape[1:])) for each in data))
+    poisoned = any(part.poison is not None for part in parts)
+    poison = join(function, *(part.is_poison() for part in parts)) if poisoned else None
+    return Array(parts[0].element, made, poison, symbolic, any(part.computed for part in parts))
+
+
+def concatenate(parts: Sequence[Array], axis: int = 0) -> Array:
+    return join(lambda *data: np.concatenate(data, axis + 1 if axis >= 0 else axis), *parts)
+
+
+def stack(parts: Sequence[Array], axis: int = 0) -> Array:
+    return join(lambda *data: np.stack(data, axis + 1 if axis >= 0 else axis), *parts)

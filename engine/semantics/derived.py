@@ -1,0 +1,199 @@
+"""Operations built from the primitives, and so written once for numbers and for terms."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from congrue.engine.ir.types import I1, I64, Type, integer, parse_type
+from congrue.engine.semantics import numeric
+from congrue.engine.semantics.arrays import Array, concatenate, join, primitive, where
+
+limits = numeric.limits
+
+
+def is_nan(x: Array) -> Array:
+    return x.ne(x)
+
+
+def is_finite(x: Array) -> Array:
+    return ~(is_nan(x) | is_infinite(x))
+
+
+def is_infinite(x: Array) -> Array:
+    return abs(x).eq(math.inf) if np.isinf(x.like(math.inf).data[0]) else x < x
+
+
+def sign_bit(x: Array) -> Array:
+    return primitive("sign_bit", x)
+
+
+def copy_sign(magnitude: Array, sign: Array) -> Array:
+    return where(sign_bit(sign), -abs(magnitude), abs(magnitude))
+
+
+def identical(a: Array, b: Array) -> Array:
+    """Whether the elements are the same value: -0 is not +0, and any NaN is any other."""
+    if a.element.kind == "complex":
+        return identical(real(a), real(b)) & identical(imaginary(a), imaginary(b))
+    if a.element.is_integer or a.symbolic or b.symbolic:
+        return a.eq(b) if a.element.is_integer else primitive("same", a, b)
+    return (a.eq(b) & sign_bit(a).eq(sign_bit(b))) | (is_nan(a) & is_nan(b))
+
+
+def maximum(a: Array, b: Any) -> Array:
+    """On floats, NaN wins and -0 is less than +0."""
+    b = a.like(b)
+    return where(a >= b if a.element.is_integer else (a > b) | is_nan(a) | (a.eq(b) & sign_bit(b)), a, b)
+
+
+def minimum(a: Array, b: Any) -> Array:
+    b = a.like(b)
+    return where(a <= b if a.element.is_integer else (a < b) | is_nan(a) | (a.eq(b) & sign_bit(a)), a, b)
+
+
+def clamp(x: Array, low: Any, high: Any) -> Array:
+    return minimum(maximum(x, low), high)
+
+
+def widened(x: Array, extra: int) -> Array:
+    """The same integer with more bits."""
+    unsigned = x.element is I1 or x.element.is_unsigned
+    return x.convert(integer(x.element.width + extra, "u" if unsigned else "s"))
+
+
+def count_ones(x: Array) -> Array:
+    bits = x.unsigned()
+    return sum(((bits >> place) & 1 for place in range(1, x.element.width)), bits & 1).bitcast(x.element)
+
+
+def count_leading_zeros(x: Array) -> Array:
+    bits = x.unsigned()
+    for step in range((x.element.width - 1).bit_length()):
+        bits |= bits >> (1 << step)
+    return count_ones(~bits).bitcast(x.element)
+
+
+def count_trailing_zeros(x: Array) -> Array:
+    return count_ones(~x & (x - 1))
+
+
+def integer_power(base: Array, exponent: Array) -> Array:
+    """By repeated squaring, with the exponent's bits read as unsigned."""
+    result, bits = base.like(1), exponent.unsigned()
+    for _ in range(exponent.element.width):
+        result = where((bits & 1).eq(1), result * base, result)
+        base, bits = base * base, bits >> 1
+        if bits.never():
+            break
+    return result.poison_where(base.is_poison())
+
+
+def real(z: Array) -> Array:
+    return Array(z.element.members[0], z.data.real, z.poison, computed=True)
+
+
+def imaginary(z: Array) -> Array:
+    return Array(z.element.members[0], z.data.imag, z.poison, computed=True)
+
+
+def make_complex(re: Array, im: Array) -> Array:
+    element = parse_type(f"complex<{re.element}>")
+    data = np.empty(np.broadcast_shapes(re.data.shape, im.data.shape), numeric.dtype(element))
+    data.real, data.imag = re.data, im.data
+    return Array(element, data).poison_where(re.is_poison() | im.is_poison())
+
+
+def iota(element: Type, shape: Sequence[int], axis: int) -> Array:
+    along = [size if each == axis else 1 for each, size in enumerate(shape)]
+    return Array.of(I64, np.arange(shape[axis]).reshape(along)).convert(element).broadcast_to(shape)
+
+
+def fold_last(combine: Callable[[list[Array], list[Array]], Sequence[Array]], parts: Sequence[Array]) -> list[Array]:
+    """Combine along the last axis, which is not empty: as a tree, neighbours first, in order."""
+    parts = list(parts)
+    while (count := parts[0].shape[-1]) > 1:
+        paired = combine([each[..., 0 : count - 1 : 2] for each in parts], [each[..., 1::2] for each in parts])
+        parts = [concatenate([new, old[..., -1:]], -1) if count % 2 else new for new, old in zip(paired, parts)]
+    return [each[..., 0] for each in parts]
+
+
+def total(x: Array, combine: Callable[[Array, Array], Array] = operator.add, empty: Any = 0) -> Array:
+    """The sum, or another combination, along the last axis."""
+    if not x.shape[-1]:
+        return Array.full(x.element, x.shape[:-1], empty)
+    return fold_last(lambda a, b: [combine(a[0], b[0])], [x])[0]
+
+
+def any_of(x: Array) -> Array:
+    """Whether any element is true: one boolean per lane."""
+    if x.symbolic or x.poison is not None:
+        return total(x.flatten(), operator.or_)
+    return Array(I1, x.data.any(axis=tuple(range(1, x.data.ndim)))) if x.rank else x
+
+
+def all_of(x: Array) -> Array:
+    return ~any_of(~x)
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """`[…, m, k]` by `[…, k, n]`, of equal rank. Floats are summed in any order, and at least as f32."""
+    element = a.element
+    if a.symbolic or b.symbolic or a.poison is not None or b.poison is not None or element is I1:
+        columns = b.move(lambda data: data.swapaxes(-1, -2))
+        return total(a[..., :, None, :] * columns[..., None, :, :], operator.or_ if element is I1 else operator.add)
+    if element.is_integer:
+        return Array(element, numeric.wrap(element, a.data @ b.data))
+    left, right = (each.data.astype("f4") if each.data.itemsize < 4 else each.data for each in (a, b))
+    return Array(element, numeric.round_to(element, left @ right), computed=True)
+
+
+def position(shape: Sequence[int], indices: Sequence[Array]) -> tuple[Array, Array]:
+    """The row-major position that one index per axis names, and whether any of them is out of bounds."""
+    flat, outside = Array.of(I64, 0), Array.of(I1, 0)
+    for size, each in zip(shape, indices):
+        index = each.convert(I64)
+        flat, outside = flat * size + index, outside | (index < 0) | (index >= size)
+    return flat, outside
+
+
+def take(x: Array, positions: Array) -> Array:
+    """The elements at row-major positions, which may differ by lane. One out of bounds gives some element."""
+    flat, positions = x.flatten(), positions.convert(I64)
+    if not x.size:
+        return Array.full(x.element, positions.shape, 0)
+    if positions.symbolic:
+        result = flat[0].broadcast_to(positions.shape)
+        for place in range(1, x.size):
+            result = where(positions.eq(place), flat[place], result)
+    else:
+        places = np.clip(positions.data, 0, x.size - 1)
+        result = flat.move(lambda data: data[np.arange(len(data)).reshape(-1, *(1,) * positions.rank), places])
+    return result if positions.poison is None else result.poison_where(positions.poison)
+
+
+def put(x: Array, positions: Array, values: Array) -> Array:
+    """A copy with values at row-major positions. Those out of bounds are dropped, and the last of equals wins."""
+    values = values.broadcast_to(positions.shape).flatten()
+    flat, positions = x.flatten(), positions.frozen().convert(I64).flatten()
+    if positions.symbolic:
+        every = iota(I64, flat.shape, 0)
+        for each in range(positions.size):
+            flat = where(every.eq(positions[each]), values[each], flat)
+        return flat.reshape(x.shape)
+    places = np.where((positions.data < 0) | (positions.data >= x.size), x.size, positions.data)
+
+    def scatter(old: numeric.Data, new: numeric.Data) -> numeric.Data:
+        made = np.empty((max(len(old), len(places)), x.size + 1), old.dtype)
+        made[:, :-1] = old
+        made[np.arange(len(made))[:, None], places] = new
+        return made[:, :-1]
+
+    return join(scatter, flat, values).reshape(x.shape)
+
+
+def updated(x: Array, index: Any, values: Array) -> Array:
+    """A copy after `x[index] = values`, for an index that is the same in every lane."""
+    return put(x, iota(I64, (x.size,), 0).reshape(x.shape)[index], values)

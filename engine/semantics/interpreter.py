@@ -1,0 +1,324 @@
+"""Runs ops through their meanings, on a batch of inputs or on Z3's unknowns.
+
+A meaning is `meaning(machine, head, *operands)`. It returns its result, a list of several, None, or a Jump.
+"""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from congrue.engine.heads import Decoder, Head, make_head
+from congrue.engine.ir import types
+from congrue.engine.ir.nodes import Block, Op, Region, Value
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import lookup
+from congrue.engine.semantics import CannotRun, numeric
+from congrue.engine.semantics.arrays import Array, concatenate
+from congrue.engine.semantics.buffers import Buffer
+from congrue.engine.semantics.derived import fold_last, is_infinite, is_nan
+from congrue.engine.semantics.lanes import FALSE, TRUE, Diverged, Halted, Lanes
+from congrue.engine.semantics.opaque import run_unknown
+from congrue.engine.semantics.outcomes import Datum, Outcome, Settings
+
+_MOST_PATHS = 64  # on Z3
+_DEEPEST_CALL = 60
+_VALUE_CHANGING = ("reassoc", "arcp", "contract", "afn")
+# Masks and reductions start from an infinity, so a permission to assume none does not reach these.
+_CHOOSERS = ("select", "maximum", "minimum", "maximumf", "minimumf", "maxnumf", "minnumf")
+
+
+class Jump(NamedTuple):
+    successor: int
+    arguments: Sequence[Datum]
+
+
+class Machine(Lanes):
+    def __init__(
+        self, settings: Settings, outcome: Outcome, module: Op | None = None, script: Sequence[Array] = ()
+    ) -> None:
+        super().__init__(settings, outcome, script)
+        self.module = module
+        self.decoder = Decoder(module)
+        self.symbolic = False  # whether this run is on Z3
+        self.state: dict[Any, Any] = {}  # for dialects: globals, the indices of a `linalg` body
+        self.values: dict[Value, Datum] = {}
+        self._outer: Machine | None = None
+        self._heads: dict[Op, Head | None] = {}
+        self._fuel = [settings.fuel]
+        self._depth = 0
+
+    @property
+    def regions(self) -> Sequence[Region]:
+        """Those of the op being run, payloads included."""
+        return self.op.regions
+
+    def value(self, value: Value) -> Datum:
+        found = self.values.get(value)
+        if found is None:
+            if self._outer is None:
+                raise CannotRun("a value is used before it is defined")
+            found = self.values[value] = _each_array(self._outer.value(value), self.widen)
+        return found
+
+    def head(self, op: Op) -> Head | None:
+        if op not in self._heads:
+            self._heads[op] = self.decoder.head(op)
+        return self._heads[op]
+
+    def symbol(self, name: str) -> Op | None:
+        """The function or global of this name, in the symbol table nearest to the op being run."""
+        if "scopes" not in self.state:
+            self.state["scopes"] = dict(_scopes(self.module, {})) if self.module else {}
+        return self.state["scopes"].get(self.op, self.state["scopes"].get(self.module, {})).get(name)
+
+    def apply(self, head: Head, *operands: Datum) -> list[Datum]:
+        """The results of an op that has a meaning and no regions."""
+        assert head.op.meaning is not None
+        if head.op.classes and len(operands) > 1 and "elementwise" in head.op.classes:
+            shapes = {each.shape for each, type in zip(operands, head.operand_types) if type.rank != 0}
+            self.undefined(len(shapes) > 1, "the operands' shapes disagree")
+        permitted = head.flags | self.settings.allow if self.settings.allow else head.flags
+        if "nsz" in permitted and _obeys_fast_math(head):
+            operands = tuple(map(self._either_zero, operands))
+        made = head.op.meaning(self, head, *operands)
+        results = made if type(made) is list else [] if made is None else [made]
+        for number, (each, type_) in enumerate(zip(results, head.types)):
+            # A meaning may leave an integer with the signedness that it computed in.
+            if type(each) is Array and each.element is not type_.element and type_.is_integer:
+                results[number] = each.convert(type_.element)
+        if permitted and _obeys_fast_math(head):
+            return [self._fast_math(head, permitted, each, operands) for each in results]
+        return results
+
+    def compute(self, name: str, *operands: Array, element: Type | None = None, **attrs: Any) -> Array:
+        """An elementwise op by name, on arrays that broadcast. `element` is the result's, for a cast."""
+        op = lookup(name)
+        if op is None or op.meaning is None:
+            raise CannotRun(f"{name} has no meaning")
+        shape = np.broadcast_shapes(*(each.shape for each in operands))
+        given = [each.element.with_shape(shape) for each in operands]
+        head = make_head(op, attrs, given, element and element.with_shape(shape))
+        return self.apply(head, *(each.broadcast_to(shape) for each in operands))[0]
+
+    def _either_zero(self, x: Datum) -> Datum:
+        return self.either("nsz", x.eq(0), x, x.__neg__) if type(x) is Array and x.element.is_float else x
+
+    def _fast_math(self, head: Head, permitted: frozenset[str], result: Array, operands: Sequence[Array]) -> Array:
+        chooses = head.op.name.endswith(_CHOOSERS)
+        for each in (*operands, result):
+            if each.element.is_float:
+                if "nnan" in permitted:
+                    result = result.poison_where(is_nan(each))
+                if "ninf" in (head.flags if chooses else permitted):
+                    result = result.poison_where(is_infinite(each))
+        if result.element.is_float:
+            for flag in permitted.intersection(_VALUE_CHANGING):
+                self.note_freedom(flag)
+        return self._either_zero(result) if "nsz" in permitted else result
+
+    def execute(self, op: Op) -> Jump | None:
+        """Run one op on the values known so far."""
+        self._fuel[0] -= 1
+        if self._fuel[0] < 0:
+            self.give_up()
+        outer, self.op = self.op, op
+        try:
+            head, operands = self.head(op), [self.value(each) for each in op.operands]
+            if head is None or head.op.meaning is None:
+                entry = lookup(op.name)
+                results = run_unknown(self, op, operands, entry is not None and entry.effect.floats)
+            else:
+                results = self.apply(head, *operands)
+        finally:
+            self.op = outer
+        if op.successors:
+            return results[0]
+        self.values.update(zip(op.results, results))
+        return None
+
+    def give_up(self) -> None:
+        """The active lanes are out of fuel. The others get a little more."""
+        if self.symbolic:
+            raise CannotRun("the program runs too long for Z3")
+        self.outcome.unfinished = self.outcome.unfinished | (self._per_run(TRUE) & ~self.outcome.undefined)
+        self._fuel[0] = self.settings.fuel // 8
+        raise Halted
+
+    def call(self, region: Region, arguments: Sequence[Datum] = ()) -> list[Datum]:
+        """Run a region, which sees the values around it, and return the operands of the terminator that ends it."""
+        block = region[0]
+        while True:
+            self.values.update(zip(block.arguments, arguments))
+            self._fuel[0] -= 1
+            if self._fuel[0] < 0:
+                self.give_up()
+            last = _terminator(block)
+            for op in block.ops:
+                if op is not last:
+                    self.execute(op)
+            if last is None or not last.successors:
+                return [self.value(each) for each in last.operands] if last else []
+            jump = self.execute(last)
+            assert jump is not None
+            block, arguments = last.successors[jump.successor], jump.arguments
+
+    def call_function(self, function: Op | str, arguments: Sequence[Datum]) -> list[Datum]:
+        """Call a function, or the one of this name. One without a body is an event."""
+        found = self.symbol(function) if isinstance(function, str) else function
+        if found is None or not found.regions or not found.regions[0]:
+            return run_unknown(self, self.op, list(arguments), False)
+        if self._depth >= _DEEPEST_CALL:
+            self.give_up()
+        frame, self.values = self.values, {}
+        self._depth += 1
+        try:
+            return self.call(found.regions[0], arguments)
+        finally:
+            self._depth -= 1
+            if self.settings.trace and self._outer is None:
+                self.outcome.values.update(self.values)
+            self.values = frame
+
+    def spread(self, count: int, as_devices: bool = False) -> "Machine":
+        """A machine with `count` lanes for each of this one's: elements, or threads that act as its devices."""
+        inner = copy.copy(self)
+        inner.lanes, inner.values, inner._outer = self.lanes * count, {}, self
+        inner.devices = count if as_devices else self.devices
+        inner.active = self.active if self.active is TRUE else inner.widen(self.active)
+        return inner
+
+    def map(self, region: Region, arguments: Sequence[Array], shape: Sequence[int] | None = None, **state: Any) -> Any:
+        """Run a region on scalars once for every element of the arguments, all at once; a list of Arrays.
+
+        The arguments broadcast to `shape`. Each keyword is a list of more such arrays, which meanings inside find,
+        as scalars, in `machine.state`.
+        """
+        shape = np.broadcast_shapes(*(each.shape for each in arguments)) if shape is None else tuple(shape)
+        count = math.prod(shape)
+        if not count:
+            return [Array.poisoned(each.type.element, shape).frozen() for each in region[-1].ops[-1].operands]
+        inner = self.spread(count)
+
+        def as_lanes(x: Array) -> Array:
+            return x.broadcast_to(shape).in_lanes(self.lanes).move(np.ravel) if x.rank or x.lanes > 1 else x
+
+        def as_elements(data: numeric.Data) -> numeric.Data:
+            rest = data.shape[1:]
+            if len(data) == 1:
+                return np.broadcast_to(data, (count, *rest)).reshape(1, *shape, *rest)
+            return data.reshape(self.lanes, *shape, *rest)
+
+        before = {name: self.state.get(name) for name in state}
+        self.state.update({name: [as_lanes(each) for each in arrays] for name, arrays in state.items()})
+        try:
+            return [each.move(as_elements) for each in inner.call(region, [as_lanes(each) for each in arguments])]
+        finally:
+            self.state.update(before)
+
+    def reduce(self, region: Region, inputs: Sequence[Array], initial: Sequence[Array]) -> list[Array]:
+        """Reduce the last axis in an order that is free, with a region on (accumulators…, elements…)."""
+        kept = inputs[0].shape[:-1]
+        parts = [concatenate([first.broadcast_to(kept)[..., None], x], -1) for first, x in zip(initial, inputs)]
+        rounds = any(not op.name.endswith((*_CHOOSERS, "compare")) for op in region[0].ops[:-1])
+        if rounds and parts[0].shape[-1] > 2 and any(not each.element.is_integer for each in inputs):
+            self.note_freedom("reduction order")
+        return fold_last(lambda a, b: self.map(region, [*a, *b]), parts)
+
+
+def _obeys_fast_math(head: Head) -> bool:
+    op = head.op
+    by_permission = op.name.startswith(("stablehlo.", "chlo.")) and not op.name.endswith(("select", "bitcast_convert"))
+    return "nnan" in op.flags or (by_permission and "elementwise" in op.classes)
+
+
+def _terminator(block: Block) -> Op | None:
+    """The last op, unless the block is of a kind that has no terminator and this op has something to do."""
+    last = block.ops[-1] if block.ops else None
+    return None if last is None or last.results else last
+
+
+def _scopes(table: Op, outer: dict[str, Op]) -> Iterator[tuple[Op, dict[str, Op]]]:
+    symbols = {**outer, **table.symbols()}
+    yield table, symbols
+    for op in (op for region in table.regions for block in region for op in block.ops):
+        if op.name.endswith(".module"):
+            yield from _scopes(op, symbols)
+        elif table.name.endswith(".module") and outer:
+            yield from ((each, symbols) for each in op.walk())
+
+
+def _each_array(value: Datum, function: Any) -> Datum:
+    if type(value) is tuple:
+        return tuple(_each_array(each, function) for each in value)
+    return function(value) if type(value) is Array else value
+
+
+def new_outcome(lanes: np.ndarray) -> Outcome:
+    return Outcome(lanes, FALSE, FALSE, TRUE)
+
+
+def interpret(
+    function: Op,
+    arguments: Sequence[Datum] = (),
+    module: Op | None = None,
+    settings: Settings | None = None,
+    lanes: int | None = None,
+    symbolic: bool = False,
+) -> Iterator[Outcome]:
+    """Run a function on a batch: one Outcome per group of lanes, or on Z3 per path. Raises CannotRun.
+
+    An argument of a memref type is given as its contents, and is a buffer of its own.
+    """
+    settings = settings or Settings()
+    arrays: list[Array] = []
+    _each_array(tuple(arguments), arrays.append)
+    count = lanes or max([settings.devices, *(each.lanes for each in arrays)])
+    symbolic = symbolic or any(each.symbolic for each in arrays)
+    pending: list[tuple[np.ndarray, tuple[Array, ...]]] = [(np.arange(count), ())]
+    heads: dict[Op, Head | None] = {}
+    paths = 0
+    while pending:
+        chosen, script = pending.pop()
+        machine = Machine(settings, new_outcome(chosen), module, script)
+        machine.symbolic, machine._heads = symbolic, heads
+        try:
+            _run(machine, function, arguments, whole=len(chosen) == count)
+        except Diverged as split:
+            paths += len(split.values)
+            if paths > _MOST_PATHS:
+                raise CannotRun("the program has too many paths for Z3") from None
+            pending += [(chosen, (*script, value)) for value in split.values]
+            if split.groups is not None:
+                groups = np.repeat(split.groups, settings.devices)
+                parts = [chosen[groups == each] for each in range(groups.max() + 1)]
+                pending += [(part, script) for part in sorted(parts, key=len)]
+        else:
+            yield machine.outcome
+
+
+def _run(machine: Machine, function: Op, arguments: Sequence[Datum], whole: bool) -> None:
+    outcome, settings = machine.outcome, machine.settings
+
+    def own_lanes(x: Array) -> Array:
+        x = x if whole else x.move(lambda data: data if len(data) == 1 else data[outcome.lanes])
+        widen = settings.unrounded and x.element.is_float and not x.symbolic
+        return Array(x.element, x.data.astype(np.float64), x.poison) if widen else x
+
+    token = numeric.UNROUNDED.set(settings.unrounded)
+    try:
+        with np.errstate(all="ignore"), types.index_width(settings.index_width):
+            given = [_each_array(each, own_lanes) for each in arguments]
+            for number, parameter in enumerate(function.regions[0][0].arguments):
+                if parameter.type.kind == "memref" and not isinstance(given[number], Buffer):
+                    given[number] = machine.allocate(given[number])
+            outcome.results = [machine.snapshot(each) for each in machine.call_function(function, given)]
+            outcome.arguments = [machine.snapshot(each) for each in given]
+    except Halted:
+        pass
+    except MemoryError:
+        raise CannotRun("the program needs too much memory") from None
+    finally:
+        numeric.UNROUNDED.reset(token)

@@ -1,0 +1,325 @@
+"""The state of a batch of runs: which lanes are going, what went wrong in them, their memory and their events.
+
+Lanes that part ways are masked where that is enough. Where one Python value is needed (a size, a jump) and lanes
+disagree, the run is abandoned and each group of lanes starts again. On Z3 the groups are the feasible values.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.types import I1, I64, Type, integer
+from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics.arrays import Array, where
+from congrue.engine.semantics.buffers import Buffer
+from congrue.engine.semantics.derived import any_of, is_finite, is_nan, position, put, take
+from congrue.engine.semantics.outcomes import Datum, Event, Outcome, Settings, Undefined
+
+TRUE, FALSE = Array(I1, np.ones(1, bool)), Array(I1, np.zeros(1, bool))
+
+_MOST_VALUES = 8  # that a symbolic size or jump may take
+_MOST_QUERIES = 70  # of Z3 about control flow, in one run
+
+
+class Diverged(Exception):
+    """Start again: for each group of inputs, or on Z3 for each of the values."""
+
+    def __init__(self, groups: np.ndarray | None = None, values: Sequence[Array] = ()) -> None:
+        self.groups, self.values = groups, values
+
+
+class Halted(Exception):
+    """No active lane is left."""
+
+
+class Lanes:
+    def __init__(self, settings: Settings, outcome: Outcome, script: Sequence[Array] = ()) -> None:
+        self.settings, self.outcome = settings, outcome
+        self.lanes = len(outcome.lanes)
+        self.devices = settings.devices
+        self.active = TRUE
+        self.op: Any = None  # the Op being run
+        self._script = iter(script)
+        self._queries = iter(range(_MOST_QUERIES))
+
+    # Between the lanes of the run and those of a region spread over elements or threads.
+
+    def widen(self, x: Array, lanes: int | None = None) -> Array:
+        """A value of an enclosing level, repeated for the lanes that stem from each of its own."""
+        count = lanes or self.lanes
+        return x.move(lambda data: data if len(data) in (1, count) else np.repeat(data, count // len(data), 0))
+
+    def _per_run(self, condition: Array) -> Array:
+        """In which of the outcome's lanes the condition holds, for some active element."""
+        held = any_of(condition)
+        held = held if self.active is TRUE else held & self.active
+        runs = len(self.outcome.lanes)
+        return held if held.lanes in (1, runs) else any_of(held.move(lambda data: data.reshape(runs, -1)))
+
+    def live(self) -> Array:
+        """The lanes that are active, and have neither undefined behaviour nor run out of fuel."""
+        outcome = self.outcome
+        if outcome.undefined is FALSE and outcome.unfinished is FALSE:
+            return self.active
+        return self.active & ~self.widen(outcome.undefined | outcome.unfinished)
+
+    # Undefined behaviour, and results that may differ.
+
+    def undefined(self, condition: Array | bool, cause: str) -> None:
+        """Undefined behaviour in the lanes where any element of the condition holds or is poison.
+
+        After a plain `True` the meaning need not go on: this does not return.
+        """
+        if not isinstance(condition, Array):
+            if condition:
+                self.undefined(TRUE, cause)
+                raise Halted
+            return
+        if condition.poison is not None:
+            condition = condition.frozen() | condition.poison
+        if condition.never() or (held := self._per_run(condition)).never():
+            return
+        if self.devices > 1 and held.lanes > 1 and not held.symbolic:
+            devices = self.settings.devices
+            held = Array(I1, np.repeat(held.data.reshape(-1, devices).any(1), devices))
+        outcome = self.outcome
+        held = held if outcome.unfinished is FALSE else held & ~outcome.unfinished
+        outcome.causes.append(Undefined(cause, self.op, held))
+        outcome.undefined = outcome.undefined | held
+        if (~(outcome.undefined | outcome.unfinished)).never():
+            raise Halted
+
+    def defined(self, x: Array, role: str = "an operand") -> Array:
+        """The value without poison, which is undefined behaviour in this role."""
+        if x.poison is not None:
+            self.undefined(x.poison, f"poison as {role}")
+        return x.frozen()
+
+    def note_freedom(self, cause: str, condition: Array = TRUE) -> None:
+        """Record that other results than the one computed are allowed."""
+        if not condition.never():
+            held, known = self._per_run(condition.frozen()), self.outcome.freedoms.get(cause)
+            self.outcome.freedoms[cause] = held if known is None else known | held
+
+    def either(self, cause: str, condition: Array, usual: Array, other: Callable[[], Array]) -> Array:
+        """`usual`, although `other()` is allowed too where the condition holds."""
+        self.note_freedom(cause, condition)
+        if self.settings.choose is None or condition.never():
+            return usual
+        chosen = condition.frozen() & self.settings.choose(cause, self.lanes, usual.shape)
+        return where(chosen, other().frozen(), usual.frozen()).with_poison(usual.poison)
+
+    def approximate(self, x: Array) -> Array:
+        """The result of a transcendental function, which may be off by one unit in the last place."""
+        if self.settings.choose is None or x.symbolic or not x.element.is_float or self.settings.unrounded:
+            self.note_freedom("approximation")
+            return x
+        bits = x.bitcast(integer(x.element.width))
+        step = self.either("approximation", TRUE, bits + 1, lambda: bits - 1).bitcast(x.element)
+        return self.either("approximation", is_finite(x) & is_finite(step) & x.ne(0), x, lambda: step)
+
+    def bits(self, x: Array, element: Type) -> Array:
+        """A bitcast. The sign and payload of a NaN that arithmetic made are free."""
+        if not (x.element.is_float and x.computed):
+            return x.bitcast(element)
+        nan, raw = is_nan(x), x.bitcast(integer(x.element.width))
+        for flipped in (1 << x.element.width - 1, 1):
+            other = raw ^ flipped
+            raw = self.either("nan bits", nan & is_nan(other.bitcast(x.element)), raw, other.frozen)
+        return raw.bitcast(element)
+
+    # Control.
+
+    def _solutions(self, condition: Array, terms: Sequence[Any], most: int) -> list[Any]:
+        from congrue.engine.semantics.symbolic import solutions
+
+        if next(self._queries, None) is None:
+            raise CannotRun("the control flow depends on the inputs too often for Z3")
+        return solutions([*self.outcome.assumed.terms(), *any_of(condition).terms()[:1]], terms, most)
+
+    def possible(self, condition: Array) -> bool:
+        """Whether the condition holds in any live lane. A masked loop goes on while this is so."""
+        held = condition.frozen() & self.live()
+        return bool(self._solutions(self._per_run(held), (), 1)) if held.symbolic else not held.never()
+
+    def concrete(self, x: Array, role: str = "a size") -> Any:
+        """An integer array as a Python number or nested lists: the same in all live lanes, by splitting them."""
+        x = self.defined(x, role)
+        return self._agreed(x, self.live(), role).data[0:1].tolist()[0]
+
+    def _agreed(self, x: Array, live: Array, role: str) -> Array:
+        if x.symbolic:
+            return self._assume(x, live, role)
+        if len(x.data) == 1:
+            return x
+        going = np.broadcast_to(True if live.symbolic else live.data, len(x.data))
+        first = x.data[going.argmax()][None]
+        if (x.data[going] == first).all():
+            return Array(x.element, first)
+        inputs = len(self.outcome.lanes) // self.settings.devices
+        going = going.reshape(inputs, -1)
+        keys = x.data.reshape(*going.shape, -1)[np.arange(inputs), going.argmax(1)]
+        keys = np.where(going.any(1)[:, None], keys, first.reshape(1, -1))
+        groups = np.unique(keys.astype(str) if keys.dtype == object else keys, axis=0, return_inverse=True)[1]
+        if not groups.any():
+            raise CannotRun(f"{role} differs between devices, threads or elements")
+        raise Diverged(groups.ravel())
+
+    def _assume(self, x: Array, live: Array, role: str) -> Array:
+        if x.lanes > 1 or live.lanes > 1:
+            raise CannotRun(f"{role} may differ between devices, threads or elements")
+        value = next(self._script, None)
+        if value is None:
+            models = self._solutions(live, list(x.data.flat), _MOST_VALUES + 1)
+            if len(models) > _MOST_VALUES:
+                raise CannotRun(f"{role} takes too many values for Z3")
+            raise Diverged(values=[x.in_model(each) for each in models] or [Array.full(x.element, x.shape, 0)])
+        self.outcome.assumed = self.outcome.assumed & ~(live & any_of(x.ne(value)))
+        return value
+
+    def decide(self, condition: Array, role: str = "a branch condition") -> bool:
+        return bool(self.concrete(condition, role))
+
+    def decide_active(self) -> bool:
+        """Split the inputs until this point is reached in all of them or in none, and say which."""
+        if self.active is TRUE:
+            return True
+        devices = self.settings.devices
+        reached = self._per_run(TRUE)
+        if devices > 1 and reached.lanes > 1:
+            reached = self.widen(any_of(reached.move(lambda data: data.reshape(-1, devices))), reached.lanes)
+        alive = ~(self.outcome.undefined | self.outcome.unfinished)
+        return bool(self._agreed(reached, alive, "a branch condition").data[0])
+
+    @contextmanager
+    def only(self, condition: Array) -> Iterator[None]:
+        """Mask the other lanes: they get no undefined behaviour, stores or events.
+
+        If none of the lanes inside survives, the block is cut short and the others go on after it.
+        """
+        before = self.active
+        everywhere = (~condition).never()
+        self.active = before if everywhere else condition.frozen() if before is TRUE else before & condition.frozen()
+        try:
+            yield
+        except Halted:
+            self.active = before
+            if self.live().never():
+                raise
+        finally:
+            self.active = before
+
+    def merge(self, condition: Array, a: Datum, b: Datum) -> Datum:
+        """Per lane, `a` where the condition holds and else `b`: any values, or lists of them."""
+        if a is b or (~condition).never():
+            return a
+        if condition.never():
+            return b
+        if isinstance(a, list | tuple):
+            return type(a)(self.merge(condition, x, y) for x, y in zip(a, b))
+        if isinstance(a, Array) and a.shape == b.shape:
+            return where(condition, a, b)
+        return a if self.decide(condition) else b
+
+    def branch(self, condition: Array, then: Callable[[], Datum], otherwise: Callable[[], Datum]) -> Datum:
+        """Run each arm in the lanes that take it, and merge what they return."""
+        condition = self.defined(condition, "a branch condition")
+        arms = []
+        for taken, arm in ((condition, then), (~condition, otherwise)):
+            if not (taken & self.live()).never():
+                with self.only(taken):
+                    arms.append(arm())
+        if not arms:
+            raise Halted
+        return self.merge(condition, *arms) if len(arms) == 2 else arms[0]
+
+    # Devices, or the threads of `spread`.
+
+    def device_index(self, element: Type = I64) -> Array:
+        return Array.per_lane(element, np.arange(self.lanes) % self.devices)
+
+    def across_devices(self, x: Array) -> Array:
+        """One lane per input, with the device as the first axis of the shape."""
+        return x.in_lanes(self.lanes).move(
+            lambda data: data.reshape(self.lanes // self.devices, self.devices, *x.shape)
+        )
+
+    def per_device(self, x: Array) -> Array:
+        """The inverse of `across_devices`."""
+        return x.in_lanes(self.lanes // self.devices).move(lambda data: data.reshape(self.lanes, *x.shape[1:]))
+
+    # Memory.
+
+    def allocate(self, contents: Array) -> Buffer:
+        return Buffer.holding(contents, self.lanes)
+
+    def free(self, buffer: Buffer) -> None:
+        self._check_access(buffer, Array.full(I64, (0,), 0))
+        storage = buffer.storage
+        storage.freed = self.active if storage.freed is None else storage.freed | self.active
+
+    def _check_access(self, buffer: Buffer, places: Array) -> None:
+        if buffer.storage.freed is not None:
+            self.undefined(self.widen(buffer.storage.freed), "use of a freed buffer")
+        self.undefined((places < 0) | (places >= buffer.storage.contents.size), "out-of-bounds access")
+
+    def _places(self, buffer: Buffer, indices: Sequence[Array] | None) -> Array:
+        if indices is None:
+            places = buffer.positions()
+        else:
+            indices = [self.defined(each, "an index").convert(I64) for each in indices]
+            self.undefined(position(buffer.shape, indices)[1], "out-of-bounds access")
+            places = sum((each * step for each, step in zip(indices, buffer.strides)), Array.of(I64, buffer.offset))
+        self._check_access(buffer, places)
+        return places
+
+    def _by_storage(self, buffer: Buffer, x: Array) -> Array:
+        """With the threads that share the storage as an axis of the shape."""
+        owners = buffer.storage.lanes
+        return x.in_lanes(self.lanes).move(lambda data: data.reshape(owners, self.lanes // owners, *x.shape))
+
+    def load(self, buffer: Buffer, indices: Sequence[Array] | None = None) -> Array:
+        """The element at the indices, or without them all the contents."""
+        places, contents = self._places(buffer, indices), buffer.storage.contents
+        if contents.lanes in (1, self.lanes):
+            return take(contents, places)
+        found = take(contents, self._by_storage(buffer, places))
+        return found.move(lambda data: data.reshape(self.lanes, *places.shape))
+
+    def store(self, buffer: Buffer, value: Array, indices: Sequence[Array] | None = None) -> None:
+        places = self._places(buffer, indices)
+        places = places if self.active is TRUE else where(self.active, places, -1)
+        if buffer.storage.lanes != self.lanes:
+            places, value = (self._by_storage(buffer, each) for each in (places, value.broadcast_to(places.shape)))
+        buffer.storage.contents = put(buffer.storage.contents, places, value)
+
+    def snapshot(self, value: Datum) -> Datum:
+        """A buffer as its contents, poison once freed; anything else as it is."""
+        if not isinstance(value, Buffer):
+            return value
+        contents = take(value.storage.contents, value.positions())
+        return contents if value.storage.freed is None else contents.poison_where(value.storage.freed)
+
+    # The outside.
+
+    def event(self, operands: Sequence[Datum] = (), text: str = "", signature: str = "") -> None:
+        """Something that the outside sees, such as a print; by default it is named after the current op."""
+        if self.decide_active():
+            active = None if self.active.symbolic or (~self.active).never() else self.active
+            shared = self.devices > 1 or self.lanes != len(self.outcome.lanes)
+            seen = [self.snapshot(each) for each in operands]
+            event = Event(signature or describe(self.op), seen, text, self.op, active if shared else None)
+            self.outcome.events.append(event)
+
+    def fail(self, message: str) -> None:
+        """Report an expectation that does not hold, and go on."""
+        self.outcome.failures.append((message, self.op))
+
+
+def describe(op: Op) -> str:
+    """An op's name, attributes and result types."""
+    attributes = ", ".join(f"{name} = {text}" for name, text in sorted(op.properties + op.attributes))
+    return f"{op.name} {{{attributes}}} -> ({', '.join(result.type.text for result in op.results)})"

@@ -1,0 +1,118 @@
+"""Ops without a meaning. A pure one is an unknown function of its operands; any other is an event, in order.
+
+On numbers the unknown function is a hash, so two programs that ask the same question get the same answer.
+"""
+
+import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.types import F64, I64, Type, integer
+from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics.arrays import Array, carrier, where
+from congrue.engine.semantics.buffers import Buffer
+from congrue.engine.semantics.derived import any_of, imaginary, iota, is_nan, real, total
+from congrue.engine.semantics.lanes import describe
+from congrue.engine.semantics.outcomes import Datum
+
+if TYPE_CHECKING:
+    from congrue.engine.semantics.interpreter import Machine
+
+_U64 = integer(64, "u")
+_UNKNOWN_SIZE = 2
+
+
+def _mix(x: Array) -> Array:
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EB
+    return x ^ (x >> 31)
+
+
+def _arrays(values: Sequence[Datum]) -> list[Array]:
+    found = []
+    for each in values:
+        if isinstance(each, tuple):
+            found += _arrays(each)
+        elif not isinstance(each, Array):
+            raise CannotRun(f"an op without a meaning is given {type(each).__name__}")
+        else:
+            found += [real(each), imaginary(each)] if each.element.kind == "complex" else [each]
+    return found
+
+
+def _digest(state: Array, x: Array) -> Array:
+    if x.element.is_float:
+        x = where(is_nan(x), 0x7FF8 << 48, x.convert(F64).bitcast(I64))
+    words = x.convert(_U64).flatten()
+    return _mix(state + total(_mix(words + _mix(iota(_U64, words.shape, 0) + 1))))
+
+
+def _draw(state: Array, element: Type, shape: Sequence[int]) -> Array:
+    """Small numbers half of the time, so that the value can serve as an index or a size."""
+    count = int(np.prod(shape))
+    words = _mix(state + iota(_U64, (count,), 0)).reshape(shape)
+    small = (words >> 8) & 3
+    if element.is_integer:
+        return where((words & 16).eq(0), small, words >> 5 ^ words << 40).convert(element)
+    return ((words.convert(I64) >> 56).convert(F64) / 4).convert(element)
+
+
+def unknown_value(machine: "Machine", name: str, type: Type, operands: Sequence[Datum] = ()) -> Datum:
+    """The value that the unknown function of this name gives; poison if an operand holds any."""
+    if type.kind == "tuple":
+        return tuple(unknown_value(machine, f"{name}.{n}", each, operands) for n, each in enumerate(type.members))
+    shape = [_UNKNOWN_SIZE if size is None else size for size in (type.shape if type.is_ranked else (None,))]
+    value = _unknown_array(machine, name, carrier(type.element), shape, _arrays(operands))
+    return machine.allocate(value) if type.kind == "memref" else value
+
+
+def _unknown_array(machine: "Machine", name: str, element: Type, shape: Sequence[int], given: list[Array]) -> Array:
+    if machine.symbolic:
+        from congrue.engine.semantics.symbolic import uninterpreted
+
+        lanes = max((each.lanes for each in given), default=1)
+        rows = [each.frozen().in_lanes(lanes).flatten().terms() for each in given]
+        data = np.empty((lanes, *shape), object)
+        for lane, *index in np.ndindex(data.shape):
+            terms: list[Any] = [term for row in rows for term in row[lane]]
+            data[lane, *index] = uninterpreted(f"{name}{index}", element, terms)
+        value = Array(element, data, symbolic=True)
+    else:
+        state = Array.of(_U64, zlib.crc32(name.encode()) + (machine.settings.seed << 32))
+        for each in given:
+            state = _digest(state, each.frozen())
+        value = _draw(_mix(state), element, shape)
+    for each in given:
+        if each.poison is not None:
+            value = value.poison_where(any_of(each.poison))
+    return value
+
+
+def run_unknown(machine: "Machine", op: Op, operands: list[Datum], pure: bool) -> list[Datum]:
+    if not machine.settings.unknown_ops or op.successors:
+        raise CannotRun(f"{op.name} has no meaning")
+    machine.outcome.uninterpreted.add(op.name)
+    name = describe(op)
+    given: list[Datum] = [machine.snapshot(each) for each in operands]
+    if not pure:
+        machine.event(operands)
+        # What the outside answers depends on the moment, and on numbers on the input's place in the batch.
+        name += f" at {len(machine.outcome.events)}"
+        given = [] if machine.symbolic else [machine.widen(Array.per_lane(I64, machine.outcome.lanes))]
+    # Nothing says how often a region runs, so each runs once, on unknown arguments, and what it yields is seen.
+    for number, region in enumerate(op.regions):
+        if region:
+            types = [each.type for each in region[0].arguments]
+            arguments = [unknown_value(machine, f"{name} ^{number}.{n}", each, given) for n, each in enumerate(types)]
+            yielded = machine.call(region, arguments)
+            if pure:
+                given = [*given, *yielded]
+            else:
+                machine.event(yielded, signature=f"the end of region {number} of {op.name}")
+    for number, each in enumerate(operands):
+        if isinstance(each, Buffer) and not pure:
+            machine.store(each, _unknown_array(machine, f"{name} %{number}", each.element, each.shape, given))
+    return [unknown_value(machine, f"{name} #{n}", result.type, given) for n, result in enumerate(op.results)]

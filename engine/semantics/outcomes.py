@@ -1,0 +1,67 @@
+"""What goes into a run of the interpreter, and what comes out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from congrue.engine.ir.nodes import Op
+from congrue.engine.semantics.arrays import Array
+
+# An Array, a Buffer, a Python tuple of these for a tuple type, or a dialect's own object.
+Datum = Any
+
+
+@dataclass(frozen=True)
+class Settings:
+    index_width: int = 64
+    allow: frozenset[str] = frozenset()  # fast-math permissions granted to every op
+    devices: int = 1  # lane = input * devices + device
+    fuel: int = 200_000  # ops run before the lanes still going are given up
+    unrounded: bool = False  # hold every float as an f64: sums and products of small dyadic numbers are then exact
+    # Where several results are allowed: (cause, lanes, shape) -> booleans, true for the other result.
+    choose: Callable[[str, int, tuple[int, ...]], Array] | None = None
+    unknown_ops: bool = True  # run an op without a meaning as an unknown function or an event, else CannotRun
+    seed: int = 0  # picks those unknown functions
+    trace: bool = False  # keep the last value of everything in `Outcome.values`
+
+
+class Event(NamedTuple):
+    """Something the outside can see, in order."""
+
+    signature: str  # the op with its attributes and types
+    operands: list[Datum]  # buffers as their contents then
+    text: str = ""  # what it printed in the first lane
+    op: Op | None = None
+    active: Array | None = None  # the lanes where it happened, if devices or threads differ in that
+
+
+class Undefined(NamedTuple):
+    cause: str
+    op: Op | None
+    where: Array  # a boolean per lane; in a lane, the first entry that holds is what happened
+
+
+@dataclass
+class Outcome:
+    """One run of some lanes, which took the same path and have results of the same shapes."""
+
+    lanes: np.ndarray  # their numbers in the batch
+    undefined: Array  # a boolean per lane, like the two below
+    unfinished: Array  # out of fuel
+    assumed: Array  # on Z3, the condition for this path
+    results: list[Datum] | None = None  # buffers as their contents; None if no lane got to the end
+    arguments: list[Datum] = field(default_factory=list)  # buffers as their contents at the end
+    causes: list[Undefined] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    failures: list[tuple[str, Op | None]] = field(default_factory=list)  # expectations that did not hold
+    # The lanes in which another result was allowed, by cause: "zero tie", "nsz", "nan bits", "approximation",
+    # "reduction order", or a fast-math flag that changes values.
+    freedoms: dict[str, Array] = field(default_factory=dict)
+    uninterpreted: set[str] = field(default_factory=set)  # the ops that ran without a meaning
+    values: dict[Any, Datum] = field(default_factory=dict)
+
+    @property
+    def output(self) -> str:
+        return "".join(event.text for event in self.events)
