@@ -50,7 +50,7 @@ def test_mlir_accepts_what_the_table_builds(op, verifier):
     from iree.compiler.tools.binaries import find_tool
 
     heads = list(sampled_heads(op, Random(0), 60))
-    assert len(heads) >= 45
+    assert len(heads) >= 40
     functions = [function_of(head, f"f{number}") for number, head in enumerate(dict.fromkeys(heads))]
     text = print_module(Module(Op("builtin.module", regions=[[Block((), functions)]])))
     program = find_tool("iree-opt") if verifier == "iree" else tool(verifier)

@@ -49,7 +49,7 @@ def _shape_of(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Ty
 
 
 def _const_shape(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    return _of_length(attrs["shape"].type.size, wanted)
+    return extents(attrs["shape"].type.size)
 
 
 def _longest(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -153,8 +153,8 @@ _reader("num_elements", 1, 0)
 _reader("get_extent", 1, 1, effect=Effect.TRAPS)
 _reader("size_to_index", 0, 1)
 _reader("div", 0, 2, effect=Effect.TRAPS)
-for _name in ("add", "mul", "max", "min"):
-    _reader(_name, 0, 2, commutative=True)
+_reader("add", 0, 2, commutative=True)
+_reader("mul", 0, 2, commutative=True)
 
 _define("shape_eq", 1, _reads(None, I1), _sample_reader([1, 2, 2, 3], 0, I1), variadic=True)
 _define("is_broadcastable", 1, _reads(None, I1), _sample_reader([1, 2, 2, 3], 0, I1), variadic=True)
