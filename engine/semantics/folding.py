@@ -54,7 +54,7 @@ def _scalar(element: Type, bits: int, index_width: int) -> Array:
 
 @np.errstate(all="ignore")
 def _fold(head: Head, constants: Sequence[Constant], index_width: int) -> list[Constant] | None:
-    splats = "elementwise" in head.op.classes and all([each.bits is not None for each in constants])
+    splats = "elementwise" in head.op.classes and None not in [each.bits for each in constants]
     if not splats:
         sizes = [each.size or 0 for each in (*head.operand_types, *head.types)]
         if max(sizes) > LARGEST_FOLDED or not all(each.is_decoded for each in constants):

@@ -5,7 +5,7 @@ A meaning is `meaning(machine, head, *operands)`. It returns its result, a list 
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,10 @@ _DEEPEST_CALL = 60
 _VALUE_CHANGING = ("reassoc", "arcp", "contract", "afn")
 # Masks and reductions start from an infinity, so a permission to assume none does not reach these.
 _CHOOSERS = ("select", "maximum", "minimum", "maximumf", "minimumf", "maxnumf", "minnumf")
+
+
+# Functions without a body that have a meaning all the same: name -> (machine, *arguments) -> results.
+EXTERNALS: dict[str, Callable[..., list[Datum]]] = {}
 
 
 class Jump(NamedTuple):
@@ -79,11 +83,13 @@ class Machine(Lanes):
         assert head.op.meaning is not None
         if head.op.classes and len(operands) > 1 and "elementwise" in head.op.classes:
             shapes = {each.shape for each, type in zip(operands, head.operand_types) if type.rank != 0}
-            self.undefined(len(shapes) > 1, "the operands' shapes disagree")
+            whole = head.op.name.endswith("select") and head.operand_types[0].rank == 0  # picks a whole arm
+            self.undefined(len(shapes) > 1 and not whole, "the operands' shapes disagree")
         permitted = head.flags | self.settings.allow if self.settings.allow else head.flags
         if "nsz" in permitted and _obeys_fast_math(head):
             operands = tuple(map(self._either_zero, operands))
-        made = head.op.meaning(self, head, *operands)
+        around = self.settings.around
+        made = around(self, head, operands, head.op.meaning) if around else head.op.meaning(self, head, *operands)
         results = made if type(made) is list else [] if made is None else [made]
         for number, (each, type_) in enumerate(zip(results, head.types)):
             # A meaning may leave an integer with the signedness that it computed in.
@@ -102,6 +108,12 @@ class Machine(Lanes):
         given = [each.element.with_shape(shape) for each in operands]
         head = make_head(op, attrs, given, element and element.with_shape(shape))
         return self.apply(head, *(each.broadcast_to(shape) for each in operands))[0]
+
+    def unknown(self, operands: Sequence[Datum]) -> list[Datum]:
+        """The results of the op being run, as an unknown function of its operands."""
+        if self.op is None:
+            raise CannotRun("an unknown function has no value")
+        return run_unknown(self, self.op, list(operands), pure=True)
 
     def _either_zero(self, x: Datum) -> Datum:
         return self.either("nsz", x.eq(0), x, x.__neg__) if type(x) is Array and x.element.is_float else x
@@ -169,7 +181,8 @@ class Machine(Lanes):
         """Call a function, or the one of this name. One without a body is an event."""
         found = self.symbol(function) if isinstance(function, str) else function
         if found is None or not found.regions or not found.regions[0]:
-            return run_unknown(self, self.op, list(arguments), False)
+            known = EXTERNALS.get(function) if isinstance(function, str) else None
+            return known(self, *arguments) if known else run_unknown(self, self.op, list(arguments), False)
         if self._depth >= _DEEPEST_CALL:
             self.give_up()
         frame, self.values = self.values, {}
@@ -235,9 +248,9 @@ def _obeys_fast_math(head: Head) -> bool:
 
 
 def _terminator(block: Block) -> Op | None:
-    """The last op, unless the block is of a kind that has no terminator and this op has something to do."""
+    """The last op, unless it has something to do."""
     last = block.ops[-1] if block.ops else None
-    return None if last is None or last.results else last
+    return None if last is None or last.results or last.name == "ub.unreachable" else last
 
 
 def _scopes(table: Op, outer: dict[str, Op]) -> Iterator[tuple[Op, dict[str, Op]]]:
@@ -270,7 +283,7 @@ def interpret(
 ) -> Iterator[Outcome]:
     """Run a function on a batch: one Outcome per group of lanes, or on Z3 per path. Raises CannotRun.
 
-    An argument of a memref type is given as its contents, and is a buffer of its own.
+    An argument of a memref type is given as its contents; the same object given twice is one buffer.
     """
     settings = settings or Settings()
     arrays: list[Array] = []
@@ -311,9 +324,10 @@ def _run(machine: Machine, function: Op, arguments: Sequence[Datum], whole: bool
     try:
         with np.errstate(all="ignore"), types.index_width(settings.index_width):
             given = [_each_array(each, own_lanes) for each in arguments]
+            buffers: dict[int, Buffer] = {}
             for number, parameter in enumerate(function.regions[0][0].arguments):
                 if parameter.type.kind == "memref" and not isinstance(given[number], Buffer):
-                    given[number] = machine.allocate(given[number])
+                    given[number] = buffers.setdefault(id(arguments[number]), machine.allocate(given[number]))
             outcome.results = [machine.snapshot(each) for each in machine.call_function(function, given)]
             outcome.arguments = [machine.snapshot(each) for each in given]
     except Halted:

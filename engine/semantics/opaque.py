@@ -14,7 +14,7 @@ from congrue.engine.ir.types import F64, I64, Type, integer
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier, where
 from congrue.engine.semantics.buffers import Buffer
-from congrue.engine.semantics.derived import any_of, imaginary, iota, is_nan, real, total
+from congrue.engine.semantics.derived import any_of, imaginary, iota, is_nan, limits, real, take, total
 from congrue.engine.semantics.lanes import describe
 from congrue.engine.semantics.outcomes import Datum
 
@@ -51,13 +51,17 @@ def _digest(state: Array, x: Array) -> Array:
 
 
 def _draw(state: Array, element: Type, shape: Sequence[int]) -> Array:
-    """Small numbers half of the time, so that the value can serve as an index or a size."""
+    """Small numbers half of the time, so that the value can serve as an index or a size; now and then an edge."""
     count = int(np.prod(shape))
     words = _mix(state + iota(_U64, (count,), 0)).reshape(shape)
     small = (words >> 8) & 3
     if element.is_integer:
-        return where((words & 16).eq(0), small, words >> 5 ^ words << 40).convert(element)
-    return ((words.convert(I64) >> 56).convert(F64) / 4).convert(element)
+        usual = where((words & 16).eq(0), small, words >> 5 ^ words << 40).convert(element)
+        edges: list[Any] = [*limits(element), -1, 0]
+    else:
+        usual = ((words.convert(I64) >> 56).convert(F64) / 4).convert(element)
+        edges = [np.nan, np.inf, -np.inf, -0.0]
+    return where((words & 7).eq(0), take(Array.of(element, edges), small), usual)
 
 
 def unknown_value(machine: "Machine", name: str, type: Type, operands: Sequence[Datum] = ()) -> Datum:
@@ -99,9 +103,10 @@ def run_unknown(machine: "Machine", op: Op, operands: list[Datum], pure: bool) -
     given: list[Datum] = [machine.snapshot(each) for each in operands]
     if not pure:
         machine.event(operands)
-        # What the outside answers depends on the moment, and on numbers on the input's place in the batch.
+        # What the outside answers depends on the moment, and on numbers on the input's salt.
         name += f" at {len(machine.outcome.events)}"
-        given = [] if machine.symbolic else [machine.widen(Array.per_lane(I64, machine.outcome.lanes))]
+        salts = None if machine.symbolic else machine.settings.salts
+        given = [] if salts is None else [machine.widen(Array.per_lane(I64, salts[machine.outcome.lanes]))]
     # Nothing says how often a region runs, so each runs once, on unknown arguments, and what it yields is seen.
     for number, region in enumerate(op.regions):
         if region:

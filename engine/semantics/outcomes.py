@@ -24,6 +24,9 @@ class Settings:
     choose: Callable[[str, int, tuple[int, ...]], Array] | None = None
     unknown_ops: bool = True  # run an op without a meaning as an unknown function or an event, else CannotRun
     seed: int = 0  # picks those unknown functions
+    salts: np.ndarray | None = None  # a number per lane, which picks what the outside answers there
+    # (machine, head, operands, meaning) -> what the meaning returns; it is called instead of every meaning.
+    around: Callable[..., Any] | None = None
     trace: bool = False  # keep the last value of everything in `Outcome.values`
 
 

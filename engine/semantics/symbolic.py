@@ -124,13 +124,14 @@ _SIGNED: dict[str, Callable[..., Any]] = {
 }  # fmt: skip
 _UNSIGNED = {**_SIGNED, "div": z3.UDiv, "rem": z3.URem, "shr": z3.LShR, "lt": z3.ULT, "le": z3.ULE}
 _BOOLEAN = {"and": z3.And, "or": z3.Or, "xor": z3.Xor, "not": z3.Not, "eq": operator.eq}
+_WHOLE = {"floor": z3.RTN, "ceil": z3.RTP, "trunc": z3.RTZ, "round_even": z3.RNE, "round_away": z3.RNA}
 _FLOAT = {
     "add": _unordered(z3.fpAdd), "sub": _rounding(z3.fpSub), "mul": _unordered(z3.fpMul), "div": _rounding(z3.fpDiv),
     "sqrt": _rounding(z3.fpSqrt), "fma": _rounding(z3.fpFMA), "rem": _truncated_remainder, "neg": z3.fpNeg,
     "abs": z3.fpAbs, "eq": z3.fpEQ, "lt": z3.fpLT, "le": z3.fpLEQ, "same": operator.eq,
     **{
         name: _rounding(z3.fpRoundToIntegral, mode())
-        for name, mode in dict(floor=z3.RTN, ceil=z3.RTP, trunc=z3.RTZ, round_even=z3.RNE, round_away=z3.RNA).items()
+        for name, mode in _WHOLE.items()
     },
 }  # fmt: skip
 

@@ -1,0 +1,220 @@
+"""The integer ops of `arith`. The `index` dialect has the same meanings."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from congrue.engine import semantics as sem
+from congrue.engine.dialects import _scalar
+from congrue.engine.dialects._scalar import INT, INTEGERS, define_cast, define_test, define_uniform
+from congrue.engine.ir import attributes, types
+from congrue.engine.ir.types import I1, Type
+from congrue.engine.ops import OVERFLOW, Attrs, Effect, Sample, define, per_element, require
+
+if TYPE_CHECKING:
+    from random import Random
+
+    from congrue.engine.heads import Head
+
+Meaning = Callable[..., Any]
+
+PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+_DIVISION_FLOPS = 4
+
+
+def _read(x: sem.Array, signed: bool) -> sem.Array:
+    return x.signed() if signed else x.unsigned()
+
+
+def _promises(head: Head) -> list[bool]:
+    """For each overflow flag, whether it speaks of signed numbers."""
+    return [flag == "nsw" for flag in OVERFLOW if flag in head.flags]
+
+
+def _overflows(function: Meaning, a: sem.Array, b: sem.Array, result: sem.Array, signed: bool) -> sem.Array:
+    a, b, result = (_read(each.frozen(), signed) for each in (a, b, result))
+    if function is operator.mul:
+        width = a.element.width
+        return (sem.widened(a, width) * sem.widened(b, width)).ne(sem.widened(result, width))
+    if function is operator.add:
+        return (result < a).ne(b < 0) if signed else result < a
+    return (result > a).ne(b < 0) if signed else a < b
+
+
+def _wrapping(function: Meaning) -> Meaning:
+    def meaning(machine: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array:
+        result = function(a, b)
+        for signed in _promises(head) if head.flags else ():
+            result = result.poison_where(_overflows(function, a, b, result, signed))
+        return result
+
+    return meaning
+
+
+def _division(signed: bool, result: Callable[[sem.Array, sem.Array], sem.Array]) -> Meaning:
+    def meaning(machine: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array:
+        a, b = _read(a, signed), _read(machine.defined(b, "a divisor"), signed)
+        machine.undefined(b.eq(0), "division by zero")
+        if signed and not (by_minus_one := b.eq(-1)).never():
+            # Poison may become any value, the minimum too.
+            lowest = a.frozen().eq(sem.limits(a.element)[0]) | a.is_poison()
+            machine.undefined(by_minus_one & lowest, "signed division overflows")
+        return result(a, b).poison_where((a % b).ne(0)) if "exact" in head.flags else result(a, b)
+
+    return meaning
+
+
+def _ceiling(a: sem.Array, b: sem.Array) -> sem.Array:
+    quotient = a / b
+    return sem.where((a % b).ne(0) & (a < 0).eq(b < 0), quotient + 1, quotient)
+
+
+def _floor(a: sem.Array, b: sem.Array) -> sem.Array:
+    quotient = a / b
+    return sem.where((a % b).ne(0) & (a < 0).ne(b < 0), quotient - 1, quotient)
+
+
+def _too_far(amount: sem.Array) -> sem.Array:
+    return amount.unsigned() > amount.element.width - 1
+
+
+def _shift_left(machine: sem.Machine, head: Head, a: sem.Array, amount: sem.Array) -> sem.Array:
+    result = a << amount
+    for signed in _promises(head):
+        result = result.poison_where((_read(result, signed) >> _read(amount, signed)).ne(_read(a, signed)).frozen())
+    return result.poison_where(_too_far(amount))
+
+
+def _shift_right(signed: bool) -> Meaning:
+    def meaning(machine: sem.Machine, head: Head, a: sem.Array, amount: sem.Array) -> sem.Array:
+        a, amount = _read(a, signed), _read(amount, signed)
+        result = a >> amount
+        if "exact" in head.flags:
+            result = result.poison_where((result << amount).ne(a))
+        return result.poison_where(_too_far(amount))
+
+    return meaning
+
+
+def _extreme(name: str, signed: bool) -> Meaning:
+    return lambda machine, head, a, b: getattr(sem, name)(_read(a, signed), _read(b, signed))
+
+
+def _bitwise(function: Meaning) -> Meaning:
+    return lambda machine, head, a, b: function(a, b)
+
+
+def compare(predicate: str, a: sem.Array, b: sem.Array) -> sem.Array:
+    if predicate in ("eq", "ne"):
+        return a.eq(b) if predicate == "eq" else a.ne(b)
+    signed = predicate[0] == "s"
+    return getattr(operator, predicate[1:])(_read(a, signed), _read(b, signed))
+
+
+def resize(signed: bool) -> Meaning:
+    """The meaning of a cast from an integer, which it reads as signed or as unsigned."""
+
+    def meaning(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+        result = _read(x, signed).convert(head.type.element)
+        return result.poison_where(x.signed() < 0) if "nneg" in head.flags else result
+
+    return meaning
+
+
+def _truncate(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    result = x.convert(head.type.element)
+    for signed in _promises(head):
+        result = result.poison_where(_read(result, signed).convert(x.element).ne(x))
+    return result
+
+
+def _dividing(signed: bool, result: Meaning, *flags: str) -> dict[str, Any]:
+    work = per_element(_DIVISION_FLOPS)
+    return {"meaning": _division(signed, result), "flags": flags, "effect": Effect.TRAPS, "work": work}
+
+
+# By their names in `arith` and in `index`.
+BINARY: dict[tuple[str, str], dict[str, Any]] = {
+    ("addi", "add"): {"meaning": _wrapping(operator.add), "flags": OVERFLOW, "commutative": True},
+    ("subi", "sub"): {"meaning": _wrapping(operator.sub), "flags": OVERFLOW},
+    ("muli", "mul"): {"meaning": _wrapping(operator.mul), "flags": OVERFLOW, "commutative": True},
+    ("divsi", "divs"): _dividing(True, operator.truediv, "exact"),
+    ("divui", "divu"): _dividing(False, operator.truediv, "exact"),
+    ("ceildivsi", "ceildivs"): _dividing(True, _ceiling),
+    ("ceildivui", "ceildivu"): _dividing(False, _ceiling),
+    ("floordivsi", "floordivs"): _dividing(True, _floor),
+    ("remsi", "rems"): _dividing(True, operator.mod),
+    ("remui", "remu"): _dividing(False, operator.mod),
+    ("andi", "and"): {"meaning": _bitwise(operator.and_), "commutative": True},
+    ("ori", "or"): {"meaning": _bitwise(operator.or_), "commutative": True},
+    ("xori", "xor"): {"meaning": _bitwise(operator.xor), "commutative": True},
+    ("shli", "shl"): {"meaning": _shift_left, "flags": OVERFLOW},
+    ("shrsi", "shrs"): {"meaning": _shift_right(True), "flags": ("exact",)},
+    ("shrui", "shru"): {"meaning": _shift_right(False), "flags": ("exact",)},
+    ("maxsi", "maxs"): {"meaning": _extreme("maximum", True), "commutative": True},
+    ("maxui", "maxu"): {"meaning": _extreme("maximum", False), "commutative": True},
+    ("minsi", "mins"): {"meaning": _extreme("minimum", True), "commutative": True},
+    ("minui", "minu"): {"meaning": _extreme("minimum", False), "commutative": True},
+}
+
+for (_name, _), _description in BINARY.items():
+    define_uniform(f"arith.{_name}", 2, INTEGERS, "integer_binary", **_description)
+
+define_test(
+    "arith.cmpi",
+    2,
+    INTEGERS,
+    attributes={"predicate": attributes.numbered(*PREDICATES)},
+    meaning=lambda machine, head, a, b: compare(head.attrs["predicate"], a, b),
+)
+
+
+def one_is_index(source: Type, target: Type) -> bool:
+    return source.is_index != target.is_index
+
+
+define_cast("arith.extsi", INT, INT, lambda a, b: a.width < b.width, meaning=resize(True))
+define_cast("arith.extui", INT, INT, lambda a, b: a.width < b.width, meaning=resize(False), flags=("nneg",))
+define_cast("arith.trunci", INT, INT, lambda a, b: a.width > b.width, meaning=_truncate, flags=OVERFLOW)
+define_cast("arith.index_cast", INTEGERS, INTEGERS, one_is_index, meaning=resize(True))
+define_cast("arith.index_castui", INTEGERS, INTEGERS, one_is_index, meaning=resize(False), flags=("nneg",))
+
+
+def _define_extended(name: str, meaning: Meaning, carries: bool, commutative: bool = True) -> None:
+    def infer(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+        type = operands[0]
+        require(type is operands[1], "the operands differ in type")
+        _scalar.require_numbers(type, INTEGERS)
+        return types.results([type, type.with_element(I1) if carries else type])
+
+    def sample(random: Random, wanted: Type | None) -> Sample | None:
+        type = _scalar.sample_type(random, wanted.members[0] if wanted and wanted.members else wanted, INTEGERS)
+        return type and Sample({}, [type, type], infer({}, [type, type], None))
+
+    define(name, 2, takes=INTEGERS, infer=infer, sample=sample, meaning=meaning, commutative=commutative)
+
+
+def _on_one_shape(meaning: Meaning) -> Meaning:
+    def checked(machine: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> list[sem.Array]:
+        machine.undefined(a.shape != b.shape, "the operands' shapes disagree")
+        return meaning(a, b)
+
+    return checked
+
+
+def _full_product(signed: bool) -> Meaning:
+    def product(a: sem.Array, b: sem.Array) -> list[sem.Array]:
+        width = a.element.width
+        return [a * b, sem.widened(_read(a, signed), width) * sem.widened(_read(b, signed), width) >> width]
+
+    return _on_one_shape(product)
+
+
+_define_extended("arith.mulsi_extended", _full_product(True), carries=False)
+_define_extended("arith.mului_extended", _full_product(False), carries=False)
+_define_extended("arith.addui_extended", _on_one_shape(lambda a, b: [a + b, compare("ult", a + b, a)]), carries=True)
+_define_extended(
+    "arith.subui_extended", _on_one_shape(lambda a, b: [a - b, compare("ult", a, b)]), carries=True, commutative=False
+)

@@ -1,0 +1,133 @@
+"""The `math` dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from congrue.engine import sampling
+from congrue.engine import semantics as sem
+from congrue.engine.dialects import _scalar
+from congrue.engine.dialects._scalar import FLOAT, INTEGERS, define_test, define_uniform
+from congrue.engine.dialects.arith.floats import define_float, is_below_normal
+from congrue.engine.dialects.arith.integers import Meaning
+from congrue.engine.ir import types
+from congrue.engine.ir.types import F64, Type
+from congrue.engine.ops import FAST_MATH, Attrs, Sample, define, per_element, require
+
+if TYPE_CHECKING:
+    from random import Random
+
+    from congrue.engine.heads import Head
+
+_TRANSCENDENTAL_FLOPS = 10
+_EXACT = {"ceil": "ceil", "floor": "floor", "trunc": "trunc", "round": "round_away", "roundeven": "round_even"}
+_APPROXIMATE = (
+    "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "rsqrt", "erf", "erfc",
+    "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh",
+)  # fmt: skip
+
+
+def _exact(name: str) -> Meaning:
+    return lambda machine, *operands: sem.primitive(name, *operands)
+
+
+def _approximate(name: str) -> Meaning:
+    return lambda machine, *operands: machine.approximate(sem.primitive(name, *operands))
+
+
+def _copy_sign(machine: sem.Machine, magnitude: sem.Array, sign: sem.Array) -> sem.Array:
+    result = sem.copy_sign(magnitude, sign)
+    return machine.either("nan bits", sem.is_nan(sign), result, result.__neg__) if sign.computed else result
+
+
+def _clamp(machine: sem.Machine, x: sem.Array, low: sem.Array, high: sem.Array) -> sem.Array:
+    return sem.maximum(sem.minimum(x, high), low).poison_where(low > high)
+
+
+for _name, _primitive in _EXACT.items():
+    define_float(f"math.{_name}", 1, _exact(_primitive))
+for _name in _APPROXIMATE:
+    define_float(f"math.{_name}", 1, _approximate(_name), _TRANSCENDENTAL_FLOPS)
+define_float("math.atan2", 2, _approximate("atan2"), _TRANSCENDENTAL_FLOPS)
+define_float("math.powf", 2, _approximate("pow"), 2 * _TRANSCENDENTAL_FLOPS)
+define_float("math.sqrt", 1, _exact("sqrt"), 4)
+define_float("math.fma", 3, _exact("fma"), 2)
+define_float("math.absf", 1, lambda _, x: abs(x))
+define_float("math.copysign", 2, _copy_sign)
+define_float("math.clampf", 3, _clamp, 2)
+
+define_test("math.isnan", 1, FLOAT, flags=FAST_MATH, meaning=lambda machine, head, x: sem.is_nan(x))
+define_test("math.isinf", 1, FLOAT, flags=FAST_MATH, meaning=lambda machine, head, x: sem.is_infinite(x))
+define_test("math.isfinite", 1, FLOAT, flags=FAST_MATH, meaning=lambda machine, head, x: sem.is_finite(x))
+define_test(
+    "math.isnormal", 1, FLOAT, flags=FAST_MATH, meaning=lambda machine, head, x: sem.is_finite(x) & ~is_below_normal(x)
+)
+
+
+def _integer_power(machine: sem.Machine, head: Head, base: sem.Array, exponent: sem.Array) -> sem.Array:
+    """A negative power is the truncated reciprocal, so it is a division."""
+    base, exponent = base.signed(), exponent.signed()
+    power = sem.integer_power(base, exponent)
+    return sem.where(exponent < 0, sem.where(abs(base).eq(1), power, 0).poison_where(base.eq(0)), power)
+
+
+define_uniform("math.absi", 1, INTEGERS, meaning=lambda machine, head, x: abs(x.signed()))
+define_uniform("math.ctlz", 1, INTEGERS, meaning=lambda machine, head, x: sem.count_leading_zeros(x))
+define_uniform("math.cttz", 1, INTEGERS, meaning=lambda machine, head, x: sem.count_trailing_zeros(x))
+define_uniform("math.ctpop", 1, INTEGERS, meaning=lambda machine, head, x: sem.count_ones(x))
+define_uniform("math.ipowi", 2, INTEGERS, meaning=_integer_power, work=per_element(_TRANSCENDENTAL_FLOPS))
+
+
+def _power_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    base, exponent = operands
+    _scalar.require_numbers(base, FLOAT)
+    _scalar.require_numbers(exponent, INTEGERS)
+    require(base.with_element(exponent.element) is exponent, "the operands differ in shape")
+    return base
+
+
+def _sample_power(random: Random, wanted: Type | None) -> Sample | None:
+    type = _scalar.sample_type(random, wanted, FLOAT)
+    return type and Sample({}, [type, type.with_element(sampling.element(random, _scalar.INT))], type)
+
+
+def _float_power(machine: sem.Machine, head: Head, base: sem.Array, exponent: sem.Array) -> sem.Array:
+    exponent = exponent.signed()
+    size = sem.primitive("pow", abs(base).convert(F64), exponent.convert(F64)).convert(base.element)
+    return machine.approximate(sem.where(sem.sign_bit(base) & (exponent & 1).ne(0), -size, size))
+
+
+define(
+    "math.fpowi",
+    2,
+    takes=FLOAT,
+    classes=("elementwise",),
+    flags=FAST_MATH,
+    infer=_power_type,
+    sample=_sample_power,
+    work=per_element(_TRANSCENDENTAL_FLOPS),
+    meaning=_float_power,
+)
+
+
+def _pair_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    _scalar.require_numbers(operands[0], FLOAT)
+    return types.results([operands[0], operands[0]])
+
+
+def _sample_pair(random: Random, wanted: Type | None) -> Sample | None:
+    type = _scalar.sample_type(random, wanted.members[0] if wanted and wanted.members else wanted, FLOAT)
+    return type and Sample({}, [type], types.results([type, type]))
+
+
+define(
+    "math.sincos",
+    1,
+    takes=FLOAT,
+    flags=FAST_MATH,
+    infer=_pair_type,
+    sample=_sample_pair,
+    work=per_element(_TRANSCENDENTAL_FLOPS),
+    meaning=lambda machine, head, x: [_approximate(name)(machine, x) for name in ("sin", "cos")],
+)

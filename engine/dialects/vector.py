@@ -1,0 +1,186 @@
+"""The basics of the `vector` dialect: making vectors, reaching their elements, and printing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from congrue.engine import sampling
+from congrue.engine import semantics as sem
+from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.ir import attributes
+from congrue.engine.ir.attributes import DYNAMIC
+from congrue.engine.ir.types import I64, Type, parse_type
+from congrue.engine.ops import Attrs, Effect, Sample, define, per_element, require
+
+if TYPE_CHECKING:
+    from random import Random
+
+    from congrue.engine.heads import Head
+
+_PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
+
+
+def _vector(shape: Sequence[int], element: Type) -> Type:
+    return parse_type(f"vector<{''.join(f'{size}x' for size in shape)}{element}>")
+
+
+def _sample_vector(random: Random, wanted: Type | None) -> Type | None:
+    if wanted is not None:
+        return wanted if wanted.kind == "vector" and wanted.is_static else None
+    return _vector([size or 1 for size in sampling.shape(random, least_rank=1)], sampling.element(random))
+
+
+def _result_shape(head: Head) -> tuple[int, ...]:
+    if not head.type.is_static:
+        raise sem.CannotRun("a scalable vector")
+    return head.type.shape
+
+
+def _broadcast_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    (source,) = operands
+    assert wanted is not None
+    require(wanted.kind == "vector" and source.element is wanted.element, "the result is no vector of these elements")
+    require(source.kind == "vector" or not source.is_shaped, "the source is no scalar or vector")
+    fits = all(size == 1 or size == other is not None for size, other in zip(source.shape[::-1], wanted.shape[::-1]))
+    require(source is wanted or (fits and len(source.shape) <= len(wanted.shape)), "the shapes do not broadcast")
+    return wanted
+
+
+def _sample_broadcast(random: Random, wanted: Type | None) -> Sample | None:
+    if not (result := _sample_vector(random, wanted)):
+        return None
+    shape = [random.choice((1, size, size)) for size in result.shape[random.randint(0, len(result.shape)) :]]
+    return Sample({}, [_vector(shape, result.element) if shape else result.element], result)
+
+
+def _splat_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    require(not operands[0].is_shaped, "the source is no scalar")
+    return _broadcast_type(attrs, operands, wanted)
+
+
+def _sample_splat(random: Random, wanted: Type | None) -> Sample | None:
+    result = _sample_vector(random, wanted)
+    return result and Sample({}, [result.element], result)
+
+
+def _shape_cast_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    (source,) = operands
+    assert wanted is not None
+    require(source.kind == wanted.kind == "vector" and source.element is wanted.element, "these are not like vectors")
+    require(source is wanted or source.size == wanted.size is not None, "the number of elements differs")
+    return wanted
+
+
+def _sample_shape_cast(random: Random, wanted: Type | None) -> Sample | None:
+    if not (result := _sample_vector(random, wanted)):
+        return None
+    return Sample(
+        {}, [_vector(sampling.factors(random, result.size or 1, random.randint(1, 3)), result.element)], result
+    )
+
+
+def _define_reshaping(name: str, infer: Any, sample: Any, move: str) -> None:
+    def meaning(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+        return getattr(x, move)(_result_shape(head))
+
+    define(name, 1, explicit_type=True, infer=infer, sample=sample, work=per_element(0), meaning=meaning)
+
+
+_define_reshaping("vector.broadcast", _broadcast_type, _sample_broadcast, "broadcast_to")
+_define_reshaping("vector.splat", _splat_type, _sample_splat, "broadcast_to")
+_define_reshaping("vector.shape_cast", _shape_cast_type, _sample_shape_cast, "reshape")
+
+
+def _part_type(attrs: Attrs, whole: Type, indices: Sequence[Type]) -> Type:
+    place = attrs["static_position"]
+    require(whole.kind == "vector" and whole.is_static and len(place) <= len(whole.shape), "too many indices")
+    require(len(indices) == place.count(DYNAMIC) and all(each.kind == "index" for each in indices), "wrong indices")
+    require(all(each == DYNAMIC or -1 <= each < size for each, size in zip(place, whole.shape)), "out of bounds")
+    rest = whole.shape[len(place) :]
+    return _vector(rest, whole.element) if rest else whole.element
+
+
+def _part(machine: sem.Machine, head: Head, whole: sem.Array, dynamic: Sequence[sem.Array]) -> tuple[Any, Any]:
+    """The positions of the part, and whether it is out of bounds, which gives poison."""
+    given = iter(dynamic)
+    place = [next(given) if each == DYNAMIC else sem.Array.of(I64, each) for each in head.attrs["static_position"]]
+    first, outside = sem.position(whole.shape, place)
+    part = whole[(0,) * len(place)]
+    return first * part.size + sem.iota(I64, (part.size,), 0).reshape(part.shape), outside
+
+
+def _extract(machine: sem.Machine, head: Head, whole: sem.Array, *dynamic: sem.Array) -> sem.Array:
+    positions, outside = _part(machine, head, whole, dynamic)
+    return sem.take(whole, positions).poison_where(outside)
+
+
+def _insert(machine: sem.Machine, head: Head, part: sem.Array, whole: sem.Array, *dynamic: sem.Array) -> sem.Array:
+    positions, outside = _part(machine, head, whole, dynamic)
+    return sem.put(whole, positions, part).poison_where(outside)
+
+
+def _insert_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    require(_part_type(attrs, operands[1], operands[2:]) is operands[0], "the value does not fit its place")
+    return operands[1]
+
+
+def _sample_extract(random: Random, wanted: Type | None) -> Sample | None:
+    part = wanted or sampling.element(random)
+    if part.is_shaped and not _sample_vector(random, part):
+        return None
+    outer = [sampling.size(random, empty=False) for _ in range(random.randint(1, 2))]
+    place = [random.randrange(size) for size in outer]
+    return Sample({"static_position": place}, [_vector([*outer, *part.shape], part.element)], part)
+
+
+def _sample_insert(random: Random, wanted: Type | None) -> Sample | None:
+    if not (whole := _sample_vector(random, wanted)):
+        return None
+    attrs = {"static_position": [random.randrange(size) for size in whole.shape[: random.randint(1, 3)]]}
+    return Sample(attrs, [_part_type(attrs, whole, ()), whole], whole)
+
+
+_PLACED = {"variadic": True, "attributes": {"static_position": attributes.array()}, "work": per_element(0)}
+
+define(
+    "vector.extract",
+    1,
+    infer=lambda attrs, operands, wanted: _part_type(attrs, operands[0], operands[1:]),
+    sample=_sample_extract,
+    meaning=_extract,
+    **_PLACED,
+)
+define("vector.insert", 2, infer=_insert_type, sample=_sample_insert, meaning=_insert, **_PLACED)
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, list):
+        return f"( {', '.join(map(_spell, value))} )"
+    return f"{value:g}" if isinstance(value, float) else str(int(value))
+
+
+def _print(machine: sem.Machine, head: Head, *operands: sem.Array) -> None:
+    """As MLIR's runtime library prints: `index` as unsigned, and floats with six digits."""
+    text = ""
+    for x in operands:
+        if not x.symbolic:
+            data = (x.unsigned() if x.element.is_index else x).data[0:1]
+            text = _spell((data.astype(float) if x.element.is_float else data).tolist()[0])
+    if (literal := head.attrs["stringLiteral"]) is not None:
+        machine.event(text=literal.replace("\\0A", "\n").replace("\\09", "\t").replace("\\22", '"'))
+    else:
+        machine.event(operands, text + _PUNCTUATION[head.attrs["punctuation"]])
+
+
+define_fixed(
+    "vector.print",
+    0,
+    Effect.WRITES,
+    variadic=True,
+    attributes={
+        "punctuation": attributes.named("#vector.punctuation<{}>", *_PUNCTUATION).optional("newline"),
+        "stringLiteral": attributes.STRING.optional(),
+    },
+    meaning=_print,
+)
