@@ -6,6 +6,7 @@ follow from that one description.
 
 import math
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -68,6 +69,11 @@ class Scheme(NamedTuple):
 
 
 SCHEMES: dict[str, Scheme] = {}
+
+
+def simulated(name: str, module: str = "collectives") -> Callable[..., Any]:
+    """A meaning from the simulator, which needs NumPy and so is loaded when the op first runs."""
+    return lambda *arguments: getattr(import_module(f"congrue.engine.semantics.{module}"), name)(*arguments)
 
 
 def sends_everything(head: Head) -> Work:

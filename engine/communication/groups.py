@@ -145,7 +145,7 @@ class TableGroups(Groups):
     @property
     def count(self) -> int | None:
         """How many numbers there are to put in groups, if the module says."""
-        return self.listed.layout.count(self.mode != PARTITIONS, self.mode in (PARTITIONS, DEVICES))
+        return self.listed.layout.number_of(self.mode != PARTITIONS, self.mode in (PARTITIONS, DEVICES))
 
     @property
     def table(self) -> Table:

@@ -82,7 +82,7 @@ class Layout(NamedTuple):
     replicas: int | None = None
     partitions: int | None = None
 
-    def count(self, replicas: bool, partitions: bool) -> int | None:
+    def number_of(self, replicas: bool, partitions: bool) -> int | None:
         factors = (self.replicas if replicas else 1, self.partitions if partitions else 1)
         return (factors[0] or 0) * (factors[1] or 0) or None
 

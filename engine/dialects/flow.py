@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from congrue.engine.communication.collectives import ASSUMED_GROUP
+from congrue.engine.communication.collectives import ASSUMED_GROUP, simulated
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.attributes import STRING, Attribute
@@ -25,7 +25,13 @@ def _channel_op(name: str, operands: Sequence[Type], result: Type, **own: Attrib
         return result
 
     define(
-        f"flow.channel.{name}", len(operands), attributes=own, effect=Effect.PINNED, infer=infer, work=lambda _: Work(1)
+        f"flow.channel.{name}",
+        len(operands),
+        attributes=own,
+        effect=Effect.PINNED,
+        infer=infer,
+        work=lambda _: Work(1),
+        meaning=simulated("flow_channel"),
     )
 
 
@@ -53,6 +59,7 @@ def _collective(name: str, peers: int = 0, trips: int = 1, **own: Any) -> None:
         effect=Effect.PINNED,
         infer=infer,
         work=work,
+        meaning=simulated("flow_collective"),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from congrue.engine import sampling
-from congrue.engine.communication.collectives import ASSUMED_GROUP
+from congrue.engine.communication.collectives import ASSUMED_GROUP, simulated
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
@@ -64,6 +64,7 @@ define(
     infer=_infer_reduction,
     work=_reduction_work,
     sample=_sample_reduction,
+    meaning=simulated("all_reduce", "threads"),
 )
 for _name in QUERIES:
     define(
@@ -76,6 +77,7 @@ for _name in QUERIES:
         infer=lambda *_: INDEX,
         work=lambda _: Work(1),
         sample=lambda *_: Sample({}, [], INDEX),
+        meaning=simulated("query", "threads"),
     )
 
 define_fixed(
@@ -88,10 +90,15 @@ define_fixed(
         "workgroup_attributions": attributes.integer().optional(0),
     },
     open_regions=True,
+    meaning=simulated("launch", "threads"),
 )
 define_fixed("gpu.terminator", 0, Effect.WRITES)
 define_fixed("gpu.yield", 0, Effect.WRITES, variadic=True)
-define_fixed("gpu.barrier", 0, Effect.WRITES, attributes={"scope": TEXT.optional()})
-define_fixed("gpu.printf", 0, Effect.WRITES, variadic=True, attributes={"format": STRING})
-define_fixed("gpu.host_register", 1, Effect.WRITES)
-define_fixed("gpu.host_unregister", 1, Effect.WRITES)
+define_fixed(
+    "gpu.barrier", 0, Effect.WRITES, attributes={"scope": TEXT.optional()}, meaning=simulated("barrier", "threads")
+)
+define_fixed(
+    "gpu.printf", 0, Effect.WRITES, variadic=True, attributes={"format": STRING}, meaning=simulated("printf", "threads")
+)
+define_fixed("gpu.host_register", 1, Effect.WRITES, meaning=simulated("announce", "threads"))
+define_fixed("gpu.host_unregister", 1, Effect.WRITES, meaning=simulated("announce", "threads"))

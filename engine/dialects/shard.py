@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine.communication import collectives
-from congrue.engine.communication.collectives import SCHEMES, Scheme, habitual
+from congrue.engine.communication.collectives import SCHEMES, Scheme, habitual, simulated
 from congrue.engine.communication.groups import GridGroups
 from congrue.engine.communication.meshes import Grid, find_grid
 from congrue.engine.ir import attributes, types
@@ -101,6 +101,7 @@ def _collective(name: str, scheme: Scheme, *classes: str, **own: Attribute) -> N
         infer=partial(_infer, scheme),
         work=collectives.sends_everything if name == "shift" else scheme.work,
         sample=partial(_sample, name, scheme),
+        meaning=simulated("shard_shift" if name == "shift" else "shard_collective"),
     )
 
 
@@ -134,6 +135,7 @@ for _name in ("process_multi_index", "grid_shape"):
         infer=_one_per_axis,
         work=lambda _: Work(1),
         sample=_sample_query,
+        meaning=simulated("shard_query"),
     )
 define(
     "shard.process_linear_index",
@@ -142,4 +144,5 @@ define(
     infer=lambda *_: INDEX,
     work=lambda _: Work(1),
     sample=lambda random, _: Sample({"grid": _sample_grid(random)}, [], INDEX),
+    meaning=simulated("shard_query"),
 )

@@ -133,7 +133,7 @@ class Lowering:
         # The pairs need not name every device: all beyond them read the last entry, which says "nobody".
         last = max(chain(*moves), default=-1) + 1
         rank = term("arith.minui", self.rank(), constant(INDEX, last))
-        directions = (dict(moves), {target: source for source, target in moves})  # type: ignore[arg-type]
+        directions = ({move[0]: move[1] for move in moves}, {move[1]: move[0] for move in moves})
         peers = [self.by_rank([peer.get(device, -1) for device in range(last + 1)], rank) for peer in directions]
         source = _cast(operand, signless(operand.type))
         return _cast(_communicate("send_recv", source, source.type, attrs, self.channel(), *peers), head.type)

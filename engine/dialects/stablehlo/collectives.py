@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from congrue.engine import sampling
 from congrue.engine.communication import collectives
 from congrue.engine.communication.channels import CHANNEL
-from congrue.engine.communication.collectives import SCHEMES, Scheme, habitual
+from congrue.engine.communication.collectives import SCHEMES, Scheme, habitual, simulated
 from congrue.engine.communication.groups import (
     DEVICES,
     PARTITIONS,
@@ -222,6 +222,7 @@ def _collective(name: str, scheme: Scheme, **own: Attribute) -> None:
         infer=partial(_infer, scheme),
         work=scheme.work,
         sample=partial(_sample, name, scheme),
+        meaning=simulated("stablehlo_collective"),
         constant_op="stablehlo.constant",
     )
 
@@ -253,6 +254,7 @@ define(
     infer=_infer_permute,
     work=collectives.sends_everything,
     sample=_sample_permute,
+    meaning=simulated("stablehlo_permute"),
     constant_op="stablehlo.constant",
 )
 for _name in ("replica_id", "partition_id"):
@@ -262,5 +264,6 @@ for _name in ("replica_id", "partition_id"):
         infer=lambda *_: DEVICE_ID,
         work=lambda _: Work(1),
         sample=lambda *_: Sample({}, [], DEVICE_ID),
+        meaning=simulated("stablehlo_id"),
         constant_op="stablehlo.constant",
     )
