@@ -1,0 +1,168 @@
+"""The loop nest of a structured op, and the parts of its table entry that follow from it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from congrue.engine.dialects.linalg.bodies import BODY, block_of, used_arguments
+from congrue.engine.heads import Body, Decoder, Head, captures
+from congrue.engine.ir import attributes, types
+from congrue.engine.ir.affine import AffineMap
+from congrue.engine.ir.attributes import Attribute
+from congrue.engine.ir.types import Shape, Type
+from congrue.engine.ops import ASSUMED_DIMENSION, Attrs, Effect, Work, define, require, size_in_bytes
+
+# What MLIR's parser leaves on some ops, and works out again if it is gone.
+REDUNDANT = Attribute(lambda _: None, str, default=None)
+
+
+class Nest(NamedTuple):
+    maps: tuple[AffineMap, ...]  # from the loops to the indices of each operand
+    inputs: int  # the operands after these are the inits
+    reductions: frozenset[int] = frozenset()
+
+    @property
+    def depth(self) -> int:
+        return self.maps[0].dims
+
+    def places(self, loop: int) -> list[tuple[int, int]]:
+        """Each (operand, dimension) whose size is the loop's extent."""
+        return [
+            (operand, dimension)
+            for operand, map in enumerate(self.maps)
+            for dimension, index in enumerate(map.results)
+            if index.dim == loop
+        ]
+
+    def extents(self, shapes: Sequence[Shape]) -> list[Any]:
+        """The number of trips of each loop, None where no shape says."""
+        known = [[shapes[at][dimension] for at, dimension in self.places(loop)] for loop in range(self.depth)]
+        return [next((size for size in sizes if size is not None), None) for sizes in known]
+
+    def fits(self, shapes: Sequence[Shape]) -> bool:
+        """False if the known sizes disagree, or the first or last trip is out of bounds."""
+        extents = self.extents(shapes)
+        for map, shape in zip(self.maps, shapes):
+            for index, size in zip(map.results, shape):
+                if index.dim is not None:
+                    if size not in (None, extents[index.dim]):
+                        return False
+                elif size is not None and all(extents):
+                    corners = [index.evaluate(trip) for trip in ([0] * self.depth, [each - 1 for each in extents])]
+                    if min(corners) < 0 or max(corners) >= size:
+                        return False
+        return True
+
+
+Describe = Callable[[Attrs, Sequence[Type]], Nest]
+Check = Callable[[Attrs, Sequence[Type]], None]
+
+_nests: dict[str, Describe] = {}
+
+
+def is_structured(name: str) -> bool:
+    return name in _nests
+
+
+def own_types(head: Head) -> tuple[Type, ...]:
+    """The types of the inputs and inits, without the values that the body captures."""
+    return head.operand_types[: len(head.operand_types) - captures(head.attrs)]
+
+
+def nest_of(head: Head) -> Nest:
+    return _nests[head.op.name](head.attrs, own_types(head))
+
+
+def define_structured(
+    name: str,
+    arity: int,
+    describe: Describe,
+    *,
+    body: Callable[[Attrs, Sequence[Type]], Body] | None = None,
+    check: Check = lambda attrs, operands: None,
+    own: Mapping[str, Attribute] | None = None,
+    segments: bool = True,
+    classes: Sequence[str] = (),
+    effect: Effect = Effect.TRAPS,
+    **description: Any,
+) -> None:
+    """`body` makes the implicit body of a named op. `check` rejects what only this op's verifier would."""
+    _nests[name] = describe
+    kinds = {**(own or {}), "linalg.memoized_indexing_maps": REDUNDANT}
+    derived: dict[str, Any] = {"linalg.memoized_indexing_maps": lambda *_: None}
+    if segments:
+        kinds["operandSegmentSizes"] = attributes.array("i32")
+        derived["operandSegmentSizes"] = lambda attrs, operands, _: (
+            (inputs := describe(attrs, operands).inputs),
+            len(operands) - inputs,
+        )
+    if body:
+        derived["body"] = lambda attrs, operands, _: body(attrs, [each.element for each in operands])
+
+    def infer(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+        require(all(each.is_ranked for each in operands), "an operand is unranked")
+        check(attrs, operands)
+        nest = describe(attrs, operands)
+        _check_nest(nest, operands)
+        if not body:
+            _check_body(attrs["body"], nest, operands)
+        return types.results(each for each in operands[nest.inputs :] if each.kind == "tensor")
+
+    define(
+        name,
+        arity,
+        attributes=kinds,
+        derived=derived,
+        payloads=[BODY],
+        effect=effect,
+        classes=("structured", *classes),
+        infer=infer,
+        work=_work,
+        open_regions=not body,
+        **description,
+    )
+
+
+def _check_nest(nest: Nest, operands: Sequence[Type]) -> None:
+    require(len(nest.maps) == len(operands) > nest.inputs >= 0, "each operand needs one indexing map")
+    kinds = {each.kind for each in operands if each.is_shaped}
+    require(kinds in ({"tensor"}, {"memref"}), "the operands must be all tensors or all memrefs")
+    require(all(each.is_shaped for each in operands[nest.inputs :]), "an init is a scalar")
+    for map, type in zip(nest.maps, operands):
+        require(map.dims == nest.depth and not map.symbols, "an indexing map does not range over the loops")
+        require(len(map.results) == len(type.shape), f"an indexing map does not fit {type}")
+    require(all(nest.places(loop) for loop in range(nest.depth)), "no operand bounds a loop")
+    require(nest.fits([each.shape for each in operands]), "the operands' shapes disagree")
+
+
+def _check_body(body: Body | str, nest: Nest, operands: Sequence[Type]) -> None:
+    block = block_of(body, operands[-1].element)
+    arguments = block.arguments[: len(block.arguments) - captures({"body": body})]
+    elements = [each.element for each in operands]
+    require([each.type for each in arguments] == elements, "the body's arguments do not fit the operands")
+    require([each.type for each in block.ops[-1].operands] == elements[nest.inputs :], "the body yields other types")
+    decoder = Decoder()
+    for op in block.ops[:-1]:
+        head = decoder.head(op)
+        require(head is not None, f"the body holds an invalid {op.name}")
+        if head and op.name == "linalg.index":
+            require(head.attrs["dim"] < nest.depth, "the body asks for the index of a loop that is not there")
+        elif head and isinstance(body, str):
+            require(elements[-1].kind in head.op.takes, f"{body} does not take {elements[-1]}")
+
+
+def _work(head: Head) -> Work:
+    nest, operands = nest_of(head), own_types(head)
+    extents = [ASSUMED_DIMENSION if each is None else each for each in nest.extents([each.shape for each in operands])]
+    sizes = [
+        size_in_bytes(type if map.projection is None else type.with_shape(extents[loop] for loop in map.projection))
+        for map, type in zip(nest.maps, operands)
+    ]
+    body = head.attrs.get("body")
+    if body is None:  # an op on buffers, or with effects: its body is costed where it stands
+        return Work(0, sum(sizes))
+    block, decoder = block_of(body, operands[-1].element), Decoder()
+    steps = [step for op in block.ops[:-1] if (step := decoder.head(op)) and not step.op.is_constant]
+    flops = math.prod(extents) * sum(step.op.work(step).flops for step in steps)
+    read = sum(size for size, used in zip(sizes, used_arguments(block)) if used)
+    return Work(flops, read + sum(sizes[nest.inputs :]))

@@ -1,0 +1,160 @@
+"""The structured ops that take any body (`generic`, `map`, `reduce`), and those that only move data."""
+
+from collections.abc import Sequence
+
+from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.linalg import samples
+from congrue.engine.dialects.linalg.bodies import CAST, BodyBuilder
+from congrue.engine.dialects.linalg.loops import Nest, define_structured
+from congrue.engine.heads import Body
+from congrue.engine.ir import affine, attributes
+from congrue.engine.ir.attributes import REQUIRED
+from congrue.engine.ir.types import INDEX, Type
+from congrue.engine.ops import Attrs, Effect, Work, define, require
+
+_ITERATORS = attributes.list_of(attributes.named("#linalg.iterator_type<{}>", "parallel", "reduction"))
+
+
+def pointwise(attrs: Attrs, operands: Sequence[Type]) -> Nest:
+    """One loop per dimension of the init. A scalar input is the same on every trip."""
+    rank = len(operands[-1].shape)
+    maps = tuple(affine.projection(rank, range(rank if each.is_shaped else 0)) for each in operands)
+    return Nest(maps, len(operands) - 1)
+
+
+def _generic(attrs: Attrs, operands: Sequence[Type]) -> Nest:
+    maps, iterators, segments = attrs["indexing_maps"], attrs["iterator_types"], attrs["operandSegmentSizes"]
+    require(maps and maps[0].dims == len(iterators), "each loop needs one iterator type")
+    require(set(iterators) <= {"parallel", "reduction"}, "unknown iterator type")
+    if segments is REQUIRED:
+        body = attrs["body"]
+        inputs = len(operands) - (1 if isinstance(body, str) else len(body.block.ops[-1].operands))
+    else:
+        inputs = segments[0]
+    return Nest(maps, inputs, frozenset(loop for loop, kind in enumerate(iterators) if kind == "reduction"))
+
+
+def _without(rank: int, dimensions: Sequence[int]) -> affine.AffineMap:
+    require(len(set(dimensions) & set(range(rank))) == len(dimensions), "the dimensions repeat or are out of range")
+    return affine.projection(rank, [each for each in range(rank) if each not in dimensions])
+
+
+def _reduce(attrs: Attrs, operands: Sequence[Type]) -> Nest:
+    rank, count, dimensions = len(operands[0].shape), len(operands) // 2, attrs["dimensions"]
+    return Nest((affine.identity(rank),) * count + (_without(rank, dimensions),) * count, count, frozenset(dimensions))
+
+
+def _broadcast(attrs: Attrs, operands: Sequence[Type]) -> Nest:
+    rank = len(operands[1].shape)
+    return Nest((_without(rank, attrs["dimensions"]), affine.identity(rank)), 1)
+
+
+def _transpose(attrs: Attrs, operands: Sequence[Type]) -> Nest:
+    order = attrs["permutation"]
+    require(sorted(order) == list(range(len(order))), "not a permutation")
+    return Nest((affine.projection(len(order), map(order.index, range(len(order)))), affine.identity(len(order))), 1)
+
+
+def _check_spelled_alike(operands: Sequence[Type], nest: Nest) -> None:
+    """These verifiers compare shapes as they are written, so `?` differs from any number."""
+    require(all(each.is_shaped for each in operands), "an operand is a scalar")
+    require(all(len(map.results) == len(type.shape) for map, type in zip(nest.maps, operands)), "the ranks disagree")
+    for loop in range(nest.depth):
+        require(len({operands[at].shape[dimension] for at, dimension in nest.places(loop)}) == 1, "the shapes differ")
+
+
+def _check_reduce(attrs: Attrs, operands: Sequence[Type]) -> None:
+    require(len(operands) % 2 == 0, "each input needs one init")
+    require(list(attrs["dimensions"]) == sorted(attrs["dimensions"]), "the dimensions must increase")
+    _check_spelled_alike(operands, _reduce(attrs, operands))
+
+
+def _check_fill(attrs: Attrs, operands: Sequence[Type]) -> None:
+    require(operands[0] is operands[1].element, "the value is no element of the init")
+
+
+def _converting_body(attrs: Attrs, elements: Sequence[Type]) -> Body:
+    body = BodyBuilder(elements)
+    return body.finish(body.cast(body.arguments[0], elements[1], attrs["cast"]))
+
+
+def _moving_body(attrs: Attrs, elements: Sequence[Type]) -> Body:
+    require(elements[0] is elements[1], "the elements differ in type")
+    body = BodyBuilder(elements)
+    return body.finish(body.arguments[0])
+
+
+def _index_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    require(attrs["dim"] >= 0, "the dimension is negative")
+    return INDEX
+
+
+define_fixed("linalg.yield", 0, Effect.WRITES, variadic=True)
+define(
+    "linalg.index",
+    attributes={"dim": attributes.integer()},
+    effect=Effect.PINNED,
+    infer=_index_type,
+    work=lambda _: Work(),
+    sample=lambda random, wanted: None,  # it means nothing outside a body
+)
+define_structured(
+    "linalg.generic",
+    1,
+    _generic,
+    variadic=True,
+    own={"indexing_maps": affine.MAPS, "iterator_types": _ITERATORS},
+    sample=samples.generic,
+)
+define_structured(
+    "linalg.map",
+    1,
+    pointwise,
+    variadic=True,
+    segments=False,
+    check=lambda attrs, operands: _check_spelled_alike(operands, pointwise(attrs, operands)),
+    sample=samples.mapping,
+)
+define_structured(
+    "linalg.reduce",
+    2,
+    _reduce,
+    variadic=True,
+    segments=False,
+    own={"dimensions": attributes.array()},
+    check=_check_reduce,
+    sample=samples.reduce,
+)
+define_structured(
+    "linalg.fill",
+    2,
+    pointwise,
+    body=_moving_body,
+    check=_check_fill,
+    effect=Effect.PURE,
+    constant_type=lambda position, known, wanted: (
+        (init := known[1] or wanted) and (init if position else init.element)
+    ),
+    sample=samples.fill,
+)
+define_structured("linalg.copy", 2, pointwise, body=_converting_body, own={"cast": CAST}, sample=samples.copy)
+define_structured(
+    "linalg.transpose",
+    2,
+    _transpose,
+    body=_moving_body,
+    segments=False,
+    own={"permutation": attributes.array()},
+    check=lambda attrs, operands: _check_spelled_alike(operands, _transpose(attrs, operands)),
+    sample=samples.transpose,
+)
+define_structured(
+    "linalg.broadcast",
+    2,
+    _broadcast,
+    body=_moving_body,
+    segments=False,
+    own={"dimensions": attributes.array()},
+    check=lambda attrs, operands: _check_spelled_alike(operands, _broadcast(attrs, operands)),
+    sample=samples.broadcast,
+)
