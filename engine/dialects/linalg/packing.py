@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine.dialects.linalg.loops import REDUNDANT
+from congrue.engine.dialects.tensor.mixed import MIXED
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
-from congrue.engine.ir.attributes import DYNAMIC, Attribute
+from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import INDEX, Shape, Type
 from congrue.engine.ops import Attrs, Effect, Sample, Work, define, require, size_in_bytes
 
@@ -25,17 +26,13 @@ def _read_order(text: str) -> tuple[int, ...]:
 _LAYOUT = {
     "inner_dims_pos": _ARRAY,
     "outer_dims_perm": Attribute(_read_order, _ARRAY.write, default=()),  # () is the identity
-    "static_inner_tiles": _ARRAY,
+    "static_inner_tiles": MIXED,
 }
 
 
 def outer_order(attrs: Attrs, rank: int) -> tuple[int, ...]:
     """The unpacked dimension that each outer dimension counts the tiles of."""
     return attrs["outer_dims_perm"] or tuple(range(rank))
-
-
-def static_tiles(attrs: Attrs) -> Shape:
-    return tuple(None if tile == DYNAMIC else tile for tile in attrs["static_inner_tiles"])
 
 
 def packed_shape(attrs: Attrs, shape: Shape, tiles: Shape) -> Shape:
@@ -48,13 +45,13 @@ def packed_shape(attrs: Attrs, shape: Shape, tiles: Shape) -> Shape:
 
 def has_padding(attrs: Attrs, operands: Sequence[Any]) -> bool:
     """Whether the third operand of a `pack` is a padding value."""
-    return len(operands) > 2 + attrs["static_inner_tiles"].count(DYNAMIC)
+    return len(operands) > 2 + attrs["static_inner_tiles"].count(None)
 
 
 def _check_layout(attrs: Attrs, unpacked: Type, packed: Type, dynamic: Sequence[Type]) -> None:
     require(all(each.kind == "tensor" and each.is_ranked for each in (unpacked, packed)), "expected ranked tensors")
     require(unpacked.element is packed.element, "the elements differ in type")
-    rank, tiled, tiles = len(unpacked.shape), attrs["inner_dims_pos"], static_tiles(attrs)
+    rank, tiled, tiles = len(unpacked.shape), attrs["inner_dims_pos"], attrs["static_inner_tiles"]
     require(len(set(tiled) & set(range(rank))) == len(tiled) == len(tiles), "each tile needs its own dimension")
     require(sorted(outer_order(attrs, rank)) == list(range(rank)), "not a permutation")
     require(all(tile is None or tile > 0 for tile in tiles), "a tile is empty")
@@ -72,7 +69,7 @@ def _infer_pack(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> 
         require(rest[0] is source.element, "the padding is no element of the source")
         return packed
     counts = dict(zip(outer_order(attrs, len(source.shape)), packed.shape))
-    for dimension, tile in zip(attrs["inner_dims_pos"], static_tiles(attrs)):
+    for dimension, tile in zip(attrs["inner_dims_pos"], attrs["static_inner_tiles"]):
         size, divisor = source.shape[dimension], tile or counts[dimension]
         require(not size or not divisor or size % divisor == 0, "a partial tile needs a padding value")
     return packed
@@ -84,7 +81,7 @@ def _infer_unpack(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -
 
 
 def _pack_segments(attrs: Attrs, operands: Sequence[Type], result: Type) -> tuple[int, ...]:
-    return 1, 1, int(has_padding(attrs, operands)), attrs["static_inner_tiles"].count(DYNAMIC)
+    return 1, 1, int(has_padding(attrs, operands)), attrs["static_inner_tiles"].count(None)
 
 
 def _work(head: Head) -> Work:
@@ -96,7 +93,7 @@ def _sample_layout(random: "Random", rank: int, tiles: Shape) -> dict[str, Any]:
     return {
         "inner_dims_pos": sampling.subset(random, rank, len(tiles), ordered=random.random() < 0.5),
         "outer_dims_perm": () if order == tuple(range(rank)) else order,
-        "static_inner_tiles": tuple(DYNAMIC if tile is None else tile for tile in tiles),
+        "static_inner_tiles": tiles,
     }
 
 

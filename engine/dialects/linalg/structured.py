@@ -1,6 +1,7 @@
 """The structured ops that take any body (`generic`, `map`, `reduce`), and those that only move data."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.linalg import samples
@@ -34,6 +35,12 @@ def _generic(attrs: Attrs, operands: Sequence[Type]) -> Nest:
     return Nest(maps, inputs, frozenset(loop for loop, kind in enumerate(iterators) if kind == "reduction"))
 
 
+def generic_attrs(nest: Nest) -> dict[str, Any]:
+    """The attributes of the `linalg.generic` over this nest."""
+    iterators = tuple("reduction" if loop in nest.reductions else "parallel" for loop in range(nest.depth))
+    return {"indexing_maps": nest.maps, "iterator_types": iterators}
+
+
 def _without(rank: int, dimensions: Sequence[int]) -> affine.AffineMap:
     require(len(set(dimensions) & set(range(rank))) == len(dimensions), "the dimensions repeat or are out of range")
     return affine.projection(rank, [each for each in range(rank) if each not in dimensions])
@@ -51,7 +58,7 @@ def _broadcast(attrs: Attrs, operands: Sequence[Type]) -> Nest:
 
 def _transpose(attrs: Attrs, operands: Sequence[Type]) -> Nest:
     order = attrs["permutation"]
-    require(sorted(order) == list(range(len(order))), "not a permutation")
+    require(order and sorted(order) == list(range(len(order))), "not a permutation")  # MLIR 22 crashes on rank 0
     return Nest((affine.projection(len(order), map(order.index, range(len(order)))), affine.identity(len(order))), 1)
 
 
