@@ -10,6 +10,7 @@ from congrue.engine.dialects.linalg.loops import Nest, define_structured
 from congrue.engine.heads import Body
 from congrue.engine.ir import affine, attributes
 from congrue.engine.ir.attributes import REQUIRED
+from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.ops import Attrs, Effect, Work, define, require
 
@@ -39,6 +40,17 @@ def generic_attrs(nest: Nest) -> dict[str, Any]:
     """The attributes of the `linalg.generic` over this nest."""
     iterators = tuple("reduction" if loop in nest.reductions else "parallel" for loop in range(nest.depth))
     return {"indexing_maps": nest.maps, "iterator_types": iterators}
+
+
+def generic_op(nest: Nest, operands: Sequence[Value], body: Block) -> Op:
+    """A `linalg.generic` around a block that may read the values of its surroundings."""
+    properties = (
+        ("indexing_maps", affine.MAPS.write(nest.maps)),
+        ("iterator_types", _ITERATORS.write(generic_attrs(nest)["iterator_types"])),
+        ("operandSegmentSizes", f"array<i32: {nest.inputs}, {len(operands) - nest.inputs}>"),
+    )
+    results = [value.type for value in operands[nest.inputs :] if value.type.kind == "tensor"]
+    return Op("linalg.generic", operands, results, properties, regions=[[body]])
 
 
 def _without(rank: int, dimensions: Sequence[int]) -> affine.AffineMap:
