@@ -118,6 +118,7 @@ def define_structured(
         classes=("structured", *classes),
         infer=infer,
         work=_work,
+        meaning=_run,
         open_regions=not body,
         **description,
     )
@@ -149,6 +150,12 @@ def _check_body(body: Body | str, nest: Nest, operands: Sequence[Type]) -> None:
             require(head.attrs["dim"] < nest.depth, "the body asks for the index of a loop that is not there")
         elif head and isinstance(body, str):
             require(elements[-1].kind in head.op.takes, f"{body} does not take {elements[-1]}")
+
+
+def _run(*arguments: Any) -> Any:
+    from congrue.engine.dialects.linalg.meaning import run
+
+    return run(*arguments)
 
 
 def _work(head: Head) -> Work:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
+from congrue.engine import semantics as sem
 from congrue.engine.dialects.linalg.loops import REDUNDANT
-from congrue.engine.dialects.tensor.mixed import MIXED
+from congrue.engine.dialects.tensor.mixed import MIXED, merge
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.attributes import Attribute
@@ -88,6 +89,51 @@ def _work(head: Head) -> Work:
     return Work(0, size_in_bytes(head.operand_types[0]) + size_in_bytes(head.type))
 
 
+def _tiling(
+    m: "sem.Machine", attrs: Attrs, unpacked: Shape, packed: Shape, dynamic: "Sequence[sem.Array]"
+) -> tuple[list[int], list[int], list[int]]:
+    """The unpacked shape in whole tiles; that with each tiled axis cut in two; and those axes in their packed order."""
+    (tiles,) = merge([attrs["static_inner_tiles"]], [m.concrete(each, "a tile size") for each in dynamic])
+    m.undefined(any(tile <= 0 for tile in tiles), "a tile is empty")
+    m.undefined(packed_shape(attrs, unpacked, tuple(tiles)) != packed, "the operands' shapes disagree")
+    tile_of, order = dict(zip(attrs["inner_dims_pos"], tiles)), outer_order(attrs, len(unpacked))
+    whole, first = [], []
+    cut: list[int] = []
+    for dimension in range(len(unpacked)):
+        count = packed[order.index(dimension)]
+        whole.append(count * tile_of.get(dimension, 1))
+        first.append(len(cut))
+        cut += [count, tile_of[dimension]] if dimension in tile_of else [count]
+    return whole, cut, [*(first[dimension] for dimension in order), *(first[dimension] + 1 for dimension in tile_of)]
+
+
+def _pack(m: "sem.Machine", head: Head, source: "sem.Datum", destination: "sem.Datum", *rest: "sem.Array") -> "sem.Datum":
+    padded = has_padding(head.attrs, head.operand_types)
+    whole, cut, axes = _tiling(m, head.attrs, source.shape, destination.shape, rest[padded:])
+    source = _contents(m, source)
+    if tuple(whole) != source.shape:
+        m.undefined(not padded, "a partial tile has no padding value")
+        source = sem.updated(rest[0].broadcast_to(whole), tuple(map(slice, source.shape)), source)
+    return _deliver(m, source.reshape(cut).transpose(axes), destination)
+
+
+def _unpack(m: "sem.Machine", head: Head, source: "sem.Datum", destination: "sem.Datum", *tiles: "sem.Array") -> "sem.Datum":
+    whole, _, axes = _tiling(m, head.attrs, destination.shape, source.shape, tiles)
+    joined = _contents(m, source).transpose([axes.index(axis) for axis in range(len(axes))]).reshape(whole)
+    return _deliver(m, joined[tuple(map(slice, destination.shape))], destination)
+
+
+def _contents(m: "sem.Machine", value: "sem.Datum") -> "sem.Array":
+    return m.load(value) if isinstance(value, sem.Buffer) else value
+
+
+def _deliver(m: "sem.Machine", result: "sem.Array", destination: "sem.Datum") -> "sem.Array | None":
+    if not isinstance(destination, sem.Buffer):
+        return result
+    m.store(destination, result)
+    return None
+
+
 def _sample_layout(random: "Random", rank: int, tiles: Shape) -> dict[str, Any]:
     order = tuple(range(rank)) if random.random() < 0.5 else sampling.permutation(random, rank)
     return {
@@ -132,6 +178,7 @@ define(
     effect=Effect.TRAPS,
     infer=_infer_pack,
     work=_work,
+    meaning=_pack,
     sample=_sample_pack,
 )
 define(
@@ -143,5 +190,6 @@ define(
     effect=Effect.TRAPS,
     infer=_infer_unpack,
     work=_work,
+    meaning=_unpack,
     sample=_sample_unpack,
 )

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.linalg import samples
 from congrue.engine.dialects.linalg.bodies import CAST, BodyBuilder
 from congrue.engine.dialects.linalg.loops import Nest, define_structured
-from congrue.engine.heads import Body
+from congrue.engine.heads import Body, Head
 from congrue.engine.ir import affine, attributes
 from congrue.engine.ir.attributes import REQUIRED
 from congrue.engine.ir.nodes import Block, Op, Value
@@ -108,12 +109,20 @@ def _index_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> 
     return INDEX
 
 
+def _index(m: "sem.Machine", head: Head) -> "sem.Array":
+    indices = m.state.get("linalg_index") or ()
+    if not 0 <= head.attrs["dim"] < len(indices):
+        raise sem.CannotRun("linalg.index stands in no such loop")
+    return m.widen(indices[head.attrs["dim"]])
+
+
 define_fixed("linalg.yield", 0, Effect.WRITES, variadic=True)
 define(
     "linalg.index",
     attributes={"dim": attributes.integer()},
     effect=Effect.PINNED,
     infer=_index_type,
+    meaning=_index,
     work=lambda _: Work(),
     sample=lambda random, wanted: None,  # it means nothing outside a body
 )
