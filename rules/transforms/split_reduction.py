@@ -193,7 +193,9 @@ class _Splitter:
         source = value if known is type else self._append(f"{type.kind}.cast", [value], known)
         pieces = [self.sizes if here else (size,) for here, size in zip(cut, type.shape)]
         shape = [size for piece in pieces for size in piece]
-        groups = [list(range(end - len(piece), end)) for piece, end in zip(pieces, accumulate(len(each) for each in pieces))]
+        groups = [
+            list(range(end - len(piece), end)) for piece, end in zip(pieces, accumulate(len(each) for each in pieces))
+        ]
         properties = {"reassociation": str(groups), "static_output_shape": MIXED.write(tuple(shape))}
         operands = [source, *self._dynamic_sizes(source)]
         return self._append(f"{type.kind}.expand_shape", operands, type.with_shape(shape), **properties)

@@ -1,5 +1,4 @@
 import pytest
-from support.linalg import GENERIC, SAMPLED, draw, mlir_opt, module_text, read
 
 from congrue.engine import ops, terms
 from congrue.engine.dialects.linalg.loops import is_structured, nest_of
@@ -7,6 +6,7 @@ from congrue.engine.heads import Decoder
 from congrue.engine.ir.parser import parse
 from congrue.engine.ir.types import parse_type
 from congrue.engine.payloads import float_op
+from support.linalg import GENERIC, SAMPLED, draw, mlir_opt, module_text, read
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +33,8 @@ def test_loop_nests_are_those_of_mlir(heads):
     for ours, function in zip(structured, generalised.op.regions[0][0].ops, strict=True):
         if found := [op for op in function.walk() if op.name == "linalg.generic"]:
             assert nest_of(ours) == nest_of(Decoder().head(found[0])), ours
-        else:  # MLIR does not generalise `map`, and drops what is dead
-            assert ours.op.name == "linalg.map" or not nest_of(ours).depth, ours
+        else:  # MLIR does not generalise `map`, and folds an identity first
+            assert ours.op.name == "linalg.map" or all(each.is_identity for each in nest_of(ours).maps), ours
 
 
 def build(name, *operands, **attrs):

@@ -12,7 +12,9 @@ from congrue.engine.ir import affine, attributes
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import Attrs, require
 
-_NAMED = "add sub mul div div_unsigned powf select exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf"
+_NAMED = (
+    "add sub mul div div_unsigned powf select exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf"
+)
 
 
 def _body(function: str, attrs: Attrs, elements: Sequence[Type]) -> Body:

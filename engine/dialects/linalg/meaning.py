@@ -59,7 +59,9 @@ def _on_memory(m: sem.Machine, nest: Nest, extents: Sequence[int], operands: Seq
             m.store(operands[at], result, indices[at])
 
 
-def _step(m: sem.Machine, arguments: Sequence[sem.Array], trip: Sequence[object], shape: Sequence[int]) -> list[sem.Array]:
+def _step(
+    m: sem.Machine, arguments: Sequence[sem.Array], trip: Sequence[object], shape: Sequence[int]
+) -> list[sem.Array]:
     indexed = any(op.name == "linalg.index" for op in m.op.walk())
     indices = [sem.Array.of(INDEX, each) for each in trip] if indexed else []
     return m.map(m.regions[0], arguments, shape, linalg_index=indices)
@@ -89,7 +91,9 @@ def _on_values(
     for steps in itertools.product(*(range(extents[loop]) for loop in stepped)):
         for loop, step in zip(stepped, steps):
             trip[loop] = step
-        places = [_places(m, map, trip, x.shape) for map, x in zip(nest.maps, operands[: nest.inputs if carried else None])]
+        places = [
+            _places(m, map, trip, x.shape) for map, x in zip(nest.maps, operands[: nest.inputs if carried else None])
+        ]
         arguments = [x[at] for x, at in zip(inputs, places)]
         if carried:
             state = _step(m, [*arguments, *state], trip, shape)

@@ -107,7 +107,9 @@ def _tiling(
     return whole, cut, [*(first[dimension] for dimension in order), *(first[dimension] + 1 for dimension in tile_of)]
 
 
-def _pack(m: "sem.Machine", head: Head, source: "sem.Datum", destination: "sem.Datum", *rest: "sem.Array") -> "sem.Datum":
+def _pack(
+    m: "sem.Machine", head: Head, source: "sem.Datum", destination: "sem.Datum", *rest: "sem.Array"
+) -> "sem.Datum":
     padded = has_padding(head.attrs, head.operand_types)
     whole, cut, axes = _tiling(m, head.attrs, source.shape, destination.shape, rest[padded:])
     source = _contents(m, source)
@@ -117,7 +119,9 @@ def _pack(m: "sem.Machine", head: Head, source: "sem.Datum", destination: "sem.D
     return _deliver(m, source.reshape(cut).transpose(axes), destination)
 
 
-def _unpack(m: "sem.Machine", head: Head, source: "sem.Datum", destination: "sem.Datum", *tiles: "sem.Array") -> "sem.Datum":
+def _unpack(
+    m: "sem.Machine", head: Head, source: "sem.Datum", destination: "sem.Datum", *tiles: "sem.Array"
+) -> "sem.Datum":
     whole, _, axes = _tiling(m, head.attrs, destination.shape, source.shape, tiles)
     joined = _contents(m, source).transpose([axes.index(axis) for axis in range(len(axes))]).reshape(whole)
     return _deliver(m, joined[tuple(map(slice, destination.shape))], destination)

@@ -34,7 +34,11 @@ def _inputs(random: "Random", nest: Nest, init: Type, elements: Sequence[Type]) 
     def size(index: affine.Expr) -> int | None:
         if any(extents[loop] is None for loop in index.positions()):
             return None
-        return max(0, index.evaluate([each and each - 1 for each in extents]) + 1) if index.dim is None else extents[index.dim]
+        return (
+            max(0, index.evaluate([each and each - 1 for each in extents]) + 1)
+            if index.dim is None
+            else extents[index.dim]
+        )
 
     return [
         element.with_shape(sampling.blur(random, [size(index) for index in map.results]))

@@ -160,9 +160,7 @@ define_structured(
     body=_moving_body,
     check=_check_fill,
     effect=Effect.PURE,
-    constant_type=lambda position, known, wanted: (
-        (init := known[1] or wanted) and (init if position else init.element)
-    ),
+    constant_type=lambda position, known, wanted: (init := known[1] or wanted) and (init if position else init.element),
     sample=samples.fill,
 )
 define_structured("linalg.copy", 2, pointwise, body=_converting_body, own={"cast": CAST}, sample=samples.copy)
