@@ -143,7 +143,9 @@ def _regrouped(
         )
         extents = nest.extents([each.shape for each in operands])
         left, right = (
-            _arranged(x, map, sum(groups, [])).reshape([math.prod(extents[loop] for loop in each) for each in groups])
+            _arranged(x, map, [*itertools.chain(*groups)]).reshape(
+                [math.prod(extents[loop] for loop in each) for each in groups]
+            )
             for x, map, groups in zip(operands, nest.maps, ((batch, rows, stepped), (batch, stepped, columns)))
         )
         order = [*batch, *rows, *columns]
