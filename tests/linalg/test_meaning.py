@@ -19,7 +19,7 @@ module attributes {transform.with_named_sequence} {
       : (!transform.any_op) -> !transform.op<"linalg.unpack">
     transform.structured.lower_unpack %u {lowerUnpadLikeWithExtractSlice = false} : (!transform.op<"linalg.unpack">)
       -> (!transform.op<"tensor.empty">, !transform.op<"linalg.transpose">, !transform.op<"tensor.collapse_shape">,
-          !transform.op<"tensor.extract_slice">, !transform.op<"linalg.copy">)
+          !transform.op<"tensor.extract_slice">)
     transform.yield
   }
 }"""

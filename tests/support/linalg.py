@@ -20,7 +20,8 @@ GENERIC = ("-mlir-print-op-generic", "-mlir-print-local-scope")
 BUFFERIZE = "-one-shot-bufferize=bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map"
 LOWER = [
     "-convert-linalg-to-loops", "-expand-strided-metadata", "-lower-affine", "-convert-scf-to-cf",
-    "-convert-math-to-libm", "-convert-vector-to-llvm", "-convert-to-llvm", "-reconcile-unrealized-casts",
+    "-convert-math-to-llvm", "-convert-math-to-libm", "-convert-vector-to-llvm", "-convert-to-llvm",
+    "-reconcile-unrealized-casts",
 ]  # fmt: skip
 SAMPLED = [
     op for op in ops.all_ops() if op.name.startswith("linalg.") and op.name not in ("linalg.yield", "linalg.index")

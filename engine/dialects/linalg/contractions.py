@@ -128,6 +128,8 @@ def _check_matmul(line: str, attrs: Attrs, operands: Sequence[Type]) -> None:
     usual, given = _maps(line), attrs["indexing_maps"]
     require(given[2] == usual[2], "the init's map must be the usual one")
     require(all(set(mine.results) <= set(other.results) for mine, other in zip(given, usual)), "a map has other loops")
+    if line == _MATMULS["batch_reduce_matmul"]:
+        require(attrs["cast"] == CAST.default, "MLIR's body for this op ignores its cast")
     if line.startswith("b"):
         for each in given[:2]:
             require(affine.dim(0) not in each.results[1:], "the batch must come first")

@@ -134,8 +134,8 @@ def _regrouped(
     names = _chain(block)
     if len(names) == nest.inputs == 1 and names[0] in MONOIDS and MONOIDS[names[0]].is_exact(init.element):
         if loops[0] >= set(spread):
-            rows = _arranged(operands[0], nest.maps[0], [*spread, *stepped]).reshape((*init.shape, -1))
-            return m.reduce(m.regions[0], [rows], [init])[0]
+            lines = _arranged(operands[0], nest.maps[0], [*spread, *stepped]).reshape((*init.shape, -1))
+            return m.reduce(m.regions[0], [lines], [init])[0]
     elif names == ["arith.muli", "arith.addi"] and loops[0] | loops[1] >= set(spread):
         batch, rows, columns = (
             [loop for loop in spread if (loop in loops[0], loop in loops[1]) == sides]

@@ -91,7 +91,7 @@ def generic(random: "Random", wanted: Type | None) -> Sample | None:
 
 def mapping(random: "Random", wanted: Type | None) -> Sample | None:
     init, count = _init(random, wanted, _ARITHMETIC), random.choice((2, 2, 3))
-    return init and Sample({"body": _body(random, [init.element] * count, 1)}, [init] * count, init)
+    return Sample({"body": _body(random, [init.element] * count, 1)}, [init] * count, init) if init else None
 
 
 def reduce(random: "Random", wanted: Type | None) -> Sample | None:
@@ -109,7 +109,7 @@ def reduce(random: "Random", wanted: Type | None) -> Sample | None:
 
 def fill(random: "Random", wanted: Type | None) -> Sample | None:
     init = _init(random, wanted)
-    return init and Sample({}, [init.element, init], init)
+    return Sample({}, [init.element, init], init) if init else None
 
 
 def copy(random: "Random", wanted: Type | None) -> Sample | None:
