@@ -1,0 +1,46 @@
+"""What the benchmarks share: finding peers, timing whole processes side by side, and printing tables."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+PATH = os.pathsep.join([str(Path(sys.executable).parent), "/usr/lib/llvm-22/bin", os.environ.get("PATH", "")])
+CONGRUE = str(Path(sys.executable).with_name("congrue"))
+
+Command = list[str | Path]
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of the largest process
+
+
+def tool(name: str) -> str:
+    return shutil.which(name, path=PATH) or sys.exit(f"this benchmark needs {name}")
+
+
+def run_once(command: Command) -> Timing:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    return Timing(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def side_by_side(*commands: Command, repeats: int = 3) -> list[Timing]:
+    """The best run of each command. They take turns, so that a busy moment hits them alike."""
+    runs = [[run_once(command) for command in commands] for _ in range(repeats)]
+    return [min(timings) for timings in zip(*runs)]
+
+
+def print_table(header: list[str], rows: list[list[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
