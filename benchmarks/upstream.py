@@ -8,9 +8,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from counting import CANONICALIZE, IREE_OPT, MLIR_OPT, SHARED, chunk_name, chunks, count, left_by_peer, readable
-
 import congrue
+from counting import CANONICALIZE, IREE_OPT, MLIR_OPT, SHARED, chunk_name, chunks, count, left_by_peer, readable
 
 COLUMNS = ("input", "mlir-opt-22", "iree-opt", "Congrue")
 

@@ -1,8 +1,16 @@
-"""The ops of the `affine` dialect that compute an index. Their arithmetic is signed, and wraps."""
+"""The ops of the `affine` dialect that compute an index. Their arithmetic is signed, and wraps.
 
-from collections.abc import Sequence
+MLIR speculates them, so a divisor that is not positive gives poison, not undefined behaviour.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
+from congrue.engine import semantics as sem
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import MAP, AffineMap, Expr, dim, expression, symbol
 from congrue.engine.ir.types import INDEX, Type
@@ -24,7 +32,7 @@ def _infer_apply(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) ->
     return _infer(attrs, operands, wanted)
 
 
-def _some_expression(random: "Random", variables: Sequence[Expr]) -> Expr:
+def _some_expression(random: Random, variables: Sequence[Expr]) -> Expr:
     result = expression(random.choice((0, 0, 0, 1, 4, -3)))
     for variable in variables:
         result += variable * random.choice((0, 1, 1, 1, 2, -1))
@@ -32,7 +40,7 @@ def _some_expression(random: "Random", variables: Sequence[Expr]) -> Expr:
     return random.choice((*[result] * 6, result // divisor, result % divisor, result.ceildiv(divisor)))
 
 
-def _sample(random: "Random", wanted: Type | None, results: int = 0) -> Sample | None:
+def _sample(random: Random, wanted: Type | None, results: int = 0) -> Sample | None:
     dims, symbols = random.choice((0, 1, 1, 2)), random.choice((0, 0, 1, 2))
     variables = [*map(dim, range(dims)), *map(symbol, range(symbols))]
     expressions = tuple(_some_expression(random, variables) for _ in range(results or random.randint(1, 3)))
@@ -44,8 +52,26 @@ def _work(head: Head) -> Work:
     return Work(flops=len(head.attrs["map"].results))
 
 
+def _floor_divide(a: sem.Array, b: sem.Array) -> sem.Array:
+    return sem.where(a % b < 0, a / b - 1, a / b).poison_where(b <= 0)
+
+
+_ARITHMETIC: dict[str, Callable[[sem.Array, sem.Array], sem.Array]] = {
+    "+": operator.add,
+    "*": operator.mul,
+    "floordiv": _floor_divide,
+    "ceildiv": lambda a, b: sem.where(a % b > 0, a / b + 1, a / b).poison_where(b <= 0),
+    "mod": lambda a, b: a - _floor_divide(a, b) * b,
+}
+
+
+def _meaning(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
+    results = head.attrs["map"].evaluate(operands, _ARITHMETIC, partial(sem.Array.of, INDEX))
+    return reduce(sem.minimum if head.op.name == "affine.min" else sem.maximum, results)
+
+
 for _name, _rule, _sampler in (
-    ("apply", _infer_apply, lambda random, wanted: _sample(random, wanted, results=1)),
+    ("apply", _infer_apply, partial(_sample, results=1)),
     ("min", _infer, _sample),
     ("max", _infer, _sample),
 ):
@@ -58,4 +84,5 @@ for _name, _rule, _sampler in (
         constant_type=lambda *_: INDEX,
         work=_work,
         sample=_sampler,
+        meaning=_meaning,
     )

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
+from congrue.engine.dialects.shape import meanings
 from congrue.engine.dialects.tensor import samples
 from congrue.engine.dialects.tensor.mixed import compatible, total
 from congrue.engine.heads import Head
@@ -125,7 +126,8 @@ def _work(head: Head) -> Work:
 
 def _define(name: str, arity: int, infer: Infer, sample: Sampler, **description: Any) -> None:
     description = {"work": _work, "gives": ANY_ELEMENT, "constant_type": lambda *_: INDEX, **description}
-    define(f"shape.{name}", arity, infer=infer, sample=sample, **description)
+    meaning = meanings.without_errors(getattr(meanings, name))
+    define(f"shape.{name}", arity, infer=infer, sample=sample, meaning=meaning, **description)
 
 
 def _reader(name: str, shapes: int, indices: int, **description: Any) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from congrue.engine.dialects.tensor import inference, samples
+from congrue.engine.dialects.tensor import inference, meanings, samples
 from congrue.engine.dialects.tensor.mixed import MIXED, PADDING, WINDOW, segments
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import NESTED_INTEGERS, UNIT, array, integer
@@ -60,6 +60,7 @@ def _define(name: str, arity: int, work: Callable[[Head], Work], **description: 
         work=work,
         infer=getattr(inference, name),
         sample=getattr(samples, name, None),
+        meaning=getattr(meanings, name, None),
         **description,
     )
 
