@@ -22,6 +22,12 @@ class InputError(CongrueError):
         return cls(cause, file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
 
 
+def missing_extra(feature: str, extra: str) -> CongrueError:
+    return CongrueError(
+        f"error: {feature} needs the '{extra}' extra: in Congrue's checkout, run pip install \".[{extra}]\""
+    )
+
+
 def did_you_mean(word: str, known: "list[str] | tuple[str, ...]") -> str:
     """A suffix for an error message, empty when nothing is close."""
     from difflib import get_close_matches

@@ -4,7 +4,9 @@ Each dialect is a module of `congrue.engine.dialects`, named after it, that call
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
@@ -140,12 +142,31 @@ class OpDef:
 
 
 _defined: dict[str, OpDef] = {}
+_by_users: dict[str, OpDef] = {}
+_hiding: ContextVar[bool] = ContextVar("hiding_user_ops", default=False)
 
 
 def define(name: str, arity: int = 0, **description: Any) -> OpDef:
     """Describe an op; the keywords are the fields of OpDef."""
     op = _defined[name] = OpDef(name, arity, **description)
+    if name.partition(".")[0] not in _built_in_dialects():
+        _by_users[name] = op
     return op
+
+
+def user_ops() -> list[OpDef]:
+    """The ops described outside the built-in dialects."""
+    return list(_by_users.values())
+
+
+@contextmanager
+def hiding_user_ops() -> Iterator[None]:
+    """The library's rules were verified for the built-in ops, and must not range over any others."""
+    token = _hiding.set(True)
+    try:
+        yield
+    finally:
+        _hiding.reset(token)
 
 
 @cache
@@ -169,4 +190,4 @@ def lookup(name: str) -> OpDef | None:
 def all_ops() -> list[OpDef]:
     for dialect in _built_in_dialects():
         _load(dialect)
-    return sorted(_defined.values(), key=lambda op: op.name)
+    return [op for name, op in sorted(_defined.items()) if not (_hiding.get() and name in _by_users)]

@@ -1,0 +1,1 @@
+"""The rule language: text to plain data, and plain data to matchers."""

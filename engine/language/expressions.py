@@ -1,0 +1,286 @@
+"""Compiles the expressions of a rule file to Python source.
+
+No text of the file reaches that source: names are checked and prefixed, and literals are written by `repr`.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from congrue.engine import ops
+from congrue.engine.errors import did_you_mean
+from congrue.engine.ir.attributes import REQUIRED, freeze
+from congrue.engine.language import prelude, runtime
+from congrue.engine.language.helpers import helpers_of, user_helpers
+from congrue.engine.language.syntax import Node, Source
+from congrue.engine.ops import OpDef
+
+
+@dataclass(eq=False)
+class File:
+    """What the rules of one file share: its text, and what its `use`, `let` and `def` statements name."""
+
+    source: Source
+    statements: Callable[[], list[Node]]
+    is_built_in: bool = False
+    names: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def globals(self) -> dict[str, Any]:
+        self.names = {**prelude.VALUES, **prelude.FUNCTIONS, **({} if self.is_built_in else user_helpers())}
+        for statement in self.statements():
+            if statement.kind == "use":
+                module = "".join(statement.words)
+                try:
+                    self.names.update(helpers_of(module))
+                except ModuleNotFoundError:
+                    raise self.source.error(statement, f"the rule library has no module '{module}'") from None
+            elif statement.kind == "let":
+                self.names[statement.word] = Compiler(self, self.names).evaluate(statement.children[0])
+            else:
+                parameters = [word for names in statement.of_kind("names") for word in names.words]
+                self.names[statement.word] = Compiler(self, self.names).function(parameters, statement.children[-1])
+        return self.names
+
+
+class Compiler:
+    """Compiles expressions over a file's names, the values of a rule's `for`, and the variables bound so far."""
+
+    def __init__(self, file: File, names: Mapping[str, Any], fixed: Mapping[str, Any] | None = None) -> None:
+        self.source, self.names, self.fixed = file.source, names, fixed or {}
+        self.bound: set[str] = set()
+        self.namespace: dict[str, Any] = {"__builtins__": {}, "tuple": tuple, "frozenset": frozenset, "len": len}
+        self.namespace.update(rt=runtime, freeze=freeze)
+
+    def evaluate(self, node: Node) -> Any:
+        code = self.function([], node)
+        try:
+            return freeze(code())
+        except (*runtime.NO_MATCH, AttributeError) as error:
+            raise self.source.error(node, f"cannot compute {self.source.quote(node)}: {error}") from None
+
+    def function(self, parameters: list[str], node: Node) -> Callable[..., Any]:
+        self.bound.update(parameters)
+        code = f"def made({', '.join('v_' + name for name in parameters)}): return {self.expression(node)}"
+        return self.load(code, node)
+
+    def load(self, code: str, node: Node) -> Callable[..., Any]:
+        try:
+            exec(compile(code, "<rule>", "exec"), self.namespace)
+        except SyntaxError as error:
+            raise self.source.error(node, error.msg.replace("'v_", "'")) from None
+        return self.namespace.pop("made")
+
+    def literal(self, value: Any) -> str:
+        name = f"k{len(self.namespace)}"
+        self.namespace[name] = value
+        return name
+
+    def is_free(self, name: str) -> bool:
+        """Whether a pattern would bind this name, rather than compare with its value."""
+        if name in self.bound or name in self.fixed:
+            return False
+        return name not in self.names or callable(self.names[name])
+
+    def op_name(self, node: Node) -> str | None:
+        """The op that a node names, where that is known before the rule runs."""
+        name = node.dotted()
+        if name is None or (node.kind == "name" and name in self.bound):
+            return None
+        if node.kind == "name" and name != "result":
+            name = self.fixed.get(name, self.names.get(name))
+        return name if runtime.find_op(name) else None
+
+    def op(self, node: Node) -> OpDef:
+        op = runtime.find_op(self.op_name(node))
+        if op is None:
+            name = node.dotted() or self.source.quote(node)
+            name = str(self.fixed.get(name, name))
+            known = [each.name for each in ops.all_ops()]
+            raise self.source.error(node, f"unknown op '{name}'{did_you_mean(name, known)}")
+        return op
+
+    def arguments(self, call: Node, op: OpDef | None) -> tuple[list[Node], dict[str, Node], list[Node]]:
+        """The operands, named attributes and `**` arguments of a call, checked against the op if there is one."""
+        given = call.children[1:]
+        operands = [each for each in given if each.kind not in ("keyword", "rest")]
+        attrs: dict[str, Node] = {}
+        for each in call.of_kind("keyword"):
+            if each.word in attrs:
+                raise self.source.error(each, f"'{each.word}' is given twice")
+            if op and each.word not in (known := [*attribute_names(op), *(["flags"] if op.flags else [])]):
+                hint = did_you_mean(each.word, known) or f"; it has {', '.join(known) or 'none'}"
+                raise self.source.error(each, f"{op.name} has no attribute '{each.word}'{hint}")
+            attrs[each.word] = each.children[0]
+            if op:
+                self._check_words(op, each.word, each.children[0])
+        if op is runtime.RESULT and len(operands) == 2:
+            attrs["index"] = operands.pop(0)
+        count = sum(each.kind != "star" for each in operands)
+        if op and ((count > op.arity and not op.variadic) or len(operands) == count < op.arity):
+            least = "at least " if op.variadic else ""
+            raise self.source.error(call, f"{op.name} takes {least}{op.arity} operands, not {count}")
+        return operands, attrs, [each.children[0] for each in call.of_kind("rest")]
+
+    def _check_words(self, op: OpDef, name: str, value: Node) -> None:
+        choices = op.flags if name == "flags" else op.attributes[name].choices if name in op.attributes else ()
+        for each in value.children if value.kind == "set" else [value]:
+            if choices and each.kind == "string" and (word := each.word[1:-1]) not in choices:
+                hint = did_you_mean(word, list(map(str, choices)))
+                raise self.source.error(each, f"'{word}' is no value of {op.name}'s {name}{hint}")
+
+    def target(self, node: Node) -> str:
+        if node.kind == "name":
+            self.bound.add(node.word)
+            return "v_" + node.word
+        return f"({''.join(self.target(child) + ', ' for child in node.children)})"
+
+    def expression(self, node: Node, wanted: str = "None") -> str:
+        """`wanted` is the code for the type that a new op at the top must have."""
+        kind, children = node.kind, node.children
+        if kind == "call":
+            return self._call(node, wanted)
+        if kind == "typed":
+            type = self.expression(children[1])
+            return f"rt.typed({self.expression(children[0], type)}, {type})"
+        if kind in ("name", "field"):
+            return self._name(node) if kind == "name" else self._field(node)
+        if kind == "comprehension":
+            return self._comprehension(node)
+        if kind in ("sequence", "set"):
+            return f"{'frozenset' if kind == 'set' else ''}({self._sequence(children)})"
+        if kind == "number":
+            return self.literal(self._number(node))
+        if kind == "string":
+            return self.literal(node.word[1:-1])
+        if kind == "comparator":
+            return " ".join(node.words)
+        if kind == "star":
+            raise self.source.error(node, "'*' belongs among operands or in a list")
+        parts = [self.expression(child) for child in children]
+        if kind == "named":
+            self.bound.add(node.word)
+            return f"(v_{node.word} := {parts[0]})"
+        if kind == "binary" and node.word in ("*", "**", "<<"):
+            return f"rt.bounded({node.word!r}, {parts[0]}, {parts[1]})"
+        if kind == "comparison":
+            return f"({' '.join(parts)})"
+        if kind == "slice":
+            return f"{parts[0]}[{':'.join(parts[1:])}]"
+        return _FORMS[kind].format(*parts, operator="".join(node.words))
+
+    def _number(self, node: Node) -> int | float:
+        word = node.word
+        if len(word) > 1000:
+            raise self.source.error(node, "the number is too long")
+        return int(word, 16) if "x" in word else int(word) if word.isdigit() else float(word)
+
+    def _sequence(self, nodes: Iterable[Node]) -> str:
+        items = ("*" + self.expression(n.children[0]) if n.kind == "star" else self.expression(n) for n in nodes)
+        return f"({''.join(item + ', ' for item in items)})"
+
+    def _name(self, node: Node) -> str:
+        name = node.word
+        if name in self.bound:
+            return "v_" + name
+        if not self.is_free(name):
+            return self.literal(self.fixed[name] if name in self.fixed else self.names[name])
+        if members := prelude.FUNCTIONS["ops"](name):
+            return self.literal(members)
+        known = [*self.bound, *self.fixed, *self.names, *{each for op in ops.all_ops() for each in op.classes}]
+        raise self.source.error(node, f"unbound variable '{name}'{did_you_mean(name, sorted(known))}")
+
+    def _field(self, node: Node) -> str:
+        root = (node.dotted() or "").partition(".")[0]
+        if self.op_name(node) or (root and root not in self.bound and self._is_dialect(root)):
+            return self.literal(self.op(node).name)
+        if node.word.startswith("._"):
+            raise self.source.error(node, f"'{node.word[1:]}' is not a field")
+        return f"rt.field({self.expression(node.children[0])}, {node.word[1:]!r})"
+
+    def _is_dialect(self, name: str) -> bool:
+        return name not in self.fixed and any(op.name.startswith(name + ".") for op in ops.all_ops())
+
+    def _comprehension(self, node: Node) -> str:
+        outer, clauses = set(self.bound), []
+        for clause in node.children[1:]:
+            code = self.expression(clause.children[-1])
+            clauses.append(
+                f"if {code}" if clause.kind == "guard" else f"for {self.target(clause.children[0])} in {code}"
+            )
+        element = self.expression(node.children[0])
+        self.bound = outer
+        return f"tuple([{element} {' '.join(clauses)}])"
+
+    def _call(self, node: Node, wanted: str) -> str:
+        callee = node.children[0]
+        name = callee.word if callee.kind == "name" else ""
+        if name == "const":
+            if len(node.children) != 2 or node.children[1].kind in ("keyword", "rest"):
+                raise self.source.error(node, "const takes one value")
+            return f"rt.const({self.expression(node.children[1])})"
+        if callable(self.names.get(name)) and name not in self.fixed:
+            return self._helper_call(node, name)
+        if name and name != "result" and self.is_free(name):
+            known = [each for each, value in self.names.items() if callable(value)]
+            known += [op.name for op in ops.all_ops()]
+            raise self.source.error(callee, f"unknown helper or op '{name}'{did_you_mean(name, known)}")
+        is_variable = not self.op_name(callee) and (callee.dotted() or "").partition(".")[0] in self.bound
+        op = None if is_variable or callee.dotted() is None else self.op(callee)
+        operands, attrs, rest = self.arguments(node, op)
+        if op:
+            self._check_complete(node, op, operands, attrs, rest)
+        entries = ["**" + self.expression(each) for each in rest]
+        entries += [f"{key!r}: {self.expression(value)}" for key, value in attrs.items()]
+        op_code = self.literal(op.name) if op else self.expression(callee)
+        return f"rt.build({op_code}, {self._sequence(operands)}, {{{', '.join(entries)}}}, {wanted})"
+
+    def _check_complete(
+        self, node: Node, op: OpDef, operands: list[Node], attrs: dict[str, Node], rest: list[Node]
+    ) -> None:
+        for name in attribute_names(op):
+            if not rest and name not in attrs and default_of(op, name) is REQUIRED:
+                raise self.source.error(node, f"{op.name} needs the attribute '{name}'")
+        for operand in operands if "elementwise" not in op.classes and not op.constant_type else ():
+            inner = runtime.find_op(self.op_name(operand.children[0])) if operand.kind == "call" else None
+            if inner and inner.explicit_type:
+                raise self.source.error(operand, f"the type of {inner.name} cannot be inferred: write `…(…): T`")
+
+    def _helper_call(self, node: Node, name: str) -> str:
+        positional, named, rest = self.arguments(node, None)
+        function = self.names[name]
+        if not rest and all(each.kind != "star" for each in positional) and inspect.isfunction(function):
+            try:
+                inspect.signature(function).bind(*positional, **named)
+            except TypeError as error:
+                raise self.source.error(node, f"{name}: {error}".replace("'v_", "'")) from None
+        entries = ["**" + self.expression(each) for each in rest]
+        entries += [f"{key!r}: {self.expression(value)}" for key, value in named.items()]
+        keywords = f", **{{{', '.join(entries)}}}" if entries else ""
+        return (
+            f"rt.tupled({self.literal(function)}({self._sequence(positional)[1:-1].rstrip(', ') or '*()'}{keywords}))"
+        )
+
+
+_FORMS = {
+    "conditional": "({0} if {1} else {2})",
+    "either": "({0} or {1})",
+    "both": "({0} and {1})",
+    "negated": "(not {0})",
+    "binary": "({0} {operator} {1})",
+    "unary": "({operator}{0})",
+    "item": "{0}[{1}]",
+}
+
+
+def attribute_names(op: OpDef) -> list[str]:
+    """The attributes that rules see, `flags` apart."""
+    return [name for name in (*op.attributes, *(payload.name for payload in op.payloads)) if name not in op.derived]
+
+
+def default_of(op: OpDef, name: str) -> Any:
+    if name in op.attributes:
+        return op.attributes[name].default
+    return None if any(payload.name == name and payload.optional for payload in op.payloads) else REQUIRED

@@ -1,0 +1,191 @@
+"""Compiles a rule to one Python generator, which matches a term and yields the right sides.
+
+The same code serves encoding, the matches that egglog finds, the verifier and, with its misses recorded, `--why-not`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from congrue.engine.ir.attributes import REQUIRED
+from congrue.engine.language.expressions import Compiler, attribute_names, default_of
+from congrue.engine.language.patterns import Pattern
+from congrue.engine.language.syntax import Node
+
+
+class Miss(NamedTuple):
+    """Where a match stopped. The greater the `progress`, the closer it came."""
+
+    progress: int
+    reason: str
+    values: dict[str, Any]
+    error: Exception | None = None
+
+
+class MatcherWriter:
+    def __init__(self, compiler: Compiler, traced: bool) -> None:
+        self.compiler, self.traced = compiler, traced
+        self.lines: list[str] = []
+        self.depth = 2
+        self.nodes: list[str] = []  # the variables that hold matched ops
+        self.exact: list[str] = []  # conditions under which the pattern saw every flag
+        self.later: list[Callable[[], None]] = []  # comparisons that may need variables bound further right
+        self.count = 0
+
+    def write(
+        self, left: Pattern, right: Node, clauses: Sequence[Node], needs: frozenset[str], parameters: Sequence[str]
+    ) -> Callable[..., Any]:
+        """`made(term, allow, params, misses)` yields (right side, whether no flag was overlooked, matched ops)."""
+        compiler = self.compiler
+        for name in parameters:
+            self._bind(name, f"params[{name!r}]")
+        self._match(left, "root")
+        nodes = f"({', '.join(self.nodes)},)"
+        self._open("try:")
+        for compare in self.later:
+            compare()
+        if needs:
+            allowed = f"rt.permitted({compiler.literal(needs)}, allow, {nodes})"
+            self._require(allowed, f"it needs the permission {', '.join(sorted(needs))}")
+        for clause in clauses:
+            self._clause(clause)
+        self._reached(f"the right side `{compiler.source.quote(right)}` cannot be built")
+        made = compiler.expression(right, "root.head.type")
+        self._line(f"made = rt.settle({made}, root.head.type, root.head.op.constant_op)")
+        self.depth -= 1
+        self._open("except rt.NO_MATCH as error:")
+        if self.traced:
+            self._line("misses.append(Miss(reached[0], f'{reached[1]}: {error}', {}, error))")
+        self._line("continue")
+        self.depth -= 1
+        self._line(f"yield made, {' and '.join(self.exact) or 'True'}, {nodes}")
+        compiler.namespace["Miss"] = Miss
+        header = ["def made(root, allow, params, misses):", " for _ in (0,):"]
+        return compiler.load("\n".join(header + self.lines), left.node)
+
+    def _line(self, code: str) -> None:
+        self.lines.append(" " * self.depth + code)
+
+    def _open(self, code: str) -> None:
+        self._line(code)
+        self.depth += 1
+
+    def _reached(self, reason: str) -> None:
+        self.count += 1
+        if self.traced:
+            self._line(f"reached = {self.count}, {self.compiler.literal(reason)}")
+
+    def _require(self, condition: str, reason: str, **shown: str) -> None:
+        self._reached(reason)
+        values = ", ".join(f"{name!r}: {code}" for name, code in shown.items())
+        record = f"misses.append(Miss(*reached, {{{values}}})); " if self.traced else ""
+        self._line(f"if not ({condition}): {record}continue")
+
+    def _bind(self, name: str, code: str) -> None:
+        self.compiler.bound.add(name)
+        self._line(f"v_{name} = {code}")
+
+    def _variables_in(self, node: Node) -> dict[str, str]:
+        names = (each.word for each in node.walk() if each.kind == "name")
+        return {name: "v_" + name for name in names if name in self.compiler.bound}
+
+    def _clause(self, clause: Node) -> None:
+        compiler, value = self.compiler, clause.children[-1]
+        shown, quoted = self._variables_in(value), compiler.source.quote(clause)
+        if clause.kind == "guard":
+            self._require(compiler.expression(value), f"`{quoted}` does not hold", **shown)
+        else:
+            self._reached(f"`{quoted}` cannot be computed")
+            self._line(f"named = {compiler.expression(value)}")
+            self._require("named is not None", f"`{quoted}` is None", **shown)
+            self._line(f"{compiler.target(clause.children[0])} = named")
+
+    def _match(self, pattern: Pattern, term: str) -> None:
+        if pattern.key:
+            expected = "a constant" if pattern.value else pattern.key
+            self._require(f"{term}.key == {pattern.key!r}", f"expected {expected}", found=term)
+        if pattern.name in self.compiler.bound:
+            # A subterm that egglog matched stands for its class, which is its `source`.
+            same = "{0} == {1}" if pattern.kind == "star" else "{0} is {1} or {0}.source is {1} or {1}.source is {0}"
+            reason = f"the uses of {pattern.name} differ"
+            self._require(same.format("v_" + pattern.name, term), reason, first="v_" + pattern.name, second=term)
+        elif pattern.name:
+            self._bind(pattern.name, term)
+        if pattern.type:
+            self._value(pattern.type, f"{term}.head.type", "the type")
+        if pattern.value:
+            self._constant(pattern, pattern.value, f"{term}.head.constant")
+        if pattern.op:
+            self.nodes.append(term)
+            self._attributes(pattern, term)
+            self._operands(pattern, term)
+
+    def _value(self, node: Node, found: str, what: str, test: str = "{found} == freeze({wanted})") -> None:
+        """Bind a new name to what was found, or compare it with an expression."""
+        compiler = self.compiler
+        if node.kind == "name" and compiler.is_free(node.word):
+            if node.word != "_":
+                self._bind(node.word, found)
+            return
+
+        def compare() -> None:
+            condition = test.format(found=found, wanted=compiler.expression(node))
+            self._require(condition, f"{what} is not `{compiler.source.quote(node)}`", found=found)
+
+        if node.kind in ("number", "string"):
+            compare()
+        else:
+            self.later.append(compare)
+
+    def _constant(self, pattern: Pattern, value: Node, constant: str) -> None:
+        binds = value.kind == "name" and self.compiler.is_free(value.word)
+        if pattern.kind == "array":
+            if not binds:
+                raise self.compiler.source.error(value, "array takes a new name")
+            self._require(f"{constant}.is_decoded", "the constant is too large to look into")
+            self._value(value, f"{constant}.array()", "")
+        else:
+            self._require(f"{constant}.bits is not None", "the constant's elements differ", found=constant)
+            self._value(
+                value, f"{constant}.value" if binds else constant, "the constant", "rt.is_number({found}, {wanted})"
+            )
+
+    def _attributes(self, pattern: Pattern, term: str) -> None:
+        assert pattern.op
+        attrs = f"{term}.head.attrs"
+        others = [name for name in attribute_names(pattern.op) if name not in pattern.attrs]
+        for name, node in pattern.attrs.items():
+            if name == "flags" and node.kind == "set":
+                self._value(node, f"{term}.head.flags", "a subset of the flags", "{found} >= {wanted}")
+                self.exact.append(f"len({term}.head.flags) == {len(node.children)}")
+            else:
+                self._value(node, f"{attrs}[{name!r}]", name)
+        if pattern.op.flags and ("flags" not in pattern.attrs or pattern.attrs["flags"].words == ("_",)):
+            self.exact.append(f"not {term}.head.flags")
+        if pattern.rest:
+            found = "{" + ", ".join(f"{name!r}: {attrs}[{name!r}]" for name in others) + "}"
+            if pattern.rest in self.compiler.bound:
+                self._require(f"v_{pattern.rest} == {found}", f"the attributes in {pattern.rest} differ", found=found)
+            elif pattern.rest != "_":
+                self._bind(pattern.rest, found)
+            return
+        for name in others:
+            if (default := default_of(pattern.op, name)) is not REQUIRED:
+                found = f"{attrs}[{name!r}]"
+                self._require(f"{found} == {self.compiler.literal(default)}", f"{name} is not {default!r}", found=found)
+
+    def _operands(self, pattern: Pattern, term: str) -> None:
+        assert pattern.op
+        names = [f"{term}_{position}" for position in range(len(pattern.operands))]
+        targets = f"({''.join(name + ', ' for name in names)})"
+        starred = tuple(operand.kind == "star" for operand in pattern.operands)
+        if any(starred):
+            self._open(f"for {targets} in rt.splits({term}.args, {starred}):")
+        else:
+            if pattern.op.variadic or pattern.op.payloads:
+                self._require(f"len({term}.args) == {len(names)}", f"{pattern.key} has not {len(names)} operands")
+            if pattern.op.commutative and len(names) == 2:
+                self._open(f"for {targets} in ({term}.args, {term}.args[::-1]):")
+            else:
+                self._line(f"{targets} = {term}.args")
+        for operand, name in zip(pattern.operands, names):
+            self._match(operand, name)

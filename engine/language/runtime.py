@@ -1,0 +1,150 @@
+"""What a compiled rule calls while it runs."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from congrue.engine.errors import did_you_mean
+from congrue.engine.heads import make_head
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.ir.constants import Constant, to_bits
+from congrue.engine.ir.types import Type
+from congrue.engine.language.prelude import LONGEST
+from congrue.engine.ops import IllTyped, OpDef, lookup, require
+from congrue.engine.terms import RESULT, Term, constant
+
+# A guard that divides by zero, or adds to a dynamic size, does not hold.
+NO_MATCH = (ValueError, ArithmeticError, LookupError, TypeError)
+
+
+class Untyped:
+    """A term that takes its type from where it is used: `make(type, constant op)`."""
+
+    __slots__ = ("make", "type")
+
+    def __init__(self, make: Callable[[Type, str], Term], type: Type | None = None) -> None:
+        self.make, self.type = make, type
+
+
+def find_op(name: Any) -> OpDef | None:
+    return RESULT if name == "result" else lookup(name) if isinstance(name, str) else None
+
+
+def const(value: Any) -> Untyped:
+    require(value is not None, "the constant is None")
+    return Untyped(lambda type, op_name: constant(type, value, op_name))
+
+
+def typed(subject: Term | Untyped, type: Type | Term) -> Term | Untyped:
+    type = type.type if isinstance(type, Term) else type
+    require(isinstance(type, Type), f"{type!r} is not a type")
+    if isinstance(subject, Untyped):
+        return Untyped(subject.make, type)
+    return settle(subject, type, "")
+
+
+def settle(subject: Any, type: Type, constant_op: str) -> Term:
+    """The subject as a term of this type."""
+    made = subject.make(subject.type or type, constant_op) if isinstance(subject, Untyped) else subject
+    if not isinstance(made, Term):
+        raise IllTyped(f"expected a term, found {made!r}")
+    if made.head.type is not type:
+        raise IllTyped(f"expected the type {type}, found {made.type}")
+    return made
+
+
+def build(name: str, operands: Sequence[Any], attrs: dict[str, Any], wanted: Type | Term | None) -> Term | Untyped:
+    op = find_op(name)
+    if op is None:
+        raise IllTyped(f"unknown op {name!r}")
+    wanted = wanted.type if isinstance(wanted, Term) else wanted
+    if not all(isinstance(operand, Term | Untyped) for operand in operands):
+        raise IllTyped(f"an operand of {name} is not a term")
+    known = [operand.type for operand in operands]
+    types: list[Any] = [each or _guess(op, position, known, wanted) for position, each in enumerate(known)]
+    if wanted is None and (op.explicit_type or None in types):
+        return Untyped(lambda type, _: settle(build(name, operands, attrs, type), type, ""))
+    require(None not in types, f"an operand of {name} needs a type")
+    args = tuple([settle(operand, type, op.constant_op) for operand, type in zip(operands, types)])
+    return Term(make_head(op, attrs, types, wanted), args)
+
+
+def _guess(op: OpDef, position: int, known: list[Type | None], wanted: Type | None) -> Type | None:
+    if op.constant_type:
+        return op.constant_type(position, known, wanted)
+    return next((each for each in reversed(known) if each), wanted)
+
+
+def is_number(subject: Constant, number: Any) -> bool:
+    """Whether every element is this number: -0 is not 0, any NaN is NaN, and 255 is an `i8`'s -1."""
+    value, type = subject.value, subject.type
+    if value is None or not isinstance(number, int | float):
+        return False
+    if type.is_integer:
+        span = 1 << type.width
+        return -span <= 2 * number < 2 * span and (value - number) % span == 0
+    if math.isnan(number) or math.isnan(value):
+        return math.isnan(number) and math.isnan(value)
+    # A literal such as 0.1 is read in the type, unless that would overflow or vanish.
+    faithful = (value == 0) == (number == 0) and math.isinf(value) == math.isinf(number)
+    return faithful and subject.bits == to_bits(type.element, number)
+
+
+def field(subject: Any, name: str) -> Any:
+    """Data only: a method is never handed to a rule. A term also has its attributes and its type's fields."""
+    if type(subject) is Term:
+        if name in ("type", "args", "constant"):
+            return getattr(subject, name)
+        if name == "op" or name in subject.attrs:
+            return subject.attrs.get(name, subject.key)
+        subject = subject.type
+    elif subject is None:
+        raise ValueError(f"None has no field '{name}'")
+    elif type(subject) is Struct and name in subject:
+        return subject[name]
+    found = getattr(subject, name, field)
+    if callable(found):
+        public = [each for each in dir(subject) if each[0] != "_" and not callable(getattr(subject, each, field))]
+        known = list(subject) if isinstance(subject, Struct) else public
+        raise AttributeError(f"{subject!r} has no field '{name}'{did_you_mean(name, known)}")
+    return found
+
+
+def tupled(value: Any) -> Any:
+    return tuple(map(tupled, value)) if type(value) is list else value
+
+
+def bounded(operator: str, left: Any, right: Any) -> Any:
+    """The operators with which one line could fill the memory."""
+    if operator == "*":
+        for sequence, count in ((left, right), (right, left)):
+            if isinstance(sequence, tuple | str) and len(sequence) * count > LONGEST:
+                raise OverflowError("the sequence is too long")
+        return left * right
+    if isinstance(left, int) and isinstance(right, int):
+        bits = left.bit_length() * right if operator == "**" else left.bit_length() + right
+        if bits > LONGEST:
+            raise OverflowError("the number is too large")
+    return left**right if operator == "**" else left << right
+
+
+def splits(operands: tuple[Term, ...], starred: tuple[bool, ...]) -> list[tuple[Any, ...]]:
+    """Every way to deal the operands to patterns, of which the starred take any number."""
+    if not starred:
+        return [] if operands else [()]
+    if not starred[0]:
+        return [(operands[0], *rest) for rest in splits(operands[1:], starred[1:])] if operands else []
+    most = len(operands) - starred.count(False)
+    counts = range(most + 1) if any(starred[1:]) else range(max(most, 0), most + 1)
+    return [(operands[:count], *rest) for count in counts for rest in splits(operands[count:], starred[1:])]
+
+
+def permitted(needs: frozenset[str], allow: frozenset[str], nodes: tuple[Term, ...]) -> bool:
+    """Integers need no permission; floats need the user's, or the flags of every matched op."""
+    if not any(
+        type.element.kind in ("float", "complex")
+        for node in nodes
+        for type in (*node.head.types, *node.head.operand_types)
+    ):
+        return True
+    return all(needs <= allow | node.head.flags for node in nodes)
