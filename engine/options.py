@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from congrue.engine.errors import CongrueError
+
 if TYPE_CHECKING:
     from congrue.engine.heads import Head
 
@@ -16,8 +18,20 @@ class Options:
     extract: str = "greedy"
     apply: tuple[str, ...] = ()
     params: Mapping[str, Any] = field(default_factory=dict)
+    folds: bool = True  # evaluate ops on constants
+    skeleton: bool = True  # inline, and simplify branches and loops
     max_rounds: int = 3
     max_iterations: int = 30
     max_nodes: int = 100_000  # that rules may add to one e-graph
     time_limit: float = 60.0
     explain: bool = False  # keep a record of every rewrite
+    on_iteration: Callable[[Any], None] | None = None  # called with the Saturation after each of its iterations
+
+    def __post_init__(self) -> None:
+        if self.index_width not in (None, 32, 64):
+            raise CongrueError(f"error: index_width is 32, 64 or None, not {self.index_width!r}")
+        if self.extract not in ("greedy", "exact"):
+            raise CongrueError(f"error: extract is 'greedy' or 'exact', not {self.extract!r}")
+        for name in ("max_rounds", "max_iterations", "max_nodes", "time_limit"):
+            if not getattr(self, name) >= 0:
+                raise CongrueError(f"error: {name.replace('_', ' ')} may not be {getattr(self, name)}")

@@ -7,6 +7,7 @@ from typing import Any
 _EXPORTS = {
     "optimize": "congrue.optimizing",
     "Result": "congrue.optimizing",
+    "CheckFailed": "congrue.optimizing",
     "Rules": "congrue.engine.language.library",
     "helper": "congrue.engine.language.helpers",
     "check": "congrue.checking",

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from congrue.engine.errors import CongrueError
+from congrue.engine.errors import CongrueError, InputError
 
 COMMANDS = {
     "opt": "rewrite a program into a cheaper one that means the same",
@@ -26,9 +26,14 @@ def main(words: Sequence[str] | None = None) -> int:
         if name in words[:1]:  # only the chosen command is imported
             command = import_module(f"congrue.cli.{name}")
             command.configure(subparser)
+            subparser.add_argument(
+                "--load", metavar="FILE.py", action="append", default=[], help="run Python that adds ops or helpers"
+            )
             subparser.set_defaults(command=command.run)
     arguments = parser.parse_args(words)
     try:
+        for path in arguments.load:
+            _load(path)
         return arguments.command(arguments)
     except CongrueError as error:
         print(error, file=sys.stderr)
@@ -38,3 +43,17 @@ def main(words: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+
+
+def _load(path: str) -> None:
+    import runpy
+    import traceback
+
+    try:
+        runpy.run_path(path)
+    except CongrueError:
+        raise
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        raise InputError(f"{type(error).__name__}: {error}", path, line or 1) from None

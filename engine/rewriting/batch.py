@@ -1,0 +1,92 @@
+"""One round on a batch of functions that share an e-graph: encode, saturate, extract, place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from congrue.engine.heads import Decoder
+from congrue.engine.ir.nodes import Region
+from congrue.engine.options import Options
+from congrue.engine.rewriting.builder import Builder
+from congrue.engine.rewriting.choices import Choices
+from congrue.engine.rewriting.classes import Classes
+from congrue.engine.rewriting.cost import Costs
+from congrue.engine.rewriting.encoding import Encoder
+from congrue.engine.rewriting.extraction import extract, parts_of
+from congrue.engine.rewriting.placement import Placer
+from congrue.engine.rewriting.report import Report
+from congrue.engine.rewriting.saturation import Saturation
+from congrue.engine.rewriting.selection import Selection
+
+# Once the time is up, extraction may take this much longer, so that what was found is not lost.
+EXTRACTION_GRACE = 0.5
+
+
+class Unit(NamedTuple):
+    """Regions that share no term with any others: a function's, as a rule."""
+
+    regions: Sequence[Region]
+    decoder: Decoder
+    size: int  # in ops
+
+
+@dataclass
+class Run:
+    """What all batches of one optimisation share."""
+
+    options: Options
+    selection: Selection
+    costs: Costs
+    deadline: float
+    has_index: bool = True
+    report: Report = field(default_factory=Report)
+
+
+class Batch:
+    def __init__(self, units: Sequence[Unit], run: Run, selection: Selection | None = None) -> None:
+        self.units, self.run = units, run
+        self.builder = Builder(selection or run.selection, run.options, run.costs, run.report, run.has_index)
+        self.encoder = Encoder(self.builder)
+
+    def rewrite(self, saturate: bool = True, whatever_the_cost: bool = False) -> list[Unit]:
+        """Rewrite the units in place. Gives those in which another round may find more."""
+        run, terms = self.run, self.builder.terms
+        for unit in self.units:
+            self.encoder.unit(unit.regions, unit.decoder)
+        input_size = len(terms)
+        saturation = Saturation(self.builder, run.deadline)
+        self.classes = saturation.run() if saturate else Classes(terms)
+        self.choices = choices = Choices(self.classes, self.encoder.roots, run.costs)
+        encoded = self._costs() if choices.options else None
+        if choices.options:
+            self._extract({choices.leaders[term.id] for term in (*self.classes.matched, *terms[input_size:])})
+        costs = self._costs()
+        # The lowest bits only break ties.
+        kept = {
+            n for n, cost in enumerate(costs) if whatever_the_cost or cost - len(terms) <= self.encoder.input_costs[n]
+        }
+        placer = Placer(choices, self.encoder.scopes)
+        placer.place(kept)
+        if run.options.explain:
+            run.report.history.append(self)
+        if encoded is None:
+            return []
+        unfinished = placer.followed_links if saturation.is_saturated else kept
+        return [self.units[n] for n in sorted(unfinished) if costs[n] + len(terms) < encoded[n]]
+
+    def _extract(self, touched: set[int]) -> None:
+        run = self.run
+        for part in parts_of(self.choices, touched):
+            extract(self.choices, part, run.deadline + EXTRACTION_GRACE)
+        if run.options.extract == "exact":
+            from congrue.engine.rewriting.exact import extract_exactly
+
+            if not extract_exactly(self.choices, run.deadline):
+                run.report.hit("time")
+
+    def _costs(self) -> list[int]:
+        totals, choices = [0] * len(self.units), self.choices
+        for term, cost, references in zip(choices.terms, choices.costs, choices.references):
+            if references:
+                totals[term.scope.unit] += cost
+        return totals

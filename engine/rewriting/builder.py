@@ -1,0 +1,174 @@
+"""Makes terms: each is simplified by the rules that offer no choice, then shared with any twin in scope.
+
+The input and every right side come through here, so a cascade of collapses takes one pass.
+"""
+
+from typing import Any
+
+from congrue.engine.heads import Head, constant_head, intern_head
+from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.language.rule import Match, Rule
+from congrue.engine.ops import Effect, IllTyped, elements
+from congrue.engine.options import Options
+from congrue.engine.rewriting.cost import Costs
+from congrue.engine.rewriting.report import FOLD, Report, Rewrite
+from congrue.engine.rewriting.scopes import Scope
+from congrue.engine.rewriting.selection import Selection
+from congrue.engine.terms import LEAF, RESULT, Term
+
+MOST_FOLDED_ELEMENTS = 2048
+MOST_FOLDED_WORK = 1 << 20
+# Eager rules may undo each other; past this depth the term is left to the e-graph.
+MOST_NESTED_REWRITES = 24
+MOST_REWRITES_PER_TERM = 1000
+
+
+class Builder:
+    def __init__(self, selection: Selection, options: Options, costs: Costs, report: Report, has_index: bool) -> None:
+        self.selection, self.options, self.costs, self.report = selection, options, costs, report
+        self.both_widths = has_index and options.index_width is None
+        self.terms: list[Term] = []
+        self.is_exact = True  # cleared by any rewrite that may not merge classes
+        self.rewrites: list[Rewrite] | None = [] if options.explain else None
+        self._shared: dict[tuple[Any, ...], Term] = {}
+        self._folded: dict[tuple[Head, ...], list[Head] | None] = {}
+        self._depth = self._fuel = 0
+
+    def leaf(self, value: Value, scope: Scope) -> Term:
+        made = Term(intern_head(LEAF, {}, (), value.type))
+        made.id, made.scope, made.source = len(self.terms), scope, value
+        self.terms.append(made)
+        return made
+
+    def add(self, head: Head, args: tuple[Term, ...], scope: Scope, source: Op | None = None) -> Term:
+        """A term that refines this op, for use in this scope."""
+        identity: tuple[Any, ...]
+        signature: tuple[Any, ...]
+        if len(args) == 2:
+            first, second = args
+            swapped = head.op.commutative and first.id > second.id
+            identity = (head, second, first) if swapped else (head, first, second)
+            signature = (head.key, first is second, first.key, second.key)
+        else:
+            identity = (head, *args)
+            signature = (head.key, len(args) > 1 and args[0] is args[1], *[arg.key for arg in args])
+            if head.constant:
+                scope = scope.home
+        twin = self._shared.get(identity)
+        if twin is not None:
+            found = twin.scope
+            if found is scope or (found.is_open and found.home is scope.home and head.op.effect is not Effect.PINNED):
+                return twin
+            if own := self._shared.get((scope, identity)):
+                return own
+        made = Term(head, args)
+        if args and signature[-1] != "const" and head.op is not RESULT:
+            pass
+        elif self.selection.folds and not head.constant and (folded := self._fold(made, scope)):
+            return folded
+        rules = self.selection.at_once.get(signature)
+        if rules is None:
+            rules = self.selection.index(signature)
+        if rules and (simpler := self._simplify(made, rules, scope)):
+            return simpler
+        made.id, made.scope, made.source = len(self.terms), scope, source
+        self.terms.append(made)
+        if twin is not None:
+            self._shared[twin.scope, identity] = twin
+        self._shared[identity] = made
+        return made
+
+    def take(self, draft: Term, scope: Scope, taken: dict[Term, Term] | None = None) -> Term:
+        """Add what a rule built."""
+        if draft.id >= 0:
+            return draft
+        if draft.source is not None:  # a matched subterm, which stands for its class
+            return draft.source
+        taken = {} if taken is None else taken
+        if draft not in taken:
+            taken[draft] = self.add(draft.head, tuple([self.take(arg, scope, taken) for arg in draft.args]), scope)
+        return taken[draft]
+
+    def fire(self, rule: Rule, before: Term, match: Match, scope: Scope) -> Term:
+        after, saw_flags, _ = match
+        self.report.fired[rule.name] += 1
+        # What only the ops' own flags allow must not spread to their unflagged equals.
+        if not (rule.merges and saw_flags and (rule.needs <= self.options.allow or not before.head.flags)):
+            self.is_exact = False
+        if self.rewrites is not None:
+            self.rewrites.append(Rewrite(rule, before, after))
+        return self.take(after, scope)
+
+    def may_move(self, match: Match, scope: Scope) -> bool:
+        """A collective never leaves its block: none may be made here out of one that stands elsewhere."""
+        stands_outside = any(
+            node.head.op.effect is Effect.PINNED and (node.scope or scope) is not scope for node in match[2]
+        )
+        return not stands_outside or not any(new.head.op.effect is Effect.PINNED for new in _drafted(match[0]))
+
+    def _simplify(self, term: Term, rules: list[Rule], scope: Scope) -> Term | None:
+        if not self._depth:
+            self._fuel = MOST_REWRITES_PER_TERM
+        for rule in rules:
+            for match in rule.matches(term, self.options.allow, both_widths=self.both_widths):
+                if rule.collapses:
+                    return self.fire(rule, term, match, scope)
+                if self._pays_at_once(term, match, scope):
+                    self._depth += 1
+                    self._fuel -= 1
+                    try:
+                        return self.fire(rule, term, match, scope)
+                    finally:
+                        self._depth -= 1
+        return None
+
+    def _pays_at_once(self, term: Term, match: Match, scope: Scope) -> bool:
+        after = match[0]
+        if self._depth >= MOST_NESTED_REWRITES or self._fuel <= 0:
+            return False
+        if after.head is term.head and after.args == term.args:
+            return False
+        cost = sum(self.costs[new.head] for new in _drafted(after) if not new.head.constant)
+        return cost <= self.costs[term.head] and self.may_move(match, scope)
+
+    def _fold(self, term: Term, scope: Scope) -> Term | None:
+        whole, position = (term.args[0], term.attrs["index"]) if term.head.op is RESULT else (term, 0)
+        if term.type.kind == "results" or not all(arg.head.constant for arg in whole.args):
+            return None
+        heads = (whole.head, *[arg.head for arg in whole.args])
+        if heads not in self._folded:
+            self._folded[heads] = self._compute(whole)
+        if (results := self._folded[heads]) is None:
+            return None
+        self.report.fired[FOLD] += 1
+        self.is_exact &= term.type.is_integer and not whole.head.flags
+        if self.rewrites is not None:
+            self.rewrites.append(Rewrite(None, term, Term(results[position])))
+        return self.add(results[position], (), scope)
+
+    def _compute(self, term: Term) -> list[Head] | None:
+        head, op = term.head, term.head.op
+        constants = [arg.constant for arg in term.args if arg.constant]
+        if not head.key or op.meaning is None or op.effect is Effect.PINNED:
+            return None
+        if not all(type.is_static for type in head.types) or not all(each.is_decoded for each in constants):
+            return None
+        if "elementwise" not in op.classes or any(each.bits is None for each in constants):
+            read = sum(map(elements, head.operand_types))
+            if elements(head.type) > MOST_FOLDED_ELEMENTS or read + op.work(head).flops > MOST_FOLDED_WORK:
+                return None
+        from congrue.engine.semantics.folding import fold
+
+        try:
+            results = fold(head, constants, self.options.index_width)
+            return None if results is None else [constant_head(result, op.constant_op) for result in results]
+        except IllTyped:
+            return None
+
+
+def _drafted(root: Term) -> list[Term]:
+    """The terms of a right side that are new."""
+    found = [root] if root.id < 0 and root.source is None else []
+    for term in found:
+        found += [arg for arg in term.args if arg.id < 0 and arg.source is None and arg not in found]
+    return found

@@ -1,0 +1,49 @@
+"""Cost models: each gives the cost of one op from its head."""
+
+import math
+from collections.abc import Callable
+
+from congrue.engine.errors import CongrueError, did_you_mean
+from congrue.engine.heads import Head
+from congrue.engine.terms import LEAF, RESULT
+
+# In FLOPs. A dearer byte would make matrix chains miss their best order.
+PER_OP = 64
+PER_BYTE = 0.25
+PER_BYTE_SENT = 16
+# A constant costs less than any op, so that no model keeps an op to save one.
+PER_CONSTANT = 1 / 64
+# Costs are summed as integers, so that ties are exact; the lowest bits are left for breaking them.
+SCALE = 1 << 32
+
+
+def _ops(head: Head) -> float:
+    return PER_CONSTANT if head.op.is_constant else 1
+
+
+def _flops(head: Head) -> float:
+    work = head.op.work(head)
+    return PER_OP * _ops(head) + work.flops + PER_BYTE * work.bytes + PER_BYTE_SENT * work.sent
+
+
+def _communication(head: Head) -> float:
+    return head.op.work(head).sent + _ops(head) / 1024
+
+
+MODELS: dict[str, Callable[[Head], float]] = {"flops": _flops, "ops": _ops, "communication": _communication}
+
+
+class Costs(dict[Head, int]):
+    """The scaled cost of each head, worked out once."""
+
+    def __init__(self, model: str | Callable[[Head], float]) -> None:
+        if isinstance(model, str) and model not in MODELS:
+            raise CongrueError(f"error: unknown cost model '{model}'{did_you_mean(model, list(MODELS))}")
+        self.model = MODELS[model] if isinstance(model, str) else model
+
+    def __missing__(self, head: Head) -> int:
+        cost = 0 if head.op in (LEAF, RESULT) else self.model(head)
+        if not 0 <= cost < math.inf:
+            raise CongrueError(f"error: a cost must be finite and not negative, but {head.op.name} costs {cost}")
+        scaled = self[head] = round(cost * SCALE)
+        return scaled

@@ -1,0 +1,187 @@
+"""The e-graph, in egglog: it keeps classes closed under congruence and finds where patterns match.
+
+Rows go in and out through files, in bulk, and hold only integers: a term's number, or a label for its head and scope.
+No text of the user's reaches an egglog program.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from congrue.engine.language.rule import Outline
+from congrue.engine.terms import Term
+
+# An op with more operands is matched through its edges alone, rather than given a table of its own.
+MOST_COLUMNS = 12
+
+_PRELUDE = """
+(sort E) (constructor V (i64) E) (function first (E) i64 :merge (min old new))
+(ruleset load) (ruleset merged) (ruleset search) (ruleset clear)
+(relation in_union (i64 i64))
+(rule ((in_union a b)) ((union (V a) (V b)) (delete (in_union a b))) :ruleset load)
+(relation in_leaf (i64))
+(rule ((in_leaf i)) ((set (first (V i)) i)) :ruleset load)
+(relation in_const (i64)) (relation const (E))
+(rule ((in_const i)) ((const (V i))) :ruleset load)
+(relation alias (i64 i64))
+(rule ((= c (V i)) (= r (first c)) (< r i)) ((alias r i)) :ruleset merged)
+(rule ((alias r i)) ((delete (alias r i))) :ruleset clear)
+"""
+
+
+@cache
+def _bindings() -> Any:
+    """egglog's compiled module alone: the package around it takes twenty times as long to import."""
+    name, package = "egglog.bindings", find_spec("egglog")
+    if name not in sys.modules:
+        assert package
+        spec = PathFinder.find_spec(name, package.submodule_search_locations)
+        assert spec and spec.loader
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+class EGraph:
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+        self._quoted = self._folder.as_posix().replace('"', '\\"')
+        self._egglog = _bindings().EGraph()
+        if hasattr(self._egglog, "set_no_decomp"):  # egglog 14
+            self._egglog.set_no_decomp(True)
+        self._commands = [_PRELUDE]
+        self._rows: dict[str, list[str]] = {}
+        self._labels: dict[tuple[Any, ...], int] = {}
+        self._tables: dict[tuple[str, int], str] = {}
+        self._edges: dict[str, str] = {}  # the ops that some pattern matches with `*`
+        self._added: dict[str, list[Term]] = {}
+        self._widths: set[int] = set()
+        self._queries = count()
+
+    def add(self, terms: Iterable[Term]) -> None:
+        groups: dict[tuple[str, int], list[Term]] = {}
+        for term in terms:
+            groups.setdefault((term.key, len(term.args)), []).append(term)
+        labels = self._labels
+        for (key, arity), group in groups.items():
+            if key == "const":
+                self._rows.setdefault("in_const", []).extend([f"{term.id}\n" for term in group])
+            elif key == "leaf" or arity > MOST_COLUMNS:
+                self._rows.setdefault("in_leaf", []).extend([f"{term.id}\n" for term in group])
+            else:
+                rows = self._rows.setdefault("in_" + self._table(key, arity, group[0].head.op.commutative), [])
+                for term in group:
+                    label, args = labels.setdefault((term.head, term.scope), len(labels)), term.args
+                    if arity == 2:
+                        rows.append(f"{term.id}\t{label}\t{args[0].id}\t{args[1].id}\n")
+                    else:
+                        rows.append("\t".join(map(str, [term.id, label, *[arg.id for arg in args]])) + "\n")
+            self._added.setdefault(key, []).extend(group)
+            if key in self._edges:
+                self._add_edges(self._edges[key], group)
+
+    def union(self, first: int, second: int) -> None:
+        self._rows.setdefault("in_union", []).append(f"{first}\t{second}\n")
+
+    def watch(self, outline: Outline) -> int:
+        """Search for a pattern from now on. Its matches are rows of this number and the terms of its ops."""
+        atoms: list[str] = []
+        nodes: list[str] = []
+        self._atoms(outline, {}, count(), atoms, nodes)
+        width, number = len(nodes) + 1, next(self._queries)
+        if width not in self._widths:
+            self._widths.add(width)
+            row = f"(found{width} {' '.join(f'c{column}' for column in range(width))})"
+            self._commands.append(
+                f"(relation found{width} ({'i64 ' * width})) (rule ({row}) ((delete {row})) :ruleset clear)"
+            )
+        action = f"(found{width} {number} {' '.join(nodes)})"
+        self._commands.append(f"(rule ({' '.join(atoms)}) ({action}) :ruleset search)")
+        return number
+
+    def rebuild(self) -> list[tuple[int, ...]]:
+        """Take in what was added, and give the pairs of terms that have come to share a class."""
+        for relation, rows in self._rows.items():
+            (self._folder / relation).write_text("".join(rows))
+            self._commands.append(f'(input {relation} "{self._quoted}/{relation}")')
+        self._rows = {}
+        self._commands.append("(run load 1) (run merged 1)")
+        return self._read(["alias"])
+
+    def search(self) -> list[tuple[int, ...]]:
+        """The matches that are new since the last search, in an order that never varies."""
+        self._commands.append("(run search 1)")
+        return self._read([f"found{width}" for width in sorted(self._widths)])
+
+    def _read(self, relations: Sequence[str]) -> list[tuple[int, ...]]:
+        self._commands += [f'(print-function {name} :file "{self._quoted}/{name}" :mode csv)' for name in relations]
+        program = "\n".join([*self._commands, "(run clear 1)"])
+        self._commands = []
+        self._egglog.run_program(*self._egglog.parse_program(program))
+        lines = (line for name in relations for line in (self._folder / name).read_text().splitlines())
+        return sorted([tuple(map(int, line.split(",")[1:-1])) for line in lines])
+
+    def _table(self, key: str, arity: int, commutative: bool) -> str:
+        """The constructor gives congruence; the function beside it says which term a node is."""
+        if (key, arity) not in self._tables:
+            name = self._tables[key, arity] = f"op{len(self._tables)}"
+            columns = [f"a{position}" for position in range(arity)]
+            row = f"(in_{name} i label {' '.join(columns)})"
+            classes = [f"(V {column})" for column in columns]
+            actions = [f"(set (first (V i)) i) (delete {row})"]
+            for order in (classes, classes[::-1]) if commutative and key and arity == 2 else (classes,):
+                node = f"label {' '.join(order)}"
+                actions.append(f"(union (V i) ({name} {node})) (set (term_{name} (V i) {node}) i)")
+            self._commands.append(
+                f"(constructor {name} (i64 {'E ' * arity}) E) (relation in_{name} (i64 i64 {'i64 ' * arity}))"
+                f"(function term_{name} (E i64 {'E ' * arity}) i64 :merge (min old new))"
+                f"(rule ({row}) ({' '.join(actions)}) :ruleset load)"
+            )
+        return self._tables[key, arity]
+
+    def _edge_table(self, key: str) -> str:
+        if key not in self._edges:
+            name = self._edges[key] = f"edge{len(self._edges)}"
+            self._commands.append(
+                f"(relation in_{name} (i64 i64)) (relation {name} (i64 E)) (relation class_{name} (i64 E))"
+                f"(rule ((in_{name} i a)) ((class_{name} i (V i))) :ruleset load)"
+                f"(rule ((in_{name} i a) (>= a 0)) (({name} i (V a))) :ruleset load)"
+            )
+            self._add_edges(name, self._added.get(key, []))
+        return self._edges[key]
+
+    def _add_edges(self, name: str, terms: list[Term]) -> None:
+        rows = self._rows.setdefault("in_" + name, [])
+        for term in terms:
+            rows += [f"{term.id}\t{operand}\n" for operand in [arg.id for arg in term.args] or [-1]]
+
+    def _atoms(
+        self, outline: Outline, named: dict[str, str], fresh: Iterator[int], atoms: list[str], nodes: list[str]
+    ) -> str:
+        """Add the atoms that match one pattern, and give the variable for its class."""
+        own = f"x{next(fresh)}"
+        own = named.setdefault(outline[1], own) if outline[1] else own
+        if outline[0] != "op":
+            return own
+        _, _, key, commutative, *operands = outline
+        if key == "const":
+            atoms.append(f"(const {own})")
+            return own
+        node = f"n{next(fresh)}"
+        nodes.append(node)
+        if len(operands) > MOST_COLUMNS or any(operand[0] == "star" for operand in operands):
+            name = self._edge_table(key)
+            atoms.append(f"(class_{name} {node} {own})")
+            for operand in operands:
+                if operand[0] == "op":
+                    atoms.append(f"({name} {node} {self._atoms(operand, named, fresh, atoms, nodes)})")
+        else:
+            classes = " ".join([self._atoms(operand, named, fresh, atoms, nodes) for operand in operands])
+            table = self._table(key, len(operands), commutative)
+            atoms.append(f"(= {node} (term_{table} {own} x{next(fresh)} {classes}))")
+        return own

@@ -1,0 +1,133 @@
+"""Reads IR as terms. Pure ops float; all others form a skeleton, whose operands are the roots of extraction."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from congrue.engine.heads import Decoder, Head, make_head
+from congrue.engine.ir.nodes import Block, Op, Region, Value
+from congrue.engine.ops import lookup
+from congrue.engine.payloads import float_op, floats
+from congrue.engine.rewriting.builder import Builder
+from congrue.engine.rewriting.scopes import MOST_WEIGHT, NESTING_WEIGHT, Scope, dominator_tree
+from congrue.engine.terms import RESULT, Term
+
+
+class Encoder:
+    """Changes nothing in the IR, so that the input stays a candidate."""
+
+    def __init__(
+        self, builder: Builder, add: Callable[[Head, tuple[Term, ...], Scope, Op], Term] | None = None
+    ) -> None:
+        self.builder = builder
+        self.add = add or builder.add
+        self.scopes: dict[Block, Scope] = {}
+        self.roots: list[Term] = []
+        self.input_costs: list[int] = []  # by unit, weighted
+        self._terms: dict[Value, Term] = {}
+        self._constants = Decoder()
+        self._floating: dict[Decoder, dict[tuple[Any, ...], Head | None]] = {}
+
+    def unit(self, regions: Sequence[Region], decoder: Decoder) -> None:
+        self.input_costs.append(0)
+        for region in regions:
+            self._region(region, None, 1, decoder)
+
+    def _region(self, region: Region, home: Scope | None, weight: int, decoder: Decoder) -> None:
+        if not region:
+            return
+        dominated = dominator_tree(region) if len(region) > 1 else {region[0]: []}
+        pending: list[Block | Scope] = [region[0]]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, Scope):
+                item.is_open = False
+                continue
+            scope = self._scope(item, home, weight)
+            home = scope.home
+            self._block(scope, decoder)
+            pending += [scope, *reversed(dominated[item])]
+        for block in region:
+            if block not in dominated:  # unreachable, so its uses need not follow their definitions
+                scope = self._scope(block, home, weight)
+                for op in block.ops:
+                    self._keep(op, scope, decoder)
+                scope.is_open = False
+
+    def _scope(self, block: Block, home: Scope | None, weight: int) -> Scope:
+        scope = self.scopes[block] = Scope(block, home, weight, len(self.input_costs) - 1, len(self.scopes))
+        for argument in block.arguments:
+            self._term(argument, scope)
+        return scope
+
+    def _block(self, scope: Scope, decoder: Decoder) -> None:
+        terms, add, steps, costs = self._terms, self.add, scope.steps, self.builder.costs
+        heads = self._floating.setdefault(decoder, {})
+        cost = 0
+        for op in scope.block.ops:
+            results, operands = op.results, op.operands
+            head: Head | None = None
+            # A result with a term already was used above its definition, as a graph region allows.
+            if len(results) == 1 and not op.regions and results[0] not in terms:
+                types = (
+                    (operands[0].type, operands[1].type) if len(operands) == 2 else tuple([v.type for v in operands])
+                )
+                spelled = (op.name, op.properties, op.attributes, results[0].type, types)
+                head = heads.get(spelled)
+                if head is None and spelled not in heads:
+                    head = decoder.head(op)
+                    head = heads[spelled] = head if head and floats(head) and not head.op.payloads else None
+            elif results and not any(result in terms for result in results):
+                head, operands = float_op(op, decoder, self._constant) or (None, ())
+            if head is None or op.successors:
+                self._keep(op, scope, decoder)
+                continue
+            try:
+                args = (
+                    (terms[operands[0]], terms[operands[1]])
+                    if len(operands) == 2
+                    else tuple([terms[v] for v in operands])
+                )
+            except KeyError:
+                args = tuple([self._term(value, scope) for value in operands])
+                if any(result in terms for result in results):
+                    self._keep(op, scope, decoder)
+                    continue
+            cost += costs[head]
+            term = add(head, args, scope, op)
+            steps.append((op, term))
+            if len(results) == 1:
+                terms[results[0]] = term
+            else:
+                for position, result in enumerate(results):
+                    picking = make_head(RESULT, {"index": position}, (term.type,))
+                    terms[result] = self.builder.add(picking, (term,), scope)
+                    steps.append((op, terms[result]))
+        self.input_costs[-1] += cost * scope.weight
+
+    def _keep(self, op: Op, scope: Scope, decoder: Decoder) -> None:
+        operands = [self._term(value, scope) for value in op.operands]
+        self.roots += operands
+        scope.steps.append((op, operands))
+        if op.regions:
+            entry = lookup(op.name)
+            home = scope.home if entry and entry.open_regions else None
+            inner = Decoder(op) if op.name == "builtin.module" else decoder
+            for region in op.regions:
+                self._region(region, home, min(scope.weight * NESTING_WEIGHT, MOST_WEIGHT), inner)
+        for result in op.results:
+            if result not in self._terms:
+                self._terms[result] = self.builder.leaf(result, scope)
+
+    def _term(self, value: Value, scope: Scope) -> Term:
+        if value not in self._terms:
+            # A payload is encoded apart from its function, and sees that function's constants as its own.
+            head = self._constants.head(value.op) if value.op and not value.op.operands else None
+            is_constant = head and head.constant and head.constant.is_decoded
+            self._terms[value] = (
+                self.builder.add(head, (), scope) if head and is_constant else self.builder.leaf(value, scope)
+            )
+        return self._terms[value]
+
+    def _constant(self, value: Value) -> Head | None:
+        term = self._terms.get(value)
+        return term.head if term and term.constant and term.constant.is_decoded else None

@@ -1,0 +1,114 @@
+"""Optimises a module: passes over the skeleton take turns with rounds of the e-graph, while the cost falls."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from congrue.engine import skeleton
+from congrue.engine.communication.channels import kept_apart
+from congrue.engine.heads import Decoder
+from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.types import index_width
+from congrue.engine.language.rule import Rule
+from congrue.engine.ops import lookup
+from congrue.engine.options import Options
+from congrue.engine.rewriting import transforms
+from congrue.engine.rewriting.batch import Batch, Run, Unit
+from congrue.engine.rewriting.cost import Costs
+from congrue.engine.rewriting.report import Report
+from congrue.engine.rewriting.selection import Selection
+
+# Functions share an e-graph up to this many ops. The batches, and so the output, do not depend on `--jobs`.
+BATCH_SIZE = 10_000
+MOST_SKELETON_PASSES = 10
+
+
+def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Options) -> Report:
+    """Rewrite the modules in place, each on its own but under one time limit."""
+    transforms.require_known(options.apply, rules)
+    selection = Selection((rule for rule in rules if not rule.transform), options.folds)
+    run = Run(options, selection, Costs(options.cost), time.monotonic() + options.time_limit)
+    for module in modules:
+        run.has_index = _has_index(module)
+        with index_width(options.index_width or 64), kept_apart(module):
+            _simplify(module, run)
+            for name in options.apply:
+                transforms.apply_pass(name, module, run)
+                transforms.apply_rules([rule for rule in rules if rule.transform == name], list(_units(module)), run)
+    return run.report
+
+
+def _simplify(module: Op, run: Run) -> None:
+    _simplify_skeleton(module, run)
+    pending = list(_units(module))
+    bodies = [body for unit in pending for body in _bodies(unit)]
+    for _ in range(run.options.max_rounds):
+        bodies = _rewrite(bodies, run)
+    for _ in range(run.options.max_rounds):
+        run.report.rounds += 1
+        pending = _rewrite(pending, run)
+        for _ in range(MOST_SKELETON_PASSES):
+            if not _simplify_skeleton(module, run):
+                break
+            pending = list(_units(module))
+            _rewrite(pending, run, saturate=False)
+        if not pending:
+            return
+    _rewrite(pending, run, saturate=False)
+
+
+def _simplify_skeleton(module: Op, run: Run) -> bool:
+    return (
+        run.options.skeleton
+        and time.monotonic() <= run.deadline
+        and skeleton.simplify(module, run.options, run.report.fired)
+    )
+
+
+def _rewrite(units: Sequence[Unit], run: Run, saturate: bool = True) -> list[Unit]:
+    unfinished = []
+    for batch in _batches(units):
+        if time.monotonic() > run.deadline:
+            run.report.hit("time")
+            break
+        unfinished += Batch(batch, run).rewrite(saturate)
+    return unfinished
+
+
+def _batches(units: Sequence[Unit]) -> Iterator[list[Unit]]:
+    batch: list[Unit] = []
+    size = 0
+    for unit in units:
+        if batch and size + unit.size > BATCH_SIZE:
+            yield batch
+            batch, size = [], 0
+        batch.append(unit)
+        size += unit.size
+    if batch:
+        yield batch
+
+
+def _units(module: Op) -> Iterator[Unit]:
+    decoder = Decoder(module)
+    ops = [op for region in module.regions for block in region for op in block.ops]
+    for owner in [module] if any(op.results for op in ops) else ops:
+        if owner.name == "builtin.module" and owner is not module:
+            yield from _units(owner)
+        elif size := sum(len(block.ops) for block in owner.blocks()):
+            yield Unit(owner.regions, decoder, size)
+
+
+def _bodies(unit: Unit) -> Iterator[Unit]:
+    """The pure regions that will become attributes, which no later round can look into."""
+    holder = Op("", regions=unit.regions)
+    for op in holder.walk():
+        if op.regions and (entry := lookup(op.name)):
+            for payload, region in zip(entry.payloads, op.regions):
+                is_flat = len(region) == 1 and not any(inner.regions for inner in region[0].ops)
+                if is_flat and payload.name not in entry.derived and (len(region[0].ops) > 2 or not payload.on_tensors):
+                    yield Unit([region], unit.decoder, len(region[0].ops))
+
+
+def _has_index(module: Op) -> bool:
+    types = {value.type for block in module.blocks() for op in block.ops for value in op.results}
+    types.update(value.type for block in module.blocks() for value in block.arguments)
+    return any("index" in type.text or (type.kind in ("tensor", "memref") and not type.is_static) for type in types)

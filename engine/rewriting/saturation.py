@@ -1,0 +1,159 @@
+"""Runs the rules that offer a choice: egglog finds the matches, and guards and right sides are worked out here.
+
+Because every new node passes through Python, the limits hold to the node, and each firing is known.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from congrue.engine.language.rule import Match, Outline, Rule
+from congrue.engine.rewriting.builder import Builder
+from congrue.engine.rewriting.classes import Classes
+from congrue.engine.rewriting.egraph import EGraph
+from congrue.engine.rewriting.selection import keys_of
+from congrue.engine.terms import Term
+
+# In one iteration a rule may add this many nodes more than the input has; its other matches wait.
+GROWTH_PER_ITERATION = 1000
+# Matches multiply with the sizes of classes, so a full class takes further equals as links, which patterns do not see.
+LARGEST_CLASS = 24
+
+
+class Saturation:
+    def __init__(self, builder: Builder, deadline: float) -> None:
+        self.builder, self.deadline = builder, deadline
+        self.classes = Classes(builder.terms)
+        self.input_size = len(builder.terms)
+        self.is_saturated = False
+        self._keys: set[str] = set()
+        self._unreached: list[tuple[set[str], Outline, list[Rule]]] = []
+        self._watched: dict[int, tuple[Outline, list[Rule]]] = {}
+        self._instances: dict[tuple[Any, ...], Term] = {}
+        self._tried: set[tuple[int, Term]] = set()
+        self._waiting: dict[Rule, deque[tuple[Term, Term]]] = {}
+        self._unions: list[tuple[int, int]] = []
+
+    def run(self) -> Classes:
+        if reached := self._reach(self.builder.terms):
+            with TemporaryDirectory(prefix="congrue") as folder:
+                self._iterate(EGraph(folder), reached)
+        return self.classes
+
+    def _iterate(self, egraph: EGraph, reached: list[tuple[Outline, list[Rule]]]) -> None:
+        builder, terms, loaded = self.builder, self.builder.terms, 0
+        for _ in range(builder.options.max_iterations):
+            if self._is_exhausted():
+                return
+            builder.report.iterations += 1
+            for outline, rules in reached:
+                self._watched[egraph.watch(outline)] = outline, rules
+            egraph.add(terms[loaded:])
+            loaded = len(terms)
+            while self._unions:
+                egraph.union(*self._unions.pop())
+            for first, second in egraph.rebuild():
+                self.classes.merge(terms[first], terms[second])
+            self._enqueue(egraph.search())
+            self._apply()
+            if builder.options.on_iteration:
+                builder.options.on_iteration(self)
+            if loaded == len(terms) and not self._unions and not any(self._waiting.values()):
+                self.is_saturated = True
+                return
+            reached = self._reach(terms[loaded:])
+        builder.report.hit("iterations")
+
+    def _reach(self, terms: list[Term]) -> list[tuple[Outline, list[Rule]]]:
+        """The patterns whose ops are all there, now that these terms are."""
+        for key in sorted({term.key for term in terms} - self._keys):
+            self._keys.add(key)
+            self._unreached += [
+                (set(keys_of(o)), o, rules) for o, rules in self.builder.selection.in_egraph(key).items()
+            ]
+        reached = [(outline, rules) for keys, outline, rules in self._unreached if keys <= self._keys]
+        self._unreached = [entry for entry in self._unreached if not entry[0] <= self._keys]
+        return reached
+
+    def _is_exhausted(self) -> bool:
+        if len(self.builder.terms) - self.input_size >= self.builder.options.max_nodes:
+            self.builder.report.hit("nodes")
+        elif time.monotonic() > self.deadline:
+            self.builder.report.hit("time")
+        else:
+            return False
+        return True
+
+    def _enqueue(self, rows: list[tuple[int, ...]]) -> None:
+        terms = self.builder.terms
+        for count, (number, *nodes) in enumerate(rows):
+            if not count % 4096 and self._is_exhausted():
+                return
+            outline, rules = self._watched[number]
+            instance = self._instance(outline, iter(nodes))
+            if (number, instance) not in self._tried:
+                self._tried.add((number, instance))
+                for rule in rules:
+                    self._waiting.setdefault(rule, deque()).append((terms[nodes[0]], instance))
+
+    def _instance(self, outline: Outline, nodes: Iterator[int]) -> Term:
+        """A match as one plain term: the matched ops, with each other operand's class given by its leader."""
+        term, leader = self.builder.terms[next(nodes)], self.classes.leader
+        classes = [leader(arg) for arg in term.args] if self.classes.leaders else term.args
+        args = list(classes)
+        for operand in outline[4:]:
+            if operand[0] == "op" and operand[2] != "const":
+                inner = self._instance(operand, nodes)
+                if inner.id < 0:
+                    # Two patterns may have matched one class: the first place not yet taken, and all after it.
+                    places = [place for place, each in enumerate(classes) if each is inner.source]
+                    taken = sum(args[place].id < 0 for place in places) > 0
+                    for place in places[taken:]:
+                        args[place] = inner
+        if term.id not in self.classes.leaders and tuple(args) == term.args:
+            return term
+        identity = (term.head, leader(term), *args)
+        if identity not in self._instances:
+            made = self._instances[identity] = Term(term.head, tuple(args))
+            made.scope, made.source = term.scope, leader(term)
+        return self._instances[identity]
+
+    def _apply(self) -> None:
+        builder, terms = self.builder, self.builder.terms
+        grown: Counter[str] = Counter()
+        for rule in sorted(self._waiting, key=lambda rule: not rule.collapses):
+            queue = self._waiting[rule]
+            while queue and grown[rule.name] < GROWTH_PER_ITERATION + self.input_size and not self._is_exhausted():
+                root, instance = queue.popleft()
+                for match in rule.matches(instance, builder.options.allow, both_widths=builder.both_widths):
+                    before = len(terms)
+                    self._fire(rule, root, instance, match)
+                    grown[rule.name] += len(terms) - before
+            if not queue:
+                del self._waiting[rule]
+        builder.report.grown.update(grown)
+
+    def _fire(self, rule: Rule, root: Term, instance: Term, match: Match) -> None:
+        builder, classes = self.builder, self.classes
+        if (match[0].head is instance.head and match[0].args == instance.args) or not builder.may_move(
+            match, root.scope
+        ):
+            return
+        builder.is_exact = True
+        made = builder.fire(rule, instance, match, root.scope)
+        if made is root:
+            return
+        classes.matched.update([node if node.id >= 0 else node.source for node in match[2]])
+        if rule.arrow != "<=>":
+            classes.superseded.add(root)
+        first, second = classes.leader(root), classes.leader(made)
+        if first is second:
+            return
+        has_room = len(first.equals) + len(second.equals) + 2 <= LARGEST_CLASS
+        if builder.is_exact and has_room and made.scope is root.scope and not made.constant:
+            classes.merge(root, made)
+            self._unions.append((root.id, made.id))
+        else:
+            classes.links.append((root, made))

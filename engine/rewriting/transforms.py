@@ -1,0 +1,60 @@
+"""`--apply`: named sets of rules, and the library's passes, that change a program whatever the cost."""
+
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from pkgutil import iter_modules
+
+import congrue.rules
+from congrue.engine.errors import CongrueError, did_you_mean
+from congrue.engine.heads import Head
+from congrue.engine.ir.nodes import Op
+from congrue.engine.language.helpers import Declined
+from congrue.engine.language.matcher import Miss
+from congrue.engine.language.rule import Rule
+from congrue.engine.rewriting.batch import Batch, Run, Unit
+from congrue.engine.rewriting.scopes import Scope
+from congrue.engine.rewriting.selection import Selection
+from congrue.engine.terms import Term
+
+
+def _passes() -> dict[str, str]:
+    names = (each.name for each in iter_modules([f"{folder}/transforms" for folder in congrue.rules.__path__]))
+    return {name.replace("_", "-"): f"congrue.rules.transforms.{name}" for name in names if name[0] != "_"}
+
+
+def require_known(names: Iterable[str], rules: Sequence[Rule]) -> None:
+    for name in names:
+        known = sorted({*_passes(), *(rule.transform for rule in rules if rule.transform)})
+        if name not in known:
+            raise CongrueError(
+                f"error: unknown transform '{name}'{did_you_mean(name, known) or '; known: ' + ', '.join(known)}"
+            )
+
+
+def apply_pass(name: str, module: Op, run: Run) -> None:
+    if name in _passes():
+        import_module(_passes()[name]).apply(module, run.options, run.report.remarks.append)
+
+
+def apply_rules(rules: Sequence[Rule], units: Sequence[Unit], run: Run) -> None:
+    """Rewrite each op of the input once, by the first rule that matches; then drop what is dead."""
+    batch = Batch(units, run, Selection())
+    builder, given = batch.builder, run.options.params
+    params = {rule: {name: given.get(name, default) for name, default in rule.parameters.items()} for rule in rules}
+    for rule, values in params.items():
+        if missing := [name for name, value in values.items() if value is None]:
+            raise CongrueError(f"error: {rule.transform} needs --param {missing[0]}=…")
+
+    def add(head: Head, args: tuple[Term, ...], scope: Scope, source: Op) -> Term:
+        term = Term(head, args)
+        misses: list[Miss] = []
+        for rule in (rule for rule in rules if rule.outline[2] == head.key):
+            for match in rule.matches(term, run.options.allow, params[rule], builder.both_widths, misses):
+                if builder.may_move(match, scope):
+                    return builder.fire(rule, term, match, scope)
+        reasons = dict.fromkeys(str(miss.error) for miss in misses if isinstance(miss.error, Declined))
+        run.report.remarks += [f"{rules[0].transform}: {head.key} stays: {reason}" for reason in reasons]
+        return builder.add(head, args, scope, source)
+
+    batch.encoder.add = add
+    batch.rewrite(saturate=False, whatever_the_cost=True)

@@ -1,0 +1,91 @@
+"""`congrue opt`."""
+
+import argparse
+import gc
+import sys
+from pathlib import Path
+from typing import Any
+
+from congrue.cli import common
+from congrue.engine.options import Options
+from congrue.mlir import Reading
+
+LIMITS = {
+    "max_rounds": (int, "times to encode, saturate and extract"),
+    "max_iterations": (int, "iterations of one e-graph"),
+    "max_nodes": (int, "nodes that rules may add to one e-graph"),
+    "time_limit": (float, "seconds"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="the program, or - for standard input")
+    parser.add_argument("-o", dest="output", metavar="FILE", help="write here, and only on success")
+    common.add_input_options(parser)
+    parser.add_argument("--mlir-print-op-generic", action="store_true", help="write the generic form")
+    parser.add_argument("--stats", action="store_true", help="say what was gained, by which rules, and why it stopped")
+    parser.add_argument("--check", action="store_true", help="compare the result with the input; exit 1 if they differ")
+    parser.add_argument("--seed", type=int, default=0, help="for --check")
+
+    rules = parser.add_argument_group("rules").add_argument
+    rules("--rules", metavar="FILE", type=Path, action="append", default=[], help="add the rules of a file")
+    rules("--no-default-rules", action="store_true", help="leave out the library, folding and the skeleton passes")
+    rules("--disable", metavar="RULE", action="append", default=[], help="leave out a rule, `fold` or `skeleton`")
+    rules("--trust-rules", action="store_true", help="use --rules without verifying them")
+    rules("--allow", metavar="FLAGS", action="append", default=[], help="grant fast-math flags, such as reassoc,nsz")
+    rules("--fast-math", action="store_true", help="grant them all")
+    rules("--index-width", type=int, choices=(32, 64), help="the width of index (default: hold for both)")
+    rules("--apply", metavar="NAME", action="append", default=[], help="then apply a transform, whatever the cost")
+    rules("--param", metavar="K=V", type=_parameter, action="append", default=[], help="a parameter of that transform")
+
+    search = parser.add_argument_group("cost and limits").add_argument
+    search("--cost", choices=("flops", "ops", "communication"), default=Options.cost, help="default: FLOPs and bytes")
+    search("--extract", choices=("greedy", "exact"), default=Options.extract, help="exact solves with HiGHS")
+    for name, (kind, meaning) in LIMITS.items():
+        flag = "--" + name.replace("_", "-")
+        search(flag, metavar="N", type=kind, default=getattr(Options, name), help=f"{meaning} (default: %(default)s)")
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected name=value, found '{text}'")
+    for kind in (int, float):
+        try:
+            return name, kind(value)
+        except ValueError:
+            continue
+    return name, {"true": True, "false": False}.get(value.lower(), value)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    gc.disable()
+    text, file = common.read_text(arguments.file), common.display_name(arguments.file)
+    reading = Reading(text, file, arguments.mlir_opt, arguments.split_input_file)
+    from congrue.optimizing import optimize  # while the converter works
+
+    passed_on = ("rules", "disable", "trust_rules", "allow", "fast_math", "index_width", "apply", "check", "seed")
+    result = optimize(
+        text,
+        file=file,
+        reading=reading,
+        default_rules=not arguments.no_default_rules,
+        params=dict(arguments.param),
+        generic=arguments.mlir_print_op_generic,
+        **{
+            name: getattr(arguments, name)
+            for name in (*passed_on, "mlir_opt", "split_input_file", "cost", "extract", *LIMITS)
+        },
+    )
+    common.write_output(result.text, arguments.output)
+    notes = [f"remark: {remark}" for remark in result.report.remarks]
+    if arguments.stats:
+        notes.append(result.stats())
+    elif result.report.limits:
+        notes.append(f"remark: {result.report.stop_reason}")
+    if result.verdict is not None:
+        notes.append(str(result.verdict))
+    if notes:
+        print("\n".join(notes), file=sys.stderr)
+    gc.freeze()  # so that leaving does not walk the whole program once more
+    return 0
