@@ -65,7 +65,7 @@ def _define(name: str, arity: int, work: Callable[[Head], Work], **description: 
     )
 
 
-_define("cast", 1, _view, explicit_type=True)
+_define("cast", 1, _view, explicit_type=True, classes=["retyping"])
 _define("bitcast", 1, _view, explicit_type=True)
 _define("rank", 1, _view, effect=Effect.PURE)
 _define("dim", 2, _view)
