@@ -128,7 +128,9 @@ class Builder:
             return False
         if after.head is term.head and after.args == term.args:
             return False
-        cost = sum(self.costs[new.head] for new in _drafted(after) if not new.head.constant)
+        # A cast is not counted, so that it can travel until it meets its opposite.
+        heads = [new.head for new in _drafted(after)]
+        cost = sum(self.costs[head] for head in heads if not head.constant and "retyping" not in head.op.classes)
         return cost <= self.costs[term.head] and self.may_move(match, scope)
 
     def _fold(self, term: Term, scope: Scope) -> Term | None:
