@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import ops, sampling
@@ -28,9 +31,20 @@ FALSE_BY_DEFAULT = attributes.BOOLEAN.optional(False)
 _INTEGER_TYPES = {"i1", *(f"{sign}i{width}" for sign in ("", "u") for width in (2, 4, 8, 16, 32, 64))}
 
 
+@cache
+def _meanings() -> ModuleType:
+    return import_module("congrue.engine.dialects.stablehlo.meanings")
+
+
+def meaning(*arguments: Any) -> Any:
+    """The meaning of any op here, looked up by its name once NumPy is needed."""
+    return _meanings().run(*arguments)
+
+
 def define(name: str, arity: int = 0, **description: Any) -> OpDef:
     """Describe a StableHLO op, or a CHLO one given with its dialect."""
     description.setdefault("takes", NUMBERS)
+    description.setdefault("meaning", meaning)
     return ops.define(
         name if "." in name else f"stablehlo.{name}", arity, constant_op="stablehlo.constant", **description
     )

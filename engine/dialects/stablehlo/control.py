@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine.dialects._fixed import define_fixed
-from congrue.engine.dialects.stablehlo.common import define, sample_tensor
+from congrue.engine.dialects.stablehlo.common import define, meaning, sample_tensor
 from congrue.engine.dialects.stablehlo.layout import free, moves
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.types import Type
@@ -53,10 +53,10 @@ define(
 
 
 def _fixed(name: str, arity: int, effect: Effect, **description: Any) -> None:
-    define_fixed(f"stablehlo.{name}", arity, effect, constant_op="stablehlo.constant", **description)
+    define_fixed(f"stablehlo.{name}", arity, effect, constant_op="stablehlo.constant", meaning=meaning, **description)
 
 
-_fixed("return", 0, Effect.WRITES, variadic=True)
+define_fixed("stablehlo.return", 0, Effect.WRITES, variadic=True)
 _fixed("while", 0, Effect.NESTED, variadic=True, open_regions=True)
 _fixed("if", 1, Effect.NESTED, open_regions=True)
 _fixed("case", 1, Effect.NESTED, open_regions=True)

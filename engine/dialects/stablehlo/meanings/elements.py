@@ -1,0 +1,195 @@
+"""The meanings of the ops that work element by element."""
+
+import math
+from collections.abc import Callable
+
+from ml_dtypes import finfo
+
+from congrue.engine.dialects.stablehlo.meanings.registry import means
+from congrue.engine.heads import Head
+from congrue.engine.ir.constants import float_dtype
+from congrue.engine.ir.types import F64, I1, Type, integer, parse_type
+from congrue.engine.semantics import CannotRun, derived
+from congrue.engine.semantics.arrays import Array, primitive, stack, where
+from congrue.engine.semantics.derived import imaginary, is_nan, make_complex, real
+from congrue.engine.semantics.interpreter import Machine
+
+COMPLEX128 = parse_type("complex<f64>")
+
+
+def is_complex(x: Array) -> bool:
+    return x.element.kind == "complex"
+
+
+def plain(name: str, function: Callable[..., Array]) -> None:
+    means(name)(lambda m, head, *operands: function(*operands))
+
+
+def transcendental(name: str, function: str, on_complex: Callable[..., Array] | None = None) -> None:
+    @means(name)
+    def meaning(m: Machine, head: Head, *operands: Array) -> Array:
+        if on_complex and is_complex(operands[0]):
+            return m.approximate(on_complex(*(each.convert(COMPLEX128) for each in operands)).convert(head.type.element))
+        return m.approximate(primitive(function, *operands))
+
+
+def add(a: Array, b: Array) -> Array:
+    return a | b if a.element is I1 else a + b
+
+
+def multiply(a: Array, b: Array) -> Array:
+    if is_complex(a):
+        return make_complex(
+            real(a) * real(b) - imaginary(a) * imaginary(b), real(a) * imaginary(b) + imaginary(a) * real(b)
+        )
+    return a & b if a.element is I1 else a * b
+
+
+def divide(a: Array, b: Array) -> Array:
+    if is_complex(a):
+        return (a.convert(COMPLEX128) / b.convert(COMPLEX128)).convert(a.element)
+    return where(b.eq(0), -1, a / b) if a.element.is_integer else a / b
+
+
+def _sign(x: Array) -> Array:
+    if is_complex(x):
+        size = abs(x.convert(COMPLEX128))
+        unit = make_complex(real(x).convert(F64) / size, imaginary(x).convert(F64) / size)
+        return where(size.eq(0), x, unit.convert(x.element))
+    return where(x > 0, 1, where(x < 0, -1, x))
+
+
+def _less(a: Array, b: Array) -> Array:
+    return (real(a) < real(b)) | (real(a).eq(real(b)) & (imaginary(a) < imaginary(b))) if is_complex(a) else a < b
+
+
+def maximum(a: Array, b: Array) -> Array:
+    return where(_less(b, a), a, b) if is_complex(a) else derived.maximum(a, b)
+
+
+def minimum(a: Array, b: Array) -> Array:
+    return where(_less(a, b), a, b) if is_complex(a) else derived.minimum(a, b)
+
+
+def _sqrt(x: Array) -> Array:
+    return primitive("sqrt", x.convert(COMPLEX128) if is_complex(x) else x).convert(x.element)
+
+
+def _complex_atan2(y: Array, x: Array) -> Array:
+    return primitive("log", (x + y * 1j) / primitive("sqrt", x * x + y * y)) * -1j
+
+
+plain("add", add)
+plain("subtract", lambda a, b: a - b)
+plain("multiply", multiply)
+plain("divide", divide)
+plain("remainder", lambda a, b: where(b.eq(0), a, a % b) if a.element.is_integer else a % b)
+plain("maximum", maximum)
+plain("minimum", minimum)
+plain("clamp", lambda low, x, high: minimum(maximum(x, low), high))
+plain("select", where)
+plain("and", lambda a, b: a & b)
+plain("or", lambda a, b: a | b)
+plain("xor", lambda a, b: a ^ b)
+plain("not", lambda x: ~x)
+plain("shift_left", lambda a, b: a << b)
+plain("shift_right_arithmetic", lambda a, b: a.signed() >> b.signed())
+plain("shift_right_logical", lambda a, b: a.unsigned() >> b.unsigned())
+plain("popcnt", derived.count_ones)
+plain("count_leading_zeros", derived.count_leading_zeros)
+plain("negate", lambda x: -x)
+plain("abs", lambda x: abs(x.convert(COMPLEX128)).convert(x.element.members[0]) if is_complex(x) else abs(x))
+plain("sign", _sign)
+plain("sqrt", _sqrt)
+plain("ceil", lambda x: primitive("ceil", x))
+plain("floor", lambda x: primitive("floor", x))
+plain("round_nearest_afz", lambda x: primitive("round_away", x))
+plain("round_nearest_even", lambda x: primitive("round_even", x))
+plain("is_finite", derived.is_finite)
+plain("complex", make_complex)
+plain("real", lambda x: real(x) if is_complex(x) else x)
+plain("imag", lambda x: imaginary(x) if is_complex(x) else Array.full(x.element, x.shape, 0))
+transcendental("cbrt", "cbrt", lambda z: primitive("pow", z, 1 / 3))
+transcendental("atan2", "atan2", _complex_atan2)
+transcendental("cosine", "cos")
+transcendental("sine", "sin")
+transcendental("exponential", "exp")
+transcendental("exponential_minus_one", "expm1")
+transcendental("log_plus_one", "log1p")
+for _name in ("log", "logistic", "rsqrt", "tan", "tanh"):
+    transcendental(_name, _name)
+
+
+@means("constant")
+def _constant(m: Machine, head: Head) -> Array:
+    return Array.from_constant(head.attrs["value"])
+
+
+@means("power")
+def _power(m: Machine, head: Head, base: Array, exponent: Array) -> Array:
+    if not base.element.is_integer:
+        return m.approximate(primitive("pow", base, exponent))
+    return where((exponent < 0) & base.ne(1) & base.ne(-1), 0, derived.integer_power(base, exponent))
+
+
+def convert(x: Array, element: Type) -> Array:
+    return (real(x) if is_complex(x) else x).ne(0) if element is I1 else x.convert(element)
+
+
+@means("convert")
+def _convert(m: Machine, head: Head, x: Array) -> Array:
+    if head.type.element.kind == "other" or (x.symbolic and head.type.element.kind == "complex"):
+        raise CannotRun(f"no conversion to {head.type.element} is available")
+    return convert(x, head.type.element)
+
+
+def total_order(m: Machine, x: Array) -> Array:
+    """Integers that compare as IEEE's totalOrder does."""
+    bits = m.bits(x, integer(x.element.width))
+    return where(bits < 0, bits ^ derived.limits(bits.element)[1], bits)
+
+
+@means("compare")
+def _compare(m: Machine, head: Head, a: Array, b: Array) -> Array:
+    order, direction = head.attrs["compare_type"], head.attrs["comparison_direction"]
+    if a.element.is_float and order == "TOTALORDER":
+        a, b = total_order(m, a), total_order(m, b)
+    elif a.element.is_integer and a.element is not I1 and order in ("SIGNED", "UNSIGNED"):
+        a, b = (a.signed(), b.signed()) if order == "SIGNED" else (a.unsigned(), b.unsigned())
+    if direction in ("EQ", "NE"):
+        return a.eq(b) if direction == "EQ" else a.ne(b)
+    if direction in ("GT", "GE"):
+        a, b = b, a
+    return _less(a, b) if direction in ("LT", "GT") else _less(a, b) | a.eq(b)
+
+
+@means("bitcast_convert")
+def _bitcast_convert(m: Machine, head: Head, x: Array) -> Array:
+    """The first of several narrow elements holds the least significant bits."""
+    target = head.type.element
+    if target is x.element:
+        return x
+    if "complex" in (x.element.kind, target.kind):
+        raise CannotRun("the bits of complex numbers are not available")
+    bits, wanted = m.bits(x, integer(x.element.width, "u")), integer(target.width, "u")
+    if target.width < x.element.width:
+        bits = stack([(bits >> start).convert(wanted) for start in range(0, x.element.width, target.width)], -1)
+    elif target.width > x.element.width:
+        bits = derived.total(bits.convert(wanted) << derived.iota(wanted, x.shape[-1:], 0) * x.element.width)
+    return bits.bitcast(target)
+
+
+@means("reduce_precision")
+def _reduce_precision(m: Machine, head: Head, x: Array) -> Array:
+    """Round the mantissa to even, then overflow to infinity and flush what would be subnormal."""
+    own, exponent, mantissa = finfo(float_dtype(x.element)), head.attrs["exponent_bits"], head.attrs["mantissa_bits"]
+    result = x
+    if (dropped := int(own.nmant) - mantissa) > 0:
+        bits = x.bitcast(integer(x.element.width, "u"))
+        bits += ((bits >> dropped) & 1) + ((1 << dropped - 1) - 1)
+        result = (bits >> dropped << dropped).bitcast(x.element)
+    if exponent < own.nexp:
+        bias, size = (1 << exponent - 1) - 1, abs(result)
+        size = where(size >= 2.0 ** (bias + 1), math.inf, where(size < 2.0 ** (1 - bias), 0, size))
+        result = derived.copy_sign(size, result)
+    return where(is_nan(x), x, result)

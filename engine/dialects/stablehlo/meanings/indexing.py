@@ -1,0 +1,74 @@
+"""The meanings of the ops that read or write at positions which an operand gives."""
+
+from collections.abc import Sequence
+
+from congrue.engine.dialects.stablehlo.common import inverse, others, pick
+from congrue.engine.dialects.stablehlo.indexing import as_gather, scattered_sizes, window_dimensions
+from congrue.engine.dialects.stablehlo.meanings.reductions import combine_at
+from congrue.engine.dialects.stablehlo.meanings.registry import means
+from congrue.engine.heads import Head
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.ir.types import I64
+from congrue.engine.semantics.arrays import Array, where
+from congrue.engine.semantics.derived import clamp, iota, position, put, take
+from congrue.engine.semantics.interpreter import Machine
+
+_FAR = 1 << 40  # beyond every dimension, and safe to add to
+
+
+def _index(m: Machine, x: Array) -> Array:
+    x = m.defined(x, "an index")
+    if x.element.width == 64:
+        x = clamp(x, 0 if x.element.is_unsigned else -_FAR, _FAR)
+    return x.convert(I64)
+
+
+def _block(m: Machine, shape: Sequence[int], sizes: Sequence[int], starts: Sequence[Array]) -> Array:
+    """The positions of a block, moved as far as needed to lie inside."""
+    corners = [clamp(_index(m, start), 0, whole - size) for start, whole, size in zip(starts, shape, sizes)]
+    return position(shape, [corner + iota(I64, sizes, axis) for axis, corner in enumerate(corners)])[0]
+
+
+@means("dynamic_slice")
+def _dynamic_slice(m: Machine, head: Head, x: Array, *starts: Array) -> Array:
+    return take(x, _block(m, x.shape, head.attrs["slice_sizes"], starts))
+
+
+@means("dynamic_update_slice")
+def _dynamic_update_slice(m: Machine, head: Head, x: Array, update: Array, *starts: Array) -> Array:
+    return put(x, _block(m, x.shape, update.shape, starts), update)
+
+
+def _positions(numbers: Struct, sizes: Sequence[int], shape: Sequence[int], indices: Array, clamps: bool) -> Array:
+    """In the shape of a gather's result, the position that each element comes from; -1 outside the operand."""
+    vector, along = numbers.index_vector_dim, window_dimensions(numbers, len(shape))
+    indices = indices[..., None] if vector == indices.rank else indices
+    batch = others(indices.rank, [vector])
+    whole = pick(indices.shape, batch) + pick(sizes, along)
+    indices = indices.transpose((vector, *batch))[(..., *[None] * len(along))]
+    coordinates = [Array.of(I64, 0)] * len(shape)
+    for entry, each in enumerate(numbers.start_index_map):
+        coordinates[each] = clamp(indices[entry], 0, shape[each] - sizes[each]) if clamps else indices[entry]
+    for each, other in zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims):
+        coordinates[each] = iota(I64, whole, batch.index(other))
+    for axis, each in enumerate(along, len(batch)):
+        coordinates[each] += iota(I64, whole, axis)
+    flat, outside = position(shape, coordinates)
+    placed = others(len(whole), numbers.offset_dims) + numbers.offset_dims
+    return (flat if clamps else where(outside, -1, flat)).broadcast_to(whole).transpose(inverse(placed))
+
+
+@means("gather")
+def _gather(m: Machine, head: Head, x: Array, indices: Array) -> Array:
+    attrs = head.attrs
+    return take(x, _positions(attrs["dimension_numbers"], attrs["slice_sizes"], x.shape, _index(m, indices), True))
+
+
+@means("scatter")
+def _scatter(m: Machine, head: Head, *operands: Array) -> list[Array]:
+    count, numbers = len(operands) // 2, as_gather(head.attrs["scatter_dimension_numbers"])
+    targets, updates = operands[:count], operands[count + 1 :]
+    sizes = scattered_sizes(numbers, targets[0].rank, updates[0].shape)
+    positions = _positions(numbers, sizes, targets[0].shape, _index(m, operands[count]), False)
+    m.undefined(any(each.shape != positions.shape for each in updates), "the operands' shapes disagree")
+    return combine_at(m, m.regions[0], targets, positions, updates)

@@ -1,0 +1,180 @@
+"""The meanings of products, convolutions and linear algebra."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from congrue.engine.dialects.stablehlo.common import filled, inverse, others, pick
+from congrue.engine.dialects.stablehlo.contractions import dot_lists, window_steps
+from congrue.engine.dialects.stablehlo.meanings.elements import add, convert, multiply
+from congrue.engine.dialects.stablehlo.meanings.reductions import grouped, windows_of
+from congrue.engine.dialects.stablehlo.meanings.registry import means
+from congrue.engine.heads import Head
+from congrue.engine.ir.types import Type
+from congrue.engine.semantics import CannotRun, numeric
+from congrue.engine.semantics.arrays import Array, primitive
+from congrue.engine.semantics.derived import matmul, total
+from congrue.engine.semantics.interpreter import Machine
+
+# Up to this many multiply-adds in one lane, floats are summed from left to right, as the reference interpreter does.
+_MOST_IN_ORDER = 1 << 20
+_LONGEST_IN_ORDER = 1024
+
+
+def _product(m: Machine, element: Type, a: Array, b: Array) -> Array:
+    """`[batch, m, k]` by `[batch, k, n]`. Each sum starts from +0, so none is -0."""
+    a, b, count = convert(a, element), convert(b, element), a.shape[-1]
+    if element.is_integer:
+        return matmul(a, b)
+    if count > 1:
+        m.note_freedom("reduction order")
+    result = Array.full(element, (*a.shape[:-1], b.shape[-1]), 0)
+    if m.settings.allow:  # through the ops that permissions apply to
+        a, b = (m.compute("stablehlo.multiply", x, x.like(1)) for x in (a, b))
+        return m.compute("stablehlo.add", result, matmul(a, b))
+    if count > _LONGEST_IN_ORDER or count * result.size > _MOST_IN_ORDER:
+        return result + matmul(a, b)
+    for position in range(count):
+        result = add(result, multiply(a[..., position, None], b[..., position, None, :]))
+    return result
+
+
+def _contract(m: Machine, head: Head, a: Array, b: Array, lists: Sequence[Sequence[int]]) -> Array:
+    left_batch, right_batch, left_sum, right_sum = lists
+    left, right = others(a.rank, left_batch, left_sum), others(b.rank, right_batch, right_sum)
+    rows, columns = grouped(a, left_batch, left, left_sum), grouped(b, right_batch, right_sum, right)
+    shape = pick(a.shape, (*left_batch, *left)) + pick(b.shape, right)
+    return _product(m, head.type.element, rows, columns).reshape(shape)
+
+
+@means("dot_general")
+def _dot_general(m: Machine, head: Head, a: Array, b: Array) -> Array:
+    return _contract(m, head, a, b, dot_lists(head.attrs["dot_dimension_numbers"]))
+
+
+@means("dot")
+def _dot(m: Machine, head: Head, a: Array, b: Array) -> Array:
+    return _contract(m, head, a, b, ((), (), (a.rank - 1,), (0,)))
+
+
+@means("convolution")
+def _convolution(m: Machine, head: Head, x: Array, kernel: Array) -> Array:
+    attrs, layouts = head.attrs, head.attrs["dimension_numbers"]
+    x, kernel = x.transpose(layouts.input), kernel.transpose(layouts.kernel)
+    (batch, features, *_), (outputs, inputs, *sizes) = x.shape, kernel.shape
+    flipped = [axis for axis, each in enumerate(filled(attrs["window_reversal"], len(sizes), False), 3) if each]
+    kernel = kernel.move(lambda data: np.flip(data, flipped))
+    steps = [(1, 1, (0, 0), 1, 1)] * 2 + [(size, *step) for size, step in zip(sizes, window_steps(attrs, len(sizes)))]
+    patches = windows_of(x, x.like(0), steps)
+    counts, window = patches.shape[2:-1], patches.shape[-1]
+    by_batch, by_feature = attrs["batch_group_count"], attrs["feature_group_count"]
+    groups = by_batch * by_feature
+    patches = patches.reshape((by_batch, batch // by_batch, by_feature, features // by_feature, math.prod(counts), window))
+    rows = grouped(patches, (0, 2), (1, 4), (5, 3))
+    columns = grouped(kernel.reshape((groups, outputs // groups, inputs, window)), (0,), (3, 2), (1,))
+    result = _product(m, head.type.element, rows, columns)
+    result = grouped(result.reshape((groups, batch // by_batch, math.prod(counts), outputs // groups)), (1,), (0, 3), (2,))
+    return result.reshape((batch // by_batch, outputs, *counts)).transpose(inverse(layouts.output))
+
+
+def _in_doubles(m: Machine, head: Head, function: Callable[..., np.ndarray], *operands: Array) -> Array:
+    if any(each.symbolic or each.poison is not None for each in operands):
+        raise CannotRun(f"{head.op.name} runs on numbers only")
+    element = head.type.element
+    data = function(*(each.data.astype("c16" if each.element.kind == "complex" else "f8") for each in operands))
+    m.note_freedom("reduction order")
+    return Array(element, numeric.round_to(element, data), computed=True)
+
+
+def _adjoint(data: np.ndarray) -> np.ndarray:
+    return data.swapaxes(-1, -2).conj()
+
+
+def _lower_cholesky(a: np.ndarray) -> np.ndarray:
+    factor = np.zeros_like(a)
+    for at in range(a.shape[-1]):
+        column = a[..., at:, at] - (factor[..., at:, :at] * factor[..., at, None, :at].conj()).sum(-1)
+        factor[..., at:, at] = column / np.sqrt(column[..., :1].real)
+    return factor
+
+
+@means("cholesky")
+def _cholesky(m: Machine, head: Head, a: Array) -> Array:
+    if head.attrs["lower"]:
+        return _in_doubles(m, head, _lower_cholesky, a)
+    return _in_doubles(m, head, lambda data: _adjoint(_lower_cholesky(_adjoint(data))), a)
+
+
+@means("triangular_solve")
+def _triangular_solve(m: Machine, head: Head, matrix: Array, given: Array) -> Array:
+    attrs = head.attrs
+    # x a = b is the transpose of a' x' = b'.
+    transposed = (attrs["transpose_a"] != "NO_TRANSPOSE") == attrs["left_side"]
+
+    def solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        a = a.conj() if attrs["transpose_a"] == "ADJOINT" else a
+        a, b = a.swapaxes(-1, -2) if transposed else a, b if attrs["left_side"] else b.swapaxes(-1, -2)
+        x, side = np.zeros((max(len(a), len(b)), *b.shape[1:]), b.dtype), a.shape[-1]
+        forwards = attrs["lower"] != transposed
+        for at in range(side) if forwards else reversed(range(side)):
+            known = slice(at) if forwards else slice(at + 1, side)
+            row = b[..., at, :] - (a[..., at, known, None] * x[..., known, :]).sum(-2)
+            x[..., at, :] = row if attrs["unit_diagonal"] else row / a[..., at, at, None]
+        return x if attrs["left_side"] else x.swapaxes(-1, -2)
+
+    return _in_doubles(m, head, solve, matrix, given)
+
+
+@means("fft")
+def _fft(m: Machine, head: Head, x: Array) -> Array:
+    lengths, transform = head.attrs["fft_length"], getattr(np.fft, f"{head.attrs['fft_type'].lower()}n")
+    if not x.size:
+        return Array.full(head.type.element, [size or 0 for size in head.type.shape], 0)
+    return _in_doubles(m, head, lambda data: transform(data, lengths, range(-len(lengths), 0)), x)
+
+
+class _Features:
+    """Statistics along every dimension but the features'."""
+
+    def __init__(self, m: Machine, head: Head, x: Array) -> None:
+        m.note_freedom("reduction order")
+        self.axis, self.rank, self.epsilon = head.attrs["feature_index"], x.rank, head.attrs["epsilon"].value
+
+    def spread(self, row: Array) -> Array:
+        return row[(..., *[None] * (self.rank - 1 - self.axis))]
+
+    def sum(self, x: Array) -> Array:
+        return total(grouped(x, [self.axis], others(self.rank, [self.axis])))
+
+    def mean(self, x: Array) -> Array:
+        return self.sum(x) / math.prod(pick(x.shape, others(self.rank, [self.axis])))
+
+    def deviation(self, variance: Array) -> Array:
+        return self.spread(primitive("sqrt", variance + self.epsilon))
+
+
+@means("batch_norm_inference")
+def _normalise(m: Machine, head: Head, x: Array, scale: Array, offset: Array, mean: Array, variance: Array) -> Array:
+    over = _Features(m, head, x)
+    return over.spread(scale) * ((x - over.spread(mean)) / over.deviation(variance)) + over.spread(offset)
+
+
+@means("batch_norm_training")
+def _batch_norm_training(m: Machine, head: Head, x: Array, scale: Array, offset: Array) -> list[Array]:
+    over = _Features(m, head, x)
+    mean = over.mean(x)
+    centred = x - over.spread(mean)
+    variance = over.mean(centred * centred)
+    return [_normalise(m, head, x, scale, offset, mean, variance), mean, variance]
+
+
+@means("batch_norm_grad")
+def _batch_norm_grad(
+    m: Machine, head: Head, x: Array, scale: Array, mean: Array, variance: Array, gradient: Array
+) -> list[Array]:
+    over = _Features(m, head, x)
+    deviation = over.deviation(variance)
+    normal = (x - over.spread(mean)) / deviation
+    inner = gradient - over.spread(over.mean(gradient)) - normal * over.spread(over.mean(gradient * normal))
+    return [over.spread(scale) / deviation * inner, over.sum(gradient * normal), over.sum(gradient)]

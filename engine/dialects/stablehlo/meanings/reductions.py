@@ -1,0 +1,175 @@
+"""The meanings of reductions, windows, sorting and maps."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from congrue.engine.dialects.stablehlo.common import dilated, others, pick, window_count
+from congrue.engine.dialects.stablehlo.meanings.elements import convert, total_order
+from congrue.engine.dialects.stablehlo.meanings.layout import pad
+from congrue.engine.dialects.stablehlo.meanings.registry import means
+from congrue.engine.dialects.stablehlo.reductions import windows
+from congrue.engine.heads import Head
+from congrue.engine.ir.nodes import Region
+from congrue.engine.ir.types import I1, I32, I64
+from congrue.engine.monoids import MONOIDS
+from congrue.engine.semantics.arrays import Array, concatenate, where
+from congrue.engine.semantics.derived import iota, put, take
+from congrue.engine.semantics.interpreter import Machine
+
+_LONGEST_CHAIN = 128  # beyond this many elements a body runs as a tree
+_ACCUMULATORS = {"stablehlo.add": np.add, "stablehlo.multiply": np.multiply}
+
+
+def _combiner(region: Region) -> str | None:
+    """The monoid that the region applies to its two arguments, if it does nothing else."""
+    block = region[0]
+    first, last = block.ops[0], block.ops[-1]
+    plain = len(block.ops) == 2 and set(first.operands) == set(block.arguments) and list(last.operands) == first.results
+    return first.name if plain and first.name in MONOIDS else None
+
+
+def _promoted(region: Region, values: Sequence[Array]) -> list[Array]:
+    """A body may work in wider types than the operands have."""
+    return [convert(x, argument.type.element) for x, argument in zip(values, region[0].arguments)]
+
+
+def reduce_last(m: Machine, region: Region, inputs: Sequence[Array], initial: Sequence[Array]) -> list[Array]:
+    """From left to right wherever the order can show and that is affordable."""
+    inputs, initial = _promoted(region, inputs), _promoted(region, initial)
+    m.undefined(len({each.shape for each in inputs}) > 1, "the operands' shapes disagree")
+    (*kept, count), combiner = inputs[0].shape, _combiner(region)
+    totals = [each.broadcast_to(kept) for each in initial]
+    if combiner and MONOIDS[combiner].is_exact(inputs[0].element):
+        return m.reduce(region, inputs, initial)
+    if count > 1 and not all(each.element.is_integer for each in inputs):
+        m.note_freedom("reduction order")
+    if combiner in _ACCUMULATORS and not (m.symbolic or m.settings.allow):
+        row = concatenate([totals[0][..., None], inputs[0]], -1)
+        data = _ACCUMULATORS[combiner].accumulate(row.data, -1, row.data.dtype)[..., -1]
+        return [Array(row.element, data.copy(), computed=True)]
+    if count > _LONGEST_CHAIN:
+        return m.reduce(region, inputs, initial)
+    for position in range(count):
+        totals = m.map(region, [*totals, *(each[..., position] for each in inputs)])
+    return totals
+
+
+def grouped(x: Array, *groups: Sequence[int]) -> Array:
+    """With one axis for each group of dimensions."""
+    sizes = [math.prod(pick(x.shape, group)) for group in groups]
+    return x.transpose([each for group in groups for each in group]).reshape(sizes)
+
+
+@means("reduce")
+def _reduce(m: Machine, head: Head, *operands: Array) -> list[Array]:
+    count, reduced = len(operands) // 2, sorted(head.attrs["dimensions"])
+    kept = [[each] for each in others(operands[0].rank, reduced)]
+    return reduce_last(m, m.regions[0], [grouped(x, *kept, reduced) for x in operands[:count]], operands[count:])
+
+
+def windows_of(x: Array, filler: Array, steps: Sequence[tuple[int, int, tuple[int, int], int, int]]) -> Array:
+    """Every window of the padded array, with its elements along a new last axis."""
+    padded = pad(x, filler, [(*padding, base - 1) for _, _, padding, base, _ in steps])
+    counts = [window_count(size, *step) or 0 for size, step in zip(x.shape, steps)]
+    corners, offsets = np.array(0), np.array(0)
+    for size, count, (window, stride, _, _, spread) in zip(padded.shape, counts, steps):
+        corners = corners[..., None] * size + np.arange(count) * stride
+        offsets = offsets[..., None] * size + np.arange(0, dilated(window, spread), spread)
+    return padded.flatten()[corners[..., None] + offsets.ravel()]
+
+
+@means("reduce_window")
+def _reduce_window(m: Machine, head: Head, *operands: Array) -> list[Array]:
+    count, steps = len(operands) // 2, windows(head.attrs, operands[0].rank)
+    inputs = [windows_of(x, filler, steps) for x, filler in zip(operands[:count], operands[count:])]
+    return reduce_last(m, m.regions[0], inputs, operands[count:])
+
+
+def _turns(positions: Array) -> np.ndarray:
+    """For each update in each lane, how many earlier ones have its position."""
+    if positions.symbolic:
+        return np.arange(positions.size)[None]
+    order = np.argsort(positions.data, 1, kind="stable")
+    ordered, places = np.take_along_axis(positions.data, order, 1), np.arange(positions.size)
+    starts = np.where((ordered != np.roll(ordered, 1, 1)) | (ordered < 0), places, 0)
+    turns = np.empty_like(order)
+    np.put_along_axis(turns, order, places - np.maximum.accumulate(starts, 1), 1)
+    return turns
+
+
+def combine_at(
+    m: Machine, region: Region, targets: Sequence[Array], positions: Array, updates: Sequence[Array]
+) -> list[Array]:
+    """Combine updates into row-major positions, in order; a negative position drops its update."""
+    targets, updates = _promoted(region, targets), [each.flatten() for each in _promoted(region, updates)]
+    positions = positions.flatten()
+    turns = _turns(positions)
+    if turns.any() and not all(each.element.is_integer for each in targets):
+        m.note_freedom("reduction order")
+    for turn in np.unique(turns):
+        due = np.flatnonzero((turns == turn).any(0))
+        places = where(Array(I1, turns[:, due] == turn), positions[due], -1)
+        combined = m.map(region, [*(take(x, places) for x in targets), *(each[due] for each in updates)])
+        targets = [put(x, places, new) for x, new in zip(targets, combined)]
+    return targets
+
+
+@means("select_and_scatter")
+def _select_and_scatter(m: Machine, head: Head, x: Array, source: Array, initial: Array) -> list[Array]:
+    numbered = iota(I64, (x.size,), 0).reshape(x.shape)
+    candidates = windows_of(numbered, Array.of(I64, -1), windows(head.attrs, x.rank))
+    m.undefined(candidates.shape[:-1] != source.shape, "the operands' shapes disagree")
+    chosen = candidates[..., 0]
+    for position in range(1, candidates.shape[-1]):
+        other = candidates[..., position]
+        (stays,) = m.map(m.regions[0], [take(x, chosen), take(x, other)])
+        chosen = where((other < 0) | ((chosen >= 0) & stays), chosen, other)
+    return combine_at(m, m.regions[1], [initial.broadcast_to(x.shape)], chosen, [source])
+
+
+Before = Callable[[Sequence[Array], Sequence[Array]], Array]
+
+
+def _sort_last(parts: Sequence[Array], before: Before) -> list[Array]:
+    """A stable bitonic network along the last axis; the last part returned holds the original positions."""
+    count = parts[0].shape[-1]
+    parts, places = [*parts, iota(I32, parts[0].shape, parts[0].rank - 1)], np.arange(count)
+    for level in range(max(count - 1, 0).bit_length()):
+        for mask in ((2 << level) - 1, *(1 << each for each in reversed(range(level)))):
+            partners = np.where(places ^ mask < count, places ^ mask, places)
+            lower = np.flatnonzero(places < partners)
+            if len(lower):
+                (*a, a_place), (*b, b_place) = ([x[..., side] for x in parts] for side in (lower, partners[lower]))
+                backwards = before(b, a)
+                swaps = where(backwards.eq(before(a, b)), b_place < a_place, backwards)
+                pair = np.searchsorted(lower, np.minimum(places, partners)).clip(max=len(lower) - 1)
+                parts = [where(swaps[..., pair], x[..., partners], x) for x in parts]
+    return parts
+
+
+@means("sort")
+def _sort(m: Machine, head: Head, *operands: Array) -> list[Array]:
+    m.undefined(len({each.shape for each in operands}) > 1, "the operands' shapes disagree")
+    axis, region = head.attrs["dimension"] % operands[0].rank + 1, m.regions[0]
+
+    def swapped(x: Array) -> Array:
+        return x.move(lambda data: data.swapaxes(axis, -1))
+
+    def before(a: Sequence[Array], b: Sequence[Array]) -> Array:
+        return m.map(region, [each for pair in zip(a, b) for each in pair])[0]
+
+    return [swapped(x) for x in _sort_last([swapped(x) for x in operands], before)[:-1]]
+
+
+@means("chlo.top_k")
+def _top_k(m: Machine, head: Head, x: Array) -> list[Array]:
+    key = total_order(m, x) if x.element.is_float else x
+    return [each[..., : head.attrs["k"]] for each in _sort_last([key, x], lambda a, b: a[0] > b[0])[1:]]
+
+
+@means("map")
+def _map(m: Machine, head: Head, *operands: Array) -> list[Array]:
+    m.undefined(len({each.shape for each in operands}) > 1, "the operands' shapes disagree")
+    return m.map(m.regions[0], operands)
