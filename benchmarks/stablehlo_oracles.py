@@ -13,8 +13,8 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import mhlo, stablehlo
 from jaxlib.mlir.passmanager import PassManager
 
-from congrue import mlir
 from congrue.engine.ir.constants import Constant, float_dtype, parse_constant
+from congrue.engine.ir.parser import parse
 from congrue.engine.ir.types import Type, parse_type
 
 mhlo.register_mhlo_passes()
@@ -56,7 +56,7 @@ def dtype_of(type: Type) -> np.dtype:
 def draw_arguments(text: str, seed: int = 0) -> list[Constant]:
     """Ordinary inputs for `main`: small integers, and floats that are positive where a model takes roots."""
     random = np.random.default_rng(seed)
-    signature = parse_type(mlir.read(text).module.op.symbols()["main"].get("function_type"))
+    signature = parse_type(parse(run_passes(text, ""), "model").op.symbols()["main"].get("function_type"))
     drawn = (
         random.integers(0, 2 if each.is_bool else 8, each.shape) if each.is_integer else random.random(each.shape) / 4
         for each in signature.members
@@ -66,9 +66,7 @@ def draw_arguments(text: str, seed: int = 0) -> list[Constant]:
 
 def compile_with_xla(text: str) -> Any:
     backend = get_backend("cpu")
-    with make_ir_context():
-        module = ir.Module.parse(text)
-        return backend.compile_and_load(module, backend.devices()[:1], get_compile_options(1, 1))
+    return backend.compile_and_load(text, backend.devices()[:1], get_compile_options(1, 1))
 
 
 def on_device(arguments: Sequence[Constant]) -> list[jax.Array]:

@@ -29,7 +29,9 @@ def transcendental(name: str, function: str, on_complex: Callable[..., Array] | 
     @means(name)
     def meaning(m: Machine, head: Head, *operands: Array) -> Array:
         if on_complex and is_complex(operands[0]):
-            return m.approximate(on_complex(*(each.convert(COMPLEX128) for each in operands)).convert(head.type.element))
+            return m.approximate(
+                on_complex(*(each.convert(COMPLEX128) for each in operands)).convert(head.type.element)
+            )
         return m.approximate(primitive(function, *operands))
 
 

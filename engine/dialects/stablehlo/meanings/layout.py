@@ -16,7 +16,6 @@ from congrue.engine.semantics.arrays import Array, concatenate, where
 from congrue.engine.semantics.derived import iota
 from congrue.engine.semantics.interpreter import Machine
 
-
 LARGEST_DYNAMIC = 1 << 24  # elements in a result whose shape is data
 
 
@@ -42,7 +41,9 @@ def _broadcast_in_dim(m: Machine, head: Head, x: Array) -> Array:
     dimensions, shape = head.attrs["broadcast_dimensions"], _shape(head)
     sizes = dict(zip(dimensions, x.shape))
     m.undefined(any(size not in (1, shape[each]) for each, size in sizes.items()), "a broadcast that does not fit")
-    return x.transpose(inverse(dimensions)).reshape([sizes.get(each, 1) for each in range(len(shape))]).broadcast_to(shape)
+    return (
+        x.transpose(inverse(dimensions)).reshape([sizes.get(each, 1) for each in range(len(shape))]).broadcast_to(shape)
+    )
 
 
 @means("broadcast")

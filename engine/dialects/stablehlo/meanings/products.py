@@ -70,11 +70,15 @@ def _convolution(m: Machine, head: Head, x: Array, kernel: Array) -> Array:
     counts, window = patches.shape[2:-1], patches.shape[-1]
     by_batch, by_feature = attrs["batch_group_count"], attrs["feature_group_count"]
     groups = by_batch * by_feature
-    patches = patches.reshape((by_batch, batch // by_batch, by_feature, features // by_feature, math.prod(counts), window))
+    patches = patches.reshape(
+        (by_batch, batch // by_batch, by_feature, features // by_feature, math.prod(counts), window)
+    )
     rows = grouped(patches, (0, 2), (1, 4), (5, 3))
     columns = grouped(kernel.reshape((groups, outputs // groups, inputs, window)), (0,), (3, 2), (1,))
     result = _product(m, head.type.element, rows, columns)
-    result = grouped(result.reshape((groups, batch // by_batch, math.prod(counts), outputs // groups)), (1,), (0, 3), (2,))
+    result = grouped(
+        result.reshape((groups, batch // by_batch, math.prod(counts), outputs // groups)), (1,), (0, 3), (2,)
+    )
     return result.reshape((batch // by_batch, outputs, *counts)).transpose(inverse(layouts.output))
 
 
