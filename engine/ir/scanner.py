@@ -98,6 +98,10 @@ class Scanner:
         self._balance(None)
         return self._cleaned(start)
 
+    def skip_group(self) -> None:
+        self.skip()
+        self._balance(None)
+
     def attribute(self) -> str:
         """Up to the next comma or closing bracket."""
         start = self.skip()

@@ -1,0 +1,50 @@
+"""Changes to text that spare its strings and comments, and that can be traced back for an error's place."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from congrue.engine.ir.scanner import QUOTED
+
+Edit = tuple[int, int, str]  # start, end, replacement
+
+
+def find(pattern: str, text: str) -> Iterator[re.Match[str]]:
+    """The matches that start outside strings and comments. A match may itself be a string."""
+    for found in re.finditer(rf"(?:{pattern})|(?P<skipped>{QUOTED.pattern}|//.*)", text, re.A):
+        if found.start("skipped") < 0:
+            yield found
+
+
+def occurs(pattern: str, text: str) -> bool:
+    """Quick when it does not, provided that the pattern starts with a literal."""
+    return re.search(pattern, text) is not None and next(find(pattern, text), None) is not None
+
+
+def replacing(pattern: str, replacement: Callable[[re.Match[str]], str], text: str) -> list[Edit]:
+    return [(found.start(), found.end(), replacement(found)) for found in find(pattern, text)]
+
+
+class Edited:
+    """`text` is the original after the edits. Of two that overlap, the one that starts first is made."""
+
+    def __init__(self, original: str, edits: list[Edit]) -> None:
+        self._edits: list[Edit] = []
+        pieces, position = [], 0
+        for start, end, replacement in sorted(edits):
+            if start >= position:
+                self._edits.append((start, end, replacement))
+                pieces += original[position:start], replacement
+                position = end
+        self.text = "".join([*pieces, original[position:]]) if edits else original
+
+    def original_offset(self, line: int, column: int) -> int:
+        """Where a place in `text` came from; inside a replacement, the start of what was replaced."""
+        offset = 0
+        for _ in range(line - 1):
+            offset = self.text.find("\n", offset) + 1 or len(self.text)
+        offset = min(offset + max(column, 1) - 1, len(self.text))
+        for start, end, replacement in self._edits:
+            if offset < start + len(replacement):
+                return min(offset, start)
+            offset += end - start - len(replacement)
+        return offset

@@ -1,0 +1,220 @@
+"""From the user's text to documents. Generic text is parsed as it is; any other goes through a converter first."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from congrue.engine.errors import InputError
+from congrue.engine.ir.limits import LimitError
+from congrue.engine.ir.nodes import Module
+from congrue.engine.ir.parser import CustomSyntaxError, parse
+from congrue.mlir import guards, hiding, locations, mhlo, respelling
+from congrue.mlir.batches import Batch
+from congrue.mlir.converter import (
+    INPUT_NAME,
+    Converter,
+    ConverterError,
+    default_converter,
+    find_converter,
+    jaxlib_converter,
+)
+from congrue.mlir.document import SPLIT_MARKER, Document, Spelling
+from congrue.mlir.edits import Edited
+
+MlirOpt = str | os.PathLike[str] | None
+
+_MARKER_LINE = re.compile(rf"^[ \t]*{SPLIT_MARKER}-*[ \t\r]*$", re.M)
+_DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): )?(?:.*?: )??error: (.*)", re.M)
+_UNKNOWN_DIALECT = re.compile(r"Dialect `(\w+)' not found")
+_NOT_FROM_DICTIONARY = re.compile(r"custom op '([\w.]+)' inherent attribute .* cannot be parsed from attr-dict")
+
+
+def read(text: str, file: str = "<input>", mlir_opt: MlirOpt = None) -> Document:
+    """Raises InputError for bad text, and CongrueError if the converter cannot be run."""
+    return Reading(text, file, mlir_opt).documents()[0]
+
+
+def read_all(text: str, file: str = "<input>", mlir_opt: MlirOpt = None, split: bool = True) -> list[Document]:
+    """One document for each part between `// -----` lines."""
+    return Reading(text, file, mlir_opt, split).documents()
+
+
+class Reading:
+    """Making one starts the converter, which works until `documents` or `results` collects what it made."""
+
+    def __init__(self, text: str, file: str = "<input>", mlir_opt: MlirOpt = None, split: bool = False) -> None:
+        guards.check_size(text, file)
+        text = text.removeprefix("\ufeff")
+        self._chunks, line = [], 1
+        for part in _MARKER_LINE.split(text) if split else [text]:
+            self._chunks.append(_Chunk(part, file, line, respelling.detect(part)))
+            line += part.count("\n") if split else 0
+        groups: dict[tuple[Converter, bool], list[_Chunk]] = {}
+        for chunk in self._chunks:
+            with chunk.noting_errors():
+                if converter := chunk.prepare(mlir_opt):
+                    groups.setdefault((converter, chunk.spelling.locations), []).append(chunk)
+        self._batches = [
+            (chunks, Batch(converter, [chunk.edited.text for chunk in chunks], chunks[0].flags()))
+            for (converter, _), chunks in groups.items()
+        ]
+
+    def documents(self) -> list[Document]:
+        """Raises the first error in the file."""
+        documents = []
+        for result in self.results():
+            if isinstance(result, InputError):
+                raise result
+            documents.append(result)
+        return documents
+
+    def results(self) -> Iterator[Document | InputError]:
+        """For each part, its document or what is wrong with it."""
+        while self._batches:
+            chunks, batch = self._batches.pop()
+            for chunk, output in zip(chunks, batch.outputs()):
+                chunk.output, chunk.diagnostics = output, batch.diagnostics
+        for chunk in self._chunks:
+            if chunk.result is None:
+                with chunk.noting_errors():
+                    chunk.finish()
+            assert chunk.result is not None
+            yield chunk.result
+
+
+@dataclass
+class _Chunk:
+    text: str
+    file: str
+    line: int
+    spelling: Spelling
+    converter: Converter | None = None
+    edited: Edited = field(default_factory=lambda: Edited("", []))
+    output: str | None = None
+    diagnostics: str | None = None
+    result: Document | InputError | None = None
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.result = type(error)(error.cause, self.file, error.line + self.line - 1, error.column)
+
+    def flags(self) -> list[str]:
+        return ["--mlir-print-op-generic", *(["--mlir-print-debuginfo"] if self.spelling.locations else [])]
+
+    def prepare(self, mlir_opt: MlirOpt) -> Converter | None:
+        """Parse the text if it is generic; otherwise get it ready for the converter that this returns."""
+        self.edited = respelling.for_parser(self.text)
+        try:
+            module = parse(self.edited.text, self.file)
+        except CustomSyntaxError:
+            pass
+        except InputError as error:
+            raise self.error(error.cause, error.line, error.column, type(error)) from None
+        else:
+            self.accept(module, self.text)
+            return None
+        guards.check_nesting(self.text, self.file)
+        self.spelling.locations = locations.has_locations(self.text)
+        converter = find_converter(mlir_opt)
+        if mhlo.has_ops(self.text, "mhlo") and not (converter.knows("mhlo") or converter.knows("stablehlo")):
+            converter = default_converter()
+        self.use(converter)
+        return converter
+
+    def use(self, converter: Converter) -> None:
+        self.converter = converter
+        self.edited = respelling.for_converter(self.text, self.file, converter, self.spelling)
+
+    def convert(self, text: str) -> None:
+        assert self.converter
+        batch = Batch(self.converter, [text], self.flags())
+        self.output, self.diagnostics = batch.outputs()[0], batch.diagnostics
+
+    def finish(self) -> None:
+        assert self.converter
+        if self.output is None and self.diagnostics is None:
+            self.convert(self.edited.text)
+        if self.output is None:
+            self.recover()
+        generic, self.output = self.output or "", None
+        generic = locations.without_invented(generic) if self.spelling.locations else generic
+        try:
+            module = parse(respelling.for_parser(generic).text)
+        except LimitError as error:
+            raise LimitError(error.cause) from None
+        except InputError as error:
+            cause = f"the converter {self.converter.name} did not print MLIR's generic form: {error.cause}"
+            raise ConverterError(cause) from None
+        if not generic.strip():
+            raise ConverterError(f"the converter {self.converter.name} printed nothing")
+        self.accept(module, generic)
+
+    def recover(self) -> None:
+        """Try again in the ways that the converter's complaint suggests, or raise it."""
+        assert self.converter
+        while found := _NOT_FROM_DICTIONARY.search(self.diagnostics or ""):
+            if found[1] in self.spelling.in_dictionary:
+                break
+            complaint = self.complaint()
+            self.spelling.in_dictionary.add(found[1])
+            try:
+                self.use(self.converter)
+            except InputError:
+                raise complaint from None
+            self.convert(self.edited.text)
+        if self.output is not None:
+            return
+        complaint = self.complaint()
+        missing = _UNKNOWN_DIALECT.search(complaint.cause)
+        needs_jaxlib = missing is not None and missing[1] in ("sdy", "mhlo")
+        # Hidden, a `manual_computation` is no longer isolated, and names inside it can clash with those outside.
+        clashes = "redefinition" in complaint.cause or "already in use" in complaint.cause
+        if (needs_jaxlib or (clashes and "sdy." in self.text)) and (jaxlib := jaxlib_converter()):
+            self.use(jaxlib)
+            self.convert(self.edited.text)
+            if self.output is not None:
+                return
+            raise self.complaint()
+        if needs_jaxlib:
+            advice = "it needs the `jax` extra: pip install 'congrue[jax]'"
+        elif missing:
+            advice = f"name a converter that has `{missing[1]}` with --mlir-opt, or give the generic form"
+        else:
+            raise complaint
+        raise InputError(f"{complaint.cause}; {advice}", self.file, complaint.line, complaint.column)
+
+    def complaint(self) -> InputError:
+        """The converter's first error, at its place in the user's text."""
+        assert self.converter
+        found = _DIAGNOSTIC.search(self.diagnostics or "")
+        if found is None:
+            said = (self.diagnostics or "").strip().partition("\n")[0][:200]
+            raise ConverterError(f"the converter {self.converter.name} failed" + (said and f": {said}"))
+        if INPUT_NAME not in (found[1] or "") and self.spelling.locations:
+            batch = Batch(self.converter, [locations.blanked(self.edited.text)], self.flags())
+            batch.outputs()
+            found = _DIAGNOSTIC.search(batch.diagnostics or "") or found
+        cause = found[4].replace(hiding.PREFIX, "").strip()[:1000]
+        if INPUT_NAME not in (found[1] or ""):
+            return InputError(cause, self.file)
+        line = int(found[2])
+        before = ["", *self.edited.text.split("\n", line)[:line]][-1].encode(errors="replace")[: int(found[3]) - 1]
+        return self.error(cause, line, len(before.decode(errors="ignore")) + 1)  # it counts bytes
+
+    def error(self, cause: str, line: int, column: int, kind: type[InputError] = InputError) -> InputError:
+        return kind.at(cause, self.file, self.text, self.edited.original_offset(line, column))
+
+    def accept(self, module: Module, generic: str) -> None:
+        if self.spelling.quoted_gpu_op or any(name in generic for name in (hiding.PREFIX, '"mesh.', '"mhlo.')):
+            try:
+                respelling.modernise(module, self.spelling)
+            except ValueError as error:
+                first = re.search(r"m(?:esh|hlo)\.", self.text)
+                raise InputError.at(str(error), self.file, self.text, first.start() if first else 0) from None
+        self.result = Document(module, self.file, self.line, self.converter, self.spelling)
+        self.text, self.edited = "", Edited("", [])  # weights are large

@@ -1,0 +1,122 @@
+"""Other spellings become today's on the way in, and what they were on the way out.
+
+What a converter could not read is changed in the text. The rest is changed in the IR, which also serves generic input.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from congrue.engine.ir.nodes import Module, Op
+from congrue.mlir import edits, gpu, grids, hiding, mhlo
+from congrue.mlir.converter import Converter
+from congrue.mlir.document import Spelling
+from congrue.mlir.edits import Edit, Edited
+from congrue.mlir.syntaxes import MANUAL_COMPUTATION
+
+_DIALECTS = ("check", "index", "interpreter", "mesh", "sdy", "shard")
+_BARE_FUNC = r"func(?<![\w.@%#!$^-]func)(?=\s+(?:@|private\b|public\b|nested\b))"
+
+
+def detect(text: str) -> Spelling:
+    spelling = Spelling()
+    grids.detect(text, spelling)
+    gpu.detect(text, spelling)
+    spelling.mhlo = mhlo.has_ops(text, "mhlo") and not mhlo.has_ops(text, "stablehlo")
+    spelling.bare_func = edits.occurs(_BARE_FUNC, text)
+    # IREE's checks put their operands in parentheses.
+    spelling.stablehlo_checks = "check." in text and not edits.occurs(r"check\.(?<![@.\w]check\.)\w+\s*[(<]", text)
+    return spelling
+
+
+def for_parser(text: str) -> Edited:
+    """Generic text, with the attributes and types of `mhlo` as StableHLO's."""
+    return Edited(text, mhlo.renaming(text, "mhlo", "stablehlo", ops=False) if mhlo.has_ops(text, "mhlo") else [])
+
+
+def for_converter(text: str, file: str, converter: Converter, spelling: Spelling) -> Edited:
+    """The user's text as `converter` can read it."""
+    changes: list[Edit] = gpu.respelling(text, converter)
+    dialects = [each for each in _DIALECTS if each + "." in text and _is_hidden(each, converter, spelling)]
+    if dialects or spelling.in_dictionary:
+        changes += hiding.hide(text, file, dialects, spelling)
+    if mhlo.has_ops(text, "mhlo") and not converter.knows("mhlo"):
+        changes += mhlo.renaming(text, "mhlo", "stablehlo", ops=True)
+    if spelling.bare_func:
+        changes += edits.replacing(_BARE_FUNC, lambda _: "func.func", text)
+    if spelling.quoted_gpu_op:
+        changes += edits.replacing(r'"gpu\.all_reduce"', lambda _: f'"{hiding.PREFIX}gpu.all_reduce"', text)
+    return Edited(text, changes)
+
+
+def modernise(module: Module, spelling: Spelling) -> None:
+    """Raises ValueError for an attribute that makes no sense."""
+    for op in module.op.walk():
+        if op.name.startswith((hiding.PREFIX, "mesh.", "mhlo.", "gpu.all_reduce")):
+            if op.name == hiding.PREFIX + MANUAL_COMPUTATION:
+                op.regions = op.regions[:1]
+            op.name = op.name.removeprefix(hiding.PREFIX)
+            if op.name.startswith("mesh."):
+                grids.to_shard(op, spelling)
+            elif op.name.startswith("mhlo."):
+                mhlo.to_stablehlo(op)
+            elif op.name == "gpu.all_reduce":
+                gpu.unquote(op)
+
+
+@contextmanager
+def as_it_came(module: Module, spelling: Spelling, converter: Converter | None) -> Iterator[None]:
+    """For the time being, spell the ops as the input did, and hide those that `converter` must not look at."""
+    prefixes = ("gpu.all_reduce", *(f"{each}." for each in _DIALECTS), *spelling.in_dictionary)
+    prefixes += ("stablehlo.",) if spelling.mhlo else ()
+    ops = [op for op in module.op.walk() if op.name.startswith(prefixes)]
+    saved = [(op.name, op.properties, op.attributes, op.regions) for op in ops]
+    try:
+        for op in ops:
+            _respell(op, spelling, converter)
+        yield
+    finally:
+        for op, fields in zip(ops, saved):
+            op.name, op.properties, op.attributes, op.regions = fields
+
+
+def after_printer(text: str, spelling: Spelling, converter: Converter | None) -> str:
+    """Generic text as `converter` can read it; with None, as the user gets it."""
+    changes = gpu.respelling(text, converter or spelling.dotted_gpu_enums)
+    if spelling.mhlo and (converter is None or converter.knows("mhlo")):
+        changes += mhlo.renaming(text, "stablehlo", "mhlo", ops=False)
+    return Edited(text, changes).text
+
+
+def after_converter(text: str, spelling: Spelling) -> str:
+    text = hiding.reveal(text, spelling)
+    changes = gpu.respelling(text, spelling.dotted_gpu_enums)
+    if spelling.mhlo:
+        changes += mhlo.renaming(text, "stablehlo", "mhlo", ops=True)
+    if spelling.bare_func:
+        changes += edits.replacing(r"(?<![\w.@])func\.func\b", lambda _: "func", text)
+    return Edited(text, changes).text
+
+
+def _is_hidden(dialect: str, converter: Converter, spelling: Spelling) -> bool:
+    if dialect == "check":
+        return spelling.stablehlo_checks
+    return (dialect == "mesh" and spelling.grid_dialect == "draft") or not converter.knows(dialect)
+
+
+def _respell(op: Op, spelling: Spelling, converter: Converter | None) -> None:
+    dialect, _, name = op.name.partition(".")
+    hidden = op.name in spelling.in_dictionary
+    if dialect == "shard" and spelling.grid_dialect != "shard":
+        grids.from_shard(op, spelling)
+        dialect = op.name.partition(".")[0]
+    elif dialect == "gpu" and spelling.quoted_gpu_op:
+        gpu.quote(op)
+        hidden = True
+    elif dialect == "stablehlo" and name in mhlo.SHARED:
+        printed_as_stablehlo = name in mhlo.SAME_SYNTAX and converter is not None and not converter.knows("mhlo")
+        if not printed_as_stablehlo:
+            mhlo.from_stablehlo(op)
+    if converter and (hidden or (dialect in _DIALECTS and _is_hidden(dialect, converter, spelling))):
+        if op.name == MANUAL_COMPUTATION:
+            op.regions = [*op.regions, []]
+        op.name = hiding.PREFIX + op.name
