@@ -18,6 +18,7 @@ class Settings:
     index_width: int = 64
     allow: frozenset[str] = frozenset()  # fast-math permissions granted to every op
     devices: int = 1  # lane = input * devices + device
+    partitions: int = 1  # device = replica * partitions + partition
     fuel: int = 200_000  # ops run before the lanes still going are given up
     unrounded: bool = False  # hold every float as an f64: sums and products of small dyadic numbers are then exact
     # Where several results are allowed: (cause, lanes, shape) -> booleans, true for the other result.
