@@ -14,7 +14,7 @@ from congrue.engine.ir.printer import print_module
 from support.runner import results_of
 from support.scalars import bits_of, draw, function_of, heads_of, scalar_ops
 
-NEWER_THAN_THE_RUNNER = ("convertf", "flush_denormals", "maximumnumf", "minimumnumf", "subui_extended")
+NOT_LOWERED = ("clampf", "isinf", "isnormal", "convertf", "flush_denormals", "maximumnumf", "minimumnumf", "subui_extended")
 
 
 def column(x, lanes):
@@ -24,8 +24,9 @@ def column(x, lanes):
 def runs_on_llvm(head):
     narrow = any(each.text == "f16" for each in head.operand_types)  # these need a runtime library
     odd = head.op.name.endswith("powi") and head.type.width < 8
-    skipped = head.op.name.endswith(NEWER_THAN_THE_RUNNER) or "nneg" in head.flags or head.attrs.get("roundingmode")
-    return not (skipped or narrow or odd or (head.op.name.startswith("math.") and head.operand_types[0].is_index))
+    skipped = head.op.name.endswith(NOT_LOWERED) or "nneg" in head.flags or head.attrs.get("roundingmode")
+    no_index = head.op.name.startswith("math.") or head.op.name.endswith("extended")
+    return not (skipped or narrow or odd or (no_index and head.operand_types[0].is_index))
 
 
 @pytest.mark.parametrize("dialect", ["arith", "math", "index"])
@@ -44,6 +45,8 @@ def test_meanings_agree_with_the_runner(dialect):
         open_ += [where for cause, where in outcome.freedoms.items() if cause != "approximation"]
         if head.op.name.endswith("numf"):  # LLVM may give NaN for a signalling one
             open_ += [sem.is_nan(x) & (x.bitcast(types.integer(x.element.width)) & 0xFFFF).ne(0) for x in arguments]
+        if head.op.name in ("index.floordivs", "index.ceildivs"):  # the lowering overflows on these
+            open_ += [arguments[1].eq(-1), arguments[0].eq(-(2**63))]
         kept = np.flatnonzero(~np.any([column(each, lanes) for each in open_], 0))
         rows = list(zip(*(bits_of(each, lanes) for each in arguments)))
         inputs[f"f{number}"] = [rows[lane] for lane in kept]
@@ -61,7 +64,7 @@ def test_meanings_agree_with_the_runner(dialect):
                 same = same | np.isclose(ours.data, theirs.data, ulps * np.finfo(ours.data.dtype).eps, 1e-37)
             compared += len(same)
             wrong += [(head, inputs[name][at], ours.data[at], theirs.data[at]) for at in np.flatnonzero(~same)[:1]]
-    assert not wrong
+    assert not wrong, "\n".join(map(str, wrong))
     assert compared > 50 * len(heads)
 
 

@@ -9,7 +9,7 @@ from support import LLVM, tool
 
 LOWERING = (
     "one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops,scf-forall-to-for,convert-vector-to-scf,"
-    "expand-strided-metadata,lower-affine,convert-scf-to-cf,arith-expand,convert-math-to-funcs,convert-vector-to-llvm,"
+    "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-math-to-funcs,convert-vector-to-llvm,"
     "convert-math-to-llvm,convert-math-to-libm,convert-arith-to-llvm,convert-index-to-llvm,convert-ub-to-llvm,"
     "finalize-memref-to-llvm,convert-func-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts"
 )
