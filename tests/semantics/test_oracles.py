@@ -61,7 +61,9 @@ def test_meanings_agree_with_the_runner(dialect):
             same = sem.identical(ours, theirs).data
             if "approximation" in outcome.freedoms:
                 ulps = 16 if head.op.name == "math.fpowi" else 3  # the runner's libraries are not exact either
-                same = same | np.isclose(ours.data, theirs.data, ulps * np.finfo(ours.data.dtype).eps, 1e-37)
+                error = ulps * np.finfo(ours.data.dtype).eps
+                through_one = head.op.name in ("math.expm1", "math.log1p")  # lowered as exp(x) - 1 and log(1 + x)
+                same = same | np.isclose(ours.data, theirs.data, error, error if through_one else 1e-37)
             compared += len(same)
             wrong += [(head, inputs[name][at], ours.data[at], theirs.data[at]) for at in np.flatnonzero(~same)[:1]]
     assert not wrong, "\n".join(map(str, wrong))

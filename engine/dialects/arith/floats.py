@@ -100,6 +100,8 @@ define_test(
 def _round(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     element, mode = head.type.element, head.attrs.get("roundingmode")
     nearest = x.convert(element)
+    if element.width < 8:  # these formats have only finite numbers
+        nearest = nearest.poison_where(~sem.is_finite(x))
     if mode in (None, "to_nearest_even") or machine.settings.unrounded:
         return nearest
     if not sem.is_infinite(nearest.like(float("inf"))).data[0]:
