@@ -67,10 +67,14 @@ def run_module(
         if len(parameters) != len(arguments):
             raise CongrueError(f"error: @{name} takes {len(parameters)} arguments, and {len(arguments)} are given")
         layout = topology(table, function=name)
-        settings = Settings(index_width, devices=layout.devices, partitions=layout.partitions, fuel=fuel, unknown_ops=False)
+        settings = Settings(
+            index_width, devices=layout.devices, partitions=layout.partitions, fuel=fuel, unknown_ops=False
+        )
         with types.index_width(index_width):
             try:
-                given = [_argument(value, type, place) for place, (value, type) in enumerate(zip(arguments, parameters))]
+                given = [
+                    _argument(value, type, place) for place, (value, type) in enumerate(zip(arguments, parameters))
+                ]
                 (outcome,) = interpret(entry, given, table, settings)
                 done = _report(name, outcome, settings)
             except CannotRun as obstacle:
@@ -146,7 +150,9 @@ def _to_numpy(value: Datum, devices: int) -> Any:
     if not isinstance(value, Array):
         return value
     value = value.in_lanes(devices)
-    data, poison = (each.data if devices > 1 else each.data[0, ...] for each in (value, value.is_poison().in_lanes(devices)))
+    data, poison = (
+        each.data if devices > 1 else each.data[0, ...] for each in (value, value.is_poison().in_lanes(devices))
+    )
     if data.dtype.kind in "iu" and value.element.width in (8, 16, 32):
         data = data.astype(f"{data.dtype.kind}{value.element.width // 8}")
     return np.ma.masked_array(data, poison) if poison.any() else np.array(data)

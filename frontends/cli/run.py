@@ -36,7 +36,9 @@ def run(arguments: argparse.Namespace) -> int:
             continue
         place = f"{document.file}:{document.line}"
         try:
-            for done in run_module(document.module.op, arguments.function, values, arguments.index_width, arguments.fuel):
+            for done in run_module(
+                document.module.op, arguments.function, values, arguments.index_width, arguments.fuel
+            ):
                 _show(done, place)
                 codes.add(done.exit_code)
                 count += 1

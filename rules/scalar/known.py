@@ -33,7 +33,9 @@ def _anything(width: int) -> Known:
     return Known(ones, 0, 0, ones, -(ones + 1 >> 1), ones >> 1)
 
 
-def _make(width: int, may: int = -1, must: int = 0, unsigned: Bounds | None = None, signed: Bounds | None = None) -> Known:
+def _make(
+    width: int, may: int = -1, must: int = 0, unsigned: Bounds | None = None, signed: Bounds | None = None
+) -> Known:
     """Bounds that do not fit the width may have wrapped, and say nothing."""
     ones, _, _, _, least, most = _anything(width)
     may, must, sign = may & ones, must & ones, -least
@@ -250,10 +252,12 @@ def some_integer(depth: int = 2) -> Term:
     """For examples: a random `i8` about which something is likely to be known."""
     random = prelude.EXAMPLE_RANDOM.get()
     number = constant(I8, random.choice((1, 2, 3, 4, 7, 15, 16, 63, 100, 127, -128, -16, -2, random.randrange(256))))
-    if depth < 2 and random.random() < 0.6 or depth == 0:
+    if (depth < 2 and random.random() < 0.6) or depth == 0:
         return leaf(I8)
     if random.random() < 0.2:
-        return random.choice([number, *(term(name, leaf(integer(4)), type=I8) for name in ("arith.extsi", "arith.extui"))])
+        return random.choice(
+            [number, *(term(name, leaf(integer(4)), type=I8) for name in ("arith.extsi", "arith.extui"))]
+        )
     name = random.choice([f"arith.{name}" for name, _ in integers.BINARY] + ["arith.andi", "arith.ori"] * 2)
     if name.startswith("arith.sh"):
         number = constant(I8, random.randrange(8))

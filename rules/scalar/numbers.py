@@ -8,7 +8,15 @@ from congrue.engine.ir.types import Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Term
 
-_IEEE = {"f16": (5, 10), "bf16": (8, 7), "tf32": (8, 10), "f32": (8, 23), "f64": (11, 52), "f80": (15, 63), "f128": (15, 112)}
+_IEEE = {
+    "f16": (5, 10),
+    "bf16": (8, 7),
+    "tf32": (8, 10),
+    "f32": (8, 23),
+    "f64": (11, 52),
+    "f80": (15, 63),
+    "f128": (15, 112),
+}
 
 
 @cache

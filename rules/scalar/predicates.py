@@ -8,7 +8,6 @@ from congrue.engine.language import runtime
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Term
 
-
 OUTCOMES = {"equal": 1, "greater": 2, "less": 4, "unordered": 8}
 _ORDERED = {"eq": 1, "gt": 2, "ge": 3, "lt": 4, "le": 5, "ne": 6}
 _FLOAT = {

@@ -99,7 +99,12 @@ def folded(name, *texts, width=None, wanted=None, **attrs):
         ("arith.bitcast", ["0x7F800001 : f32"], {"wanted": "i32"}, "2139095041 : i32"),
         ("arith.truncf", ["0x7F800000 : f32"], {"wanted": "f4E2M1FN"}, None),
         ("arith.mului_extended", ["-1 : i64", "-1 : i64"], {}, "1 : i64, -2 : i64"),
-        ("arith.subi", ["dense<[1, 5]> : tensor<2xi8>", "dense<2> : tensor<2xi8>"], {}, "dense<[-1, 3]> : tensor<2xi8>"),
+        (
+            "arith.subi",
+            ["dense<[1, 5]> : tensor<2xi8>", "dense<2> : tensor<2xi8>"],
+            {},
+            "dense<[-1, 3]> : tensor<2xi8>",
+        ),
     ],
 )
 def test_folding(name, operands, options, expected):

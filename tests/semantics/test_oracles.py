@@ -14,7 +14,16 @@ from congrue.engine.ir.printer import print_module
 from support.runner import results_of
 from support.scalars import bits_of, draw, function_of, heads_of, scalar_ops
 
-NOT_LOWERED = ("clampf", "isinf", "isnormal", "convertf", "flush_denormals", "maximumnumf", "minimumnumf", "subui_extended")
+NOT_LOWERED = (
+    "clampf",
+    "isinf",
+    "isnormal",
+    "convertf",
+    "flush_denormals",
+    "maximumnumf",
+    "minimumnumf",
+    "subui_extended",
+)
 
 
 def column(x, lanes):
@@ -33,7 +42,9 @@ def runs_on_llvm(head):
 def test_meanings_agree_with_the_runner(dialect):
     rng, lanes = np.random.default_rng(0), 120
     ops = [op for op in scalar_ops() if op.name.startswith(dialect)]
-    heads = [h for op in ops for h in heads_of(op, ["i1", "i7", "i32", "i64", "index", "f32", "f64"]) if runs_on_llvm(h)]
+    heads = [
+        h for op in ops for h in heads_of(op, ["i1", "i7", "i32", "i64", "index", "f32", "f64"]) if runs_on_llvm(h)
+    ]
     functions, inputs, expected = [], {}, {}
     for number, head in enumerate(heads):
         functions.append(function_of(head, f"f{number}"))

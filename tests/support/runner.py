@@ -4,7 +4,6 @@ import subprocess
 
 from congrue.engine.ir.parser import parse
 from congrue.engine.ir.types import parse_type
-
 from support import LLVM, tool
 
 LOWERING = (

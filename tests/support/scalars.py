@@ -19,7 +19,10 @@ def scalar_ops():
 def heads_of(op, type_names):
     """Every use of the op on these types, for each predicate or rounding mode, with no flag and with each one."""
     scalars = [types.parse_type(name) for name in type_names]
-    choices = [[(name, each) for each in {kind.default, *kind.choices} if each in kind.choices or each is None] for name, kind in op.attributes.items()]
+    choices = [
+        [(name, each) for each in {kind.default, *kind.choices} if each in kind.choices or each is None]
+        for name, kind in op.attributes.items()
+    ]
     flags = [[]] + [[flag] for flag in op.flags if flag not in ops.FAST_MATH]
     for type, other in itertools.product(scalars, scalars if op.explicit_type else [None]):
         operands = {"arith.select": [types.I1, type, type], "math.fpowi": [type, types.I32]}.get(op.name)
@@ -42,10 +45,29 @@ def draw(type, rng, count):
     if type.is_integer:
         edges = [0, 1, -1, 2, -2, 3, 5, -7, width - 1, width, 1 << width - 1, (1 << width - 1) - 1]
     else:
-        edges = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 1.5, 0.1, 127.5, -128.5, 256.0, 1e-40, math.inf, -math.inf, math.nan]
+        edges = [
+            0.0,
+            -0.0,
+            1.0,
+            -1.0,
+            0.5,
+            -2.5,
+            3.0,
+            1.5,
+            0.1,
+            127.5,
+            -128.5,
+            256.0,
+            1e-40,
+            math.inf,
+            -math.inf,
+            math.nan,
+        ]
     noise = [int.from_bytes(rng.bytes(17), "little") for _ in range(count)]
     noise = sem.Array.per_lane(types.integer(width), np.array(noise, object)).bitcast(type)
-    chosen = sem.Array.per_lane(type, np.array(edges, object if type.is_integer else float)[rng.integers(len(edges), size=count)])
+    chosen = sem.Array.per_lane(
+        type, np.array(edges, object if type.is_integer else float)[rng.integers(len(edges), size=count)]
+    )
     return sem.where(sem.Array.per_lane(types.I1, rng.random(count) < 0.7), chosen, noise)
 
 
