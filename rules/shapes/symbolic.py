@@ -64,6 +64,9 @@ def multiply(left: Size, right: Size) -> Size:
     return Size(Formula("*", left.form, right.form), left.probe * right.probe % _PRIME, left.length + right.length)
 
 
+RING = {"+": add, "*": multiply}
+
+
 def total(sizes: Iterable[Size]) -> Size:
     result = number(0)
     for size in sizes:
@@ -76,6 +79,11 @@ def product(sizes: Iterable[Size]) -> Size:
     for size in sizes:
         result = multiply(result, size)
     return result
+
+
+def probable_difference(left: Size, right: Size) -> int:
+    """If the difference is a small number, this is it."""
+    return (left.probe - right.probe + _PRIME // 2) % _PRIME - _PRIME // 2
 
 
 def equal(left: Size, right: Size) -> bool:

@@ -60,7 +60,9 @@ def test_insert_slice(window, expected):
     assert run(body, MATRIX, (VECTOR, [7, 8]), (MATRIX, [[0, 1], [0, 0], [2, 3]]), *indices(*window)) == expected
 
 
-@pytest.mark.parametrize(("shape", "expected"), [([2, 3, 2], GRID.reshape(2, 3, 2).tolist()), ([5], UB), ([-3, -4], UB)])
+@pytest.mark.parametrize(
+    ("shape", "expected"), [([2, 3, 2], GRID.reshape(2, 3, 2).tolist()), ([5], UB), ([-3, -4], UB)]
+)
 def test_reshape(shape, expected):
     body = f"%r = tensor.reshape %a(%b) : ({ANY}, {EXTENTS}) -> {ANY}"
     assert run(body, ANY, (ANY, GRID), (EXTENTS, shape)) == expected
@@ -94,8 +96,10 @@ def test_empty_is_poison_element_by_element():
 
 
 def test_generate():
-    body = "%r = tensor.generate %a { ^bb0(%i: index, %j: index): %s = arith.subi %i, %j : index\ntensor.yield %s : index }"
-    assert run(body + " : tensor<2x?xindex>", "tensor<2x?xindex>", ("index", 3)) == [[0, -1, -2], [1, 0, -1]]
+    body = """%r = tensor.generate %a { ^bb0(%i: index, %j: index):
+        %s = arith.subi %i, %j : index
+        tensor.yield %s : index } : tensor<2x?xindex>"""
+    assert run(body, "tensor<2x?xindex>", ("index", 3)) == [[0, -1, -2], [1, 0, -1]]
 
 
 def test_gather_and_scatter():

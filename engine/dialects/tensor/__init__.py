@@ -10,8 +10,8 @@ from congrue.engine.ir.attributes import NESTED_INTEGERS, UNIT, array, integer
 from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.ops import ANY_ELEMENT, Effect, Payload, Work, define, size_in_bytes
 
-# A copy prices an unknown size above most known ones, so that hiding a size behind a cast does not look like a saving.
-_UNKNOWN_SIZE = 4096
+# A copy prices all dynamic shapes alike and above most static ones, so that hiding a size never looks like a saving.
+_DYNAMIC_ELEMENTS = 1 << 24
 _BODY = [Payload("body", "tensor.yield")]
 _SEGMENTS = {"operandSegmentSizes": array("i32")}
 _WINDOW = {**dict.fromkeys(WINDOW, MIXED), **_SEGMENTS}
@@ -19,8 +19,7 @@ _GROUPS = {"reassociation": NESTED_INTEGERS}
 
 
 def _bytes(type: Type) -> int:
-    known = type.with_shape(_UNKNOWN_SIZE if size is None else size for size in type.shape) if type.shape else type
-    return size_in_bytes(known)
+    return size_in_bytes(type) if type.is_static else _DYNAMIC_ELEMENTS * size_in_bytes(type.element)
 
 
 def _view(head: Head) -> Work:
@@ -74,8 +73,8 @@ _define("empty", 0, _view, variadic=True, explicit_type=True, constant_type=lamb
 _define("splat", 1, _fills_result, variadic=True, explicit_type=True)
 _define("from_elements", 0, _fills_result, variadic=True, effect=Effect.PURE, constant_type=_element_constant)
 _define("generate", 0, _computes_result, variadic=True, explicit_type=True, payloads=_BODY)
-_define("extract", 1, _copies_result, variadic=True)
-_define("insert", 2, _copies_source, variadic=True)
+_define("extract", 1, _view, variadic=True)
+_define("insert", 2, _view, variadic=True)
 define("tensor.yield", 1, effect=Effect.WRITES, work=_view)
 
 _define("reshape", 2, _view, explicit_type=True, constant_type=lambda *_: None)
