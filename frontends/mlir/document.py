@@ -20,7 +20,7 @@ class Spelling:
     quoted_gpu_op: bool = False  # `op = "and"`
     dotted_gpu_enums: bool | None = None  # `#gpu.dim<x>` or `#gpu<dim x>`; None if the input has neither
     stablehlo_checks: bool = False  # `check.*` is StableHLO's dialect and not IREE's
-    in_dictionary: set[str] = field(default_factory=set)  # ops that came with their properties in `{…}`
+    in_dictionary: dict[str, set[str]] = field(default_factory=dict)  # by op, the properties that came in `{…}`
     locations: bool = False
 
 

@@ -188,6 +188,7 @@ class Format:
 
     def __init__(self, words: str, inputs: str | None = "", outputs: str = "") -> None:
         self.parts = [(part[0] == "[", part.strip("[]").split()) for part in re.findall(r"\[.*?\]|[^\[]+", words)]
+        self.names = set(re.findall(r"\$(\w+)", words))
         self.inputs, self.outputs = None if inputs is None else inputs.split(), outputs.split()
 
     def read(self, scanner: Scanner) -> Parts:
@@ -203,6 +204,8 @@ class Format:
                 [text for word in side for text in types.get(word, [] if word[-1] == "*" else [word])]
                 for side in (self.inputs, self.outputs)
             )
+        for name in self.names & parts.attributes.keys():
+            parts.properties[name] = parts.attributes.pop(name)
         parts.properties = dict(sorted(parts.properties.items()))
         return parts
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection
 
 from congrue.engine.errors import InputError, did_you_mean
+from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.scanner import Scanner
 from congrue.mlir import edits
 from congrue.mlir.document import Spelling
@@ -18,31 +19,58 @@ from congrue.mlir.syntaxes import DRAFT_COLLECTIVE, FORMATS, MANUAL_COMPUTATION,
 
 PREFIX = "congrue_hidden."
 
-_IN_DICTIONARY = Format("%* {} : F", None)
+_MESH_KEY = PREFIX + "mesh"
+_STAND_IN = rf'func\.func private (@(?:[\w$.]+|"[^"]*"))\(\) attributes (?={{[^\n]*{re.escape(_MESH_KEY)} = )'
 
 
 def hide(text: str, file: str, dialects: Collection[str], spelling: Spelling) -> list[Edit]:
-    """The edits that hide the ops of these dialects, and those in `spelling.in_dictionary`."""
-    names = "|".join([*(rf"{dialect}\.[\w.]+" for dialect in dialects), *map(re.escape, spelling.in_dictionary)])
+    """The edits that hide the ops of these dialects."""
+    names = rf"(?:{'|'.join(dialects)})\.[\w.]++"
     scanner, changes = Scanner(text, file), []
-    # What is followed by `=`, `,` or `}` is the key of an attribute.
-    for found in edits.find(rf'"({names})"(?=\s*\(\s*[%)])|(?<![\w.@%#!$^-])((?>{names}))(?![\w.])(?!\s*[=,])', text):
-        scanner.position = found.end()
-        if found[1]:
-            changes.append((found.start(), found.end(), f'"{PREFIX}{found[1]}"'))
-        elif found[2] == MANUAL_COMPUTATION:
-            changes += _hide_manual_computation(scanner, found.start())
-        elif scanner.sees("}") and text[max(0, found.start() - 80) : found.start()].rstrip().endswith(("{", ",")):
-            if found[2] == "sdy.return":
-                changes.append((found.start(), found.end(), Parts().generic(PREFIX + found[2])))
-        elif formats := _formats(found[2], spelling):
-            scanner.position = found.end()
-            generic = _read(formats, scanner).generic(PREFIX + found[2])
-            changes.append((found.start(), scanner.position, generic + " "))
-        elif not found[2].startswith("sdy.") and not scanner.sees("}"):
-            advice = did_you_mean(found[2], list(FORMATS)) or "; name a converter that has it with --mlir-opt"
-            raise scanner.error(f"the custom syntax of '{found[2]}' is not known{advice}", found.start())
+    # What is followed by `=` or `,` is the key of an attribute.
+    for found in edits.find(rf'"({names})"(?=\s*\(\s*[%)])|(?<![\w.@%#!$^-])({names})(?!\s*[=,])', text):
+        name, start, scanner.position = found[1] or found[2], found.start(), found.end()
+        if name == "sdy.mesh":
+            parts = _read_generic(scanner) if found[1] else _read(FORMATS[name], scanner)
+            pairs = {**parts.properties, **parts.attributes}
+            if not pairs.keys() >= {"sym_name", "mesh"}:
+                raise scanner.error("'sdy.mesh' needs the attributes 'sym_name' and 'mesh'", start)
+            symbol, pairs[_MESH_KEY] = pairs.pop("sym_name"), pairs.pop("mesh")
+            changes.append((start, scanner.position, f"func.func private @{symbol}() attributes {dictionary(pairs)} "))
+        elif found[1]:
+            changes.append((start, found.end(), f'"{PREFIX}{name}"'))
+        elif name == MANUAL_COMPUTATION:
+            changes += _hide_manual_computation(scanner, start)
+        elif formats := _formats(name, spelling):
+            generic = _read(formats, scanner).generic(PREFIX + name)
+            changes.append((start, scanner.position, generic + " "))
+        elif not name.startswith("sdy.") and not scanner.sees("}"):
+            advice = did_you_mean(name, list(FORMATS)) or "."
+            cause = f"the custom syntax of '{name}' is not known{advice} If it exists, name its tool with --mlir-opt"
+            raise scanner.error(cause, start)
     return changes
+
+
+def hide_op(op: Op) -> None:
+    if op.name == "sdy.mesh":
+        # StableHLO's verifier looks meshes up, and finds only the symbols of ops that it knows.
+        pairs = dict(op.properties + op.attributes)
+        symbol, pairs[_MESH_KEY] = pairs.pop("sym_name", '""'), pairs.pop("mesh", "")
+        op.name, op.regions, op.attributes = "func.func", [[]], tuple(pairs.items())
+        op.properties = (("function_type", "() -> ()"), ("sym_name", symbol), ("sym_visibility", '"private"'))
+    else:
+        op.regions = [*op.regions, []] if op.name == MANUAL_COMPUTATION else op.regions
+        op.name = PREFIX + op.name
+
+
+def reveal_op(op: Op) -> None:
+    if op.name == "func.func" and (mesh := op.get(_MESH_KEY)):
+        op.properties = (("mesh", mesh), ("sym_name", op.get("sym_name") or ""))
+        op.name, op.regions = "sdy.mesh", ()
+        op.attributes = tuple(pair for pair in op.attributes if "." in pair[0] and pair[0] != _MESH_KEY)
+    elif op.name.startswith(PREFIX):
+        op.name = op.name.removeprefix(PREFIX)
+        op.regions = op.regions[:1] if op.name == MANUAL_COMPUTATION else op.regions
 
 
 def reveal(text: str, spelling: Spelling) -> str:
@@ -50,29 +78,37 @@ def reveal(text: str, spelling: Spelling) -> str:
     if PREFIX not in text:
         return text
     scanner, changes = Scanner(text, "<output>"), []
-    for found in edits.find(rf'"{re.escape(PREFIX)}([^"]+)"', text):
-        name, scanner.position = found[1], found.end()
-        parts = Parts([scanner.require(OPERAND, "a value") for _ in scanner.items("(")])
-        if scanner.accept("<"):
-            parts.properties = dict(scanner.dictionary())
-            scanner.expect(">")
-        renamed = [(found.start(), found.end(), f'"{name}"')]
+    for found in edits.find(rf'"{re.escape(PREFIX)}([^"]+)"|{_STAND_IN}', text):
+        name, start, scanner.position = found[1], found.start(), found.end()
+        if name is None:
+            pairs = dict(scanner.dictionary())
+            mesh = pairs.pop(_MESH_KEY).removeprefix("#sdy.mesh")
+            changes.append((start, scanner.position, f"sdy.mesh {found[2]} = {mesh} {dictionary(pairs)}".rstrip()))
+            continue
+        parts = _read_generic(scanner)
         if name == MANUAL_COMPUTATION:
-            changes += _reveal_manual_computation(scanner, found.start(), parts)
-        elif scanner.sees(("(", "[")):
-            changes += renamed
+            changes += _reveal_manual_computation(scanner, start, parts)
+        elif (custom := _write(_formats(name, spelling), parts)) is None:
+            changes.append((start, found.end(), f'"{name}"'))
         else:
-            parts.attributes = dict(scanner.dictionary()) if scanner.sees("{") else {}
-            scanner.expect(":")
-            parts.read_signature(scanner)
-            custom = _write(_formats(name, spelling), parts)
-            changes += renamed if custom is None else [(found.start(), scanner.position, name + custom)]
+            changes.append((start, scanner.position, name + custom))
     return edits.Edited(text, changes).text
 
 
+def _read_generic(scanner: Scanner) -> Parts:
+    """What follows an op's name, as far as its regions if it has any."""
+    parts = Parts([scanner.require(OPERAND, "a value") for _ in scanner.items("(")])
+    if scanner.accept("<"):
+        parts.properties = dict(scanner.dictionary())
+        scanner.expect(">")
+    if not scanner.sees(("(", "[")):
+        parts.attributes = dict(scanner.dictionary()) if scanner.sees("{") else {}
+        scanner.expect(":")
+        parts.read_signature(scanner)
+    return parts
+
+
 def _formats(name: str, spelling: Spelling) -> list[Format]:
-    if name in spelling.in_dictionary:
-        return [_IN_DICTIONARY]
     if spelling.grid_dialect == "draft" and name in DRAFT_COLLECTIVES:
         return [DRAFT_COLLECTIVE]
     return FORMATS.get(name, [])

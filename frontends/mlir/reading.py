@@ -10,7 +10,7 @@ from congrue.engine.errors import InputError
 from congrue.engine.ir.limits import LimitError
 from congrue.engine.ir.nodes import Module
 from congrue.engine.ir.parser import CustomSyntaxError, parse
-from congrue.mlir import guards, hiding, locations, mhlo, respelling
+from congrue.mlir import dictionaries, guards, hiding, locations, mhlo, respelling
 from congrue.mlir.batches import Batch
 from congrue.mlir.converter import (
     INPUT_NAME,
@@ -28,7 +28,6 @@ MlirOpt = str | os.PathLike[str] | None
 _MARKER_LINE = re.compile(rf"^[ \t]*{SPLIT_MARKER}-*[ \t\r]*$", re.M)
 _DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): )?(?:.*?: )??error: (.*)", re.M)
 _UNKNOWN_DIALECT = re.compile(r"Dialect `(\w+)' not found")
-_NOT_FROM_DICTIONARY = re.compile(r"custom op '([\w.]+)' inherent attribute .* cannot be parsed from attr-dict")
 
 
 def read(text: str, file: str = "<input>", mlir_opt: MlirOpt = None) -> Document:
@@ -157,15 +156,12 @@ class _Chunk:
     def recover(self) -> None:
         """Try again in the ways that the converter's complaint suggests, or raise it."""
         assert self.converter
-        while found := _NOT_FROM_DICTIONARY.search(self.diagnostics or ""):
-            if found[1] in self.spelling.in_dictionary:
+        while found := dictionaries.REFUSAL.search(self.diagnostics or ""):
+            keys = self.spelling.in_dictionary.setdefault(found[1], set())
+            if found[2] in keys:
                 break
-            complaint = self.complaint()
-            self.spelling.in_dictionary.add(found[1])
-            try:
-                self.use(self.converter)
-            except InputError:
-                raise complaint from None
+            keys.add(found[2])
+            self.use(self.converter)
             self.convert(self.edited.text)
         if self.output is not None:
             return
@@ -182,6 +178,8 @@ class _Chunk:
             raise self.complaint()
         if needs_jaxlib:
             advice = "it needs the `jax` extra: pip install 'congrue[jax]'"
+        elif any(name in complaint.cause for name in self.spelling.in_dictionary):
+            advice = "if this is the syntax of an older MLIR, name that version's tool with --mlir-opt"
         elif missing:
             advice = f"name a converter that has `{missing[1]}` with --mlir-opt, or give the generic form"
         else:
@@ -210,7 +208,8 @@ class _Chunk:
         return kind.at(cause, self.file, self.text, self.edited.original_offset(line, column))
 
     def accept(self, module: Module, generic: str) -> None:
-        if self.spelling.quoted_gpu_op or any(name in generic for name in (hiding.PREFIX, '"mesh.', '"mhlo.')):
+        respelled = self.spelling.quoted_gpu_op or self.spelling.in_dictionary
+        if respelled or any(name in generic for name in (hiding.PREFIX, '"mesh.', '"mhlo.')):
             try:
                 respelling.modernise(module, self.spelling)
             except ValueError as error:

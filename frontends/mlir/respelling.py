@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from congrue.engine.ir.nodes import Module, Op
-from congrue.mlir import edits, gpu, grids, hiding, mhlo
+from congrue.mlir import dictionaries, edits, gpu, grids, hiding, mhlo
 from congrue.mlir.converter import Converter
 from congrue.mlir.document import Spelling
 from congrue.mlir.edits import Edit, Edited
-from congrue.mlir.syntaxes import MANUAL_COMPUTATION
 
 _DIALECTS = ("check", "index", "interpreter", "mesh", "sdy", "shard")
 _BARE_FUNC = r"func(?<![\w.@%#!$^-]func)(?=\s+(?:@|private\b|public\b|nested\b))"
@@ -37,7 +36,8 @@ def for_converter(text: str, file: str, converter: Converter, spelling: Spelling
     """The user's text as `converter` can read it."""
     changes: list[Edit] = gpu.respelling(text, converter)
     dialects = [each for each in _DIALECTS if each + "." in text and _is_hidden(each, converter, spelling)]
-    if dialects or spelling.in_dictionary:
+    changes += dictionaries.hide(text, spelling.in_dictionary)
+    if dialects:
         changes += hiding.hide(text, file, dialects, spelling)
     if mhlo.has_ops(text, "mhlo") and not converter.knows("mhlo"):
         changes += mhlo.renaming(text, "mhlo", "stablehlo", ops=True)
@@ -51,10 +51,10 @@ def for_converter(text: str, file: str, converter: Converter, spelling: Spelling
 def modernise(module: Module, spelling: Spelling) -> None:
     """Raises ValueError for an attribute that makes no sense."""
     for op in module.op.walk():
-        if op.name.startswith((hiding.PREFIX, "mesh.", "mhlo.", "gpu.all_reduce")):
-            if op.name == hiding.PREFIX + MANUAL_COMPUTATION:
-                op.regions = op.regions[:1]
-            op.name = op.name.removeprefix(hiding.PREFIX)
+        if op.attributes and spelling.in_dictionary:
+            dictionaries.reveal_op(op)
+        if op.name.startswith((hiding.PREFIX, "func.func", "mesh.", "mhlo.", "gpu.all_reduce")):
+            hiding.reveal_op(op)
             if op.name.startswith("mesh."):
                 grids.to_shard(op, spelling)
             elif op.name.startswith("mhlo."):
@@ -92,6 +92,8 @@ def after_converter(text: str, spelling: Spelling) -> str:
     changes = gpu.respelling(text, spelling.dotted_gpu_enums)
     if spelling.mhlo:
         changes += mhlo.renaming(text, "stablehlo", "mhlo", ops=True)
+    if spelling.in_dictionary:
+        changes += dictionaries.reveal(text)
     if spelling.bare_func:
         changes += edits.replacing(r"(?<![\w.@])func\.func\b", lambda _: "func", text)
     return Edited(text, changes).text
@@ -105,18 +107,18 @@ def _is_hidden(dialect: str, converter: Converter, spelling: Spelling) -> bool:
 
 def _respell(op: Op, spelling: Spelling, converter: Converter | None) -> None:
     dialect, _, name = op.name.partition(".")
-    hidden = op.name in spelling.in_dictionary
+    hidden = False
+    if converter and op.name in spelling.in_dictionary:
+        dictionaries.hide_op(op, spelling.in_dictionary[op.name])
     if dialect == "shard" and spelling.grid_dialect != "shard":
         grids.from_shard(op, spelling)
         dialect = op.name.partition(".")[0]
-    elif dialect == "gpu" and spelling.quoted_gpu_op:
+    elif op.name == "gpu.all_reduce" and spelling.quoted_gpu_op:
         gpu.quote(op)
         hidden = True
-    elif dialect == "stablehlo" and name in mhlo.SHARED:
+    elif dialect == "stablehlo" and spelling.mhlo and name in mhlo.SHARED:
         printed_as_stablehlo = name in mhlo.SAME_SYNTAX and converter is not None and not converter.knows("mhlo")
         if not printed_as_stablehlo:
             mhlo.from_stablehlo(op)
     if converter and (hidden or (dialect in _DIALECTS and _is_hidden(dialect, converter, spelling))):
-        if op.name == MANUAL_COMPUTATION:
-            op.regions = [*op.regions, []]
-        op.name = hiding.PREFIX + op.name
+        hiding.hide_op(op)
