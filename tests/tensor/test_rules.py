@@ -1,0 +1,73 @@
+"""What the rules for shapes leave of whole programs."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import congrue as command
+from support import shared_files, tool
+
+import congrue
+
+CASES = Path(__file__).with_name("simplifications.mlir").read_text().split("// -----")
+UNCOUNTED = ("builtin.module", "func.func", "func.return", "tensor.yield", "arith.constant")
+
+
+def ops_left(text, **options):
+    names = re.findall(r'"(\w+\.\w+)"\(', congrue.optimize(text, generic=True, **options).text)
+    return [name for name in names if name not in UNCOUNTED]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: re.search(r"@(\w+)", case)[1])
+def test_ops_left(case):
+    assert len(ops_left(case)) == int(re.search(r"LEFT: (\d+)", case)[1])
+
+
+@pytest.mark.parametrize("path", shared_files("cases/reference/unranked-tensor-lowering.mlir"))
+def test_unranked_lowering_passes_its_run_line(path):
+    done = command("opt", path)
+    checked = subprocess.run([tool("FileCheck"), path], input=done.stdout, capture_output=True, text=True)
+    assert (done.returncode, checked.returncode) == (0, 0), done.stderr + checked.stderr
+
+
+def unranked_chain(length):
+    """Elementwise ops on an unranked tensor, each lowered on its own: flatten, compute, restore the shape."""
+    steps = [
+        f"""
+        %shape{n} = shape.shape_of %x{n} : tensor<*xf32> -> tensor<?xindex>
+        %size{n} = shape.num_elements %shape{n} : tensor<?xindex> -> index
+        %length{n} = tensor.from_elements %size{n} : tensor<1xindex>
+        %flat{n} = tensor.reshape %x{n}(%length{n}) : (tensor<*xf32>, tensor<1xindex>) -> tensor<?xf32>
+        %k{n} = arith.constant {n + 2}.5 : f32
+        %splat{n} = tensor.splat %k{n}[%size{n}] : tensor<?xf32>
+        %y{n} = arith.{("addf", "mulf")[n % 2]} %flat{n}, %splat{n} : tensor<?xf32>
+        %x{n + 1} = tensor.reshape %y{n}(%shape{n}) : (tensor<?xf32>, tensor<?xindex>) -> tensor<*xf32>"""
+        for n in range(length)
+    ]
+    return f"func.func @f(%x0: tensor<*xf32>) -> tensor<*xf32> {{{''.join(steps)}\nreturn %x{length} : tensor<*xf32> }}"
+
+
+def test_a_chain_of_200_unranked_ops_keeps_two_reshapes():
+    left = ops_left(unranked_chain(200))
+    assert [left.count(name) for name in ("tensor.reshape", "shape.shape_of", "shape.num_elements")] == [2, 1, 1]
+    assert len(left) == 2 * 200 + 5
+
+
+@pytest.mark.parametrize(("name", "imported"), [("product_in_another_order", False), ("distributed_product", True)])
+def test_sympy_is_imported_only_for_sizes_that_are_spelled_differently(name, imported):
+    script = "import sys, congrue; congrue.optimize(sys.stdin.read()); print('sympy' in sys.modules)"
+    case = next(each for each in CASES if f"@{name}(" in each)
+    done = subprocess.run([sys.executable, "-c", script], input=case, capture_output=True, text=True)
+    assert done.stdout.strip() == str(imported), done.stderr
+
+
+def test_a_complex_element_folds_to_a_complex_constant():
+    text = """func.func @f() -> complex<f32> {
+        %t = arith.constant dense<(1.5, -0.0)> : tensor<complex<f32>>
+        %r = tensor.extract %t[] : tensor<complex<f32>>
+        return %r : complex<f32> }"""
+    folded = congrue.optimize(text).text
+    assert "complex.constant [1.500000e+00 : f32, -0.000000e+00 : f32]" in folded
+    assert congrue.optimize(folded).text == folded
