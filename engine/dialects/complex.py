@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from congrue.engine.dialects._scalar import constant_meaning
+from congrue.engine.dialects.arith import constant_meaning
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.constants import Constant, parse_constant
 from congrue.engine.ir.text import inside, split
