@@ -39,7 +39,7 @@ def define_uniform(name: str, arity: int, kinds: frozenset[str], *classes: str, 
 
     def sample(random: "Random", wanted: Type | None) -> Sample | None:
         type = sample_type(random, wanted, kinds, scalar_only)
-        return type and Sample({}, [type] * arity, type)
+        return Sample({}, [type] * arity, type) if type else None
 
     return define(
         name, arity, takes=kinds, infer=infer, sample=sample, classes=("elementwise", *classes), **description
@@ -60,7 +60,7 @@ def define_test(name: str, arity: int, kinds: frozenset[str], **description: Any
             return None
         type = wanted.with_element(sampling.element(random, kinds)) if wanted else None
         type = sample_type(random, type, kinds, scalar_only)
-        return type and Sample({}, [type] * arity, type.with_element(I1))
+        return Sample({}, [type] * arity, type.with_element(I1)) if type else None
 
     return define(
         name, arity, takes=kinds, gives=INT, infer=infer, sample=sample, classes=("elementwise",), **description

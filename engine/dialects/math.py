@@ -89,7 +89,7 @@ def _power_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> 
 
 def _sample_power(random: Random, wanted: Type | None) -> Sample | None:
     type = _scalar.sample_type(random, wanted, FLOAT)
-    return type and Sample({}, [type, type.with_element(sampling.element(random, _scalar.INT))], type)
+    return Sample({}, [type, type.with_element(sampling.element(random, _scalar.INT))], type) if type else None
 
 
 def _float_power(machine: sem.Machine, head: Head, base: sem.Array, exponent: sem.Array) -> sem.Array:
@@ -118,7 +118,7 @@ def _pair_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> T
 
 def _sample_pair(random: Random, wanted: Type | None) -> Sample | None:
     type = _scalar.sample_type(random, wanted.members[0] if wanted and wanted.members else wanted, FLOAT)
-    return type and Sample({}, [type], types.results([type, type]))
+    return Sample({}, [type], types.results([type, type])) if type else None
 
 
 define(

@@ -61,7 +61,7 @@ def _splat_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> 
 
 def _sample_splat(random: Random, wanted: Type | None) -> Sample | None:
     result = _sample_vector(random, wanted)
-    return result and Sample({}, [result.element], result)
+    return Sample({}, [result.element], result) if result else None
 
 
 def _shape_cast_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:

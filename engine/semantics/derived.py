@@ -131,7 +131,7 @@ def any_of(x: Array) -> Array:
     """Whether any element is true: one boolean per lane."""
     if x.symbolic or x.poison is not None:
         return total(x.flatten(), operator.or_)
-    return Array(I1, x.data.any(axis=tuple(range(1, x.data.ndim)))) if x.rank else x
+    return Array(I1, np.asarray(x.data.any(axis=tuple(range(1, x.data.ndim))))) if x.rank else x
 
 
 def all_of(x: Array) -> Array:

@@ -162,7 +162,7 @@ class Lanes:
         inputs = len(self.outcome.lanes) // self.settings.devices
         going = going.reshape(inputs, -1)
         keys = x.data.reshape(*going.shape, -1)[np.arange(inputs), going.argmax(1)]
-        keys = np.where(going.any(1)[:, None], keys, first.reshape(1, -1))
+        keys = np.where(going.any(1, keepdims=True), keys, first.reshape(1, -1))
         groups = np.unique(keys.astype(str) if keys.dtype == object else keys, axis=0, return_inverse=True)[1]
         if not groups.any():
             raise CannotRun(f"{role} differs between devices, threads or elements")

@@ -59,7 +59,7 @@ def _select_constant(position: int, known: Sequence[Type | None], wanted: Type |
 
 def _sample_select(random: Random, wanted: Type | None) -> Sample | None:
     type = sampling.scalar_or_tensor(random, wanted)
-    return type and Sample({}, [I1 if random.random() < 0.3 else type.with_element(I1), type, type], type)
+    return Sample({}, [I1 if random.random() < 0.3 else type.with_element(I1), type, type], type) if type else None
 
 
 def _select(machine: sem.Machine, head: Head, condition: sem.Array, a: sem.Datum, b: sem.Datum) -> sem.Datum:

@@ -191,7 +191,7 @@ def _define_extended(name: str, meaning: Meaning, carries: bool, commutative: bo
 
     def sample(random: Random, wanted: Type | None) -> Sample | None:
         type = _scalar.sample_type(random, wanted.members[0] if wanted and wanted.members else wanted, INTEGERS)
-        return type and Sample({}, [type, type], infer({}, [type, type], None))
+        return Sample({}, [type, type], infer({}, [type, type], None)) if type else None
 
     define(name, 2, takes=INTEGERS, infer=infer, sample=sample, meaning=meaning, commutative=commutative)
 
