@@ -129,7 +129,7 @@ def _make_head(
 
 
 def constant_head(constant: Constant, op_name: str = "arith.constant") -> Head:
-    op = lookup(op_name)
+    op = lookup("complex.constant" if constant.type.kind == "complex" else op_name)
     if op is None:
         raise IllTyped(f"unknown op {op_name}")
     return _make_head(op, (("value", constant),), (), constant.type)
