@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from congrue.engine.errors import InputError
-from congrue.engine.ir import limits
+from congrue.engine.ir import limits, structure
 from congrue.engine.ir.nodes import Attributes, Block, Module, Op, Region, Value
 from congrue.engine.ir.scanner import BARE, QUOTED, SUFFIX, Scanner
 from congrue.engine.ir.types import Type
@@ -71,6 +71,7 @@ class _Parser(Scanner):
         super().__init__(text, file)
         self.values: dict[str, Value] = {}  # those in scope, oldest first
         self.early: dict[str, _EarlyUse] = {}
+        self.resolved: dict[Value, int] = {}  # the early uses of values that the current region defines
         self.tails: dict[str, _Tail] = {}
         self.names: dict[str, str] = {}
         self.region_starts: list[int] = [0]
@@ -213,7 +214,7 @@ class _Parser(Scanner):
         uses = [(self.require(_OPERAND, "a value"), offset) for offset in self.items("(")]
         successors = [self.successor(offset) for offset in self.items("[")] if self.sees("[") else ()
         properties = self.properties()
-        regions = [self.region() for _ in self.items("(")] if self.sees("(") else ()
+        regions = [self.region(name) for _ in self.items("(")] if self.sees("(") else ()
         attributes = self.dictionary() if self.sees("{") else ()
         self.expect(":")
         signature_start = self.skip()
@@ -228,6 +229,8 @@ class _Parser(Scanner):
         operands = [self.use(use, type, offset) for (use, offset), type in zip(uses, inputs)]
         name = self.names.setdefault(name, name)
         op = Op(name, operands, outputs, properties, attributes, regions, successors, self.location())
+        if fault := structure.fault(op):
+            raise self.error(f"'{name}' {fault}", start)
         index = 0
         for group, count, offset in groups:
             for number in range(count):
@@ -261,12 +264,13 @@ class _Parser(Scanner):
         self.expect(">")
         return found
 
-    def region(self) -> Region:
+    def region(self, owner: str) -> Region:
         self.expect("{")
         self.check_nesting(len(self.region_starts) - 1, self.position - 1)
         self.region_starts.append(self.position - 1)
         outer_labels, outer_values = (self.labels, self.undefined_labels), len(self.values)
         self.labels, self.undefined_labels = {}, {}
+        outer_resolved, self.resolved = self.resolved, {}
         blocks: Region = []
         while not self.accept("}"):
             if self.position == len(self.text):
@@ -279,11 +283,21 @@ class _Parser(Scanner):
                 blocks.append(Block())
             self.ops(blocks[-1])
         self.check_labels()
+        if structure.is_ordered(owner):
+            self.check_dominance(blocks)
         self.labels, self.undefined_labels = outer_labels
+        self.resolved = outer_resolved
         self.region_starts.pop()
         for _ in range(len(self.values) - outer_values):
             self.values.popitem()
         return blocks
+
+    def check_dominance(self, region: Region) -> None:
+        value = structure.undominated(region) if len(region) > 1 else next(iter(self.resolved), None)
+        if value is not None:
+            name = next(name for name, known in self.values.items() if known is value)
+            offset = self.resolved.get(value, self.region_starts[-1])
+            raise self.error(f"the definition of {name} does not dominate its use", offset)
 
     def block_header(self) -> Block:
         start = self.position
@@ -326,6 +340,7 @@ class _Parser(Scanner):
             self.check_type(name, use.value.type, value.type, use.offset)
             use.value.op = value.op
             value = use.value
+            self.resolved[value] = use.offset
         self.values[name] = value
         return value
 

@@ -21,6 +21,7 @@ class Spelling:
     dotted_gpu_enums: bool | None = None  # `#gpu.dim<x>` or `#gpu<dim x>`; None if the input has neither
     stablehlo_checks: bool = False  # `check.*` is StableHLO's dialect and not IREE's
     in_dictionary: dict[str, set[str]] = field(default_factory=dict)  # by op, the properties that came in `{…}`
+    older_syntax: set[str] = field(default_factory=set)  # ops whose custom syntax the converter has moved on from
     locations: bool = False
 
 

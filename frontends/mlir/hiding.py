@@ -15,7 +15,14 @@ from congrue.mlir.document import Spelling
 from congrue.mlir.edits import Edit
 from congrue.mlir.formats import OPERAND, Format, Parts, dictionary
 from congrue.mlir.grids import DRAFT_COLLECTIVES
-from congrue.mlir.syntaxes import DRAFT_COLLECTIVE, FORMATS, MANUAL_COMPUTATION, MANUAL_COMPUTATION_HEAD
+from congrue.mlir.syntaxes import (
+    DRAFT_COLLECTIVE,
+    FORMATS,
+    OLDER_FORMAT,
+    OLDER_FORMATS,
+    MANUAL_COMPUTATION,
+    MANUAL_COMPUTATION_HEAD,
+)
 
 PREFIX = "congrue_hidden."
 
@@ -24,8 +31,10 @@ _STAND_IN = rf'func\.func private (@(?:[\w$.]+|"[^"]*"))\(\) attributes (?={{[^\
 
 
 def hide(text: str, file: str, dialects: Collection[str], spelling: Spelling) -> list[Edit]:
-    """The edits that hide the ops of these dialects."""
-    names = rf"(?:{'|'.join(dialects)})\.[\w.]++"
+    """The edits that hide the ops of these dialects, and those in an older syntax."""
+    names = "|".join(
+        [*(rf"{each}\.[\w.]++" for each in dialects), *(rf"{re.escape(op)}(?![\w.])" for op in spelling.older_syntax)]
+    )
     scanner, changes = Scanner(text, file), []
     # What is followed by `=` or `,` is the key of an attribute.
     for found in edits.find(rf'"({names})"(?=\s*\(\s*[%)])|(?<![\w.@%#!$^-])({names})(?!\s*[=,])', text):
@@ -109,6 +118,8 @@ def _read_generic(scanner: Scanner) -> Parts:
 
 
 def _formats(name: str, spelling: Spelling) -> list[Format]:
+    if name in spelling.older_syntax:
+        return [OLDER_FORMATS.get(name, OLDER_FORMAT)]
     if spelling.grid_dialect == "draft" and name in DRAFT_COLLECTIVES:
         return [DRAFT_COLLECTIVE]
     return FORMATS.get(name, [])

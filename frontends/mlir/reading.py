@@ -27,6 +27,7 @@ MlirOpt = str | os.PathLike[str] | None
 
 _MARKER_LINE = re.compile(rf"^[ \t]*{SPLIT_MARKER}-*[ \t\r]*$", re.M)
 _DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): )?(?:.*?: )??error: (.*)", re.M)
+_WANTS_KEYWORD = re.compile(r"custom op '([\w.]+)' expected '(\w+)'")
 _UNKNOWN_DIALECT = re.compile(r"Dialect `(\w+)' not found")
 
 
@@ -156,12 +157,7 @@ class _Chunk:
     def recover(self) -> None:
         """Try again in the ways that the converter's complaint suggests, or raise it."""
         assert self.converter
-        while found := dictionaries.REFUSAL.search(self.diagnostics or ""):
-            keys = self.spelling.in_dictionary.setdefault(found[1], set())
-            if found[2] in keys:
-                break
-            keys.add(found[2])
-            self.use(self.converter)
+        while self.output is None and self.learn_older_syntax():
             self.convert(self.edited.text)
         if self.output is not None:
             return
@@ -185,6 +181,29 @@ class _Chunk:
         else:
             raise complaint
         raise InputError(f"{complaint.cause}; {advice}", self.file, complaint.line, complaint.column)
+
+    def learn_older_syntax(self) -> bool:
+        """If the converter stopped at attributes in a dictionary, respell that op, and say so."""
+        assert self.converter
+        complaint = self.complaint()
+        if found := dictionaries.REFUSAL.match(complaint.cause):
+            keys = self.spelling.in_dictionary.setdefault(found[1], set())
+            is_new = found[2] not in keys
+            keys.add(found[2])
+        elif found := _WANTS_KEYWORD.match(complaint.cause):
+            line = self.text.split("\n", complaint.line)[complaint.line - 1]
+            in_dictionary = re.search(rf"{{.*\b{found[2]}\s*=", line) is not None
+            is_new = in_dictionary and found[1] not in self.spelling.older_syntax
+            self.spelling.older_syntax.add(found[1])
+        else:
+            return False
+        if not is_new:
+            return False
+        try:
+            self.use(self.converter)
+        except InputError:
+            raise complaint from None
+        return True
 
     def complaint(self) -> InputError:
         """The converter's first error, at its place in the user's text."""

@@ -37,7 +37,7 @@ def for_converter(text: str, file: str, converter: Converter, spelling: Spelling
     changes: list[Edit] = gpu.respelling(text, converter)
     dialects = [each for each in _DIALECTS if each + "." in text and _is_hidden(each, converter, spelling)]
     changes += dictionaries.hide(text, spelling.in_dictionary)
-    if dialects:
+    if dialects or spelling.older_syntax:
         changes += hiding.hide(text, file, dialects, spelling)
     if mhlo.has_ops(text, "mhlo") and not converter.knows("mhlo"):
         changes += mhlo.renaming(text, "mhlo", "stablehlo", ops=True)
@@ -66,7 +66,7 @@ def modernise(module: Module, spelling: Spelling) -> None:
 @contextmanager
 def as_it_came(module: Module, spelling: Spelling, converter: Converter | None) -> Iterator[None]:
     """For the time being, spell the ops as the input did, and hide those that `converter` must not look at."""
-    prefixes = ("gpu.all_reduce", *(f"{each}." for each in _DIALECTS), *spelling.in_dictionary)
+    prefixes = ("gpu.all_reduce", *(f"{each}." for each in _DIALECTS), *spelling.in_dictionary, *spelling.older_syntax)
     prefixes += ("stablehlo.",) if spelling.mhlo else ()
     ops = [op for op in module.op.walk() if op.name.startswith(prefixes)]
     saved = [(op.name, op.properties, op.attributes, op.regions) for op in ops]
@@ -107,7 +107,7 @@ def _is_hidden(dialect: str, converter: Converter, spelling: Spelling) -> bool:
 
 def _respell(op: Op, spelling: Spelling, converter: Converter | None) -> None:
     dialect, _, name = op.name.partition(".")
-    hidden = False
+    hidden = op.name in spelling.older_syntax
     if converter and op.name in spelling.in_dictionary:
         dictionaries.hide_op(op, spelling.in_dictionary[op.name])
     if dialect == "shard" and spelling.grid_dialect != "shard":

@@ -69,6 +69,13 @@ _add("check.expect_serialized_eq", f"{_PROBE} [, iter = $iteration:ui32] {{}} : 
 _add("interpreter.probe", f"{_PROBE} {{}} : A", "A", "A")
 _add("interpreter.print", "% {} : A", "A")
 
+# Before newer versions gave their attributes keywords, many ops had them all in the dictionary.
+OLDER_FORMAT = Format("%* {} : F", None)
+OLDER_FORMATS = {
+    "vector.extract_strided_slice": Format("% {} : A to B", "A", "B"),
+    "vector.insert_strided_slice": Format("% , % {} : A into B", "A B", "B"),
+}
+
 _add("sdy.mesh", "$sym_name:name = $mesh:sdy_mesh {}")
 _add("sdy.return", "{} [%* : A*]", "A*")
 _add("sdy.sharding_constraint reshard", "% $sharding:sdy_sharding {} : A", "A", "A")
