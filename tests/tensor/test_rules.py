@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import congrue as command
-from support import shared_files, tool
 
 import congrue
+from support import congrue as command
+from support import shared_files, tool
 
 CASES = Path(__file__).with_name("simplifications.mlir").read_text().split("// -----")
 UNCOUNTED = ("builtin.module", "func.func", "func.return", "tensor.yield", "arith.constant")
