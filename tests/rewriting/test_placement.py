@@ -74,7 +74,7 @@ def test_values_are_shared_only_with_blocks_that_they_dominate():
     ^never:
       return %l : i32
     }"""
-    assert ops_in(rewritten(program)).count("muli") == 3
+    assert ops_in(rewritten(program)).count("muli") == 2
 
 
 def test_an_unknown_region_is_optimised_and_keeps_its_own_constants():
@@ -145,4 +145,4 @@ def test_a_payload_is_optimised_with_the_constants_around_it_and_then_shared():
 def test_the_corpus_comes_out_as_valid_mlir_that_costs_no_more(path):
     result = congrue.optimize(path.read_text(), split_input_file=True)
     assert len(congrue.mlir.read_all(result.text)) == len(result.documents)
-    assert result.after.work.flops <= result.before.work.flops or result.after.cost <= result.before.cost
+    assert result.after.cost <= result.before.cost
