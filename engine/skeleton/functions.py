@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from congrue.engine.ir.limits import MAX_NESTING, allow_recursion
 from congrue.engine.ir.nodes import Block, Op, Value, clone_region
 from congrue.engine.ir.text import STRING
 from congrue.engine.ops import lookup
@@ -15,6 +16,7 @@ from congrue.engine.skeleton.context import Context
 
 SMALL = 32  # ops: such a function is inlined at any number of calls
 GROWTH, ALLOWANCE = 16, 2_000  # larger ones are, if the module then has at most GROWTH * size + ALLOWANCE ops
+DEEPEST = MAX_NESTING // 4  # no call is inlined inside more regions than this
 
 _REFERENCE = re.compile(rf"@({STRING}|[\w$.\-]+)")
 # Attributes of arguments and results that say nothing once the boundary is gone.
@@ -74,6 +76,7 @@ def inline_calls(module: Op, context: Context) -> set[str]:
     chosen = _choose(module, functions, candidates, context)
     inlined: set[str] = set()
     if chosen:
+        allow_recursion(MAX_NESTING)
         bound = {op for op in chosen.values() if any(map(_needs_function_scope, op.walk()))}
         waiting, sources = dict(chosen), set(chosen.values())
         pending = [op for op in _members(module) if op not in sources]
@@ -157,19 +160,19 @@ def _inlined_sizes(candidates: Iterable[Op], own: dict[Op, int], calls: dict[Op,
 
 
 def _inline_into(function: Op, chosen: dict[str, Op], bound: set[Op], inlined: set[str], context: Context) -> None:
-    blocks = list(function.regions[0])
+    blocks = [(block, 1) for block in function.regions[0]]
     while blocks:
-        block = blocks.pop()
+        block, depth = blocks.pop()
         pending, block.ops = block.ops[::-1], []
         while pending:
             op = pending.pop()
             name = _callee(op, context)
-            callee = chosen.get(name)
+            callee = chosen.get(name) if depth <= DEEPEST else None
             if callee is None or (callee in bound and block is not function.regions[0][0]) or not _fits(op, callee):
                 block.ops.append(op)
                 # A nested symbol table has functions of its own.
                 if op.regions and op.name != "builtin.module" and op.get("sym_name") is None:
-                    blocks += [inner for region in op.regions for inner in region]
+                    blocks += [(inner, depth + 1) for region in op.regions for inner in region]
                 continue
             body = callee.regions[0][0]
             mapping: dict[Value, Value] = dict(zip(body.arguments, context.operands(op)))

@@ -4,7 +4,6 @@ A rewrite that dissolves a region puts its ops back among those still to visit, 
 and nothing is visited twice. An op that is hoisted goes straight to its last place.
 """
 
-import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,8 +21,6 @@ from congrue.engine.skeleton.trips import LOOPS, WHILES, trips
 
 # True if the op is gone.
 Rewrite = Callable[["Walk", Op], bool]
-
-_FRAMES_PER_LEVEL = 4
 
 
 @dataclass(slots=True)
@@ -62,12 +59,7 @@ class Walk:
         self._available: dict[Hashable, tuple[Value, int]] = {}
 
     def run(self) -> None:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + _FRAMES_PER_LEVEL * sum(1 for _ in self.unit.blocks()))
-        try:
-            self._visit_regions(self.unit)
-        finally:
-            sys.setrecursionlimit(limit)
+        self._visit_regions(self.unit)
         self.context.write_replacements(self.unit)
 
     @property
