@@ -5,6 +5,7 @@ from congrue.engine.ir.types import parse_type
 
 # Ops whose regions run in order. In any other, such as a module, a value may be used before its definition.
 _ORDERED = ("func.", "scf.", "affine.", "linalg.", "tensor.", "stablehlo.", "mhlo.", "gpu.launch", "gpu.func")
+_TERMINATED = ("func.func", "scf.for", "scf.if", "scf.while", "scf.execute_region", "affine.for", "linalg.generic")
 
 
 def is_ordered(name: str) -> bool:
@@ -16,7 +17,7 @@ def fault(op: Op) -> str | None:
     for region in op.regions:
         if any(region[0] in inner.successors for block in region for inner in block.ops[-1:]):
             return "branches to the entry block of its region"
-        if is_ordered(op.name) and not all(block.ops for block in region):
+        if op.name in _TERMINATED and not all(block.ops for block in region):
             return "has a block without a terminator"
     return _function_fault(op) if op.name == "func.func" else None
 
