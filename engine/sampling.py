@@ -1,7 +1,8 @@
 """Small random types and attributes, for the `sample` functions of the dialect tables.
 
 Everything is tiny, and special cases (unit sizes, identities, repeats) are far more frequent than chance would
-make them, because rules fire and go wrong there.
+make them, because rules fire and go wrong there. A random source may have favourite `sizes`, `ranks` and `elements`:
+a wrong permutation keeps its type, and so shows, only where all sizes are equal.
 """
 
 from collections.abc import Collection, Sequence
@@ -23,6 +24,11 @@ _STABLEHLO = ("i1", "i1", "i4", "i8", "i8", "i16", "i32", "i32", "i64", "ui4", "
 
 def element(random: "Random", kinds: Collection[str] = NUMBERS, unsigned: bool = False) -> Type:
     """An element type of one of the kinds int, index and float. `unsigned` adds StableHLO's `ui` types."""
+    liked = [each for each in getattr(random, "elements", ()) if each.kind in kinds]
+    if liked := [
+        each for each in liked if (each.text in _STABLEHLO or each.is_float if unsigned else not each.is_unsigned)
+    ]:
+        return random.choice(liked)
     weighted = [kind for kind in ("int", "int", "int", "float", "float", "float", "index") if kind in kinds]
     names = {"int": _STABLEHLO if unsigned else _SIGNLESS, "float": _FLOATS, "index": ("index",)}
     return parse_type(random.choice(names[random.choice(weighted)]))
@@ -30,13 +36,15 @@ def element(random: "Random", kinds: Collection[str] = NUMBERS, unsigned: bool =
 
 def size(random: "Random", empty: bool = True) -> int:
     """From 1 to 4, and now and then 0."""
+    if liked := getattr(random, "sizes", None):
+        return random.choice(liked)
     return 0 if empty and random.random() < 0.03 else random.choice((1, 1, 2, 2, 2, 3, 3, 4))
 
 
 def shape(random: "Random", rank: int | None = None, dynamic: bool = False, least_rank: int = 0) -> Shape:
     """Of rank 0 to 3 unless given, often square. With `dynamic`, some sizes are None in half of the shapes."""
     if rank is None:
-        rank = max(least_rank, random.choice((0, 1, 1, 2, 2, 2, 3, 3)))
+        rank = max(least_rank, random.choice(getattr(random, "ranks", None) or (0, 1, 1, 2, 2, 2, 3, 3)))
     sizes = (size(random),) * rank if random.random() < 0.2 else tuple(size(random) for _ in range(rank))
     return blur(random, sizes) if dynamic else sizes
 

@@ -1,0 +1,167 @@
+"""Judges one pair of functions at one index width: by every input, by drawn batches, and by Z3, in that order."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from random import Random
+
+import numpy as np
+
+from congrue.engine.ir.types import index_width
+from congrue.engine.semantics import CannotRun
+from congrue.engine.verification import proving
+from congrue.engine.verification.exhibits import counterexample, read_inputs
+from congrue.engine.verification.freedoms import OutOfTime
+from congrue.engine.verification.inputs import Inputs, Layout, Space
+from congrue.engine.verification.plans import Plan
+from congrue.engine.verification.shrinking import shrink
+from congrue.engine.verification.trials import ELEMENTS_AT_ONCE, Findings, Trial, Unjudgeable
+from congrue.engine.verification.verdicts import Status, Verdict, counted
+
+EVERY_INPUT, BY_Z3 = "on every input", "by Z3"
+_FEW = 32  # so few defined inputs, if they are also under a hundredth of those tried, show nothing
+_MOST_FUEL = 3_000_000
+
+
+@dataclass(frozen=True)
+class Effort:
+    lanes: int = 4096  # in a batch
+    batches: int = 16  # ten times as many, of fewer lanes, where shapes vary
+    attempts: int = 3000  # at layouts that turn out not to fit
+    enumerated: int = 1 << 18  # the most inputs for trying every one
+    testing: float = 3.0  # seconds, after which no further batch starts
+    solving: float = 4.0
+    shrinking: float = 3.0
+
+
+class _Refuted(Exception):
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+
+
+class Campaign:
+    def __init__(self, trial: Trial, effort: Effort, poison: bool = True) -> None:
+        self.trial, self.effort, self.poison = trial, effort, poison
+        self.devices = trial.topology.devices
+        self.is_vacuous = False
+        self.tried = self.tested = self.unfinished = 0
+        self.obstacle = ""  # the last thing that stopped a batch
+
+    def run(self, plans: Iterator[Plan], replay: str | None = None) -> Verdict:
+        with index_width(self.trial.index_width), np.errstate(all="ignore"):
+            self.space = Space(self.trial.source, self.trial.target, self.devices, self.poison)
+            try:
+                return self._decide(plans) if replay is None else self._replay(replay)
+            except _Refuted as refuted:
+                return self._refutation(refuted.inputs, self.effort.shrinking if replay is None else 0)
+            except (Unjudgeable, CannotRun) as error:
+                return Verdict(Status.UNJUDGED, str(error), inputs=self.tested)
+
+    def _replay(self, text: str) -> Verdict:
+        self.trial.fuel = _MOST_FUEL
+        if self._examine(read_inputs(text, self.space)).tested:
+            return Verdict(Status.TESTED, "on the given input", inputs=1)
+        return Verdict(Status.UNJUDGED, "the source is undefined on the given input, or does not finish")
+
+    def _decide(self, plans: Iterator[Plan]) -> Verdict:
+        with suppress(OutOfTime):
+            if self._try_every_input():
+                return Verdict(Status.PROVED, EVERY_INPUT, inputs=self.tested)
+            if not self.is_vacuous:
+                self._test(plans)
+            if self.effort.solving and proving.is_within_reach(self.trial, self.space) and self._prove():
+                return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
+        if self.tested >= _FEW or 100 * self.tested > self.tried:
+            return Verdict(Status.TESTED, f"on {counted(self.tested, 'input')}", inputs=self.tested)
+        return Verdict(Status.UNJUDGED, self._excuse(), inputs=self.tested, is_vacuous=self.is_vacuous)
+
+    def _excuse(self) -> str:
+        if self.obstacle:
+            return self.obstacle
+        if not self.tried:
+            return "not one run finished within the time limit"
+        if 2 * self.unfinished > self.tried:
+            return "the programs hardly ever finish"
+        return f"hardly any input is free of undefined behaviour ({self.tested:,} of {self.tried:,})"
+
+    def _examine(self, inputs: Inputs) -> Findings:
+        findings = self.trial.examine(inputs)
+        # A loop of fixed length needs more fuel in every lane; one with a huge drawn bound, only in some.
+        while (
+            findings.unfinished
+            and not (findings.tested or findings.guilty or self.tested)
+            and self.trial.fuel < _MOST_FUEL
+        ):
+            self.trial.fuel *= 16
+            findings = self.trial.examine(inputs)
+        self.tried += len(inputs)
+        self.tested += findings.tested
+        self.unfinished += findings.unfinished
+        if findings.guilty:
+            raise _Refuted(inputs.take(findings.failing()[:1]))
+        return findings
+
+    def _try_every_input(self) -> bool:
+        """Whether that settles it."""
+        trial = self.trial
+        every = self.space.every(min(self.effort.enumerated, max(1, 4 * ELEMENTS_AT_ONCE // trial.weight)))
+        if every is None:
+            return False
+        findings = self._examine(every)
+        self.is_vacuous = findings.is_exact and not findings.defined and not trial.meaningless
+        return findings.is_exact and findings.defined > 0 and not trial.meaningless
+
+    def _test(self, plans: Iterator[Plan]) -> None:
+        space, effort = self.space, self.effort
+        varies = not space.is_static or space.splits
+        lanes = min(
+            max(effort.lanes // 32, 48) if varies else effort.lanes,
+            ELEMENTS_AT_ONCE // 2 // (self.trial.weight * self.devices),
+        )
+        deadline = time.monotonic() + effort.testing
+        fitting: list[Layout] = []
+        attempts = effort.attempts if varies else 0
+        for turn, plan in enumerate(islice(plans, effort.batches * (10 if varies and effort.batches > 4 else 1))):
+            random = Random(plan.seed)
+            while True:
+                reuse = fitting and random.random() < 0.6
+                layout = space.near(random.choice(fitting), random) if reuse else space.layout(random, plan.sizes)
+                table = turn if lanes < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
+                inputs = space.draw(layout, max(lanes, 1), random, table, plan.numbers)
+                try:
+                    fits = self._examine(inputs).defined
+                except CannotRun as error:
+                    if not varies:
+                        raise
+                    fits, self.obstacle, attempts = 0, str(error), attempts - 20
+                attempts -= not fits
+                if fits or attempts <= 0 or time.monotonic() > deadline:
+                    break
+            fitting += [layout] if fits else []
+            if time.monotonic() > deadline or (not space.types and turn >= 2):
+                return
+
+    def _prove(self) -> bool:
+        seconds = min(self.effort.solving, self.trial.deadline - time.monotonic())
+        try:
+            lead = proving.find_difference(self.trial, self.space, seconds, self.tested > 0)
+        except proving.Undecided:
+            return False
+        if lead is not None:
+            tested = self.tested
+            self._examine(lead)
+            self.tested = tested
+        return lead is None
+
+    def _refutation(self, failing: Inputs, seconds: float) -> Verdict:
+        trial = self.trial
+        trial.deadline = float("inf")
+        for inputs in (shrink(trial, self.space, failing, seconds), failing):
+            if guilty := trial.examine(inputs).guilty:
+                found = counterexample(trial, self.space, inputs, guilty[0])
+                names = trial.meaningless
+                unknown = f"taking {', '.join(sorted(names))} as unknown" if names else ""
+                return Verdict(Status.REFUTED, unknown, inputs=self.tested, counterexample=found)
+        return Verdict(Status.UNJUDGED, "a difference lies at the edge of what rounding allows", inputs=self.tested)

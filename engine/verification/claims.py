@@ -1,0 +1,132 @@
+"""One instance of a rule, as two functions for the judge."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from random import Random
+from typing import Any
+
+from congrue.engine.communication.topology import declare
+from congrue.engine.ir import types
+from congrue.engine.ir.attributes import REQUIRED
+from congrue.engine.ir.nodes import Block, Module, Op, Value
+from congrue.engine.ir.printer import print_module
+from congrue.engine.language.expressions import attribute_names, default_of
+from congrue.engine.language.rule import Rule
+from congrue.engine.ops import elements
+from congrue.engine.terms import Term, postorder, term, to_ops
+from congrue.engine.verification.campaigns import Campaign, Effort
+from congrue.engine.verification.growing import is_hlo
+from congrue.engine.verification.judging import reversed_verdict, together
+from congrue.engine.verification.plans import plain_plans
+from congrue.engine.verification.programs import Program, Scope
+from congrue.engine.verification.trials import Trial
+from congrue.engine.verification.verdicts import Status, Verdict
+
+_LONGEST = 20.0  # seconds for one instance
+
+
+@dataclass
+class Claim:
+    rule: Rule
+    left: Term
+    right: Term
+    is_exact: bool  # whether the pattern saw every flag, so that an `==` claims equality
+    index_width: int
+    names: Mapping[str, Any] = field(default_factory=dict)  # what the pattern's names stand for
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return postorder([self.left, self.right])
+
+    @cached_property
+    def leaves(self) -> list[Term]:
+        return [each for each in self.terms if each.key == "leaf"]
+
+    @cached_property
+    def identity(self) -> tuple[Any, ...]:
+        numbers = {each: number for number, each in enumerate(self.terms)}
+        uses_index = any(each.type.is_index for each in self.terms)
+        rows = ((each.head, *map(numbers.get, each.args)) for each in self.terms)
+        return *rows, numbers[self.right], uses_index and self.index_width
+
+    @property
+    def complexity(self) -> tuple[int, ...]:
+        """How hard it is to read as a counterexample."""
+        size = sum(elements(each.type) + len(each.type.shape) or 9 for each in self.leaves)
+        unusual = sum(each.type.element not in (types.I8, types.I32, types.F32) for each in self.leaves)
+        constants = sum(len(each.constant.text) for each in self.terms if each.constant)
+        return len(self.terms), size, sum(len(each.head.flags) for each in self.terms), unusual, constants
+
+    def program(self, root: Term) -> Program:
+        arguments = {each: Value(each.type) for each in self.leaves}
+        several = range(len(root.head.types)) if root.type.kind == "results" else ()
+        body, results = to_ops([term("result", root, index=n) for n in several] or [root], arguments)
+        signature = types.function((each.type for each in self.leaves), root.head.types)
+        block = Block(arguments.values(), [*body, Op("func.return", results)])
+        function = Op(
+            "func.func", properties=(("function_type", signature.text), ("sym_name", '"f"')), regions=[[block]]
+        )
+        module = Op("builtin.module", regions=[[Block((), [function])]])
+        declare(module, (each.head for each in self.terms))
+        return Program(function, Scope(module))
+
+    def judge(self, effort: Effort, seed: int) -> tuple[Verdict, bool]:
+        """The verdict, and whether an op without a meaning stood in its way."""
+        rule, left, right = self.rule, self.program(self.left), self.program(self.right)
+        directions = [(left, right, True)]
+        # Under an assumption, the right side knows nothing of the inputs that the left side rules out.
+        if rule.arrow != "=>" and self.is_exact and (rule.merges or not rule.needs & {"nnan", "ninf"}):
+            directions.append((right, left, not any(is_hlo(each.head.op) for each in self.terms if each.args)))
+        verdicts: list[Verdict] = []
+        for source, target, poison in directions:
+            trial = Trial(source, target, rule.needs, self.index_width, time.monotonic() + _LONGEST)
+            verdict = Campaign(trial, effort, poison).run(plain_plans(Random(seed)))
+            if not verdict and trial.meaningless:
+                return Verdict(Status.UNJUDGED, f"{min(trial.meaningless)} has no meaning"), True
+            verdicts.append(
+                reversed_verdict(verdict, "as an equality: the left side does not refine the right")
+                if verdicts
+                else verdict
+            )
+            if verdict.status is Status.REFUTED:
+                return self._explained(verdicts[-1], source, target), False
+        return together(verdicts), False
+
+    def _explained(self, verdict: Verdict, source: Program, target: Program) -> Verdict:
+        found = verdict.counterexample
+        assert found is not None
+        given = {value: name for name, value in self.names.items() if isinstance(value, Term)}
+        names = {each: given.get(each, f"v{number}") for number, each in enumerate(self.leaves)}
+        sides = [spell(each, names) for each in (self.left, self.right)][:: -1 if found.reversed else 1]
+        inputs = [replace(datum, name=name) for datum, name in zip(found.inputs, names.values())]
+        programs = tuple(print_module(Module(each.scope.module)) for each in (source, target))
+        found = replace(found, function=self.rule.label, inputs=inputs, instance=tuple(sides), programs=programs)
+        return replace(verdict, counterexample=found)
+
+
+def spell(subject: Term, names: Mapping[Term, str]) -> str:
+    """In the notation of rules."""
+    if subject in names:
+        return names[subject]
+    if constant := subject.constant:
+        value = constant.value
+        shown = (
+            constant.text.rpartition(" : ")[0]
+            if value is None or (math.isnan(value) and constant.type.shape)
+            else value
+        )
+        return f"const({shown}): {subject.type}"
+    op = subject.head.op
+    attrs = {name: subject.attrs[name] for name in attribute_names(op)}
+    words = [spell(arg, names) for arg in subject.args]
+    words += [
+        f"{name}={value!r}"
+        for name, value in attrs.items()
+        if default_of(op, name) is REQUIRED or value != default_of(op, name)
+    ]
+    words += [f"flags={{{', '.join(map(repr, sorted(subject.head.flags)))}}}"] if subject.head.flags else []
+    changes_type = all(arg.type is not subject.type for arg in subject.args)
+    return f"{op.name}({', '.join(words)})" + (f": {subject.type}" if changes_type else "")

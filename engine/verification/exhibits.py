@@ -1,0 +1,188 @@
+"""A failing input as a Counterexample, and as JSON text that gives the same input back."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from congrue.engine.errors import CongrueError
+from congrue.engine.ir.constants import to_bits
+from congrue.engine.ir.types import I1, Type
+from congrue.engine.semantics.arrays import Array, carrier
+from congrue.engine.semantics.derived import imaginary, make_complex, real
+from congrue.engine.verification import numbers
+from congrue.engine.verification.inputs import Inputs, Space
+from congrue.engine.verification.trials import Suspects, Trial
+from congrue.engine.verification.verdicts import POISON, Counterexample, Datum
+from congrue.engine.verification.views import Seen, View, seen, story
+
+
+def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) -> Counterexample:
+    """`found` is what the trial made of these inputs, of which there is one."""
+    given = [
+        _argument(name, type, each, inputs.devices) for name, type, each in zip(space.names, space.types, inputs.arrays)
+    ]
+    for second, first in inputs.aliases.items():
+        given[second] = Datum(f"{space.names[second]} (the same buffer as {space.names[first]})", *_rest(given[first]))
+    undefined = bool(found.target.undefined[0])
+    source, target = (
+        _results(view, program.signature.outputs)
+        for view, program in ((found.source, trial.source), (found.target, trial.target))
+    )
+    kind, where, place = _parting(found, source, target, undefined)
+    uses_index = any(type.is_index for type in trial.source.types | trial.target.types)
+    return Counterexample(
+        trial.source.name,
+        kind,
+        where,
+        given,
+        source,
+        [] if undefined else target,
+        *place,
+        index_width=trial.index_width if uses_index else None,
+        text=_to_text(given, inputs),
+    )
+
+
+def _rest(datum: Datum) -> tuple[Any, ...]:
+    return datum.type, datum.shape, datum.devices
+
+
+def _parting(
+    found: Suspects, source: list[Datum], target: list[Datum], undefined: bool
+) -> tuple[str, str, tuple[Any, ...]]:
+    if undefined:
+        first = next(each for each in found.target.outcome.causes if each.where.data.any())
+        return "undefined behaviour", f"in the target{f', at {first.op.name}' if first.op else ''}: {first.cause}", ()
+    ours, theirs = story(found.source.outcome), story(found.target.outcome)
+    if ours != theirs:
+        turn, pair = next(
+            each for each in enumerate(zip([*ours, "nothing"], [*theirs, "nothing"])) if len(set(each[1])) > 1
+        )
+        return "effect", f"effect {turn} is {pair[0]} in the source and {pair[1]} in the target", ()
+    for number, (mine, other) in enumerate(zip(source, target)):
+        if mine.shape != other.shape:
+            shapes = list(mine.shape), list(other.shape)
+            return (
+                "shape",
+                f"{mine.name} has the shape {shapes[0]} in the source and {shapes[1]} in the target",
+                (number,),
+            )
+    number, mask = next((number, mask) for number, mask in enumerate(found.wrong or ()) if mask.any())
+    device, *position = map(int, np.argwhere(mask[0])[0])
+    values = []
+    for datum in (source[number], target[number]):
+        values.append(datum.devices[device % len(datum.devices)])
+        for index in position:
+            values[-1] = values[-1][index]
+    place = (
+        source[number].name
+        + (f" at {position}" if position else "")
+        + (f" on device {device}" if mask.shape[1] > 1 else "")
+    )
+    spelled = [json.dumps(each).strip('"') for each in values]
+    where = f"{place} is {spelled[0]} in the source and {spelled[1]} in the target"
+    return POISON if values[1] == POISON else "value", where, (number, tuple(position), device)
+
+
+def _argument(name: str, type: Type, value: Array, devices: int) -> Datum:
+    if value.element.kind != "complex":
+        return _datum(seen(name, value, 1, devices), type.text, exact=True)
+    parts = np.stack([real(value).data, imaginary(value).data], -1)
+    pairs = Array.per_lane(value.element.members[0], parts, value.is_poison().data[..., None])
+    return _datum(seen(name, pairs, 1, devices), type.text, exact=True)
+
+
+def _results(view: View, declared: Sequence[Type]) -> list[Datum]:
+    types = {f"result {number}": type.text for number, type in enumerate(declared) if type.kind != "tuple"}
+    return [
+        _datum(
+            each, types.get(each.label) or (each.element.with_shape(each.shape) if each.shape else each.element).text
+        )
+        for each in view.seen
+    ]
+
+
+def _datum(value: Seen, type: str, exact: bool = False) -> Datum:
+    data = value.data[0]
+    if value.element.is_integer:
+        shown = data.astype(object)
+    else:
+        bits, places = np.unique(data.view(f"u{data.itemsize}"), return_inverse=True)
+        names = [_float(value.element, each, int(pattern), exact) for each, pattern in zip(bits.view(data.dtype), bits)]
+        shown = np.array([*names, None], object)[places].reshape(data.shape)
+    if value.poison is not None:
+        shown = np.where(value.poison[0], POISON, shown)
+    return Datum(value.label, type, value.shape, shown.tolist())
+
+
+def _float(element: Type, held: Any, bits: int, exact: bool) -> float | str:
+    """The shortest number that reads back as these bits."""
+    value = float(held)
+    if math.isnan(value):
+        return f"0x{bits:X}" if exact and bits != to_bits(element, math.nan) else "nan"
+    if math.isinf(value):
+        return str(value)
+    shorter = (float(f"{value:.{digits}e}") for digits in range(17))
+    return value if value.is_integer() and abs(value) < 1e6 else next(x for x in shorter if to_bits(element, x) == bits)
+
+
+def _to_text(given: Sequence[Datum], inputs: Inputs) -> str:
+    entries: list[Any] = []
+    for place, datum in enumerate(given):
+        if place in inputs.aliases:
+            entries.append({"same_as": inputs.aliases[place]})
+        elif 0 in datum.shape:
+            entries.append({"shape": inputs.arrays[place].shape})
+        elif len(set(map(repr, flat := np.ravel(np.array(datum.devices, object))))) == 1 and len(flat) > 8:
+            entries.append({"shape": inputs.arrays[place].shape, "all": flat[0]})
+        else:
+            entries.append(datum.devices[0] if inputs.devices == 1 else {"devices": datum.devices})
+    salt = [{"salt": int(inputs.salts[0])}] if inputs.salts[0] else []
+    return json.dumps(entries + salt, separators=(",", ":"))
+
+
+def read_inputs(text: str, space: Space) -> Inputs:
+    """The one input that a JSON list spells. Raises CongrueError."""
+    try:
+        entries = json.loads(text)
+        if not isinstance(entries, list):
+            raise ValueError("expected a list with one entry per argument")
+        salt = int(entries.pop()["salt"]) if entries and isinstance(entries[-1], dict) and "salt" in entries[-1] else 0
+        if len(entries) != len(space.types):
+            raise ValueError(f"expected {len(space.types)} arguments, found {len(entries)}")
+        aliases = {n: each["same_as"] for n, each in enumerate(entries) if isinstance(each, dict) and "same_as" in each}
+        if any((first, second) not in space.twins for second, first in aliases.items()):
+            raise ValueError("same_as names an earlier memref of the same type")
+        arrays = [_read(entries[aliases.get(n, n)], type, space.devices) for n, type in enumerate(space.types)]
+        return Inputs(arrays, np.array([salt], np.int64), space.devices, aliases)
+    except (ValueError, TypeError, LookupError, OverflowError) as error:
+        raise CongrueError(f"error: cannot read the input to replay: {error}") from None
+
+
+def _read(entry: Any, type: Type, devices: int) -> Array:
+    element = carrier(type.element)
+    pair = (2,) if element.kind == "complex" else ()
+    if isinstance(entry, dict) and "shape" in entry:
+        cells = np.full((devices, *entry["shape"], *pair), entry.get("all", 0), object)
+    else:
+        cells = np.array(entry["devices"] if isinstance(entry, dict) else [entry] * devices, object)
+    shape = cells.shape[1 : cells.ndim - len(pair)]
+    fits = not type.is_ranked or (
+        len(shape) == len(type.shape) and all(a in (b, None) for a, b in zip(type.shape, shape))
+    )
+    if not fits or len(cells) != devices:
+        raise ValueError(f"{len(cells)} value(s) of shape {list(shape)} do not fit {type} on {devices} device(s)")
+    part = element.members[0] if pair else element
+    bits = [_bits(part, each) for each in cells.ravel()]
+    data = np.array(bits, object) if part.is_integer else numbers.from_bits(part, np.array(bits, np.uint64))
+    value = Array.per_lane(part, data.reshape(cells.shape)).poison_where(Array(I1, np.asarray(cells == POISON, bool)))
+    return make_complex(value[..., 0], value[..., 1]) if pair else value
+
+
+def _bits(element: Type, cell: Any) -> int:
+    if not isinstance(cell, str):
+        return to_bits(element, cell)
+    return 0 if cell == POISON else int(cell, 16) if cell.startswith("0x") else to_bits(element, float(cell))

@@ -1,0 +1,248 @@
+"""Where several results are allowed, a run picks among them here.
+
+Discrete choices (the sign of a zero, a last bit) are simply drawn. Rounding under a free order cannot be enumerated,
+so each such op is shaken by its own error bound, and a few shaken runs show how far every result may move. Nothing
+else gets any tolerance: a result that no free op feeds must match bit for bit.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from congrue.engine.heads import Head
+from congrue.engine.ir.types import I1
+from congrue.engine.semantics.arrays import Array
+from congrue.engine.semantics.interpreter import Machine
+from congrue.engine.semantics.lanes import FALSE
+from congrue.engine.verification.programs import Program
+
+INEXACT = frozenset({"reassoc", "arcp", "contract", "afn"})
+ANYTHING = "anything"  # the freedom of a lane in which an overflow leaves the results open
+ORDER = "reduction order"
+
+_MOST_ELEMENTS = 1 << 26  # of one value with a dynamic shape, over all lanes
+_APPROXIMATE_ULPS = 16
+_ADDS = frozenset({"addf", "subf", "add", "subtract", "fma"})
+_MULTIPLIES = frozenset({"mulf", "multiply", "fma", "square"})
+_DIVIDES = frozenset({"divf", "divide", "rsqrt"})
+_FUNCTIONS = frozenset(
+    """sqrt rsqrt cbrt exp exp2 expm1 exponential exponential_minus_one log log2 log10 log1p log_plus_one logistic powf
+    fpowi power sin cos tan sine cosine sinh cosh tanh asin acos atan atan2 asinh acosh atanh erf erfc erf_inv lgamma
+    """.split()  # noqa: SIM905
+)
+_ROUNDING = _ADDS | _MULTIPLIES | _DIVIDES | _FUNCTIONS
+_CONTRACTIONS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution", "stablehlo.dynamic_conv")
+_REDUCTIONS = ("stablehlo.reduce", "stablehlo.reduce_window")
+_ACCUMULATING = ("reduce", "dot", "conv", "mat", "generic", "contract", "for", "while", "parallel", "scatter", "br")
+
+
+class OutOfTime(Exception):
+    pass
+
+
+def _verb(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
+    """The inexact permissions that have something to act on: one addition alone cannot be regrouped."""
+    if not flags & INEXACT:
+        return frozenset()
+    spoken = [[_verb(name) for name in program.names] for program in programs]
+    verbs = {verb for each in spoken for verb in each}
+    accumulates = any(word in verb for verb in verbs if verb != "broadcast_in_dim" for word in _ACCUMULATING)
+    holds = {
+        "reassoc": accumulates or any(sum(verb in _ROUNDING for verb in each) > 1 for each in spoken),
+        "contract": accumulates or (verbs & _ADDS and verbs & _MULTIPLIES),
+        "arcp": verbs & _DIVIDES,
+        "afn": verbs & _FUNCTIONS,
+    }
+    return frozenset(flag for flag in flags & INEXACT if holds[flag])
+
+
+class Watch:
+    """Keeps a run within its time and memory, and takes the usual result wherever there is a choice."""
+
+    choose: Any = None
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+
+    def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+        made = meaning(machine, head, *operands)
+        if type(made) is Array and made.size * machine.lanes > _MOST_ELEMENTS and not head.type.is_static:
+            machine.give_up()
+        return made
+
+
+class Shaker(Watch):
+    """Takes any allowed result, at random."""
+
+    def __init__(self, deadline: float, seed: int, inexact: frozenset[str], allow: frozenset[str], leads: bool) -> None:
+        """The source `leads`. A target follows: each of its ops may round as it likes."""
+        super().__init__(deadline)
+        self.rng = np.random.default_rng(seed)
+        self.inexact, self.allow, self.leads = inexact, allow, leads
+        self.shook = False  # whether any rounding was found to be free
+        self._constants: dict[int, Array] = {}  # what a folder could have computed, by identity
+        self._foldable = False
+        self._quiet = False
+        self._machine: Any = None
+
+    def noise(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Between -1 and 1. Some lanes lean one way throughout, which chance would never do on a large tensor."""
+        lean = self.rng.choice([0, 0, 0, 2, -2], (shape[0],) + (1,) * (len(shape) - 1))
+        return np.clip(self.rng.uniform(-1, 1, shape) + lean, -1, 1)
+
+    def choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
+        if self._quiet or (cause == "approximation" and not self._foldable):
+            return FALSE
+        if cause == "nan bits" and _verb(self._machine.op.name).startswith("bitcast"):
+            self._machine.state["nan bits"] = True
+        return Array(I1, self.noise((lanes, *shape)) > 0)
+
+    def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
+        if self._quiet:
+            return meaning(machine, head, *operands)
+        foldable = all(type(each) is Array and (each.lanes == 1 or id(each) in self._constants) for each in operands)
+        self._machine, self._foldable = machine, foldable
+        order = machine.outcome.freedoms.get(ORDER)
+        made = super().around(machine, head, operands, meaning)
+        if machine.state.pop("nan bits", False):
+            self._open(machine, np.isnan(_reals(operands[0])))
+        if not head.op.effect.floats:
+            return made
+        sums = head.op.name in _CONTRACTIONS or machine.outcome.freedoms.get(ORDER) is not order
+        results = made if type(made) is list else [made]
+        for number, each in enumerate(results):
+            if _is_real(each):
+                results[number] = self._shake(
+                    machine, head, operands, each, number if self._sums(machine, head, sums) else None
+                )
+            if foldable:
+                self._constants[id(results[number])] = results[number]
+        return results if type(made) is list else results[0]
+
+    def _sums(self, machine: Machine, head: Head, noted: bool) -> bool:
+        if head.op.name in _REDUCTIONS:
+            return any(_verb(op.name) in _ADDS | _MULTIPLIES for op in machine.op.walk())
+        return noted and _verb(head.op.name) not in _ROUNDING
+
+    def _granted(self, head: Head) -> frozenset[str]:
+        return (head.flags | self.allow) & self.inexact if self.leads else self.inexact
+
+    def _shake(self, machine: Machine, head: Head, operands: Sequence[Any], result: Array, number: int | None) -> Array:
+        """`number` says which result of a sum or product this is; it is None for any other op."""
+        verb, granted = _verb(head.op.name), self._granted(head)
+        free = "reassoc" in granted or (granted and not self.leads)
+        reals = [_reals(each) for each in operands if _is_real(each)]
+        value, info = _reals(result), ml_dtypes.finfo(result.data.real.dtype)
+        if number is not None:
+            scale = self._sum_error(machine, head, operands, number, bool(free), info)
+        elif verb in _ROUNDING and (free or _is_loosened(verb, granted)) and "elementwise" in head.op.classes:
+            sizes = np.broadcast_arrays(*(_like(np.abs(each), value) for each in reals))
+            scale = np.abs(value)
+            if verb in _ADDS:
+                scale = sizes[0] * sizes[1] + sizes[2] if verb == "fma" else sum(sizes)
+            ordinary = np.all([np.isfinite(size) & (size > 0) for size in sizes], 0)
+            scale = np.where(ordinary, np.maximum(scale, float(info.smallest_normal)), scale)
+            scale = scale * (_APPROXIMATE_ULPS if verb in _FUNCTIONS and "afn" in granted else 1)
+            self._open(machine, ordinary & np.isinf(value))
+        else:
+            return result
+        self.shook = True
+        noise = self.noise((machine.lanes, *result.shape))
+        if "reassoc" in granted:
+            # Regrouping is a law of the reals, which have no infinity, no NaN and one zero.
+            for each in (*reals, value) if self.leads else ():
+                self._open(machine, ~np.isfinite(each))
+            value = np.where((value == 0) & (self.noise(noise.shape) > 0), -value, value)
+        step = np.nan_to_num(noise * scale * float(info.eps), posinf=0, neginf=0)
+        step = step * (1 + 1j * self.noise(noise.shape)) if result.element.kind == "complex" else step
+        shaken = Array.per_lane(result.element, np.where(step == 0, value, value + step))
+        return Array(result.element, shaken.data, result.poison, computed=True)
+
+    def _sum_error(
+        self, machine: Machine, head: Head, operands: Sequence[Any], number: int, regrouped: bool, info: Any
+    ) -> np.ndarray:
+        """In units of the type's precision: the sum of the terms' sizes, times a factor for their number."""
+
+        def again(change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+            sizes = [np.nan_to_num(np.abs(_reals(each)), posinf=0) if _is_real(each) else None for each in operands]
+            given = [
+                each if size is None else Array.per_lane(each.element, change(size))
+                for each, size in zip(operands, sizes)
+            ]
+            self._quiet = True
+            try:
+                made = head.op.meaning(machine, head, *given)  # type: ignore[misc]
+            finally:
+                self._quiet = False
+            return np.abs(_reals(made[number] if type(made) is list else made))
+
+        inner = {_verb(op.name) for op in machine.op.walk()}
+        if inner & _MULTIPLIES and not inner & _ADDS:
+            up, down = (
+                again(lambda size: np.maximum(size, 1)),
+                again(lambda size: np.where(size > 0, np.minimum(size, 1), 1)),
+            )
+            count = operands[0].size // max(up[0].size, 1) + 1
+            self._open(machine, ~np.isfinite(up) | (down < float(info.smallest_normal)))
+            return up * down * count * (again(np.sign) > 0)
+        total, count = again(lambda size: size), again(np.sign)
+        # Two terms add up to the same in any order, but a contraction may also fuse its products.
+        varies = regrouped | (count > (2 if head.op.name in _REDUCTIONS else 1))
+        self._open(machine, varies & ~(total < float(info.max) / 2))
+        floor = count * float(info.smallest_normal)
+        return np.where(varies, np.maximum(total, floor) * np.maximum(np.sqrt(count), count / 16), 0)
+
+    def _open(self, machine: Machine, where: np.ndarray) -> None:
+        machine.note_freedom(ANYTHING, Array(I1, where))
+
+
+class Chooser(Shaker):
+    """A target's own choices, which the source must allow too. Each input's salt makes them, so that they replay."""
+
+    def __init__(self, deadline: float, salts: np.ndarray, added: frozenset[str]) -> None:
+        super().__init__(deadline, 0, added, frozenset(), True)
+        self.salts = salts  # per lane
+        self._outcome: Any = None
+        self._turn = 0
+
+    def noise(self, shape: tuple[int, ...]) -> np.ndarray:
+        outcome = self._machine.outcome
+        self._outcome, self._turn = outcome, self._turn + 1 if outcome is self._outcome else 0
+        bits = np.repeat(self.salts[outcome.lanes] >> self._turn % 16 & 1, shape[0] // len(outcome.lanes))
+        return np.broadcast_to(bits.reshape(-1, *(1,) * (len(shape) - 1)), shape)
+
+    def choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
+        return FALSE if cause == "approximation" else Array(I1, self.noise((lanes, *shape)) > 0)
+
+    def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
+        self._machine = machine
+        made = Watch.around(self, machine, head, operands, meaning)
+        return (
+            self._shake(machine, head, operands, made, None) if head.flags & self.inexact and _is_real(made) else made
+        )
+
+
+def _is_loosened(verb: str, granted: frozenset[str]) -> bool:
+    reach = (("arcp", _DIVIDES), ("contract", _ADDS | _MULTIPLIES), ("afn", _FUNCTIONS))
+    return any(flag in granted and verb in verbs for flag, verbs in reach)
+
+
+def _is_real(value: Any) -> bool:
+    return type(value) is Array and value.element.kind in ("float", "complex")
+
+
+def _reals(value: Array) -> np.ndarray:
+    return value.data.astype(np.complex128 if value.element.kind == "complex" else np.float64)
+
+
+def _like(data: np.ndarray, model: np.ndarray) -> np.ndarray:
+    return data.reshape(len(data), *(1,) * (model.ndim - data.ndim), *data.shape[1:])

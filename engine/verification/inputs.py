@@ -1,0 +1,211 @@
+"""Batches of inputs for one function: all there are, or drawn ones.
+
+A layout fixes what the lanes of a batch share: the shapes, and the integers that must fit them. Most layouts of a
+function with dynamic shapes are undefined, so sizes come from a palette of two or three, which makes them agree often.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from congrue.engine import sampling
+from congrue.engine.ir.types import Type
+from congrue.engine.semantics.arrays import Array, carrier
+from congrue.engine.verification import numbers
+from congrue.engine.verification.programs import Program, flattened
+
+MOST_BITS = 16  # of an input, for trying every one
+_LARGEST_SIZE = 64  # for an integer that may become a size
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """One array per parameter, tuples flattened; input `n` has the lanes from `n * devices`."""
+
+    arrays: Sequence[Array]
+    salts: np.ndarray  # per input: decides what unknown ops return, and which result the target picks among several
+    devices: int = 1
+    aliases: Mapping[int, int] = field(default_factory=dict)  # a memref that is the same buffer as an earlier one
+
+    def __len__(self) -> int:
+        return len(self.salts)
+
+    def take(self, chosen: np.ndarray) -> "Inputs":
+        lanes = chosen if self.devices == 1 else (chosen[:, None] * self.devices + np.arange(self.devices)).ravel()
+        arrays = [each.move(lambda data: data[lanes]) for each in self.arrays]
+        return Inputs(arrays, self.salts[chosen], self.devices, self.aliases)
+
+    def arguments(self, types: Sequence[Type]) -> list[Any]:
+        """As a function with these parameters takes them; an integer may change its signedness."""
+        given: list[Array] = []
+
+        def build(type: Type) -> Any:
+            if type.kind == "tuple":
+                return tuple(map(build, type.members))
+            twin = self.aliases.get(len(given))
+            given.append(self.arrays[len(given)].bitcast(carrier(type.element)) if twin is None else given[twin])
+            return given[-1]
+
+        return list(map(build, types))
+
+
+@dataclass(frozen=True)
+class Layout:
+    shapes: Sequence[tuple[int, ...]]
+    fixed: Mapping[int, Sequence[int]] = field(default_factory=dict)  # the elements of structural parameters
+
+
+class Space:
+    """The inputs of a source and its target."""
+
+    def __init__(self, source: Program, target: Program, devices: int = 1, poison: bool = True) -> None:
+        dialects = {name.partition(".")[0] for name in source.names + target.names} - {"func", "sdy"}
+        # StableHLO has no poison, so a program in nothing else is never given any.
+        self.devices, self.poison = devices, poison and not (dialects and dialects <= {"stablehlo", "chlo"})
+        steering = source.structural | target.structural
+        leaves = [(n, leaf) for n, value in enumerate(source.parameters) for leaf in flattened(value.type)]
+        self.types = [leaf for _, leaf in leaves]
+        self.names = [f"%arg{number}" for number, _ in leaves]
+        self.structural = [place for place, (number, _) in enumerate(leaves) if number in steering]
+        self.constants = [*source.constants, *target.constants]
+        self.is_static = all(type.is_static for type in self.types)
+        self.computes_shapes = source.computes_shapes or target.computes_shapes
+        self.splits = bool(self.structural) and (self.computes_shapes or source.loops)
+        static = [size for type in source.types | target.types for size in type.shape if size is not None]
+        whole = [each for each in self.constants if isinstance(each, int) and 0 <= each <= _LARGEST_SIZE]
+        self.sizes = sorted({*static, *whole, *(each + 1 for each in whole)}) or [2]
+        buffers = [place for place, type in enumerate(self.types) if type.kind == "memref"]
+        self.twins = [(a, b) for a, b in combinations(buffers, 2) if self.types[a] is self.types[b]]
+
+    def every(self, most: int) -> Inputs | None:
+        """All inputs, poison included; None if they are too many."""
+        if not self.is_static or self.twins or any(type.element.kind not in sampling.NUMBERS for type in self.types):
+            return None
+        counts = [(type.size or 0) * self.devices for type in self.types]
+        if sum(count * type.width for count, type in zip(counts, self.types)) > MOST_BITS:
+            return None
+        total = math.prod((2**type.width + self.poison) ** count for count, type in zip(counts, self.types))
+        if total > most:
+            return None
+        rest, arrays = np.arange(total)[:, None], []
+        for count, type in zip(counts, self.types):
+            base = 2**type.width + self.poison if count else 1
+            digits = (rest // base ** np.arange(count) % base).reshape(total * self.devices, *type.shape)
+            values = digits if type.is_integer else numbers.from_bits(type.element, digits)
+            arrays.append(Array.per_lane(type.element, values, digits == base - self.poison))
+            rest = rest // base**count
+        return Inputs(arrays, np.zeros(total, np.int64), self.devices)
+
+    def layout(self, random: Random, favourites: Sequence[int] = ()) -> Layout:
+        pool = [*favourites, *favourites, 1, 2, 3, 4, random.choice(self.sizes), random.choice(self.sizes)]
+        palette = [random.choice(pool) for _ in range(random.choice((1, 2, 2, 3, 4)))]
+        shapes: list[tuple[int, ...]] = []
+        for place, type in enumerate(self.types):
+            wanted = type.shape if type.is_ranked else (None,) * random.randint(0, 4)
+            alike = [shape for other, shape in zip(self.types, shapes) if other.shape == type.shape]
+            if alike and not type.is_ranked and random.random() < 0.6:
+                wanted = random.choice(alike) if not any(t.is_ranked for t in self.types[:place]) else wanted
+            if wanted == (None,) and place in self.structural and shapes and random.random() < 0.5:
+                wanted = (len(random.choice(shapes)),)
+            drawn = tuple(random.choice(palette) if size is None else size for size in wanted)
+            small = tuple(min(size, 3) if given is None else size for size, given in zip(drawn, wanted))
+            shapes.append(drawn if math.prod(drawn) <= 4096 else small)
+        return Layout(shapes, {place: self._fitting(random, shapes, place) for place in self.structural})
+
+    def _fitting(self, random: Random, shapes: Sequence[tuple[int, ...]], place: int) -> list[int]:
+        """Integers that stand a chance as indices into, or as a new shape for, some other argument."""
+        count, other = math.prod(shapes[place]), random.choice(shapes)
+        chance = random.random()
+        if shapes[place] and count and chance < 0.7:
+            return list(
+                other if len(other) == count and chance < 0.2 else sampling.factors(random, math.prod(other), count)
+            )
+        sizes = [size for shape in shapes for size in shape] or [2]
+        size, hint = random.choice(sizes), random.choice(self.sizes)
+        pool = [
+            0,
+            0,
+            1,
+            1,
+            2,
+            3,
+            size,
+            size,
+            size - 1,
+            hint,
+            math.prod(other),
+            math.prod(other) // (hint or 1),
+            size // 2,
+        ]
+        return [random.choice(pool) for _ in range(count)]
+
+    def near(self, layout: Layout, random: Random) -> Layout:
+        """A layout that differs a little, in the hope that it fits too."""
+        present = [size for shape in layout.shapes for size in shape] + [
+            n for row in layout.fixed.values() for n in row
+        ]
+        old = random.choice(present or [1])
+        new = max(0, old + random.choice((-1, 1, 1, 2, old, -old)))
+        chance = random.choice((0.3, 0.6, 1, 1))
+
+        def change(size: int) -> int:
+            return new if size == old and new <= _LARGEST_SIZE and random.random() < chance else size
+
+        shapes = [
+            tuple(
+                size if type.is_ranked and type.shape[axis] is not None else change(size)
+                for axis, size in enumerate(shape)
+            )
+            for type, shape in zip(self.types, layout.shapes)
+        ]
+        shapes = [new if math.prod(new) <= 4096 else was for new, was in zip(shapes, layout.shapes)]
+        fixed = {place: list(map(change, row)) for place, row in layout.fixed.items()}
+        for place, row in fixed.items():
+            if len(row) != math.prod(shapes[place]) or random.random() < 0.2:
+                fixed[place] = self._fitting(random, shapes, place)
+        return replace(layout, shapes=shapes, fixed=fixed)
+
+    def draw(self, layout: Layout, count: int, random: Random, table: int, extra: Sequence[int | float] = ()) -> Inputs:
+        """A batch; `extra` are numbers to treat like the program's constants."""
+        steering = random.choice(
+            ("fixed", "fixed", "small", "free") if self.splits else ("fixed", "small", "free", "free")
+        )
+        if self.splits and steering != "fixed":
+            count = min(count, 24)  # lanes that part ways are run one group at a time
+        dealer = numbers.Dealer(random.getrandbits(48), count, [*self.constants, *extra], table, self.devices)
+        arrays: list[Array] = []
+        for place, (type, shape) in enumerate(zip(self.types, layout.shapes)):
+            element = carrier(type.element)
+            drawn = dealer.draw(element, shape)
+            if place in layout.fixed:
+                drawn = self._steer(drawn, np.reshape(layout.fixed[place], shape), steering, dealer.rng)
+            elif alike := [each for each in arrays if each.element is element and each.shape == shape]:
+                # Many mistakes show only where two values are equal.
+                drawn = np.where(dealer.echoes(shape), random.choice(alike).data, drawn).astype(drawn.dtype)
+            poison = dealer.poison(shape) if self.poison and element is type.element else None
+            arrays.append(Array.per_lane(element, drawn, poison))
+        twins = [(a, b) for a, b in self.twins if layout.shapes[a] == layout.shapes[b]]
+        first, second = random.choice(twins) if twins and random.random() < 0.3 else (0, 0)
+        salts = dealer.rng.integers(0, 1 << 16, count) * dealer.rng.integers(0, 2, count)
+        return Inputs(arrays, salts, self.devices, {second: first} if second else {})
+
+    def _steer(self, drawn: np.ndarray, fixed: np.ndarray, steering: str, rng: np.random.Generator) -> np.ndarray:
+        shape = (len(drawn) // self.devices, *fixed.shape)
+        chosen = np.broadcast_to(fixed.astype(np.int64), shape)
+        if steering != "fixed":
+            chosen = np.where(rng.random(shape) < 0.4, chosen, rng.integers(-1, 6, shape))
+        chosen = np.repeat(chosen, self.devices, 0)
+        if steering != "free":
+            return chosen
+        usable = (drawn <= _LARGEST_SIZE) & (drawn >= -2) if self.computes_shapes else True
+        return np.where(usable, drawn, chosen.astype(drawn.dtype))
+
+    def aliasings(self) -> Iterator[dict[int, int]]:
+        """The ways in which at most two of the buffers can be one."""
+        yield {}
+        yield from ({second: first} for first, second in self.twins)

@@ -1,0 +1,353 @@
+"""Well-typed instances of a rule's left side.
+
+Each decision about an instance draws from a seed of its own, its gene. Changing one gene gives a close relative, so the
+search can climb from a near miss to a guard that rarely holds, and then explore around it.
+"""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from random import Random
+from typing import Any
+
+from congrue.engine import ops, sampling
+from congrue.engine.heads import Head, make_head
+from congrue.engine.ir import types
+from congrue.engine.ir.attributes import REQUIRED, freeze
+from congrue.engine.ir.constants import Constant
+from congrue.engine.ir.types import Type
+from congrue.engine.language import prelude, runtime
+from congrue.engine.language.expressions import attribute_names, default_of
+from congrue.engine.language.helpers import LIBRARY
+from congrue.engine.language.patterns import Pattern
+from congrue.engine.language.rule import Rule
+from congrue.engine.language.syntax import Node
+from congrue.engine.ops import IllTyped, OpDef, Sample, require
+from congrue.engine.terms import RESULT, Term
+from congrue.engine.verification import growing
+from congrue.engine.verification.freedoms import INEXACT
+from congrue.engine.verification.growing import MISFIT, Moody, Nursery
+
+Genes = dict[str, int]
+_UNKNOWN: Any = object()
+_RETRIES = 10
+
+
+class Study:
+    """What a rule's text says about the instances worth growing."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule, self.left = rule, rule.left
+        self.scope = rule.compiler()
+        self.variables = {each.name for each in self.left.walk() if each.name}
+        self._compiled: dict[int, tuple[list[str], Callable[..., Any]]] = {}
+
+    @cached_property
+    def literals(self) -> list[int | float]:
+        words = (node.word for node in self.rule.node.walk() if node.kind == "number")
+        found = [int(word, 16) if word[:2] == "0x" else int(word) if word.isdigit() else float(word) for word in words]
+        return [each for each in dict.fromkeys([*found, *self.rule.fixed.values()]) if type(each) in (int, float)]
+
+    @cached_property
+    def helpers(self) -> list[Callable[..., Any]]:
+        """The Python helpers that it calls, through the file's definitions too."""
+        definitions = {each.word: each for each in self.rule.file.statements() if each.kind == "define"}
+        pending, found = [self.rule.node], {}
+        for node in pending:
+            for name in (each.word for each in node.walk() if each.kind == "name"):
+                if name in definitions:
+                    pending.append(definitions.pop(name))
+                elif callable(value := self.scope.names.get(name)) and value is not prelude.FUNCTIONS.get(name):
+                    found[name] = value
+        self.definitions = pending[1:]
+        return [each for each in found.values() if getattr(each, "__name__", "") != "made"]
+
+    @cached_property
+    def inspects(self) -> bool:
+        """Whether it may look at how its variables were computed."""
+        nodes = [*self.rule.clauses, self.rule.sides[1]]
+        helpers = self.helpers
+        fields = {each.word for node in nodes + self.definitions for each in node.walk() if each.kind == "field"}
+        own = {name for name, value in self.scope.names.items() if callable(value) and name not in prelude.FUNCTIONS}
+        calls = [each for node in nodes for each in node.walk() if each.kind == "call" and each.children[0].word in own]
+        passes_terms = any(_mentions(each, self.variables) for call in calls for each in call.children[1:])
+        return bool(fields & {".op", ".args", ".constant"} or (helpers and passes_terms))
+
+    @cached_property
+    def operand_ops(self) -> list[OpDef]:
+        """For the terms that stand for its variables: its own dialects' ops, above all those that its helpers name."""
+        modules = {sys.modules.get(each.__module__) for each in self.helpers}
+        imported = (
+            getattr(value, "__module__", None) or getattr(value, "__name__", "")
+            for m in modules
+            if m
+            for value in vars(m).values()
+        )
+        modules |= {sys.modules.get(name) for name in imported if isinstance(name, str) and name.startswith(LIBRARY)}
+        text = self.rule.text
+        for module in filter(None, modules):
+            with suppress(OSError, TypeError):
+                text += inspect.getsource(module)
+        words = set(re.findall(r"[\w.]+", text))
+        dialects = {each.op.name.partition(".")[0] for each in self.left.walk() if each.op}
+        usable = [op for op in ops.all_ops() if op.meaning and op.effect.floats and not op.is_constant]
+        near = [op for op in usable if op.name.partition(".")[0] in dialects]
+        named = [op for op in usable if op.name in words or (op in near and op.name.partition(".")[2] in words)]
+        return near + named * (1 + 3 * len(near) // max(len(named), 1))
+
+    def evaluate(self, node: Node, known: dict[str, Any]) -> Any:
+        """The value of an expression in the pattern, unless it needs a name that is not bound yet."""
+        if id(node) not in self._compiled:
+            words = {each.word for each in node.walk() if each.kind == "name"}
+            names = sorted(words & self._bound_names)
+            self._compiled[id(node)] = names, self.rule.compiler().function(names, node)
+        names, function = self._compiled[id(node)]
+        with suppress(*runtime.NO_MATCH):
+            return freeze(function(*(known[name] for name in names)))
+        return _UNKNOWN
+
+    def binder(self, node: Node | None) -> str | None:
+        """The name, if the node is one that the pattern binds."""
+        return node.word if node and node.kind == "name" and self.scope.is_free(node.word) else None
+
+    @cached_property
+    def _bound_names(self) -> set[str]:
+        nodes = (node for each in self.left.walk() for node in (each.value, each.type, *each.attrs.values()))
+        rests = (each.rest for each in self.left.walk())
+        return {*self.variables, *self.rule.parameters, *filter(None, (*map(self.binder, nodes), *rests))}
+
+
+def _mentions(node: Node, variables: set[str]) -> bool:
+    """Whether a variable occurs other than under a field, such as `x.shape`."""
+    if node.kind == "field" and node.children[0].kind == "name":
+        return False
+    return (node.kind == "name" and node.word in variables) or any(_mentions(each, variables) for each in node.children)
+
+
+class Grower:
+    """Grows one instance. `holes` lists the choices made that have few options; `forced` fills them."""
+
+    def __init__(
+        self, study: Study, genes: Genes, supply: Random, random: Moody, forced: dict[str, Any] | None = None
+    ) -> None:
+        self.study, self.genes, self.supply, self.random, self.forced = study, genes, supply, random, forced
+        self.known: dict[str, Any] = {}
+        self.holes: dict[str, Any] = {}  # a constant's type, or the options for an attribute
+        self.is_enumerable = not study.inspects  # whether the types and the holes are all that varies
+        self.inexact = bool(study.rule.needs & INEXACT)
+        self.nursery = Nursery(random, study.literals * 2, self.inexact)
+        self._attributes: dict[str, Any] = {}  # the last value of each, by name
+
+    def grow(self) -> Term:
+        """Raises one of MISFIT."""
+        self._gene("mood")
+        self.random.change_mood()
+        if self.inexact and self.random.random() < 0.7:
+            self.random.elements = (types.F64,)  # the narrower a float is, the more error its rounding hides
+        if self.forced and "elements" in self.forced:
+            self.random.ranks, self.random.elements = (0,), self.forced["elements"]
+        for name, default in self.study.rule.parameters.items():
+            random, self.is_enumerable = self._gene(name), False
+            options = (
+                (True, False)
+                if type(default) is bool
+                else (1, 2, 2, 3, 4)
+                if default is None or type(default) is int
+                else ()
+            )
+            self.known[name] = random.choice((*options, *[default] * (2 if default is not None else 0)))
+        return self._op(self.study.left, self._root_type(), "", False)
+
+    def _gene(self, key: str) -> Random:
+        if key not in self.genes:
+            self.genes[key] = self.supply.getrandbits(30)
+        self.random.seed(self.genes[key])
+        return self.random
+
+    def _root_type(self) -> Type | None:
+        """Mostly left to the op's sampler; but a number in the rule may be the size or the width that it is about."""
+        random, op = self._gene("type"), self.study.left.op
+        assert op is not None
+        sizes = [each for each in self.study.literals if type(each) is int and 4 < each <= 2048]
+        if not sizes or self.forced is not None or random.random() < 0.8:
+            return None
+        type_ = growing.fresh_type(random, op, op.gives or op.takes)
+        if not type_.is_shaped and type_.element.kind == "int" and random.random() < 0.6:
+            return types.integer(min(random.choice(sizes) + random.choice((0, 0, 1)), 256))
+        shape = [random.choice([*sizes, sampling.size(random)]) for _ in range(random.randint(1, 2))]
+        return types.tensor(shape, type_.element)
+
+    def _given(self, node: Node | None) -> Any:
+        """What the pattern asks for in this place, as far as that is known."""
+        if node is None:
+            return _UNKNOWN
+        name = self.study.binder(node)
+        return self.known.get(name, _UNKNOWN) if name else self.study.evaluate(node, self.known)
+
+    def _bind(self, node: Node | None, value: Any) -> None:
+        if (name := self.study.binder(node)) and name != "_":
+            self.known[name] = value
+
+    def _type_of(self, pattern: Pattern) -> Type | None:
+        found = self.known[pattern.name] if pattern.name in self.known else self._given(pattern.type)
+        return found.type if isinstance(found, Term) else found if isinstance(found, Type) else None
+
+    def _operand(self, pattern: Pattern, wanted: Type, path: str, user: Head, extent: bool) -> Term:
+        """`wanted` is a wish: the user is rebuilt on whatever comes out."""
+        if pattern.name in self.known and pattern.kind != "star":
+            return self.known[pattern.name]
+        wanted = self._type_of(pattern) or wanted
+        self._bind(pattern.type, wanted)
+        if pattern.op:
+            return self._op(pattern, wanted, path, extent)
+        random = self._gene(f"{path} value")
+        if pattern.value:
+            made = self._constant(pattern, wanted, path, user, extent)
+        elif self.study.inspects:
+            made = self.nursery.any_term(
+                wanted, user, extent, self.study.operand_ops, random.choice((0, 1, 1, 2, 2, 3))
+            )
+        else:
+            made = self.nursery.leaf(wanted)
+        if pattern.name and pattern.kind != "star":
+            self.known[pattern.name] = made
+        return made
+
+    def _constant(self, pattern: Pattern, type: Type, path: str, user: Head, extent: bool) -> Term:
+        given, splat = self._given(pattern.value), pattern.kind == "const"
+        if given is _UNKNOWN:
+            self.holes[path] = type
+            self.is_enumerable &= splat or not type.shape
+            given = (self.forced or {}).get(path, _UNKNOWN)
+        try:
+            value = (
+                self.nursery.draw_constant(type, user, extent, splat) if given is _UNKNOWN else Constant.of(type, given)
+            )
+        except TypeError:
+            raise IllTyped(f"{given!r} is no constant") from None
+        self._bind(pattern.value, value.value if splat else value.array())
+        return self.nursery.constant(value, user.op)
+
+    def _op(self, pattern: Pattern, wanted: Type | None, path: str, extent: bool) -> Term:
+        op = pattern.op
+        assert op is not None
+        wanted = self._type_of(pattern) or wanted
+        head, roles = self._result(pattern, wanted, path) if op is RESULT else self._head(pattern, op, wanted, path)
+        self._bind(pattern.type, head.type)
+        for name, node in pattern.attrs.items():
+            self._bind(node, head.flags if name == "flags" else head.attrs[name])
+        if pattern.rest and pattern.rest != "_":
+            self.known[pattern.rest] = {n: head.attrs[n] for n in attribute_names(op) if n not in pattern.attrs}
+        args: list[Any] = [None] * len(roles)
+        # Constants come last, as their values may be computed from the rest.
+        for place in sorted(range(len(roles)), key=lambda place: roles[place].value is not None):
+            role, steers = roles[place], extent or growing.takes_extent(head, place)
+            if role.kind == "star" and role.name in self.known:
+                args[place] = self.known[role.name][place - roles.index(role)]
+            else:
+                args[place] = self._operand(role, head.operand_types[place], f"{path}.{place}", head, steers)
+        for star in (each for each in pattern.operands if each.kind == "star" and each.name):
+            self.known[star.name] = tuple(arg for arg, role in zip(args, roles) if role is star)
+        if (found := tuple(arg.type for arg in args)) != head.operand_types:
+            attrs = {name: value for name, value in head.attrs.items() if name not in op.derived}
+            head = make_head(op, attrs, found, head.type if op.explicit_type else None)
+        made = self.nursery.term(head, args)
+        if pattern.name:
+            self.known[pattern.name] = made
+        return made
+
+    def _result(self, pattern: Pattern, wanted: Type | None, path: str) -> tuple[Head, list[Pattern]]:
+        random, inner = self._gene(f"{path} op"), pattern.operands[0]
+        if inner.op is None:
+            raise IllTyped("result needs an op")
+        for retry in range(3 * _RETRIES):
+            with suppress(*MISFIT):
+                whole = self._type_of(inner) or growing.sample(inner.op, random, None).result
+                index = self._given(pattern.attrs.get("index"))
+                self.is_enumerable &= index is not _UNKNOWN
+                index = random.randrange(len(whole.members)) if index is _UNKNOWN else index
+                if wanted and retry % 2:
+                    old = whole.members[index]
+                    whole = types.results(wanted if t is old else wanted.with_element(t.element) for t in whole.members)
+                return make_head(RESULT, {"index": index}, [whole], wanted), [inner]
+        raise IllTyped(f"{inner.key} has no result of type {wanted}")
+
+    def _head(self, pattern: Pattern, op: OpDef, wanted: Type | None, path: str) -> tuple[Head, list[Pattern]]:
+        """A head that agrees with what the pattern fixes, and the pattern for each of its operands."""
+        fixed = self._fixed(pattern, op, path)
+        random, fallback = self._gene(f"{path} op"), None
+        echo = random.random() < 0.2
+        for retry in range(_RETRIES if path else 4 * _RETRIES):
+            with suppress(*MISFIT):
+                drawn = growing.sample(op, random, wanted)
+                roles, operands = self._deal(pattern, drawn, random)
+                echoed = {n: v for n, v in self._attributes.items() if n in drawn.attrs and echo and retry < 2}
+                attrs = {**drawn.attrs, **echoed, **fixed}
+                with suppress(*MISFIT):
+                    fallback = make_head(op, attrs, operands, drawn.result), roles
+                    if not self._is_too_coarse(fallback[0]) or retry > 2 * _RETRIES:
+                        break
+                fallback = fallback or (make_head(op, attrs, operands), roles)
+        if fallback is None:
+            raise IllTyped(f"no use of {op.name} fits")
+        self._attributes.update(fallback[0].attrs)
+        return fallback
+
+    def _is_too_coarse(self, head: Head) -> bool:
+        return self.inexact and head.type.is_float and head.type.width < 32
+
+    def _fixed(self, pattern: Pattern, op: OpDef, path: str) -> dict[str, Any]:
+        random, forced = self._gene(f"{path} attributes"), self.forced or {}
+        fixed = dict(self.known.get(pattern.rest or "", {}))
+        for name in attribute_names(op):
+            default = REQUIRED if pattern.rest or name in pattern.attrs else default_of(op, name)
+            given = self._given(pattern.attrs.get(name)) if default is REQUIRED else default
+            choices = op.attributes[name].choices if name in op.attributes else ()
+            if given is not _UNKNOWN:
+                fixed[name] = given
+            elif name not in fixed and choices:
+                default = default_of(op, name)
+                self.holes[f"{path} {name}"] = (
+                    choices if default is REQUIRED or default in choices else (*choices, default)
+                )
+                fixed.update({name: forced[f"{path} {name}"]} if f"{path} {name}" in forced else {})
+            elif name not in fixed:
+                self.is_enumerable = False
+        if op.flags:
+            node = pattern.attrs.get("flags")
+            given, drawn = self._given(node), growing.draw_flags(op, random)
+            if node is None or node.kind == "set":
+                # Flags that the rule overlooks only weaken the left side, unless that op survives.
+                extra = drawn if self.forced is None and random.random() < 0.25 else frozenset()
+                fixed["flags"] = extra | (frozenset() if given is _UNKNOWN else given)
+            elif given is _UNKNOWN:
+                subsets = range(1 << len(op.flags))
+                self.holes[f"{path} flags"] = [
+                    frozenset(f for n, f in enumerate(op.flags) if s >> n & 1) for s in subsets
+                ]
+                fixed["flags"] = forced.get(f"{path} flags", drawn)
+            else:
+                fixed["flags"] = given
+        return fixed
+
+    def _deal(self, pattern: Pattern, drawn: Sample, random: Random) -> tuple[list[Pattern], Sequence[Type]]:
+        stars = [each for each in pattern.operands if each.kind == "star"]
+        self.is_enumerable &= not stars
+        counts = {each: len(self.known[each.name]) for each in stars if each.name in self.known}
+        free = [each for each in stars if each not in counts]
+        spare = len(drawn.operands) - len(pattern.operands) + len(stars) - sum(counts.values())
+        require(spare >= 0 if free else spare == 0, "the wrong number of operands")
+        counts.update(zip(free, sampling.parts(random, spare, len(free))) if free else ())
+        roles = [each for each in pattern.operands for _ in range(counts.get(each, 1))]
+        known = [
+            self.known[role.name][place - roles.index(role)].type
+            if role in counts and role not in free
+            else self._type_of(role)
+            for place, role in enumerate(roles)
+        ]
+        # An operand of a known type draws along those that the sampler made alike.
+        moved = {old: new for old, new in zip(drawn.operands, known) if new}
+        return roles, [new or moved.get(old, old) for old, new in zip(drawn.operands, known)]

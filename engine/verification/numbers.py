@@ -1,0 +1,166 @@
+"""Drawing elements in bulk.
+
+Each element type has a table with one row per style of number, so a whole batch is one gather from it. A lane mostly
+keeps to one style: one NaN among a thousand weights would make a model's every result NaN, and hide any difference.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from congrue.engine.ir.constants import float_dtype
+from congrue.engine.ir.types import Type
+from congrue.engine.semantics import numeric
+
+Number = int | float
+ROW = 1024
+
+
+class Style(IntEnum):
+    """The first ones are rows of the table; the others mix rows."""
+
+    PLAIN = 0  # floats of size about 1; integers up to about 100
+    SMALL = 1  # whole numbers near zero, on which float arithmetic is exact
+    POSITIVE = 2  # small too: valid as indices, sizes, and arguments of `log`
+    EDGE = 3
+    KNOWN = 4  # the program's constants, and their neighbours
+    BITS = 5
+    ZERO = 6
+    MIXED = 7
+    SPIKED = 8  # small, with a few edge values
+    SPARSE = 9  # zero, with a few of anything
+    SPLAT = 10  # one edge value throughout
+
+
+# The order matters where a program is so large that a batch has few lanes.
+_ROTA = np.array([0, 2, 7, 1, 8, 3, 9, 4, 7, 5, 10, 7, 3, 0, 7, 9, 5, 4, 1, 7, 3, 2, 7])
+
+
+def integer_edges(width: int) -> list[int]:
+    top = 1 << max(width - 1, 0)
+    first = [0, 1, -1, 2, -2, -top, top - 1, 1 - top, top - 2, width, width - 1]
+    powers = [1 << shift for shift in {2, 3, 7, 8, 15, 16, 24, 31, 32, 53, width // 2, width - 2} if 0 <= shift < width]
+    return first * 4 + [3, width + 1] + [each for power in powers for each in (power, power - 1, power + 1, -power)]
+
+
+def float_edges(element: Type) -> list[float]:
+    import ml_dtypes
+
+    info = ml_dtypes.finfo(float_dtype(element))
+    most, least, step = float(info.max), float(info.smallest_normal), float(info.eps)
+    first = [0.0, 0.0, 1.0, math.inf, math.nan, most]
+    rest = [2.0, 0.5, 3.0, 1.5, 2.5, 0.1, 1 + step, 1 - step / 2, step / 2, 1 / step, 2 / step, 1 / step + 1]
+    rest += [least, least * step, least * (1 - step), most / 2, most**0.5, least**0.5]
+    rest += [127.0, 128.0, 255.0, 256.0, 65504.0, 2.0**31, 2.0**32, 2.0**63]
+    return [sign * each for each in first * 3 + rest for sign in (1, -1)]
+
+
+def edges(element: Type) -> Sequence[Number]:
+    return integer_edges(element.width) if element.is_integer else float_edges(element)
+
+
+def neighbours(element: Type, constants: Sequence[Number]) -> list[Number]:
+    """The values at which code that mentions these constants changes its behaviour."""
+    found: list[Number] = []
+    if element.is_integer:
+        top = 1 << max(element.width - 1, 0)
+        whole = [int(each) for each in constants if math.isfinite(each)]
+        for each, other in zip(whole, whole[1:] + whole[:1]):
+            found += [each, each, each + 1, each - 1, -each, ~each, 2 * each, top - each, top - each - 1, top + each]
+            found += [each + other, each - other, other - each, each * other, each ^ other, 1 << each % 64]
+            found += [top // each, 2 * top // each + 1] if each else []
+        return found
+    import ml_dtypes
+
+    step = float(ml_dtypes.finfo(float_dtype(element)).eps)
+    for real in (float(each) for each in constants if isinstance(each, float) or abs(each) < 2**128):
+        found += [real, real, -real, real * (1 + step), real * (1 - step), 1 / real if real else real, real + 0.5]
+    return found
+
+
+def as_array(element: Type, numbers: Iterable[Number] | np.ndarray) -> np.ndarray:
+    """Numbers, wrapped or rounded, as the interpreter holds them."""
+    if not element.is_integer:
+        with np.errstate(all="ignore"):
+            return np.asarray(numbers, np.float64).astype(float_dtype(element))
+    return numeric.wrap(element, numbers if isinstance(numbers, np.ndarray) else np.array(numbers, object))
+
+
+def from_bits(element: Type, bits: np.ndarray) -> np.ndarray:
+    """The floats with these bit patterns."""
+    dtype = float_dtype(element)
+    return (bits % (1 << element.width) if element.width < 64 else bits).astype(f"u{dtype.itemsize}").view(dtype)
+
+
+@lru_cache(maxsize=256)
+def _table(element: Type, width: int, seed: int, length: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    small, positive = rng.integers(-4, 5, length), rng.choice([0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 7], length)
+    bits = rng.integers(0, 2**64, length, np.uint64)
+    rows: list[Any]
+    if element.is_integer:
+        wide = sum(np.roll(bits, word).astype(object) << 64 * word for word in range(width // 64 + 1))
+        # Half of them are shifted down, so that every magnitude occurs.
+        shifts = (rng.integers(0, max(width, 1), length) * rng.integers(0, 2, length)).astype(object)
+        noise = as_array(element, np.asarray(wide)).astype(object) >> shifts
+        rows = [rng.integers(-100, 101, length), small, positive]
+    else:
+        noise = from_bits(element, bits)
+        rows = [rng.normal(size=length), small, rng.uniform(0.05, 2, length)]
+    edge = np.resize(as_array(element, edges(element)), length)
+    noise = as_array(element, noise) if element.is_integer else noise
+    return np.stack([*(as_array(element, row) for row in rows), edge, edge, noise, np.zeros_like(edge)])
+
+
+class Dealer:
+    """Draws the elements of one batch."""
+
+    def __init__(self, seed: int, count: int, constants: Sequence[Number], table: int, devices: int = 1) -> None:
+        """Tables are cached by their number: many small batches share one, and a large batch deserves its own."""
+        self.rng = np.random.default_rng(seed)
+        self.lanes, self.constants, self.table = count * devices, constants, table
+        self.turns = np.repeat(np.arange(count) + table * count, devices)
+        self.styles = _ROTA[self.turns % len(_ROTA)]
+        self._tables: dict[Type, np.ndarray] = {}
+
+    def draw(self, element: Type, shape: tuple[int, ...]) -> np.ndarray:
+        """An array of shape (lanes, *shape)."""
+        if element.kind == "complex":
+            drawn = np.empty((self.lanes, *shape), float_dtype(element))
+            drawn.real, drawn.imag = (self.draw(element.members[0], shape) for _ in range(2))
+            return drawn
+        table, size = self._table(element), math.prod(shape)
+        styles = self.styles[:, None]
+        chance, rows, columns = self.rng.integers(0, ROW * 6, (3, self.lanes, size), np.int32)
+        rare = chance < ROW * 6 * min(0.4, 2 / max(size, 1) + 0.002)
+        rows %= Style.ZERO
+        rows = np.where(styles == Style.MIXED, rows, np.where(styles == Style.SPARSE, np.where(rare, rows, 6), styles))
+        rows = np.where(styles == Style.SPIKED, np.where(rare, Style.EDGE.value, Style.SMALL.value), rows)
+        splat = styles == Style.SPLAT
+        drawn = table[np.where(splat, Style.EDGE.value, rows), np.where(splat, columns[:, :1], columns) % ROW]
+        return drawn.reshape(self.lanes, *shape)
+
+    def poison(self, shape: tuple[int, ...]) -> np.ndarray:
+        return self._mask(self.turns % 12 == 11, shape, 0.3)
+
+    def echoes(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Where an argument repeats another."""
+        return self._mask(self.turns % 7 == 6, shape, 0.7)
+
+    def _mask(self, lanes: np.ndarray, shape: tuple[int, ...], chance: float) -> np.ndarray:
+        mask = np.zeros((self.lanes, *shape), bool)
+        mask[lanes] = self.rng.random((np.count_nonzero(lanes), *shape)) < chance
+        return mask
+
+    def _table(self, element: Type) -> np.ndarray:
+        if element not in self._tables:
+            table = _table(element, element.width, self.table, ROW)
+            if known := neighbours(element, self.constants):
+                table = table.copy()
+                table[Style.KNOWN] = as_array(element, known)[self.rng.integers(0, len(known), ROW)]
+            self._tables[element] = table
+        return self._tables[element]

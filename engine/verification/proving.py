@@ -1,0 +1,106 @@
+"""Asks Z3 for an input on which the target does not refine the source. A model is only a lead: it is run on numbers."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics.arrays import Array, carrier
+from congrue.engine.semantics.derived import any_of, identical
+from congrue.engine.semantics.interpreter import interpret
+from congrue.engine.semantics.lanes import FALSE, TRUE
+from congrue.engine.semantics.outcomes import Outcome, Settings
+from congrue.engine.verification.freedoms import INEXACT, ORDER, OutOfTime, Watch
+from congrue.engine.verification.inputs import Inputs, Space
+from congrue.engine.verification.programs import Program
+from congrue.engine.verification.trials import Trial
+from congrue.engine.verification.views import observations, story
+
+_HEAVIEST = 2500  # elements in both programs
+_SALTS = 256  # tried with a model, whose answers from unknown ops cannot be replayed
+
+
+class Undecided(Exception):
+    pass
+
+
+def is_within_reach(trial: Trial, space: Space) -> bool:
+    # The circuit for one float remainder takes gigabytes.
+    heads = (head for program in (trial.source, trial.target) for head in program.heads)
+    remainder = any(head.type.is_float and head.op.name.endswith((".remf", ".remainder")) for head in heads)
+    plain = space.is_static and space.devices == 1 and len(space.twins) <= 1
+    return (
+        plain and trial.weight <= _HEAVIEST and not remainder and all(t.element.kind != "complex" for t in space.types)
+    )
+
+
+def find_difference(trial: Trial, space: Space, seconds: float, is_inhabited: bool) -> Inputs | None:
+    """A batch worth running, or None if the target refines the source. Raises Undecided."""
+    deadline = time.monotonic() + seconds
+    try:
+        arrays = [Array.unknown(f"x{n}", carrier(t.element), t.shape, space.poison) for n, t in enumerate(space.types)]
+        exact = True
+        for aliases in space.aliasings():
+            inputs = Inputs(arrays, np.zeros(1, np.int64), 1, aliases)
+            targets = list(_paths(trial, trial.target, inputs, frozenset(), deadline))
+            exact &= not any(each.freedoms.keys() & {ORDER, *INEXACT} for each in targets)
+            for source in _paths(trial, trial.source, inputs, trial.allow, deadline):
+                defined = source.assumed & ~source.undefined
+                if source.results is None:
+                    continue
+                for target in targets:
+                    model = _solve(defined & target.assumed & _differs(trial, source, target), deadline)
+                    if model is not None:
+                        found = Inputs([each.in_model(model).in_lanes(1) for each in arrays], inputs.salts, 1, aliases)
+                        return Inputs(found.take(np.zeros(_SALTS, int)).arrays, np.arange(_SALTS), 1, aliases)
+                is_inhabited = is_inhabited or _solve(defined, deadline) is not None
+    except (CannotRun, OutOfTime):
+        raise Undecided from None
+    if not (exact and is_inhabited):
+        raise Undecided
+    return None
+
+
+def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str], deadline: float) -> Iterator[Outcome]:
+    turns = itertools.count()
+
+    def choose(cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
+        """The target's choices are unknowns. The source may answer them as it likes, and copies them in order."""
+        if cause == "approximation":
+            return FALSE
+        unknowns = Array.unknown(f"choice{next(turns)}", TRUE.element, (lanes, *shape))
+        return unknowns.move(lambda data: data[0])
+
+    settings = Settings(trial.index_width, allow, fuel=trial.fuel, choose=choose, around=Watch(deadline).around)
+    arguments = inputs.arguments([each.type for each in program.parameters])
+    return interpret(program.function, arguments, program.scope.module, settings, 1, symbolic=True)
+
+
+def _differs(trial: Trial, source: Outcome, target: Outcome) -> Array:
+    ours, theirs = observations(source, trial.source), observations(target, trial.target)
+    shapes = [[each.shape for _, each in seen] for seen in (ours, theirs)]
+    if target.results is None or story(source) != story(target) or shapes[0] != shapes[1]:
+        return TRUE
+    differs = target.undefined
+    for (_, mine), (_, other) in zip(ours, theirs):
+        same = identical(mine.frozen(), other.frozen().bitcast(mine.element)) & ~other.is_poison()
+        differs = differs | any_of(~(same | mine.is_poison()))
+    return differs
+
+
+def _solve(condition: Array, deadline: float) -> Any:
+    """A model in which the condition holds in some lane, or None if there is none."""
+    import z3
+
+    if condition.never():
+        return None
+    solver = z3.Solver()
+    solver.set(timeout=max(1, int(1000 * min(deadline - time.monotonic(), 1e6))))
+    solver.add(z3.simplify(z3.Or(list(condition.terms()))))
+    answer = solver.check()
+    if answer == z3.unknown:
+        raise Undecided
+    return solver.model() if answer == z3.sat else None

@@ -1,0 +1,140 @@
+"""What a judgement says, as plain data: the command line prints it, and a notebook draws it."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+POISON = "poison"
+LONGEST_SHOWN = 64  # elements
+
+
+class Status(StrEnum):
+    """From best to worst."""
+
+    PROVED = "proved"
+    TESTED = "tested"
+    UNJUDGED = "cannot judge"
+    REFUTED = "refuted"
+
+    @property
+    def exit_code(self) -> int:
+        return {Status.REFUTED: 1, Status.UNJUDGED: 3}.get(self, 0)
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=list(Status).index, default=Status.PROVED)
+
+
+@dataclass(frozen=True)
+class Datum:
+    """One argument or result."""
+
+    name: str
+    type: str
+    shape: tuple[int, ...]
+    # One entry per device: a number or nested lists. What JSON has no number for is a string: "poison", "inf",
+    # "-inf", "nan", or the bits of any other NaN, such as "0xFFC00000".
+    devices: list[Any]
+
+    def spell(self, device: int = 0) -> str:
+        if 0 in self.shape:
+            return f"[] of shape {'x'.join(map(str, self.shape))}"
+        text = json.dumps(self.devices[device]).replace('"', "")
+        if math.prod(self.shape) <= LONGEST_SHOWN:
+            return text
+        elements = text.replace("[", "").replace("]", "").split(", ")
+        if len(set(elements)) == 1:
+            return f"all {elements[0]}"
+        return f"[{', '.join(elements[:8])}, … {len(elements) - 8} more]"
+
+    def lines(self) -> list[str]:
+        if len(self.devices) == 1:
+            return [f"{self.name}: {self.type} = {self.spell()}"]
+        shown = range(min(len(self.devices), LONGEST_SHOWN))
+        return [f"{self.name}: {self.type}", *(f"  device {device}: {self.spell(device)}" for device in shown)]
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    function: str
+    kind: str  # "value", "poison", "undefined behaviour", "shape" or "effect"
+    where: str  # a sentence that says where the two part
+    inputs: list[Datum]
+    source: list[Datum]
+    target: list[Datum]  # empty after undefined behaviour
+    result: int | None = None  # which of the results differs, at which element, on which device
+    position: tuple[int, ...] = ()
+    device: int = 0
+    index_width: int | None = None  # None where it plays no part
+    text: str = ""  # the inputs, as `--replay` takes them
+    reversed: bool = False  # found with the source and the target exchanged
+    replay: str = ""  # a command
+    # For a rule: the source and the target in the notation of rules, and as MLIR.
+    instance: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = [f"{self.kind}: {self.where}"]
+        lines += [f"{title} {text}" for title, text in zip(("from", "  to"), self.instance)]
+        if self.index_width:
+            lines.append(f"with an index of {self.index_width} bits")
+        for title, data in (("inputs", self.inputs), ("source", self.source), ("target", self.target)):
+            lines += [f"{title}:", *indent(line for datum in data for line in datum.lines())] if data else []
+        return "\n".join([*lines, f"replay: {self.replay}"] if self.replay else lines)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """True when the target refines the source, whether proved or tested."""
+
+    status: Status
+    detail: str  # how it was proved, on what it was tested, or why it cannot be judged
+    subject: str = ""  # `@function`, or a rule's name
+    inputs: int = 0  # how many were run on which the source is defined
+    counterexample: Counterexample | None = None
+    parts: Sequence["Verdict"] = field(default=())  # one per function, or per rule
+    is_vacuous: bool = False  # the source is undefined on every input there is
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def exit_code(self) -> int:
+        return self.status.exit_code
+
+    def __str__(self) -> str:
+        if self.parts:
+            return "\n".join(map(str, self.parts))
+        headline = ": ".join(filter(None, (self.subject, self.status, self.detail)))
+        return "\n".join([headline, *indent(str(self.counterexample or "").splitlines())])
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def with_replay(self, command: Callable[[Counterexample], str]) -> "Verdict":
+        """With `command(it)` as the replay command of each counterexample."""
+        if self.parts:
+            return combine([part.with_replay(command) for part in self.parts], self.subject)
+        found = self.counterexample
+        return replace(self, counterexample=replace(found, replay=command(found))) if found else self
+
+
+def combine(parts: Sequence[Verdict], subject: str = "") -> Verdict:
+    """The verdict on a whole, which is as good as its worst part."""
+    status = worst(part.status for part in parts)
+    deciding = [part for part in parts if part.status is status]
+    inputs = sum(part.inputs for part in parts)
+    if not deciding:
+        return Verdict(status, "there is nothing to judge", subject)
+    return Verdict(status, deciding[0].detail, subject, inputs, deciding[0].counterexample, tuple(parts))
+
+
+def indent(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,69 @@
+"""`congrue.check`: does one program refine another?"""
+
+import re
+from collections.abc import Callable, Iterable
+
+from congrue import mlir
+from congrue.engine.errors import CongrueError, InputError
+from congrue.engine.permissions import permissions
+from congrue.engine.verification.judging import TIME_LIMIT, Unpaired, judge
+from congrue.engine.verification.verdicts import Verdict, combine
+
+
+def check(
+    source: str,
+    target: str,
+    *,
+    allow: str | Iterable[str] = (),
+    fast_math: bool = False,
+    index_width: int | None = None,
+    both_ways: bool = False,
+    seed: int = 0,
+    time_limit: float = TIME_LIMIT,
+    function: str | None = None,
+    replay: str | None = None,
+    files: tuple[str, str] = ("<source>", "<target>"),
+    mlir_opt: str | None = None,
+    split_input_file: bool = False,
+    progress: Callable[[Verdict], None] = lambda _: None,
+) -> Verdict:
+    """Judge two programs, given as text. The verdict is true if the target refines the source.
+
+    `time_limit` is in seconds, for each function. `replay` runs one input only: a counterexample's `text`.
+    Bad input raises CongrueError.
+    """
+    texts = source, target
+    if not all(isinstance(each, str) for each in texts):
+        raise TypeError("check takes the texts of two programs")
+    if index_width not in (None, 32, 64):
+        raise CongrueError(f"error: the index is 32 or 64 bits wide, not {index_width}")
+    if not time_limit > 0:
+        raise CongrueError("error: the time limit must be positive")
+    granted = permissions(allow, fast_math)
+    readings = [mlir.Reading(text, file, mlir_opt, split_input_file) for text, file in zip(texts, files)]
+    sources, targets = (reading.documents() for reading in readings)
+    if len(sources) != len(targets):
+        raise InputError(f"the source has {len(sources)} parts and the target {len(targets)}", files[1])
+    try:
+        verdicts = [
+            judge(
+                ours.module.op,
+                theirs.module.op,
+                allow=granted,
+                index_width=index_width,
+                seed=seed,
+                time_limit=time_limit,
+                both_ways=both_ways,
+                function=function,
+                replay=replay,
+                progress=progress,
+            )
+            for ours, theirs in zip(sources, targets)
+        ]
+    except Unpaired as error:
+        name = re.escape(error.function.rpartition("::")[2])
+        for text, file in zip(texts[::-1], files[::-1]):
+            if found := re.search(rf'(?:@"?|sym_name = "){name}(?![\w.$-])', text):
+                raise InputError.at(error.cause, file, text, found.start()) from None
+        raise InputError(error.cause, files[0]) from None
+    return combine([part for verdict in verdicts for part in verdict.parts])
