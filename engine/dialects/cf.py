@@ -1,6 +1,12 @@
 """Branches between blocks. `engine.skeleton` folds them."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import CONSTANT, STRING, array
 from congrue.engine.ops import Effect
 
@@ -8,7 +14,40 @@ _SEGMENTS = {"operandSegmentSizes": array("i32")}
 _CASES = {"case_values": CONSTANT.optional(), "case_operand_segments": array("i32")}
 _WEIGHTS = {"branch_weights": array("i32").optional()}
 
-define_fixed("cf.br", 0, Effect.WRITES, variadic=True)
-define_fixed("cf.cond_br", 1, Effect.WRITES, variadic=True, attributes={**_SEGMENTS, **_WEIGHTS})
-define_fixed("cf.switch", 1, Effect.WRITES, variadic=True, attributes={**_SEGMENTS, **_CASES})
-define_fixed("cf.assert", 1, Effect.WRITES, attributes={"msg": STRING})
+
+def _jump(m: sem.Machine, head: Head, successor: int, operands: Sequence[sem.Datum]) -> sem.Jump:
+    sizes = head.attrs["operandSegmentSizes"]
+    if "case_operand_segments" in head.attrs:
+        sizes = sizes[:2] + head.attrs["case_operand_segments"]
+    start = sum(sizes[1 : 1 + successor])
+    return sem.Jump(successor, operands[start : start + sizes[1 + successor]])
+
+
+def _br(m: sem.Machine, head: Head, *operands: sem.Datum) -> sem.Jump:
+    return sem.Jump(0, operands)
+
+
+def _cond_br(m: sem.Machine, head: Head, condition: sem.Array, *operands: sem.Datum) -> sem.Jump:
+    return _jump(m, head, 0 if m.decide(condition) else 1, operands)
+
+
+def _switch(m: sem.Machine, head: Head, flag: sem.Array, *operands: sem.Datum) -> sem.Jump:
+    flag, cases = m.defined(flag, "a branch condition"), head.attrs["case_values"]
+    values = sem.Array.from_constant(cases) if cases else None
+    taken = (1 + i for i in range(values.size) if m.decide(flag.eq(values[i]))) if values is not None else iter(())
+    return _jump(m, head, next(taken, 0), operands)
+
+
+def _assert(m: sem.Machine, head: Head, condition: sem.Array) -> None:
+    """Failing is an event, so that no rewrite may drop it."""
+    fails = ~m.defined(condition, "a branch condition")
+    if m.possible(fails):
+        with m.only(fails):
+            m.event()
+            m.fail(head.attrs["msg"])
+
+
+define_fixed("cf.br", 0, Effect.WRITES, variadic=True, meaning=_br)
+define_fixed("cf.cond_br", 1, Effect.WRITES, variadic=True, attributes={**_SEGMENTS, **_WEIGHTS}, meaning=_cond_br)
+define_fixed("cf.switch", 1, Effect.WRITES, variadic=True, attributes={**_SEGMENTS, **_CASES}, meaning=_switch)
+define_fixed("cf.assert", 1, Effect.WRITES, attributes={"msg": STRING}, meaning=_assert)

@@ -6,7 +6,7 @@ from congrue.engine.ir.attributes import DYNAMIC
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.skeleton.context import Context, integers, segments, set_integers, set_segments
-from congrue.engine.skeleton.trips import STATIC_BOUNDS, Bound, Range, count, ranges, trips
+from congrue.engine.skeleton.trips import STATIC_BOUNDS, Bound, Range, count, mixed, ranges, trips
 from congrue.engine.skeleton.walk import Rewrite, Walk
 
 
@@ -186,6 +186,30 @@ def _stays_in_bounds(user: Op, type: Type) -> bool:
     return True
 
 
+def _absorb_source_cast(walk: Walk, op: Op) -> bool:
+    """The slice has the shape of what is inserted, so the sizes that a cast forgot are the slice's own."""
+    from congrue.engine.dialects.tensor.mixed import kept_dimensions
+
+    source, output, offsets, dynamic, strides = segments(op)
+    cast = walk.context.producer(source[0], "tensor.cast")
+    if cast is None or not _is_more_static(cast.operands[0].type, source[0].type):
+        return False
+    sizes = mixed(integers(op, "static_sizes"), dynamic)
+    kept = kept_dimensions(tuple(size if isinstance(size, int) else None for size in sizes), source[0].type.shape)
+    if kept is None:
+        return False
+    for axis, size in zip(kept, cast.operands[0].type.shape):
+        sizes[axis] = sizes[axis] if size is None else size
+    folded = Op(op.name, properties=op.properties + op.attributes)
+    set_integers(folded, "static_sizes", [size if isinstance(size, int) else DYNAMIC for size in sizes])
+    if _stays_in_bounds(folded, output[0].type):
+        op.properties, op.attributes = folded.properties, ()
+        dynamic = [size for size in sizes if isinstance(size, Value)]
+        set_segments(op, [walk.context.operands(cast), output, offsets, dynamic, strides])
+        walk.context.fire("cast_through_forall")
+    return False
+
+
 def _size_of_output(walk: Walk, op: Op) -> bool:
     tensor, axis = op.operands
     while loop := walk.context.producer(tensor, "scf.forall"):
@@ -198,5 +222,6 @@ def _size_of_output(walk: Walk, op: Op) -> bool:
 BEFORE: dict[str, list[Rewrite]] = {
     "scf.parallel": [_merge_nested, _short_dimensions],
     "scf.forall": [_short_dimensions, _unwritten_outputs, _static_bounds, _absorb_casts],
+    "tensor.parallel_insert_slice": [_absorb_source_cast],
     "tensor.dim": [_size_of_output],
 }
