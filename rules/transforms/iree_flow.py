@@ -1,7 +1,8 @@
 """`--apply iree-flow`: StableHLO's collectives as IREE's `flow.collective.*`.
 
 A channel stands for the groups: the default one where they are one group of all devices, else a split of it, whose
-colour and key each device looks up by its rank. Flow's collectives work along dimension 0, so others are moved there.
+colour and key each device looks up by its rank. Flow's collectives work along dimension 0, so others are moved there,
+with upstream ops: IREE reads those whether the input was StableHLO or MHLO.
 """
 
 from collections.abc import Callable, Sequence
@@ -173,9 +174,12 @@ def _describe(head: Head, type: Type) -> dict[str, str]:
 def _lower_one(
     name: str, scheme: Scheme, head: Head, x: Term, type: Type, channel: Term, attrs: dict[str, str], count: int
 ) -> Term:
-    if x.type.element is not type.element:
-        x = term("stablehlo.convert", x, type=x.type.with_element(type.element))
+    if type.is_float and x.type.element is not type.element and x.type.width == type.width:
+        raise Stays("it converts between floats of one width")
+    widen = "arith.extf" if type.is_float else "arith.extui" if x.type.is_unsigned or x.type.is_bool else "arith.extsi"
     x, result = _cast(x, signless(x.type)), signless(type)
+    if x.type.width < result.width:
+        x = term(widen, x, type=x.type.with_element(result.element))
     if not scheme.dimensions:
         return _cast(_communicate(name, x, x.type, attrs, channel), type)
     first, last = head.attrs[scheme.dimensions[0]], head.attrs[scheme.dimensions[-1]]
@@ -185,21 +189,35 @@ def _lower_one(
         return _cast(_move(x, 0, first), type)
     # What came from each device lies along dimension 0, and belongs in front of the concatenated one.
     x = _communicate(name, x, x.type, attrs, channel)
-    x = term("stablehlo.reshape", x, type=x.type.with_shape([count, result.shape[first], *x.type.shape[1:]]))
-    return _cast(term("stablehlo.reshape", _move(_move(x, 1, first + 1), 0, last), type=result), type)
+    rank, shape = len(result.shape), [count, result.shape[first], *x.type.shape[1:]]
+    x = term("tensor.expand_shape", x, reassociation=_pairing(0, rank), static_output_shape=shape)
+    x = _move(_move(x, 1, first + 1), 0, last)
+    return _cast(term("tensor.collapse_shape", x, reassociation=_pairing(last, rank), type=result), type)
+
+
+def _pairing(dimension: int, rank: int) -> list[list[int]]:
+    """The reassociation in which one dimension of `rank` stands for two."""
+    return [[each, each + 1] if each == dimension else [each + (each > dimension)] for each in range(rank)]
+
+
+def _empty(type: Type, source: Term, order: Sequence[int]) -> Term:
+    """A tensor whose dynamic sizes are those of the source's dimensions, in this order."""
+    dynamic = [dimension for dimension, size in zip(order, type.shape) if size is None]
+    return term("tensor.empty", *(term("tensor.dim", source, constant(INDEX, each)) for each in dynamic), type=type)
 
 
 def _communicate(name: str, source: Term, type: Type, attrs: dict[str, str], *rest: Term) -> Term:
-    dynamic = [position for position, size in enumerate(type.shape) if size is None]
-    sizes = [term("tensor.dim", source, constant(INDEX, position)) for position in dynamic]
-    target = term("tensor.empty", *sizes, type=type)
-    return term(f"flow.collective.{name}", target, *sizes, source, *rest, type=type, tied_operands=[0], **attrs)
+    target = _empty(type, source, range(len(type.shape)))
+    return term(f"flow.collective.{name}", target, *target.args, source, *rest, type=type, tied_operands=[0], **attrs)
 
 
 def _move(x: Term, dimension: int, to: int) -> Term:
+    if dimension == to:
+        return x
     order = [each for each in range(len(x.type.shape)) if each != dimension]
     order.insert(to, dimension)
-    return x if dimension == to else term("stablehlo.transpose", x, permutation=order)
+    moved = x.type.with_shape(x.type.shape[each] for each in order)
+    return term("linalg.transpose", x, _empty(moved, x, order), permutation=order)
 
 
 def _cast(x: Term, type: Type) -> Term:
