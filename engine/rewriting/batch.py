@@ -20,6 +20,9 @@ from congrue.engine.rewriting.selection import Selection
 
 # Once the time is up, extraction may take this much longer, so that what was found is not lost.
 EXTRACTION_GRACE = 0.5
+# A round takes as long as the last and gains less, so a large function gets another only after a gain of this share.
+LARGE_UNIT = 20_000
+LEAST_GAIN = 0.01
 
 
 class Unit(NamedTuple):
@@ -72,7 +75,8 @@ class Batch:
         if encoded is None:
             return []
         unfinished = placer.followed_links if saturation.is_saturated else kept
-        return [self.units[n] for n in sorted(unfinished) if costs[n] + len(terms) < encoded[n]]
+        least_gains = [LEAST_GAIN * cost * (unit.size > LARGE_UNIT) for unit, cost in zip(self.units, encoded)]
+        return [self.units[n] for n in sorted(unfinished) if encoded[n] - costs[n] > len(terms) + least_gains[n]]
 
     def _extract(self, touched: set[int]) -> None:
         run = self.run

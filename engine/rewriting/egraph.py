@@ -19,18 +19,20 @@ from congrue.engine.terms import Term
 # An op with more operands is matched through its edges alone, rather than given a table of its own.
 MOST_COLUMNS = 12
 
+# Each step merges the users of what the last one merged. The next round's encoding finishes a longer cascade.
+MOST_CONGRUENCE_STEPS = 50
+
+# `V` gives a term's class. An op's table maps (class, label, operands' classes) to the oldest such term. Loading such
+# rows merges nothing, and so takes a third of the time that constructors, with a union each, do.
 _PRELUDE = """
-(sort E) (constructor V (i64) E) (function first (E) i64 :merge (min old new))
-(ruleset load) (ruleset merged) (ruleset search) (ruleset clear)
+(sort E) (constructor V (i64) E)
+(ruleset load) (ruleset congruence) (ruleset search) (ruleset clear)
 (relation in_union (i64 i64))
-(rule ((in_union a b)) ((union (V a) (V b)) (delete (in_union a b))) :ruleset load)
-(relation in_leaf (i64))
-(rule ((in_leaf i)) ((set (first (V i)) i)) :ruleset load)
+(rule ((in_union a b)) ((union (V a) (V b))) :ruleset load)
 (relation in_const (i64)) (relation const (E))
 (rule ((in_const i)) ((const (V i))) :ruleset load)
-(relation alias (i64 i64))
-(rule ((= c (V i)) (= r (first c)) (< r i)) ((alias r i)) :ruleset merged)
-(rule ((alias r i)) ((delete (alias r i))) :ruleset clear)
+(relation congruent (i64 i64))
+(rule ((congruent n m)) ((delete (congruent n m))) :ruleset clear)
 """
 
 
@@ -62,6 +64,8 @@ class EGraph:
         self._added: dict[str, list[Term]] = {}
         self._widths: set[int] = set()
         self._queries = count()
+        self._congruences: list[str] = []
+        self._has_unions = False
 
     def add(self, terms: Iterable[Term]) -> None:
         groups: dict[tuple[str, int], list[Term]] = {}
@@ -71,9 +75,7 @@ class EGraph:
         for (key, arity), group in groups.items():
             if key == "const":
                 self._rows.setdefault("in_const", []).extend([f"{term.id}\n" for term in group])
-            elif key == "leaf" or arity > MOST_COLUMNS:
-                self._rows.setdefault("in_leaf", []).extend([f"{term.id}\n" for term in group])
-            else:
+            elif key != "leaf" and arity <= MOST_COLUMNS:
                 rows = self._rows.setdefault("in_" + self._table(key, arity, group[0].head.op.commutative), [])
                 for term in group:
                     label, args = labels.setdefault((term.head, term.scope), len(labels)), term.args
@@ -86,6 +88,7 @@ class EGraph:
                 self._add_edges(self._edges[key], group)
 
     def union(self, first: int, second: int) -> None:
+        self._has_unions = True
         self._rows.setdefault("in_union", []).append(f"{first}\t{second}\n")
 
     def watch(self, outline: Outline) -> int:
@@ -110,8 +113,12 @@ class EGraph:
             (self._folder / relation).write_text("".join(rows))
             self._commands.append(f'(input {relation} "{self._quoted}/{relation}")')
         self._rows = {}
-        self._commands.append("(run load 1) (run merged 1)")
-        return self._read(["alias"])
+        self._commands.append("(run load 1)")
+        if not self._has_unions:  # terms are shared as they are made, so none are congruent yet
+            return []
+        self._commands += [*self._congruences, f"(run congruence {MOST_CONGRUENCE_STEPS})"]
+        self._congruences = []
+        return self._read(["congruent"])
 
     def search(self) -> list[tuple[int, ...]]:
         """The matches that are new since the last search, in an order that never varies."""
@@ -127,20 +134,21 @@ class EGraph:
         return sorted([tuple(map(int, line.split(",")[1:-1])) for line in lines])
 
     def _table(self, key: str, arity: int, commutative: bool) -> str:
-        """The constructor gives congruence; the function beside it says which term a node is."""
         if (key, arity) not in self._tables:
             name = self._tables[key, arity] = f"op{len(self._tables)}"
             columns = [f"a{position}" for position in range(arity)]
-            row = f"(in_{name} i label {' '.join(columns)})"
             classes = [f"(V {column})" for column in columns]
-            actions = [f"(set (first (V i)) i) (delete {row})"]
-            for order in (classes, classes[::-1]) if commutative and key and arity == 2 else (classes,):
-                node = f"label {' '.join(order)}"
-                actions.append(f"(union (V i) ({name} {node})) (set (term_{name} (V i) {node}) i)")
+            orders = (classes, classes[::-1]) if commutative and key and arity == 2 else (classes,)
+            actions = " ".join(f"(set ({name} (V i) label {' '.join(order)}) i)" for order in orders)
+            node = f"label {' '.join(columns)}"
             self._commands.append(
-                f"(constructor {name} (i64 {'E ' * arity}) E) (relation in_{name} (i64 i64 {'i64 ' * arity}))"
-                f"(function term_{name} (E i64 {'E ' * arity}) i64 :merge (min old new))"
-                f"(rule ({row}) ({' '.join(actions)}) :ruleset load)"
+                f"(relation in_{name} (i64 i64 {'i64 ' * arity}))"
+                f"(function {name} (E i64 {'E ' * arity}) i64 :merge (min old new))"
+                f"(rule ((in_{name} i {node})) ({actions}) :ruleset load)"
+            )
+            self._congruences.append(
+                f"(rule ((= n ({name} c {node})) (= m ({name} d {node})) (< n m))"
+                " ((union c d) (congruent n m)) :ruleset congruence)"
             )
         return self._tables[key, arity]
 
@@ -183,5 +191,5 @@ class EGraph:
         else:
             classes = " ".join([self._atoms(operand, named, fresh, atoms, nodes) for operand in operands])
             table = self._table(key, len(operands), commutative)
-            atoms.append(f"(= {node} (term_{table} {own} x{next(fresh)} {classes}))")
+            atoms.append(f"(= {node} ({table} {own} x{next(fresh)} {classes}))")
         return own
