@@ -23,7 +23,7 @@ class Slot:
 
 
 def slots_of(op: Op) -> list[Slot]:
-    ends = [block.ops[-1] for region in op.regions for block in region]
+    ends = [block.ops[-1] for region in op.regions for block in region if block.ops]
     if op.name in BRANCHING:
         yields = [end for end in ends if end.name in YIELDS]
         return [Slot([result], [(end, i) for end in yields]) for i, result in enumerate(op.results)]

@@ -39,7 +39,7 @@ def count(span: Range, context: Context, unsigned: bool = False) -> int | None:
     """A step that is not positive is undefined behaviour, so nothing has to hold for one."""
     lower, upper, step = (each if isinstance(each, int) else context.resolve(each) for each in span)
     first, last, stride = (_number(each, context, unsigned) for each in (lower, upper, step))
-    if lower is upper:
+    if lower is upper or stride == 0:
         return 0
     if first == 0 and upper is step and stride is None:
         return 1
@@ -83,7 +83,7 @@ def _width(type: Type, context: Context) -> int | None:
 def _offset(lower: Bound, upper: Bound, context: Context, unsigned: bool) -> int | None:
     """The constant that is added to `lower`, without wrapping, to give `upper`."""
     added = None if isinstance(upper, int) else context.producer(upper, "arith.addi")
-    head = added and context.decoder.head(added)
+    head = context.decoder.head(added) if added else None
     if added is None or head is None or ("nuw" if unsigned else "nsw") not in head.flags:
         return None
     left, right = context.operands(added)
@@ -97,7 +97,7 @@ def _count_while(loop: Op, context: Context) -> tuple[bool, int | None]:
     if context.number(condition) == 0:
         return True, 0
     compare = context.producer(condition, "arith.cmpi", "stablehlo.compare")
-    head = compare and context.decoder.head(compare)
+    head = context.decoder.head(compare) if compare else None
     if compare is None or head is None:
         return False, None
     counter, bound = context.operands(compare)
