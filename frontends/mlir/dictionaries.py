@@ -23,7 +23,7 @@ def hide(text: str, keys: Keys) -> list[Edit]:
     changes = []
     for name, hidden in keys.items():
         key = re.compile(rf"[{{,]\s*({'|'.join(hidden)})(?=\s*[=,}}])")
-        for op in edits.find(rf"(?<![\w.@%#!$^-]){re.escape(name)}(?![\w.])", text):
+        for op in edits.find(rf"(?<![\w.@%#!$^-]){re.escape(name)}(?![\w.])", text, name):
             following = re.compile(_NEXT_OP).search(text, op.end())
             end = following.start() if following else len(text)
             if (start := text.find("{", op.end(), end)) >= 0:
@@ -32,7 +32,7 @@ def hide(text: str, keys: Keys) -> list[Edit]:
 
 
 def reveal(text: str) -> list[Edit]:
-    return edits.replacing(re.escape(PREFIX), lambda _: "", text)
+    return edits.replacing(re.escape(PREFIX), lambda _: "", text, PREFIX)
 
 
 def hide_op(op: Op, keys: set[str]) -> None:

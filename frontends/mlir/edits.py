@@ -7,21 +7,37 @@ from congrue.engine.ir.scanner import QUOTED
 
 Edit = tuple[int, int, str]  # start, end, replacement
 
-
-def find(pattern: str, text: str) -> Iterator[re.Match[str]]:
-    """The matches that start outside strings and comments. A match may itself be a string."""
-    for found in re.finditer(rf"(?:{pattern})|(?P<skipped>{QUOTED.pattern}|//.*)", text, re.A):
-        if found.start("skipped") < 0:
-            yield found
+_LOOKAHEAD = 200  # how far past its line a pattern may look
 
 
-def occurs(pattern: str, text: str) -> bool:
+def find(pattern: str, text: str, *hints: str) -> Iterator[re.Match[str]]:
+    """The matches that start outside strings and comments. A match may itself be a string.
+
+    With `hints`, only lines that hold one of them are searched, which is many times quicker.
+    """
+    search = re.compile(rf"(?:{pattern})|(?P<skipped>{QUOTED.pattern}|//.*)", re.A)
+    for start, end in sorted({line for hint in hints for line in _lines(hint, text)}) if hints else [(0, len(text))]:
+        for found in search.finditer(text, start, end + _LOOKAHEAD):
+            if found.start() >= end:
+                break
+            if found.start("skipped") < 0:
+                yield found
+
+
+def occurs(pattern: str, text: str, *hints: str) -> bool:
     """Quick when it does not, provided that the pattern starts with a literal."""
-    return re.search(pattern, text) is not None and next(find(pattern, text), None) is not None
+    return re.search(pattern, text) is not None and next(find(pattern, text, *hints), None) is not None
 
 
-def replacing(pattern: str, replacement: Callable[[re.Match[str]], str], text: str) -> list[Edit]:
-    return [(found.start(), found.end(), replacement(found)) for found in find(pattern, text)]
+def replacing(pattern: str, replacement: Callable[[re.Match[str]], str], text: str, *hints: str) -> list[Edit]:
+    return [(found.start(), found.end(), replacement(found)) for found in find(pattern, text, *hints)]
+
+
+def _lines(hint: str, text: str) -> Iterator[tuple[int, int]]:
+    end = 0
+    while (found := text.find(hint, end)) >= 0:
+        end = text.find("\n", found) + 1 or len(text)
+        yield text.rfind("\n", 0, found) + 1, end
 
 
 class Edited:

@@ -16,13 +16,13 @@ _QUOTED_KINDS = ("add", "mul", "and", "or", "xor")
 
 def detect(text: str, spelling: Spelling) -> None:
     spelling.quoted_gpu_op = '"gpu.all_reduce"' in text and edits.occurs(r'op(?<!\wop)\s*=\s*"', text)
-    if "#gpu" in text and (found := next(edits.find(_ENUM, text), None)):
+    if found := next(edits.find(_ENUM, text, "#gpu"), None):
         spelling.dotted_gpu_enums = found[1] is not None
 
 
 def respelling(text: str, dotted: Converter | bool | None) -> list[Edit]:
     """Spell each enumeration with a dot or without, or as a converter wants it."""
-    if dotted is None or "#gpu" not in text:
+    if dotted is None:
         return []
 
     def respell(found: re.Match[str]) -> str:
@@ -31,7 +31,7 @@ def respelling(text: str, dotted: Converter | bool | None) -> list[Edit]:
         wanted = dotted if isinstance(dotted, bool) else dotted.accepts(with_dot)
         return with_dot if wanted else f"#gpu<{name} {found[3]}>"
 
-    return edits.replacing(_ENUM, respell, text)
+    return edits.replacing(_ENUM, respell, text, "#gpu")
 
 
 def unquote(op: Op) -> None:

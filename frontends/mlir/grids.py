@@ -20,7 +20,7 @@ _HIGHEST_RANK = 2**15  # an axis is an i16
 
 
 def detect(text: str, spelling: Spelling) -> None:
-    if "mesh." not in text or not edits.occurs(r'mesh\.(?:mesh|cluster)\b|"mesh\.(?:mesh|cluster)"', text):
+    if not any(edits.find(r'(?<![\w.])"?mesh\.(?:mesh|cluster)\b', text, "mesh.")):
         return
     ranked = edits.occurs(r'mesh\.cluster\s[^(]*\(\s*rank\b|"mesh\.cluster"[^\n]*\brank\b', text)
     released = edits.occurs(r"mesh\.\w+\s+%\S+\s+on\b", text)
@@ -53,9 +53,12 @@ def to_shard(op: Op, spelling: Spelling) -> None:
     op.attributes = tuple(pair for pair in op.attributes if "." in pair[0])
 
 
-def from_shard(op: Op, spelling: Spelling) -> None:
+def from_shard(op: Op, spelling: Spelling, generic: bool) -> None:
     if op.name == "shard.grid":
-        op.name, op.properties = spelling.grids.get(op.get("sym_name") or "", ("mesh.mesh", op.properties))
+        op.name, original = spelling.grids.get(op.get("sym_name") or "", ("mesh.mesh", op.properties))
+        # In generic form only `rank` marks the draft, so a released cluster gives its `shape` there.
+        if not generic or spelling.grid_dialect == "draft":
+            op.properties = original
     elif op.name in _OPS_BACK:
         pairs = {_KEYS_BACK.get(key, key): text for key, text in _without_defaults(dict(op.properties))}
         if "reduction" in pairs:

@@ -21,9 +21,9 @@ def check_size(text: str, file: str) -> None:
 
 def check_nesting(text: str, file: str) -> None:
     """A rough count in bulk clears nearly every input. Only what it suspects is read token by token."""
-    others = bytes(set(range(256)) - set(b"()[]{}<>-"))
+    others = bytes(set(range(256)) - set(b"()[]{}<>"))
     steps = (text[start : start + _STEP].encode(errors="replace") for start in range(0, len(text), _STEP))
-    marks = b"".join(step.translate(None, others) for step in steps).replace(b"->", b"")
+    marks = b"".join(step.replace(b"->", b"").translate(None, others) for step in steps)
     for pair in _PAIRS:
         brackets = marks.translate(None, bytes(set(range(256)) - set(pair.encode()))).replace(pair.encode(), b"")
         if max(accumulate(1 if mark == ord(pair[0]) else -1 for mark in brackets), default=0) >= limits.MAX_NESTING:

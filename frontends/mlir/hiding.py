@@ -37,7 +37,8 @@ def hide(text: str, file: str, dialects: Collection[str], spelling: Spelling) ->
     )
     scanner, changes = Scanner(text, file), []
     # What is followed by `=` or `,` is the key of an attribute.
-    for found in edits.find(rf'"({names})"(?=\s*\(\s*[%)])|(?<![\w.@%#!$^-])({names})(?!\s*[=,])', text):
+    pattern = rf'"({names})"(?=\s*\(\s*[%)])|(?<![\w.@%#!$^-])({names})(?!\s*[=,])'
+    for found in edits.find(pattern, text, *(f"{each}." for each in dialects), *spelling.older_syntax):
         name, start, scanner.position = found[1] or found[2], found.start(), found.end()
         if name == "sdy.mesh":
             parts = _read_generic(scanner) if found[1] else _read(FORMATS[name], scanner)
@@ -87,7 +88,7 @@ def reveal(text: str, spelling: Spelling) -> str:
     if PREFIX not in text:
         return text
     scanner, changes = Scanner(text, "<output>"), []
-    for found in edits.find(rf'"{re.escape(PREFIX)}([^"]+)"|{_STAND_IN}', text):
+    for found in edits.find(rf'"{re.escape(PREFIX)}([^"]+)"|{_STAND_IN}', text, PREFIX):
         name, start, scanner.position = found[1], found.start(), found.end()
         if name is None:
             pairs = dict(scanner.dictionary())

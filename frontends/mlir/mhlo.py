@@ -40,9 +40,8 @@ _LIST_KEYS = frozenset(_LISTS.split())
 
 
 def has_ops(text: str, dialect: str) -> bool:
-    if dialect + "." not in text:
-        return False
-    return any((found[1] or found[2]) in SHARED for found in edits.find(_ops(dialect, r"(\w+)", r"(\w+)"), text))
+    found = edits.find(_ops(dialect, r"(\w+)", r"(\w+)"), text, dialect + ".")
+    return any((op[1] or op[2]) in SHARED for op in found)
 
 
 def renaming(text: str, old: str, new: str, ops: bool) -> list[Edit]:
@@ -50,7 +49,7 @@ def renaming(text: str, old: str, new: str, ops: bool) -> list[Edit]:
     pattern = rf"[#!]{old}[.<](?:{_ATTRIBUTES_AND_TYPES})\b"
     if ops:
         pattern += "|" + _ops(old, "return" if old == "mhlo" else r"\w+", f"(?:{'|'.join(sorted(SHARED))})")
-    return edits.replacing(pattern, lambda found: found[0].replace(old, new, 1), text)
+    return edits.replacing(pattern, lambda found: found[0].replace(old, new, 1), text, old)
 
 
 def to_stablehlo(op: Op) -> None:

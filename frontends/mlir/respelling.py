@@ -42,7 +42,7 @@ def for_converter(text: str, file: str, converter: Converter, spelling: Spelling
     if mhlo.has_ops(text, "mhlo") and not converter.knows("mhlo"):
         changes += mhlo.renaming(text, "mhlo", "stablehlo", ops=True)
     if spelling.bare_func:
-        changes += edits.replacing(_BARE_FUNC, lambda _: "func.func", text)
+        changes += edits.replacing(_BARE_FUNC, lambda _: "func.func", text, "func")
     if spelling.quoted_gpu_op:
         changes += edits.replacing(r'"gpu\.all_reduce"', lambda _: f'"{hiding.PREFIX}gpu.all_reduce"', text)
     return Edited(text, changes)
@@ -95,7 +95,7 @@ def after_converter(text: str, spelling: Spelling) -> str:
     if spelling.in_dictionary:
         changes += dictionaries.reveal(text)
     if spelling.bare_func:
-        changes += edits.replacing(r"(?<![\w.@])func\.func\b", lambda _: "func", text)
+        changes += edits.replacing(r"(?<![\w.@])func\.func\b", lambda _: "func", text, "func.func")
     return Edited(text, changes).text
 
 
@@ -111,7 +111,7 @@ def _respell(op: Op, spelling: Spelling, converter: Converter | None) -> None:
     if converter and op.name in spelling.in_dictionary:
         dictionaries.hide_op(op, spelling.in_dictionary[op.name])
     if dialect == "shard" and spelling.grid_dialect != "shard":
-        grids.from_shard(op, spelling)
+        grids.from_shard(op, spelling, generic=converter is None)
         dialect = op.name.partition(".")[0]
     elif op.name == "gpu.all_reduce" and spelling.quoted_gpu_op:
         gpu.quote(op)
