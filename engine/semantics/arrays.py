@@ -80,6 +80,8 @@ class Array:
     @staticmethod
     def from_constant(constant: Constant) -> "Array":
         type = constant.type
+        if not type.is_static:
+            raise CannotRun(f"{type} has no fixed size")
         if constant.bits is not None and type.is_integer:
             return Array.full(type.element, type.shape, constant.bits)
         if constant.bits is not None:
