@@ -86,10 +86,9 @@ class Machine(Lanes):
             whole = head.op.name.endswith("select") and head.operand_types[0].rank == 0  # picks a whole arm
             self.undefined(len(shapes) > 1 and not whole, "the operands' shapes disagree")
         permitted = head.flags | self.settings.allow if self.settings.allow else head.flags
-        if "nsz" in permitted and _obeys_fast_math(head):
-            operands = tuple(map(self._either_zero, operands))
+        meaning = _on_either_zero if "nsz" in permitted and _obeys_fast_math(head) else head.op.meaning
         around = self.settings.around
-        made = around(self, head, operands, head.op.meaning) if around else head.op.meaning(self, head, *operands)
+        made = around(self, head, operands, meaning) if around else meaning(self, head, *operands)
         results = made if type(made) is list else [] if made is None else [made]
         for number, (each, type_) in enumerate(zip(results, head.types)):
             # A meaning may leave an integer with the signedness that it computed in.
@@ -115,7 +114,7 @@ class Machine(Lanes):
             raise CannotRun("an unknown function has no value")
         return run_unknown(self, self.op, list(operands), pure=True)
 
-    def _either_zero(self, x: Datum) -> Datum:
+    def either_zero(self, x: Datum) -> Datum:
         return self.either("nsz", x.eq(0), x, x.__neg__) if type(x) is Array and x.element.is_float else x
 
     def _fast_math(self, head: Head, permitted: frozenset[str], result: Array, operands: Sequence[Array]) -> Array:
@@ -129,7 +128,7 @@ class Machine(Lanes):
         if result.element.is_float:
             for flag in permitted.intersection(_VALUE_CHANGING):
                 self.note_freedom(flag)
-        return self._either_zero(result) if "nsz" in permitted else result
+        return self.either_zero(result) if "nsz" in permitted else result
 
     def execute(self, op: Op) -> Jump | None:
         """Run one op on the values known so far."""
@@ -239,6 +238,11 @@ class Machine(Lanes):
         if rounds and parts[0].shape[-1] > 2 and any(not each.element.is_integer for each in inputs):
             self.note_freedom("reduction order")
         return fold_last(lambda a, b: self.map(region, [*a, *b]), parts)
+
+
+def _on_either_zero(machine: Machine, head: Head, *operands: Datum) -> Any:
+    assert head.op.meaning is not None
+    return head.op.meaning(machine, head, *map(machine.either_zero, operands))
 
 
 def _obeys_fast_math(head: Head) -> bool:
