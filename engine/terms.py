@@ -66,6 +66,11 @@ def term(name: str, *args: Term, type: Type | None = None, **attrs: Any) -> Term
     return Term(make_head(op, attrs, [arg.head.type for arg in args], type), args)
 
 
+def pick(whole: Term, position: int) -> Term:
+    """One of an op's several results."""
+    return term("result", whole, index=position)
+
+
 def constant(type: Type, value: Any, op_name: str = "arith.constant") -> Term:
     return Term(constant_head(value if isinstance(value, Constant) else Constant.of(type, value), op_name))
 
@@ -144,3 +149,11 @@ class Analysis(Generic[Fact]):
             self._busy = was_busy
         assert subject.facts is not None
         return subject.facts[slot]
+
+
+def drafted(root: Term) -> list[Term]:
+    """The terms of a right side that are new."""
+    found = [root] if root.id < 0 and root.source is None else []
+    for term in found:
+        found += [arg for arg in term.args if arg.id < 0 and arg.source is None and arg not in found]
+    return found

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from congrue import mlir
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.language.library import Rules
-from congrue.engine.ops import FAST_MATH
+from congrue.engine.permissions import permissions
 from congrue.engine.options import Options
 from congrue.engine.rewriting.cost import Costs
 from congrue.engine.rewriting.measuring import Measure, measure
@@ -19,6 +19,9 @@ from congrue.engine.rewriting.report import FOLD, Report
 from congrue.engine.rewriting.rounds import optimize_modules
 
 if TYPE_CHECKING:
+    from congrue.engine.explanation.steps import Explanation
+    from congrue.engine.explanation.why_not import Finding
+    from congrue.suggesting import Suggestion
     from congrue.engine.verification.verdicts import Verdict
 
 RuleSource = Rules | str | PathLike[str]
@@ -47,6 +50,7 @@ class Result:
     report: Report
     documents: list[mlir.Document]  # the output, one for each chunk of a split file
     reread: Callable[[], mlir.Reading]  # the input anew, since it was rewritten in place
+    again: Callable[..., "Result"]  # optimises the input anew, with these settings changed
     verdict: "Verdict | None" = None  # with `check`
 
     @cached_property
@@ -63,6 +67,29 @@ class Result:
 
     def __str__(self) -> str:
         return self.text
+
+    @cached_property
+    def recorded(self) -> "Result":
+        """This run with its history kept: itself under `explain=True`, else a repeat of it."""
+        return self if self.options.explain else self.again(explain=True)
+
+    def explain(self) -> "Explanation":
+        """The named steps from the input to the output."""
+        from congrue.engine.explanation.steps import Explanation
+
+        return Explanation(self.recorded.report.history, self.options)
+
+    def why_not(self, rule: str) -> "Finding":
+        """What kept a rule from changing the result, if anything did."""
+        from congrue.engine.explanation.why_not import why_not
+
+        return why_not(list(self.rules.only(rule)), self.recorded.report, self.explain(), self.options)
+
+    def suggest(self) -> list["Suggestion"]:
+        """What each permission that was not granted would save."""
+        from congrue.suggesting import suggest
+
+        return suggest(self)
 
     def stats(self) -> str:
         before, after, report = self.before, self.after, self.report
@@ -113,16 +140,21 @@ def optimize(
     start_reading = partial(mlir.Reading, text, file, mlir_opt, split_input_file)
     reading = reading or start_reading()
     disabled = _words(disable)
-    options = Options(_permissions(allow, fast_math), apply=_words(apply), params=params or {}, **settings)
+    options = Options(permissions(allow, fast_math), apply=_words(apply), params=params or {}, **settings)
     options = replace(
         options, folds=default_rules and FOLD not in disabled, skeleton=default_rules and SKELETON not in disabled
     )
-    with _collector_paused():
-        chosen = _choose(rules, default_rules, [name for name in disabled if name not in (FOLD, SKELETON)], trust_rules)
-        documents = reading.documents()
-        report = optimize_modules([each.module.op for each in documents], list(chosen), options)
-        output = mlir.write_all(documents, generic)
-    result = Result(output, text, chosen, options, report, documents, start_reading)
+    chosen = _choose(rules, default_rules, [name for name in disabled if name not in (FOLD, SKELETON)], trust_rules)
+
+    def run(started: mlir.Reading | None = None, **changes: Any) -> Result:
+        changed = replace(options, **changes)
+        with _collector_paused():
+            documents = (started or start_reading()).documents()
+            report = optimize_modules([each.module.op for each in documents], list(chosen), changed)
+            output = mlir.write_all(documents, generic)
+        return Result(output, text, chosen, changed, report, documents, start_reading, run)
+
+    result = run(reading)
     if check:
         result.verdict = _judge(result, seed)
     return result
@@ -131,15 +163,6 @@ def optimize(
 def _words(given: str | Iterable[str]) -> tuple[str, ...]:
     listed = [given] if isinstance(given, str) else given
     return tuple(word for each in listed for word in each.replace(",", " ").split())
-
-
-def _permissions(allow: str | Iterable[str], fast_math: bool) -> frozenset[str]:
-    words = _words(allow)
-    for word in words:
-        if word not in FAST_MATH:
-            hint = did_you_mean(word, FAST_MATH) or f"; there are {', '.join(FAST_MATH)}"
-            raise CongrueError(f"error: unknown permission '{word}'{hint}")
-    return frozenset(FAST_MATH if fast_math else words)
 
 
 def _choose(given: RuleSource | Iterable[RuleSource], default: bool, disabled: list[str], trust: bool) -> Rules:

@@ -42,7 +42,7 @@ class Constant:
     @staticmethod
     def of(type: Type, value: Any) -> "Constant":
         """A number as a splat, or an array. Integers wrap and floats round; ValueError if nothing fits."""
-        if not type.is_static:
+        if not type.is_static and not (type.kind == "vector" and isinstance(value, int | float)):
             raise ValueError(f"{type} has no constants")
         if isinstance(value, int | float):
             return _intern(type, to_bits(type.element, value))
@@ -205,7 +205,7 @@ def _from_bytes(type: Type, data: bytes) -> Constant:
 
 def _decode(type: Type, literal: str) -> Constant:
     element = type.element
-    if not type.is_static:
+    if not type.is_static and type.kind != "vector":  # a scalable vector has splats
         raise ValueError(f"{type} is not static")
     if not element.is_integer and element.text not in _PACKED:
         float_dtype(element)

@@ -1,7 +1,7 @@
 """One round on a batch of functions that share an e-graph: encode, saturate, extract, place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from congrue.engine.heads import Decoder
@@ -17,6 +17,7 @@ from congrue.engine.rewriting.placement import Placer
 from congrue.engine.rewriting.report import Report
 from congrue.engine.rewriting.saturation import Saturation
 from congrue.engine.rewriting.selection import Selection
+from congrue.engine.terms import Term
 
 # Once the time is up, extraction may take this much longer, so that what was found is not lost.
 EXTRACTION_GRACE = 0.5
@@ -31,6 +32,7 @@ class Unit(NamedTuple):
     regions: Sequence[Region]
     decoder: Decoder
     size: int  # in ops
+    name: str
 
 
 @dataclass
@@ -57,13 +59,13 @@ class Batch:
         for unit in self.units:
             self.encoder.unit(unit.regions, unit.decoder)
         input_size = len(terms)
-        saturation = Saturation(self.builder, run.deadline)
+        self.saturation = saturation = Saturation(self.builder, run.deadline)
         self.classes = saturation.run() if saturate else Classes(terms)
         self.choices = choices = Choices(self.classes, self.encoder.roots, run.costs)
-        encoded = self._costs() if choices.options else None
+        encoded = self.costs() if choices.options else None
         if choices.options:
             self._extract({choices.leaders[term.id] for term in (*self.classes.matched, *terms[input_size:])})
-        costs = self._costs()
+        costs = self.costs()
         # The lowest bits only break ties.
         kept = {
             n for n, cost in enumerate(costs) if whatever_the_cost or cost - len(terms) <= self.encoder.input_costs[n]
@@ -71,12 +73,21 @@ class Batch:
         placer = Placer(choices, self.encoder.scopes)
         placer.place(kept)
         if run.options.explain:
+            self.kept, self.output_roots = kept, self._read_back()
             run.report.history.append(self)
         if encoded is None:
             return []
         unfinished = placer.followed_links if saturation.is_saturated else kept
         least_gains = [LEAST_GAIN * cost * (unit.size > LARGE_UNIT) for unit, cost in zip(self.units, encoded)]
         return [self.units[n] for n in sorted(unfinished) if encoded[n] - costs[n] > len(terms) + least_gains[n]]
+
+    def _read_back(self) -> list[Term]:
+        """The roots as they now stand in the IR, for an explanation to be held against."""
+        run = self.run
+        encoder = Encoder(Builder(Selection(), replace(run.options, explain=False), run.costs, Report(), False))
+        for unit in self.units:
+            encoder.unit(unit.regions, unit.decoder)
+        return encoder.roots
 
     def _extract(self, touched: set[int]) -> None:
         run = self.run
@@ -88,7 +99,7 @@ class Batch:
             if not extract_exactly(self.choices, run.deadline):
                 run.report.hit("time")
 
-    def _costs(self) -> list[int]:
+    def costs(self) -> list[int]:
         totals, choices = [0] * len(self.units), self.choices
         for term, cost, references in zip(choices.terms, choices.costs, choices.references):
             if references:

@@ -11,10 +11,10 @@ from congrue.engine.language.rule import Match, Rule
 from congrue.engine.ops import Effect, IllTyped, elements
 from congrue.engine.options import Options
 from congrue.engine.rewriting.cost import Costs
-from congrue.engine.rewriting.report import FOLD, Report, Rewrite
+from congrue.engine.rewriting.report import FOLD, Entry, Report
 from congrue.engine.rewriting.scopes import Scope
 from congrue.engine.rewriting.selection import Selection
-from congrue.engine.terms import LEAF, RESULT, Term
+from congrue.engine.terms import LEAF, RESULT, Term, drafted
 
 MOST_FOLDED_ELEMENTS = 2048
 MOST_FOLDED_WORK = 1 << 20
@@ -29,7 +29,7 @@ class Builder:
         self.both_widths = has_index and options.index_width is None
         self.terms: list[Term] = []
         self.is_exact = True  # cleared by any rewrite that may not merge classes
-        self.rewrites: list[Rewrite] | None = [] if options.explain else None
+        self.journal: list[Entry] | None = [] if options.explain else None
         self._shared: dict[tuple[Any, ...], Term] = {}
         self._folded: dict[tuple[Head, ...], list[Head] | None] = {}
         self._depth = self._fuel = 0
@@ -86,17 +86,20 @@ class Builder:
             return draft.source
         taken = {} if taken is None else taken
         if draft not in taken:
-            taken[draft] = self.add(draft.head, tuple([self.take(arg, scope, taken) for arg in draft.args]), scope)
+            args = tuple([self.take(arg, scope, taken) for arg in draft.args])
+            if self.journal is not None and args != draft.args:
+                self.journal.append(Entry(None, draft, Term(draft.head, args), self.is_exact))
+            taken[draft] = self.add(draft.head, args, scope)
         return taken[draft]
 
     def fire(self, rule: Rule, before: Term, match: Match, scope: Scope) -> Term:
-        after, saw_flags, _ = match
+        after, saw_flags, matched = match
         self.report.fired[rule.name] += 1
         # What only the ops' own flags allow must not spread to their unflagged equals.
         if not (rule.merges and saw_flags and (rule.needs <= self.options.allow or not before.head.flags)):
             self.is_exact = False
-        if self.rewrites is not None:
-            self.rewrites.append(Rewrite(rule, before, after))
+        if self.journal is not None:
+            self.journal.append(Entry(rule, before, after, self.is_exact, matched))
         return self.take(after, scope)
 
     def may_move(self, match: Match, scope: Scope) -> bool:
@@ -104,7 +107,7 @@ class Builder:
         stands_outside = any(
             node.head.op.effect is Effect.PINNED and (node.scope or scope) is not scope for node in match[2]
         )
-        return not stands_outside or not any(new.head.op.effect is Effect.PINNED for new in _drafted(match[0]))
+        return not stands_outside or not any(new.head.op.effect is Effect.PINNED for new in drafted(match[0]))
 
     def _simplify(self, term: Term, rules: list[Rule], scope: Scope) -> Term | None:
         if not self._depth:
@@ -129,7 +132,7 @@ class Builder:
         if after.head is term.head and after.args == term.args:
             return False
         # A cast is not counted, so that it can travel until it meets its opposite.
-        heads = [new.head for new in _drafted(after)]
+        heads = [new.head for new in drafted(after)]
         cost = sum(self.costs[head] for head in heads if not head.constant and "retyping" not in head.op.classes)
         return cost <= self.costs[term.head] and self.may_move(match, scope)
 
@@ -139,16 +142,17 @@ class Builder:
             return None
         heads = (whole.head, *[arg.head for arg in whole.args])
         if heads not in self._folded:
-            self._folded[heads] = self._compute(whole)
+            self._folded[heads] = self.evaluate(whole)
         if (results := self._folded[heads]) is None:
             return None
         self.report.fired[FOLD] += 1
-        self.is_exact &= term.type.is_integer and not whole.head.flags
-        if self.rewrites is not None:
-            self.rewrites.append(Rewrite(None, term, Term(results[position])))
+        # A folded float may be an ulp off, unless it was only moved.
+        self.is_exact &= (term.type.is_integer or not whole.head.op.work(whole.head).flops) and not whole.head.flags
+        if self.journal is not None:
+            self.journal.append(Entry(FOLD, term, Term(results[position]), self.is_exact, (whole,)))
         return self.add(results[position], (), scope)
 
-    def _compute(self, term: Term) -> list[Head] | None:
+    def evaluate(self, term: Term) -> list[Head] | None:
         head, op = term.head, term.head.op
         constants = [arg.constant for arg in term.args if arg.constant]
         if not head.key or op.meaning is None or op.effect is Effect.PINNED:
@@ -166,11 +170,3 @@ class Builder:
             return None if results is None else [constant_head(result, op.constant_op) for result in results]
         except IllTyped:
             return None
-
-
-def _drafted(root: Term) -> list[Term]:
-    """The terms of a right side that are new."""
-    found = [root] if root.id < 0 and root.source is None else []
-    for term in found:
-        found += [arg for arg in term.args if arg.id < 0 and arg.source is None and arg not in found]
-    return found

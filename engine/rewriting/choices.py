@@ -66,6 +66,9 @@ class Choices:
                 self.costs[number] = found[0].cost
         return options
 
+    def operands_of(self, term: Term) -> tuple[int, ...]:
+        return tuple([self.leaders[arg.id] for arg in term.args])
+
     def current(self, number: int) -> Option:
         return Option(self.costs[number], self.operands[number], self.picked[number])
 

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from congrue.engine.heads import Decoder, Head, make_head
+from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ops import lookup
 from congrue.engine.payloads import float_op, floats
 from congrue.engine.rewriting.builder import Builder
+from congrue.engine.rewriting.report import Entry
 from congrue.engine.rewriting.scopes import MOST_WEIGHT, NESTING_WEIGHT, Scope, dominator_tree
-from congrue.engine.terms import RESULT, Term
+from congrue.engine.terms import Term, pick
 
 
 class Encoder:
@@ -22,6 +23,8 @@ class Encoder:
         self.add = add or builder.add
         self.scopes: dict[Block, Scope] = {}
         self.roots: list[Term] = []
+        self.input_roots: list[Term] = []  # with `explain`: the roots as written
+        self._inputs: dict[Value, Term] = {}
         self.input_costs: list[int] = []  # by unit, weighted
         self._terms: dict[Value, Term] = {}
         self._constants = Decoder()
@@ -29,6 +32,7 @@ class Encoder:
 
     def unit(self, regions: Sequence[Region], decoder: Decoder) -> None:
         self.input_costs.append(0)
+        self._terms = {}
         for region in regions:
             self._region(region, None, 1, decoder)
 
@@ -62,7 +66,7 @@ class Encoder:
     def _block(self, scope: Scope, decoder: Decoder) -> None:
         terms, add, steps, costs = self._terms, self.add, scope.steps, self.builder.costs
         heads = self._floating.setdefault(decoder, {})
-        cost = 0
+        cost, journal = 0, self.builder.journal
         for op in scope.block.ops:
             results, operands = op.results, op.operands
             head: Head | None = None
@@ -93,20 +97,34 @@ class Encoder:
                     self._keep(op, scope, decoder)
                     continue
             cost += costs[head]
+            if journal is not None:
+                self._note_input(op, head, operands, args)
             term = add(head, args, scope, op)
             steps.append((op, term))
             if len(results) == 1:
                 terms[results[0]] = term
             else:
                 for position, result in enumerate(results):
-                    picking = make_head(RESULT, {"index": position}, (term.type,))
-                    terms[result] = self.builder.add(picking, (term,), scope)
+                    picking = pick(term, position)
+                    if journal is not None:
+                        journal.append(Entry(None, self._inputs[result], picking, False))
+                    terms[result] = self.builder.add(picking.head, (term,), scope)
                     steps.append((op, terms[result]))
         self.input_costs[-1] += cost * scope.weight
+
+    def _note_input(self, op: Op, head: Head, operands: Sequence[Value], args: tuple[Term, ...]) -> None:
+        assert self.builder.journal is not None
+        written = Term(head, tuple([self._inputs.get(value, arg) for value, arg in zip(operands, args)]))
+        self.builder.journal.append(Entry(None, written, Term(head, args), False))
+        self._inputs[op.results[0]] = written
+        for position, result in enumerate(op.results if len(op.results) > 1 else ()):
+            self._inputs[result] = pick(written, position)
 
     def _keep(self, op: Op, scope: Scope, decoder: Decoder) -> None:
         operands = [self._term(value, scope) for value in op.operands]
         self.roots += operands
+        if self.builder.journal is not None:
+            self.input_roots += [self._inputs.get(value, term) for value, term in zip(op.operands, operands)]
         scope.steps.append((op, operands))
         if op.regions:
             entry = lookup(op.name)

@@ -10,12 +10,22 @@ from congrue.engine.terms import Term
 FOLD = "fold"  # constant folding goes by this name, as if it were a rule
 
 
-class Rewrite(NamedTuple):
-    """One firing. The operands of `before` that the pattern did not look into stand for their classes."""
+class Entry(NamedTuple):
+    """In the journal of a round: `after` refines `before`, for a cause that rests on earlier entries only."""
 
-    rule: Rule | None  # None for a fold
+    cause: Rule | str | None  # a rule or FOLD; None if the two are one op, and each operand refines its counterpart
     before: Term
-    after: Term  # as the rule built it, before its parts were simplified
+    after: Term
+    is_exact: bool  # whether `before` refines `after` too
+    matched: tuple[Term, ...] = ()  # the ops of `before` that a rule's pattern names
+
+
+class Pass(NamedTuple):
+    """A change to the skeleton, with the whole module before and after it in the generic form."""
+
+    names: tuple[str, ...]
+    before: str
+    after: str
 
 
 @dataclass
@@ -26,7 +36,7 @@ class Report:
     grown: Counter[str] = field(default_factory=Counter)  # nodes added to e-graphs, by rule
     limits: list[str] = field(default_factory=list)  # those that were hit: iterations, nodes, time, rounds
     remarks: list[str] = field(default_factory=list)
-    history: list[Any] = field(default_factory=list)  # with `explain`: each finished Batch
+    history: list[Any] = field(default_factory=list)  # with `explain`: each Batch and Pass, in order
 
     def hit(self, limit: str) -> None:
         if limit not in self.limits:

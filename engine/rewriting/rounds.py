@@ -1,6 +1,8 @@
 """Optimises a module: passes over the skeleton take turns with rounds of the e-graph, while the cost falls."""
 
 import time
+from collections import Counter
+from contextlib import contextmanager
 from collections.abc import Iterator, Sequence
 
 from congrue.engine import skeleton
@@ -14,7 +16,8 @@ from congrue.engine.options import Options
 from congrue.engine.rewriting import transforms
 from congrue.engine.rewriting.batch import Batch, Run, Unit
 from congrue.engine.rewriting.cost import Costs
-from congrue.engine.rewriting.report import Report
+from congrue.engine.rewriting.report import Pass, Report
+from congrue.engine.ir.printer import print_op
 from congrue.engine.rewriting.selection import Selection
 
 # Functions share an e-graph up to this many ops. The batches, and so the output, do not depend on `--jobs`.
@@ -32,7 +35,8 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
         with index_width(options.index_width or 64), kept_apart(module):
             _simplify(module, run)
             for name in options.apply:
-                transforms.apply_pass(name, module, run)
+                with _recorded(module, run) as fired:
+                    transforms.apply_pass(name, module, run, fired)
                 transforms.apply_rules([rule for rule in rules if rule.transform == name], list(_units(module)), run)
     return run.report
 
@@ -57,11 +61,21 @@ def _simplify(module: Op, run: Run) -> None:
 
 
 def _simplify_skeleton(module: Op, run: Run) -> bool:
-    return (
-        run.options.skeleton
-        and time.monotonic() <= run.deadline
-        and skeleton.simplify(module, run.options, run.report.fired)
-    )
+    if not run.options.skeleton or time.monotonic() > run.deadline:
+        return False
+    with _recorded(module, run) as fired:
+        return skeleton.simplify(module, run.options, fired)
+
+
+@contextmanager
+def _recorded(module: Op, run: Run) -> Iterator[Counter[str]]:
+    """Around a pass, which counts what it does."""
+    fired: Counter[str] = Counter()
+    before = print_op(module) if run.options.explain else ""
+    yield fired
+    run.report.fired.update(fired)
+    if run.options.explain and fired:
+        run.report.history.append(Pass(tuple(fired), before, print_op(module)))
 
 
 def _rewrite(units: Sequence[Unit], run: Run, saturate: bool = True) -> list[Unit]:
@@ -94,7 +108,7 @@ def _units(module: Op) -> Iterator[Unit]:
         if owner.name == "builtin.module" and owner is not module:
             yield from _units(owner)
         elif size := sum(len(block.ops) for block in owner.blocks()):
-            yield Unit(owner.regions, decoder, size)
+            yield Unit(owner.regions, decoder, size, (owner.get("sym_name") or owner.name).strip('"'))
 
 
 def _bodies(unit: Unit) -> Iterator[Unit]:
@@ -105,7 +119,7 @@ def _bodies(unit: Unit) -> Iterator[Unit]:
             for payload, region in zip(entry.payloads, op.regions):
                 is_flat = len(region) == 1 and not any(inner.regions for inner in region[0].ops)
                 if is_flat and payload.name not in entry.derived and (len(region[0].ops) > 2 or not payload.on_tensors):
-                    yield Unit([region], unit.decoder, len(region[0].ops))
+                    yield Unit([region], unit.decoder, len(region[0].ops), unit.name)
 
 
 def _has_index(module: Op) -> bool:

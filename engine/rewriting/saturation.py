@@ -7,12 +7,13 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from congrue.engine.language.rule import Match, Outline, Rule
 from congrue.engine.rewriting.builder import Builder
 from congrue.engine.rewriting.classes import Classes
 from congrue.engine.rewriting.egraph import EGraph
+from congrue.engine.rewriting.report import Entry
 from congrue.engine.rewriting.selection import keys_of
 from congrue.engine.terms import Term
 
@@ -22,16 +23,24 @@ GROWTH_PER_ITERATION = 1000
 LARGEST_CLASS = 24
 
 
+class Firing(NamedTuple):
+    rule: Rule
+    root: Term
+    made: Term
+    iteration: int
+
+
 class Saturation:
     def __init__(self, builder: Builder, deadline: float) -> None:
         self.builder, self.deadline = builder, deadline
         self.classes = Classes(builder.terms)
         self.input_size = len(builder.terms)
         self.is_saturated = False
+        self.firings: list[Firing] = []  # with `explain`
         self._keys: set[str] = set()
         self._unreached: list[tuple[set[str], Outline, list[Rule]]] = []
         self._watched: dict[int, tuple[Outline, list[Rule]]] = {}
-        self._instances: dict[tuple[Any, ...], Term] = {}
+        self.instances: dict[tuple[Any, ...], Term] = {}
         self._tried: set[tuple[int, Term]] = set()
         self._waiting: dict[Rule, deque[tuple[Term, Term]]] = {}
         self._unions: list[tuple[int, int]] = []
@@ -54,8 +63,7 @@ class Saturation:
             loaded = len(terms)
             while self._unions:
                 egraph.union(*self._unions.pop())
-            for first, second in egraph.rebuild():
-                self.classes.merge(terms[first], terms[second])
+            self._merge_congruent([(terms[first], terms[second]) for first, second in egraph.rebuild()])
             self._enqueue(egraph.search())
             self._apply()
             if builder.options.on_iteration:
@@ -76,6 +84,23 @@ class Saturation:
         reached = [(outline, rules) for keys, outline, rules in self._unreached if keys <= self._keys]
         self._unreached = [entry for entry in self._unreached if not entry[0] <= self._keys]
         return reached
+
+    def _merge_congruent(self, pairs: list[tuple[Term, Term]]) -> None:
+        """Operands first, so that the journal can give the reason for each."""
+        journal, leader = self.builder.journal, self.classes.leader
+        while pairs:
+            later = []
+            for first, second in pairs:
+                if journal is not None:
+                    orders = (second.args, second.args[::-1])[: 1 + first.head.op.commutative]
+                    alike = [args for args in orders if list(map(leader, args)) == list(map(leader, first.args))]
+                    if not alike:
+                        later.append((first, second))
+                        continue
+                    journal.append(Entry(None, first, Term(second.head, alike[0]), True))
+                self.classes.merge(first, second)
+            assert len(later) < len(pairs)
+            pairs = later
 
     def _is_exhausted(self) -> bool:
         if len(self.builder.terms) - self.input_size >= self.builder.options.max_nodes:
@@ -115,10 +140,12 @@ class Saturation:
         if term.id not in self.classes.leaders and tuple(args) == term.args:
             return term
         identity = (term.head, leader(term), *args)
-        if identity not in self._instances:
-            made = self._instances[identity] = Term(term.head, tuple(args))
+        if identity not in self.instances:
+            made = self.instances[identity] = Term(term.head, tuple(args))
             made.scope, made.source = term.scope, leader(term)
-        return self._instances[identity]
+            if self.builder.journal is not None:
+                self.builder.journal.append(Entry(None, term, made, True))
+        return self.instances[identity]
 
     def _apply(self) -> None:
         builder, terms = self.builder, self.builder.terms
@@ -143,6 +170,8 @@ class Saturation:
             return
         builder.is_exact = True
         made = builder.fire(rule, instance, match, root.scope)
+        if builder.journal is not None:
+            self.firings.append(Firing(rule, root, made, builder.report.iterations))
         if made is root:
             return
         classes.matched.update([node if node.id >= 0 else node.source for node in match[2]])

@@ -1,5 +1,6 @@
 """`--apply`: named sets of rules, and the library's passes, that change a program whatever the cost."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pkgutil import iter_modules
@@ -31,8 +32,9 @@ def require_known(names: Iterable[str], rules: Sequence[Rule]) -> None:
             )
 
 
-def apply_pass(name: str, module: Op, run: Run) -> None:
+def apply_pass(name: str, module: Op, run: Run, fired: Counter[str]) -> None:
     if name in _passes():
+        fired[name] += 1
         import_module(_passes()[name]).apply(module, run.options, run.report.remarks.append)
 
 

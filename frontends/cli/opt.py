@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,10 @@ from congrue.cli import common
 from congrue.engine.options import Options
 from congrue.mlir import Reading
 
+PASSED_ON = (
+    "rules", "disable", "trust_rules", "allow", "fast_math", "index_width", "apply", "check", "seed", "mlir_opt",
+    "split_input_file", "cost", "extract",
+)  # fmt: skip
 LIMITS = {
     "max_rounds": (int, "times to encode, saturate and extract"),
     "max_iterations": (int, "iterations of one e-graph"),
@@ -26,6 +31,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stats", action="store_true", help="say what was gained, by which rules, and why it stopped")
     parser.add_argument("--check", action="store_true", help="compare the result with the input; exit 1 if they differ")
     parser.add_argument("--seed", type=int, default=0, help="for --check")
+
+    asking = parser.add_argument_group("explanations, on standard error").add_argument
+    asking("--explain", action="store_true", help="show the steps from the input to the output")
+    asking("--why-not", metavar="RULE", action="append", default=[], help="say what kept a rule from the result")
+    asking("--suggest", action="store_true", help="say what each permission that was not granted would save")
 
     rules = parser.add_argument_group("rules").add_argument
     rules("--rules", metavar="FILE", type=Path, action="append", default=[], help="add the rules of a file")
@@ -62,30 +72,35 @@ def run(arguments: argparse.Namespace) -> int:
     gc.disable()
     text, file = common.read_text(arguments.file), common.display_name(arguments.file)
     reading = Reading(text, file, arguments.mlir_opt, arguments.split_input_file)
-    from congrue.optimizing import optimize  # while the converter works
+    from congrue.optimizing import CheckFailed, optimize  # while the converter works
 
-    passed_on = ("rules", "disable", "trust_rules", "allow", "fast_math", "index_width", "apply", "check", "seed")
-    result = optimize(
-        text,
-        file=file,
-        reading=reading,
-        default_rules=not arguments.no_default_rules,
-        params=dict(arguments.param),
-        generic=arguments.mlir_print_op_generic,
-        **{
-            name: getattr(arguments, name)
-            for name in (*passed_on, "mlir_opt", "split_input_file", "cost", "extract", *LIMITS)
-        },
-    )
-    common.write_output(result.text, arguments.output)
-    notes = [f"remark: {remark}" for remark in result.report.remarks]
+    try:
+        result = optimize(
+            text,
+            file=file,
+            reading=reading,
+            default_rules=not arguments.no_default_rules,
+            params=dict(arguments.param),
+            generic=arguments.mlir_print_op_generic,
+            explain=bool(arguments.explain or arguments.why_not),
+            **{name: getattr(arguments, name) for name in (*PASSED_ON, *LIMITS)},
+        )
+    except CheckFailed as failure:
+        raise CheckFailed(failure.verdict.with_replay(lambda _: shlex.join(["congrue", *sys.argv[1:]]))) from None
+    notes: list[object] = [f"remark: {remark}" for remark in result.report.remarks]
     if arguments.stats:
         notes.append(result.stats())
     elif result.report.limits:
         notes.append(f"remark: {result.report.stop_reason}")
+    if arguments.explain:
+        notes.append(result.explain())
+    notes += [result.why_not(rule) for rule in arguments.why_not]
+    if arguments.suggest:
+        notes += result.suggest() or ["no further permission would save anything"]
     if result.verdict is not None:
-        notes.append(str(result.verdict))
+        notes.append(result.verdict)
+    common.write_output(result.text, arguments.output)
     if notes:
-        print("\n".join(notes), file=sys.stderr)
+        print(*notes, sep="\n", file=sys.stderr)
     gc.freeze()  # so that leaving does not walk the whole program once more
     return 0

@@ -1,0 +1,187 @@
+"""`--explain`: the named steps that lead from the input to the output, and no others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from congrue.engine.errors import CongrueError
+from congrue.engine.explanation.proofs import Derivation, Hop, Numbering, Prover, in_order
+from congrue.engine.heads import Body
+from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.parser import parse
+from congrue.engine.ir.types import index_width
+from congrue.engine.language.notation import spell, to_module
+from congrue.engine.language.rule import Rule
+from congrue.engine.options import Options
+from congrue.engine.rewriting.batch import Batch
+from congrue.engine.rewriting.report import Entry, Pass
+from congrue.engine.terms import Term, leaf, drafted, postorder
+
+if TYPE_CHECKING:
+    from congrue.engine.verification.verdicts import Verdict
+
+
+@dataclass(eq=False)
+class Step:
+    """One use of a rule, or one run of the passes over the skeleton, whose `before` and `after` are whole modules."""
+
+    name: str
+    function: str
+    before: str
+    after: str
+    options: Options
+    rule: Rule | None = None
+    is_backward: bool = False  # an equality, used from right to left
+    terms: tuple[Term, Term] | None = None
+    operands: Sequence[Term] = ()  # the terms that the text of the sides gives by name
+
+    def __str__(self) -> str:
+        if self.terms is None:
+            return f"{self.name} (on the whole module)"
+        return f"{self.name}{' (right to left)' * self.is_backward}\n       {self.before}\n    => {self.after}"
+
+    def programs(self, depth: int = 0) -> tuple[Op, Op]:
+        """Two modules. What the sides share is an argument, but for its top `depth` levels."""
+        if self.terms is None:
+            return parse(self.before).op, parse(self.after).op
+        cut = dict.fromkeys(self.operands)
+        for _ in range(depth):
+            cut = {part: None for term in cut for part in term.args or (term,) if not part.constant}
+        inputs = {term: leaf(term.type) for term in cut if term.args or term.key == "leaf"}
+        before, after = (to_module(_substituted(term, inputs), list(inputs.values())) for term in self.terms)
+        return before, after
+
+    def check(self) -> "Verdict":
+        """Judge this step alone. A guard may have looked into the operands, so they come along as far as it takes."""
+        from congrue.engine.verification import judge
+
+        allow = self.options.allow | (self.rule.needs if self.rule else frozenset())
+        for depth in (0, 2, 6, 20, 200) if self.terms else (0,):
+            if verdict := judge(*self.programs(depth), allow=allow, index_width=self.options.index_width, prove=False):
+                break
+        return verdict
+
+
+class Explanation(Sequence[Step]):
+    def __init__(self, history: list[Batch | Pass], options: Options) -> None:
+        self.options = options
+        self._stages = [stage if isinstance(stage, Pass) else _Round(stage) for stage in history]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        steps = []
+        names: dict[Term, str] = {}
+        for stage in self._stages:
+            if isinstance(stage, Pass):
+                steps.append(Step(", ".join(stage.names), "", stage.before, stage.after, self.options))
+            else:
+                steps += stage.steps(names, self.options)
+        return steps
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.steps[position]
+
+    def __str__(self) -> str:
+        lines, function = [], ""
+        for number, step in enumerate(self.steps, 1):
+            if step.function not in ("", function):
+                lines.append(f"in @{step.function}:")
+            function = step.function
+            lines.append(f"{number:>3}. {step}")
+        return "\n".join(lines) or "no rule was needed"
+
+    def replay(self) -> int:
+        """Apply each step's rule afresh, from the input's terms, and give how many results match the output's.
+
+        Raises CongrueError if one does not. Passes over the skeleton are taken as recorded.
+        """
+        with index_width(self.options.index_width or 64):
+            return sum(stage.replay(self.options) for stage in self._stages if isinstance(stage, _Round))
+
+
+class _Round:
+    def __init__(self, batch: Batch) -> None:
+        prover = Prover(batch)
+        self.batch, self.roots, self.number = batch, prover.roots(), prover.number
+
+    def steps(self, names: dict[Term, str], options: Options) -> Iterator[Step]:
+        seen: set[Derivation] = set()
+        shown: set[tuple[int, int]] = set()
+        for root, _, unit in self.roots:
+            for hop in in_order(root, seen):
+                if isinstance(hop, Hop) and (cause := hop.entry.cause):
+                    numbers = self.number(hop.ends[0]), self.number(hop.ends[1])
+                    if numbers not in shown:
+                        shown.add(numbers)
+                        terms = self.number.terms[numbers[0]], self.number.terms[numbers[1]]
+                        operands = [self.number.terms[self.number(term)] for term in _boundary(hop.entry)]
+                        local = {term: names.setdefault(term, f"v{len(names)}") for term in operands}
+                        rule = cause if isinstance(cause, Rule) else None
+                        before, after = (spell(term, local) for term in terms)
+                        name, function = rule.name if rule else str(cause), self.batch.units[unit].name
+                        yield Step(name, function, before, after, options, rule, not hop.is_forward, terms, operands)
+
+    def replay(self, options: Options) -> int:
+        number, seen = self.number, set[Derivation]()
+        ends: dict[Derivation, Term] = {}
+        for root, _, _ in self.roots:
+            for derivation in (item for item in in_order(root, seen) if isinstance(item, Derivation)):
+                current = derivation.start
+                for hop in derivation.hops:
+                    before, after = hop.ends
+                    if number(current) != number(before) or (hop.entry.cause and not self._repeats(hop, options)):
+                        raise CongrueError(f"error: a step by {hop.entry.cause} does not apply")
+                    current = after if hop.entry.cause else Term(before.head, tuple(ends[d] for d in hop.operands))
+                ends[derivation] = current
+        loosely = Numbering(_without_bodies)
+        if any(loosely(ends[root]) != loosely(output) for root, output, _ in self.roots):
+            raise CongrueError("error: the steps do not lead to the output")
+        return len(self.roots)
+
+    def _repeats(self, hop: Hop, options: Options) -> bool:
+        rule, before, after, *_ = hop.entry
+        if isinstance(rule, Rule):
+            made = [match[0] for match in rule.matches(before, options.allow, {**rule.parameters, **options.params})]
+        else:
+            made = [Term(head) for head in self.batch.builder.evaluate(before.args[0] if before.key == "result" else before) or ()]
+        return self.number(after) in map(self.number, made)
+
+
+def _without_bodies(term: Term) -> Any:
+    """Placement moves the constants of a body, so bodies are compared by their other ops."""
+    attrs = term.attrs.values()
+    if not any(type(value) is Body for value in attrs):
+        return term.head
+    ops = [op.name for body in attrs if type(body) is Body for op in body.block.ops if op.operands]
+    return term.head.op, term.type, *ops, *(value for value in attrs if type(value) is not Body)
+
+
+def _boundary(entry: Entry) -> list[Term]:
+    """Where the sides of a firing end: the terms that the rule took as they were, constants apart."""
+    built = set(drafted(entry.after))
+    taken = [arg for term in drafted(entry.after) for arg in term.args if arg not in built] if built else [entry.after]
+    taken = [term for term in taken if term.args or term.key == "leaf"]
+    # A helper may have reached below the matched ops for them, and then the way down is shown too.
+    oldest = min((term.id for term in taken), default=-1)
+    below = postorder([entry.before], lambda term: term in taken or 0 <= term.id < oldest) if oldest >= 0 else []
+    inside = {entry.before, *entry.matched}
+    if not set(taken) <= {arg for term in inside for arg in term.args} | inside:
+        leading = set(taken)
+        for term in below:
+            if leading.intersection(term.args):
+                leading.add(term)
+        inside |= leading
+    inside.difference_update(taken)
+    edge = (arg for term in postorder([entry.before], lambda term: term not in inside) for arg in term.args)
+    return list(dict.fromkeys(term for term in (*edge, *taken) if term not in inside and not term.constant))
+
+
+def _substituted(root: Term, inputs: dict[Term, Term]) -> Term:
+    made = dict(inputs)
+    for term in postorder([root], made.__contains__):
+        made[term] = Term(term.head, tuple(made[arg] for arg in term.args))
+    return made[root]
