@@ -186,6 +186,7 @@ class _Parser(Scanner):
                     location = self.location_alias(place[:-1], offset + len(head) + len(keyword))
                 if rest in self.tails:
                     return self.tails[rest], location
+        tail: _Tail
         plain = _PLAIN_PROPERTY.fullmatch(rest)  # a constant, whose text seldom repeats
         if plain and (known := self.tails.get(plain[3])):
             tail = self.tails[rest] = (known[0], known[1], known[2], ((plain[1], plain[2]),), ())

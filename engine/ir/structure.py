@@ -1,7 +1,9 @@
 """What the engine takes for granted about regions. Generic input meets no verifier, so the parser checks this much."""
 
+from collections.abc import Sequence
+
 from congrue.engine.ir.nodes import Block, Op, Region, Value
-from congrue.engine.ir.types import parse_type
+from congrue.engine.ir.types import Type, parse_type
 
 # Ops whose regions run in order. In any other, such as a module, a value may be used before its definition.
 _ORDERED = ("func.", "scf.", "affine.", "linalg.", "tensor.", "stablehlo.", "mhlo.", "gpu.launch", "gpu.func")
@@ -56,6 +58,7 @@ def _function_fault(op: Op) -> str | None:
     if signature.kind != "function" or not (op.get("sym_name") or "").startswith('"') or len(op.regions) != 1:
         return "needs a 'sym_name', a 'function_type' and one region"
     body = op.regions[0]
+    sides: list[tuple[Sequence[Value], Sequence[Type], str]]
     sides = [(block.arguments, signature.members, "has arguments") for block in body[:1]]
     sides += [
         (b.ops[-1].operands, signature.outputs, "returns values") for b in body if b.ops[-1].name == "func.return"

@@ -45,7 +45,8 @@ class Edited:
 
     def __init__(self, original: str, edits: list[Edit]) -> None:
         self._edits: list[Edit] = []
-        pieces, position = [], 0
+        pieces: list[str] = []
+        position = 0
         for start, end, replacement in sorted(edits):
             if start >= position:
                 self._edits.append((start, end, replacement))

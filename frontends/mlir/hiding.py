@@ -18,10 +18,10 @@ from congrue.mlir.grids import DRAFT_COLLECTIVES
 from congrue.mlir.syntaxes import (
     DRAFT_COLLECTIVE,
     FORMATS,
-    OLDER_FORMAT,
-    OLDER_FORMATS,
     MANUAL_COMPUTATION,
     MANUAL_COMPUTATION_HEAD,
+    OLDER_FORMAT,
+    OLDER_FORMATS,
 )
 
 PREFIX = "congrue_hidden."
