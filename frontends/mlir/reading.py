@@ -25,7 +25,7 @@ from congrue.mlir.edits import Edited
 
 MlirOpt = str | os.PathLike[str] | None
 
-_MARKER_LINE = re.compile(rf"^[ \t]*{SPLIT_MARKER}-*[ \t\r]*$", re.M)
+_MARKER_LINE = re.compile(rf"^[ \t]*{SPLIT_MARKER}-*[ \t]*$", re.M)
 _DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): )?(?:.*?: )??error: (.*)", re.M)
 _WANTS_KEYWORD = re.compile(r"custom op '([\w.]+)' expected '(\w+)'")
 _UNKNOWN_DIALECT = re.compile(r"Dialect `(\w+)' not found")
@@ -47,6 +47,7 @@ class Reading:
     def __init__(self, text: str, file: str = "<input>", mlir_opt: MlirOpt = None, split: bool = False) -> None:
         guards.check_size(text, file)
         text = text.removeprefix("\ufeff")
+        text = re.sub("\r\n?", "\n", text) if "\r" in text else text
         self._chunks, line = [], 1
         for part in _MARKER_LINE.split(text) if split else [text]:
             self._chunks.append(_Chunk(part, file, line, respelling.detect(part)))

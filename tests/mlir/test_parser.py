@@ -46,6 +46,7 @@ def test_aliases_are_expanded_but_for_locations():
     "variant",
     [
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: "\ufeff" + text,
         lambda text: text.replace("  ", "\t").replace(" : (", "\t:\t("),
         lambda text: text.rstrip(),
@@ -54,7 +55,7 @@ def test_aliases_are_expanded_but_for_locations():
         lambda text: text.replace(" : (", "\n: (").replace(" loc(#", "\nloc(#").replace(") -> i32", ")\n  -> i32"),
         lambda text: text.replace(' = "', '="').replace(", %", " ,%").replace("tensor<2x?x", "tensor<2 x ? x "),
     ],
-    ids=["crlf", "bom", "tabs", "no last newline", "comments", "one line", "many lines", "spacing"],
+    ids=["crlf", "cr", "bom", "tabs", "no last newline", "comments", "one line", "many lines", "spacing"],
 )
 def test_layout_changes_nothing(variant):
     assert mlir.write(mlir.read(variant(GENERIC))) == reprinted(GENERIC)
