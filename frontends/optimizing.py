@@ -9,10 +9,10 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from congrue import mlir
-from congrue.engine.errors import CongrueError, did_you_mean
+from congrue.engine.errors import CongrueError
 from congrue.engine.language.library import Rules
-from congrue.engine.permissions import permissions
 from congrue.engine.options import Options
+from congrue.engine.permissions import permissions
 from congrue.engine.rewriting.cost import Costs
 from congrue.engine.rewriting.measuring import Measure, measure
 from congrue.engine.rewriting.report import FOLD, Report
@@ -21,8 +21,8 @@ from congrue.engine.rewriting.rounds import optimize_modules
 if TYPE_CHECKING:
     from congrue.engine.explanation.steps import Explanation
     from congrue.engine.explanation.why_not import Finding
-    from congrue.suggesting import Suggestion
     from congrue.engine.verification.verdicts import Verdict
+    from congrue.suggesting import Suggestion
 
 RuleSource = Rules | str | PathLike[str]
 SKELETON = "skeleton"  # `disable` takes this name for all passes over calls, branches and loops
@@ -131,9 +131,9 @@ def optimize(
     """Rewrite a program into a cheaper one that refines it.
 
     `rules` adds to the library: Rules, their text or a Path, or several. They are verified first, unless trusted.
-    `check` raises CheckFailed if the result differs. `settings` are the other fields of Options: `index_width`, `cost`,
-    `extract`, `max_rounds`, `max_iterations`, `max_nodes`, `time_limit`, and `explain`. `reading` is this text's, if the
-    caller has started the converter already.
+    `check` raises CheckFailed if the result differs. `settings` are the other fields of Options: `index_width`,
+    `cost`, `extract`, `max_rounds`, `max_iterations`, `max_nodes`, `time_limit` and `explain`. `reading` is this
+    text's, if the caller has started the converter already.
     """
     if not isinstance(text, str):
         raise TypeError(f"optimize takes the text of a program, not {type(text).__name__}")

@@ -44,7 +44,7 @@ def suggest(result: "Result") -> list[Suggestion]:
     everything = tuple(name for name in FAST_MATH if name not in granted)
     if not pays(everything):
         return []
-    found = [(name,) for name in everything if pays((name,))]
+    found: list[tuple[str, ...]] = [(name,) for name in everything if pays((name,))]
     if all(pays(everything, single) for single in found):
         needed = everything
         for name in reversed(everything):

@@ -28,7 +28,11 @@ class Numbering:
         for term in postorder([subject], numbers.__contains__) if subject not in numbers else ():
             operands = [numbers[arg] for arg in term.args]
             is_leaf = term.key == "leaf"
-            structure = term.source if is_leaf else (self.label(term), *(sorted(operands) if term.head.op.commutative else operands))
+            structure = (
+                term.source
+                if is_leaf
+                else (self.label(term), *(sorted(operands) if term.head.op.commutative else operands))
+            )
             numbers[term] = self._by_structure.setdefault(structure, len(self.terms))
             if numbers[term] == len(self.terms):
                 self.terms.append(term if is_leaf else Term(term.head, tuple(self.terms[n] for n in operands)))
@@ -99,7 +103,9 @@ class Prover:
                 hop.operands.extend(self._derivation(old, new, position) for old, new in zip(before.args, after.args))
             derivation.hops.append(hop)
         if limit is None and end.args:
-            derivation.hops.append(Hop(Entry(None, end, end, False), True, [self._to_output(arg, arg) for arg in end.args]))
+            derivation.hops.append(
+                Hop(Entry(None, end, end, False), True, [self._to_output(arg, arg) for arg in end.args])
+            )
 
     def _path(self, start: Term, end: Term, limit: int) -> list[tuple[int, bool]]:
         first, last = self.number(start), self.number(end)

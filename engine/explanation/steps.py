@@ -16,7 +16,7 @@ from congrue.engine.language.rule import Rule
 from congrue.engine.options import Options
 from congrue.engine.rewriting.batch import Batch
 from congrue.engine.rewriting.report import Entry, Pass
-from congrue.engine.terms import Term, leaf, drafted, postorder
+from congrue.engine.terms import Term, drafted, leaf, postorder
 
 if TYPE_CHECKING:
     from congrue.engine.verification.verdicts import Verdict
@@ -147,7 +147,10 @@ class _Round:
         if isinstance(rule, Rule):
             made = [match[0] for match in rule.matches(before, options.allow, {**rule.parameters, **options.params})]
         else:
-            made = [Term(head) for head in self.batch.builder.evaluate(before.args[0] if before.key == "result" else before) or ()]
+            made = [
+                Term(head)
+                for head in self.batch.builder.evaluate(before.args[0] if before.key == "result" else before) or ()
+            ]
         return self.number(after) in map(self.number, made)
 
 

@@ -56,7 +56,9 @@ def why_not(rules: Sequence[Rule], report: Report, explanation: Explanation, opt
         message = f"it fired and {verb}: the function costs {chosen:,.0f} without it, and {forced:,.0f} with it"
         return _at(name, "lost", message, batch, firing.root, {"its right side": firing.made})
     if report.fired[name]:
-        return Finding(name, "unneeded", "it fired, but other rewrites removed what it made, or reached the result without it")
+        return Finding(
+            name, "unneeded", "it fired, but other rewrites removed what it made, or reached the result without it"
+        )
     with index_width(options.index_width or 64):
         return _closest(rules, batches, report, options)
 
@@ -69,7 +71,9 @@ def _costs(batch: Batch, firing: Firing) -> tuple[float, float] | None:
         return None
     operands = choices.operands_of(firing.made) if target == number else (target,)
     for option in choices.options.get(number, ()):
-        if sorted(option.operands) == sorted(operands) and (option.term is None or option.term.head is firing.made.head):
+        if sorted(option.operands) == sorted(operands) and (
+            option.term is None or option.term.head is firing.made.head
+        ):
             chosen, picked = batch.costs()[unit], choices.current(number)
             change = choices.switch(number, option)
             choices.switch(number, picked)
@@ -112,7 +116,9 @@ def _candidates(batch: Batch) -> Iterator[tuple[Term, str]]:
             yield before, cause if isinstance(cause, str) else cause.name
 
 
-def _at(name: str, outcome: str, message: str, batch: Batch, term: Term, values: dict[str, Any] | None = None) -> Finding:
+def _at(
+    name: str, outcome: str, message: str, batch: Batch, term: Term, values: dict[str, Any] | None = None
+) -> Finding:
     scope = term.scope or next((arg.scope for arg in term.args if arg.scope), None)
     names: dict[Term, str] = {}
     text = _show(term, names)

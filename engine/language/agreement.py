@@ -2,7 +2,6 @@
 
 from congrue.engine.ir.types import Type
 from congrue.engine.language.expressions import Compiler
-from congrue.engine.language.patterns import Pattern
 from congrue.engine.language.runtime import find_op
 from congrue.engine.language.syntax import Node
 from congrue.engine.ops import ANY_ELEMENT, OpDef, same_type
@@ -64,7 +63,6 @@ class _Checker:
         return first if op.takes != ANY_ELEMENT or op.infer is same_type else _Element()
 
 
-def check_agreement(left: Pattern, sides: tuple[Node, Node], compiler: Compiler) -> None:
-    compiler.bound = {pattern.name for pattern in left.walk()}
+def check_agreement(sides: tuple[Node, Node], compiler: Compiler) -> None:
     checker = _Checker(compiler)
     checker.unify(checker.element(sides[0]), checker.element(sides[1]), sides[1])

@@ -83,9 +83,11 @@ def _study(rule: Rule) -> None:
     left, right, error = rule.left, rule.sides[1], rule.file.source.error
     if left.op is None:
         raise error(left.node, "a side that is matched must start with an op")
-    _ = rule.matcher, rule.example_makers  # compiling them finds unknown and unbound names
     compiler = rule.compiler()
-    check_agreement(left, rule.sides, compiler)
+    compiler.bound = {pattern.name for pattern in left.walk()}
+    if not rule.file.is_built_in:  # the tests read the library as a user's files, so a run with no cache need not
+        _ = rule.matcher, rule.example_makers  # compiling them finds unknown and unbound names
+        check_agreement(rule.sides, compiler)
     uses = Counter(pattern.name for pattern in left.walk() if pattern.kind != "star")
     rule.outline = _outline(left, uses)
     top = right.children[0] if right.kind == "typed" else right

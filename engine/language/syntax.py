@@ -23,7 +23,7 @@ class Node(NamedTuple):
 
     @property
     def word(self) -> str:
-        return self.words[0]
+        return self.words[0] if self.words else ""
 
     def of_kind(self, *kinds: str) -> list["Node"]:
         return [child for child in self.children if child.kind in kinds]

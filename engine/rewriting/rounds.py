@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter
-from contextlib import contextmanager
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from congrue.engine import skeleton
 from congrue.engine.communication.channels import kept_apart
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.printer import print_op
 from congrue.engine.ir.types import index_width
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import lookup
@@ -17,7 +18,6 @@ from congrue.engine.rewriting import transforms
 from congrue.engine.rewriting.batch import Batch, Run, Unit
 from congrue.engine.rewriting.cost import Costs
 from congrue.engine.rewriting.report import Pass, Report
-from congrue.engine.ir.printer import print_op
 from congrue.engine.rewriting.selection import Selection
 
 # Functions share an e-graph up to this many ops. The batches, and so the output, do not depend on `--jobs`.

@@ -5,12 +5,12 @@ import pickle
 from pathlib import Path
 
 import pytest
-from support.programs import function, ops_in, rewritten
 
 import congrue
 from congrue import Rules
 from congrue.engine.ir.types import F32, I1, I8, INDEX, parse_type
 from congrue.engine.terms import constant, leaf, term
+from support.programs import function, ops_in, rewritten
 
 x, y = leaf(I8), leaf(I8)
 

@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from congrue import InputError, Rules
+from congrue.engine.ops import hiding_user_ops
+from support import ROOT
 
 
 @pytest.mark.parametrize(
@@ -77,10 +79,20 @@ PIECES = [*"()[]{},:=*._#\"'\n -0", "**", "=>", "<=>", ":=", " if ", " for ", " 
 
 
 @settings(max_examples=300)
-@given(st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 6), st.sampled_from(["", *PIECES])), min_size=1, max_size=3))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 6), st.sampled_from(["", *PIECES])), min_size=1, max_size=3
+    )
+)
 def test_a_damaged_file_gives_rules_or_a_located_error(edits):
     text = CLEAN
     for start, length, piece in edits:
         text = text[:start] + piece + text[start + length :]
     with contextlib.suppress(InputError):
         assert all(rule.outline[0] == "op" for rule in Rules(text))
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "rules").rglob("*.rules")), ids=lambda path: path.name)
+def test_the_library_has_none(path):
+    with hiding_user_ops():
+        assert Rules.load(path).names

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+
 from programs import integer_dag
 from support import congrue
 from support.programs import function

@@ -3,10 +3,10 @@
 import subprocess
 
 import pytest
-from support import shared_files, tool
-from support.programs import function, ops_in, rewritten
 
 import congrue
+from support import shared_files, tool
+from support.programs import function, ops_in, rewritten
 
 ADD_ZERO = "rule add_zero: arith.addi(x, const(0)) == x"
 REFINEMENTS = """
@@ -140,7 +140,12 @@ def test_a_payload_is_optimised_with_the_constants_around_it_and_then_shared():
 
 
 @pytest.mark.parametrize(
-    "path", [each for folder in ("models", "wasteful", "chains", "upstream", "stablehlo-simplify") for each in shared_files(f"corpus/{folder}/*.mlir")]
+    "path",
+    [
+        each
+        for folder in ("models", "wasteful", "chains", "upstream", "stablehlo-simplify")
+        for each in shared_files(f"corpus/{folder}/*.mlir")
+    ],
 )
 def test_the_corpus_comes_out_as_valid_mlir_that_costs_no_more(path):
     result = congrue.optimize(path.read_text(), split_input_file=True)

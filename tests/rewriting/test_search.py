@@ -3,9 +3,9 @@
 import time
 
 import pytest
-from support.programs import function, ops_in, rewritten
 
 import congrue
+from support.programs import function, ops_in, rewritten
 
 EXPLOSIVE = """
 rule associate for op in [arith.addi, arith.muli]: op(op(a, b), c) <=> op(a, op(b, c))
@@ -61,7 +61,9 @@ def test_siblings_move_together(extract):
         "%0, %1",
     )
     assert ops_in(rewritten(program, SLICE_OF_PRODUCT, extract=extract)) == ["slice", "dot_general"] * 2
-    also_whole = program.replace(f"({sliced}, ", f"({MATRIX}, {sliced}, ").replace("return %0, %1 : ", f"return %p, %0, %1 : {MATRIX}, ")
+    also_whole = program.replace(f"({sliced}, ", f"({MATRIX}, {sliced}, ").replace(
+        "return %0, %1 : ", f"return %p, %0, %1 : {MATRIX}, "
+    )
     assert ops_in(rewritten(also_whole, SLICE_OF_PRODUCT, extract=extract)) == ["dot_general", "slice", "slice"]
 
 
@@ -73,13 +75,16 @@ def test_exact_extraction_is_never_worse_and_is_right():
 def test_a_cost_model_from_python_decides():
     program = scalars("%0 = arith.addi %a, %a", "%0")
     rule = "rule r: arith.addi(x, x) <=> arith.muli(x, const(2))"
-    assert ops_in(rewritten(program, rule, cost=lambda head: 1e-6 * (1 + 9 * (head.op.name == "arith.addi")))) == ["muli"]
+    assert ops_in(rewritten(program, rule, cost=lambda head: 1e-6 * (1 + 9 * (head.op.name == "arith.addi")))) == [
+        "muli"
+    ]
     with pytest.raises(congrue.CongrueError, match="not negative"):
         rewritten(program, rule, cost=lambda head: -1)
 
 
 @pytest.mark.parametrize(
-    ("limit", "named"), [({"max_nodes": 300}, "nodes"), ({"max_iterations": 2}, "iterations"), ({"time_limit": 0}, "time")]
+    ("limit", "named"),
+    [({"max_nodes": 300}, "nodes"), ({"max_iterations": 2}, "iterations"), ({"time_limit": 0}, "time")],
 )
 def test_a_limit_is_named_and_leaves_a_right_result(limit, named):
     result = rewritten(sums_of_products(14), EXPLOSIVE, check=True, **limit)
