@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from congrue.engine.dialects.tensor.mixed import PADDING, WINDOW, kept_dimensions, merge
-from congrue.engine.ir.types import INDEX, Shape
+from congrue.engine.ir.types import INDEX, Shape, Type
 from congrue.engine.language.helpers import Declined, helper
 from congrue.engine.terms import Analysis, Term, constant, term
 from congrue.rules.shapes import symbolic
@@ -172,12 +172,19 @@ def _shape_of(subject: Term) -> Sizes | None:
     ]
 
 
+def _is_short_vector(type: Type) -> bool:
+    return type.rank == 1 and type.shape[0] <= _LONGEST_VECTOR
+
+
 def _contents_of(subject: Term) -> Sizes | None:
-    type, value = subject.type, subject.constant
+    type = subject.type
+    value = subject.attrs["shape"] if subject.key == "shape.const_shape" else subject.constant
     if value and type is INDEX and value.value is not None:
         return [number(int(value.value))]
-    if value and value.is_decoded and type.is_integer and type.rank == 1 and type.shape[0] <= _LONGEST_VECTOR:
+    if value and value.is_decoded and value.type.is_integer and _is_short_vector(value.type):
         return [*map(number, value.array().tolist())]
+    if type.kind == "tensor" and type.shape == (0,):
+        return []
     transfer = _contents_transfer(subject)
     found = transfer(subject) if transfer else None
     return [_named(found[0] if found else None, subject)] if type is INDEX else found

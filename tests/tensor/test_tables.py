@@ -12,7 +12,11 @@ from congrue.engine.ir.nodes import Block, Module, Op, Value
 from congrue.engine.ir.printer import print_module
 from support import tool
 
-DESCRIBED = [op for op in ops.all_ops() if op.name.startswith(("tensor.", "shape.", "affine.")) and op.sample]
+DESCRIBED = [
+    op
+    for op in ops.all_ops()
+    if op.name.startswith(("tensor.", "shape.", "affine.")) and op.sample and op.sample(Random(0), None)
+]
 
 
 def function_of(head, name):

@@ -1,162 +1,59 @@
-"""The `shape` dialect on extent tensors and indices.
+"""The `shape` dialect. Its constraints are assertions, so they keep their place like any other effect."""
 
-The same ops on `!shape.shape` and `!shape.size`, which may hold errors, are merged and removed when unused, but no rule
-builds one and they have no meaning.
-"""
+from typing import Any
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
-
-from congrue.engine import sampling
-from congrue.engine.dialects.shape import meanings
-from congrue.engine.dialects.tensor import samples
-from congrue.engine.dialects.tensor.mixed import compatible, total
-from congrue.engine.heads import Head
-from congrue.engine.ir import types
-from congrue.engine.ir.attributes import CONSTANT, STRING
-from congrue.engine.ir.constants import Constant
-from congrue.engine.ir.types import I1, INDEX, Type
-from congrue.engine.ops import ANY_ELEMENT, Attrs, Effect, Sample, Work, define, require
-
-if TYPE_CHECKING:
-    from random import Random
-
-Infer = Callable[[Attrs, Sequence[Type], Type | None], Type]
-Sampler = Callable[["Random", Type | None], Sample | None]
+from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.shape import inference, meanings, samples
+from congrue.engine.dialects.tensor import samples as tensor_samples
+from congrue.engine.ir.attributes import BOOLEAN, CONSTANT, STRING, integer
+from congrue.engine.ir.types import I1, INDEX
+from congrue.engine.ops import ANY_ELEMENT, Effect, Work, define
 
 
-def extents(length: int | None) -> Type:
-    return types.tensor([length], INDEX)
+def _define(name: str, arity: int, infer: inference.Infer | None = None, **description: Any) -> None:
+    description.setdefault("sample", getattr(samples, name, lambda random, wanted: None))
+    define(
+        f"shape.{name}",
+        arity,
+        gives=ANY_ELEMENT,
+        infer=infer or getattr(inference, name),
+        constant_type=lambda *_: INDEX,
+        work=lambda _: Work(flops=1),
+        meaning=meanings.on_any_types(getattr(meanings, name)),
+        **description,
+    )
 
 
-def is_extents(type: Type) -> bool:
-    return type.kind == "tensor" and type.rank == 1 and type.is_index
-
-
-def _lengths(operands: Sequence[Type]) -> list[Any]:
-    require(all(map(is_extents, operands)), "expected extent tensors")
-    return [each.shape[0] for each in operands]
-
-
-def _of_length(length: int | None, wanted: Type | None) -> Type:
-    result = wanted or extents(length)
-    require(is_extents(result) and compatible(result, extents(length)), "expected an extent tensor of another length")
-    return result
-
-
-def _shape_of(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    require(operands[0].kind == "tensor", "expected a tensor")
-    return _of_length(operands[0].rank, wanted)
-
-
-def _const_shape(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    return extents(attrs["shape"].type.size)
-
-
-def _longest(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    lengths = _lengths(operands)
-    return _of_length(None if None in lengths else max(lengths), wanted)
-
-
-def _joined(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    return _of_length(total(_lengths(operands)), wanted)
-
-
-def _reads(shapes: int | None, result: Type) -> Infer:
-    """Of an op whose first operands are extent tensors and whose others are indices."""
-
-    def infer(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-        own = _lengths(operands[:shapes])
-        require(all(each is INDEX for each in operands[len(own) :]), "expected indices")
-        return result
-
-    return infer
-
-
-def _dim(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    require(operands[0].kind == "tensor" and operands[1] is INDEX, "expected a tensor and an index")
-    return INDEX
-
-
-def _some_extents(random: "Random") -> Type:
-    return extents(random.choice((None, None, 0, 1, 1, 2, 2, 3)))
-
-
-def _sample_reader(shapes: Sequence[int], indices: int, result: Type) -> Sampler:
-    def sample(random: "Random", wanted: Type | None) -> Sample | None:
-        operands = [_some_extents(random) for _ in range(random.choice(shapes))]
-        return Sample({}, operands + [INDEX] * indices, result) if wanted in (None, result) else None
-
-    return sample
-
-
-def _sample_maker(use: Callable[["Random", int], tuple[dict[str, Any], list[Type]]]) -> Sampler:
-    """`use` gives attributes and operands for a result of some length."""
-
-    def sample(random: "Random", wanted: Type | None) -> Sample | None:
-        result = wanted or _some_extents(random)
-        if not is_extents(result):
-            return None
-        return Sample(*use(random, random.randint(0, 3) if result.size is None else result.size), result)
-
-    return sample
-
-
-def _use_shape_of(random: "Random", length: int) -> tuple[dict[str, Any], list[Type]]:
-    shape = None if random.random() < 0.25 else sampling.shape(random, length, dynamic=True)
-    return {}, [types.tensor(shape, sampling.element(random))]
-
-
-def _use_const_shape(random: "Random", length: int) -> tuple[dict[str, Any], list[Type]]:
-    return {"shape": Constant.of(extents(length), list(sampling.shape(random, length)))}, []
-
-
-def _use_longest(random: "Random", length: int, most: int = 3) -> tuple[dict[str, Any], list[Type]]:
-    lengths = [length, *(random.randint(0, length) for _ in range(random.randrange(most)))]
-    return {}, [extents(each) for each in sampling.blur(random, random.sample(lengths, len(lengths)))]
-
-
-def _use_joined(random: "Random", length: int) -> tuple[dict[str, Any], list[Type]]:
-    return {}, [extents(each) for each in sampling.blur(random, sampling.parts(random, length, 2))]
-
-
-def _work(head: Head) -> Work:
-    return Work(flops=1)
-
-
-def _define(name: str, arity: int, infer: Infer, sample: Sampler, **description: Any) -> None:
-    description = {"work": _work, "gives": ANY_ELEMENT, "constant_type": lambda *_: INDEX, **description}
-    meaning = meanings.without_errors(getattr(meanings, name))
-    define(f"shape.{name}", arity, infer=infer, sample=sample, meaning=meaning, **description)
-
-
-def _reader(name: str, shapes: int, indices: int, **description: Any) -> None:
-    _define(name, shapes + indices, _reads(shapes, INDEX), _sample_reader([shapes], indices, INDEX), **description)
-
+_define("const_shape", 0, attributes={"shape": CONSTANT})
+_define("const_size", 0, inference.to_size, attributes={"value": integer("index")})
+_define("from_extents", 0, variadic=True)
+_define("from_extent_tensor", 1)
+_define("index_to_size", 1, inference.to_size)
+_define("size_to_index", 1, effect=Effect.TRAPS, sample=samples.reader([0], 1))
 
 # An op that gives an extent tensor traps if its type states another length.
-_define("shape_of", 1, _shape_of, _sample_maker(_use_shape_of), effect=Effect.TRAPS)
-_define("const_shape", 0, _const_shape, _sample_maker(_use_const_shape), attributes={"shape": CONSTANT})
-_define("concat", 2, _joined, _sample_maker(_use_joined), effect=Effect.TRAPS)
-_define("to_extent_tensor", 1, _longest, _sample_maker(lambda *use: _use_longest(*use, most=1)), effect=Effect.TRAPS)
-_define(
-    "broadcast",
-    1,
-    _longest,
-    _sample_maker(_use_longest),
-    variadic=True,
-    attributes={"error": STRING.optional()},
-    effect=Effect.TRAPS,
-)
+_define("shape_of", 1, effect=Effect.TRAPS)
+_define("to_extent_tensor", 1, effect=Effect.TRAPS)
+_define("concat", 2, effect=Effect.TRAPS)
+_define("split_at", 2, effect=Effect.TRAPS)
+_define("broadcast", 1, variadic=True, attributes={"error": STRING.optional()}, effect=Effect.TRAPS)
 
-_define("dim", 2, _dim, samples.dim, effect=Effect.TRAPS)
-_reader("rank", 1, 0)
-_reader("num_elements", 1, 0)
-_reader("get_extent", 1, 1, effect=Effect.TRAPS)
-_reader("size_to_index", 0, 1)
-_reader("div", 0, 2, effect=Effect.TRAPS)
-_reader("add", 0, 2, commutative=True)
-_reader("mul", 0, 2, commutative=True)
+_define("dim", 2, effect=Effect.TRAPS, sample=tensor_samples.dim)
+_define("rank", 1, inference.reader, sample=samples.reader([1], 0))
+_define("num_elements", 1, inference.reader, sample=samples.reader([1], 0))
+_define("get_extent", 2, inference.reader, effect=Effect.TRAPS, sample=samples.reader([1], 1))
 
-_define("shape_eq", 1, _reads(None, I1), _sample_reader([1, 2, 2, 3], 0, I1), variadic=True)
-_define("is_broadcastable", 1, _reads(None, I1), _sample_reader([1, 2, 2, 3], 0, I1), variadic=True)
+_define("add", 2, inference.arithmetic, commutative=True, sample=samples.reader([0], 2))
+_define("mul", 2, inference.arithmetic, commutative=True, sample=samples.reader([0], 2))
+_define("div", 2, inference.arithmetic, effect=Effect.TRAPS, sample=samples.reader([0], 2))
+
+for _name in ("shape_eq", "is_broadcastable"):
+    _define(_name, 1, inference.predicate, variadic=True, sample=samples.reader([1, 2, 2, 3], 0, I1))
+
+define_fixed("shape.const_witness", 0, Effect.PURE, attributes={"passing": BOOLEAN}, meaning=meanings.const_witness)
+define_fixed("shape.assuming_all", 1, Effect.PURE, variadic=True, meaning=meanings.assuming_all)
+define_fixed("shape.assuming", 1, Effect.NESTED, open_regions=True, meaning=meanings.assuming)
+define_fixed("shape.assuming_yield", 0, Effect.WRITES, variadic=True)
+define_fixed("shape.cstr_require", 1, Effect.WRITES, attributes={"msg": STRING}, meaning=meanings.cstr_require)
+define_fixed("shape.cstr_eq", 0, Effect.WRITES, variadic=True, meaning=meanings.cstr_eq)
+define_fixed("shape.cstr_broadcastable", 0, Effect.WRITES, variadic=True, meaning=meanings.cstr_broadcastable)
