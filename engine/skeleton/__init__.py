@@ -28,6 +28,10 @@ def simplify(module: Op, options: Options, fired: Counter[str] | None = None) ->
     """
     context = Context(module, options)
     _simplify_module(module, context)
+    if any(op.name.startswith("linalg.") for op in module.walk()):
+        from congrue.engine.skeleton import linalg
+
+        linalg.simplify(module, context)
     if fired is not None:
         fired.update(context.fired)
     return bool(context.fired)

@@ -10,6 +10,7 @@ from congrue.engine.dialects.tensor.mixed import PADDING, WINDOW, kept_dimension
 from congrue.engine.ir.types import INDEX, Shape, Type
 from congrue.engine.language.helpers import Declined, helper
 from congrue.engine.terms import Analysis, Term, constant, term
+from congrue.rules.linalg.inits import init_of
 from congrue.rules.shapes import symbolic
 from congrue.rules.shapes.symbolic import Dimension, Size, equal, number, product, total, unknown
 
@@ -144,6 +145,8 @@ _VECTORS: dict[str, Transfer] = {
 def _shape_transfer(subject: Term) -> Transfer | None:
     if subject.type.kind != "tensor" or subject.type.is_static:
         return None
+    if init := init_of(subject):
+        return lambda _: shape(init)
     return _elementwise_shape if "elementwise" in subject.head.op.classes else _SHAPES.get(subject.key)
 
 

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from support.linalg import BUFFERIZE, data, interpret, mlir_opt, read, run_natively
 
 from congrue.engine.errors import CongrueError
 from congrue.engine.ir.constants import Constant
@@ -8,6 +7,7 @@ from congrue.engine.ir.printer import print_module
 from congrue.engine.ir.types import parse_type
 from congrue.engine.options import Options
 from congrue.rules.transforms import split_reduction
+from support.linalg import BUFFERIZE, data, interpret, mlir_opt, read, run_natively
 
 REASSOC = frozenset({"reassoc"})
 
@@ -16,7 +16,9 @@ def function(operands, op, results=1):
     """A function named `f` around one op. `INS` and `OUTS` in it stand for the operand lists."""
     kinds = operands.split()
     names = [f"%a{at}" for at in range(len(kinds))]
-    ins, outs = (f"{', '.join(names[part])} : {', '.join(kinds[part])}" for part in (slice(-results), slice(-results, None)))
+    ins, outs = (
+        f"{', '.join(names[part])} : {', '.join(kinds[part])}" for part in (slice(-results), slice(-results, None))
+    )
     types = ", ".join(kinds[-results:])
     op = op.replace("INS", f"ins({ins}) outs({outs})").replace("TYPES", f"({types})")
     return f"""func.func @f({", ".join(f"{name}: {kind}" for name, kind in zip(names, kinds))}) -> ({types}) {{

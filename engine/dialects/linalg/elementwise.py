@@ -43,6 +43,7 @@ define_structured(
     body=lambda attrs, elements: _body(attrs["kind"], attrs, elements),
     check=_check,
     own={"kind": attributes.named("#linalg.elementwise_kind<{}>", *ARITY), "indexing_maps": affine.MAPS},
+    classes=["overwriting"],
     sample=samples.elementwise,
 )
 for _name, _function in ({name: name for name in _NAMED.split()} | {"max": "max_signed", "min": "min_signed"}).items():
@@ -51,5 +52,6 @@ for _name, _function in ({name: name for name in _NAMED.split()} | {"max": "max_
         ARITY[_function] + 1,
         pointwise,
         body=partial(_body, _function),
+        classes=["overwriting"],
         sample=partial(samples.named_elementwise, _function),
     )

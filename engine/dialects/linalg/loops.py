@@ -104,7 +104,7 @@ def define_structured(
         check(attrs, operands)
         nest = describe(attrs, operands)
         _check_nest(nest, operands)
-        if not body:
+        if not body and "body" in attrs:  # an op that stays in place has its body as a region
             _check_body(attrs["body"], nest, operands)
         return types.results(each for each in operands[nest.inputs :] if each.kind == "tensor")
 

@@ -132,6 +132,7 @@ define_structured(
     _generic,
     variadic=True,
     own={"indexing_maps": affine.MAPS, "iterator_types": _ITERATORS},
+    classes=["overwriting"],
     sample=samples.generic,
 )
 define_structured(
@@ -141,6 +142,7 @@ define_structured(
     variadic=True,
     segments=False,
     check=lambda attrs, operands: _check_spelled_alike(operands, pointwise(attrs, operands)),
+    classes=["overwriting"],
     sample=samples.mapping,
 )
 define_structured(
@@ -161,9 +163,12 @@ define_structured(
     check=_check_fill,
     effect=Effect.PURE,
     constant_type=lambda position, known, wanted: (init := known[1] or wanted) and (init if position else init.element),
+    classes=["overwriting"],
     sample=samples.fill,
 )
-define_structured("linalg.copy", 2, pointwise, body=_converting_body, own={"cast": CAST}, sample=samples.copy)
+define_structured(
+    "linalg.copy", 2, pointwise, body=_converting_body, own={"cast": CAST}, classes=["overwriting"], sample=samples.copy
+)
 define_structured(
     "linalg.transpose",
     2,
@@ -172,6 +177,7 @@ define_structured(
     segments=False,
     own={"permutation": attributes.array()},
     check=lambda attrs, operands: _check_spelled_alike(operands, _transpose(attrs, operands)),
+    classes=["overwriting"],
     sample=samples.transpose,
 )
 define_structured(
@@ -182,5 +188,6 @@ define_structured(
     segments=False,
     own={"dimensions": attributes.array()},
     check=lambda attrs, operands: _check_spelled_alike(operands, _broadcast(attrs, operands)),
+    classes=["overwriting"],
     sample=samples.broadcast,
 )

@@ -1,0 +1,1 @@
+"""Rules for `linalg` ops on tensors."""

@@ -1,0 +1,73 @@
+"""What rules ask about fills and tilings."""
+
+from congrue.engine.dialects.linalg.packing import has_padding
+from congrue.engine.dialects.tensor.mixed import merge
+from congrue.engine.language.helpers import helper
+from congrue.engine.terms import Term
+from congrue.rules.shapes.bodies import filler, same_value
+from congrue.rules.shapes.sizes import Entry, as_term, known_shape, ranked_shape, same_indices, size, static
+from congrue.rules.shapes.symbolic import equal
+from congrue.rules.shapes.windows import Window, disjoint, window
+
+
+@helper
+def uniform(tensor: Term) -> Term | None:
+    """The one value in all elements of a fill, a splat or a constant."""
+    if tensor.key == "linalg.fill":
+        return tensor.args[0]
+    return None if tensor.key == "tensor.pad" else filler(tensor)
+
+
+@helper
+def holds_only(tensor: Term, where: Window, value: Term | None) -> bool:
+    """Whether this part of the tensor is filled with the value, whatever was inserted elsewhere."""
+    while tensor.key == "tensor.insert_slice" and disjoint(window(tensor), where):
+        tensor = tensor.args[1]
+    return same_value(uniform(tensor), value)
+
+
+@helper
+def padding_value(op: Term) -> Term | None:
+    return op.args[2] if op.key == "linalg.pack" and has_padding(op.attrs, op.args) else None
+
+
+def _tiles(op: Term) -> list[Entry]:
+    sizes = op.attrs["static_inner_tiles"]
+    return merge([sizes], op.args[len(op.args) - sizes.count(None) :])[0]
+
+
+@helper
+def same_tiling(first: Term, second: Term) -> bool:
+    alike = all(first.attrs[name] == second.attrs[name] for name in ("inner_dims_pos", "outer_dims_perm"))
+    return alike and same_indices(_tiles(first), _tiles(second))
+
+
+@helper
+def has_whole_tiles(pack: Term) -> bool:
+    """Whether the source is known to fill its last tiles."""
+    shape = known_shape(pack.args[0])
+    tiled = zip((shape[dimension] for dimension in pack.attrs["inner_dims_pos"]), map(size, _tiles(pack)))
+    return all(
+        tile.number == 1 or (extent is not None and tile.number and extent % tile.number == 0) for extent, tile in tiled
+    )
+
+
+@helper
+def corner(tensor: Term) -> Window:
+    """The window at the origin that has the shape of this tensor, in values that the program has."""
+    sizes = tuple(as_term(each) if (fixed := static(each)) is None else fixed for each in ranked_shape(tensor))
+    return Window((0,) * len(sizes), sizes, (1,) * len(sizes), tuple(range(len(sizes))))
+
+
+@helper
+def trims_last_tiles(where: Window, unpack: Term) -> bool:
+    """Whether the slice of an unpacked tensor starts at its origin and reaches into all of its tiles."""
+    tiles = dict(zip(unpack.attrs["inner_dims_pos"], (size(each).number for each in _tiles(unpack))))
+    if any(offset != 0 for offset in where.offsets) or any(stride != 1 for stride in where.strides):
+        return False
+    for dimension, (whole, part) in enumerate(zip(ranked_shape(unpack), map(size, where.sizes))):
+        tile = tiles.get(dimension, 1)
+        known = tile and whole.number is not None and part.number is not None
+        if not equal(whole, part) and not (known and -whole.number // tile == -part.number // tile):
+            return False
+    return len(where.kept) == len(where.sizes)
