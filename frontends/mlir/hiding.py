@@ -5,7 +5,9 @@ through. On the way out, the converter's text for such an op becomes the custom 
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
 
 from congrue.engine.errors import InputError, did_you_mean
 from congrue.engine.ir.nodes import Op
@@ -26,6 +28,8 @@ from congrue.mlir.syntaxes import (
 
 PREFIX = "congrue_hidden."
 
+# The rest of a line that holds one operand, and a type last. Programs repeat such lines but for the operand.
+_ONE_OPERAND = re.compile(rf"[ (]({OPERAND.pattern})([^%\n]*>)(?=\n)")
 _MESH_KEY = PREFIX + "mesh"
 _STAND_IN = rf'func\.func private (@(?:[\w$.]+|"[^"]*"))\(\) attributes (?={{[^\n]*{re.escape(_MESH_KEY)} = )'
 
@@ -36,6 +40,7 @@ def hide(text: str, file: str, dialects: Collection[str], spelling: Spelling) ->
         [*(rf"{each}\.[\w.]++" for each in dialects), *(rf"{re.escape(op)}(?![\w.])" for op in spelling.older_syntax)]
     )
     scanner, changes = Scanner(text, file), []
+    known: dict[tuple[str, str], list[str]] = {}
     # What is followed by `=` or `,` is the key of an attribute.
     pattern = rf'"({names})"(?=\s*\(\s*[%)])|(?<![\w.@%#!$^-])({names})(?!\s*[=,])'
     for found in edits.find(pattern, text, *(f"{each}." for each in dialects), *spelling.older_syntax):
@@ -52,7 +57,7 @@ def hide(text: str, file: str, dialects: Collection[str], spelling: Spelling) ->
         elif name == MANUAL_COMPUTATION:
             changes += _hide_manual_computation(scanner, start)
         elif formats := _formats(name, spelling):
-            generic = _read(formats, scanner).generic(PREFIX + name)
+            generic = _recall(scanner, name, known, partial(_hidden, formats, scanner, name))
             changes.append((start, scanner.position, generic + " "))
         elif not name.startswith("sdy.") and not scanner.sees("}"):
             advice = did_you_mean(name, list(FORMATS)) or "."
@@ -88,6 +93,7 @@ def reveal(text: str, spelling: Spelling) -> str:
     if PREFIX not in text:
         return text
     scanner, changes = Scanner(text, "<output>"), []
+    known: dict[tuple[str, str], list[str]] = {}
     for found in edits.find(rf'"{re.escape(PREFIX)}([^"]+)"|{_STAND_IN}', text, PREFIX):
         name, start, scanner.position = found[1], found.start(), found.end()
         if name is None:
@@ -95,14 +101,33 @@ def reveal(text: str, spelling: Spelling) -> str:
             mesh = pairs.pop(_MESH_KEY).removeprefix("#sdy.mesh")
             changes.append((start, scanner.position, f"sdy.mesh {found[2]} = {mesh} {dictionary(pairs)}".rstrip()))
             continue
-        parts = _read_generic(scanner)
         if name == MANUAL_COMPUTATION:
-            changes += _reveal_manual_computation(scanner, start, parts)
-        elif (custom := _write(_formats(name, spelling), parts)) is None:
+            changes += _reveal_manual_computation(scanner, start, _read_generic(scanner))
+        elif (custom := _recall(scanner, name, known, partial(_revealed, scanner, name, spelling))) is None:
             changes.append((start, found.end(), f'"{name}"'))
         else:
             changes.append((start, scanner.position, name + custom))
     return edits.Edited(text, changes).text
+
+
+def _hidden(formats: list[Format], scanner: Scanner, name: str) -> str:
+    return _read(formats, scanner).generic(PREFIX + name)
+
+
+def _revealed(scanner: Scanner, name: str, spelling: Spelling) -> str | None:
+    return _write(_formats(name, spelling), _read_generic(scanner))
+
+
+def _recall(scanner: Scanner, name: str, known: dict[tuple[str, str], list[str]], respell: Callable[[], Any]) -> Any:
+    """What `respell` makes of the op at the scanner, unless it has seen one that differs only in its operand."""
+    line = _ONE_OPERAND.match(scanner.text, scanner.position)
+    if line and (around := known.get((name, line[2]))):
+        scanner.position = line.end()
+        return line[1].join(around)
+    made = respell()
+    if line and made and scanner.position == line.end():
+        known[name, line[2]] = made.split(line[1])
+    return made
 
 
 def _read_generic(scanner: Scanner) -> Parts:
