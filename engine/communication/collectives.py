@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
 
 from congrue.engine.communication.groups import Groups
 from congrue.engine.heads import Head
@@ -108,12 +107,10 @@ _INTEGER_COMBINERS = {
     "xor": "arith.xori",
 }
 
-_last_choices: "WeakKeyDictionary[Random, dict[Any, Any]]" = WeakKeyDictionary()
-
 
 def habitual(random: "Random", topic: Any, draw: Callable[[], Choice], loyalty: float) -> Choice:
     """Mostly what was drawn last on this topic: rules are about collectives that agree, and chance makes few."""
-    last = _last_choices.setdefault(random, {})
+    last = vars(random).setdefault("habits", {})  # the verifier clears them for each instance
     if topic not in last or random.random() > loyalty:
         last[topic] = draw()
     return last[topic]

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 DEVICE_ID = types.parse_type("tensor<ui32>")
 
 
+@lru_cache(maxsize=256)
 def _read_groups(text: str) -> ReplicaGroups:
     if text.startswith("#"):
         fields = dict(part.split("=", 1) for part in split(re.sub(r"\b(mesh|axes)\s*=\s*", r"\1=", inside(text))))
@@ -139,13 +140,10 @@ _SAMPLED_MESHES = {1: (1,), 2: (2, 1), 4: (2, 2), 6: (2, 3), 8: (2, 2, 2)}
 _SAMPLED_REDUCERS = ("add", "add", "multiply", "maximum", "minimum", "and", "or", "xor")
 
 
-def _sample_setting(random: "Random") -> tuple[int, int, bool, int, float]:
-    return (*random.choice(_SAMPLED_LAYOUTS), random.choice((0, 0, 1, 2, 2)), random.random())
-
-
 def _sample_channel(random: "Random", has_global_ids: bool) -> tuple[dict[str, Any], Layout, int, float]:
     """The attributes that choose a mode; the layout; how many numbers the groups share; a taste in spelling."""
-    replicas, partitions, declared, choice, taste = habitual(random, "layout", lambda: _sample_setting(random), 0.9)
+    replicas, partitions, declared = habitual(random, "layout", lambda: random.choice(_SAMPLED_LAYOUTS), 1)
+    choice, taste = habitual(random, "mode", lambda: (random.choice((0, 0, 1, 2, 2)), random.random()), 0.85)
     layout = Layout(replicas, partitions) if declared else Layout()
     has_channel = choice > 0 and (declared or has_global_ids)
     attrs: dict[str, Any] = {"channel_handle": Struct(handle=random.randint(1, 2), type=1) if has_channel else None}
