@@ -13,7 +13,7 @@ import ml_dtypes
 import numpy as np
 
 from congrue.engine.heads import Head
-from congrue.engine.ir.types import I1
+from congrue.engine.ir.types import F64, I1
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE
@@ -33,6 +33,7 @@ _FUNCTIONS = frozenset(
     fpowi power sin cos tan sine cosine sinh cosh tanh asin acos atan atan2 asinh acosh atanh erf erfc erf_inv lgamma
     """.split()  # noqa: SIM905
 )
+_NARROWS = frozenset({"truncf", "convert"})
 _ROUNDING = _ADDS | _MULTIPLIES | _DIVIDES | _FUNCTIONS
 _CONTRACTIONS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution", "stablehlo.dynamic_conv")
 _REDUCTIONS = ("stablehlo.reduce", "stablehlo.reduce_window")
@@ -56,7 +57,7 @@ def usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
     accumulates = any(word in verb for verb in verbs if verb != "broadcast_in_dim" for word in _ACCUMULATING)
     holds = {
         "reassoc": accumulates or any(sum(verb in _ROUNDING for verb in each) > 1 for each in spoken),
-        "contract": accumulates or (verbs & _ADDS and verbs & _MULTIPLIES),
+        "contract": accumulates or (verbs & _ADDS and verbs & _MULTIPLIES) or verbs & _NARROWS,
         "arcp": verbs & _DIVIDES,
         "afn": verbs & _FUNCTIONS,
     }
@@ -110,7 +111,8 @@ class Shaker(Watch):
         if self._quiet:
             return meaning(machine, head, *operands)
         foldable = all(type(each) is Array and (each.lanes == 1 or id(each) in self._constants) for each in operands)
-        self._machine, self._foldable = machine, foldable
+        # The functions of f64 have no wider type to be computed in, so they are themselves a last bit off.
+        self._machine, self._foldable = machine, foldable or head.type.element is F64
         order = machine.outcome.freedoms.get(ORDER)
         made = super().around(machine, head, operands, meaning)
         if machine.state.pop("nan bits", False):
@@ -144,7 +146,7 @@ class Shaker(Watch):
         value, info = _reals(result), ml_dtypes.finfo(result.data.real.dtype)
         if number is not None:
             scale = self._sum_error(machine, head, operands, number, bool(free), info)
-        elif verb in _ROUNDING and (free or _is_loosened(verb, granted)) and "elementwise" in head.op.classes:
+        elif "elementwise" in head.op.classes and ((free and verb in _ROUNDING) or _is_loosened(head, granted)):
             sizes = np.broadcast_arrays(*(_like(np.abs(each), value) for each in reals))
             scale = np.abs(value)
             if verb in _ADDS:
@@ -152,7 +154,7 @@ class Shaker(Watch):
             ordinary = np.all([np.isfinite(size) & (size > 0) for size in sizes], 0)
             scale = np.where(ordinary, np.maximum(scale, float(info.smallest_normal)), scale)
             scale = scale * (_APPROXIMATE_ULPS if verb in _FUNCTIONS and "afn" in granted else 1)
-            self._open(machine, ordinary & np.isinf(value))
+            self._open(machine, ordinary & (np.isinf(value) | np.isinf(scale)))
         else:
             return result
         self.shook = True
@@ -221,7 +223,8 @@ class Chooser(Shaker):
         return np.broadcast_to(bits.reshape(-1, *(1,) * (len(shape) - 1)), shape)
 
     def choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
-        return FALSE if cause == "approximation" else Array(I1, self.noise((lanes, *shape)) > 0)
+        is_running = self._machine is not None and lanes % len(self._machine.outcome.lanes) == 0
+        return Array(I1, self.noise((lanes, *shape)) > 0) if is_running and cause != "approximation" else FALSE
 
     def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
         self._machine = machine
@@ -231,7 +234,10 @@ class Chooser(Shaker):
         )
 
 
-def _is_loosened(verb: str, granted: frozenset[str]) -> bool:
+def _is_loosened(head: Head, granted: frozenset[str]) -> bool:
+    verb = _verb(head.op.name)
+    if verb in _NARROWS:
+        return "contract" in granted and head.operand_types[0].is_float and head.operand_types[0].width > head.type.width
     reach = (("arcp", _DIVIDES), ("contract", _ADDS | _MULTIPLIES), ("afn", _FUNCTIONS))
     return any(flag in granted and verb in verbs for flag, verbs in reach)
 

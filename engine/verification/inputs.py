@@ -79,6 +79,8 @@ class Space:
         static = [size for type in source.types | target.types for size in type.shape if size is not None]
         whole = [each for each in self.constants if isinstance(each, int) and 0 <= each <= _LARGEST_SIZE]
         self.sizes = sorted({*static, *whole, *(each + 1 for each in whole)}) or [2]
+        shapes = {type.shape for type in source.types | target.types if any(type.shape)}
+        self.templates = sorted(shapes, key=str)  # an argument that is cast to one of these must have its sizes
         buffers = [place for place, type in enumerate(self.types) if type.kind == "memref"]
         self.twins = [(a, b) for a, b in combinations(buffers, 2) if self.types[a] is self.types[b]]
 
@@ -112,8 +114,14 @@ class Space:
                 wanted = random.choice(alike) if not any(t.is_ranked for t in self.types[:place]) else wanted
             if wanted == (None,) and place in self.structural and shapes and random.random() < 0.5:
                 wanted = (len(random.choice(shapes)),)
+            templates = [each for each in self.templates if len(each) == len(wanted)]
+            chance = random.random()
+            if templates and chance < 0.25:
+                wanted = tuple(mine if mine is not None else other for mine, other in zip(wanted, random.choice(templates)))
+            elif chance > 0.85:  # room for a slice
+                wanted = tuple(max(*palette, self.sizes[-1]) + 1 if size is None else size for size in wanted)
             drawn = tuple(random.choice(palette) if size is None else size for size in wanted)
-            small = tuple(min(size, 3) if given is None else size for size, given in zip(drawn, wanted))
+            small = type.shape if type.is_static else tuple(min(n, 3) if given is None else n for n, given in zip(drawn, type.shape or (None,) * 4))
             shapes.append(drawn if math.prod(drawn) <= 4096 else small)
         return Layout(shapes, {place: self._fitting(random, shapes, place) for place in self.structural})
 

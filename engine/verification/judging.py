@@ -79,7 +79,7 @@ def _judge(
     uses_index = any(type.is_index for type in source.types | target.types)
     widths = [index_width] if index_width else [64, 32] if uses_index else [64]
     share = time_limit / len(widths)
-    effort = Effort(testing=share / 10, solving=share / 6 if prove else 0, shrinking=min(share / 6, 5))
+    effort = Effort(testing=share / 10, solving=share / 10 if prove else 0, shrinking=min(share / 6, 5))
     verdicts: list[Verdict] = []
     for width in widths:
         trial = Trial(source, target, allow, width, time.monotonic() + share)

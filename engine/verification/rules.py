@@ -83,8 +83,8 @@ def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1) -> V
             return replace(verdict, subject=name, detail=_about(rule, verdict.detail))
         searches.append((search, verdict))
     inputs = sum(verdict.inputs for _, verdict in searches)
-    # A case that never matches is no reason to doubt its family: `for op in elementwise` takes in ops of every kind.
-    matching = [(search, verdict) for search, verdict in searches if search.has_matched or search.was_tried] or searches
+    # `for op in elementwise` takes in ops of every kind: a case may be ill-typed, or undefined on every input.
+    matching = [each for each in searches if each[0].judged or each[0].is_doubtful] or searches
     status = worst(verdict.status for _, verdict in matching)
     if status is Status.UNJUDGED:
         search, verdict = next(each for each in matching if each[1].status is status)
@@ -114,7 +114,7 @@ class Search:
         self._seen: set[Any] = set()
         self._fertile: list[Genes] = []  # those that matched
         self._closest: list[tuple[Miss, Genes]] = []
-        self._is_enumerable = False
+        self._is_enumerable = self._is_vacuous = False
         self._widest = 0  # of the elements in any instance
         self._unjudged = ""
 
@@ -133,6 +133,10 @@ class Search:
         if not self.judged:
             return Verdict(Status.UNJUDGED, self._excuse())
         return self._prove()
+
+    @property
+    def is_doubtful(self) -> bool:
+        return not self._is_vacuous and (self.has_matched or self.was_tried)
 
     def _excuse(self) -> str:
         if self._unjudged:
@@ -211,6 +215,7 @@ class Search:
             self._fertile += [genes] if genes else []
         else:
             self._unjudged = verdict.detail
+            self._is_vacuous |= verdict.is_vacuous
         return [verdict] if is_meaningless else []
 
     def _simplest(self, claim: Claim, effort: Effort, seed: int, genes: Genes) -> Verdict:
@@ -236,6 +241,7 @@ class Search:
                 outcome = self._exhaust(genes, elements, grower.holes, _typing(left), solve)
                 if isinstance(outcome, Verdict):
                     return outcome
+                calls = 0 if solve and outcome is None else calls  # Z3 will not do better on the next type
                 if outcome:
                     self.proved.append(_label(_typing(left)))
                     widest = max(widest, *(each.width for each in _typing(left)))
@@ -264,8 +270,8 @@ class Search:
 
     def _exhaust(
         self, genes: Genes, elements: tuple[Type, ...], holes: dict[str, Any], typing: list[Type], solve: bool
-    ) -> Verdict | bool:
-        """Whether there are instances of these types, all proved; or the refutation of one."""
+    ) -> Verdict | bool | None:
+        """Whether there are instances of these types if all are proved, None if one is not, or its refutation."""
         effort = replace(_QUICK, enumerated=0 if solve else 1 << 17, solving=0.25 * max(self.effort, 1) if solve else 0)
         options = [
             [from_bits(hole.element, bits) for bits in range(2**hole.width)] if isinstance(hole, Type) else hole
@@ -279,7 +285,7 @@ class Search:
                     return self._simplest(claim, effort, self.seed, genes)
                 self.inputs += verdict.inputs
                 if _typing(claim.left) != typing or not (verdict.status is Status.PROVED or verdict.is_vacuous):
-                    return False
+                    return None
                 is_proved = True
         return is_proved
 
