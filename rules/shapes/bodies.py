@@ -32,8 +32,10 @@ def filler(op: Term) -> Term | None:
         return constant(op.type.element, op.constant.value) if plain else None
     if op.key not in ("tensor.generate", "tensor.pad"):
         return None
-    position = op.attrs["body"].block.arguments[: op.type.rank]
-    value = yielded(op, [leaf(each.type) for each in position])
+    block = op.attrs["body"].block
+    if any(each.operands for each in block.ops[:-1]):
+        return None
+    value = yielded(op, [leaf(each.type) for each in block.arguments[: op.type.rank]])
     return value if value and (value.constant or value in op.args) else None
 
 

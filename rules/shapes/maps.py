@@ -39,7 +39,7 @@ def _is_affine(value: Expr) -> bool:
 def absorbed(map: AffineMap, operands: Sequence[Term]) -> tuple[AffineMap, tuple[Term, ...]] | None:
     """With constants and `affine.apply` worked in, and each operand and result once; None if that changes nothing.
 
-    What a symbol is computed from is made of symbols, so they stay valid as such.
+    Dimensions stay dimensions and symbols stay symbols, so each is still valid as such.
     """
     found: dict[str, list[Term]] = {"d": [], "s": []}
 
@@ -47,16 +47,16 @@ def absorbed(map: AffineMap, operands: Sequence[Term]) -> tuple[AffineMap, tuple
         if operand.constant and isinstance(value := operand.constant.value, int):
             return _checked(expression(value))
         if operand.key == "affine.apply" and depth:
-            return apply(operand.attrs["map"], operand.args, kind, depth - 1)[0]
+            return apply(operand.attrs["map"], operand.args, depth - 1)[0]
         if operand not in found[kind]:
             found[kind].append(operand)
         return (dim if kind == "d" else symbol)(found[kind].index(operand))
 
-    def apply(own: AffineMap, args: Sequence[Term], kind: str, depth: int) -> list[Expr]:
-        values = [read(arg, kind if place < own.dims else "s", depth) for place, arg in enumerate(args)]
+    def apply(own: AffineMap, args: Sequence[Term], depth: int) -> list[Expr]:
+        values = [read(arg, "d" if place < own.dims else "s", depth) for place, arg in enumerate(args)]
         return own.evaluate(values, _ARITHMETIC, expression)
 
-    results = tuple(dict.fromkeys(apply(map, operands, "d", 1)))
+    results = tuple(dict.fromkeys(apply(map, operands, 1)))
     used = {kind: sorted(set().union(*(each.positions(kind) for each in results))) for kind in found}
     renamed = [
         make(used[kind].index(place)) if place in used[kind] else 0

@@ -76,12 +76,15 @@ def _collapsed_shape(subject: Term) -> Sizes:
 def shaped_operand(subject: Term) -> Term | None:
     """If this is an elementwise op, an operand that has its shape."""
     operands = subject.args if "elementwise" in subject.head.op.classes else ()
-    return next((arg for arg in operands if arg.type.kind == "tensor" and arg.type.rank != 0), None)
+    # A `select` on one condition may choose between tensors of different shapes.
+    return (
+        operands[0] if operands and all(arg.type.kind == "tensor" and arg.type.rank != 0 for arg in operands) else None
+    )
 
 
 def _elementwise_shape(subject: Term) -> Sizes | None:
     operand = shaped_operand(subject)
-    return operand and shape(operand)
+    return shape(operand) if operand else None
 
 
 def _dimension(subject: Term) -> Sizes | None:

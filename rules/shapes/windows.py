@@ -6,6 +6,7 @@ The ops built here have the most static type that their lists allow, so a rule c
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
 
 from congrue.engine.dialects.tensor.mixed import PADDING, WINDOW, kept_dimensions, merge
 from congrue.engine.heads import captures
@@ -52,7 +53,7 @@ def _lists(op: Term, names: Sequence[str], tensors: int) -> list[Entries]:
     return [tuple(each if isinstance(each, int) else _entry(size(each)) for each in entries) for entries in lists]
 
 
-def _spelled(names: Sequence[str], *lists: Entries) -> tuple[list[Term], dict[str, Shape]]:
+def _spelled(names: Sequence[str], *lists: Entries) -> tuple[list[Term], dict[str, Any]]:
     operands = [each for entries in lists for each in entries if isinstance(each, Term)]
     return operands, {name: _statics(entries) for name, entries in zip(names, lists)}
 
@@ -225,8 +226,7 @@ def slice_of_one_operand(concat: Term, where: Window) -> Term | None:
     return None
 
 
-@helper
-def adjoined(a: Window, b: Window, axis: int) -> Window | None:
+def _adjoined(a: Window, b: Window, axis: int) -> Window | None:
     """One window for two that follow each other along an axis of their slices."""
     along = a.kept[axis]
     others = [[entries[:along] + entries[along + 1 :] for entries in (w.offsets, w.sizes, w.strides)] for w in (a, b)]
@@ -236,6 +236,21 @@ def adjoined(a: Window, b: Window, axis: int) -> Window | None:
     if not isinstance(a.sizes[along], int) and a.offsets[along] != 0:
         return None
     return replace(a, sizes=(*a.sizes[:along], _plus(a.sizes[along], b.sizes[along]), *a.sizes[along + 1 :]))
+
+
+@helper
+def with_neighbours_joined(parts: Sequence[Term], axis: int) -> list[Term]:
+    """The operands of a `tensor.concat`, with one slice for each run of slices that follow each other."""
+    joined = [parts[0]]
+    for part in parts[1:]:
+        last = joined[-1]
+        alike = last.key == part.key == "tensor.extract_slice" and last.args[0] is part.args[0]
+        try:
+            both = _adjoined(window(last), window(part), axis) if alike else None
+            joined[-1:] = [sliced(part.args[0], both)] if both else [last, part]
+        except Declined:
+            joined.append(part)
+    return joined
 
 
 @helper

@@ -18,14 +18,14 @@ def _define(name: str, arity: int, infer: inference.Infer | None = None, **descr
         gives=ANY_ELEMENT,
         infer=infer or getattr(inference, name),
         constant_type=lambda *_: INDEX,
-        work=lambda _: Work(flops=1),
+        work=lambda head: Work(flops=bool(head.operand_types)),
         meaning=meanings.on_any_types(getattr(meanings, name)),
         **description,
     )
 
 
-_define("const_shape", 0, attributes={"shape": CONSTANT})
-_define("const_size", 0, inference.to_size, attributes={"value": integer("index")})
+_define("const_shape", 0, attributes={"shape": CONSTANT}, classes=["literal"])
+_define("const_size", 0, inference.to_size, attributes={"value": integer("index")}, classes=["literal"])
 _define("from_extents", 0, variadic=True)
 _define("from_extent_tensor", 1)
 _define("index_to_size", 1, inference.to_size)

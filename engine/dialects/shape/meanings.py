@@ -135,7 +135,7 @@ def cstr_broadcastable(m: sem.Machine, head: Head, *shapes: sem.Array) -> sem.Ar
 
 
 def assuming_all(m: sem.Machine, head: Head, *witnesses: sem.Array) -> sem.Array:
-    return reduce(lambda a, b: sem.where(b.eq(1), a, sem.where(a.eq(1), b, sem.minimum(a, b))), witnesses)
+    return sem.where(reduce(operator.or_, (each.eq(0) for each in witnesses)), sem.Array.of(I64, 0), 1)
 
 
 def assuming(m: sem.Machine, head: Head, witness: sem.Array) -> list[sem.Datum]:

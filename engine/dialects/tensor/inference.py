@@ -70,7 +70,7 @@ def empty(attrs: Attrs, operands: Operands, wanted: Type | None) -> Type:
 
 def splat(attrs: Attrs, operands: Operands, wanted: Type | None) -> Type:
     result = empty(attrs, operands[1:], wanted)
-    require(operands[0] is result.element, "the element differs in type")
+    require(operands[0] is result.element and (result.is_integer or result.is_float), "expected a number of its type")
     return result
 
 

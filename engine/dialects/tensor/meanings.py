@@ -6,7 +6,9 @@ Sizes must be the same in all lanes, so asking for one may split the batch. Indi
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
+from functools import reduce
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tensor.mixed import PADDING, WINDOW, kept_dimensions, merge
@@ -32,8 +34,8 @@ def _sizes(m: sem.Machine, entries: Sequence[int | sem.Array], exactly: int | No
     for size in given:
         m.undefined((size < 0) | (size > exactly) if exactly else size < 0, "a size is negative or does not fit")
     if exactly is not None and given:
-        wrapped = math.prod(each if isinstance(each, int) else each.convert(I64) for each in entries)
-        m.undefined(wrapped.ne(exactly), "the numbers of elements differ")  # type: ignore[attr-defined]
+        wrapped = reduce(operator.mul, given) * math.prod(each for each in entries if isinstance(each, int))
+        m.undefined(wrapped.ne(exactly), "the numbers of elements differ")
     for size in given if not exactly else ():
         if m.possible(size > most):
             with m.only(size > most):
@@ -47,7 +49,7 @@ def _sizes(m: sem.Machine, entries: Sequence[int | sem.Array], exactly: int | No
 
 
 def _result_sizes(m: sem.Machine, head: Head, operands: Sequence[sem.Array]) -> list[int]:
-    return _sizes(m, *merge([head.type.shape], operands))  # type: ignore[arg-type]
+    return _sizes(m, merge([head.type.shape], operands)[0])
 
 
 def _position(m: sem.Machine, shape: Sequence[int], indices: Sequence[sem.Array]) -> sem.Array:
