@@ -178,7 +178,8 @@ class _Writer:
         """Blocks that branch forwards, and one that counts back to itself."""
         labels = [f"^b{next(self.numbers)}" for _ in range(self.random.randint(0, 4))]
         entry = self.fill(scope.inner(), depth)
-        lines = [str(entry), self.jump(entry, labels)]
+        (result,), last = self.fresh(), f"^b{next(self.numbers)}"
+        lines = [str(entry), self.jump(entry, labels, last)]
         for position, label in enumerate(labels):
             first, second = self.fresh(2)
             inner = self.fill(entry.inner(first, second), depth, self.random.choice([0, 0, 1, 2]))
@@ -190,12 +191,15 @@ class _Writer:
                 (going,) = self.define(inner, f"arith.cmpi slt, {following}, %k3 : i32", pool=[])
                 back = _typed([following, self.choose(inner.integers)])
                 inner.lines += [f"cf.cond_br {going}, {loop}({back}), {done}", f"{done}:"]
-            lines += [f"{label}({first}: i32, {second}: i32):", str(inner), self.jump(inner, labels[position + 1 :])]
+            lines += [f"{label}({first}: i32, {second}: i32):", str(inner), self.jump(inner, labels[position + 1 :], last)]
+        lines.append(f"{last}({result}: i32):\nscf.yield {result} : i32")
         self.define(scope, "scf.execute_region -> i32 {\n" + "\n".join(lines) + "\n}")
 
-    def jump(self, scope, labels):
+    def jump(self, scope, labels, last):
         if not labels or self.random.random() < 0.1:
-            return f"scf.yield {self.choose(scope.integers)} : i32"
+            # MLIR bufferizes an `execute_region` only if it has one yield.
+            value = f"{self.choose(scope.integers)} : i32"
+            return f"scf.yield {value}" if self.hazards else f"cf.br {last}({value})"
         edges = [f"{self.random.choice(labels[:2])}({_typed(self.pick(scope, 2))})" for _ in range(3)]
         flag = self.random.choice(["%x", "%k1", "%k2", "%k3"])
         return self.random.choice(
