@@ -76,9 +76,9 @@ def _polarity(condition: Value, context: Context) -> tuple[Value, bool]:
 def _next_if(walk: Walk, tested: Value, results: set[Value]) -> Op | None:
     """Take the next op if it is an `if` on the same value, first visiting the pure ops that may go before it."""
     context, pending = walk.context, walk.scope.pending
-    for distance, op in enumerate(reversed(pending)):
+    for op in reversed(pending):
         if op.name == "scf.if" and context.is_plain(op) and _polarity(op.operands[0], context)[0] is tested:
-            for _ in range(distance):
+            while pending[-1] is not op:
                 walk.visit(pending.pop())
             return pending.pop()
         if op.regions or context.effect(op) is not Effect.PURE or not results.isdisjoint(context.operands(op)):
@@ -98,9 +98,11 @@ def _merge_following(walk: Walk, op: Op) -> None:
             if arm not in walk.renamed:
                 end.operands = list(end.operands)
                 walk.renamed[arm] = dict(zip(op.results, end.operands))
+            renamed = walk.renamed[arm]
+            yielded = [renamed.get(value, value) for value in context.operands(added.ops[-1])]
             assert isinstance(end.operands, list)
-            end.operands += added.ops[-1].operands
-            walk.renamed[arm].update(zip(following.results, added.ops[-1].operands))
+            end.operands += yielded
+            renamed.update(zip(following.results, yielded))
             arm.ops += [*added.ops[:-1], end]
         for result in following.results:
             result.op = op
@@ -187,6 +189,14 @@ def _known_comparison(walk: Walk, op: Op) -> bool:
     return walk.context.fire("known_condition")
 
 
+def _direct_call(walk: Walk, op: Op) -> bool:
+    if callee := walk.context.producer(op.operands[0], "func.constant"):
+        op.name, op.operands = "func.call", op.operands[1:]
+        op.set("callee", callee.get("value"))
+        walk.context.fire("direct_call")
+    return False
+
+
 def _true_assertion(walk: Walk, op: Op) -> bool:
     return bool(walk.truth(op.operands[0])) and walk.context.fire("true_assertion")
 
@@ -198,6 +208,7 @@ BEFORE: dict[str, list[Rewrite]] = {
     "stablehlo.if": [_constant_if],
     "stablehlo.case": [_constant_case],
     "arith.cmpi": [_known_comparison],
+    "func.call_indirect": [_direct_call],
     "cf.assert": [_true_assertion],
 }
 AFTER: dict[str, list[Rewrite]] = {"scf.if": [_to_select], "stablehlo.if": [_to_select]}

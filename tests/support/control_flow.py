@@ -78,7 +78,9 @@ class _Writer:
         nested = [self.branch] * 3 + [self.loop, self.loop, self.while_loop, self.switch, self.blocks, self.call]
         nested += [self.parallel, self.forall]
         for _ in range(self.random.choice([0, 1, 1, 2, 3]) if length is None else length):
-            self.random.choice(nested if depth and self.random.random() < 0.3 + 0.15 * depth else plain)(scope, depth - 1)
+            self.random.choice(nested if depth and self.random.random() < 0.3 + 0.15 * depth else plain)(
+                scope, depth - 1
+            )
         return scope
 
     def arm(self, scope, depth, how_many):
@@ -160,7 +162,10 @@ class _Writer:
         (again,) = self.define(after, f"arith.cmpi sge, {leaving[0]}, {bound} : i32", pool=after.conditions)
         self.define(after, f"arith.extui {again} : i1 to i32")
         self.fill(after, depth)
-        yielded = [*self.define(after, f"arith.addi {leaving[0]}, %k1 : i32", pool=[]), *self.pick(after, len(values) - 1)]
+        yielded = [
+            *self.define(after, f"arith.addi {leaving[0]}, %k1 : i32", pool=[]),
+            *self.pick(after, len(values) - 1),
+        ]
         initial = ", ".join(f"{name} = {value}" for name, value in zip(entering, values))
         text = f"""scf.while ({initial}) : ({_types(entering)}) -> ({_types(leaving)}) {{
             {before}\nscf.condition({going}) {passed}
@@ -191,7 +196,11 @@ class _Writer:
                 (going,) = self.define(inner, f"arith.cmpi slt, {following}, %k3 : i32", pool=[])
                 back = _typed([following, self.choose(inner.integers)])
                 inner.lines += [f"cf.cond_br {going}, {loop}({back}), {done}", f"{done}:"]
-            lines += [f"{label}({first}: i32, {second}: i32):", str(inner), self.jump(inner, labels[position + 1 :], last)]
+            lines += [
+                f"{label}({first}: i32, {second}: i32):",
+                str(inner),
+                self.jump(inner, labels[position + 1 :], last),
+            ]
         lines.append(f"{last}({result}: i32):\nscf.yield {result} : i32")
         self.define(scope, "scf.execute_region -> i32 {\n" + "\n".join(lines) + "\n}")
 
@@ -244,7 +253,9 @@ class _Writer:
         (start,) = self.define(scope, f"tensor.splat {self.choose(scope.integers)} : tensor<4xi32>", pool=[])
         upper, inner = self.index(scope), self._iteration(scope, [variable])
         (part,) = self.define(inner, f"tensor.splat {self.choose(inner.integers)} : tensor<1xi32>", pool=[])
-        insert = f"tensor.parallel_insert_slice {part} into {shared}[{variable}] [1] [1] : tensor<1xi32> into tensor<4xi32>"
+        insert = (
+            f"tensor.parallel_insert_slice {part} into {shared}[{variable}] [1] [1] : tensor<1xi32> into tensor<4xi32>"
+        )
         text = f"""scf.forall ({variable}) = ({self.random.randint(0, 1)}) to ({upper}) step (1)
             shared_outs({shared} = {start}) -> tensor<4xi32> {{\n{inner}
             scf.forall.in_parallel {{ {insert if self.random.random() < 0.85 else ""} }} }}"""

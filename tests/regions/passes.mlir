@@ -1,0 +1,295 @@
+// LEFT: select
+func.func @if_to_select(%c: i1, %x: i32, %y: i32) -> (i32, i1, i32) {
+  %true = arith.constant true
+  %false = arith.constant false
+  %r:3 = scf.if %c -> (i32, i1, i32) { scf.yield %x, %true, %y : i32, i1, i32 } else { scf.yield %y, %false, %y : i32, i1, i32 }
+  return %r#0, %r#1, %r#2 : i32, i1, i32
+}
+// -----
+// LEFT: select if { print }
+func.func @nested_ifs_do_not_branch_on_poison(%a: i1, %b: i1) {
+  scf.if %a { scf.if %b { vector.print str "both" } }
+  return
+}
+// -----
+// LEFT: cmpi if { print }
+func.func @a_comparison_is_known_inside(%x: i32, %y: i32) {
+  %less = arith.cmpi slt, %x, %y : i32
+  %more = arith.cmpi sgt, %x, %y : i32
+  scf.if %less { scf.if %more { vector.print %x : i32 } else { vector.print %y : i32 } }
+  return
+}
+// -----
+// LEFT: if { print } print if { print }
+func.func @ifs_do_not_merge_across_an_effect(%c: i1, %x: i32) {
+  scf.if %c { vector.print str "a" }
+  vector.print %x : i32
+  scf.if %c { vector.print str "b" }
+  return
+}
+// -----
+// LEFT: if { print }
+func.func @an_annotated_op_stays(%x: i32) {
+  %true = arith.constant true
+  scf.if %true { vector.print %x : i32 } {vendor.likely}
+  return
+}
+// -----
+// LEFT: muli for { divui addi addi }
+func.func @a_division_is_not_hoisted(%n: i8, %x: i8, %y: i8) -> i8 {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %r = scf.for %i = %zero to %n step %one iter_args(%sum = %zero) -> i8 : i8 {
+    %product = arith.muli %x, %y : i8
+    %quotient = arith.divui %x, %y : i8
+    %both = arith.addi %product, %quotient : i8
+    %next = arith.addi %sum, %both : i8
+    scf.yield %next : i8
+  }
+  return %r : i8
+}
+// -----
+// LEFT: for { muli addi }
+func.func @tensor_work_stays_in_a_loop_that_may_not_run(%n: i8, %x: tensor<4xi8>) -> tensor<4xi8> {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %r = scf.for %i = %zero to %n step %one iter_args(%sum = %x) -> tensor<4xi8> : i8 {
+    %square = arith.muli %x, %x : tensor<4xi8>
+    %next = arith.addi %sum, %square : tensor<4xi8>
+    scf.yield %next : tensor<4xi8>
+  }
+  return %r : tensor<4xi8>
+}
+// -----
+// LEFT:
+func.func @values_that_only_go_round(%n: i8, %x: i8, %y: i8) -> i8 {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %r:3 = scf.for %i = %zero to %n step %one iter_args(%a = %x, %b = %x, %unused = %y) -> (i8, i8, i8) : i8 {
+    %next = arith.addi %unused, %i : i8
+    scf.yield %b, %a, %next : i8, i8, i8
+  }
+  return %r#1 : i8
+}
+// -----
+// LEFT: print addi for { print }
+func.func @one_trip_needs_an_addition_that_cannot_wrap(%x: i8) {
+  %one = arith.constant 1 : i8
+  %exact = arith.addi %x, %one overflow<nsw> : i8
+  scf.for %i = %x to %exact step %one : i8 { vector.print %i : i8 }
+  %wrapping = arith.addi %x, %one : i8
+  scf.for %i = %x to %wrapping step %one : i8 { vector.print %i : i8 }
+  return
+}
+// -----
+// LEFT: for { print }
+func.func @signed_and_unsigned_bounds_differ() {
+  %zero = arith.constant 0 : i8
+  %step = arith.constant 100 : i8
+  %bound = arith.constant -1 : i8
+  scf.for %i = %zero to %bound step %step : i8 { vector.print %i : i8 }
+  scf.for unsigned %i = %zero to %bound step %step : i8 { vector.print %i : i8 }
+  return
+}
+// -----
+// LEFT: while { cmpi addi }
+// ENDLESS when %x is 127; the second loop always ends.
+func.func @only_a_loop_that_ends_may_go(%x: i8) {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %two = arith.constant 2 : i8
+  %a = scf.while (%i = %zero) : (i8) -> i8 {
+    %c = arith.cmpi slt, %i, %x : i8
+    scf.condition(%c) %i : i8
+  } do {
+  ^bb0(%i: i8):
+    %next = arith.addi %i, %two : i8
+    scf.yield %next : i8
+  }
+  %b = scf.while (%i = %zero) : (i8) -> i8 {
+    %c = arith.cmpi slt, %i, %x : i8
+    scf.condition(%c) %i : i8
+  } do {
+  ^bb0(%i: i8):
+    %next = arith.addi %i, %one : i8
+    scf.yield %next : i8
+  }
+  return
+}
+// -----
+// LEFT: multiply while { compare add add }
+func.func @scan(%x: tensor<4xi32>, %w: tensor<4xi32>) -> tensor<4xi32> {
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %r:4 = stablehlo.while(%i = %zero, %sum = %x, %weight = %w, %unused = %x) : tensor<i32>, tensor<4xi32>, tensor<4xi32>, tensor<4xi32>
+  cond {
+    %three = stablehlo.constant dense<3> : tensor<i32>
+    %c = stablehlo.compare LT, %i, %three, SIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %c : tensor<i1>
+  } do {
+    %one = stablehlo.constant dense<1> : tensor<i32>
+    %square = stablehlo.multiply %weight, %weight : tensor<4xi32>
+    %next = stablehlo.add %sum, %square : tensor<4xi32>
+    %waste = stablehlo.subtract %unused, %sum : tensor<4xi32>
+    %j = stablehlo.add %i, %one : tensor<i32>
+    stablehlo.return %j, %next, %weight, %waste : tensor<i32>, tensor<4xi32>, tensor<4xi32>, tensor<4xi32>
+  }
+  return %r#1 : tensor<4xi32>
+}
+// -----
+// LEFT: negate
+func.func @scan_of_one_step(%x: tensor<4xi32>) -> tensor<4xi32> {
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %r:2 = stablehlo.while(%i = %zero, %v = %x) : tensor<i32>, tensor<4xi32>
+  cond {
+    %c = stablehlo.compare LT, %i, %one, SIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %c : tensor<i1>
+  } do {
+    %next = stablehlo.negate %v : tensor<4xi32>
+    %j = stablehlo.add %i, %one : tensor<i32>
+    stablehlo.return %j, %next : tensor<i32>, tensor<4xi32>
+  }
+  return %r#1 : tensor<4xi32>
+}
+// -----
+// LEFT: abs select
+func.func @hlo_branches(%c: tensor<i1>, %x: tensor<i32>) -> tensor<i32> {
+  %index = stablehlo.constant dense<-1> : tensor<i32>
+  %a = "stablehlo.case"(%index) ({ stablehlo.return %x : tensor<i32> }, {
+    %v = stablehlo.abs %x : tensor<i32>
+    stablehlo.return %v : tensor<i32>
+  }) : (tensor<i32>) -> tensor<i32>
+  %b = "stablehlo.if"(%c) ({ stablehlo.return %a : tensor<i32> }, { stablehlo.return %x : tensor<i32> }) : (tensor<i1>) -> tensor<i32>
+  return %b : tensor<i32>
+}
+// -----
+// LEFT: parallel { store }
+func.func @nested_parallel(%m: memref<2x3xi32>, %x: i32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %rows = memref.dim %m, %c0 : memref<2x3xi32>
+  %columns = memref.dim %m, %c1 : memref<2x3xi32>
+  scf.parallel (%i) = (%c0) to (%rows) step (%c1) {
+    scf.parallel (%j) = (%c0) to (%columns) step (%c1) { memref.store %x, %m[%i, %j] : memref<2x3xi32> }
+  }
+  return
+}
+// -----
+// LEFT: parallel { parallel { print } }
+func.func @an_inner_step_of_zero_stays_guarded(%n: index, %step: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.parallel (%i) = (%c0) to (%n) step (%c1) {
+    scf.parallel (%j) = (%c0) to (%n) step (%step) { vector.print %j : index }
+  }
+  return
+}
+// -----
+// LEFT: insert_slice insert_slice
+func.func @forall_of_one_trip(%part: tensor<1xi32>, %whole: tensor<4xi32>) -> tensor<4xi32> {
+  %r = scf.forall (%i) = (1) to (2) step (1) shared_outs(%out = %whole) -> tensor<4xi32> {
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %part into %out[%i] [1] [1] : tensor<1xi32> into tensor<4xi32>
+      tensor.parallel_insert_slice %part into %out[3] [1] [1] : tensor<1xi32> into tensor<4xi32>
+    }
+  }
+  return %r : tensor<4xi32>
+}
+// -----
+// LEFT: forall cast
+func.func @casts_around_a_forall(%part: tensor<1xi32>, %whole: tensor<4xi32>) -> tensor<?xi32> {
+  %c1 = arith.constant 1 : index
+  %some = tensor.cast %part : tensor<1xi32> to tensor<?xi32>
+  %any = tensor.cast %whole : tensor<4xi32> to tensor<?xi32>
+  %r:2 = scf.forall (%i) in (3) shared_outs(%out = %any, %unused = %whole) -> (tensor<?xi32>, tensor<4xi32>) {
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %some into %out[%i] [%c1] [1] : tensor<?xi32> into tensor<?xi32>
+      tensor.parallel_insert_slice %part into %unused[%i] [1] [1] : tensor<1xi32> into tensor<4xi32>
+    }
+  }
+  return %r#0 : tensor<?xi32>
+}
+// -----
+// LEFT: switch print br
+func.func @branches(%x: i32) -> i32 {
+  %true = arith.constant true
+  cf.assert %true, "never"
+  cf.cond_br %true, ^taken(%x : i32), ^never
+^never:
+  vector.print str "never"
+  cf.br ^end(%x : i32)
+^taken(%y: i32):
+  cf.switch %y : i32, [default: ^empty(%y : i32), 1: ^end(%y : i32), 2: ^noisy]
+^empty(%z: i32):
+  cf.br ^end(%z : i32)
+^noisy:
+  vector.print %y : i32
+  cf.br ^end(%x : i32)
+^end(%r: i32):
+  return %r : i32
+}
+// -----
+// LEFT: br br
+// ENDLESS
+func.func @a_block_that_jumps_to_itself() {
+  cf.br ^again
+^again:
+  cf.br ^again
+}
+// -----
+// LEFT: assert
+func.func @an_assertion_stays(%c: i1) {
+  cf.assert %c, "must hold"
+  return
+}
+// -----
+// LEFT:
+func.func @a_buffer_that_is_only_written(%x: i32, %from: memref<2xi32>) -> index {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %m = memref.alloc(%c4) : memref<?xi32>
+  %view = memref.subview %m[0] [2] [1] : memref<?xi32> to memref<2xi32, strided<[1]>>
+  memref.store %x, %m[%c0] : memref<?xi32>
+  memref.copy %from, %view : memref<2xi32> to memref<2xi32, strided<[1]>>
+  %size = memref.dim %m, %c0 : memref<?xi32>
+  memref.dealloc %m : memref<?xi32>
+  return %size : index
+}
+// -----
+// LEFT: store store load
+func.func @buffers_may_alias(%a: memref<2xi32>, %b: memref<2xi32>, %x: i32, %y: i32) -> (i32, i32, i32) {
+  %c0 = arith.constant 0 : index
+  %any = memref.cast %a : memref<2xi32> to memref<?xi32>
+  memref.store %x, %any[%c0] : memref<?xi32>
+  %stored = memref.load %a[%c0] : memref<2xi32>
+  memref.store %y, %b[%c0] : memref<2xi32>
+  %first = memref.load %a[%c0] : memref<2xi32>
+  %second = memref.load %any[%c0] : memref<?xi32>
+  return %stored, %first, %second : i32, i32, i32
+}
+// -----
+// LEFT: load for { load addi store }
+func.func @a_load_in_a_loop_is_not_the_one_before_it(%m: memref<i8>, %n: i8) -> i8 {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %before = memref.load %m[] : memref<i8>
+  scf.for %i = %zero to %n step %one : i8 {
+    %now = memref.load %m[] : memref<i8>
+    %next = arith.addi %now, %one : i8
+    memref.store %next, %m[] : memref<i8>
+  }
+  return %before : i8
+}
+// -----
+// LEFT:
+func.func @round_trips(%t: tensor<4xi32>, %m: memref<4xi32>) -> (tensor<4xi32>, memref<4xi32>, index) {
+  %buffer = bufferization.to_buffer %t : tensor<4xi32> to memref<4xi32>
+  %back = bufferization.to_tensor %buffer : memref<4xi32> to tensor<4xi32>
+  %unranked = memref.cast %m : memref<4xi32> to memref<*xi32>
+  %rank = memref.rank %unranked : memref<*xi32>
+  %ranked = memref.cast %unranked : memref<*xi32> to memref<4xi32>
+  %square = memref.expand_shape %ranked [[0, 1]] output_shape [2, 2] : memref<4xi32> into memref<2x2xi32>
+  %flat = memref.collapse_shape %square [[0, 1]] : memref<2x2xi32> into memref<4xi32>
+  memref.copy %flat, %m : memref<4xi32> to memref<4xi32>
+  return %back, %flat, %rank : tensor<4xi32>, memref<4xi32>, index
+}
