@@ -148,6 +148,13 @@ def _each(function: Callable[[float], float]) -> Callable[[Data], Data]:
     return lambda a: np.frompyfunc(total, 1, 1)(a).astype(_F64)
 
 
+def _power(a: Data, b: Data) -> Data:
+    """Correctly rounded where one basic operation gives the answer, which NumPy's own is not."""
+    if a.dtype != _F64:
+        return np.pow(a, b)
+    return np.select([b == 2, b == -1, (b == 0.5) & (a > 0)], [a * a, 1 / a, np.sqrt(a)], np.pow(a, b))
+
+
 _FLOAT: dict[str, Callable[..., Data]] = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "rem": np.fmod, "sqrt": np.sqrt,
     "neg": np.negative, "abs": np.abs, "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round_even": np.rint,
@@ -155,10 +162,11 @@ _FLOAT: dict[str, Callable[..., Data]] = {
 }  # fmt: skip
 
 FUNCTIONS: dict[str, Callable[..., Data]] = {
-    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "pow")},
+    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt")},
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "atan2")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     **{name: _each(getattr(math, name)) for name in ("erf", "erfc", "lgamma")},
+    "pow": _power,
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "logistic": lambda a: 1 / (1 + np.exp(-a)),
 }

@@ -77,11 +77,18 @@ def surviving_flags(flags: frozenset[str], gathered: int, x: Term) -> frozenset[
 
 
 @helper
-def strict_ops(arity: int, commutative_too: bool = True) -> list[str]:
+def strict_ops(arity: int) -> list[str]:
     """The elementwise ops of `arith` and `math` whose result is poison wherever an operand is."""
     return [
         op.name
         for op in ops.all_ops()
         if op.name.startswith(("arith.", "math.")) and "elementwise" in op.classes
-        if op.arity == arity and (commutative_too or not op.commutative)
+        if op.arity == arity
     ]
+
+
+@helper
+def is_strict_on_the_right(name: str) -> bool:
+    """Whether poison as the second operand needs a rule of its own; as a divisor it is undefined behaviour."""
+    op = ops.lookup(name)
+    return op is not None and not op.commutative and op.effect is ops.Effect.PURE

@@ -120,6 +120,19 @@ def _round(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return sem.where(outwards & shrank, outer, sem.where(~outwards & grew, inner, nearest))
 
 
+def _extend(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    """Where it undoes a truncation and both may be contracted, the rounding between them may be left out."""
+    result = _round(machine, head, x)
+    earlier = machine.op.operands[0].op if machine.op and machine.op.name == "arith.extf" else None
+    truncation = machine.head(earlier) if earlier and earlier.name == "arith.truncf" else None
+    if not earlier or not truncation or truncation.operand_types[0] is not head.type:
+        return result
+    if "contract" not in machine.settings.allow | (head.flags & truncation.flags):
+        return result
+    original = machine.value(earlier.operands[0])
+    return machine.either("skipped rounding", ~sem.identical(result, original), result, original.frozen)
+
+
 def _to_integer(sign: str) -> Meaning:
     def meaning(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
         target = types.integer(head.type.width, sign)
@@ -132,7 +145,7 @@ def _to_integer(sign: str) -> Meaning:
 
 _ROUNDS = {"attributes": {"roundingmode": _ROUNDING}, "flags": FAST_MATH, "meaning": _round}
 
-define_cast("arith.extf", FLOAT, FLOAT, lambda a, b: a.width < b.width, flags=FAST_MATH, meaning=_round)
+define_cast("arith.extf", FLOAT, FLOAT, lambda a, b: a.width < b.width, flags=FAST_MATH, meaning=_extend)
 define_cast("arith.truncf", FLOAT, FLOAT, lambda a, b: a.width > b.width, **_ROUNDS)
 define_cast("arith.convertf", FLOAT, FLOAT, lambda a, b: a.width == b.width and a is not b, **_ROUNDS)
 define_cast("arith.sitofp", INT, FLOAT, lambda a, b: True, meaning=resize(True))
