@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"print_?(?:([iu])\d+|b?f\d+)", re.I)
 _PUNCTUATION = {"printopen": "( ", "printclose": " )", "printcomma": ", ", "printnewline": "\n"}
 
 
-def printer(name: str) -> Callable[..., None] | None:
+def printer(name: str) -> Callable[..., list[Any]] | None:
     """What calling the function of this name does, given the machine and the arguments; None if it is no printer."""
     name = name.removeprefix("_mlir_ciface_")
     if found := _MEMREF.fullmatch(name):
@@ -30,8 +30,9 @@ def printer(name: str) -> Callable[..., None] | None:
     return None if text is None else partial(_print, name, lambda machine: text)
 
 
-def _print(name: str, show: Callable[..., str], machine: "Machine", *arguments: Any) -> None:
+def _print(name: str, show: Callable[..., str], machine: "Machine", *arguments: Any) -> list[Any]:
     machine.event(arguments, "" if machine.symbolic else show(machine, *arguments), f"a call of @{name}")
+    return []
 
 
 def _words(x: Array) -> np.ndarray:
