@@ -46,7 +46,7 @@ class Campaign:
         self.trial, self.effort, self.poison = trial, effort, poison
         self.devices = trial.topology.devices
         self.is_vacuous = False
-        self.tried = self.tested = self.unfinished = 0
+        self.tried = self.tested = self.unfinished = self.stalls = 0
         self.obstacle = ""  # the last thing that stopped a batch
 
     def run(self, plans: Iterator[Plan], replay: str | None = None) -> Verdict:
@@ -89,15 +89,18 @@ class Campaign:
     def _examine(self, inputs: Inputs) -> Findings:
         findings = self.trial.examine(inputs)
         # A loop of fixed length needs more fuel in every lane; one with a huge drawn bound, only in some.
+        self.stalls = self.stalls + 1 if findings.unfinished and not findings.tested else 0
+        is_starved = not self.tested and self.stalls > (3 if self.space.splits else 0)
         while (
-            findings.unfinished
-            and not (findings.tested or findings.guilty or self.tested)
+            is_starved
+            and findings.unfinished
+            and not (findings.tested or findings.guilty)
             and self.trial.fuel < _MOST_FUEL
         ):
             self.trial.fuel *= 16
             findings = self.trial.examine(inputs)
         self.tried += len(inputs)
-        self.tested += findings.tested
+        self.tested += int(findings.tested)
         self.unfinished += findings.unfinished
         if findings.guilty:
             raise _Refuted(inputs.take(findings.failing()[:1]))

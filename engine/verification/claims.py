@@ -1,6 +1,5 @@
 """One instance of a rule, as two functions for the judge."""
 
-import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,15 +7,13 @@ from functools import cached_property
 from random import Random
 from typing import Any
 
-from congrue.engine.communication.topology import declare
 from congrue.engine.ir import types
-from congrue.engine.ir.attributes import REQUIRED
-from congrue.engine.ir.nodes import Block, Module, Op, Value
+from congrue.engine.ir.nodes import Module
 from congrue.engine.ir.printer import print_module
-from congrue.engine.language.expressions import attribute_names, default_of
+from congrue.engine.language.notation import spell, to_module
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import elements
-from congrue.engine.terms import Term, postorder, term, to_ops
+from congrue.engine.terms import Term, postorder
 from congrue.engine.verification.campaigns import Campaign, Effort
 from congrue.engine.verification.growing import is_hlo
 from congrue.engine.verification.judging import reversed_verdict, together
@@ -61,17 +58,8 @@ class Claim:
         return len(self.terms), size, sum(len(each.head.flags) for each in self.terms), unusual, constants
 
     def program(self, root: Term) -> Program:
-        arguments = {each: Value(each.type) for each in self.leaves}
-        several = range(len(root.head.types)) if root.type.kind == "results" else ()
-        body, results = to_ops([term("result", root, index=n) for n in several] or [root], arguments)
-        signature = types.function((each.type for each in self.leaves), root.head.types)
-        block = Block(arguments.values(), [*body, Op("func.return", results)])
-        function = Op(
-            "func.func", properties=(("function_type", signature.text), ("sym_name", '"f"')), regions=[[block]]
-        )
-        module = Op("builtin.module", regions=[[Block((), [function])]])
-        declare(module, (each.head for each in self.terms))
-        return Program(function, Scope(module))
+        module = to_module(root, self.leaves)
+        return Program(module.regions[0][0].ops[-1], Scope(module))
 
     def judge(self, effort: Effort, seed: int) -> tuple[Verdict, bool]:
         """The verdict, and whether an op without a meaning stood in its way."""
@@ -105,28 +93,3 @@ class Claim:
         programs = tuple(print_module(Module(each.scope.module)) for each in (source, target))
         found = replace(found, function=self.rule.label, inputs=inputs, instance=tuple(sides), programs=programs)
         return replace(verdict, counterexample=found)
-
-
-def spell(subject: Term, names: Mapping[Term, str]) -> str:
-    """In the notation of rules."""
-    if subject in names:
-        return names[subject]
-    if constant := subject.constant:
-        value = constant.value
-        shown = (
-            constant.text.rpartition(" : ")[0]
-            if value is None or (math.isnan(value) and constant.type.shape)
-            else value
-        )
-        return f"const({shown}): {subject.type}"
-    op = subject.head.op
-    attrs = {name: subject.attrs[name] for name in attribute_names(op)}
-    words = [spell(arg, names) for arg in subject.args]
-    words += [
-        f"{name}={value!r}"
-        for name, value in attrs.items()
-        if default_of(op, name) is REQUIRED or value != default_of(op, name)
-    ]
-    words += [f"flags={{{', '.join(map(repr, sorted(subject.head.flags)))}}}"] if subject.head.flags else []
-    changes_type = all(arg.type is not subject.type for arg in subject.args)
-    return f"{op.name}({', '.join(words)})" + (f": {subject.type}" if changes_type else "")

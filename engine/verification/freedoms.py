@@ -5,6 +5,7 @@ so each such op is shaken by its own error bound, and a few shaken runs show how
 else gets any tolerance: a result that no free op feeds must match bit for bit.
 """
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -24,6 +25,8 @@ ANYTHING = "anything"  # the freedom of a lane in which an overflow leaves the r
 ORDER = "reduction order"
 
 _MOST_ELEMENTS = 1 << 26  # of one value with a dynamic shape, over all lanes
+_ELEMENTS_PER_FUEL = 2  # of a value whose size is drawn: with more fuel a run may also hold more
+_ALLOCATING = (".generate", ".empty", ".splat", ".alloc", ".alloca", ".alloc_tensor")
 _APPROXIMATE_ULPS = 16
 _ADDS = frozenset({"addf", "subf", "add", "subtract", "fma"})
 _MULTIPLIES = frozenset({"mulf", "multiply", "fma", "square"})
@@ -75,6 +78,14 @@ class Watch:
     def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
         if time.monotonic() > self.deadline:
             raise OutOfTime
+        if not head.type.is_static and head.op.name.endswith(_ALLOCATING):
+            sizes = [
+                int(each.data.max(initial=0))
+                for each in operands
+                if not each.rank and not each.symbolic and each.element.is_index
+            ]
+            if math.prod(max(size, 1) for size in sizes) > _ELEMENTS_PER_FUEL * machine.settings.fuel:
+                machine.give_up()
         made = meaning(machine, head, *operands)
         if type(made) is Array and made.size * machine.lanes > _MOST_ELEMENTS and not head.type.is_static:
             machine.give_up()
@@ -154,7 +165,10 @@ class Shaker(Watch):
             ordinary = np.all([np.isfinite(size) & (size > 0) for size in sizes], 0)
             scale = np.where(ordinary, np.maximum(scale, float(info.smallest_normal)), scale)
             scale = scale * (_APPROXIMATE_ULPS if verb in _FUNCTIONS and "afn" in granted else 1)
-            self._open(machine, ordinary & (np.isinf(value) | np.isinf(scale)))
+            self._open(
+                machine,
+                ordinary & (np.isinf(value + scale) if verb in _FUNCTIONS else ~np.isfinite(np.abs(value) + scale)),
+            )
         else:
             return result
         self.shook = True
@@ -237,7 +251,9 @@ class Chooser(Shaker):
 def _is_loosened(head: Head, granted: frozenset[str]) -> bool:
     verb = _verb(head.op.name)
     if verb in _NARROWS:
-        return "contract" in granted and head.operand_types[0].is_float and head.operand_types[0].width > head.type.width
+        return (
+            "contract" in granted and head.operand_types[0].is_float and head.operand_types[0].width > head.type.width
+        )
     reach = (("arcp", _DIVIDES), ("contract", _ADDS | _MULTIPLIES), ("afn", _FUNCTIONS))
     return any(flag in granted and verb in verbs for flag, verbs in reach)
 

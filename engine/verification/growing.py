@@ -45,6 +45,7 @@ class Moody(Random):
     def change_mood(self) -> None:
         self.sizes, self.ranks = self.choice(_MOODS)
         self.elements = ()
+        self.habits: dict[Any, Any] = {}  # see communication.collectives.habitual
 
 
 def is_hlo(op: OpDef) -> bool:

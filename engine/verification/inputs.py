@@ -117,11 +117,17 @@ class Space:
             templates = [each for each in self.templates if len(each) == len(wanted)]
             chance = random.random()
             if templates and chance < 0.25:
-                wanted = tuple(mine if mine is not None else other for mine, other in zip(wanted, random.choice(templates)))
+                wanted = tuple(
+                    mine if mine is not None else other for mine, other in zip(wanted, random.choice(templates))
+                )
             elif chance > 0.85:  # room for a slice
                 wanted = tuple(max(*palette, self.sizes[-1]) + 1 if size is None else size for size in wanted)
             drawn = tuple(random.choice(palette) if size is None else size for size in wanted)
-            small = type.shape if type.is_static else tuple(min(n, 3) if given is None else n for n, given in zip(drawn, type.shape or (None,) * 4))
+            small = (
+                type.shape
+                if type.is_static
+                else tuple(min(n, 3) if given is None else n for n, given in zip(drawn, type.shape or (None,) * 4))
+            )
             shapes.append(drawn if math.prod(drawn) <= 4096 else small)
         return Layout(shapes, {place: self._fitting(random, shapes, place) for place in self.structural})
 
@@ -210,7 +216,7 @@ class Space:
         chosen = np.repeat(chosen, self.devices, 0)
         if steering != "free":
             return chosen
-        usable = (drawn <= _LARGEST_SIZE) & (drawn >= -2) if self.computes_shapes else True
+        usable = (drawn <= 9) & (drawn >= -2) if self.computes_shapes else True
         return np.where(usable, drawn, chosen.astype(drawn.dtype))
 
     def aliasings(self) -> Iterator[dict[int, int]]:

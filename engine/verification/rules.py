@@ -115,6 +115,7 @@ class Search:
         self._fertile: list[Genes] = []  # those that matched
         self._closest: list[tuple[Miss, Genes]] = []
         self._is_enumerable = self._is_vacuous = False
+        self._kinds: set[tuple[str, ...]] = set()
         self._widest = 0  # of the elements in any instance
         self._unjudged = ""
 
@@ -180,6 +181,7 @@ class Search:
         if claims:
             self._is_enumerable |= grower.is_enumerable
             self._widest = max(self._widest, *(each.width for each in _typing(left)))
+            self._kinds.add(_kinds(_typing(left)))
         return claims
 
     def _note(self, miss: Miss, genes: Genes) -> None:
@@ -228,9 +230,11 @@ class Search:
         return claim.judge(replace(effort, shrinking=2, solving=10 * effort.solving), seed)[0]
 
     def _prove(self) -> Verdict:
-        room, calls = max(VARIANTS * self.effort, 20), max(SOLVER_CALLS * self.effort, 3)
+        room, calls = max(VARIANTS * self.effort, 20), max(SOLVER_CALLS * self.effort, 2)
         widest = 0
         for genes, elements, grower, left in self._typings() if self._is_enumerable else ():
+            if room < 1:
+                break
             with index_width(self._width(genes)):
                 sizes = [2**hole.width if isinstance(hole, Type) else len(hole) for hole in grower.holes.values()]
                 bits = [each.type.width for each in postorder([left]) if each.key == "leaf"]
@@ -254,7 +258,7 @@ class Search:
         seen = set()
         for names in _PROOF_TYPES:
             elements = tuple(map(parse_type, names.split()))
-            for attempt in range(8):
+            for attempt in range(2 * len(elements) ** 2 if _kinds(elements) in self._kinds else 0):
                 genes = {"index width": attempt % 2}
                 grown = self._grow(genes, {"elements": elements})
                 if grown is None or not grown[0].is_enumerable:
@@ -292,6 +296,10 @@ class Search:
 
 def _typing(left: Term) -> list[Type]:
     return [type for each in postorder([left]) for type in each.head.types]
+
+
+def _kinds(typing: Sequence[Type]) -> tuple[str, ...]:
+    return tuple(sorted(each.kind for each in {each.element for each in typing} - {I1})) or ("int",)
 
 
 def _label(typing: list[Type]) -> str:
