@@ -7,17 +7,17 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
-from pathlib import Path
 
 from iree.compiler.tools.binaries import find_tool
 
 from congrue import mlir
 from congrue.engine.errors import CongrueError
 from congrue.engine.ir.nodes import Op
+from harness import PATH
+from harness import SHARED as SHARED
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 CANONICALIZE = ("-canonicalize", "-cse")
-MLIR_OPT = shutil.which("mlir-opt-22") or shutil.which("mlir-opt", path="/usr/lib/llvm-22/bin")
+MLIR_OPT = shutil.which("mlir-opt", path=PATH)
 IREE_OPT = find_tool("iree-opt")
 
 _UNCOUNTED = re.compile(r"\w+\.(constant|func|module)|shape\.const_\w+")

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import congrue
-from counting import CANONICALIZE, IREE_OPT, MLIR_OPT, SHARED, chunk_name, chunks, count, left_by_peer, readable
+from counting import CANONICALIZE, IREE_OPT, MLIR_OPT, chunk_name, chunks, count, left_by_peer, readable
+from harness import SHARED, print_table
 
 COLUMNS = ("input", "mlir-opt-22", "iree-opt", "Congrue")
 
@@ -42,24 +43,18 @@ def measure(name: str, chunk: str, index_width: int | None) -> Result:
     return Result(name, count(chunk), *peers, left, output)
 
 
-def print_table(header: tuple[str, ...], rows: list[tuple[object, ...]]) -> None:
-    for row in (header, ("---", *["---:"] * (len(header) - 1)), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
-    print()
-
-
 def canonicalisation_tests(files: list[Path], behind: bool, show: bool) -> None:
     rows, losses = [], []
     for file in files:
         results = [measure(chunk_name(chunk), chunk, 64) for chunk in chunks(file.read_text()) if readable(chunk)]
         totals = map(sum, zip(*(result.counts for result in results)))
         lost = [result for result in results if result.lead < 0]
-        rows.append((file.stem, len(results), *totals, sum(result.lead > 0 for result in results), len(lost)))
+        rows.append([file.stem, len(results), *totals, sum(result.lead > 0 for result in results), len(lost)])
         losses += lost
     print("Ops left, with `--index-width 64`; the peers run `-canonicalize -cse`.\n")
-    print_table(("file", "chunks", *COLUMNS, "chunks ahead", "chunks behind"), rows)
+    print_table(["file", "chunks", *COLUMNS, "chunks ahead", "chunks behind"], rows)
     if behind or show:
-        print_table(("behind on", *COLUMNS), [(result.name, *result.counts) for result in losses])
+        print_table(["behind on", *COLUMNS], [[result.name, *result.counts] for result in losses])
     if show:
         print("\n".join(result.output for result in losses))
 
@@ -69,8 +64,8 @@ def missed_simplifications() -> None:
     for source in sorted(SHARED.glob("cases/missed/*.src.mlir")):
         name = source.name.removesuffix(".src.mlir")
         best = count(source.with_name(f"{name}.tgt.mlir").read_text())
-        rows.append((name, *measure(name, source.read_text(), None).counts, best))
-    print_table(("reported as missed", *COLUMNS, "best known"), rows)
+        rows.append([name, *measure(name, source.read_text(), None).counts, best])
+    print_table(["reported as missed", *COLUMNS, "best known"], rows)
 
 
 def main() -> None:

@@ -71,3 +71,23 @@ def test_a_complex_element_folds_to_a_complex_constant():
     folded = congrue.optimize(text).text
     assert "complex.constant [1.500000e+00 : f32, -0.000000e+00 : f32]" in folded
     assert congrue.optimize(folded).text == folded
+
+
+@pytest.mark.parametrize("literal", ["0x7FC00001", "-0.000000e+00", '"0x' + "0000803F00000040" * 7500 + '"'], ids=len)
+def test_a_large_constant_is_reshaped_bit_for_bit(literal):
+    text = f"""func.func @f() -> tensor<100x150xf32> {{
+        %c = arith.constant dense<{literal}> : tensor<15000xf32>
+        %r = tensor.expand_shape %c [[0, 1]] output_shape [100, 150] : tensor<15000xf32> into tensor<100x150xf32>
+        return %r : tensor<100x150xf32> }}"""
+    folded = congrue.optimize(text).text
+    assert f"dense<{literal}> : tensor<100x150xf32>" in folded and "expand_shape" not in folded
+
+
+def test_a_tensor_of_vectors_is_simplified_without_being_run():
+    text = """func.func @f() -> (tensor<2xvector<2xi8>>, vector<2xi8>) {
+        %c0 = arith.constant 0 : index
+        %v = arith.constant dense<[1, 2]> : vector<2xi8>
+        %t = tensor.from_elements %v, %v : tensor<2xvector<2xi8>>
+        %e = tensor.extract %t[%c0] : tensor<2xvector<2xi8>>
+        return %t, %e : tensor<2xvector<2xi8>>, vector<2xi8> }"""
+    assert ops_left(text) == ["tensor.from_elements"]

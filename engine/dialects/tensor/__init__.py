@@ -59,7 +59,7 @@ def _define(name: str, arity: int, work: Callable[[Head], Work], **description: 
         work=work,
         infer=getattr(inference, name),
         sample=getattr(samples, name, None),
-        meaning=getattr(meanings, name, None),
+        meaning=meanings.on_scalars(getattr(meanings, name)) if hasattr(meanings, name) else None,
         **description,
     )
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 from congrue.engine import semantics as sem
@@ -18,6 +18,17 @@ from congrue.engine.ir.types import I64, INDEX, Type
 # A drawn size can be any number. Making a tensor this much larger than the fuel counts as running out of it.
 _ELEMENTS_PER_FUEL = 64
 _LARGEST_NUMPY_RANK = 30
+
+
+def on_scalars(meaning: Callable[..., sem.Array]) -> Callable[..., sem.Array]:
+    """The interpreter has no value for a tensor of vectors."""
+
+    def run(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
+        if any(type.element.is_shaped for type in (head.type, *head.operand_types)):
+            raise sem.CannotRun(f"{head.op.name} has no meaning on a tensor of vectors")
+        return meaning(m, head, *operands)
+
+    return run
 
 
 def fitted(m: sem.Machine, value: sem.Array, type: Type) -> sem.Array:
