@@ -100,6 +100,8 @@ def _groups(head: Head, operands: Sequence[sem.Datum]) -> list[Values]:
 def _parallel(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
     (region,), (*bounds, initial) = m.regions, _groups(head, operands)
     reducers = region[0].ops[-1].regions
+    if len(reducers) != len(initial):
+        raise sem.CannotRun("reductions in the form that MLIR had before version 18")
     if any(each.is_float for each in head.types):
         m.note_freedom("reduction order")
 

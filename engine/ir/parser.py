@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from congrue.engine.errors import InputError
 from congrue.engine.ir import limits, structure
+from congrue.engine.ir.forms import FORMS
 from congrue.engine.ir.nodes import Attributes, Block, Module, Op, Region, Value
 from congrue.engine.ir.scanner import BARE, QUOTED, SUFFIX, Scanner
 from congrue.engine.ir.types import Type
@@ -167,6 +168,8 @@ class _Parser(Scanner):
             op.attributes = attributes
             op.regions = op.successors = ()
             op.location = location
+            if name in FORMS and (fault := structure.fault(op)):
+                raise self.error(f"'{name}' {fault}", line.end() - len(line[0].lstrip()))
             append(op)
         else:
             self.position = line.end() if line else start

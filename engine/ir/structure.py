@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from congrue.engine.ir.forms import misfit
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type, parse_type
 
@@ -21,7 +22,7 @@ def fault(op: Op) -> str | None:
             return "branches to the entry block of its region"
         if op.name in _TERMINATED and not all(block.ops for block in region):
             return "has a block without a terminator"
-    return _function_fault(op) if op.name == "func.func" else None
+    return (_function_fault(op) if op.name == "func.func" else None) or misfit(op)
 
 
 def undominated(region: Region) -> Value | None:

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 
 from congrue.engine.ir import types
 from congrue.engine.ir.constants import Constant, parse_constant
+from congrue.engine.ir.forms import branch_spans
 from congrue.engine.ir.nodes import Block, Op, Region, Value
-from congrue.engine.skeleton.context import Context, integers, set_integers
+from congrue.engine.skeleton.context import Context, set_integers
 from congrue.engine.skeleton.slots import Slot, share_duplicates
 
 Edge = tuple[Block, list[Value]]
@@ -15,17 +15,6 @@ Edge = tuple[Block, list[Value]]
 
 def is_branch(op: Op, context: Context) -> bool:
     return op.name in ("cf.br", "cf.cond_br", "cf.switch") and context.is_plain(op)
-
-
-def spans(branch: Op) -> list[range]:
-    """The positions of the operands that go to each successor."""
-    if branch.name == "cf.br":
-        return [range(len(branch.operands))]
-    sizes = integers(branch, "operandSegmentSizes")
-    if branch.name == "cf.switch":
-        sizes = sizes[:2] + integers(branch, "case_operand_segments")
-    ends = list(accumulate(sizes))
-    return [range(start, end) for start, end in pairwise(ends)]
 
 
 def set_edges(branch: Op, edges: Sequence[Edge]) -> None:
@@ -45,7 +34,7 @@ def block_slots(region: Region, context: Context) -> list[Slot]:
     opaque: set[Block] = set()
     for end in (block.ops[-1] for block in region if block.ops):
         if is_branch(end, context):
-            for target, span in zip(end.successors, spans(end)):
+            for target, span in zip(end.successors, branch_spans(end)):
                 incoming[target].append((end, span))
         else:
             opaque.update(end.successors)
@@ -150,7 +139,7 @@ def _jump(edge: Edge, replaced: Op) -> Op:
 
 def _edges(branch: Op, context: Context) -> list[Edge]:
     operands = context.operands(branch)
-    return [(target, operands[span.start : span.stop]) for target, span in zip(branch.successors, spans(branch))]
+    return [(target, operands[span.start : span.stop]) for target, span in zip(branch.successors, branch_spans(branch))]
 
 
 def case_values(switch: Op) -> list[int]:

@@ -68,7 +68,8 @@ def _dim(walk: Walk, op: Op) -> bool:
         return _becomes(walk, op, allocation.operands[shape[:axis].count(None)])
     if view := context.producer(buffer, "memref.subview"):
         # Only sizes that are statically 1 can be dropped, so the dynamic ones keep their order.
-        return _becomes(walk, op, segments(view)[2][shape[:axis].count(None)])
+        sizes = segments(view)[2]
+        return len(sizes) == shape.count(None) and _becomes(walk, op, sizes[shape[:axis].count(None)])
     if view := context.producer(buffer, "memref.reinterpret_cast"):
         return _becomes(walk, op, mixed(integers(view, "static_sizes"), segments(view)[2])[axis])
     return False

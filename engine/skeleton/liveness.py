@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from congrue.engine.ir.forms import branch_spans
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ops import Effect
 from congrue.engine.skeleton import blocks
@@ -12,7 +13,7 @@ from congrue.engine.skeleton.trips import terminates
 
 _WRITTEN_OPERAND = {"memref.store": 1, "memref.copy": 1, "memref.dealloc": 0}
 _VIEWS = ("memref.cast", "memref.subview", "memref.reinterpret_cast", "memref.expand_shape", "memref.collapse_shape")
-_TERMINATORS = (".yield", ".return", "scf.condition", "scf.reduce", "scf.forall.in_parallel")
+_TERMINATORS = (".yield", ".return", "scf.condition", "scf.forall.in_parallel")
 
 
 def remove_dead_code(unit: Op, context: Context) -> None:
@@ -43,7 +44,7 @@ def _drop_slots(block: Block, unused: set[Value], unsent: dict[Op, set[int]], co
         if op in unsent:
             context.fire("unused_value")
             if op.successors:
-                kept = [[op.operands[i] for i in span if i not in unsent[op]] for span in blocks.spans(op)]
+                kept = [[op.operands[i] for i in span if i not in unsent[op]] for span in branch_spans(op)]
                 blocks.set_edges(op, list(zip(op.successors, kept)))
             else:
                 op.operands = [value for i, value in enumerate(op.operands) if i not in unsent[op]]
@@ -89,7 +90,7 @@ class _Needs:
             if effect.floats and not op.regions:
                 continue
             needs[op].append(owner)
-            if op is block.ops[-1] and op.name.endswith(_TERMINATORS):
+            if (op is block.ops[-1] and op.name.endswith(_TERMINATORS)) or op.name == "scf.reduce":
                 needs[owner].append(op)
             elif not effect.floats and not context.is_plain(op):
                 self.roots.append(op)

@@ -36,6 +36,7 @@ def _short_dimensions(walk: Walk, op: Op) -> bool:
     spans, initial = ranges(op), segments(op)[3]
     # A mapped loop says which threads run it, however few they are.
     fixed = op.get("mapping") not in (None, "[]") or (op.name == "scf.forall" and _inserts(op) is None)
+    fixed = fixed or (body.ops[-1].name == "scf.yield" and bool(op.results))  # reductions as before MLIR 18
     if not fixed and trips(op, context) == 0:
         context.replace(op.results, initial)
         return context.fire("zero_trips")
