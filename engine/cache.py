@@ -48,4 +48,4 @@ def store(kind: str, key: str, text: str) -> None:
     path = _entry(kind, key)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, f"{digest(key, text)}\n{text}")
+        replace_file(str(path), f"{digest(key, text)}\n{text}")

@@ -1,33 +1,60 @@
 """Reading users' files, and replacing files without ever leaving one half written."""
 
 import os
-from pathlib import Path
+import stat
+import tempfile
+from contextlib import suppress
 
 from congrue.engine.errors import CongrueError, InputError
+from congrue.engine.ir import limits
+
+_BYTECODE = b"ML\xefR"
+STEP = 2**24
 
 
-def decode(data: bytes, file: str) -> str:
+def display_name(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def read_text(path: str) -> str:
+    """Of a file, or of standard input for `-`."""
+    name, data = display_name(path), bytearray()
+    too_large = limits.LimitError(f"the input is over {limits.MAX_CHARACTERS:,} bytes long", name)
+    try:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+            if os.fstat(file.fileno()).st_size > limits.MAX_CHARACTERS:
+                raise too_large
+            while step := file.read(STEP):
+                data += step
+                if len(data) > limits.MAX_CHARACTERS:
+                    raise too_large
+    except OSError as error:
+        raise CongrueError(f"{name}: error: cannot read it: {error.strerror}") from None
+    if data.startswith(_BYTECODE):
+        raise InputError("this is MLIR bytecode; pipe it through `mlir-opt` to get text", name)
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        before = error.object[: error.start].decode()
-        raise InputError.at("the file is not UTF-8 text", file, before, len(before)) from None
+        before = bytes(error.object[: error.start]).decode()
+        raise InputError.at("this is not UTF-8 text; save the file as UTF-8", name, before, len(before)) from None
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def replace_file(path: str, text: str) -> None:
+    """All at once, through its links and with its mode."""
+    umask = os.umask(0)
+    os.umask(umask)
+    mode = os.stat(path).st_mode if os.path.exists(path) else stat.S_IFREG | 0o666 & ~umask
+    if not stat.S_ISREG(mode) or path.startswith(("/dev/fd/", "/dev/stderr", "/proc/")):
+        with open(path, "a", encoding="utf-8", newline="") as stream:  # a device or a pipe cannot be replaced
+            stream.write(text)
+        return
+    target = os.path.realpath(path)
+    descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(target), prefix=".congrue-")
     try:
-        return decode(Path(path).read_bytes(), str(path))
-    except OSError as error:
-        raise CongrueError(f"{path}: error: {error.strerror}") from None
-
-
-def replace_file(path: Path, text: str) -> None:
-    """Keeps the mode of the file that it replaces."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        draft.write_text(text, encoding="utf-8", newline="")
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+        with open(descriptor, "w", encoding="utf-8", newline="") as file:
+            file.write(text)
+        os.chmod(temporary, stat.S_IMODE(mode))
+        os.replace(temporary, target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)

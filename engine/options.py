@@ -9,6 +9,8 @@ from congrue.engine.errors import CongrueError
 if TYPE_CHECKING:
     from congrue.engine.heads import Head
 
+FOLD = "fold"  # constant folding goes by this name, as if it were a rule
+
 
 @dataclass(frozen=True)
 class Options:

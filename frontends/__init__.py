@@ -6,8 +6,9 @@ from typing import Any
 # Imported on first use, so that a command loads only what it needs and the engine loads no front end.
 _EXPORTS = {
     "optimize": "congrue.optimizing",
-    "Result": "congrue.optimizing",
-    "CheckFailed": "congrue.optimizing",
+    "Result": "congrue.results",
+    "CheckFailed": "congrue.results",
+    "Verdict": "congrue.engine.verification.verdicts",
     "Rules": "congrue.engine.language.library",
     "helper": "congrue.engine.language.helpers",
     "check": "congrue.checking",

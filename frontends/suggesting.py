@@ -6,7 +6,7 @@ from congrue.engine.ops import FAST_MATH
 from congrue.engine.rewriting.measuring import Measure
 
 if TYPE_CHECKING:
-    from congrue.optimizing import Result
+    from congrue.results import Result
 
 LEAST_SAVING = 0.01
 

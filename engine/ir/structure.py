@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from congrue.engine.ir.dominance import dominator_tree
 from congrue.engine.ir.forms import misfit
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type, parse_type
@@ -27,8 +28,6 @@ def fault(op: Op) -> str | None:
 
 def undominated(region: Region) -> Value | None:
     """A value of this region that is used where its definition may not have run."""
-    from congrue.engine.rewriting.scopes import dominator_tree
-
     children = dominator_tree(region)
     unavailable = {value for block in region for value in _defined(block)}
     pending = [(region[0], True)]

@@ -32,7 +32,7 @@ class Rules:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Rules":
-        return cls(read_text(path), str(path))
+        return cls(read_text(str(path)), str(path))
 
     @classmethod
     def built_in(cls) -> "Rules":
@@ -84,7 +84,8 @@ def _built_in() -> list[Rule]:
 
     root = Path(congrue.rules.__file__).parent
     sources = (
-        Source(read_text(path), f"rules/{path.relative_to(root).as_posix()}") for path in sorted(root.rglob("*.rules"))
+        Source(read_text(str(path)), f"rules/{path.relative_to(root).as_posix()}")
+        for path in sorted(root.rglob("*.rules"))
     )
     return [rule for source in sources for rule in _read(source, True)]
 

@@ -9,9 +9,9 @@ from congrue.engine.heads import Head, constant_head, intern_head
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.language.rule import Match, Rule
 from congrue.engine.ops import Effect, IllTyped, elements
-from congrue.engine.options import Options
+from congrue.engine.options import FOLD, Options
 from congrue.engine.rewriting.cost import Costs
-from congrue.engine.rewriting.report import FOLD, Entry, Report
+from congrue.engine.rewriting.report import Entry, Report
 from congrue.engine.rewriting.scopes import Scope
 from congrue.engine.rewriting.selection import Selection
 from congrue.engine.terms import LEAF, RESULT, Term, drafted
@@ -21,6 +21,8 @@ MOST_FOLDED_WORK = 1 << 20
 # Eager rules may undo each other; past this depth the term is left to the e-graph.
 MOST_NESTED_REWRITES = 24
 MOST_REWRITES_PER_TERM = 1000
+# Classes of op that an eager rule may add at no charge: a cast has to travel until it meets its opposite.
+_FREE = frozenset({"retyping", "literal"})
 
 
 class Builder:
@@ -131,9 +133,8 @@ class Builder:
             return False
         if after.head is term.head and after.args == term.args:
             return False
-        # A cast is not counted, so that it can travel until it meets its opposite.
         heads = [new.head for new in drafted(after)]
-        cost = sum(self.costs[head] for head in heads if not head.constant and "retyping" not in head.op.classes)
+        cost = sum(self.costs[head] for head in heads if not head.constant and _FREE.isdisjoint(head.op.classes))
         return cost <= self.costs[term.head] and self.may_move(match, scope)
 
     def _fold(self, term: Term, scope: Scope) -> Term | None:

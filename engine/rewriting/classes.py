@@ -1,5 +1,10 @@
 """What saturation learned: which terms are equal, and which refine which."""
 
+import math
+from collections.abc import Iterable
+
+from congrue.engine.language.rule import Outline
+from congrue.engine.rewriting.selection import keys_of
 from congrue.engine.terms import Term
 
 
@@ -11,6 +16,7 @@ class Classes:
         self.leaders: dict[int, int] = {}  # only for terms that do not lead their class
         self.links: list[tuple[Term, Term]] = []  # the second may stand in for the first, never the reverse
         self.superseded: set[Term] = set()  # left sides, which lose a tie
+        self.largest = 1
         self.matched: set[Term] = set()  # every op of a left side that fired
 
     def leader(self, term: Term) -> Term:
@@ -25,6 +31,33 @@ class Classes:
         moved = (second, *second.equals)
         first.equals += moved
         second.equals = ()
+        self.largest = max(self.largest, len(first.equals) + 1)
         for term in moved:
             self.leaders[term.id] = first.id
         return True
+
+    def may_exceed(self, outline: Outline, roots: list[Term], most: int) -> bool:
+        """Whether a pattern could have more matches than this, if its repeated variables all agreed."""
+        inner = sum(key != "const" for key in keys_of(outline)) - 1
+        if 2 * len(roots) * (2 * self.largest) ** inner <= most:
+            return False
+        known: dict[tuple[int, Term], int] = {}
+
+        def in_class(pattern: Outline, member: Term) -> int:
+            leader = self.leader(member)
+            if (id(pattern), leader) not in known:
+                known[id(pattern), leader] = at(pattern, (leader, *leader.equals))
+            return known[id(pattern), leader]
+
+        def at(pattern: Outline, terms: Iterable[Term]) -> int:
+            operands, total = pattern[4:], 0
+            nested = [(place, each) for place, each in enumerate(operands) if each[0] == "op"]
+            for term in (term for term in terms if term.key == pattern[2]):
+                if len(term.args) != len(operands) or any(each[0] == "star" for each in operands):
+                    total += math.prod(sum(in_class(each, arg) for arg in term.args) for _, each in nested)
+                else:
+                    for args in (term.args, term.args[::-1])[: 1 + pattern[3]]:
+                        total += math.prod(in_class(each, args[place]) for place, each in nested)
+            return total
+
+        return at(outline, roots) > most

@@ -18,7 +18,7 @@ SCALE = 1 << 32
 
 
 def _ops(head: Head) -> float:
-    return PER_CONSTANT if head.op.is_constant else 1
+    return PER_CONSTANT if head.op.is_constant or "literal" in head.op.classes else 1
 
 
 def _flops(head: Head) -> float:

@@ -61,7 +61,7 @@ class EGraph:
         self._labels: dict[tuple[Any, ...], int] = {}
         self._tables: dict[tuple[str, int], str] = {}
         self._edges: dict[str, str] = {}  # the ops that some pattern matches with `*`
-        self._added: dict[str, list[Term]] = {}
+        self.added: dict[str, list[Term]] = {}
         self._widths: set[int] = set()
         self._queries = count()
         self._congruences: list[str] = []
@@ -83,7 +83,7 @@ class EGraph:
                         rows.append(f"{term.id}\t{label}\t{args[0].id}\t{args[1].id}\n")
                     else:
                         rows.append("\t".join(map(str, [term.id, label, *[arg.id for arg in args]])) + "\n")
-            self._added.setdefault(key, []).extend(group)
+            self.added.setdefault(key, []).extend(group)
             if key in self._edges:
                 self._add_edges(self._edges[key], group)
 
@@ -160,7 +160,7 @@ class EGraph:
                 f"(rule ((in_{name} i a)) ((class_{name} i (V i))) :ruleset load)"
                 f"(rule ((in_{name} i a) (>= a 0)) (({name} i (V a))) :ruleset load)"
             )
-            self._add_edges(name, self._added.get(key, []))
+            self._add_edges(name, self.added.get(key, []))
         return self._edges[key]
 
     def _add_edges(self, name: str, terms: list[Term]) -> None:

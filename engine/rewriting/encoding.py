@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from congrue.engine.heads import Decoder, Head
+from congrue.engine.ir.dominance import dominator_tree
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ops import lookup
 from congrue.engine.payloads import float_op, floats
 from congrue.engine.rewriting.builder import Builder
 from congrue.engine.rewriting.report import Entry
-from congrue.engine.rewriting.scopes import MOST_WEIGHT, NESTING_WEIGHT, Scope, dominator_tree
+from congrue.engine.rewriting.scopes import MOST_WEIGHT, NESTING_WEIGHT, Scope
 from congrue.engine.terms import Term, pick
 
 

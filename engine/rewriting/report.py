@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 from congrue.engine.language.rule import Rule
 from congrue.engine.terms import Term
 
-FOLD = "fold"  # constant folding goes by this name, as if it were a rule
-
 
 class Entry(NamedTuple):
     """In the journal of a round: `after` refines `before`, for a cause that rests on earlier entries only."""
@@ -34,13 +32,22 @@ class Report:
     iterations: int = 0
     fired: Counter[str] = field(default_factory=Counter)
     grown: Counter[str] = field(default_factory=Counter)  # nodes added to e-graphs, by rule
-    limits: list[str] = field(default_factory=list)  # those that were hit: iterations, nodes, time, rounds
+    limits: list[str] = field(default_factory=list)  # those that were hit: iterations, nodes, matches, time
     remarks: list[str] = field(default_factory=list)
     history: list[Any] = field(default_factory=list)  # with `explain`: each Batch and Pass, in order
 
     def hit(self, limit: str) -> None:
         if limit not in self.limits:
             self.limits.append(limit)
+
+    def add(self, other: "Report") -> None:
+        """Take in the report on another part of the input."""
+        self.rounds, self.iterations = self.rounds + other.rounds, self.iterations + other.iterations
+        self.fired.update(other.fired)
+        self.grown.update(other.grown)
+        self.limits += [limit for limit in other.limits if limit not in self.limits]
+        self.remarks += other.remarks
+        self.history += other.history
 
     @property
     def stop_reason(self) -> str:

@@ -21,6 +21,10 @@ from congrue.engine.terms import Term
 GROWTH_PER_ITERATION = 1000
 # Matches multiply with the sizes of classes, so a full class takes further equals as links, which patterns do not see.
 LARGEST_CLASS = 24
+# egglog cannot be stopped within a search, so one that could find more matches for a pattern is not begun.
+MOST_MATCHES = 300_000
+# Extracting, placing and writing take about this long per term, and the time limit has to cover them.
+SECONDS_TO_FINISH = 10e-6
 
 
 class Firing(NamedTuple):
@@ -64,6 +68,10 @@ class Saturation:
             while self._unions:
                 egraph.union(*self._unions.pop())
             self._merge_congruent([(terms[first], terms[second]) for first, second in egraph.rebuild()])
+            most = MOST_MATCHES + 4 * self.input_size
+            if any(self.classes.may_exceed(o, egraph.added.get(o[2], []), most) for o, _ in self._watched.values()):
+                builder.report.hit("matches")
+                return
             self._enqueue(egraph.search())
             self._apply()
             if builder.options.on_iteration:
@@ -105,7 +113,7 @@ class Saturation:
     def _is_exhausted(self) -> bool:
         if len(self.builder.terms) - self.input_size >= self.builder.options.max_nodes:
             self.builder.report.hit("nodes")
-        elif time.monotonic() > self.deadline:
+        elif time.monotonic() + SECONDS_TO_FINISH * len(self.builder.terms) > self.deadline:
             self.builder.report.hit("time")
         else:
             return False

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -29,7 +30,7 @@ def main(words: Sequence[str] | None = None) -> int:
             subparser.add_argument(
                 "--load", metavar="FILE.py", action="append", default=[], help="run Python that adds ops or helpers"
             )
-            subparser.set_defaults(command=command.run)
+            subparser.set_defaults(command=command.run, command_line=shlex.join(["congrue", *words]))
     arguments = parser.parse_args(words)
     try:
         for path in arguments.load:

@@ -2,18 +2,20 @@
 
 import argparse
 import gc
-import shlex
+import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from congrue.cli import common
+from congrue.engine.errors import CongrueError
 from congrue.engine.options import Options
-from congrue.mlir import Reading
+from congrue.optimizing import optimize
 
 PASSED_ON = (
-    "rules", "disable", "trust_rules", "allow", "fast_math", "index_width", "apply", "check", "seed", "mlir_opt",
-    "split_input_file", "cost", "extract",
+    "rules", "disable", "trust_rules", "allow", "fast_math", "index_width", "apply", "mlir_opt",
+    "split_input_file", "cost", "extract", "jobs", "scheduler",
 )  # fmt: skip
 LIMITS = {
     "max_rounds": (int, "times to encode, saturate and extract"),
@@ -24,9 +26,12 @@ LIMITS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="the program, or - for standard input")
-    parser.add_argument("-o", dest="output", metavar="FILE", help="write here, and only on success")
+    parser.add_argument("files", metavar="FILE", nargs="*", help="the programs (default: - for standard input)")
+    parser.add_argument(
+        "-o", dest="output", metavar="FILE", help="write here, and only on success; a folder for several files"
+    )
     common.add_input_options(parser)
+    common.add_worker_options(parser)
     parser.add_argument("--mlir-print-op-generic", action="store_true", help="write the generic form")
     parser.add_argument("--stats", action="store_true", help="say what was gained, by which rules, and why it stopped")
     parser.add_argument("--check", action="store_true", help="compare the result with the input; exit 1 if they differ")
@@ -70,37 +75,64 @@ def _parameter(text: str) -> tuple[str, Any]:
 
 def run(arguments: argparse.Namespace) -> int:
     gc.disable()
-    text, file = common.read_text(arguments.file), common.display_name(arguments.file)
-    reading = Reading(text, file, arguments.mlir_opt, arguments.split_input_file)
-    from congrue.optimizing import CheckFailed, optimize  # while the converter works
+    paths = arguments.files or ["-"]
+    sources = [(common.read_text(path), common.display_name(path)) for path in paths]
+    if len(sources) == 1:
+        targets, outcomes = [arguments.output], [_optimize(arguments, sources[0])]
+    else:
+        targets, outcomes = _targets(paths, arguments.output), _optimize_all(arguments, sources)
+    for target, (text, notes), (_, file) in zip(targets, outcomes, sources):
+        common.write_output(text, target)
+        if notes:
+            print(f"{file}:\n" * (len(sources) > 1) + notes, file=sys.stderr)
+    gc.freeze()  # so that leaving does not walk the whole program once more
+    return 0
 
-    try:
-        result = optimize(
-            text,
-            file=file,
-            reading=reading,
-            default_rules=not arguments.no_default_rules,
-            params=dict(arguments.param),
-            generic=arguments.mlir_print_op_generic,
-            explain=bool(arguments.explain or arguments.why_not),
-            **{name: getattr(arguments, name) for name in (*PASSED_ON, *LIMITS)},
-        )
-    except CheckFailed as failure:
-        raise CheckFailed(failure.verdict.with_replay(lambda _: shlex.join(["congrue", *sys.argv[1:]]))) from None
+
+def _targets(paths: list[str], folder: str | None) -> list[str]:
+    if folder is None or not os.path.isdir(folder):
+        raise CongrueError("error: with several files, -o names an existing folder for the results")
+    targets = [os.path.join(folder, os.path.basename(path)) for path in paths]
+    if "-" in paths or len(set(targets)) < len(targets):
+        raise CongrueError("error: several files need a name each, and no two the same")
+    return targets
+
+
+def _optimize_all(arguments: argparse.Namespace, sources: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    from congrue.engine.language.library import Rules
+    from congrue.engine.parallel import map_tasks
+
+    alone = {"rules": list(map(Rules.load, arguments.rules)), "jobs": 1, "scheduler": None}
+    work = partial(_optimize, argparse.Namespace(**vars(arguments) | alone))
+    return list(map_tasks(work, sources, arguments.jobs, arguments.scheduler))
+
+
+def _optimize(arguments: argparse.Namespace, source: tuple[str, str]) -> tuple[str, str]:
+    """The output, and what there is to say about it."""
+    result = optimize(
+        source[0],
+        file=source[1],
+        default_rules=not arguments.no_default_rules,
+        params=dict(arguments.param),
+        generic=arguments.mlir_print_op_generic,
+        explain=bool(arguments.explain or arguments.why_not),
+        **{name: getattr(arguments, name) for name in (*PASSED_ON, *LIMITS)},
+    )
     notes: list[object] = [f"remark: {remark}" for remark in result.report.remarks]
     if arguments.stats:
         notes.append(result.stats())
     elif result.report.limits:
         notes.append(f"remark: {result.report.stop_reason}")
+    if arguments.check:
+        from congrue.results import CheckFailed
+
+        result.verdict = result.check(arguments.seed).with_replay(lambda _: arguments.command_line)
+        if result.verdict.status == "refuted":
+            raise CheckFailed(result.verdict)
+        notes.append(result.verdict)
     if arguments.explain:
         notes.append(result.explain())
     notes += [result.why_not(rule) for rule in arguments.why_not]
     if arguments.suggest:
         notes += result.suggest() or ["no further permission would save anything"]
-    if result.verdict is not None:
-        notes.append(result.verdict)
-    common.write_output(result.text, arguments.output)
-    if notes:
-        print(*notes, sep="\n", file=sys.stderr)
-    gc.freeze()  # so that leaving does not walk the whole program once more
-    return 0
+    return result.text, "\n".join(map(str, notes))

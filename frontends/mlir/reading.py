@@ -25,7 +25,7 @@ from congrue.mlir.edits import Edited
 
 MlirOpt = str | os.PathLike[str] | None
 
-_MARKER_LINE = re.compile(rf"^[ \t]*{SPLIT_MARKER}-*[ \t]*$", re.M)
+MARKER_LINE = re.compile(rf"^[ \t]*{SPLIT_MARKER}-*[ \t]*$", re.M)
 _DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): )?(?:.*?: )??error: (.*)", re.M)
 _WANTS_KEYWORD = re.compile(r"custom op '([\w.]+)' expected '(\w+)'")
 _UNKNOWN_DIALECT = re.compile(r"Dialect `(\w+)' not found")
@@ -49,7 +49,7 @@ class Reading:
         text = text.removeprefix("\ufeff")
         text = re.sub("\r\n?", "\n", text) if "\r" in text else text
         self._chunks, line = [], 1
-        for part in _MARKER_LINE.split(text) if split else [text]:
+        for part in MARKER_LINE.split(text) if split else [text]:
             self._chunks.append(_Chunk(part, file, line, respelling.detect(part)))
             line += part.count("\n") if split else 0
         groups: dict[tuple[Converter, bool], list[_Chunk]] = {}

@@ -36,11 +36,12 @@ PROGRAM = function(
 def test_only_the_steps_that_the_result_needs_are_shown():
     result = rewritten(PROGRAM, RULES)
     explanation = result.explain()
-    assert [step.name for step in explanation] == ["associate", "cancel"]
-    assert result.report.fired["associate"] > 2
+    assert {step.name for step in explanation} == {"associate", "cancel"}
+    assert explanation[-1].name == "cancel"
+    assert result.report.fired["associate"] > len(explanation)
     assert "spell_out" in result.report.fired
     assert all(step.check() for step in explanation)
-    assert explanation.replay() == 1
+    assert explanation.replay() == result.report.rounds
 
 
 def test_a_step_by_a_wrong_rule_fails_its_check():

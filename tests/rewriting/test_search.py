@@ -5,26 +5,12 @@ import time
 import pytest
 
 import congrue
-from support.programs import function, ops_in, rewritten
+from support.programs import EXPLOSIVE, function, ops_in, rewritten, scalars, sums_of_products
 
-EXPLOSIVE = """
-rule associate for op in [arith.addi, arith.muli]: op(op(a, b), c) <=> op(a, op(b, c))
-rule distribute: arith.muli(a, arith.addi(b, c)) <=> arith.addi(arith.muli(a, b), arith.muli(a, c))
-"""
 MATRIX = "tensor<64x64xi32>"
 SLICE_OF_PRODUCT = """rule r:
     stablehlo.slice(stablehlo.dot_general(a, b, **dot), start_indices=s, limit_indices=l, strides=[1, 1])
         == stablehlo.dot_general(stablehlo.slice(a, start_indices=s, limit_indices=l, strides=[1, 1]), b, **dot)"""
-
-
-def scalars(*lines, results="i32"):
-    return function("%a: i32, %b: i32, %c: i32", results, *(f"{line} : i32" for line in lines[:-1]), lines[-1])
-
-
-def sums_of_products(count):
-    lines = ["%v0 = arith.addi %a, %b"]
-    lines += [f"%v{n} = arith.{('addi', 'muli')[n % 2]} %v{n - 1}, %{'abc'[n % 3]}" for n in range(1, count)]
-    return scalars(*lines, f"%v{count - 1}")
 
 
 def test_a_gain_behind_a_step_that_gains_nothing_is_found():

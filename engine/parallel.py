@@ -1,0 +1,119 @@
+"""Runs independent tasks here, in worker processes or on a Dask cluster, with the results in order."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from congrue.engine import cache, ops
+from congrue.engine.errors import CongrueError, missing_extra
+from congrue.engine.language.helpers import user_helpers
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+SECONDS_TO_CONNECT = 10
+
+_work: Callable[[Any], Any]  # in a worker process
+
+
+def map_tasks(
+    work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int = 1, scheduler: str | None = None
+) -> Iterator[Outcome]:
+    """`work` may be any closure: it travels with the helpers and ops that the user has registered."""
+    if jobs < 1:
+        raise CongrueError(f"error: jobs may not be {jobs}")
+    if scheduler:
+        return _on_cluster(work, tasks, scheduler)
+    return map(work, tasks) if jobs == 1 or len(tasks) < 2 else _in_processes(work, tasks, min(jobs, len(tasks)))
+
+
+def _in_processes(work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int) -> Iterator[Outcome]:
+    from concurrent.futures import ProcessPoolExecutor
+    from concurrent.futures.process import BrokenProcessPool
+    from multiprocessing import active_children, get_context
+
+    def by_position(position: int) -> Outcome:
+        return work(tasks[position])
+
+    # A fork starts at once and inherits the tasks, but is unsafe once JAX or a notebook has threads.
+    can_fork = sys.platform == "linux" and threading.active_count() == 1 and "jaxlib" not in sys.modules
+    others = set(active_children())
+    start = by_position if can_fork else partial(_run_packed, _pack(work))
+    pool = ProcessPoolExecutor(jobs, get_context("fork" if can_fork else "spawn"), _start_worker, (start,))
+    try:
+        yield from pool.map(_run_in_worker, range(len(tasks)) if can_fork else tasks)
+    except BrokenProcessPool:
+        raise CongrueError("error: a worker process died, perhaps for want of memory") from None
+    except BaseException:
+        for worker in set(active_children()) - others:
+            worker.terminate()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
+
+
+def _run_in_worker(task: Any) -> Any:
+    resting = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _work(task)
+    except KeyboardInterrupt:  # on its way here it has stopped converters and removed scratch folders
+        os._exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, resting)
+
+
+def _on_cluster(work: Callable[[Task], Outcome], tasks: Sequence[Task], address: str) -> Iterator[Outcome]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise missing_extra("--scheduler", "dask") from None
+
+    try:
+        client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CongrueError(f"error: cannot reach the scheduler at {address}: {error}") from None
+    # The scheduler runs a task again elsewhere if its worker is lost.
+    with client:
+        packed = _pack(work)
+        try:
+            for future in [client.submit(_run_packed, packed, task, pure=False) for task in tasks]:
+                yield future.result()
+        except KilledWorker as error:
+            raise CongrueError(f"error: {error}") from None
+
+
+def _pack(work: Callable[[Any], Any]) -> tuple[str, bytes, bytes]:
+    import cloudpickle
+
+    return cache.installation_stamp(), cloudpickle.dumps((user_helpers(), ops.user_ops())), cloudpickle.dumps(work)
+
+
+_unpacked: dict[tuple[str, bytes, bytes], Callable[[Any], Any]] = {}
+_one_at_a_time = threading.Lock()  # a Dask worker has threads, and interned types and heads are not locked
+
+
+def _run_packed(packed: tuple[str, bytes, bytes], task: Any) -> Any:
+    import pickle
+
+    stamp, registered, work = packed
+    if stamp != cache.installation_stamp():
+        raise CongrueError("error: a worker has another version of Congrue installed")
+    with _one_at_a_time:
+        if packed not in _unpacked:
+            _unpacked.clear()
+            helpers, described = pickle.loads(registered)
+            user_helpers().update(helpers)
+            for op in described:
+                ops.define(**vars(op))
+            _unpacked[packed] = pickle.loads(work)  # after those, since rules are read again and name them
+        return _unpacked[packed](task)

@@ -1,0 +1,130 @@
+"""The outcome of an optimisation, and what can be asked about it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from congrue.engine.errors import CongrueError
+from congrue.engine.language.library import Rules
+from congrue.engine.options import Options
+from congrue.engine.rewriting.cost import Costs
+from congrue.engine.rewriting.measuring import Measure, measure
+from congrue.engine.rewriting.report import Report
+from congrue.mlir import Document
+
+if TYPE_CHECKING:
+    from congrue.engine.explanation.steps import Explanation
+    from congrue.engine.explanation.why_not import Finding
+    from congrue.engine.verification.verdicts import Verdict
+    from congrue.jobs import Job
+    from congrue.suggesting import Suggestion
+
+
+class CheckFailed(CongrueError):
+    """The output does not refine the input."""
+
+    exit_code = 1
+
+    def __init__(self, verdict: "Verdict") -> None:
+        super().__init__(verdict)
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        return f"error: the optimised program differs from the input\n{self.verdict}"
+
+
+@dataclass(eq=False)
+class Result:
+    """What `congrue.optimize` gives. All but the text and the report is worked out when first asked for."""
+
+    text: str
+    report: Report
+    job: "Job"
+    verdict: "Verdict | None" = None  # with `check`
+
+    @property
+    def source(self) -> str:
+        return self.job.text
+
+    @property
+    def rules(self) -> Rules:
+        return self.job.rules
+
+    @property
+    def options(self) -> Options:
+        return self.job.options
+
+    @cached_property
+    def originals(self) -> list[Document]:
+        """The input, read anew: one document for each chunk of a split file."""
+        return self.job.read(self.source).documents()
+
+    @cached_property
+    def documents(self) -> list[Document]:
+        """The output, read back, so that what is measured and checked is the text that the user gets."""
+        return self.job.read(self.text).documents()
+
+    @cached_property
+    def before(self) -> Measure:
+        return measure([each.module.op for each in self.originals], Costs(self.options.cost))
+
+    @cached_property
+    def after(self) -> Measure:
+        return measure([each.module.op for each in self.documents], Costs(self.options.cost))
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.before.ops:,} ops became {self.after.ops:,}>"
+
+    def again(self, **changes: Any) -> "Result":
+        """The input optimised anew, with these fields of Options changed."""
+        return replace(self.job, options=replace(self.options, **changes)).run()
+
+    def check(self, seed: int = 0) -> "Verdict":
+        """Whether the output refines the input."""
+        from congrue.engine.verification import judge
+        from congrue.engine.verification.verdicts import combine
+
+        given = partial(judge, allow=self.options.allow, index_width=self.options.index_width, seed=seed)
+        return combine([given(old.module.op, new.module.op) for old, new in zip(self.originals, self.documents)])
+
+    @cached_property
+    def recorded(self) -> "Result":
+        """This run with its history kept: itself under `explain=True`, else a repeat of it."""
+        return self if self.options.explain else self.again(explain=True)
+
+    def explain(self) -> "Explanation":
+        """The named steps from the input to the output."""
+        from congrue.engine.explanation.steps import Explanation
+
+        return Explanation(self.recorded.report.history, self.options)
+
+    def why_not(self, rule: str) -> "Finding":
+        """What kept a rule from changing the result, if anything did."""
+        from congrue.engine.explanation.why_not import why_not
+
+        return why_not(list(self.rules.only(rule)), self.recorded.report, self.explain(), self.options)
+
+    def suggest(self) -> list["Suggestion"]:
+        """What each permission that was not granted would save."""
+        from congrue.suggesting import suggest
+
+        return suggest(self)
+
+    def stats(self) -> str:
+        before, after, report = self.before, self.after, self.report
+        rows = {
+            "ops": f"{before.ops:,} -> {after.ops:,}",
+            "cost": f"{before.cost:,.0f} -> {after.cost:,.0f}",
+            "FLOPs": f"{before.work.flops:,.0f} -> {after.work.flops:,.0f}",
+            "bytes sent": f"{before.work.sent:,.0f} -> {after.work.sent:,.0f}" if before.work.sent else "",
+            "stopped": f"{report.stop_reason} (rounds: {report.rounds}, iterations: {report.iterations})",
+            "converted with": ", ".join(dict.fromkeys(each.converted_with for each in self.originals)),
+        }
+        fired = sorted(report.fired.items(), key=lambda entry: (-entry[1], entry[0]))
+        lines = [f"{name}: {value}" for name, value in rows.items() if value]
+        return "\n".join(
+            [*lines, f"rules fired:{'' if fired else ' none'}", *(f"{n:>9,}  {name}" for name, n in fired)]
+        )
