@@ -81,13 +81,6 @@ def test_jobs_give_the_same_bytes_for_functions_chunks_and_files(tmp_path):
         assert command("opt", path, "--split-input-file", "--jobs", 2).stdout == expected
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as made:
-        yield made
-
-
 def test_a_cluster_gives_the_same_bytes_with_a_users_helper_though_a_worker_is_killed(
     cluster, small_pieces, tmp_path, monkeypatch
 ):
