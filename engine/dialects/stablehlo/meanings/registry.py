@@ -35,7 +35,7 @@ def run(m: Machine, head: Head, *operands: Datum) -> Datum:
     # What `--allow nnan` or `ninf` poisons flows on, so that moving an op past a reshape adds no undefined behaviour.
     if op.effect.floats and m.settings.allow.isdisjoint(("nnan", "ninf")):
         operands = tuple([m.defined(each) if type(each) is Array else each for each in operands])
-    dynamic = not all([each.is_static for each in head.operand_types])
+    dynamic = not all(each.is_static for each in head.operand_types)
     if dynamic and op.effect is Effect.PURE:
         _require_agreement(m, head, operands)
     result = MEANINGS[op.name](m, head, *operands)

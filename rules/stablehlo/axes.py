@@ -1,0 +1,163 @@
+"""Where dimensions go under reshapes, broadcasts and transposes. Dimensions of size 1 are free to go anywhere."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from congrue.engine.dialects.stablehlo import common
+from congrue.engine.dialects.stablehlo.common import inverse, pick
+from congrue.engine.dialects.stablehlo.contractions import dot_lists, dot_numbers, unless_all
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.ir.types import Shape, Type
+from congrue.engine.language.helpers import helper
+from congrue.engine.ops import require
+from congrue.engine.terms import Term
+
+Dimensions = tuple[int, ...]
+
+
+@helper
+def at(values: Sequence[int], positions: Sequence[int]) -> Dimensions:
+    return pick(values, positions)
+
+
+@helper
+def others(rank: int, *taken: Sequence[int]) -> Dimensions:
+    return common.others(rank, *taken)
+
+
+@helper
+def proper(shape: Shape) -> Dimensions:
+    """The dimensions whose size is not 1."""
+    return tuple([each for each, size in enumerate(shape) if size != 1])
+
+
+@helper
+def squeezed(shape: Shape) -> Shape:
+    return tuple([size for size in shape if size != 1])
+
+
+@helper
+def is_sorted(values: Sequence[int]) -> bool:
+    return list(values) == sorted(values)
+
+
+@helper
+def ranks(values: Sequence[int]) -> Dimensions:
+    """The place of each value once they are sorted."""
+    return inverse(inverse(values))
+
+
+@lru_cache(maxsize=1 << 12)
+def groups(source: Shape, target: Shape) -> list[tuple[Dimensions, Dimensions]]:
+    """The smallest runs of proper dimensions that a reshape turns into each other."""
+    require(all(source) and all(target), "a size is dynamic or zero")
+    found, left, right = [], list(proper(source)), list(proper(target))
+    while left:
+        before, after = [left.pop(0)], [right.pop(0)]
+        while (difference := math.prod(pick(source, before)) - math.prod(pick(target, after))) != 0:
+            before.append(left.pop(0)) if difference < 0 else after.append(right.pop(0))
+        found.append((tuple(before), tuple(after)))
+    return found
+
+
+def kept_whole(source: Shape, target: Shape) -> Mapping[int, int]:
+    """Where the dimensions go that a reshape neither splits nor merges."""
+    return {before[0]: after[0] for before, after in groups(source, target) if len(before) == len(after) == 1}
+
+
+@helper
+def placed(shape: Shape, destinations: Sequence[int], rank: int) -> Dimensions | None:
+    """`broadcast_dimensions`, given those of the proper dimensions; in increasing order where they can be."""
+    if len(shape) > rank:
+        return None
+    given, free = iter(destinations), list(common.others(rank, destinations))
+    dimensions: list[int] = []
+    for size in shape:
+        if size == 1:
+            dimensions.append(next((each for each in free if not dimensions or each > dimensions[-1]), free[0]))
+            free.remove(dimensions[-1])
+        else:
+            dimensions.append(next(given))
+    return tuple(dimensions)
+
+
+@helper
+def regrouped(shape: Shape, dimensions: Dimensions, whole: Shape, target: Shape) -> tuple[Shape, Dimensions] | None:
+    """The reshape and the broadcast that do what a broadcast to `whole` and a reshape to `target` did."""
+    varying = pick(dimensions, proper(shape))
+    runs = []
+    for before, after in groups(whole, target):
+        if not set(before).isdisjoint(varying):
+            start = varying.index(before[0]) if before[0] in varying else 0
+            if varying[start : start + len(before)] != before:
+                return None
+            runs.append((start, after))
+    moved = tuple([each for _, after in sorted(runs) for each in after])
+    return pick(target, moved), moved
+
+
+@helper
+def covered(source: Shape, target: Shape, dimensions: Sequence[int]) -> Dimensions | None:
+    """The dimensions of a reshape's operand that make up exactly these of its result."""
+    found: list[int] = []
+    for before, after in groups(source, target):
+        if not set(after).isdisjoint(dimensions):
+            if not set(after).issubset(dimensions):
+                return None
+            found += before
+    return tuple(found)
+
+
+@helper
+def renumbered(numbers: Struct, side: int, dimensions: Sequence[int] | Mapping[int, int]) -> Struct:
+    """A product's dimension numbers, with each dimension of one operand replaced by its entry in `dimensions`."""
+    lists = dot_lists(numbers)
+    return dot_numbers(*[[dimensions[d] for d in each] if at % 2 == side else each for at, each in enumerate(lists)])
+
+
+@helper
+def before_reshape(numbers: Struct, side: int, source: Shape, target: Shape) -> Struct:
+    """A product's dimension numbers for an operand as it was before a reshape of its free dimensions."""
+    return renumbered(numbers, side, kept_whole(target, source))
+
+
+@helper
+def free_order(numbers: Struct, side: int, permutation: Dimensions, rank: int) -> Dimensions:
+    """The transpose of a product's result that stands in for a transpose of one operand."""
+    lists = dot_lists(numbers)
+    order = ranks(pick(permutation, common.others(len(permutation), lists[side], lists[2 + side])))
+    start = rank - len(order) if side else len(lists[0])
+    return (*range(start), *[start + each for each in order], *range(start + len(order), rank))
+
+
+@helper
+def in_order(numbers: Struct, left_rank: int, permutation: Dimensions, shape: Shape, swap: bool) -> Struct | None:
+    """Dimension numbers under which a product, its operands swapped or not, comes out already transposed."""
+    left_batch, right_batch, left_sum, right_sum = dot_lists(numbers)
+    batch = tuple([each for each in permutation if each < len(left_batch)])
+    middle = left_rank - len(left_sum)
+    free = range(len(batch), middle), range(middle, len(shape))
+    made = (*batch, *free[swap], *free[not swap])
+    if [each for each in made if shape[each] != 1] != [each for each in permutation if shape[each] != 1]:
+        return None
+    batches, sums = (pick(left_batch, batch), pick(right_batch, batch)), (left_sum, right_sum)
+    return dot_numbers(batches[swap], batches[not swap], sums[swap], sums[not swap])
+
+
+@helper
+def product_type(like: Type, x: Term, y: Term, numbers: Struct) -> Type:
+    """The type of a product with these operands and the elements of `like`."""
+    left_batch, right_batch, left_sum, right_sum = dot_lists(numbers)
+    left, right = x.type.shape, y.type.shape
+    shape = pick(left, left_batch + common.others(len(left), left_batch, left_sum))
+    return like.with_shape(shape + pick(right, common.others(len(right), right_batch, right_sum)))
+
+
+@helper
+def more_padding(padding: Sequence[Dimensions], low: Dimensions, high: Dimensions) -> tuple[Dimensions, ...] | None:
+    """The `padding` of a window that also does a pad's work. Cropping does not add up, so there is none."""
+    padding = common.filled(padding, len(low), (0, 0))
+    if min((0, *low, *high, *(each for pair in padding for each in pair))) < 0:
+        return None
+    return unless_all([(a + before, b + after) for (a, b), before, after in zip(padding, low, high)], (0, 0))

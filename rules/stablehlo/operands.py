@@ -1,0 +1,107 @@
+"""Guards that ask whether an op's operands would swallow a reshape, transpose, slice or broadcast moved onto them.
+
+Moving one past an elementwise op is always right. Trying it everywhere would copy the whole program once per layout.
+"""
+
+from collections.abc import Callable, Sequence
+
+from congrue.engine.dialects.stablehlo.common import pick
+from congrue.engine.ir.constants import Constant, _intern
+from congrue.engine.ir.types import Shape, Type
+from congrue.engine.language.helpers import helper
+from congrue.engine.terms import Term
+from congrue.rules.stablehlo.axes import Dimensions, is_sorted, placed, proper, regrouped, squeezed
+
+BROADCAST, RESHAPE, TRANSPOSE = "stablehlo.broadcast_in_dim", "stablehlo.reshape", "stablehlo.transpose"
+MOST_FOLDED = 2048
+LOOKAHEAD = 4  # elementwise ops
+
+
+def forms(x: Term) -> tuple[Term, ...]:
+    return (x, *x.equals)
+
+
+def is_mapped(x: Term) -> bool:
+    return bool(x.key) and ("hlo_elementwise" in x.head.op.classes or x.key in ("stablehlo.select", "stablehlo.clamp"))
+
+
+def _folds(x: Term) -> bool:
+    constant = x.constant
+    return bool(constant and (constant.bits is not None or (constant.is_decoded and (x.type.size or 0) <= MOST_FOLDED)))
+
+
+def _swallows(x: Term, does: Callable[[Term], bool], depth: int) -> bool:
+    if _folds(x) or any(map(does, forms(x))):
+        return True
+    return depth > 0 and is_mapped(x) and all(_swallows(each, does, depth - 1) for each in x.args)
+
+
+@helper
+def splat(constant: Term, type: Type) -> Constant | None:
+    """The same bits in every element of another shape."""
+    bits = constant.constant and constant.constant.bits
+    return _intern(type, bits) if isinstance(bits, int) and type.is_static and type.element is constant.type.element else None
+
+
+@helper
+def made_by(x: Term, *names: str) -> bool:
+    return any(each.key in names for each in forms(x))
+
+
+@helper
+def takes_reshape(x: Term, shape: Shape, looks_ahead: bool = False) -> bool:
+    def does(form: Term) -> bool:
+        if form.key == BROADCAST:
+            source = form.args[0].type.shape
+            found = regrouped(source, form.attrs["broadcast_dimensions"], form.type.shape, shape)
+            return found is not None and found[0] == squeezed(source)
+        return form.key == RESHAPE and form.args[0].type.shape == shape
+
+    return _swallows(x, does, LOOKAHEAD * looks_ahead)
+
+
+@helper
+def takes_transpose(x: Term, looks_ahead: bool = False) -> bool:
+    keys = (TRANSPOSE, BROADCAST, "stablehlo.iota", *(["stablehlo.dot_general"] if looks_ahead else []))
+    return _swallows(x, lambda form: form.key in keys, LOOKAHEAD * looks_ahead)
+
+
+@helper
+def takes_slice(x: Term) -> bool:
+    """A slice would take one too, but a stencil would then be unrolled into every window of every step."""
+    keys = (BROADCAST, "stablehlo.pad", "stablehlo.concatenate")
+    return _swallows(x, lambda form: form.key in keys, LOOKAHEAD)
+
+
+def _varying(x: Term) -> Dimensions:
+    """The dimensions along which the elements may differ."""
+    if x.constant and x.constant.bits is not None:
+        return ()
+    found = [proper(x.type.shape)]
+    for form in forms(x):
+        if form.key == BROADCAST:
+            found.append(pick(form.attrs["broadcast_dimensions"], proper(form.args[0].type.shape)))
+        elif form.key == "stablehlo.iota":
+            found.append((form.attrs["iota_dimension"],))
+    return min(found, key=len)
+
+
+@helper
+def joint_core(
+    shape: Shape, dimensions: Dimensions, beside: Sequence[Term], whole: Shape
+) -> tuple[Shape, Dimensions, Dimensions, Shape] | None:
+    """The least shape that a broadcast and the operands beside it are all broadcasts of.
+
+    With it: the dimensions that broadcast the first operand to it, those that broadcast it to `whole`, and the
+    limits of the slice of an operand that holds it.
+    """
+    own = pick(dimensions, proper(shape))
+    varying = sorted({*own, *(each for x in beside for each in _varying(x))})
+    limits = tuple([size if each in varying else 1 for each, size in enumerate(whole)])
+    if limits == whole or not all(whole):
+        return None
+    if len(own) == len(varying) and is_sorted(own):
+        return shape, tuple(range(len(shape))), dimensions, limits
+    if into := placed(shape, [varying.index(each) for each in own], len(varying)):
+        return pick(whole, varying), into, tuple(varying), limits
+    return limits, dimensions, tuple(range(len(whole))), limits
