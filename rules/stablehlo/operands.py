@@ -4,12 +4,13 @@ Moving one past an elementwise op is always right. Trying it everywhere would co
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from congrue.engine.dialects.stablehlo.common import pick
 from congrue.engine.ir.constants import Constant, _intern
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.language.helpers import helper
-from congrue.engine.terms import Term
+from congrue.engine.terms import Term, constant
 from congrue.rules.stablehlo.axes import Dimensions, is_sorted, placed, proper, regrouped, squeezed
 
 BROADCAST, RESHAPE, TRANSPOSE = "stablehlo.broadcast_in_dim", "stablehlo.reshape", "stablehlo.transpose"
@@ -26,8 +27,8 @@ def is_mapped(x: Term) -> bool:
 
 
 def _folds(x: Term) -> bool:
-    constant = x.constant
-    return bool(constant and (constant.bits is not None or (constant.is_decoded and (x.type.size or 0) <= MOST_FOLDED)))
+    value = x.constant
+    return bool(value and (value.bits is not None or (value.is_decoded and (x.type.size or 0) <= MOST_FOLDED)))
 
 
 def _swallows(x: Term, does: Callable[[Term], bool], depth: int) -> bool:
@@ -37,10 +38,16 @@ def _swallows(x: Term, does: Callable[[Term], bool], depth: int) -> bool:
 
 
 @helper
-def splat(constant: Term, type: Type) -> Constant | None:
+def splat(x: Term, type: Type) -> Constant | None:
     """The same bits in every element of another shape."""
-    bits = constant.constant and constant.constant.bits
-    return _intern(type, bits) if isinstance(bits, int) and type.is_static and type.element is constant.type.element else None
+    bits = x.constant and x.constant.bits
+    return _intern(type, bits) if isinstance(bits, int) and type.is_static and type.element is x.type.element else None
+
+
+@helper
+def filled(type: Type, values: Any) -> Term:
+    """A constant as a term that can be used several times."""
+    return constant(type, values, "stablehlo.constant")
 
 
 @helper

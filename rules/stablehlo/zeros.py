@@ -1,0 +1,114 @@
+"""The sign of zero: where it is known, and where it cannot be seen.
+
+`x + 0` is not `x`, because it turns -0 into +0, and JAX leaves one behind every sum over a dimension of size 1 and every
+accumulator. Most can go all the same: either x is never -0, or whatever uses the sum treats both zeros alike.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+from congrue.engine.dialects.stablehlo.contractions import dot_numbers
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.language.helpers import helper
+from congrue.engine.terms import Analysis, Term, term
+
+if TYPE_CHECKING:
+    import numpy as np
+
+MOST_REBUILT = 24  # ops between an addition of 0 and the use that cannot see it
+
+
+def _names(*names: str) -> frozenset[str]:
+    return frozenset(name if "." in name else f"stablehlo.{name}" for name in names)
+
+
+# Every element of the result is one of the first operand's, or of any operand's.
+_MOVES_FIRST = _names("reshape", "transpose", "broadcast_in_dim", "slice", "reverse", "dynamic_slice", "gather")
+_MOVES_ANY = _names("pad", "concatenate", "maximum", "minimum")
+_NEVER_NEGATIVE_ZERO = _names("dot_general", "convolution", "abs", "exponential", "logistic", "iota", "chlo.square")
+# Operands that differ only in the signs of their zeros give results that differ only so.
+_BLURS_FIRST = _MOVES_FIRST | _names("negate", "divide", "convert", "tanh", "sine", "sqrt", "sign")
+_BLURS_ANY = _MOVES_ANY | _names("add", "subtract", "multiply", "select")
+_FOLLOWED = _MOVES_FIRST | _MOVES_ANY | _names("add", "subtract", "select", "reduce", "reduce_window", "scatter")
+
+
+def _is_sum(x: Term) -> bool:
+    return x.attrs.get("body") == "stablehlo.add" and len(x.head.types) == 1
+
+
+def _lacks_negative_zero(x: Term) -> bool:
+    key, args = x.key, x.args
+    if x.constant:
+        if x.constant.value is not None:
+            return x.constant.value != 0 or math.copysign(1, x.constant.value) > 0
+        return x.constant.is_decoded and not any(math.copysign(1, v) < 0 for v in _zeros(x.constant.array()))
+    if key in _MOVES_FIRST or key == "stablehlo.subtract" or (key == "stablehlo.scatter" and _is_sum(x)):
+        return _LACKS(args[0])
+    if key in _MOVES_ANY or key == "stablehlo.select":
+        return all(_LACKS(each) for each in args if each.type.is_float)
+    if key == "stablehlo.add" or (key in ("stablehlo.reduce", "stablehlo.reduce_window") and _is_sum(x)):
+        return _LACKS(args[1]) or (key == "stablehlo.add" and _LACKS(args[0]))
+    if key == "stablehlo.multiply":
+        return args[0] is args[1]
+    return key in _NEVER_NEGATIVE_ZERO or (key == "stablehlo.convert" and args[0].type.is_integer)
+
+
+def _zeros(array: "np.ndarray") -> list[float]:
+    return array[array == 0].tolist()
+
+
+_LACKS = Analysis(lambda x: x.type.is_float and _lacks_negative_zero(x), bool.__or__, lambda x: x.key in _FOLLOWED)
+
+
+@helper
+def never_negative_zero(x: Term) -> bool:
+    return _LACKS(x)
+
+
+def _is_zero(x: Term) -> bool:
+    return bool(x.constant and x.constant.value == 0)
+
+
+def _blurred(x: Term) -> tuple[Term, int] | None:
+    """A cheaper term that differs at most in the signs of zeros, and how many of its ops are new."""
+    if not x.type.is_float:
+        return None
+    key, args = x.key, x.args
+    if key in ("stablehlo.add", "stablehlo.subtract") and _is_zero(args[1]):
+        return _BLURRED(args[0]) or (args[0], 0)
+    if key in ("stablehlo.add", "stablehlo.subtract") and _is_zero(args[0]):
+        rest, count = _BLURRED(args[1]) or (args[1], 0)
+        return (rest if key == "stablehlo.add" else term("stablehlo.negate", rest)), count
+    if key == "stablehlo.reduce" and _is_sum(x) and _is_zero(args[1]):
+        if args[0].type.size == x.type.size and x.type.is_static and x.type.size:
+            rest, count = _BLURRED(args[0]) or (args[0], 0)
+            return term("stablehlo.reshape", rest, type=x.type), count
+        if args[0].key == "stablehlo.negate":
+            return term("stablehlo.negate", Term(x.head, (args[0].args[0], args[1]))), 1
+    # A sum that has no -0 anyway is the end of the line: the rules start again from its operands.
+    if not (key in _BLURS_FIRST or key in _BLURS_ANY) or (key == "stablehlo.add" and _LACKS(x)):
+        return None
+    found = [_BLURRED(each) if at == 0 or key in _BLURS_ANY else None for at, each in enumerate(args)]
+    count = 1 + sum(each[1] for each in found if each)
+    if not any(found) or count > MOST_REBUILT:
+        return None
+    return Term(x.head, tuple([new[0] if new else old for new, old in zip(found, args)])), count
+
+
+_BLURRED = Analysis(_blurred, depends=lambda x: x.key in _BLURS_FIRST | _BLURS_ANY | {"stablehlo.reduce"})
+
+
+@helper
+def up_to_zero_signs(x: Term) -> Term | None:
+    """The value without the additions of 0 on the way to it; None if there are none."""
+    found = _BLURRED(x)
+    return found[0] if found else None
+
+
+@helper
+def inner_product(op: str, x: Term, y: Term) -> Term:
+    """For the verifier: two rows of a matrix, multiplied by a `dot_general` or a `convolution`."""
+    if op == "stablehlo.dot_general":
+        return term(op, x, y, dot_dimension_numbers=dot_numbers((), (), (1,), (1,)))
+    layouts = Struct(input=(0, 1), kernel=(0, 1), output=(0, 1))
+    return term(op, x, y, dimension_numbers=layouts, feature_group_count=1, batch_group_count=1)
