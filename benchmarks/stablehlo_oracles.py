@@ -1,6 +1,6 @@
 """The outside programs that StableHLO is measured against: jaxlib's passes, its reference interpreter, and XLA."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import Any
@@ -41,10 +41,10 @@ def interpret(text: str, arguments: Sequence[str]) -> list[Constant]:
         return [parse_constant(str(each)) for each in results]
 
 
-def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call it in a process of its own."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+def interpret_apart(texts: Sequence[str], arguments: Sequence[str]) -> list[list[Constant]]:
+    """The same for several programs, in processes of their own."""
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        return list(pool.map(interpret, texts, [arguments] * len(texts)))
 
 
 def dtype_of(type: Type) -> np.dtype:

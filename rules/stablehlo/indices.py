@@ -20,7 +20,7 @@ MOST_INDICES = 4096
 def numbers_in(x: Term) -> tuple[int, ...] | None:
     """The elements of a small integer constant, or of a constant shape."""
     if x.key == "shape.const_shape":
-        return tuple(x.attrs["shape"].array().tolist()) if hasattr(x.attrs["shape"], "array") else x.attrs["shape"]
+        return tuple(x.attrs["shape"].array().tolist())
     if not (x.constant and x.constant.is_decoded and x.type.is_integer) or (x.type.size or 0) > MOST_INDICES:
         return None
     value = x.constant.value

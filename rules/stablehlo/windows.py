@@ -10,7 +10,7 @@ from congrue.engine.ir.types import Shape
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import Attrs, require
 from congrue.engine.terms import Term, constant, term
-from congrue.rules.stablehlo.axes import Dimensions, groups, proper
+from congrue.rules.stablehlo.axes import Dimensions, groups, kept_whole, proper
 from congrue.rules.stablehlo.operands import forms, splat
 
 
@@ -77,6 +77,15 @@ def before_reshaping(bounds: Attrs, source: Shape, target: Shape) -> dict[str, A
             return None
         found[before[0]] = range(start // row, (start + count) // row)
     return _bounds(found)
+
+
+@helper
+def padding_before_reshaping(widths: Attrs, source: Shape, target: Shape) -> dict[str, Any]:
+    whole, found = kept_whole(target, source), [(0, 0, 0)] * len(source)
+    for at, each in enumerate(_widths(widths)):
+        if any(each):
+            found[whole[at]] = each
+    return _padding(found)
 
 
 @helper

@@ -15,7 +15,7 @@ from congrue.engine.terms import Analysis, Term, term
 if TYPE_CHECKING:
     import numpy as np
 
-MOST_REBUILT = 24  # ops between an addition of 0 and the use that cannot see it
+DEEPEST_REBUILT = 48  # ops between an addition of 0 and the use that cannot see it
 
 
 def _names(*names: str) -> frozenset[str]:
@@ -69,33 +69,50 @@ def _is_zero(x: Term) -> bool:
     return bool(x.constant and x.constant.value == 0)
 
 
+def _negated(x: Term) -> Term | None:
+    return x.args[0] if x.key == "stablehlo.negate" else None
+
+
+def _with_operands(x: Term, args: tuple[Term, ...]) -> Term | None:
+    """A cheaper way to the same value but for the signs of zeros, if there is one."""
+    key = x.key.partition(".")[2]
+    if key in ("add", "subtract") and _is_zero(args[1]):
+        return args[0]
+    if key in ("add", "subtract") and _is_zero(args[0]):
+        return args[1] if key == "add" else term("stablehlo.negate", args[1])
+    if key == "subtract" and (positive := _negated(args[0])):
+        return term("stablehlo.negate", term("stablehlo.add", positive, args[1]))
+    if key == "negate" and args[0].key == "stablehlo.subtract":
+        return term(args[0].key, *args[0].args[::-1])
+    if key == "reduce" and _is_sum(x) and _is_zero(args[1]):
+        if args[0].type.size == x.type.size and x.type.size:
+            return term("stablehlo.reshape", args[0], type=x.type)
+        if positive := _negated(args[0]):
+            return term("stablehlo.negate", Term(x.head, (positive, args[1])))
+    if key == "reshape" and (positive := _negated(args[0])):
+        return term("stablehlo.negate", Term(x.head, (positive,)))
+    return None
+
+
+def _blurs(x: Term) -> bool:
+    return x.type.is_float and (x.key in _BLURS_FIRST or x.key in _BLURS_ANY or (x.key == "stablehlo.reduce" and _is_sum(x)))
+
+
 def _blurred(x: Term) -> tuple[Term, int] | None:
-    """A cheaper term that differs at most in the signs of zeros, and how many of its ops are new."""
-    if not x.type.is_float:
+    """A cheaper term that differs at most in the signs of zeros, and how deep its new ops go."""
+    if not _blurs(x):
         return None
-    key, args = x.key, x.args
-    if key in ("stablehlo.add", "stablehlo.subtract") and _is_zero(args[1]):
-        return _BLURRED(args[0]) or (args[0], 0)
-    if key in ("stablehlo.add", "stablehlo.subtract") and _is_zero(args[0]):
-        rest, count = _BLURRED(args[1]) or (args[1], 0)
-        return (rest if key == "stablehlo.add" else term("stablehlo.negate", rest)), count
-    if key == "stablehlo.reduce" and _is_sum(x) and _is_zero(args[1]):
-        if args[0].type.size == x.type.size and x.type.is_static and x.type.size:
-            rest, count = _BLURRED(args[0]) or (args[0], 0)
-            return term("stablehlo.reshape", rest, type=x.type), count
-        if args[0].key == "stablehlo.negate":
-            return term("stablehlo.negate", Term(x.head, (args[0].args[0], args[1]))), 1
+    found = [_BLURRED(each) if at == 0 or x.key in _BLURS_ANY else None for at, each in enumerate(x.args)]
+    depth = 1 + max(each[1] if each else 0 for each in found)
+    args = tuple([new[0] if new else old for new, old in zip(found, x.args)])
+    simpler = _with_operands(x, args)
     # A sum that has no -0 anyway is the end of the line: the rules start again from its operands.
-    if not (key in _BLURS_FIRST or key in _BLURS_ANY) or (key == "stablehlo.add" and _LACKS(x)):
+    if depth > DEEPEST_REBUILT or not (simpler or (any(found) and not _LACKS(x))):
         return None
-    found = [_BLURRED(each) if at == 0 or key in _BLURS_ANY else None for at, each in enumerate(args)]
-    count = 1 + sum(each[1] for each in found if each)
-    if not any(found) or count > MOST_REBUILT:
-        return None
-    return Term(x.head, tuple([new[0] if new else old for new, old in zip(found, args)])), count
+    return simpler or Term(x.head, args), depth
 
 
-_BLURRED = Analysis(_blurred, depends=lambda x: x.key in _BLURS_FIRST | _BLURS_ANY | {"stablehlo.reduce"})
+_BLURRED = Analysis(_blurred, depends=_blurs)
 
 
 @helper

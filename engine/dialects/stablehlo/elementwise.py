@@ -68,7 +68,7 @@ def _complex(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Typ
 def elementwise(name: str, arity: int, takes: frozenset[str], infer: Infer = no_booleans, **more: Any) -> None:
     """Its classes are `elementwise`, `hlo_elementwise`, and `hlo_unary` or `hlo_binary` if it has no attributes."""
     classes = ["elementwise", "hlo_elementwise"]
-    if "attributes" not in more and not more.get("explicit_type"):
+    if arity < 3 and "attributes" not in more and not more.get("explicit_type"):
         classes.append("hlo_unary" if arity == 1 else "hlo_binary")
     define(name, arity, takes=takes, infer=infer, classes=classes, **more)
 
@@ -99,11 +99,12 @@ for _name in ("popcnt", "count_leading_zeros"):
 for _name in ("ceil", "floor", "round_nearest_afz", "round_nearest_even"):
     elementwise(_name, 1, FLOATS)
 for _name in (
-    "cbrt", "cosine", "exponential", "exponential_minus_one", "log", "log_plus_one", "logistic", "rsqrt", "sine",
-    "sqrt", "tan", "tanh",
+    "cbrt", "cosine", "exp2", "exponential", "exponential_minus_one", "log", "log2", "log_plus_one", "logistic",
+    "rsqrt", "sine", "sqrt", "tan", "tanh",
 ):  # fmt: skip
     elementwise(_name, 1, INEXACT)
 elementwise("atan2", 2, INEXACT)
+elementwise("fma", 3, FLOATS, work=ops.per_element(2))
 elementwise("not", 1, INTEGERS, same_tensor)
 elementwise("negate", 1, NUMBERS)
 elementwise("sign", 1, NUMBERS, _signed)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 from ml_dtypes import finfo
 
 from congrue.engine.dialects.stablehlo.meanings.registry import means
@@ -89,6 +90,7 @@ plain("remainder", lambda a, b: where(b.eq(0), a, a % b) if a.element.is_integer
 plain("maximum", maximum)
 plain("minimum", minimum)
 plain("clamp", lambda low, x, high: minimum(maximum(x, low), high))
+plain("fma", lambda a, b, c: primitive("fma", a, b, c))
 plain("select", where)
 plain("and", lambda a, b: a & b)
 plain("or", lambda a, b: a | b)
@@ -118,7 +120,7 @@ transcendental("sine", "sin")
 transcendental("exponential", "exp")
 transcendental("exponential_minus_one", "expm1")
 transcendental("log_plus_one", "log1p")
-for _name in ("log", "logistic", "rsqrt", "tan", "tanh"):
+for _name in ("exp2", "log", "log2", "rsqrt", "tan", "tanh"):
     transcendental(_name, _name)
 
 
@@ -127,10 +129,17 @@ def _constant(m: Machine, head: Head) -> Array:
     return Array.from_constant(head.attrs["value"])
 
 
+@means("logistic")
+def _logistic(m: Machine, head: Head, x: Array) -> Array:
+    """The specification rounds each step."""
+    return divide(x.like(1), m.approximate(primitive("exp", -x)) + 1)
+
+
 @means("power")
 def _power(m: Machine, head: Head, base: Array, exponent: Array) -> Array:
     if not base.element.is_integer:
-        return m.approximate(primitive("pow", base, exponent))
+        # NumPy's vectorised `pow` misrounds some squares.
+        return m.approximate(where(exponent.eq(2), multiply(base, base), primitive("pow", base, exponent)))
     return where((exponent < 0) & base.ne(1) & base.ne(-1), 0, derived.integer_power(base, exponent))
 
 
@@ -171,8 +180,11 @@ def _bitcast_convert(m: Machine, head: Head, x: Array) -> Array:
     target = head.type.element
     if target is x.element:
         return x
-    if "complex" in (x.element.kind, target.kind):
-        raise CannotRun("the bits of complex numbers are not available")
+    if target.kind == "other":
+        raise CannotRun(f"no conversion to {target} is available")
+    if is_complex(x):
+        dtype = float_dtype(target)
+        return Array(target, np.ascontiguousarray(x.data).view(dtype).reshape(len(x.data), *head.type.shape))
     bits, wanted = m.bits(x, integer(x.element.width, "u")), integer(target.width, "u")
     if target.width < x.element.width:
         bits = stack([(bits >> start).convert(wanted) for start in range(0, x.element.width, target.width)], -1)
@@ -194,4 +206,4 @@ def _reduce_precision(m: Machine, head: Head, x: Array) -> Array:
         bias, size = (1 << exponent - 1) - 1, abs(result)
         size = where(size >= 2.0 ** (bias + 1), math.inf, where(size < 2.0 ** (1 - bias), 0, size))
         result = derived.copy_sign(size, result)
-    return where(is_nan(x), x, result)
+    return where(is_nan(x), x if mantissa else derived.copy_sign(x.like(math.inf), x), result)
