@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+
+import congrue
 import stablehlo_oracles as oracles
 from counting import IREE_OPT, SHARED, chunks, count, left_by_peer, readable, run_peer
 from harness import print_table
-
-import congrue
 
 BASELINE = "inline{default-pipeline=},symbol-dce,cse"
 IREE = "func.func(iree-stablehlo-canonicalize),cse"
@@ -29,7 +29,7 @@ def ops_left(models: dict[str, congrue.Result]) -> None:
         if baseline := run_peer(IREE_OPT, pipeline(BASELINE), result.source):
             start, left = count(baseline), count(result.text)
             iree = left_by_peer(IREE_OPT, pipeline(BASELINE, IREE), result.source)
-            jaxlib = count(oracles.run_passes(result.source, f"{BASELINE},{JAXLIB}"))
+            jaxlib = count(oracles.run_passes(baseline, JAXLIB))
             ours.append(start - left)
             theirs.append(max(1, start - min(iree, jaxlib)))
             flops = f"{result.after.work.flops / result.before.work.flops:.4f}"

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from congrue.engine.dialects.stablehlo.common import BODY, pick, scalar
+from congrue.engine.dialects.stablehlo.common import BODY, pick
 from congrue.engine.heads import Body
 from congrue.engine.ir.nodes import Block, Op, Value, clone_region
-from congrue.engine.ir.types import parse_type
 from congrue.engine.language.helpers import helper
-from congrue.engine.terms import Term, leaf, term, to_ops
+from congrue.engine.terms import Term, term
 
 
 def _needed(block: Block, results: Sequence[Value]) -> tuple[list[Op], set[Value]]:
@@ -40,7 +39,9 @@ def pruned_reduce(whole: Term, index: int) -> Term | None:
     kept, wanted = [], [index]
     while kept != wanted:
         kept, read = wanted, _needed(body.block, pick(results, wanted))[1]
-        wanted = [each for each in range(count) if each in kept or not read.isdisjoint(arguments[each : 2 * count : count])]
+        wanted = [
+            each for each in range(count) if each in kept or not read.isdisjoint(arguments[each : 2 * count : count])
+        ]
     if len(kept) == count:
         return None
     both = [*kept, *[count + each for each in kept]]
@@ -58,31 +59,3 @@ def pruned_sort(whole: Term, index: int) -> Term | None:
         return None
     pairs = [2 * each + side for each in kept for side in range(2)]
     return _part(whole, kept, _body(body, pairs, results), kept.index(index))
-
-
-# Left sides for the verifier, which makes no bodies with several results by itself.
-
-_ROW = parse_type("tensor<3xi8>")
-
-
-def _closed(arguments: Sequence[Term], results: Sequence[Term]) -> Body:
-    values = {each: Value(each.type) for each in arguments}
-    ops, made = to_ops(results, values)
-    return Body(Block(values.values(), [*ops, Op(BODY.terminator, made)]))
-
-
-@helper
-def paired_reduce(is_tied: bool) -> Term:
-    """A sum beside a maximum, which reads the sum's elements too if `is_tied`."""
-    a, b, c, d = arguments = [leaf(scalar(_ROW)) for _ in range(4)]
-    results = [term("stablehlo.add", a, c), term("stablehlo.maximum", b, c if is_tied else d)]
-    operands = [leaf(each) for each in (_ROW, _ROW, scalar(_ROW), scalar(_ROW))]
-    return term("stablehlo.reduce", *operands, dimensions=[0], body=_closed(arguments, results))
-
-
-@helper
-def keyed_sort() -> Term:
-    """Three rows, by the second."""
-    arguments = [leaf(scalar(_ROW)) for _ in range(6)]
-    body = _closed(arguments, [term("stablehlo.compare", *arguments[2:4], comparison_direction="LT")])
-    return term("stablehlo.sort", leaf(_ROW), leaf(_ROW), leaf(_ROW), dimension=0, is_stable=True, body=body)

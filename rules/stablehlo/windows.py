@@ -73,7 +73,12 @@ def before_reshaping(bounds: Attrs, source: Shape, target: Shape) -> dict[str, A
             continue
         inner, row = math.prod(pick(target, rest)), math.prod(pick(source, before[1:]))
         start, count = wanted[first].start * inner, len(wanted[first]) * inner
-        if any(len(wanted[each]) < target[each] for each in rest) or wanted[first].step > 1 or start % row or count % row:
+        if (
+            any(len(wanted[each]) < target[each] for each in rest)
+            or wanted[first].step > 1
+            or start % row
+            or count % row
+        ):
             return None
         found[before[0]] = range(start // row, (start + count) // row)
     return _bounds(found)
@@ -135,7 +140,11 @@ def pieces(parts: Sequence[Term], dimension: int, bounds: Attrs) -> list[Term]:
         size, along = part.type.shape[dimension], wanted[dimension]
         first, last = (len(range(along.start, min(edge, along.stop), along.step)) for edge in (start, start + size))
         if own := along[first:last]:
-            ranges = [*wanted[:dimension], range(own.start - start, own.stop - start, own.step), *wanted[dimension + 1 :]]
+            ranges = [
+                *wanted[:dimension],
+                range(own.start - start, own.stop - start, own.step),
+                *wanted[dimension + 1 :],
+            ]
             found.append(term("stablehlo.slice", part, **_bounds(ranges)))
         start += size
     return found

@@ -1,14 +1,12 @@
 """The sign of zero: where it is known, and where it cannot be seen.
 
-`x + 0` is not `x`, because it turns -0 into +0, and JAX leaves one behind every sum over a dimension of size 1 and every
-accumulator. Most can go all the same: either x is never -0, or whatever uses the sum treats both zeros alike.
+`x + 0` is not `x`, because it turns -0 into +0, and JAX leaves one behind every sum over a dimension of size 1 and
+every accumulator. Most can go all the same: either x is never -0, or whatever uses the sum treats both zeros alike.
 """
 
 import math
 from typing import TYPE_CHECKING
 
-from congrue.engine.dialects.stablehlo.contractions import dot_numbers
-from congrue.engine.ir.attributes import Struct
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Analysis, Term, term
 
@@ -95,7 +93,9 @@ def _with_operands(x: Term, args: tuple[Term, ...]) -> Term | None:
 
 
 def _blurs(x: Term) -> bool:
-    return x.type.is_float and (x.key in _BLURS_FIRST or x.key in _BLURS_ANY or (x.key == "stablehlo.reduce" and _is_sum(x)))
+    return x.type.is_float and (
+        x.key in _BLURS_FIRST or x.key in _BLURS_ANY or (x.key == "stablehlo.reduce" and _is_sum(x))
+    )
 
 
 def _blurred(x: Term) -> tuple[Term, int] | None:
@@ -120,12 +120,3 @@ def up_to_zero_signs(x: Term) -> Term | None:
     """The value without the additions of 0 on the way to it; None if there are none."""
     found = _BLURRED(x)
     return found[0] if found else None
-
-
-@helper
-def inner_product(op: str, x: Term, y: Term) -> Term:
-    """For the verifier: two rows of a matrix, multiplied by a `dot_general` or a `convolution`."""
-    if op == "stablehlo.dot_general":
-        return term(op, x, y, dot_dimension_numbers=dot_numbers((), (), (1,), (1,)))
-    layouts = Struct(input=(0, 1), kernel=(0, 1), output=(0, 1))
-    return term(op, x, y, dimension_numbers=layouts, feature_group_count=1, batch_group_count=1)
