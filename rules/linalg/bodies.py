@@ -8,9 +8,12 @@ from congrue.engine.dialects.linalg.loops import Nest, nest_of
 from congrue.engine.dialects.linalg.structured import generic_attrs
 from congrue.engine.heads import Body, Decoder
 from congrue.engine.ir import affine
+from congrue.engine.ir.constants import Constant
+from congrue.engine.ir.types import INDEX_WIDTH
+from congrue.engine.rewriting.builder import MOST_FOLDED_ELEMENTS
 from congrue.engine.ir.nodes import Block, Op, Value, clone_region
 from congrue.engine.language.helpers import helper
-from congrue.engine.terms import Term, term
+from congrue.engine.terms import Term, constant, term
 from congrue.rules.linalg.inits import init_of, init_positions
 
 
@@ -132,6 +135,21 @@ def with_earlier_inits(op: Term) -> Term | None:
     for position in _overwritten(op):
         args[position] = init_of(args[position]) or args[position]
     return Term(op.head, tuple(args)) if tuple(args) != op.args else None
+
+
+@helper
+def folded(op: Term) -> Term | None:
+    if op.type.size is None or op.type.kind != "tensor" or op.type.size > MOST_FOLDED_ELEMENTS:
+        return None
+    unread = _overwritten(op)
+    operands = [Constant.of(op.type, 0) if at in unread else each.constant for at, each in enumerate(op.args)]
+    known = [each for each in operands if each]
+    if len(known) < len(operands):
+        return None
+    from congrue.engine.semantics.folding import fold
+
+    results = fold(op.head, known, INDEX_WIDTH.get())
+    return constant(op.type, results[0]) if results else None
 
 
 def _overwritten(op: Term) -> Sequence[int]:

@@ -6,7 +6,7 @@ from congrue.engine.terms import RESULT, Term
 
 
 def init_positions(op: Term) -> range:
-    if op.head.op.name in ("linalg.pack", "linalg.unpack"):
+    if op.head.op.name in ("linalg.pack", "linalg.unpack", "linalg.softmax"):
         return range(1, 2)
     end = len(op.args) - captures(op.attrs)
     return range(end - len(op.head.types), end) if "structured" in op.head.op.classes else range(0)

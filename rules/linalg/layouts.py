@@ -2,6 +2,7 @@
 
 from congrue.engine.dialects.linalg.packing import has_padding
 from congrue.engine.dialects.tensor.mixed import merge
+from congrue.engine.language import runtime
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Term
 from congrue.rules.shapes.bodies import filler, same_value
@@ -71,3 +72,8 @@ def trims_last_tiles(where: Window, unpack: Term) -> bool:
         if not equal(whole, part) and not (known and -whole.number // tile == -part.number // tile):
             return False
     return len(where.kept) == len(where.sizes)
+
+
+@helper
+def is_number(scalar: Term | None, number: int | float | None) -> bool:
+    return bool(scalar and scalar.constant and runtime.is_number(scalar.constant, number))
