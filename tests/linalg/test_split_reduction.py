@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import congrue
 from congrue.engine.errors import CongrueError
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.printer import print_module
@@ -151,3 +152,10 @@ def test_a_remark_says_why_not(text, cause):
 def test_bad_parameters_are_errors(params):
     with pytest.raises(CongrueError, match="split-reduction"):
         split_reduction.apply(read("").op, Options(params=params), print)
+
+
+@pytest.mark.parametrize("text", [PROGRAMS[at] for at in (0, 9, 13, 16, 17, 21)], ids=range(6))
+def test_check_accepts_the_split(text):
+    result = congrue.optimize(text, apply=["split-reduction"], params={"factor": 3}, allow=REASSOC)
+    assert "linalg.fill" in result.text
+    assert congrue.check(text, result.text, allow=REASSOC)
