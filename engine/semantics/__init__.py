@@ -5,6 +5,7 @@ first use, so a table costs no import of NumPy until one of its meanings runs.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ else:
 
     def __getattr__(name: str) -> Any:
         modules = ("arrays", "derived", "outcomes", "buffers", "interpreter")
-        if not name.startswith("_") and name not in (*modules, "folding", "lanes", "numeric", "opaque", "symbolic"):
+        if not name.startswith("_") and not find_spec(f"{__name__}.{name}"):
             for each in modules:
                 found = vars(import_module(f"{__name__}.{each}"))
                 if name in found:

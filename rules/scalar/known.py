@@ -1,7 +1,7 @@
 """Known bits and bounds of integers: one analysis, since each sharpens the other.
 
-A fact holds for every element that is not poison. It is worked out only when a guard asks, and does not look through
-a sum or product of values about which nothing can be known, so that it stays cheap on very large programs.
+A fact holds for every element that is not poison. It is worked out only when a guard asks, and only for values near to
+where a fact starts, so that it stays cheap on very large programs.
 """
 
 from collections.abc import Callable
@@ -169,16 +169,25 @@ _TRANSFERS.update(
     (f"index.{twin}", _TRANSFERS[f"arith.{name}"]) for name, twin in integers.BINARY if f"arith.{name}" in _TRANSFERS
 )
 
-# These know nothing unless something is known of both operands.
+# Facts start at a constant, at a cast or count, or at an op that narrows by a constant. The mixing ops know nothing
+# unless something is known of both operands.
+_SOURCES = frozenset(
+    {"const", *(key for key, rule in _TRANSFERS.items() if rule in (_zero_extend, _sign_extend, _count))}
+)
 _MIXING = frozenset({"arith.addi", "arith.subi", "arith.xori", "index.add", "index.sub", "index.xor"})
-_LOOKAHEAD = 3
+_LOOKAHEAD = 4
 
 
 def _is_promising(subject: Term, depth: int = _LOOKAHEAD) -> bool:
-    key = subject.key
-    if key not in _MIXING:
-        return key in _TRANSFERS or key == "const"
-    return depth > 0 and _is_promising(subject.args[0], depth - 1) and _is_promising(subject.args[1], depth - 1)
+    """Whether a fact starts near enough to reach this term."""
+    key, args = subject.key, subject.args
+    if key in _MIXING:
+        return depth > 0 and _is_promising(args[1], depth - 1) and _is_promising(args[0], depth - 1)
+    if key not in _TRANSFERS or key in _SOURCES:
+        return key in _SOURCES
+    if args[-1].key == "const" or args[0].key == "const":
+        return True
+    return depth > 1 and (_is_promising(args[-1], depth - 2) or _is_promising(args[0], depth - 2))
 
 
 def _depends(subject: Term) -> bool:
@@ -193,7 +202,7 @@ def _transfer(subject: Term) -> Known:
         return _anything(width) if bits is None else _make(width, bits, bits)
     if not width or not _depends(subject):
         return _anything(width)
-    return _TRANSFERS[subject.key](width, *map(known, subject.args))
+    return _TRANSFERS[subject.key](width, *map(_analysis, subject.args))
 
 
 def _meet(a: Known, b: Known) -> Known:
@@ -201,7 +210,17 @@ def _meet(a: Known, b: Known) -> Known:
     return Known(a.may & b.may, a.must | b.must, *bounds)
 
 
-known: Analysis[Known] = Analysis(_transfer, _meet, _depends)
+_analysis: Analysis[Known] = Analysis(_transfer, _meet, _depends)
+
+
+def known(x: Term) -> Known:
+    return _analysis(x) if is_narrowed(x) else _anything(x.head.type.width)
+
+
+@helper
+def is_narrowed(x: Term) -> bool:
+    """A cheap first guard: false where nothing can be known."""
+    return bool(x.equals) or _is_promising(x)
 
 
 @helper

@@ -26,7 +26,11 @@ def expression(random, leaves, type, depth):
     a, b = (expression(random, leaves, type, random.randrange(depth)) for _ in range(2))
     if kind < 0.3:
         return terms.term("arith.select", terms.term("arith.trunci", leaves[0], type=I1), a, b)
-    return terms.term(random.choice(["math.ctlz", "math.ctpop"]), a) if kind < 0.35 else terms.term(random.choice(BINARY), a, b)
+    return (
+        terms.term(random.choice(["math.ctlz", "math.ctpop"]), a)
+        if kind < 0.35
+        else terms.term(random.choice(BINARY), a, b)
+    )
 
 
 def number(random):

@@ -9,7 +9,15 @@ import pytest
 import congrue
 from support import tool
 
-OPS = ["addi", "subi", "muli", "andi", "ori", "xori"] * 3 + ["shli", "shrui", "shrsi", "minsi", "maxui", "divui", "remsi"]
+OPS = ["addi", "subi", "muli", "andi", "ori", "xori"] * 3 + [
+    "shli",
+    "shrui",
+    "shrsi",
+    "minsi",
+    "maxui",
+    "divui",
+    "remsi",
+]
 
 
 def count(text):
@@ -40,14 +48,19 @@ def test_random_programs_end_no_longer_than_the_canonicaliser_leaves_them():
     random = Random(0)
     text = "".join(random_function(random, f"f{number}", 25) for number in range(200))
     peer = subprocess.run([tool("mlir-opt"), "-canonicalize", "-cse"], input=text, capture_output=True, text=True)
-    ours, theirs = (list(map(count, each.split("func.func")[1:])) for each in (congrue.optimize(text).text, peer.stdout))
+    ours, theirs = (
+        list(map(count, each.split("func.func")[1:])) for each in (congrue.optimize(text).text, peer.stdout)
+    )
     assert len(ours) == len(theirs) == 200
     assert [number for number in range(200) if ours[number] > theirs[number]] == []
     assert sum(ours) < sum(theirs)
 
 
 def function(signature, body):
-    constants = {f"%{value}_{type} = arith.constant {value.replace('m', '-').lstrip('k')} : {type}" for value, type in re.findall(r"%(k[m\d.]+)_(\w+)", body)}
+    constants = {
+        f"%{value}_{type} = arith.constant {value.replace('m', '-').lstrip('k')} : {type}"
+        for value, type in re.findall(r"%(k[m\d.]+)_(\w+)", body)
+    }
     result = signature.rpartition("-> ")[2]
     return "\n".join([f"func.func @f{signature} {{", *sorted(constants), *body.split(";"), f"return %r : {result} }}"])
 

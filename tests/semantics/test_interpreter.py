@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import z3
@@ -8,7 +10,8 @@ from congrue.engine import semantics as sem
 from congrue.engine.heads import make_head
 from congrue.engine.ir.constants import Constant, parse_constant
 from congrue.engine.ir.types import F32, I1, I8, I32, INDEX, parse_type
-from congrue.engine.semantics.folding import fold
+from congrue.engine.semantics.evaluation import evaluate
+from congrue.engine.semantics.folding import PICKING, WRAPPING, fold
 
 
 def outcomes(text, *arguments, **settings):
@@ -109,6 +112,15 @@ def folded(name, *texts, width=None, wanted=None, **attrs):
 )
 def test_folding(name, operands, options, expected):
     assert folded(name, *operands, **options) == expected
+
+
+@pytest.mark.parametrize("name", [*WRAPPING, *PICKING])
+def test_the_shortcuts_of_folding_agree_with_the_meanings(name):
+    for type in map(parse_type, ("i1", "i7", "i64", "i100", "index", "tensor<3xi8>")):
+        head = make_head(ops.lookup(name), {}, [type, type])
+        constants = [Constant.of(type, each) for each in (0, 1, -1, 37, 2**40 + 5, 1 << type.width - 1)]
+        for pair in itertools.product(constants, repeat=2):
+            assert fold(head, pair) == evaluate(head, pair, None)
 
 
 def test_a_splat_of_any_size_folds():
