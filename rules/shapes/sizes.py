@@ -19,6 +19,7 @@ Entry = int | Term  # of a list of sizes, offsets or strides
 
 # A number below this means the same at both widths of `index`.
 LARGEST_STATIC = 2**31
+LONGEST_SEARCH = 64  # back through a chain of insertions
 _LONGEST_VECTOR = 32
 
 
@@ -285,8 +286,17 @@ def distance(start: Size, end: Size) -> int | None:
 
 
 @helper
-def different_indices(first: Sequence[Term], second: Sequence[Term]) -> bool:
-    return any(distance(size(a), size(b)) for a, b in zip(first, second))
+def element_inserted(x: Term, indices: Sequence[Term]) -> Term | None:
+    """The value that a chain of `tensor.insert` leaves at these indices, if one of them is known to put it there."""
+    for _ in range(LONGEST_SEARCH):
+        if x.key != "tensor.insert":
+            break
+        if same_indices(x.args[2:], indices):
+            return x.args[0]
+        if not any(distance(size(a), size(b)) for a, b in zip(x.args[2:], indices)):
+            break
+        x = x.args[1]
+    return None
 
 
 @helper

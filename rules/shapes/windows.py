@@ -15,6 +15,7 @@ from congrue.engine.language.helpers import Declined, helper
 from congrue.engine.terms import Term, constant, term
 from congrue.rules.shapes.sizes import (
     LARGEST_STATIC,
+    LONGEST_SEARCH,
     Entry,
     all_equal,
     as_term,
@@ -208,6 +209,23 @@ def relative(where: Window, part: Window) -> Window | None:
 def _dense(offsets: Sequence[Entry], x: Term) -> Window:
     rank = len(offsets)
     return Window(tuple(offsets), tuple(map(_entry, ranked_shape(x))), (1,) * rank, tuple(range(rank)))
+
+
+@helper
+def slice_of_one_insertion(x: Term, where: Window) -> Term | None:
+    """The same slice of the part that a chain of `tensor.insert_slice` put there last."""
+    for _ in range(LONGEST_SEARCH):
+        if x.key != "tensor.insert_slice":
+            break
+        written = window(x)
+        if same_slice(where, written):
+            return x.args[0]
+        if inside := relative(where, written):
+            return sliced(x.args[0], inside)
+        if not disjoint(where, written):
+            break
+        x = x.args[1]
+    return None
 
 
 @helper

@@ -256,10 +256,11 @@ func.func @insert_over_all(%p: tensor<2x3xf32>, %x: tensor<2x3xf32>) -> tensor<2
 
 // -----
 
-// LEFT: 1
-func.func @slice_beside_insert(%p: tensor<2xf32>, %x: tensor<8xf32>) -> tensor<3xf32> {
-  %a = tensor.insert_slice %p into %x[0] [2] [1] : tensor<2xf32> into tensor<8xf32>
-  %r = tensor.extract_slice %a[2] [3] [1] : tensor<8xf32> to tensor<3xf32>
+// LEFT: 0
+func.func @slice_past_an_insert(%p: tensor<2xf32>, %q: tensor<3xf32>, %x: tensor<8xf32>) -> tensor<3xf32> {
+  %a = tensor.insert_slice %q into %x[2] [3] [1] : tensor<3xf32> into tensor<8xf32>
+  %b = tensor.insert_slice %p into %a[0] [2] [1] : tensor<2xf32> into tensor<8xf32>
+  %r = tensor.extract_slice %b[2] [3] [1] : tensor<8xf32> to tensor<3xf32>
   return %r : tensor<3xf32>
 }
 

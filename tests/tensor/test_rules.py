@@ -91,3 +91,13 @@ def test_a_tensor_of_vectors_is_simplified_without_being_run():
         %e = tensor.extract %t[%c0] : tensor<2xvector<2xi8>>
         return %t, %e : tensor<2xvector<2xi8>>, vector<2xi8> }"""
     assert ops_left(text) == ["tensor.from_elements"]
+
+
+def test_a_tile_of_a_tile_stays_where_it_is_written_back():
+    text = """func.func @f(%x: tensor<9xf32>) -> tensor<6xf32> {
+        %outer = tensor.extract_slice %x[1] [6] [1] : tensor<9xf32> to tensor<6xf32>
+        %inner = tensor.extract_slice %outer[2] [3] [1] : tensor<6xf32> to tensor<3xf32>
+        %negated = arith.negf %inner : tensor<3xf32>
+        %r = tensor.insert_slice %negated into %outer[2] [3] [1] : tensor<3xf32> into tensor<6xf32>
+        return %r : tensor<6xf32> }"""
+    assert "tensor<6xf32> to tensor<3xf32>" in congrue.optimize(text).text

@@ -26,6 +26,11 @@ def _view(head: Head) -> Work:
     return Work()
 
 
+def _views_source(head: Head) -> Work:
+    """Less than a FLOP, so that a tile of a tile stays one unless an op is saved: it can be updated in place."""
+    return Work(flops=_bytes(head.operand_types[0]).bit_length() / 64)
+
+
 def _fills_result(head: Head) -> Work:
     return Work(bytes=_bytes(head.type))
 
@@ -83,7 +88,7 @@ _define("expand_shape", 1, _view, variadic=True, attributes={**_GROUPS, "static_
 
 _EXTRACTING = {"variadic": True, "attributes": _WINDOW, "derived": {"operandSegmentSizes": segments(1, WINDOW)}}
 _INSERTING = {"variadic": True, "attributes": _WINDOW, "derived": {"operandSegmentSizes": segments(2, WINDOW)}}
-_define("extract_slice", 1, _view, **_EXTRACTING)
+_define("extract_slice", 1, _views_source, **_EXTRACTING)
 _define("insert_slice", 2, _copies_source, **_INSERTING)
 _define("parallel_insert_slice", 2, _copies_source, effect=Effect.WRITES, **_INSERTING)
 _define(
