@@ -22,6 +22,7 @@ from congrue.engine.semantics.derived import fold_last, is_infinite, is_nan
 from congrue.engine.semantics.lanes import FALSE, TRUE, Diverged, Halted, Lanes
 from congrue.engine.semantics.opaque import run_unknown
 from congrue.engine.semantics.outcomes import Datum, Outcome, Settings
+from congrue.engine.semantics.printing import printer
 
 _MOST_PATHS = 64  # on Z3
 _DEEPEST_CALL = 60
@@ -180,7 +181,7 @@ class Machine(Lanes):
         """Call a function, or the one of this name. One without a body is an event."""
         found = self.symbol(function) if isinstance(function, str) else function
         if found is None or not found.regions or not found.regions[0]:
-            known = EXTERNALS.get(function) if isinstance(function, str) else None
+            known = (EXTERNALS.get(function) or printer(function)) if isinstance(function, str) else None
             return known(self, *arguments) if known else run_unknown(self, self.op, list(arguments), False)
         if self._depth >= _DEEPEST_CALL:
             self.give_up()

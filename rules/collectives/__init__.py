@@ -1,0 +1,1 @@
+"""Rules that make collectives send less, and the helpers that they call."""

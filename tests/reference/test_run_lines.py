@@ -1,0 +1,33 @@
+"""The programs that define the product, and variations on them, each checked by its own RUN lines."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from support import congrue, shared_files
+from support.lit import run_file, run_lines
+
+SHARED = [*shared_files("cases/reference/*.mlir"), *shared_files("cases/traps.mlir")]
+VARIATIONS = [pytest.param(path, id=path.name) for path in sorted(Path(__file__).parent.glob("*.mlir"))]
+
+
+@pytest.mark.parametrize("path", [*SHARED, *VARIATIONS])
+def test_run_lines_pass(path):
+    run_file(path)
+
+
+@pytest.mark.parametrize("path", SHARED)
+def test_optimisation_passes_its_check(path):
+    """The variations ask for `--check` themselves."""
+    (arguments,) = [found[1] for line in run_lines(path) if (found := re.search(r"congrue opt ([^|]*)", line))]
+    done = congrue("opt", "--check", *shlex.split(arguments))
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_failing_line_fails(tmp_path):
+    path = tmp_path / "wrong.mlir"
+    path.write_text("// RUN: echo this | FileCheck %s\n// CHECK: that\n")
+    with pytest.raises(AssertionError, match="expected string not found"):
+        run_file(path)
