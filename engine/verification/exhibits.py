@@ -33,7 +33,7 @@ def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) 
     )
     kind, where, place = _parting(found, source, target, undefined)
     uses_index = any(type.is_index for type in trial.source.types | trial.target.types)
-    return Counterexample(
+    return Counterexample(  # type: ignore[misc]
         trial.source.name,
         kind,
         where,

@@ -161,7 +161,7 @@ class Shaker(Watch):
             sizes = np.broadcast_arrays(*(_like(np.abs(each), value) for each in reals))
             scale = np.abs(value)
             if verb in _ADDS:
-                scale = sizes[0] * sizes[1] + sizes[2] if verb == "fma" else sum(sizes)
+                scale = sizes[0] * sizes[1] + sizes[2] if verb == "fma" else np.sum(np.broadcast_arrays(*sizes), 0)
             ordinary = np.all([np.isfinite(size) & (size > 0) for size in sizes], 0)
             scale = np.where(ordinary, np.maximum(scale, float(info.smallest_normal)), scale)
             scale = scale * (_APPROXIMATE_ULPS if verb in _FUNCTIONS and "afn" in granted else 1)

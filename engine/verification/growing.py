@@ -114,8 +114,8 @@ def draw_number(element: Type, random: Random, related: Sequence[Number] = (), m
         power = 1 << random.randrange(max(width, 1))
         value = random.choice((power, power, power - 1, -power, random.getrandbits(width), random.randrange(2 * power)))
     else:
-        power = random.choice((1, 1, -1)) * 2.0 ** random.randint(-4, 4)
-        value = random.choice((power, power, random.gauss(0, 3), from_bits(element, random.getrandbits(width))))
+        scale = random.choice((1, 1, -1)) * 2.0 ** random.randint(-4, 4)
+        value = random.choice((scale, scale, random.gauss(0, 3), from_bits(element, random.getrandbits(width))))
     if moderate and not element.is_integer and value and not 2**-10 < abs(value) < 2**10:
         value = random.randint(-12, 12) / 4
     return from_bits(element, to_bits(element, value))

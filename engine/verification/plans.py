@@ -67,5 +67,5 @@ def _draw(seed: int) -> list[Plan]:
         try:
             collect()
         finally:
-            configuration.set_hypothesis_home_dir(getattr(home, "path", home))
+            configuration.set_hypothesis_home_dir(getattr(home, "path", home))  # type: ignore[arg-type]
     return plans

@@ -148,7 +148,8 @@ def _simpler(element: Type, value: Any) -> list[Any]:
             size & size - 1,
             size - 1,
         ]
-        found = [0, 1, -1, 2, -2, 3, -value, *(sign * each for each in sizes if each >= 0)]
+        found: list[float] = [0, 1, -1, 2, -2, 3, -value, *(sign * each for each in sizes if each >= 0)]
+        low: float
         low, high = (0, math.inf) if element.is_unsigned else (-(1 << element.width - 1), (1 << element.width - 1) - 1)
     else:
         found, low, high = [0.0, 1.0, -0.0, -1.0, 2.0, 3.0, 0.5, -2.0, abs(value)], -math.inf, math.inf

@@ -105,7 +105,7 @@ class Trial:
         findings = Findings()
         for source in self.run(self.source, inputs, Watch(self.deadline)):
             rows = np.flatnonzero(source.finished)
-            findings.unfinished += np.count_nonzero(~source.undefined) - len(rows)
+            findings.unfinished += int(np.count_nonzero(~source.undefined)) - len(rows)
             findings.defined += len(rows)
             if not len(rows):
                 continue
@@ -121,7 +121,7 @@ class Trial:
     def _compare(self, source: View, rows: np.ndarray, target: View, findings: Findings) -> Iterator[Suspects]:
         everyone = Suspects(source.inputs[rows], source, target, rows, np.arange(len(rows)), None)
         finished, undefined = target.finished, target.undefined
-        findings.unfinished += np.count_nonzero(~finished & ~undefined)
+        findings.unfinished += int(np.count_nonzero(~finished & ~undefined))
         if undefined.any():
             yield everyone.keep(undefined)
         if finished.any():
@@ -131,7 +131,7 @@ class Trial:
                 mine = source.seen if whole else [each.rows(rows) for each in source.seen]
                 everyone.wrong = [~ours.allows(theirs) for ours, theirs in zip(mine, target.seen)]
                 standing = finished & everyone.standing()
-            findings.tested += np.count_nonzero(finished & ~standing)
+            findings.tested += int(np.count_nonzero(finished & ~standing))
             if standing.any():
                 yield everyone.keep(standing)
 
@@ -148,7 +148,7 @@ class Trial:
                     suspects, findings.is_exact = suspects.keep(np.arange(room)), False
                 excused = self._hear(suspects, inputs, min(runs, most), allow, findings)
                 standing = suspects.standing()
-                findings.tested += np.count_nonzero(~standing & ~excused)
+                findings.tested += int(np.count_nonzero(~standing & ~excused))
                 suspects = suspects.keep(standing & ~excused)
                 if not len(suspects.inputs):
                     return

@@ -103,7 +103,7 @@ class View:
         """Per input: whether a condition on the lanes holds on any device."""
         if condition is None or len(condition.data) == 1:
             return np.full(len(self.inputs), condition is not None and bool(condition.data[0]))
-        return condition.data.reshape(len(self.inputs), -1).any(1)
+        return any_per_input(condition.data.reshape(len(self.inputs), -1))
 
     @property
     def undefined(self) -> np.ndarray:
@@ -121,4 +121,4 @@ class View:
 
 
 def any_per_input(mask: np.ndarray) -> np.ndarray:
-    return mask.any(axis=tuple(range(1, mask.ndim)))
+    return np.asarray(mask.any(axis=tuple(range(1, mask.ndim))))

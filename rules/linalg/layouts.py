@@ -68,8 +68,9 @@ def trims_last_tiles(where: Window, unpack: Term) -> bool:
         return False
     for dimension, (whole, part) in enumerate(zip(ranked_shape(unpack), map(size, where.sizes))):
         tile = tiles.get(dimension, 1)
-        known = tile and whole.number is not None and part.number is not None
-        if not equal(whole, part) and not (known and -whole.number // tile == -part.number // tile):
+        full, kept = whole.number, part.number
+        same_tiles = tile and full is not None and kept is not None and -full // tile == -kept // tile
+        if not equal(whole, part) and not same_tiles:
             return False
     return len(where.kept) == len(where.sizes)
 

@@ -36,7 +36,8 @@ def _part(whole: Term, operands: Sequence[int], body: Body, position: int) -> Te
 def pruned_reduce(whole: Term, index: int) -> Term | None:
     body, count = whole.attrs["body"], len(whole.head.types)
     arguments, results = body.block.arguments, body.block.ops[-1].operands
-    kept, wanted = [], [index]
+    kept: list[int] = []
+    wanted = [index]
     while kept != wanted:
         kept, read = wanted, _needed(body.block, pick(results, wanted))[1]
         wanted = [

@@ -105,12 +105,14 @@ def summed(name, operand, handle):
           %t = stablehlo.add %p, %q : tensor<i32>
           stablehlo.return %t : tensor<i32>
         }}) {{replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>, use_global_device_ids,
-            channel_handle = #stablehlo.channel_handle<handle = {handle}, type = 1>}} : (tensor<2xi32>) -> tensor<2xi32>"""
+            channel_handle = #stablehlo.channel_handle<handle = {handle}, type = 1>}}
+            : (tensor<2xi32>) -> tensor<2xi32>"""
 
 
 def test_twins_merge_and_the_others_keep_their_handles():
     body = "\n".join([summed("%a", "%x", 5), summed("%b", "%x", 3), summed("%c", "%y", 4)])
     results = ", ".join(["tensor<2xi32>"] * 3)
-    text = f"func.func @f(%x: tensor<2xi32>, %y: tensor<2xi32>) -> ({results}) {{ {body}\n return %a, %b, %c : {results} }}"
+    body += f"\n return %a, %b, %c : {results}"
+    text = f"func.func @f(%x: tensor<2xi32>, %y: tensor<2xi32>) -> ({results}) {{ {body} }}"
     handles = [op.get("channel_handle") for op in all_reduces(congrue.optimize(text).text)]
     assert handles == [f"#stablehlo.channel_handle<handle = {number}, type = 1>" for number in (5, 4)]

@@ -4,7 +4,6 @@ import math
 from random import Random
 
 import pytest
-from support.linalg import SAMPLED, draw, mlir_opt, read
 
 import congrue
 from congrue.engine import sampling, terms
@@ -16,6 +15,7 @@ from congrue.engine.ir.nodes import Block, Module, Op, Value
 from congrue.engine.ir.printer import print_module
 from congrue.engine.ir.types import F32, INDEX, parse_type
 from congrue.engine.terms import constant, leaf, term
+from support.linalg import SAMPLED, draw, mlir_opt, read
 
 
 def type_of(shape):
@@ -108,7 +108,10 @@ X, Y, N = given("?x?"), given("?x?"), leaf(INDEX)
 SMALL, PACKED = given("2x3"), given("3x2x2x2")
 DRAWN = 4
 TERMS = {
-    "expand_of_fill": (2, term("tensor.expand_shape", fill(empty("6")), reassociation=[[0, 1]], static_output_shape=[2, 3])),
+    "expand_of_fill": (
+        2,
+        term("tensor.expand_shape", fill(empty("6")), reassociation=[[0, 1]], static_output_shape=[2, 3]),
+    ),
     "slice_of_fill": (2, term("tensor.extract_slice", fill(empty("6x4")), **window([1, 1], [2, 2]))),
     "pad_of_fill": (2, pad(fill(empty("2x3")), [1, 0], [0, 2])),
     "dynamic_pad_of_fill": (2, pad(fill(X), [None, 0], [1, 2], N)),
@@ -123,7 +126,10 @@ TERMS = {
     "copy_that_casts": (1, generic(lambda _, a, init: [a], "ij ij", X, empty("2x?"))),
     "copy_of_an_init": (0, generic(lambda _, init: [init], "ij", X)),
     "unread_input": (2, generic(lambda body, a, *_: [body.apply("negf", a)], "ij ij ij", X, fill(Y), X)),
-    "unused_result": (2, results(generic(lambda body, a, *_: [body.apply("negf", a), body.apply("exp", a)], "ij ij ij", X, X, Y))[0]),
+    "unused_result": (
+        2,
+        results(generic(lambda body, a, *_: [body.apply("negf", a), body.apply("exp", a)], "ij ij ij", X, X, Y))[0],
+    ),
     "generic_of_moves": (2, add(transpose(X, Y, 1, 0), broadcast(given("?"), Y, 0), Y)),
     "dims_of_a_chain": (7, add(total := add(X, Y, like(X)), Y, like(total))),
     "static_input": (4, add(SMALL, X, like(X))),
@@ -133,28 +139,83 @@ TERMS = {
     "constant_sizes": (2, fill(empty("?x?", constant(INDEX, 2), constant(INDEX, 3)))),
     "transpose_of_splat": (0, transpose(constant(type_of("64x128"), 0.5), given("128x64"), 1, 0)),
     "broadcast_of_splat": (0, broadcast(SPLAT, given("6x1000x4"), 1)),
-    "three_transposes": (0, transpose(transpose(transpose(given("2x3x4"), empty("3x4x2"), 1, 2, 0), empty("4x2x3"), 1, 2, 0), empty("2x3x4"), 1, 2, 0)),
+    "three_transposes": (
+        0,
+        transpose(
+            transpose(transpose(given("2x3x4"), empty("3x4x2"), 1, 2, 0), empty("4x2x3"), 1, 2, 0),
+            empty("2x3x4"),
+            1,
+            2,
+            0,
+        ),
+    ),
     "dynamic_transpose_of_broadcast": (2, transpose(broadcast(X, given("?x3x?"), 1), given("?x?x3"), 2, 0, 1)),
-    "maximum_of_broadcast": (2, term("linalg.reduce", broadcast(given("3"), empty("3x4"), 1), given("3"), dimensions=[1], body="arith.maximumf")),
-    "sum_of_broadcast": (4, term("linalg.reduce", broadcast(given("3"), empty("3x4"), 1), given("3"), dimensions=[1], body="arith.addf")),
-    "unpack_of_padded_pack": (0, tiled("unpack", tiled("pack", SMALL, empty("2x2x2"), [1], [2], ZERO), empty("2x3"), [1], [2])),
-    "unpack_of_pack_to_less": (1, tiled("unpack", tiled("pack", given("2x4"), empty("2x2x2"), [1], [2]), empty("2x3"), [1], [2])),
-    "pack_of_unpack": (0, tiled("pack", tiled("unpack", PACKED, empty("6x4"), [0, 1], [2, 2]), empty("3x2x2x2"), [0, 1], [2, 2], ZERO)),
-    "padded_pack_of_unpack": (3, tiled("pack", tiled("unpack", PACKED, empty("5x4"), [0, 1], [2, 2]), PACKED, [0, 1], [2, 2], ZERO)),
-    "slice_of_unpack": (2, term("tensor.extract_slice", tiled("unpack", PACKED, empty("6x4"), [0, 1], [2, 2]), **window([0, 0], [5, 3]))),
-    "cast_into_unpack": (1, tiled("unpack", cast(PACKED, "?x2x?x2"), given("6x4"), [0, 1], [None, 2], constant(INDEX, 2))),
-    "maximum_of_copies": (0, term("linalg.reduce", broadcast(given("3"), empty("3x4"), 1), fill(empty("3"), constant(F32, -math.inf)), dimensions=[1], body="arith.maximumf")),
+    "maximum_of_broadcast": (
+        2,
+        term(
+            "linalg.reduce", broadcast(given("3"), empty("3x4"), 1), given("3"), dimensions=[1], body="arith.maximumf"
+        ),
+    ),
+    "sum_of_broadcast": (
+        4,
+        term("linalg.reduce", broadcast(given("3"), empty("3x4"), 1), given("3"), dimensions=[1], body="arith.addf"),
+    ),
+    "unpack_of_padded_pack": (
+        0,
+        tiled("unpack", tiled("pack", SMALL, empty("2x2x2"), [1], [2], ZERO), empty("2x3"), [1], [2]),
+    ),
+    "unpack_of_pack_to_less": (
+        1,
+        tiled("unpack", tiled("pack", given("2x4"), empty("2x2x2"), [1], [2]), empty("2x3"), [1], [2]),
+    ),
+    "pack_of_unpack": (
+        0,
+        tiled("pack", tiled("unpack", PACKED, empty("6x4"), [0, 1], [2, 2]), empty("3x2x2x2"), [0, 1], [2, 2], ZERO),
+    ),
+    "padded_pack_of_unpack": (
+        3,
+        tiled("pack", tiled("unpack", PACKED, empty("5x4"), [0, 1], [2, 2]), PACKED, [0, 1], [2, 2], ZERO),
+    ),
+    "slice_of_unpack": (
+        2,
+        term("tensor.extract_slice", tiled("unpack", PACKED, empty("6x4"), [0, 1], [2, 2]), **window([0, 0], [5, 3])),
+    ),
+    "cast_into_unpack": (
+        1,
+        tiled("unpack", cast(PACKED, "?x2x?x2"), given("6x4"), [0, 1], [None, 2], constant(INDEX, 2)),
+    ),
+    "maximum_of_copies": (
+        0,
+        term(
+            "linalg.reduce",
+            broadcast(given("3"), empty("3x4"), 1),
+            fill(empty("3"), constant(F32, -math.inf)),
+            dimensions=[1],
+            body="arith.maximumf",
+        ),
+    ),
     "transpose_of_constant": (0, transpose(constant(type_of("2x3"), [[1, 2, 3], [4, 5, 6]]), empty("3x2"), 1, 0)),
-    "cast_between_unpack_and_pack": (0, tiled("pack", cast(tiled("unpack", PACKED, empty("?x?", constant(INDEX, 6), constant(INDEX, 4)), [0, 1], [2, 2]), "6x4"), empty("3x2x2x2"), [0, 1], [2, 2])),
+    "cast_between_unpack_and_pack": (
+        0,
+        tiled(
+            "pack",
+            cast(tiled("unpack", PACKED, empty("?x?", constant(INDEX, 6), constant(INDEX, 4)), [0, 1], [2, 2]), "6x4"),
+            empty("3x2x2x2"),
+            [0, 1],
+            [2, 2],
+        ),
+    ),
     "dim_of_softmax": (1, dim(term("linalg.softmax", X, Y, dimension=1), 0)),
     "dim_of_pack": (1, dim(tiled("pack", X, given("?x?x2"), [0], [2], ZERO), 1)),
 }
 
-EACH = "{indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>], iterator_types = ['parallel', 'parallel']}".replace("'", '"')
+SAME = "affine_map<(i, j) -> (i, j)>"
+EACH = f'{{indexing_maps = [{SAME}, {SAME}], iterator_types = ["parallel", "parallel"]}}'
 TEXTS = {
     "buffer_casts": (3, """(%a: memref<2x2xf32>, %c: memref<2x2xf32>) {
         %x = memref.cast %a : memref<2x2xf32> to memref<?x?xf32, strided<[?, 1], offset: ?>>
-        linalg.matmul ins(%x, %a : memref<?x?xf32, strided<[?, 1], offset: ?>>, memref<2x2xf32>) outs(%c : memref<2x2xf32>)
+        linalg.matmul ins(%x, %a : memref<?x?xf32, strided<[?, 1], offset: ?>>, memref<2x2xf32>)
+          outs(%c : memref<2x2xf32>)
         return }"""),
     "copy_onto_itself": (0, """(%a: memref<?xf32>) {
         linalg.copy ins(%a : memref<?xf32>) outs(%a : memref<?xf32>)

@@ -68,7 +68,8 @@ def function(signature, body):
 CASES = {
     "bounds decide a comparison": (
         "(%x: i32) -> i1",
-        "%m = arith.remui %x, %k10_i32 : i32; %s = arith.addi %m, %k5_i32 : i32; %r = arith.cmpi slt, %s, %k15_i32 : i32",
+        "%m = arith.remui %x, %k10_i32 : i32; %s = arith.addi %m, %k5_i32 : i32; "
+        "%r = arith.cmpi slt, %s, %k15_i32 : i32",
         [],
     ),
     "two bounds are one": (

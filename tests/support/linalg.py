@@ -24,7 +24,9 @@ LOWER = [
     "-reconcile-unrealized-casts",
 ]  # fmt: skip
 SAMPLED = [
-    op for op in ops.all_ops() if op.name.startswith("linalg.") and op.name not in ("linalg.yield", "linalg.index", "linalg.softmax")
+    op
+    for op in ops.all_ops()
+    if op.name.startswith("linalg.") and op.name not in ("linalg.yield", "linalg.index", "linalg.softmax")
 ]
 
 

@@ -1,4 +1,4 @@
-"""`linalg.softmax`. How it rounds is up to its lowering, so it has no meaning here: it is shared, or dropped if unused."""
+"""`linalg.softmax`. How it rounds is up to its lowering, so it has no meaning: it is shared, or dropped if unused."""
 
 from collections.abc import Sequence
 

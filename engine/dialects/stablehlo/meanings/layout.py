@@ -85,7 +85,7 @@ def _concatenate(m: Machine, head: Head, *parts: Array) -> Array:
 
 @means("reverse")
 def _reverse(m: Machine, head: Head, x: Array) -> Array:
-    return x.move(lambda data: np.flip(data, [each + 1 for each in head.attrs["dimensions"]]))
+    return x.move(lambda data: np.flip(data, tuple(each + 1 for each in head.attrs["dimensions"])))
 
 
 @means("iota")

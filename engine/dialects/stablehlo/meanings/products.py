@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -64,8 +65,9 @@ def _convolution(m: Machine, head: Head, x: Array, kernel: Array) -> Array:
     x, kernel = x.transpose(layouts.input), kernel.transpose(layouts.kernel)
     (batch, features, *_), (outputs, inputs, *sizes) = x.shape, kernel.shape
     flipped = [axis for axis, each in enumerate(filled(attrs["window_reversal"], len(sizes), False), 3) if each]
-    kernel = kernel.move(lambda data: np.flip(data, flipped))
-    steps = [(1, 1, (0, 0), 1, 1)] * 2 + [(size, *step) for size, step in zip(sizes, window_steps(attrs, len(sizes)))]
+    kernel = kernel.move(lambda data: np.flip(data, tuple(flipped)))
+    steps: list[Any] = [(1, 1, (0, 0), 1, 1)] * 2
+    steps += [(size, *step) for size, step in zip(sizes, window_steps(attrs, len(sizes)))]
     patches = windows_of(x, x.like(0), steps)
     counts, window = patches.shape[2:-1], patches.shape[-1]
     by_batch, by_feature = attrs["batch_group_count"], attrs["feature_group_count"]
