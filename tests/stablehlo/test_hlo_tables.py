@@ -3,6 +3,8 @@
 from contextlib import suppress
 from random import Random
 
+import ml_dtypes
+import mpmath
 import numpy as np
 import pytest
 
@@ -19,6 +21,12 @@ OPS = [op for op in ops.all_ops() if op.name.startswith("stablehlo.") and op.eff
 SAMPLED = [op for op in OPS if op.sample or "elementwise" in op.classes]
 # The reference interpreter, or its Python binding, lacks these.
 UNINTERPRETED = [f"stablehlo.{name}" for name in ("dot", "broadcast", "tuple", "get_tuple_element", "complex")]
+# Older jaxlibs do not know these, so exact arithmetic judges them.
+RECENT = {
+    "stablehlo.exp2": lambda x: mpmath.mpf(2) ** x,
+    "stablehlo.log2": lambda x: mpmath.log(x, 2) if x > 0 else mpmath.nan,
+    "stablehlo.fma": lambda a, b, c: mpmath.mpf(a) * b + c,
+}
 ELEMENTS = ("i1", "i4", "i8", "ui8", "i32", "ui64", "f32", "f32", "bf16", "f16", "f64")
 
 
@@ -42,8 +50,16 @@ def program(roots):
     return Op("builtin.module", regions=[[Block([], [main])]])
 
 
+def has_features_first(head):
+    batch, features, *_ = head.attrs["dimension_numbers"].output
+    return features < batch
+
+
 def is_interpreted(head):
-    """It ignores `compare_type` on integers, and aborts on a product of empty tensors."""
+    """It ignores `compare_type` on integers, and aborts on a product of empty tensors, and on a convolution whose
+    result has its features before its batch."""
+    if head.key == "stablehlo.convolution" and has_features_first(head):
+        return False
     if head.attrs.get("compare_type") == "UNSIGNED":
         return head.operand_types[0].is_unsigned
     return "precision_config" not in head.attrs or all(each.size for each in head.operand_types)
@@ -57,7 +73,9 @@ def on_constants(head, random):
     return terms.Term(head, tuple(map(draw, head.operand_types)))
 
 
-@pytest.mark.parametrize("op", [op for op in SAMPLED if op.name not in UNINTERPRETED], ids=lambda op: op.name)
+@pytest.mark.parametrize(
+    "op", [op for op in SAMPLED if op.name not in (*UNINTERPRETED, *RECENT)], ids=lambda op: op.name
+)
 def test_meaning_agrees_with_the_reference_interpreter(op):
     random = np.random.default_rng(0)
     chosen = list(filter(is_interpreted, heads(op, 30)))
@@ -74,6 +92,35 @@ def test_meaning_agrees_with_the_reference_interpreter(op):
         else:
             tolerance = 0 if "approximation" not in outcome.freedoms else 1e-2 if head.type.width < 32 else 1e-6
             np.testing.assert_allclose(found.astype("f8"), wanted.astype("f8"), tolerance, err_msg=str(head))
+
+
+def computed(root):
+    module = program([root])
+    (outcome,) = semantics.interpret(module.symbols()["main"], [], module)
+    return outcome.results[0].data[0].astype("f8")
+
+
+def test_convolutions_that_the_reference_interpreter_aborts_on_agree_with_xla():
+    random = np.random.default_rng(0)
+    drawn = heads(ops.lookup("stablehlo.convolution"), 200)
+    chosen = [head for head in drawn if has_features_first(head) and head.type.element is types.F32][:8]
+    roots = [on_constants(head, random) for head in chosen]
+    expected = oracles.compile_with_xla(print_module(Module(program(roots)))).execute([])
+    assert len(expected) == len(roots) > 0
+    for root, theirs in zip(roots, expected):
+        np.testing.assert_allclose(computed(root), theirs, atol=1e-5, err_msg=str(root.head))
+
+
+@pytest.mark.parametrize("name", RECENT)
+def test_recent_ops_agree_with_exact_arithmetic(name):
+    random = np.random.default_rng(0)
+    for head in heads(ops.lookup(name), 4):
+        root = on_constants(head, random)
+        rows = zip(*(each.constant.array().astype("f8").tolist() for each in root.args))
+        with mpmath.workprec(200):
+            expected = [float(RECENT[name](*row)) for row in rows]
+        ulp = float(ml_dtypes.finfo(oracles.dtype_of(head.type)).eps)
+        np.testing.assert_allclose(computed(root), expected, ulp, err_msg=str(head))
 
 
 @pytest.mark.parametrize("op", [op for op in OPS if op.sample and "tuple" not in op.name], ids=lambda op: op.name)
