@@ -6,6 +6,10 @@ class CongrueError(Exception):
 
     exit_code = 2
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback."""
+        return [str(self), *getattr(self, "__notes__", ())]
+
 
 class InputError(CongrueError):
     """Bad input, with the place where it went wrong."""

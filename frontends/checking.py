@@ -8,8 +8,10 @@ from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.permissions import permissions
 from congrue.engine.verification.judging import TIME_LIMIT, Unpaired, judge
 from congrue.engine.verification.verdicts import Verdict, combine
+from congrue.progress import counting, working
 
 
+@working("checking")
 def check(
     source: str,
     target: str,
@@ -56,7 +58,7 @@ def check(
                 both_ways=both_ways,
                 function=function,
                 replay=replay,
-                progress=progress,
+                progress=counting(progress),
             )
             for ours, theirs in zip(sources, targets)
         ]

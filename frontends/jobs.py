@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from congrue import mlir
+from congrue import mlir, progress
 from congrue.engine.errors import InputError
 from congrue.engine.ir.parser import collector_paused
 from congrue.engine.language.library import Rules
@@ -32,6 +32,7 @@ class Job:
     def read(self, text: str) -> mlir.Reading:
         return mlir.Reading(text, self.file, self.mlir_opt, self.is_split)
 
+    @progress.working("optimising")
     def run(self, reading: mlir.Reading | None = None) -> Result:
         """`reading` is that of the whole text, if it has been started."""
         ends = time.time() + self.options.time_limit  # by the clock that workers share
@@ -51,6 +52,7 @@ class Job:
     def _optimize(self, ends: float, text: str, reading: mlir.Reading | None = None) -> tuple[str, Report]:
         with collector_paused():
             documents = (reading or self.read(text)).documents()
-            options = replace(self.options, time_limit=max(0.0, ends - time.time()))
+            watcher = self.options.on_iteration or progress.note_iteration
+            options = replace(self.options, time_limit=max(0.0, ends - time.time()), on_iteration=watcher)
             report = optimize_modules([each.module.op for each in documents], list(self.rules), options)
             return mlir.write_all(documents, self.generic), report

@@ -5,7 +5,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from congrue import mlir
+from congrue import mlir, progress
 from congrue.engine.options import FOLD, Options
 from congrue.mlir.pieces import cut
 
@@ -84,5 +84,6 @@ def _choose(given: "RuleSource | Iterable[RuleSource]", default: bool, disabled:
     if not trust and (users := [rule for rule in chosen if not rule.file.is_built_in]):
         from congrue.engine.verification.trust import ensure_verified
 
-        ensure_verified(Rules.of(users))
+        with progress.working("verifying the rules"):
+            ensure_verified(Rules.of(users))
     return chosen

@@ -11,6 +11,7 @@ from congrue.engine.rewriting.cost import Costs
 from congrue.engine.rewriting.measuring import Measure, measure
 from congrue.engine.rewriting.report import Report
 from congrue.mlir import Document
+from congrue.progress import working
 
 if TYPE_CHECKING:
     from congrue.engine.explanation.steps import Explanation
@@ -82,6 +83,7 @@ class Result:
         """The input optimised anew, with these fields of Options changed."""
         return replace(self.job, options=replace(self.options, **changes)).run()
 
+    @working("checking")
     def check(self, seed: int = 0) -> "Verdict":
         """Whether the output refines the input."""
         from congrue.engine.verification import judge

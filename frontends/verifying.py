@@ -8,6 +8,7 @@ from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.language.library import Rules
 from congrue.engine.verification.rules import verify_rules
 from congrue.engine.verification.verdicts import Verdict
+from congrue.progress import counting, working
 
 
 def verify(
@@ -37,7 +38,8 @@ def verify(
         for pattern in (pattern for pattern, matching in zip(patterns, found) if not matching):
             raise CongrueError(f"error: unknown rule '{pattern}'{did_you_mean(pattern, rules.names)}")
         chosen = list(dict.fromkeys(rule for matching in found for rule in matching))
-    return verify_rules(chosen, seed=seed, effort=effort, jobs=jobs, progress=progress)
+    with working("verifying", len({(rule.file, rule.name) for rule in chosen})):
+        return verify_rules(chosen, seed=seed, effort=effort, jobs=jobs, progress=counting(progress))
 
 
 def _is_meant(pattern: str, name: str, file: str) -> bool:

@@ -3,6 +3,8 @@
 The input and every right side come through here, so a cascade of collapses takes one pass.
 """
 
+import time
+from collections import defaultdict
 from typing import Any
 
 from congrue.engine.heads import Head, constant_head, intern_head
@@ -32,6 +34,10 @@ class Builder:
         self.terms: list[Term] = []
         self.is_exact = True  # cleared by any rewrite that may not merge classes
         self.journal: list[Entry] | None = [] if options.explain else None
+        # With `explain`, for the explorer: the rule that made each term, and the time spent matching each rule.
+        self.makers: dict[int, str] = {}
+        self.seconds: dict[str, float] = defaultdict(float)
+        self.matches = self._timed_matches if options.explain else Rule.matches
         self._shared: dict[tuple[Any, ...], Term] = {}
         self._folded: dict[tuple[Head, ...], list[Head] | None] = {}
         self._depth = self._fuel = 0
@@ -100,9 +106,23 @@ class Builder:
         # What only the ops' own flags allow must not spread to their unflagged equals.
         if not (rule.merges and saw_flags and (rule.needs <= self.options.allow or not before.head.flags)):
             self.is_exact = False
-        if self.journal is not None:
-            self.journal.append(Entry(rule, before, after, self.is_exact, matched))
-        return self.take(after, scope)
+        if self.journal is None:
+            return self.take(after, scope)
+        self.journal.append(Entry(rule, before, after, self.is_exact, matched))
+        first = len(self.terms)
+        return self._credited(rule.name, first, self.take(after, scope))
+
+    def _credited(self, maker: str, first: int, made: Term) -> Term:
+        for number in range(first, len(self.terms)):
+            self.makers.setdefault(number, maker)
+        return made
+
+    def _timed_matches(self, rule: Rule, term: Term, allow: frozenset[str], *, both_widths: bool) -> list[Match]:
+        _ = rule.matcher  # compiled on first use, which is no part of the search
+        start = time.perf_counter()
+        found = rule.matches(term, allow, both_widths=both_widths)
+        self.seconds[rule.name] += time.perf_counter() - start
+        return found
 
     def may_move(self, match: Match, scope: Scope) -> bool:
         """A collective never leaves its block: none may be made here out of one that stands elsewhere."""
@@ -115,7 +135,7 @@ class Builder:
         if not self._depth:
             self._fuel = MOST_REWRITES_PER_TERM
         for rule in rules:
-            for match in rule.matches(term, self.options.allow, both_widths=self.both_widths):
+            for match in self.matches(rule, term, self.options.allow, both_widths=self.both_widths):
                 if rule.collapses:
                     return self.fire(rule, term, match, scope)
                 if self._pays_at_once(term, match, scope):
@@ -151,6 +171,7 @@ class Builder:
         self.is_exact &= (term.type.is_integer or not whole.head.op.work(whole.head).flops) and not whole.head.flags
         if self.journal is not None:
             self.journal.append(Entry(FOLD, term, Term(results[position]), self.is_exact, (whole,)))
+            return self._credited(FOLD, len(self.terms), self.add(results[position], (), scope))
         return self.add(results[position], (), scope)
 
     def evaluate(self, term: Term) -> list[Head] | None:

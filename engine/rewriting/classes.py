@@ -16,6 +16,7 @@ class Classes:
         self.leaders: dict[int, int] = {}  # only for terms that do not lead their class
         self.links: list[tuple[Term, Term]] = []  # the second may stand in for the first, never the reverse
         self.superseded: set[Term] = set()  # left sides, which lose a tie
+        self.merges: list[tuple[int, int]] = []  # of leaders, in order, for the explorer to step through
         self.largest = 1
         self.matched: set[Term] = set()  # every op of a left side that fired
 
@@ -28,6 +29,7 @@ class Classes:
             return False
         if first.id > second.id:
             first, second = second, first
+        self.merges.append((first.id, second.id))
         moved = (second, *second.equals)
         first.equals += moved
         second.equals = ()

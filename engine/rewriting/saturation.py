@@ -41,6 +41,7 @@ class Saturation:
         self.input_size = len(builder.terms)
         self.is_saturated = False
         self.firings: list[Firing] = []  # with `explain`
+        self.milestones: list[tuple[int, int, int]] = []  # the numbers of terms, merges and links after each iteration
         self._keys: set[str] = set()
         self._unreached: list[tuple[set[str], Outline, list[Rule]]] = []
         self._watched: dict[int, tuple[Outline, list[Rule]]] = {}
@@ -74,6 +75,7 @@ class Saturation:
                 return
             self._enqueue(egraph.search())
             self._apply()
+            self.milestones.append((len(terms), len(self.classes.merges), len(self.classes.links)))
             if builder.options.on_iteration:
                 builder.options.on_iteration(self)
             if loaded == len(terms) and not self._unions and not any(self._waiting.values()):
@@ -162,7 +164,7 @@ class Saturation:
             queue = self._waiting[rule]
             while queue and grown[rule.name] < GROWTH_PER_ITERATION + self.input_size and not self._is_exhausted():
                 root, instance = queue.popleft()
-                for match in rule.matches(instance, builder.options.allow, both_widths=builder.both_widths):
+                for match in builder.matches(rule, instance, builder.options.allow, both_widths=builder.both_widths):
                     before = len(terms)
                     self._fire(rule, root, instance, match)
                     grown[rule.name] += len(terms) - before

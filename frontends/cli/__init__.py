@@ -32,6 +32,8 @@ def main(words: Sequence[str] | None = None) -> int:
             )
             subparser.set_defaults(command=command.run, command_line=shlex.join(["congrue", *words]))
     arguments = parser.parse_args(words)
+    if sys.stderr and sys.stderr.isatty():
+        import_module("congrue.cli.status").show_progress()
     try:
         for path in arguments.load:
             _load(path)
