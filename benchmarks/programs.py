@@ -40,3 +40,79 @@ def cascade(ops: int) -> str:
 
 def small_functions(ops: int) -> str:
     return "".join(integer_dag(20, seed, f"f{seed}") for seed in range(max(1, ops // 20)))
+
+
+def tensor_code(ops: int, seed: int = 0) -> str:
+    """StableHLO layers as a framework emits them: products, biases, scalings, and layouts that partly cancel."""
+    chance = random.Random(seed)
+    square, flat, row, scalar = "tensor<16x16xf32>", "tensor<256xf32>", "tensor<16xf32>", "tensor<f32>"
+    body: list[str] = []
+
+    def emit(text: str) -> str:
+        body.append(f"  %v{len(body)} = stablehlo.{text}")
+        return f"%v{len(body) - 1}"
+
+    def spread(value: str, type: str, dimensions: str, to: str = square) -> str:
+        return emit(f"broadcast_in_dim {value}, dims = [{dimensions}] : ({type}) -> {to}")
+
+    x, earlier = "%x", ["%x"]
+    while len(body) < ops:
+        kind = chance.randrange(6)
+        if kind == 0:
+            x = emit(f"dot_general {x}, %w, contracting_dims = [1] x [0] : ({square}, {square}) -> {square}")
+        elif kind == 1:
+            x = emit(f"reshape {x} : ({square}) -> {flat}")
+            x = emit(f"reshape {emit(f'tanh {x} : {flat}')} : ({flat}) -> {square}")
+        elif kind == 2:
+            factor = emit(f"constant dense<{chance.choice((1.0, 0.5, 3.0))}> : {scalar}")
+            x = emit(f"multiply {x}, {spread(factor, scalar, '')} : {square}")
+        elif kind == 3:
+            seed_value = emit(f"constant dense<0xFF800000> : {scalar}")
+            reduced = f"applies stablehlo.maximum across dimensions = [1] : ({square}, {scalar}) -> {row}"
+            column = spread(emit(f"reduce({x} init: {seed_value}) {reduced}"), row, "0", "tensor<16x1xf32>")
+            x = emit(f"subtract {x}, {spread(column, 'tensor<16x1xf32>', '0, 1')} : {square}")
+        elif kind == 4:
+            x = emit(f"transpose {x}, dims = [1, 0] : ({square}) -> {square}")
+        else:
+            x = emit(f"add {x}, {chance.choice(earlier[-4:])} : {square}")
+        earlier.append(x)
+    return _function("layers", ["%x", "%w"], body, [x], square)
+
+
+def deep_regions(ops: int, depth: int = 40) -> str:
+    """Nests of loops and branches, one after another, each level with an invariant op and an identity."""
+    body, carried = ["  %c0 = arith.constant 0 : i32", "  %c1 = arith.constant 1 : i32"], "%x"
+    for nest in range(max(1, ops // (6 * depth))):
+        closings, result = [], f"%r{nest}_0"
+        for level in range(depth):
+            n = f"{nest}_{level}"
+            if level % 2:
+                body += [f"  %p{n} = arith.cmpi slt, {carried}, %n : i32", f"  %r{n} = scf.if %p{n} -> i32 {{"]
+                closings.append((f"  }} else {{ scf.yield {carried} : i32 }}", f"%r{n}"))
+            else:
+                body.append(
+                    f"  %r{n} = scf.for %i{n} = %c0 to %n step %c1 iter_args(%a{n} = {carried}) -> i32 : i32 {{"
+                )
+                closings.append(("  }", f"%r{n}"))
+                carried = f"%a{n}"
+            body += [f"  %k{n} = arith.muli %n, %x : i32", f"  %z{n} = arith.addi {carried}, %c0 : i32"]
+            body.append(f"  %s{n} = arith.xori %z{n}, %k{n} : i32")
+            carried = f"%s{n}"
+        for closing, outer in reversed(closings):
+            body += [f"  scf.yield {carried} : i32", closing]
+            carried = outer
+        carried = result
+    return _function("nests", ["%x", "%n"], body, [carried])
+
+
+def large_constants(size: int) -> str:
+    """A weight of `size` elements, transposed twice."""
+    type = f"tensor<{size // 100}x100xf32>"
+    turned = f"tensor<100x{size // 100}xf32>"
+    body = [
+        f'  %w = stablehlo.constant dense<"0x{random.Random(0).randbytes(4 * size).hex().upper()}"> : {type}',
+        f"  %t = stablehlo.transpose %w, dims = [1, 0] : ({type}) -> {turned}",
+        f"  %u = stablehlo.transpose %t, dims = [1, 0] : ({turned}) -> {type}",
+        f"  %r = stablehlo.add %x, %u : {type}",
+    ]
+    return _function("weights", ["%x"], body, ["%r"], type)

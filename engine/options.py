@@ -25,6 +25,7 @@ class Options:
     max_rounds: int = 3
     max_iterations: int = 30
     max_nodes: int = 100_000  # that rules may add to one e-graph
+    max_memory: int = 2000  # megabytes that one saturation may add to the process's peak
     time_limit: float = 60.0
     explain: bool = False  # keep a record of every rewrite
     on_iteration: Callable[[Any], None] | None = None  # called with the Saturation after each of its iterations
@@ -34,6 +35,6 @@ class Options:
             raise CongrueError(f"error: index_width is 32, 64 or None, not {self.index_width!r}")
         if self.extract not in ("greedy", "exact"):
             raise CongrueError(f"error: extract is 'greedy' or 'exact', not {self.extract!r}")
-        for name in ("max_rounds", "max_iterations", "max_nodes", "time_limit"):
+        for name in ("max_rounds", "max_iterations", "max_nodes", "max_memory", "time_limit"):
             if not getattr(self, name) >= 0:
                 raise CongrueError(f"error: {name.replace('_', ' ')} may not be {getattr(self, name)}")

@@ -44,7 +44,7 @@ def optimize(
 
     `rules` adds to the library: Rules, their text or a Path, or several. They are verified first, unless trusted.
     `check` raises CheckFailed if the result differs. `settings` are the other fields of Options: `index_width`,
-    `cost`, `extract`, `max_rounds`, `max_iterations`, `max_nodes`, `time_limit` and `explain`.
+    `cost`, `extract`, `max_rounds`, `max_iterations`, `max_nodes`, `max_memory`, `time_limit` and `explain`.
     """
     if not isinstance(text, str):
         raise TypeError(f"optimize takes the text of a program, not {type(text).__name__}")

@@ -1,6 +1,7 @@
 """One round on a batch of functions that share an e-graph: encode, saturate, extract, place."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -56,11 +57,14 @@ class Batch:
     def rewrite(self, saturate: bool = True, whatever_the_cost: bool = False) -> list[Unit]:
         """Rewrite the units in place. Gives those in which another round may find more."""
         run, terms = self.run, self.builder.terms
-        for unit in self.units:
-            self.encoder.unit(unit.regions, unit.decoder)
-        input_size = len(terms)
         self.saturation = saturation = Saturation(self.builder, run.deadline)
-        self.classes = saturation.run() if saturate else Classes(terms)
+        with closing(saturation):
+            if saturate:
+                self.encoder.after_stretch = saturation.preload
+            for unit in self.units:
+                self.encoder.unit(unit.regions, unit.decoder)
+            input_size = len(terms)
+            self.classes = saturation.run() if saturate else Classes(terms)
         self.choices = choices = Choices(self.classes, self.encoder.roots, run.costs)
         encoded = self.costs() if choices.options else None
         if choices.options:

@@ -7,6 +7,8 @@ from congrue.engine.language.rule import Outline
 from congrue.engine.rewriting.selection import keys_of
 from congrue.engine.terms import Term
 
+MOST_ROOTS_SAMPLED = 100
+
 
 class Classes:
     """A class goes by the number of its oldest term, which is the input's where the input has one."""
@@ -39,7 +41,7 @@ class Classes:
         return True
 
     def may_exceed(self, outline: Outline, roots: list[Term], most: int) -> bool:
-        """Whether a pattern could have more matches than this, if its repeated variables all agreed."""
+        """Whether, to judge by a sample, a pattern has more matches than this, if its repeated variables all agreed."""
         inner = sum(key != "const" for key in keys_of(outline)) - 1
         if 2 * len(roots) * (2 * self.largest) ** inner <= most:
             return False
@@ -62,4 +64,5 @@ class Classes:
                         total += math.prod(in_class(each, args[place]) for place, each in nested)
             return total
 
-        return at(outline, roots) > most
+        stride = 1 + len(roots) // MOST_ROOTS_SAMPLED
+        return at(outline, roots[::-stride]) * stride > most

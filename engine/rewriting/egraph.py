@@ -4,16 +4,14 @@ Rows go in and out through files, in bulk, and hold only integers: a term's numb
 No text of the user's reaches an egglog program.
 """
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from congrue.engine.language.rule import Outline
+from congrue.engine.rewriting.egglog_thread import EgglogThread
 from congrue.engine.terms import Term
 
 # An op with more operands is matched through its edges alone, rather than given a table of its own.
@@ -36,26 +34,16 @@ _PRELUDE = """
 """
 
 
-@cache
-def _bindings() -> Any:
-    """egglog's compiled module alone: the package around it takes twenty times as long to import."""
-    name, package = "egglog.bindings", find_spec("egglog")
-    if name not in sys.modules:
-        assert package
-        spec = PathFinder.find_spec(name, package.submodule_search_locations)
-        assert spec and spec.loader
-        sys.modules[name] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
-    return sys.modules[name]
-
-
 class EGraph:
-    def __init__(self, folder: str) -> None:
-        self._folder = Path(folder)
+    """Close it after use. `rebuild` and `search` raise TimeoutError at the deadline."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
+        self._scratch = TemporaryDirectory(prefix="congrue", ignore_cleanup_errors=True)
+        self._folder = Path(self._scratch.name)
+        self._files = count()
         self._quoted = self._folder.as_posix().replace('"', '\\"')
-        self._egglog = _bindings().EGraph()
-        if hasattr(self._egglog, "set_no_decomp"):  # egglog 14
-            self._egglog.set_no_decomp(True)
+        self._egglog = EgglogThread()
         self._commands = [_PRELUDE]
         self._rows: dict[str, list[str]] = {}
         self._labels: dict[tuple[Any, ...], int] = {}
@@ -66,6 +54,10 @@ class EGraph:
         self._queries = count()
         self._congruences: list[str] = []
         self._has_unions = False
+
+    def close(self) -> None:
+        self._egglog.close()
+        self._scratch.cleanup()
 
     def add(self, terms: Iterable[Term]) -> None:
         groups: dict[tuple[str, int], list[Term]] = {}
@@ -107,13 +99,14 @@ class EGraph:
         self._commands.append(f"(rule ({' '.join(atoms)}) ({action}) :ruleset search)")
         return number
 
+    def start_search(self) -> None:
+        """Take in what was added and search it in the background. The next `search` gives those matches too."""
+        self._load()
+        self._submit("(run search 1)")
+
     def rebuild(self) -> list[tuple[int, ...]]:
         """Take in what was added, and give the pairs of terms that have come to share a class."""
-        for relation, rows in self._rows.items():
-            (self._folder / relation).write_text("".join(rows))
-            self._commands.append(f'(input {relation} "{self._quoted}/{relation}")')
-        self._rows = {}
-        self._commands.append("(run load 1)")
+        self._load()
         if not self._has_unions:  # terms are shared as they are made, so none are congruent yet
             return []
         self._commands += [*self._congruences, f"(run congruence {MOST_CONGRUENCE_STEPS})"]
@@ -125,11 +118,22 @@ class EGraph:
         self._commands.append("(run search 1)")
         return self._read([f"found{width}" for width in sorted(self._widths)])
 
+    def _load(self) -> None:
+        for relation, rows in self._rows.items():
+            name = f"rows{next(self._files)}"
+            (self._folder / name).write_text("".join(rows))
+            self._commands.append(f'(input {relation} "{self._quoted}/{name}")')
+        self._rows = {}
+        self._commands.append("(run load 1)")
+
+    def _submit(self, last: str) -> None:
+        self._egglog.submit("\n".join([*self._commands, last]))
+        self._commands = []
+
     def _read(self, relations: Sequence[str]) -> list[tuple[int, ...]]:
         self._commands += [f'(print-function {name} :file "{self._quoted}/{name}" :mode csv)' for name in relations]
-        program = "\n".join([*self._commands, "(run clear 1)"])
-        self._commands = []
-        self._egglog.run_program(*self._egglog.parse_program(program))
+        self._submit("(run clear 1)")
+        self._egglog.wait(self._deadline)
         lines = (line for name in relations for line in (self._folder / name).read_text().splitlines())
         return sorted([tuple(map(int, line.split(",")[1:-1])) for line in lines])
 

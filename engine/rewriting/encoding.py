@@ -13,6 +13,8 @@ from congrue.engine.rewriting.report import Entry
 from congrue.engine.rewriting.scopes import MOST_WEIGHT, NESTING_WEIGHT, Scope
 from congrue.engine.terms import Term, pick
 
+STRETCH = 15_000  # ops
+
 
 class Encoder:
     """Changes nothing in the IR, so that the input stays a candidate."""
@@ -22,6 +24,7 @@ class Encoder:
     ) -> None:
         self.builder = builder
         self.add = add or builder.add
+        self.after_stretch: Callable[[], None] = lambda: None  # called now and then within a long block
         self.scopes: dict[Block, Scope] = {}
         self.roots: list[Term] = []
         self.input_roots: list[Term] = []  # with `explain`: the roots as written
@@ -65,10 +68,17 @@ class Encoder:
         return scope
 
     def _block(self, scope: Scope, decoder: Decoder) -> None:
+        ops = scope.block.ops
+        for start in range(0, len(ops), STRETCH):
+            if start:
+                self.after_stretch()
+            self._stretch(ops[start : start + STRETCH], scope, decoder)
+
+    def _stretch(self, ops: list[Op], scope: Scope, decoder: Decoder) -> None:
         terms, add, steps, costs = self._terms, self.add, scope.steps, self.builder.costs
         heads = self._floating.setdefault(decoder, {})
         cost, journal = 0, self.builder.journal
-        for op in scope.block.ops:
+        for op in ops:
             results, operands = op.results, op.operands
             head: Head | None = None
             # A result with a term already was used above its definition, as a graph region allows.

@@ -32,7 +32,7 @@ class Report:
     iterations: int = 0
     fired: Counter[str] = field(default_factory=Counter)
     grown: Counter[str] = field(default_factory=Counter)  # nodes added to e-graphs, by rule
-    limits: list[str] = field(default_factory=list)  # those that were hit: iterations, nodes, matches, time
+    limits: list[str] = field(default_factory=list)  # those that were hit: iterations, nodes, matches, memory, time
     remarks: list[str] = field(default_factory=list)
     history: list[Any] = field(default_factory=list)  # with `explain`: each Batch and Pass, in order
 

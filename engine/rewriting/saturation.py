@@ -3,10 +3,11 @@
 Because every new node passes through Python, the limits hold to the node, and each firing is known.
 """
 
+import resource
+import sys
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from congrue.engine.language.rule import Match, Outline, Rule
@@ -27,6 +28,10 @@ MOST_MATCHES = 300_000
 SECONDS_TO_FINISH = 10e-6
 
 
+def _peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
 class Firing(NamedTuple):
     rule: Rule
     root: Term
@@ -38,7 +43,7 @@ class Saturation:
     def __init__(self, builder: Builder, deadline: float) -> None:
         self.builder, self.deadline = builder, deadline
         self.classes = Classes(builder.terms)
-        self.input_size = len(builder.terms)
+        self.input_size = 0
         self.is_saturated = False
         self.firings: list[Firing] = []  # with `explain`
         self.milestones: list[tuple[int, int, int]] = []  # the numbers of terms, merges and links after each iteration
@@ -49,23 +54,49 @@ class Saturation:
         self._tried: set[tuple[int, Term]] = set()
         self._waiting: dict[Rule, deque[tuple[Term, Term]]] = {}
         self._unions: list[tuple[int, int]] = []
+        self._egraph: EGraph | None = None  # made once some pattern can match
+        self._loaded = 0
+        self._most_megabytes = 0.0
+
+    def preload(self) -> None:
+        """Have egglog search the terms so far, while more are being encoded."""
+        if egraph := self._load():
+            egraph.start_search()
 
     def run(self) -> Classes:
-        if reached := self._reach(self.builder.terms):
-            with TemporaryDirectory(prefix="congrue") as folder:
-                self._iterate(EGraph(folder), reached)
+        self.input_size = len(self.builder.terms)
+        self._most_megabytes = _peak_megabytes() + self.builder.options.max_memory
+        try:
+            if not self._is_exhausted() and (egraph := self._load()):
+                self._iterate(egraph)
+        except TimeoutError:
+            self.builder.report.hit("time")
         return self.classes
 
-    def _iterate(self, egraph: EGraph, reached: list[tuple[Outline, list[Rule]]]) -> None:
-        builder, terms, loaded = self.builder, self.builder.terms, 0
+    def close(self) -> None:
+        if self._egraph:
+            self._egraph.close()
+            self._egraph = None
+
+    def _load(self) -> EGraph | None:
+        terms = self.builder.terms
+        reached = self._reach(terms[self._loaded :])
+        if reached and not self._egraph:
+            self._egraph = EGraph(self.deadline)
+        if self._egraph:
+            for outline, rules in reached:
+                self._watched[self._egraph.watch(outline)] = outline, rules
+            self._egraph.add(terms[self._loaded :])
+            self._loaded = len(terms)
+        return self._egraph
+
+    def _iterate(self, egraph: EGraph) -> None:
+        builder, terms = self.builder, self.builder.terms
         for _ in range(builder.options.max_iterations):
             if self._is_exhausted():
                 return
             builder.report.iterations += 1
-            for outline, rules in reached:
-                self._watched[egraph.watch(outline)] = outline, rules
-            egraph.add(terms[loaded:])
-            loaded = len(terms)
+            self._load()
             while self._unions:
                 egraph.union(*self._unions.pop())
             self._merge_congruent([(terms[first], terms[second]) for first, second in egraph.rebuild()])
@@ -78,10 +109,9 @@ class Saturation:
             self.milestones.append((len(terms), len(self.classes.merges), len(self.classes.links)))
             if builder.options.on_iteration:
                 builder.options.on_iteration(self)
-            if loaded == len(terms) and not self._unions and not any(self._waiting.values()):
+            if self._loaded == len(terms) and not self._unions and not any(self._waiting.values()):
                 self.is_saturated = True
                 return
-            reached = self._reach(terms[loaded:])
         builder.report.hit("iterations")
 
     def _reach(self, terms: list[Term]) -> list[tuple[Outline, list[Rule]]]:
@@ -117,6 +147,8 @@ class Saturation:
             self.builder.report.hit("nodes")
         elif time.monotonic() + SECONDS_TO_FINISH * len(self.builder.terms) > self.deadline:
             self.builder.report.hit("time")
+        elif _peak_megabytes() > self._most_megabytes:
+            self.builder.report.hit("memory")
         else:
             return False
         return True

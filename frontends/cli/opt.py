@@ -21,6 +21,7 @@ LIMITS = {
     "max_rounds": (int, "times to encode, saturate and extract"),
     "max_iterations": (int, "iterations of one e-graph"),
     "max_nodes": (int, "nodes that rules may add to one e-graph"),
+    "max_memory": (int, "megabytes that one e-graph's growth may take"),
     "time_limit": (float, "seconds"),
 }
 
