@@ -19,10 +19,13 @@ _EXPORTS = {
     "InputError": "congrue.engine.errors",
     "load_ipython_extension": "congrue.notebook",
 }
+_MODULES = ("jax", "sympy", "testing")
 __all__ = list(_EXPORTS)
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"congrue.{name}")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'congrue' has no attribute '{name}'")
     return getattr(import_module(_EXPORTS[name]), name)

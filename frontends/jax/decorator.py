@@ -1,0 +1,136 @@
+"""The decorator, and the function that it gives."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from functools import partial, update_wrapper, wraps
+from os import PathLike
+from types import MethodType
+from typing import TYPE_CHECKING, Any, overload
+
+import jax
+
+from congrue import optimizing
+from congrue.engine.errors import did_you_mean
+from congrue.engine.options import Options
+from congrue.engine.permissions import permissions
+from congrue.jax.staging import Staged
+
+if TYPE_CHECKING:
+    from congrue.optimizing import RuleSource
+    from congrue.results import Result
+
+_JIT_OPTIONS = [name for name in inspect.signature(jax.jit).parameters if name not in ("fun", "inline")]
+_SEARCH_OPTIONS = [field.name for field in fields(Options) if field.name not in ("allow", "folds", "skeleton")]
+_OTHER_OPTIONS = ["default_rules", "disable", "trust_rules", "seed"]
+
+
+@overload
+def optimize(function: Callable[..., Any], /, **options: Any) -> "Optimized": ...
+@overload
+def optimize(**options: Any) -> Callable[[Callable[..., Any]], "Optimized"]: ...
+def optimize(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    rules: "RuleSource | Iterable[RuleSource]" = (),
+    allow: str | Iterable[str] = (),
+    fast_math: bool = False,
+    check: bool = False,
+    **options: Any,
+) -> Any:
+    """Like `jax.jit`, but the StableHLO of the function, of its derivatives and of its batched forms is rewritten.
+
+    `rules`, `allow`, `fast_math` and `check` are those of `congrue.optimize`. The other options are its own too
+    (`disable`, `cost`, `time_limit`, …) or those of `jax.jit` (`static_argnums`, `donate_argnums`, …).
+    """
+    known = [*_JIT_OPTIONS, *_SEARCH_OPTIONS, *_OTHER_OPTIONS, "rules", "allow", "fast_math", "check"]
+    for name in options:
+        if name not in known:
+            raise TypeError(f"congrue.jax.optimize has no option '{name}'{did_you_mean(name, known)}")
+    Options(**{name: value for name, value in options.items() if name in _SEARCH_OPTIONS})  # refuses bad values now
+    for_jit = {name: options.pop(name) for name in _JIT_OPTIONS if name in options}
+    if not isinstance(rules, str | PathLike) and iter(rules) is rules:
+        rules = list(rules)  # they are read once for each shape
+    settings = {"rules": rules, "allow": permissions(allow, fast_math), "check": check, **options}
+    decorate = partial(Optimized, settings=settings, for_jit=for_jit)
+    return decorate if function is None else decorate(function)
+
+
+class Optimized:
+    """A function that is rewritten and compiled once for each set of shapes, types and static arguments."""
+
+    def __init__(self, function: Callable[..., Any], settings: dict[str, Any], for_jit: dict[str, Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"congrue.jax.optimize takes a function, not {type(function).__name__}")
+        update_wrapper(self, function, updated=())
+        self._function, self._settings, self._for_jit = function, settings, for_jit
+        self._name = str(getattr(function, "__name__", type(function).__name__))
+        self._known: dict[str, Result] = {}  # by source
+        self._lowered: dict[str, Result] = {}  # those that went into a program, the latest last
+        self._jitted = self._jit()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._jitted(*args, **kwargs)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Optimized, (self._function, self._settings, self._for_jit)
+
+    def __repr__(self) -> str:
+        return f"<optimized {self._name}>"
+
+    @property
+    def results(self) -> "list[Result]":
+        """One for each program rewritten so far, the latest last: each shape, derivative and batched form."""
+        return list(self._lowered.values())
+
+    @property
+    def result(self) -> "Result | None":
+        """That of the program rewritten last, or None before the first call."""
+        return next(reversed(self._lowered.values()), None)
+
+    def result_for(self, /, *args: Any, **kwargs: Any) -> "Result":
+        """The result for these arguments, which may be `jax.ShapeDtypeStruct`s. Nothing is compiled or run."""
+        found: list[Result] = []
+        with jax.disable_jit(False):
+            self._jit(found.append).lower(*args, **kwargs)
+        # JAX drops a call that only hands back its arguments, or nothing.
+        return found[-1] if found else self._optimize('"builtin.module"() ({\n^bb0:\n}) : () -> ()\n')
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._jitted.lower(*args, **kwargs)
+
+    def trace(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._jitted.trace(*args, **kwargs)
+
+    def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._jitted.eval_shape(*args, **kwargs)
+
+    def clear_cache(self) -> None:
+        self._known.clear()
+        self._lowered.clear()
+        self._jitted = self._jit()
+
+    def _jit(self, note: "Callable[[Result], None]" = lambda _: None) -> Any:
+        def rewrite(source: str) -> "Result":
+            result = self._optimize(source)
+            self._lowered.pop(source, None)
+            self._lowered[source] = result
+            note(result)
+            return result
+
+        @wraps(self._function, updated=())
+        def outer(*args: Any, **kwargs: Any) -> Any:
+            if jax.config.jax_disable_jit:
+                return self._function(*args, **kwargs)
+            return Staged(self._function, args, kwargs).call(self._name, rewrite, self._optimize)
+
+        return jax.jit(outer, **self._for_jit)
+
+    def _optimize(self, source: str) -> "Result":
+        if source not in self._known:
+            self._known[source] = optimizing.optimize(source, file=f"<{self._name}>", **self._settings)
+        return self._known[source]
