@@ -84,7 +84,7 @@ def _as_module(ctx: Any, jaxpr: Any, effects: list[Any], types: Sequence[Any], l
     inner.symbol_table.insert(main)
     with ir.InsertionPoint(main.add_entry_block()):
         tokens, operands = layout.unflatten(main.arguments)
-        constants = [mlir.ir_constants(value, aval=var.aval) for value, var in zip(jaxpr.consts, jaxpr.jaxpr.constvars)]
+        constants = [mlir.ir_constant(value, aval=var.aval) for value, var in zip(jaxpr.consts, jaxpr.jaxpr.constvars)]
         results, tokens = mlir.jaxpr_subcomp(
             inner,
             jaxpr.jaxpr,
