@@ -116,3 +116,16 @@ def large_constants(size: int) -> str:
         f"  %r = stablehlo.add %x, %u : {type}",
     ]
     return _function("weights", ["%x"], body, ["%r"], type)
+
+
+def sums_of_products(ops: int) -> str:
+    """`((a + b) * b + c) * a …`, which has no end of forms under EXPLOSIVE."""
+    body = ["  %v0 = arith.addi %a, %b : i32"]
+    body += [f"  %v{n} = arith.{('addi', 'muli')[n % 2]} %v{n - 1}, %{'abc'[n % 3]} : i32" for n in range(1, ops)]
+    return _function("f", ["%a", "%b", "%c"], body, [f"%v{ops - 1}"])
+
+
+EXPLOSIVE = """
+rule associate for op in [arith.addi, arith.muli]: op(op(a, b), c) <=> op(a, op(b, c))
+rule distribute: arith.muli(a, arith.addi(b, c)) <=> arith.addi(arith.muli(a, b), arith.muli(a, c))
+"""

@@ -5,7 +5,8 @@ import time
 import pytest
 
 import congrue
-from support.programs import EXPLOSIVE, function, ops_in, rewritten, scalars, sums_of_products
+from programs import EXPLOSIVE, sums_of_products
+from support.programs import function, ops_in, rewritten, scalars
 
 MATRIX = "tensor<64x64xi32>"
 SLICE_OF_PRODUCT = """rule r:

@@ -12,9 +12,8 @@ import pytest
 import congrue
 from congrue.engine.parallel import map_tasks
 from congrue.mlir import pieces
-from programs import integer_dag, small_functions
+from programs import EXPLOSIVE, integer_dag, small_functions, sums_of_products
 from support import congrue as command
-from support.programs import EXPLOSIVE, sums_of_products
 
 MAPPED = """func.func @m{n}(%t: tensor<4x4xi32>) -> tensor<4x4xi32> {{
   %r = linalg.generic {{indexing_maps = [affine_map<(i, j) -> ({order})>, affine_map<(i, j) -> (i, j)>],

@@ -24,15 +24,3 @@ def ops_in(result):
 
 def scalars(*lines, results="i32"):
     return function("%a: i32, %b: i32, %c: i32", results, *(f"{line} : i32" for line in lines[:-1]), lines[-1])
-
-
-def sums_of_products(count):
-    lines = ["%v0 = arith.addi %a, %b"]
-    lines += [f"%v{n} = arith.{('addi', 'muli')[n % 2]} %v{n - 1}, %{'abc'[n % 3]}" for n in range(1, count)]
-    return scalars(*lines, f"%v{count - 1}")
-
-
-EXPLOSIVE = """
-rule associate for op in [arith.addi, arith.muli]: op(op(a, b), c) <=> op(a, op(b, c))
-rule distribute: arith.muli(a, arith.addi(b, c)) <=> arith.addi(arith.muli(a, b), arith.muli(a, c))
-"""

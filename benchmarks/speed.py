@@ -1,0 +1,128 @@
+"""Times `congrue opt` as a whole process. Name the sections to run: peers, xdsl, startup, scale, jobs, limits."""
+
+import re
+import resource
+import subprocess
+import sys
+import time
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pdl
+import programs
+from harness import CONGRUE, PATH, print_table, run_once, side_by_side, tool
+
+SEED = 2027  # not the one that the engine was profiled on
+KINDS = {
+    "integer DAG": lambda ops: programs.integer_dag(ops, SEED),
+    "cascade": programs.cascade,
+    "small functions": programs.small_functions,
+    "deep regions": programs.deep_regions,
+    "tensor code": lambda ops: programs.tensor_code(ops, SEED),
+    "large constant (100 elements an op)": lambda ops: programs.large_constants(100 * ops),
+}
+
+
+def saved(text: str, name: str = "in.mlir") -> Path:
+    (path := FOLDER / name).write_text(text)
+    return path
+
+
+def ops_in(path: Path) -> int:
+    return len(re.findall(r'= "?(?!\w+\.constant)\w+\.\w+', path.read_text()))
+
+
+def opt(source: Path, *words: str | Path) -> list[str | Path]:
+    return [CONGRUE, "opt", source, "-o", FOLDER / "ours.mlir", *words]
+
+
+def canonicalizer(source: Path) -> list[str | Path]:
+    if "stablehlo." not in source.read_text():
+        return [tool("mlir-opt"), source, "-canonicalize", "-cse", "-o", FOLDER / "theirs.mlir"]
+    from congrue.mlir.converter import default_converter
+
+    passes = ["--iree-stablehlo-canonicalize", "--cse"]
+    return [*default_converter().command, source, *passes, "-o", FOLDER / "theirs.mlir"]
+
+
+def peers() -> None:
+    rows = []
+    for kind, make in KINDS.items():
+        for size in (1000, 10_000, 100_000):
+            source = saved(make(size))
+            ours, theirs = side_by_side(opt(source), canonicalizer(source), repeats=5 if "DAG" in kind else 2)
+            times = [f"{ours.seconds:.2f}", f"{theirs.seconds:.2f}", f"{ours.seconds / theirs.seconds:.1f}"]
+            left = [f"{ops_in(FOLDER / name):,}" for name in ("ours.mlir", "theirs.mlir")]
+            rows.append([kind, f"{size:,}", *times, *left, f"{ours.megabytes:.0f}"])
+    print_table(["input", "ops", "s", "peer, s", "ratio", "ops left", "by the peer", "MB"], rows)
+
+
+def xdsl() -> None:
+    source, rows = saved(KINDS["integer DAG"](1000)), []
+    for name, laws in pdl.LAWS.items():
+        patterns = saved("".join(pdl.pattern(*law) for law in laws), "patterns.mlir")
+        saturate = f'eqsat-create-eclasses,apply-eqsat-pdl{{pdl_file="{patterns}"}}'
+        passes = saturate + ",eqsat-add-costs{default=1},eqsat-extract"
+        peer = ["env", f"PATH={PATH}", tool("xdsl-opt"), source, "-p", passes, "-o", FOLDER / "theirs.mlir"]
+        ours, theirs = (each.seconds for each in side_by_side(opt(source), peer, repeats=2))
+        left = [ops_in(FOLDER / name) for name in ("ours.mlir", "theirs.mlir")]
+        rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.0f}", *left])
+    print_table(["xDSL's dozen rules", "s", "xDSL, s", "times as fast", "ops left", "by xDSL"], rows)
+
+
+def startup() -> None:
+    rows = []
+    for kind in ("integer DAG", "tensor code"):
+        command = opt(saved(KINDS[kind](10)))
+        timings = side_by_side(command, [sys.executable, "-c", "import egglog, numpy"], repeats=7)
+        cold = run_once(["env", f"CONGRUE_CACHE={FOLDER / kind}", *command])
+        rows.append([kind, *(f"{each.seconds:.2f}" for each in (*timings, cold))])
+    print_table(["ten ops of", "s", "`import egglog, numpy`, s", "with an empty cache, s"], rows)
+
+
+def scale() -> None:
+    rows = []
+    for kind, make in KINDS.items():
+        runs = [run_once(opt(saved(make(size)), "--time-limit", "1000")) for size in (10**4, 10**5, 10**6)]
+        steps = [max(b / a for a, b in pairwise(each)) for each in zip(*runs)]
+        rows.append([kind, *(f"{s:.1f} s, {mb:,.0f} MB" for s, mb in runs), *(f"{step:.1f}" for step in steps)])
+    print_table(["input", "10,000 ops", "100,000", "1,000,000", "worst step in time", "in memory"], rows)
+
+
+def jobs() -> None:
+    rows = []
+    for size in (20, 100, 500):
+        source = saved("".join(programs.integer_dag(size, SEED + n, f"f{n}") for n in range(1000)))
+        one, two = (each.seconds for each in side_by_side(opt(source), opt(source, "--jobs", "2")))
+        rows.append([size, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}"])
+    print_table(["1,000 functions, ops each", "s", "`--jobs 2`, s", "times as fast"], rows)
+
+
+def limits() -> None:
+    rules, rows = saved(programs.EXPLOSIVE, "explosive.rules"), []
+    unbounded = ["--max-nodes", str(10**9), "--max-iterations", str(10**9)]
+    for size, seconds, others in [(60, 60, []), (60, 5, unbounded), (20_000, 5, []), (20_000, 20, unbounded)]:
+        command = opt(saved(programs.sums_of_products(size)), "--rules", rules, "--time-limit", str(seconds), *others)
+        start = time.perf_counter()
+        said = subprocess.run(
+            command,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30)),
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stderr
+        taken = time.perf_counter() - start
+        run_once([tool("mlir-opt"), FOLDER / "ours.mlir"])
+        hit = re.search("limit on ([^;\n]*)", said)
+        rows.append([f"{size:,}", seconds, "off" if others else "default", f"{taken:.1f}", hit[1] if hit else "none"])
+    print_table(["ops", "time limit, s", "limits on nodes and iterations", "s", "limit hit"], rows)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        FOLDER = Path(folder)
+        run_once(opt(saved(programs.integer_dag(10))))  # fills the cache of compiled rules
+        for section in (peers, xdsl, startup, jobs, limits, scale):
+            if section.__name__ in sys.argv or not sys.argv[1:]:
+                section()
