@@ -12,6 +12,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 PATH = os.pathsep.join([str(Path(sys.executable).parent), "/usr/lib/llvm-22/bin", os.environ.get("PATH", "")])
 CONGRUE = str(Path(sys.executable).with_name("congrue"))
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode, and so do the peers
+
 Command = list[str | Path]
 
 

@@ -131,6 +131,17 @@ def float_dtype(element: Type) -> "np.dtype[Any]":
     return np.dtype(getattr(ml_dtypes, name))
 
 
+def float_info(dtype: "np.dtype[Any]") -> Any:
+    """`finfo` for any float. ml_dtypes takes longer to import than NumPy, so it is asked only about its own."""
+    import numpy as np
+
+    if issubclass(dtype.type, np.inexact):
+        return np.finfo(dtype)
+    import ml_dtypes
+
+    return ml_dtypes.finfo(dtype)
+
+
 def to_bits(element: Type, value: int | float) -> int:
     if element.is_integer:
         if isinstance(value, float) and not value.is_integer():

@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from congrue.engine.heads import Head
+from congrue.engine.ir.constants import float_info
 from congrue.engine.ir.types import F64, I1
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.interpreter import Machine
@@ -154,7 +154,7 @@ class Shaker(Watch):
         verb, granted = _verb(head.op.name), self._granted(head)
         free = "reassoc" in granted or (granted and not self.leads)
         reals = [_reals(each) for each in operands if _is_real(each)]
-        value, info = _reals(result), ml_dtypes.finfo(result.data.real.dtype)
+        value, info = _reals(result), float_info(result.data.real.dtype)
         if number is not None:
             scale = self._sum_error(machine, head, operands, number, bool(free), info)
         elif "elementwise" in head.op.classes and ((free and verb in _ROUNDING) or _is_loosened(head, granted)):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from congrue.engine.ir.constants import float_dtype
+from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics import numeric
 
@@ -48,9 +48,8 @@ def integer_edges(width: int) -> list[int]:
 
 
 def float_edges(element: Type) -> list[float]:
-    import ml_dtypes
 
-    info = ml_dtypes.finfo(float_dtype(element))
+    info = float_info(float_dtype(element))
     most, least, step = float(info.max), float(info.smallest_normal), float(info.eps)
     first = [0.0, 0.0, 1.0, math.inf, math.nan, most]
     rest = [2.0, 0.5, 3.0, 1.5, 2.5, 0.1, 1 + step, 1 - step / 2, step / 2, 1 / step, 2 / step, 1 / step + 1]
@@ -74,9 +73,8 @@ def neighbours(element: Type, constants: Sequence[Number]) -> list[Number]:
             found += [each + other, each - other, other - each, each * other, each ^ other, 1 << each % 64]
             found += [top // each, 2 * top // each + 1] if each else []
         return found
-    import ml_dtypes
 
-    step = float(ml_dtypes.finfo(float_dtype(element)).eps)
+    step = float(float_info(float_dtype(element)).eps)
     for real in (float(each) for each in constants if isinstance(each, float) or abs(each) < 2**128):
         found += [real, real, -real, real * (1 + step), real * (1 - step), 1 / real if real else real, real + 0.5]
     return found

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from congrue.engine.dialects.stablehlo.elementwise import natural_order
-from congrue.engine.ir.constants import float_dtype
+from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.types import Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Analysis, Term
@@ -106,12 +106,11 @@ def holds_all(wide: Type, x: Term) -> bool:
         return _limits(target)[0] <= bounds(x)[0] and bounds(x)[1] <= _limits(target)[1]
     if target.text not in _IEEE or not (source.is_integer or source.text in (*_IEEE, "f8E4M3FN")):
         return False
-    from ml_dtypes import finfo
 
-    room = finfo(float_dtype(target))
+    room = float_info(float_dtype(target))
     if source.is_integer:
         return max(map(abs, bounds(x))) <= 2 << int(room.nmant)
-    own = finfo(float_dtype(source))
+    own = float_info(float_dtype(source))
     return bool(own.nmant <= room.nmant and own.nexp <= room.nexp)
 
 

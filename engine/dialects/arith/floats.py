@@ -11,6 +11,7 @@ from congrue.engine import semantics as sem
 from congrue.engine.dialects._scalar import FLOAT, INT, define_cast, define_test, define_uniform
 from congrue.engine.dialects.arith.integers import Meaning, resize
 from congrue.engine.ir import attributes, types
+from congrue.engine.ir.constants import float_info
 from congrue.engine.ops import FAST_MATH, per_element
 
 if TYPE_CHECKING:
@@ -59,11 +60,10 @@ define_float("arith.minimumnumf", 2, _ignoring_nan("minimum", False), commutativ
 
 
 def is_below_normal(x: sem.Array) -> sem.Array:
-    import ml_dtypes
 
     from congrue.engine.ir.constants import float_dtype
 
-    return abs(x) < float(ml_dtypes.finfo(float_dtype(x.element)).smallest_normal)
+    return abs(x) < float(float_info(float_dtype(x.element)).smallest_normal)
 
 
 define_float("arith.flush_denormals", 1, lambda _, x: sem.where(is_below_normal(x), sem.copy_sign(x.like(0), x), x))

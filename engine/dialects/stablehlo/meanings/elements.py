@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from ml_dtypes import finfo
 
 from congrue.engine.dialects.stablehlo.meanings.registry import means
 from congrue.engine.heads import Head
-from congrue.engine.ir.constants import float_dtype
+from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.types import F64, I1, Type, integer, parse_type
 from congrue.engine.semantics import CannotRun, derived
 from congrue.engine.semantics.arrays import Array, primitive, stack, where
@@ -196,7 +195,11 @@ def _bitcast_convert(m: Machine, head: Head, x: Array) -> Array:
 @means("reduce_precision")
 def _reduce_precision(m: Machine, head: Head, x: Array) -> Array:
     """Round the mantissa to even, then overflow to infinity and flush what would be subnormal."""
-    own, exponent, mantissa = finfo(float_dtype(x.element)), head.attrs["exponent_bits"], head.attrs["mantissa_bits"]
+    own, exponent, mantissa = (
+        float_info(float_dtype(x.element)),
+        head.attrs["exponent_bits"],
+        head.attrs["mantissa_bits"],
+    )
     result = x
     if (dropped := int(own.nmant) - mantissa) > 0:
         bits = x.bitcast(integer(x.element.width, "u"))
