@@ -12,15 +12,19 @@ from congrue.engine.language.expressions import attribute_names, default_of
 from congrue.engine.terms import Term, pick, postorder, to_ops
 
 
+def to_function(roots: Sequence[Term], leaves: Sequence[Term], name: str = "f") -> Op:
+    """From the leaves to all results of the roots."""
+    arguments = {each: Value(each.type) for each in leaves}
+    picked = [[pick(r, n) for n in range(len(r.head.types))] if r.type.kind == "results" else [r] for r in roots]
+    body, results = to_ops([each for several in picked for each in several], arguments)
+    signature = types.function((each.type for each in leaves), (each.type for each in results))
+    block = Block(arguments.values(), [*body, Op("func.return", results)])
+    return Op("func.func", properties=(("function_type", signature.text), ("sym_name", f'"{name}"')), regions=[[block]])
+
+
 def to_module(root: Term, leaves: Sequence[Term]) -> Op:
     """A module whose last op is the function `f`, from the leaves to the root."""
-    arguments = {each: Value(each.type) for each in leaves}
-    several = range(len(root.head.types)) if root.type.kind == "results" else ()
-    body, results = to_ops([pick(root, position) for position in several] or [root], arguments)
-    signature = types.function((each.type for each in leaves), root.head.types)
-    block = Block(arguments.values(), [*body, Op("func.return", results)])
-    function = Op("func.func", properties=(("function_type", signature.text), ("sym_name", '"f"')), regions=[[block]])
-    module = Op("builtin.module", regions=[[Block((), [function])]])
+    module = Op("builtin.module", regions=[[Block((), [to_function([root], leaves)])]])
     declare(module, (each.head for each in postorder([root])))
     return module
 

@@ -75,16 +75,16 @@ class Campaign:
                 return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
         if self.tested >= _FEW or 100 * self.tested > self.tried:
             return Verdict(Status.TESTED, f"on {counted(self.tested, 'input')}", inputs=self.tested)
-        return Verdict(Status.UNJUDGED, self._excuse(), inputs=self.tested, is_vacuous=self.is_vacuous)
+        excuse = self._excuse()
+        detail = excuse or f"hardly any input is free of undefined behaviour ({self.tested:,} of {self.tried:,})"
+        return Verdict(Status.UNJUDGED, detail, inputs=self.tested, lacks_inputs=not excuse, is_vacuous=self.is_vacuous)
 
     def _excuse(self) -> str:
         if self.obstacle:
             return self.obstacle
         if not self.tried:
             return "not one run finished within the time limit"
-        if 2 * self.unfinished > self.tried:
-            return "the programs hardly ever finish"
-        return f"hardly any input is free of undefined behaviour ({self.tested:,} of {self.tried:,})"
+        return "the programs hardly ever finish" if 2 * self.unfinished > self.tried else ""
 
     def _examine(self, inputs: Inputs) -> Findings:
         findings = self.trial.examine(inputs)

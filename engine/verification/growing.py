@@ -179,6 +179,7 @@ class Nursery:
         return self.made.setdefault(made, made)
 
     def constant(self, value: Constant, user: OpDef) -> Term:
+        require(is_hlo(user) or not value.type.is_unsigned, "only StableHLO has unsigned constants")
         self.related += [] if value.value is None else [value.value] * 3
         return self.term(constant_head(value, user.constant_op))
 

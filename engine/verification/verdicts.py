@@ -68,6 +68,7 @@ class Counterexample:
     result: int | None = None  # which of the results differs, at which element, on which device
     position: tuple[int, ...] = ()
     device: int = 0
+    grid: tuple[int, ...] = ()  # how the devices are laid out, where the program names one grid
     index_width: int | None = None  # None where it plays no part
     text: str = ""  # the inputs, as `--replay` takes them
     reversed: bool = False  # found with the source and the target exchanged
@@ -96,6 +97,7 @@ class Verdict:
     inputs: int = 0  # how many were run on which the source is defined
     counterexample: Counterexample | None = None
     parts: Sequence["Verdict"] = field(default=())  # one per function, or per rule
+    lacks_inputs: bool = False  # the source is undefined on nearly every input tried
     is_vacuous: bool = False  # the source is undefined on every input there is
 
     def __bool__(self) -> bool:

@@ -12,7 +12,7 @@ from congrue.engine import skeleton
 from congrue.engine.ir.printer import print_module
 from congrue.engine.options import Options
 from congrue.engine.verification import Status, judge
-from support.control_flow import program
+from congrue.testing.control_flow import program
 from support.runner import results_of
 
 SEEDS = range(50)

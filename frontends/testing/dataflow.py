@@ -1,0 +1,138 @@
+"""Random straight-line programs over any ops that the dialect tables describe, users' own included.
+
+A program grows from its results backwards: each op's sampler is asked for a use that gives the type wanted.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from congrue.engine import ops, sampling
+from congrue.engine.communication.topology import declare
+from congrue.engine.errors import CongrueError, did_you_mean
+from congrue.engine.heads import Head
+from congrue.engine.ir.nodes import Block, Module, Op
+from congrue.engine.ir.printer import print_module
+from congrue.engine.ir.types import Type
+from congrue.engine.language.notation import to_function
+from congrue.engine.ops import OpDef
+from congrue.engine.terms import RESULT, Term, leaf, pick, postorder
+from congrue.engine.verification.growing import MISFIT, Moody, Nursery, draw_head, takes_extent
+from congrue.mlir.converter import find_converter
+
+_ATTEMPTS = 12  # at one op
+
+
+def select_ops(names: Iterable[str], without: Iterable[str] = ()) -> list[OpDef]:
+    """The ops without side effects that have a meaning. A name is a dialect's or an op's, with `*` for anything."""
+    usable = [op for op in ops.all_ops() if op.meaning and op.effect.floats and not op.is_constant]
+
+    def named(name: str) -> list[OpDef]:
+        found = [op for op in usable if fnmatchcase(op.name, name) or op.name.startswith(f"{name}.")]
+        if not found:
+            known = sorted({part for op in usable for part in (op.name, op.name.partition(".")[0])})
+            raise CongrueError(f"error: no op to generate is named '{name}'{did_you_mean(name, known)}")
+        return found
+
+    unwanted = {op for name in without for op in named(name)}
+    return [op for op in dict.fromkeys(op for name in names for op in named(name)) if op not in unwanted]
+
+
+class Gardener:
+    """Grows programs from the ops given, on heads that `accepts` takes."""
+
+    def __init__(
+        self, choices: Sequence[OpDef], elements: Sequence[Type] = (), accepts: Callable[[Head], bool] = lambda _: True
+    ) -> None:
+        self.choices, self.elements, self.accepts = choices, elements, accepts
+        # Terms to work in, by type. Chance alone seldom puts together what a rewrite looks for.
+        self.motifs: Mapping[Type, Sequence[Term]] = {}
+        self.random = Moody()
+
+    def grow(self, seed: int, size: int, motif: Term | None = None) -> list[Term]:
+        """The results of a program of about `size` ops; none if the ops fit no type."""
+        random = self.random
+        random.seed(seed)
+        random.change_mood()
+        random.elements = random.choices(self.elements, k=2) if self.elements else ()
+        # A few ops meet each other more often than many do.
+        self.liked = random.choices(self.choices, k=random.choice((2, 3, 5, 8, 30)))
+        self.nursery = Nursery(random)
+        roots: list[Term] = []
+        for share in sampling.parts(random, size, random.choice((1, 1, 1, 2, 3))):
+            made = self._plant(motif, share) if motif and not roots else self._op(None, False, max(share, 1))
+            several = range(len(made.head.types)) if made and made.type.kind == "results" else ()
+            roots += [self.nursery.term(pick(made, n).head, [made]) for n in several] or [made] if made else []
+        return list(dict.fromkeys(roots))
+
+    def fits(self, head: Head) -> bool:
+        """Conditions and indices are always allowed, since many ops cannot do without them."""
+        used = (each for each in (*head.types, *head.operand_types) if not each.is_bool and not each.is_index)
+        return (not self.elements or all(each.element in self.elements for each in used)) and self.accepts(head)
+
+    def _op(self, wanted: Type | None, extent: bool, size: int) -> Term | None:
+        random = self.random
+        if wanted and wanted in self.motifs and random.random() < 0.5:
+            return self._plant(random.choice(self.motifs[wanted]), size)
+        for attempt in range(_ATTEMPTS if wanted else 20 * _ATTEMPTS):
+            with suppress(*MISFIT):
+                head = draw_head(random.choice(self.liked if attempt < 5 else self.choices), random, wanted)
+                if self.fits(head):
+                    shares = sampling.parts(random, size - 1, max(len(head.operand_types), 1))
+                    args = [self._operand(head, n, extent, shares[n]) for n in range(len(head.operand_types))]
+                    return self.nursery.term(head, args)
+        return None
+
+    def _operand(self, user: Head, place: int, extent: bool, size: int) -> Term:
+        random, type = self.random, user.operand_types[place]
+        extent = extent or takes_extent(user, place)
+        if size and (not extent or random.random() < 0.3) and (made := self._op(type, extent, size)):
+            return made
+        with suppress(*MISFIT):
+            if random.random() < (0.8 if extent else 0.25):
+                constant = self.nursery.draw_constant(type, user, extent, random.random() < 0.6)
+                return self.nursery.constant(constant, user.op)
+        known = [each for each in self.nursery.made.values() if each.type is type and not each.constant]
+        return random.choice(known) if known and random.random() < 0.6 else self.nursery.leaf(type)
+
+    def _plant(self, motif: Term, size: int) -> Term:
+        """A copy whose inputs are grown in turn."""
+        terms, copies = postorder([motif]), dict[Term, Term]()
+        spare = max(size - sum(bool(each.args) for each in terms), 0)
+        shares = list(sampling.parts(self.random, spare, max(sum(each.key == "leaf" for each in terms), 1)))
+        for each in (each for each in terms if each.key != "leaf"):
+            for place, arg in enumerate(each.args):
+                if arg not in copies:
+                    copies[arg] = self._operand(each.head, place, False, shares.pop())
+            copies[each] = self.nursery.term(each.head, [copies[arg] for arg in each.args])
+        return copies[motif]
+
+
+def operations(roots: Sequence[Term]) -> list[Term]:
+    """The terms that `prune` can cut."""
+    return [each for each in postorder(roots) if each.key != "leaf" and each.type.kind != "results"]
+
+
+def prune(roots: Sequence[Term], cut: Collection[Term]) -> list[Term]:
+    """The program with arguments in place of these terms. What they used is returned instead."""
+    copies: dict[Term, Term] = {}
+    for each in postorder(roots):
+        copies[each] = leaf(each.type) if each in cut else Term(each.head, tuple(copies[arg] for arg in each.args))
+    loose = [*roots, *(arg for each in copies if each in cut and each.head.op is not RESULT for arg in each.args)]
+    return [copies[each] for each in dict.fromkeys(loose) if copies[each].args]
+
+
+def to_text(roots: Sequence[Term], name: str = "f") -> str:
+    """A module in generic form."""
+    terms = postorder(roots)
+    function = to_function(roots, [each for each in terms if each.key == "leaf"], name)
+    module = Op("builtin.module", regions=[[Block((), [function])]])
+    declare(module, (each.head for each in terms))
+    return print_module(Module(module))
+
+
+def validate(texts: Sequence[str], mlir_opt: str | None = None) -> list[bool]:
+    """Whether MLIR takes each. Some of its verifiers look at constant operands, which the tables' types do not."""
+    marker = "// -----"
+    outcome = find_converter(mlir_opt).start([f"\n{marker}\n".join(texts)], ["--split-input-file"]).finish()
+    return [bool(part.strip()) for part in outcome.output.split(marker)][: len(texts)]
