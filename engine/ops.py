@@ -4,6 +4,7 @@ Each dialect is a module of `congrue.engine.dialects`, named after it, that call
 """
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -149,13 +150,13 @@ _hiding: ContextVar[bool] = ContextVar("hiding_user_ops", default=False)
 def define(name: str, arity: int = 0, **description: Any) -> OpDef:
     """Describe an op; the keywords are the fields of OpDef."""
     op = _defined[name] = OpDef(name, arity, **description)
-    if name.partition(".")[0] not in _built_in_dialects():
+    if not sys._getframe(1).f_globals.get("__name__", "").startswith("congrue.engine.dialects."):
         _by_users[name] = op
     return op
 
 
 def user_ops() -> list[OpDef]:
-    """The ops described outside the built-in dialects."""
+    """The ops described outside the built-in tables."""
     return list(_by_users.values())
 
 
