@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from congrue import mlir
 from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.permissions import permissions
-from congrue.engine.verification.judging import TIME_LIMIT, Unpaired, judge
-from congrue.engine.verification.verdicts import Verdict, combine
+from congrue.engine.verification.judging import TIME_LIMIT, Unpaired, judge_all
+from congrue.engine.verification.verdicts import Verdict
 from congrue.progress import counting, working
 
 
@@ -27,6 +27,8 @@ def check(
     files: tuple[str, str] = ("<source>", "<target>"),
     mlir_opt: str | None = None,
     split_input_file: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
     progress: Callable[[Verdict], None] = lambda _: None,
 ) -> Verdict:
     """Judge two programs, given as text. The verdict is true if the target refines the source.
@@ -47,25 +49,22 @@ def check(
     if len(sources) != len(targets):
         raise InputError(f"the source has {len(sources)} parts and the target {len(targets)}", files[1])
     try:
-        verdicts = [
-            judge(
-                ours.module.op,
-                theirs.module.op,
-                allow=granted,
-                index_width=index_width,
-                seed=seed,
-                time_limit=time_limit,
-                both_ways=both_ways,
-                function=function,
-                replay=replay,
-                progress=counting(progress),
-            )
-            for ours, theirs in zip(sources, targets)
-        ]
+        return judge_all(
+            [(ours.module.op, theirs.module.op) for ours, theirs in zip(sources, targets)],
+            allow=granted,
+            index_width=index_width,
+            seed=seed,
+            time_limit=time_limit,
+            both_ways=both_ways,
+            function=function,
+            replay=replay,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=counting(progress),
+        )
     except Unpaired as error:
         name = re.escape(error.function.rpartition("::")[2])
         for text, file in zip(texts[::-1], files[::-1]):
             if found := re.search(rf'(?:@"?|sym_name = "){name}(?![\w.$-])', text):
                 raise InputError.at(error.cause, file, text, found.start()) from None
         raise InputError(error.cause, files[0]) from None
-    return combine([part for verdict in verdicts for part in verdict.parts])

@@ -10,20 +10,28 @@ from congrue.engine.verification.rules import verify_rules
 from congrue.engine.verification.verdicts import Verdict
 from congrue.progress import counting, working
 
+LIBRARY_EFFORT = 0.3  # for all of the library at once
+
+
+def usual_effort(is_whole_library: bool) -> float:
+    return LIBRARY_EFFORT if is_whole_library else 1
+
 
 def verify(
     rules: Rules | str | PathLike[str] | None = None,
     *,
     only: str | Iterable[str] = (),
     seed: int = 0,
-    effort: float = 1,
+    effort: float | None = None,
     jobs: int = 1,
+    scheduler: str | None = None,
     progress: Callable[[Verdict], None] = lambda _: None,
 ) -> Verdict:
     """Judge Rules, their text or their file; by default the library. The verdict has a part for each rule.
 
     `only` picks rules by name or by file, with `*` for anything. `effort` multiplies the work.
     """
+    effort = usual_effort(rules is None and not only) if effort is None else effort
     if not 0 < effort <= 10**6:
         raise CongrueError("error: the effort must be above 0, and at most a million")
     if not isinstance(rules, Rules):
@@ -39,7 +47,9 @@ def verify(
             raise CongrueError(f"error: unknown rule '{pattern}'{did_you_mean(pattern, rules.names)}")
         chosen = list(dict.fromkeys(rule for matching in found for rule in matching))
     with working("verifying", len({(rule.file, rule.name) for rule in chosen})):
-        return verify_rules(chosen, seed=seed, effort=effort, jobs=jobs, progress=counting(progress))
+        return verify_rules(
+            chosen, seed=seed, effort=effort, jobs=jobs, scheduler=scheduler, progress=counting(progress)
+        )
 
 
 def _is_meant(pattern: str, name: str, file: str) -> bool:

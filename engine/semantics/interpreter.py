@@ -46,7 +46,7 @@ class Machine(Lanes):
     ) -> None:
         super().__init__(settings, outcome, script)
         self.module = module
-        self.decoder = Decoder(module)
+        self.decoder: Decoder = settings.decoder or Decoder(module)
         self.symbolic = False  # whether this run is on Z3
         self.state: dict[Any, Any] = {}  # for dialects: globals, the indices of a `linalg` body
         self.values: dict[Value, Datum] = {}

@@ -28,6 +28,7 @@ class Settings:
     salts: np.ndarray | None = None  # a number per lane, which picks what the outside answers there
     # (machine, head, operands, meaning) -> what the meaning returns; it is called instead of every meaning.
     around: Callable[..., Any] | None = None
+    decoder: Any = None  # a Decoder for the module, where many runs can share one
     trace: bool = False  # keep the last value of everything in `Outcome.values`
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from random import Random
 from typing import Any
 
+from congrue.engine.heads import Decoder
 from congrue.engine.ir import types
 from congrue.engine.ir.nodes import Module
 from congrue.engine.ir.printer import print_module
@@ -33,6 +34,8 @@ class Claim:
     is_exact: bool  # whether the pattern saw every flag, so that an `==` claims equality
     index_width: int
     names: Mapping[str, Any] = field(default_factory=dict)  # what the pattern's names stand for
+    decoder: Decoder | None = None  # shared by the instances of a rule, for ops that refer to nothing in their module
+    work: int = 0  # that judging it has taken
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -59,7 +62,8 @@ class Claim:
 
     def program(self, root: Term) -> Program:
         module = to_module(root, self.leaves)
-        return Program(module.regions[0][0].ops[-1], Scope(module))
+        *declared, function = module.regions[0][0].ops
+        return Program(function, Scope(module, None if declared or module.attributes else self.decoder))
 
     def judge(self, effort: Effort, seed: int) -> tuple[Verdict, bool]:
         """The verdict, and whether an op without a meaning stood in its way."""
@@ -72,6 +76,7 @@ class Claim:
         for source, target, poison in directions:
             trial = Trial(source, target, rule.needs, self.index_width, time.monotonic() + _LONGEST)
             verdict = Campaign(trial, effort, poison).run(plain_plans(Random(seed)))
+            self.work += trial.work
             if not verdict and trial.meaningless:
                 return Verdict(Status.UNJUDGED, f"{min(trial.meaningless)} has no meaning"), True
             verdicts.append(
@@ -81,6 +86,8 @@ class Claim:
             )
             if verdict.status is Status.REFUTED:
                 return self._explained(verdicts[-1], source, target), False
+            if trial.is_mutual and verdict and not effort.solving:
+                break  # the other direction would run the same inputs again
         return together(verdicts), False
 
     def _explained(self, verdict: Verdict, source: Program, target: Program) -> Verdict:

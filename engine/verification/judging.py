@@ -2,11 +2,15 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from congrue.engine.errors import CongrueError, did_you_mean
-from congrue.engine.ir.nodes import Block, Op
+from congrue.engine.ir.nodes import Block, Module, Op
+from congrue.engine.ir.parser import parse
+from congrue.engine.ir.printer import print_module
+from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.programs import Program, Scope, references
 from congrue.engine.verification.verdicts import Status, Verdict, combine, counted, worst
 
@@ -26,64 +30,84 @@ class Unpaired(CongrueError):
         return f"error: {self.cause}"
 
 
-def judge(
-    source: Op,
-    target: Op,
-    *,
-    allow: Iterable[str] = (),
-    index_width: int | None = None,
-    seed: int = 0,
-    time_limit: float = TIME_LIMIT,
-    both_ways: bool = False,
-    prove: bool = True,
-    function: str | None = None,
-    replay: str | None = None,
-    progress: Callable[[Verdict], None] = lambda _: None,
-) -> Verdict:
-    """Whether one module refines another, with a part for each function. Raises Unpaired.
+@dataclass(frozen=True)
+class Request:
+    """What is asked of every function."""
 
-    `time_limit` is for each function. Without `prove`, Z3 is left out, which only speed argues for.
-    """
-    pairs = _pair(source, target, function)
-    if replay is not None and len(pairs) != 1:
+    allow: Iterable[str] = ()
+    index_width: int | None = None
+    seed: int = 0
+    time_limit: float = TIME_LIMIT  # for each function
+    both_ways: bool = False
+    prove: bool = True  # without it Z3 is left out, which only speed argues for
+    function: str | None = None
+    replay: str | None = None
+
+
+def judge(source: Op, target: Op, **options: Any) -> Verdict:
+    """Whether one module refines another. The options are those of `judge_all`."""
+    return judge_all([(source, target)], **options)
+
+
+def judge_all(
+    modules: Sequence[tuple[Op, Op]],
+    *,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Callable[[Verdict], None] = lambda _: None,
+    **request: Any,
+) -> Verdict:
+    """A verdict with a part for each function of each source. `request` are the fields of Request. Raises Unpaired."""
+    docket = _Docket(modules, Request(**request))
+    if docket.request.replay is not None and len(docket.pairs) != 1:
         raise CongrueError("error: say with --function which function the input is for")
     parts = []
-    for name, ours, theirs in pairs:
-        verdicts = [_judge(ours, theirs, frozenset(allow), index_width, seed, time_limit, prove, replay)]
-        if both_ways and verdicts[0].status is not Status.REFUTED:
-            back = _judge(theirs, ours, frozenset(allow), index_width, seed, time_limit, prove, replay)
-            verdicts.append(reversed_verdict(back, "with the source and the target exchanged"))
-        verdict = together(verdicts)
-        found = verdict.counterexample and replace(verdict.counterexample, function=name)
-        parts.append(replace(verdict, subject=name if name == TOP_LEVEL else f"@{name}", counterexample=found))
-        progress(parts[-1])
+    for verdict in map_tasks(docket.hear, range(len(docket.pairs)), jobs, scheduler):
+        progress(verdict)
+        parts.append(verdict)
     return combine(parts)
 
 
-def _judge(
-    source: Program,
-    target: Program,
-    allow: frozenset[str],
-    index_width: int | None,
-    seed: int,
-    time_limit: float,
-    prove: bool,
-    replay: str | None,
-) -> Verdict:
-    if replay is None and source.fingerprint() == target.fingerprint():
+class _Docket:
+    """The pairs of functions to judge. It reaches another process as text."""
+
+    def __init__(self, modules: Sequence[tuple[Op, Op]], request: Request) -> None:
+        self.modules, self.request = modules, replace(request, allow=frozenset(request.allow))
+        self.pairs = [pair for source, target in modules for pair in _pair(source, target, request.function)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _read_docket, ([[print_module(Module(op)) for op in pair] for pair in self.modules], self.request)
+
+    def hear(self, position: int) -> Verdict:
+        name, ours, theirs = self.pairs[position]
+        verdicts = [_judge(ours, theirs, self.request)]
+        if self.request.both_ways and verdicts[0].status is not Status.REFUTED:
+            back = _judge(theirs, ours, self.request)
+            verdicts.append(reversed_verdict(back, "with the source and the target exchanged"))
+        verdict = together(verdicts)
+        found = verdict.counterexample and replace(verdict.counterexample, function=name)
+        return replace(verdict, subject=name if name == TOP_LEVEL else f"@{name}", counterexample=found)
+
+
+def _read_docket(texts: Sequence[Sequence[str]], request: Request) -> _Docket:
+    return _Docket([(parse(source).op, parse(target).op) for source, target in texts], request)
+
+
+def _judge(source: Program, target: Program, request: Request) -> Verdict:
+    if request.replay is None and source.fingerprint() == target.fingerprint():
         return Verdict(Status.PROVED, "the two are identical")
     from congrue.engine.verification.campaigns import Campaign, Effort
     from congrue.engine.verification.plans import drawn_plans
     from congrue.engine.verification.trials import Trial
 
     uses_index = any(type.is_index for type in source.types | target.types)
-    widths = [index_width] if index_width else [64, 32] if uses_index else [64]
-    share = time_limit / len(widths)
-    effort = Effort(testing=share / 10, solving=share / 10 if prove else 0, shrinking=min(share / 6, 5))
+    widths = [request.index_width] if request.index_width else [64, 32] if uses_index else [64]
+    share = request.time_limit / len(widths)
+    effort = Effort(testing=share / 10, solving=share / 10 if request.prove else 0, shrinking=min(share / 6, 5))
     verdicts: list[Verdict] = []
     for width in widths:
-        trial = Trial(source, target, allow, width, time.monotonic() + share)
-        verdicts.append(Campaign(trial, effort).run(drawn_plans(seed), replay))
+        trial = Trial(source, target, frozenset(request.allow), width, time.monotonic() + share)
+        verdicts.append(Campaign(trial, effort).run(drawn_plans(request.seed), request.replay))
         if verdicts[-1].status is Status.REFUTED:
             break
     return together(verdicts)

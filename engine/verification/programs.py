@@ -29,8 +29,8 @@ def flattened(type: Type) -> list[Type]:
 class Scope:
     """One module, with what all of its functions share."""
 
-    def __init__(self, module: Op) -> None:
-        self.module, self.decoder = module, Decoder(module)
+    def __init__(self, module: Op, decoder: Decoder | None = None) -> None:
+        self.module, self.decoder = module, decoder or Decoder(module)
 
     @cached_property
     def symbols(self) -> dict[str, list[Op]]:

@@ -4,19 +4,25 @@ A rule is proved for a type when every constant, flag and attribute at that type
 Z3. The work is counted rather than timed, so one seed gives one search.
 """
 
+import gc
 import itertools
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from random import Random
 from typing import Any
 
+from congrue.engine.heads import Decoder
 from congrue.engine.ir.constants import from_bits
 from congrue.engine.ir.types import I1, Type, index_width, parse_type
 from congrue.engine.language.library import Rules
 from congrue.engine.language.matcher import Miss
 from congrue.engine.language.rule import Rule
+from congrue.engine.language.syntax import Source
+from congrue.engine.parallel import map_tasks
 from congrue.engine.terms import Term, postorder
 from congrue.engine.verification.campaigns import Effort
 from congrue.engine.verification.claims import Claim
@@ -29,8 +35,9 @@ from congrue.engine.verification.verdicts import Status, Verdict, combine, count
 INSTANCES = 150
 VARIANTS = 300  # judged for proofs
 SOLVER_CALLS = 6
+WORK = 12_000  # see Trial.work; heavy rules get fewer instances
 
-_ATTEMPTS_PER_INSTANCE = 25
+_FEWEST_INSTANCES = 4  # of each case
 _LEAST_ATTEMPTS = 6000  # before a guard is given up on
 # With two of a kind for casts. `index` is tried at both widths.
 _PROOF_TYPES = (
@@ -46,32 +53,36 @@ def verify_rules(
     seed: int = 0,
     effort: float = 1,
     jobs: int = 1,
+    scheduler: str | None = None,
     progress: Callable[[Verdict], None] = lambda _: None,
 ) -> Verdict:
-    """A verdict with one part per rule. More than one job forks, which is not safe in a process with threads."""
-    families = [Rules.of(each) for each in by_name(rules)]
+    """A verdict with one part per rule."""
+    chosen = Rules.of(rules)
+    names = [(family[0].file.source, family[0].name) for family in by_name(chosen)]
     parts = []
-    for verdict in _map(families, seed, effort, jobs):
+    # A worker must read the rules after the user's helpers have arrived, so they travel with the work.
+    for verdict in map_tasks(partial(_verify_named, chosen, seed, effort), names, jobs, scheduler):
         progress(verdict)
         parts.append(verdict)
     return combine(parts)
 
 
-def _map(families: Sequence[Rules], seed: int, effort: float, jobs: int) -> Iterator[Verdict]:
-    work = families, itertools.repeat(seed), itertools.repeat(effort)
-    if jobs <= 1 or len(families) <= 1:
-        yield from map(verify_family, *work)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
+def _verify_named(rules: Rules, seed: int, effort: float, name: tuple[Source, str]) -> Verdict:
+    return verify_family([rule for rule in rules if (rule.file.source, rule.name) == name], seed, effort)
 
-    pool = ProcessPoolExecutor(min(jobs, len(families)), get_context("fork"))
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Instances are small and cyclic, and the caches that every full collection walks are large."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000, 20, 100)
     try:
-        yield from pool.map(verify_family, *work)
+        yield
     finally:
-        pool.shutdown(cancel_futures=True)
+        gc.set_threshold(*before)
 
 
+@_collecting_seldom()
 def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1) -> Verdict:
     """The verdict on the cases of one declaration."""
     cases = list(family)
@@ -118,14 +129,13 @@ class Search:
         self._kinds: set[tuple[str, ...]] = set()
         self._widest = 0  # of the elements in any instance
         self._unjudged = ""
+        self._work = 0
+        self._repeats = 0  # instances met again since the last new one
+        self._decoder = Decoder()
 
     def run(self) -> Verdict:
-        wanted = max(6, round(INSTANCES * self.effort))
         for attempt in itertools.count():
-            patience = wanted * _ATTEMPTS_PER_INSTANCE
-            if self.judged < 3 and (self.was_tried or self.has_matched):
-                patience = max(patience, round(_LEAST_ATTEMPTS * max(self.effort, 0.25)))
-            if self.judged >= wanted or len(self._seen) >= 4 * wanted or attempt >= max(patience, 300):
+            if self._has_seen_enough(attempt):
                 break
             genes = self._next_genes()
             for claim in self._examples() if self.rule.example_makers and attempt % 2 else self._claims(genes):
@@ -134,6 +144,16 @@ class Search:
         if not self.judged:
             return Verdict(Status.UNJUDGED, self._excuse())
         return self._prove()
+
+    def _has_seen_enough(self, attempts: int) -> bool:
+        wanted = max(_FEWEST_INSTANCES, round(INSTANCES * self.effort))
+        if not self.judged:
+            is_hopeless = not (self.was_tried or self.has_matched) and attempts >= max(25 * wanted, 300)
+            is_undefined = len(self._seen) >= max(4 * wanted, 100)
+            return is_hopeless or is_undefined or attempts >= _LEAST_ATTEMPTS * max(self.effort, 1)
+        is_spent = self._work >= WORK * self.effort * (1 if self.judged >= _FEWEST_INSTANCES else 3)
+        # A rule without constants or attributes has only a few dozen instances, and then repeats itself.
+        return self.judged >= wanted or is_spent or self._repeats >= 2 * wanted / 3 + 10
 
     @property
     def is_doubtful(self) -> bool:
@@ -168,6 +188,8 @@ class Search:
                 return grower, grower.grow()
         except MISFIT:
             return None
+        finally:
+            self._work += 1 + len(grower.nursery.made) // 2
 
     def _claims(self, genes: Genes, forced: dict[str, Any] | None = None) -> list[Claim]:
         grown = self._grow(genes, forced)
@@ -195,6 +217,7 @@ class Search:
         width = self.random.choice((32, 64))
         with index_width(width):
             lefts = self.rule.examples(self.random)
+        self._work += 1 + len(postorder(lefts)) // 2
         params = {name: 2 if default is None else default for name, default in self.rule.parameters.items()}
         return [claim for left in lefts for claim in self._rewrite(left, width, params, None)]
 
@@ -202,14 +225,16 @@ class Search:
         with index_width(width):
             matches = self.rule.matches(left, self.rule.needs, known, misses=misses)
         self.has_matched |= bool(matches)
-        return [Claim(self.rule, left, right, is_exact, width, known) for right, is_exact, _ in matches]
+        return [Claim(self.rule, left, right, is_exact, width, known, self._decoder) for right, is_exact, _ in matches]
 
     def _judge(self, claim: Claim, effort: Effort, genes: Genes) -> list[Verdict]:
         """The verdict that ends the search, if there is one."""
         if claim.identity in self._seen:
+            self._repeats += 1
             return []
         self._seen.add(claim.identity)
         verdict, is_meaningless = claim.judge(effort, self.seed + len(self._seen))
+        self._repeats, self._work = 0, self._work + claim.work
         if verdict.status is Status.REFUTED:
             return [self._simplest(claim, effort, self.seed + len(self._seen), genes)]
         if verdict:

@@ -78,6 +78,8 @@ class Trial:
         if any(map(communicates, source.ops + target.ops)):
             self.topology = topology(source.scope.module, target.scope.module, function=source.name)
         self.weight = source.weight + target.weight
+        self.work = 0  # done so far, in about the time that one op takes on a small batch
+        self.is_mutual = True  # whether on every input so far the source has plainly refined the target too
         self.fuel = 1500 + 20 * (len(source.ops) + len(target.ops))
 
     def run(
@@ -94,10 +96,14 @@ class Trial:
             choose=watch.choose,
             around=watch.around,
             salts=salts,
+            decoder=program.scope.decoder,
         )
         arguments = inputs.arguments([each.type for each in program.parameters])
         for outcome in interpret(program.function, arguments, program.scope.module, settings, len(salts)):
             self.meaningless |= outcome.uninterpreted
+            self.work += (len(program.ops) + 4) * (1 if inputs.devices == 1 else 2) + len(
+                salts
+            ) * program.weight // 4000
             yield View.of(outcome, program, inputs.devices)
 
     def examine(self, inputs: Inputs) -> Findings:
@@ -107,12 +113,14 @@ class Trial:
             rows = np.flatnonzero(source.finished)
             findings.unfinished += int(np.count_nonzero(~source.undefined)) - len(rows)
             findings.defined += len(rows)
+            self.is_mutual &= len(rows) == len(source.inputs) and not _has_choices(source)
             if not len(rows):
                 continue
             defined = inputs if len(rows) == len(inputs) else inputs.take(source.inputs[rows])
             chooser = Chooser(self.deadline, np.repeat(defined.salts, inputs.devices), self.added)
             for target in self.run(self.target, defined, chooser):
-                findings.is_exact &= target.outcome.freedoms.keys() <= {"approximation"}
+                findings.is_exact &= not _has_choices(target)
+                self.is_mutual &= not _has_choices(target) and bool(target.finished.all())
                 for suspects in self._compare(source, rows[target.inputs], target, findings):
                     self._judge(suspects, inputs, findings)
         findings.is_exact &= not findings.unfinished
@@ -131,11 +139,14 @@ class Trial:
                 mine = source.seen if whole else [each.rows(rows) for each in source.seen]
                 everyone.wrong = [~ours.allows(theirs) for ours, theirs in zip(mine, target.seen)]
                 standing = finished & everyone.standing()
+                poisoned = (pair for pair in zip(target.seen, mine) if pair[1].poison is not None)
+                self.is_mutual = self.is_mutual and all(theirs.allows(ours).all() for theirs, ours in poisoned)
             findings.tested += int(np.count_nonzero(finished & ~standing))
             if standing.any():
                 yield everyone.keep(standing)
 
     def _judge(self, suspects: Suspects, inputs: Inputs, findings: Findings) -> None:
+        self.is_mutual = False
         free = (
             suspects.source.outcome.freedoms or self.allow or any("dot" in n or "conv" in n for n in self.source.names)
         )
@@ -205,6 +216,10 @@ class Trial:
             unknown = [[each for each in story(outcome) if each.split()[0] in names] for outcome in (ours, theirs)]
             if unknown[0] != unknown[1] and sorted(unknown[0]) == sorted(unknown[1]):
                 raise Unjudgeable(f"{min(names)} has no meaning, and the two programs run such ops in another order")
+
+
+def _has_choices(view: View) -> bool:
+    return not view.outcome.freedoms.keys() <= {"approximation"}
 
 
 def _has_meaning(name: str) -> bool:

@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--function", metavar="NAME", help="judge this function only")
     add("--replay", metavar="JSON", help="run one input only: a list with an entry per argument")
     add("--time-limit", metavar="N", type=float, default=TIME_LIMIT, help="seconds per function (default: %(default)s)")
+    common.add_worker_options(parser)
     verdicts.add_options(parser)
 
 
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     paths = arguments.source, arguments.target
     if paths == ("-", "-"):
         raise CongrueError("error: only one of the two can be standard input")
-    passed_on = "allow fast_math index_width both_ways seed time_limit replay mlir_opt split_input_file"
+    passed_on = "allow fast_math index_width both_ways seed time_limit replay mlir_opt split_input_file jobs scheduler"
     verdict = check(
         *map(common.read_text, paths),
         files=(common.display_name(paths[0]), common.display_name(paths[1])),

@@ -198,6 +198,15 @@ def test_the_command_prints_a_replay_that_fails_the_same_way(tmp_path):
     assert support.congrue("check", source, target, "--replay", "[[[1]]]").returncode == 2
 
 
+def test_workers_give_the_same_verdicts(cluster):
+    source, wrong = (function("%x: i8", f"%r = arith.{op} %x, %x : i8", "i8") for op in ("andi", "xori"))
+    texts = [f"{source}{each.replace('@f', '@g')}// -----\n{each}" for each in (source, wrong)]
+    alone = congrue.check(*texts, split_input_file=True)
+    assert [part.status for part in alone.parts] == [PROVED, REFUTED, REFUTED]
+    for workers in ({"jobs": 2}, {"scheduler": cluster.scheduler_address}):
+        assert congrue.check(*texts, split_input_file=True, **workers) == alone
+
+
 def pair(path):
     return path.read_text(), path.with_name(path.name.replace(".src.", ".tgt.")).read_text()
 

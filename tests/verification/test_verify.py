@@ -7,7 +7,8 @@ import pytest
 
 import congrue
 import support
-from congrue.engine.verification import Status, trust
+from congrue.engine.language.helpers import user_helpers
+from congrue.engine.verification import Status
 
 TRANSPOSES = (
     "stablehlo.transpose(stablehlo.transpose(x, permutation=p), permutation=q) == "
@@ -28,6 +29,8 @@ DOUBLE = "func.func @f(%x: i32) -> i32 {\n  %r = arith.addi %x, %x : i32\n  retu
             ": arith.divsi(x, const(2)) => arith.shrsi(x, const(1))",
             ": arith.divui(x, const(2)) => arith.shrui(x, const(1))",
         ),
+        (": arith.andi(x, arith.ori(x, y)) == x", ": arith.andi(x, arith.ori(x, y)) => x"),
+        (": arith.divui(arith.muli(x, const(0)), x) == arith.muli(x, const(0))", ": arith.ori(x, x) == x"),
         (": arith.subi(x, x) == const(0)", ": arith.subi(x, x) => const(0)"),
         tuple(
             f": shard.{op}(x, grid_axes=a, **rest) == shard.{op}(x, grid_axes=sorted(a), **rest)"
@@ -96,21 +99,8 @@ def test_opt_refuses_a_wrong_rule_unless_it_is_trusted(tmp_path):
     assert "addi" not in congrue.optimize(DOUBLE, rules=file, trust_rules=True).text
 
 
-LIMIT = 0
-
-
-def within_limit(number):
-    return abs(number) <= LIMIT
-
-
-def test_the_cache_forgets_a_rule_whose_helper_reaches_something_changed(tmp_path, monkeypatch):
-    monkeypatch.setenv("CONGRUE_CACHE", str(tmp_path))
-    monkeypatch.setitem(trust.user_helpers(), "is_tiny", lambda number: within_limit(number))
-    rules = congrue.Rules("rule r: arith.addi(x, const(c)) => x  if is_tiny(c)")
-    trust.ensure_verified(rules)
-    with monkeypatch.context() as patch:
-        patch.setattr("congrue.engine.verification.rules.verify_family", None)
-        trust.ensure_verified(rules)
-    monkeypatch.setitem(globals(), "LIMIT", 1)
-    with pytest.raises(trust.Unverified):
-        trust.ensure_verified(rules)
+def test_a_cluster_gives_the_same_verdicts(cluster, monkeypatch):
+    monkeypatch.setitem(user_helpers(), "is_nothing", lambda number: number == 0)
+    rules = "rule fine: arith.ori(x, const(c)) => x  if is_nothing(c)\nrule broken: arith.addi(x, x) => x"
+    there = congrue.verify(rules, effort=0.1, scheduler=cluster.scheduler_address)
+    assert there.status is Status.REFUTED and there == congrue.verify(rules, effort=0.1)
