@@ -30,11 +30,12 @@ def _sampled(name: str, random: Random, wanted: Type | None = None) -> Term:
 
 @helper
 def after_agreeing(name: str, seed: int) -> Term:
-    """This collective of a constant, of an all-reduce or all-gather, or of arithmetic on one."""
+    """This collective of a constant, of an all-reduce, all-gather or broadcast, or of arithmetic on one."""
     random, dialect = Random(seed), name.partition(".")[0]
     outer = _sampled(name, random)
     type = outer.args[0].type
-    x = _sampled(f"{dialect}.{random.choice(('all_reduce', 'all_reduce', 'all_gather'))}", random, type)
+    agreeing = ("all_reduce", "all_reduce", "all_gather", *(["broadcast"] if dialect == "shard" else []))
+    x = _sampled(f"{dialect}.{random.choice(agreeing)}", random, type)
     add = "stablehlo.add" if dialect == "stablehlo" else "arith.addf" if type.is_float else "arith.addi"
     if type.is_static and random.random() < 0.6:
         number = constant(type, random.randint(1, 3), outer.head.op.constant_op)

@@ -28,7 +28,9 @@ def _covers(agreement: Agreement, groups: Groups) -> bool:
 
 def _transfer(subject: Term) -> Agreement:
     if not _is_local(subject):
-        return (groups_of(subject),) if subject.key in _AGREEING else ()
+        # A root that is an operand may differ from device to device.
+        has_one_source = subject.key == "shard.broadcast" and len(subject.args) == 1
+        return (groups_of(subject),) if has_one_source or subject.key in _AGREEING else ()
     facts = [fact for fact in map(agreement, subject.args) if fact is not None]
     if () in facts:
         return ()
