@@ -71,3 +71,14 @@ def compile_with_xla(text: str) -> Any:
 
 def on_device(arguments: Sequence[Constant]) -> list[jax.Array]:
     return [jax.device_put(np.asarray(each.array(), dtype_of(each.type))) for each in arguments]
+
+
+def largest_error(expected: Sequence[np.ndarray], found: Sequence[np.ndarray]) -> float:
+    """The largest difference in any result, over that result's largest element. A NaN must meet a NaN."""
+    errors = [0.0]
+    for first, second in zip(expected, found, strict=True):
+        a, b = first.astype("f8"), second.astype("f8")
+        differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
+        apart = np.nan_to_num(np.abs(a[differs] - b[differs]), nan=np.inf, posinf=np.inf)
+        errors.append(apart.max(initial=0) / (np.abs(a[np.isfinite(a)]).max(initial=0) or 1))
+    return max(errors)
