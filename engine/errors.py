@@ -26,10 +26,12 @@ class InputError(CongrueError):
         return cls(cause, file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
 
 
+def needs_extra(extra: str) -> str:
+    return f"needs the '{extra}' extra: in Congrue's checkout, run pip install \".[{extra}]\""
+
+
 def missing_extra(feature: str, extra: str) -> CongrueError:
-    return CongrueError(
-        f"error: {feature} needs the '{extra}' extra: in Congrue's checkout, run pip install \".[{extra}]\""
-    )
+    return CongrueError(f"error: {feature} {needs_extra(extra)}")
 
 
 def did_you_mean(word: str, known: "list[str] | tuple[str, ...]") -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from congrue.engine.errors import InputError
+from congrue.engine.errors import InputError, needs_extra
 from congrue.engine.ir.limits import LimitError
 from congrue.engine.ir.nodes import Module
 from congrue.engine.ir.parser import CustomSyntaxError, parse
@@ -174,7 +174,7 @@ class _Chunk:
                 return
             raise self.complaint()
         if needs_jaxlib:
-            advice = "it needs the `jax` extra: pip install 'congrue[jax]'"
+            advice = "it " + needs_extra("jax")
         elif any(name in complaint.cause for name in self.spelling.in_dictionary):
             advice = "if this is the syntax of an older MLIR, name that version's tool with --mlir-opt"
         elif missing:
