@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine.errors import CongrueError
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from congrue.engine.verification.verdicts import Verdict
     from congrue.jobs import Job
     from congrue.suggesting import Suggestion
+    from congrue.views.explorer import Explorer
 
 
 class CheckFailed(CongrueError):
@@ -79,6 +81,12 @@ class Result:
     def __repr__(self) -> str:
         return f"<Result: {self.before.ops:,} ops became {self.after.ops:,}>"
 
+    def _repr_html_(self) -> str:
+        from congrue.views.markup import fragment
+        from congrue.views.results import result_view
+
+        return fragment(result_view(self))
+
     def again(self, **changes: Any) -> "Result":
         """The input optimised anew, with these fields of Options changed."""
         return replace(self.job, options=replace(self.options, **changes)).run()
@@ -97,11 +105,28 @@ class Result:
         """This run with its history kept: itself under `explain=True`, else a repeat of it."""
         return self if self.options.explain else self.again(explain=True)
 
-    def explain(self) -> "Explanation":
-        """The named steps from the input to the output."""
+    @cached_property
+    def _explanation(self) -> "Explanation":
         from congrue.engine.explanation.steps import Explanation
 
         return Explanation(self.recorded.report.history, self.options)
+
+    def explain(self) -> "Explanation":
+        """The named steps from the input to the output."""
+        return self._explanation
+
+    def explore(self, focus: str | None = None) -> "Explorer":
+        """The e-graph explorer, for a notebook. `focus` finds a value: by op, type, rule, `%arg0`, `@name` or `#12`."""
+        from congrue.views.explorer import Explorer
+
+        return Explorer(self, focus)
+
+    def save_report(self, path: str | PathLike[str]) -> None:
+        """Write every view of this result as one HTML page that needs no other file."""
+        from congrue.engine.files import replace_file
+        from congrue.views.results import report_page
+
+        replace_file(fspath(path), report_page(self))
 
     def why_not(self, rule: str) -> "Finding":
         """What kept a rule from changing the result, if anything did."""

@@ -1,17 +1,19 @@
 """`--explain`: the named steps that lead from the input to the output, and no others."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine.errors import CongrueError
+from congrue.engine.explanation.naming import Namer, parts_within, written
 from congrue.engine.explanation.proofs import Derivation, Hop, Numbering, Prover, in_order
 from congrue.engine.heads import Body
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.parser import parse
 from congrue.engine.ir.types import index_width
-from congrue.engine.language.notation import spell, to_module
+from congrue.engine.language.notation import to_module
 from congrue.engine.language.rule import Rule
 from congrue.engine.options import Options
 from congrue.engine.rewriting.batch import Batch
@@ -20,6 +22,10 @@ from congrue.engine.terms import Term, drafted, leaf, postorder
 
 if TYPE_CHECKING:
     from congrue.engine.verification.verdicts import Verdict
+
+LARGEST_SPELLED_OPERAND = 3  # in ops and leaves; a larger one gets a name
+LARGEST_WHOLE = 24  # a result of up to this size is shown in full after each step
+MOST_FOLLOWED_DERIVATIONS = 200
 
 
 @dataclass(eq=False)
@@ -35,11 +41,18 @@ class Step:
     is_backward: bool = False  # an equality, used from right to left
     terms: tuple[Term, Term] | None = None
     operands: Sequence[Term] = ()  # the terms that the text of the sides gives by name
+    definitions: dict[str, str] = field(default_factory=dict)  # of the names that appear here first
+    whole: str = ""  # the result that the step is part of, as it now stands, if that is small and says more
+
+    def context(self) -> list[tuple[str, str]]:
+        lines = [("giving", self.whole)] if self.whole else []
+        return lines + [("where", f"{name} = {text}") for name, text in self.definitions.items()]
 
     def __str__(self) -> str:
         if self.terms is None:
             return f"{self.name} (on the whole module)"
-        return f"{self.name}{' (right to left)' * self.is_backward}\n       {self.before}\n    => {self.after}"
+        lines = [("", self.before), ("=>", self.after), *self.context()]
+        return "\n".join([self.name + " (right to left)" * self.is_backward, *(f"{a:>10} {b}" for a, b in lines)])
 
     def programs(self, depth: int = 0) -> tuple[Op, Op]:
         """Two modules. What the sides share is an argument, but for its top `depth` levels."""
@@ -71,12 +84,12 @@ class Explanation(Sequence[Step]):
     @cached_property
     def steps(self) -> list[Step]:
         steps = []
-        names: dict[Term, str] = {}
+        numbers = count()
         for stage in self._stages:
             if isinstance(stage, Pass):
                 steps.append(Step(", ".join(stage.names), "", stage.before, stage.after, self.options))
             else:
-                steps += stage.steps(names, self.options)
+                steps += stage.steps(Namer(stage.batch, numbers), self.options)
         return steps
 
     def __len__(self) -> int:
@@ -108,10 +121,11 @@ class _Round:
         prover = Prover(batch)
         self.batch, self.roots, self.number = batch, prover.roots(), prover.number
 
-    def steps(self, names: dict[Term, str], options: Options) -> Iterator[Step]:
+    def steps(self, namer: Namer, options: Options) -> Iterator[Step]:
         seen: set[Derivation] = set()
         shown: set[tuple[int, int]] = set()
         for root, _, unit in self.roots:
+            wholes = self._wholes(root)
             for hop in in_order(root, seen):
                 if isinstance(hop, Hop) and (cause := hop.entry.cause):
                     numbers = self.number(hop.ends[0]), self.number(hop.ends[1])
@@ -119,11 +133,38 @@ class _Round:
                         shown.add(numbers)
                         terms = self.number.terms[numbers[0]], self.number.terms[numbers[1]]
                         operands = [self.number.terms[self.number(term)] for term in _boundary(hop.entry)]
-                        local = {term: names.setdefault(term, f"v{len(names)}") for term in operands}
+                        local = namer(operands, LARGEST_SPELLED_OPERAND)
                         rule = cause if isinstance(cause, Rule) else None
-                        before, after = (spell(term, local) for term in terms)
+                        before, after = (written(term, local) for term in terms)
                         name, function = rule.name if rule else str(cause), self.batch.units[unit].name
-                        yield Step(name, function, before, after, options, rule, not hop.is_forward, terms, operands)
+                        step = Step(name, function, before, after, options, rule, not hop.is_forward, terms, operands)
+                        if (whole := wholes.get(numbers)) and parts_within(whole, LARGEST_WHOLE):
+                            text = written(whole, namer([whole], LARGEST_WHOLE))
+                            step.whole = text if text != after else ""
+                        step.definitions = namer.definitions()
+                        yield step
+
+    def _wholes(self, root: Derivation) -> dict[tuple[int, int], Term]:
+        """For a small result: the whole of it after each step, by the numbers of the step's sides."""
+        wholes: dict[tuple[int, int], Term] = {}
+        visits = count()
+
+        def follow(derivation: Derivation, within: Callable[[Term], Term]) -> Term:
+            current = derivation.start
+            for hop in derivation.hops if next(visits) < MOST_FOLLOWED_DERIVATIONS else ():
+                before, current = hop.ends
+                if hop.entry.cause:
+                    wholes.setdefault((self.number(before), self.number(current)), within(current))
+                    continue
+                current = before
+                for place, operand in enumerate(hop.operands):
+                    put = partial(_with_operand, current, place)
+                    current = put(follow(operand, partial(_nested, within, put)))
+            return current
+
+        if parts_within(root.start, LARGEST_WHOLE):
+            follow(root, lambda term: term)
+        return wholes if next(visits) <= MOST_FOLLOWED_DERIVATIONS else {}
 
     def replay(self, options: Options) -> int:
         number, seen = self.number, set[Derivation]()
@@ -152,6 +193,14 @@ class _Round:
                 for head in self.batch.builder.evaluate(before.args[0] if before.key == "result" else before) or ()
             ]
         return self.number(after) in map(self.number, made)
+
+
+def _with_operand(term: Term, place: int, operand: Term) -> Term:
+    return Term(term.head, (*term.args[:place], operand, *term.args[place + 1 :]))
+
+
+def _nested(outer: Callable[[Term], Term], inner: Callable[[Term], Term], term: Term) -> Term:
+    return outer(inner(term))
 
 
 def _without_bodies(term: Term) -> Any:

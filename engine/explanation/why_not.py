@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from congrue.engine.explanation.naming import argument_names
 from congrue.engine.explanation.steps import Explanation
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import index_width
@@ -15,6 +16,7 @@ from congrue.engine.rewriting.batch import Batch
 from congrue.engine.rewriting.cost import SCALE
 from congrue.engine.rewriting.report import Report
 from congrue.engine.rewriting.saturation import Firing
+from congrue.engine.rewriting.scopes import NESTING_WEIGHT
 from congrue.engine.terms import Term
 
 SHOWN_LEVELS = 2
@@ -54,6 +56,8 @@ def why_not(rules: Sequence[Rule], report: Report, explanation: Explanation, opt
         chosen, forced, batch, firing = min(losses, key=lambda loss: loss[1] - loss[0])
         verb = "lost on cost" if round(forced - chosen) > 0 else "tied on cost"
         message = f"it fired and {verb}: the function costs {chosen:,.0f} without it, and {forced:,.0f} with it"
+        if any(scope.weight > 1 and scope.unit == firing.root.scope.unit for scope in batch.encoder.scopes.values()):
+            message += f" (work in a nested region counts {NESTING_WEIGHT} times)"
         return _at(name, "lost", message, batch, firing.root, {"its right side": firing.made})
     if report.fired[name]:
         return Finding(
@@ -120,7 +124,7 @@ def _at(
     name: str, outcome: str, message: str, batch: Batch, term: Term, values: dict[str, Any] | None = None
 ) -> Finding:
     scope = term.scope or next((arg.scope for arg in term.args if arg.scope), None)
-    names: dict[Term, str] = {}
+    names = argument_names(batch)
     text = _show(term, names)
     shown = {key: _show(value, names) for key, value in (values or {}).items()}
     return Finding(name, outcome, message, batch.units[scope.unit if scope else 0].name, text, shown)
@@ -135,6 +139,6 @@ def _show(value: Any, names: dict[Term, str]) -> str:
     for level in range(SHOWN_LEVELS + 1):
         for term in layer:
             if not term.constant and (term.key == "leaf" or level == SHOWN_LEVELS):
-                names.setdefault(term, f"v{len(names)}")
+                names.setdefault(term, f"v{sum(name[0] == 'v' for name in names.values())}")
         layer = [arg for term in layer if term not in names for arg in term.args]
     return f"{names[value]}: {value.type}" if value in names else spell(value, names)

@@ -6,12 +6,17 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from congrue.cli import common
 from congrue.engine.errors import CongrueError
 from congrue.engine.options import Options
 from congrue.optimizing import optimize
+
+if TYPE_CHECKING:
+    from congrue.engine.explanation.why_not import Finding
+    from congrue.results import Result
+    from congrue.suggesting import Suggestion
 
 PASSED_ON = (
     "rules", "disable", "trust_rules", "allow", "fast_math", "index_width", "apply", "mlir_opt",
@@ -33,15 +38,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     common.add_input_options(parser)
     common.add_worker_options(parser)
+    add_options(parser)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `%%mlir` takes too."""
     parser.add_argument("--mlir-print-op-generic", action="store_true", help="write the generic form")
     parser.add_argument("--stats", action="store_true", help="say what was gained, by which rules, and why it stopped")
     parser.add_argument("--check", action="store_true", help="compare the result with the input; exit 1 if they differ")
     parser.add_argument("--seed", type=int, default=0, help="for --check")
 
-    asking = parser.add_argument_group("explanations, on standard error").add_argument
+    asking = parser.add_argument_group("explanations").add_argument
     asking("--explain", action="store_true", help="show the steps from the input to the output")
     asking("--why-not", metavar="RULE", action="append", default=[], help="say what kept a rule from the result")
     asking("--suggest", action="store_true", help="say what each permission that was not granted would save")
+    asking("--report", metavar="FILE.html", help="write a page with the changes, the steps and the e-graph explorer")
 
     rules = parser.add_argument_group("rules").add_argument
     rules("--rules", metavar="FILE", type=Path, action="append", default=[], help="add the rules of a file")
@@ -77,6 +88,8 @@ def _parameter(text: str) -> tuple[str, Any]:
 def run(arguments: argparse.Namespace) -> int:
     gc.disable()
     paths = arguments.files or ["-"]
+    if arguments.report is not None:
+        _require_own_file(arguments.report, paths, arguments.output)
     sources = [(common.read_text(path), common.display_name(path)) for path in paths]
     if len(sources) == 1:
         targets, outcomes = [arguments.output], [_optimize(arguments, sources[0])]
@@ -88,6 +101,13 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"{file}:\n" * (len(sources) > 1) + notes, file=sys.stderr)
     gc.freeze()  # so that leaving does not walk the whole program once more
     return 0
+
+
+def _require_own_file(report: str, paths: list[str], output: str | None) -> None:
+    if len(paths) > 1:
+        raise CongrueError("error: --report takes one program at a time")
+    if report in ("", "-") or os.path.realpath(report) in map(os.path.realpath, (*paths, output or "-")):
+        raise CongrueError("error: --report needs a file of its own, apart from the input and the output")
 
 
 def _targets(paths: list[str], folder: str | None) -> list[str]:
@@ -110,30 +130,58 @@ def _optimize_all(arguments: argparse.Namespace, sources: list[tuple[str, str]])
 
 def _optimize(arguments: argparse.Namespace, source: tuple[str, str]) -> tuple[str, str]:
     """The output, and what there is to say about it."""
-    result = optimize(
-        source[0],
-        file=source[1],
-        default_rules=not arguments.no_default_rules,
-        params=dict(arguments.param),
-        generic=arguments.mlir_print_op_generic,
-        explain=bool(arguments.explain or arguments.why_not),
-        **{name: getattr(arguments, name) for name in (*PASSED_ON, *LIMITS)},
-    )
+    result = optimize_as_asked(arguments, *source)
     notes: list[object] = [f"remark: {remark}" for remark in result.report.remarks]
     if arguments.stats:
         notes.append(result.stats())
     elif result.report.limits:
         notes.append(f"remark: {result.report.stop_reason}")
+    if result.verdict is not None:
+        notes.append(result.verdict)
+    if arguments.explain:
+        notes.append(result.explain())
+    findings, suggestions = answers(result, arguments)
+    notes += findings
+    if suggestions is not None:
+        notes += suggestions or ["no further permission would save anything"]
+    return result.text, "\n".join(map(str, notes))
+
+
+def optimize_as_asked(arguments: argparse.Namespace, text: str, file: str, keeps_history: bool = False) -> "Result":
+    result = optimize(
+        text,
+        file=file,
+        default_rules=not arguments.no_default_rules,
+        params=dict(arguments.param),
+        generic=arguments.mlir_print_op_generic,
+        explain=bool(keeps_history or arguments.explain or arguments.why_not or arguments.report),
+        **{name: getattr(arguments, name) for name in (*PASSED_ON, *LIMITS)},
+    )
     if arguments.check:
         from congrue.results import CheckFailed
 
         result.verdict = result.check(arguments.seed).with_replay(lambda _: arguments.command_line)
         if result.verdict.status == "refuted":
+            _write_report(result, arguments, [], None)  # it shows which steps to suspect
             raise CheckFailed(result.verdict)
-        notes.append(result.verdict)
-    if arguments.explain:
-        notes.append(result.explain())
-    notes += [result.why_not(rule) for rule in arguments.why_not]
-    if arguments.suggest:
-        notes += result.suggest() or ["no further permission would save anything"]
-    return result.text, "\n".join(map(str, notes))
+    return result
+
+
+def answers(result: "Result", arguments: argparse.Namespace) -> tuple[list["Finding"], list["Suggestion"] | None]:
+    """To `--why-not` and `--suggest`. The report, which holds them, is written too."""
+    findings = [result.why_not(rule) for rule in arguments.why_not]
+    suggestions = result.suggest() if arguments.suggest else None
+    _write_report(result, arguments, findings, suggestions)
+    return findings, suggestions
+
+
+def _write_report(
+    result: "Result", arguments: argparse.Namespace, findings: list["Finding"], suggestions: list["Suggestion"] | None
+) -> None:
+    if arguments.report:
+        from congrue.progress import working
+        from congrue.views.results import report_page
+
+        with working("writing the report"):
+            page = report_page(result, findings, suggestions)
+        common.write_output(page, arguments.report)

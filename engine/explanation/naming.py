@@ -1,0 +1,69 @@
+"""Names for the terms that an explanation does not spell out: `%arg0` for a function's argument, else `v0`, `v1`, …"""
+
+import re
+from collections.abc import Iterable
+from itertools import count
+
+from congrue.engine.language.notation import spell
+from congrue.engine.rewriting.batch import Batch
+from congrue.engine.terms import Term
+
+_TYPED_CONSTANT = re.compile(r"const\([^()]*\): [^,()]+")
+
+
+def argument_names(batch: Batch) -> dict[Term, str]:
+    """As MLIR's printer numbers them."""
+    bodies = (region for unit in batch.units for region in unit.regions)
+    entries = [body[0] for body in bodies if any(op.name == "func.return" for block in body for op in block.ops[-1:])]
+    names = {value: f"%arg{place}" for block in entries for place, value in enumerate(block.arguments)}
+    return {term: names[term.source] for term in batch.builder.terms if term.key == "leaf" and term.source in names}
+
+
+def written(term: Term, names: dict[Term, str]) -> str:
+    """As `spell` has it, but beside a named value a constant does not repeat the term's own type."""
+    text, own = spell(term, names), f": {term.type}"
+    if not names or not term.args:
+        return text
+    return _TYPED_CONSTANT.sub(lambda found: found[0].removesuffix(own), text)
+
+
+def outline(term: Term) -> str:
+    """One op, without its operands or its type."""
+    if term.key == "leaf":
+        return f"{term.source.op.name}(…)" if term.source.op else "block argument"
+    text = spell(term, dict.fromkeys(term.args, "_"))
+    return text if term.constant else text.removesuffix(f": {term.type}")
+
+
+def parts_within(term: Term, most: int) -> list[Term] | None:
+    """Every part of a term written out as a tree, unless there are more than `most`."""
+    parts = [term]
+    for part in parts:
+        parts += part.args
+        if len(parts) > most:
+            return None
+    return parts
+
+
+class Namer:
+    def __init__(self, batch: Batch, numbers: "count[int] | None" = None) -> None:
+        self._names = argument_names(batch)
+        self._numbers = numbers or count()
+        self._undefined: list[Term] = []
+
+    def __call__(self, terms: Iterable[Term], most: int) -> dict[Term, str]:
+        """The names with which to spell these terms: one with at most `most` parts needs them only for its leaves."""
+        names = {}
+        for term in terms:
+            parts = parts_within(term, most)
+            for named in [term] if parts is None else (part for part in parts if part.key == "leaf"):
+                if named not in self._names:
+                    self._names[named] = f"v{next(self._numbers)}"
+                    self._undefined.append(named)
+                names[named] = self._names[named]
+        return names
+
+    def definitions(self) -> dict[str, str]:
+        """For the names that are new since the last call."""
+        terms, self._undefined = self._undefined, []
+        return {self._names[term]: f"{outline(term)}: {term.type}" for term in terms}

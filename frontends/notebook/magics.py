@@ -1,0 +1,187 @@
+"""`%%rules`, `%%mlir` and `%%check`. They take the options of the commands that they stand for."""
+
+import argparse
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from IPython.display import display
+
+from congrue import progress
+from congrue.checking import check
+from congrue.cli import opt
+from congrue.engine.errors import CongrueError, InputError
+from congrue.engine.language.library import Rules
+from congrue.engine.verification.trust import by_name, ensure_verified, remembered
+from congrue.engine.verification.verdicts import Status, Verdict
+from congrue.mlir.reading import MARKER_LINE
+from congrue.results import CheckFailed, Result
+from congrue.views.markup import Html, fragment, note
+from congrue.views.results import suggestions_view
+from congrue.views.rules import judged_view
+
+CELL = "<cell>"
+
+
+class Interrupted(KeyboardInterrupt):
+    def _render_traceback_(self) -> list[str]:
+        return ["interrupted; nothing was changed"]
+
+
+@dataclass
+class _Shown:
+    view: Html
+    text: str
+
+    def _repr_html_(self) -> str:
+        return fragment(self.view)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, magic: str, summary: str, bound: str) -> None:
+        super().__init__(f"%%{magic}", description=summary, add_help=False)
+        self.add_argument("name", metavar="NAME", nargs="?", help=f"a Python variable for the {bound}")
+
+    def error(self, message: str) -> NoReturn:
+        raise CongrueError(f"{self.prog}: error: {message} (see {self.prog}?)")
+
+    def read(self, line: str) -> argparse.Namespace:
+        try:
+            arguments = self.parse_args(shlex.split(line, comments=True))
+        except ValueError as error:
+            self.error(str(error).lower())
+        if arguments.name and not arguments.name.isidentifier():
+            self.error(f"'{arguments.name}' cannot name a Python variable")
+        return arguments
+
+
+class Magics:
+    def __init__(self, shell: Any) -> None:
+        self.shell = shell
+        self._defined: dict[str, tuple[Rules, str | None]] = {}  # by name, with the cell that each came from
+        self._cell: str | None = None  # the running one's id, where the front end gives it
+
+    @property
+    def in_use(self) -> Rules:
+        return Rules.of(rule for rules, _ in self._defined.values() for rule in rules)
+
+    def register(self) -> None:
+        rules = _Parser("rules", "Define and verify rules. %%mlir uses those that pass.", "rules that pass")
+        rules.add_argument("--effort", metavar="N", type=float, default=1, help="do N times the usual work")
+        rules.add_argument("--seed", type=int, default=0, help="for the drawn inputs")
+        rules.add_argument("--trust", action="store_true", help="also use rules that cannot be judged")
+
+        mlir = _Parser("mlir", "Optimise the cell, with the library and the rules of %%rules cells.", "result")
+        mlir.add_argument("--explore", metavar="FOCUS", nargs="?", const="", help="show the e-graph explorer")
+        mlir.add_argument("--mlir-opt", metavar="PATH", help="the *-opt program that converts custom syntax")
+        mlir.add_argument("--split-input-file", action="store_true", help="take each part between `// -----` alone")
+        mlir.set_defaults(jobs=1, scheduler=None, command_line="")
+        opt.add_options(mlir)
+
+        pair = _Parser("check", "Judge whether the program after `// -----` refines the one before it.", "verdict")
+        pair.add_argument("--both-ways", action="store_true", help="also require the converse")
+        pair.add_argument("--allow", metavar="FLAGS", action="append", default=[], help="grant fast-math flags")
+        pair.add_argument("--fast-math", action="store_true", help="grant them all")
+        pair.add_argument("--index-width", type=int, choices=(32, 64), help="default: hold for both")
+        pair.add_argument("--seed", type=int, default=0, help="for the drawn inputs")
+
+        for parser, run in ((rules, self._rules), (mlir, self._mlir), (pair, self._check)):
+            self.shell.register_magic_function(self._magic(parser, run), "cell", parser.prog.lstrip("%"))
+        self.shell.register_magic_function(self._listing, "line", "rules")
+        self.shell.events.register("pre_run_cell", self._note_cell)
+
+    def _note_cell(self, info: Any) -> None:
+        self._cell = getattr(info, "cell_id", None)
+
+    def _magic(self, parser: _Parser, run: Callable[[argparse.Namespace, str], Any]) -> Callable[[str, str], None]:
+        def magic(line: str, cell: str) -> None:
+            arguments = parser.read(line)
+            text = "\n" + cell  # so that lines have the numbers that the editor gives them
+            try:
+                value = run(arguments, text)
+            except KeyboardInterrupt:
+                raise Interrupted from None
+            except InputError as error:
+                if error.file == CELL and (quoted := text.split("\n")[error.line - 1 : error.line]):
+                    error.add_note(f"{quoted[0]}\n{'^':>{error.column}}")
+                raise
+            if arguments.name:
+                self.shell.user_ns[arguments.name] = value
+
+        magic.__doc__ = parser.format_help()
+        return magic
+
+    def _rules(self, arguments: argparse.Namespace, text: str) -> Rules:
+        families = [Rules.of(family) for family in by_name(Rules(text, CELL))]
+        verdicts: list[Verdict] = []
+        with progress.working("verifying", len(families)):
+            for family in families:
+                progress.counting(verdicts.append)(_verify(family, arguments))
+        passed = [
+            family
+            for family, verdict in zip(families, verdicts)
+            if verdict or (arguments.trust and verdict.status is Status.UNJUDGED)
+        ]
+        # Running a cell again replaces all that it defined, and a rule that fails takes its older self with it.
+        names = {verdict.subject for verdict in verdicts}
+        self._defined = {
+            name: (rules, cell)
+            for name, (rules, cell) in self._defined.items()
+            if name not in names and (cell is None or cell != self._cell)
+        } | {family.names[0]: (family, self._cell) for family in passed}
+        view = judged_view((verdict, family in passed) for family, verdict in zip(families, verdicts))
+        display(_Shown(view or note("The cell has no rules."), "\n".join(map(str, verdicts))))
+        return sum(passed, Rules())
+
+    def _listing(self, line: str) -> Rules:
+        """The rules that %%mlir adds to the library. `%rules --drop NAME…` and `%rules --clear` forget some."""
+        action, *names = line.split() or [""]
+        if action == "--drop" and names:
+            kept = self.in_use.without(*names).names
+            self._defined = {name: self._defined[name] for name in kept}
+        elif action == "--clear" and not names:
+            self._defined = {}
+        elif action:
+            raise CongrueError("%rules: error: expected nothing, --clear, or --drop and the names of rules")
+        return self.in_use
+
+    def _mlir(self, arguments: argparse.Namespace, text: str) -> Result:
+        from_files = list(map(Rules.load, arguments.rules))
+        if not arguments.trust_rules:
+            with progress.working("verifying the rules"):
+                ensure_verified(sum(from_files, Rules()))
+        arguments.rules, arguments.trust_rules = [*from_files, self.in_use], True
+        try:
+            result = opt.optimize_as_asked(arguments, text, CELL, keeps_history=arguments.explore is not None)
+        except CheckFailed as error:
+            display(error.verdict)
+            raise CongrueError("error: the optimised program differs from the input") from None
+        findings, suggestions = opt.answers(result, arguments)
+        shown: list[Any] = [result, *([result.explain()] if arguments.explain else []), *findings]
+        if suggestions is not None:
+            shown.append(_Shown(suggestions_view(suggestions), "\n".join(map(str, suggestions))))
+        if arguments.explore is not None:
+            shown.append(result.explore(arguments.explore))
+        display(*shown)
+        return result
+
+    def _check(self, arguments: argparse.Namespace, text: str) -> Verdict:
+        parts = MARKER_LINE.split(text)
+        if len(parts) != 2:
+            raise CongrueError("%%check: error: expected two programs, with a line of `// -----` between them")
+        options = {name: value for name, value in vars(arguments).items() if name != "name"}
+        verdict = check(parts[0], "\n" * parts[0].count("\n") + parts[1], files=(CELL, CELL), **options)
+        display(verdict)
+        return verdict
+
+
+def _verify(family: Rules, arguments: argparse.Namespace) -> Verdict:
+    if (arguments.effort, arguments.seed) == (1, 0):
+        return remembered(list(family))
+    from congrue.verifying import verify
+
+    return verify(family, seed=arguments.seed, effort=arguments.effort).parts[0]
