@@ -2,12 +2,14 @@
 
 Two kinds of move take turns, as in logic synthesis. A joint move picks every class anew, with each cost split among
 its users, and so finds gains that need siblings to change together. A single move changes one class and is priced
-exactly. Either is kept only if the total falls. Parts of the graph that rules left unconnected are settled apart.
+exactly. Either is kept only if the total falls, and `chains` then looks further around the result. Parts of the graph
+that rules left unconnected are settled apart.
 """
 
 import heapq
 import time
 
+from congrue.engine.rewriting.chains import Chains
 from congrue.engine.rewriting.choices import Choices, Option
 
 MOST_JOINT_MOVES = 4
@@ -38,6 +40,14 @@ def parts_of(choices: Choices, touched: set[int]) -> list[Part]:
 
 
 def extract(choices: Choices, part: Part, deadline: float) -> None:
+    _take_turns(choices, part, deadline)
+    if sum(number in choices.options for members in part for number in members) > 1:
+        chains = Chains(choices, part)
+        while chains.improve(deadline):
+            _sweep(choices, part, deadline)
+
+
+def _take_turns(choices: Choices, part: Part, deadline: float) -> None:
     estimate = _estimate(choices, part)
     for number, option in estimate.items():
         if not choices.references[number]:
