@@ -16,6 +16,12 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
+def plain(text: str) -> str:
+    """Without a byte order mark, and with one kind of line end."""
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def read_text(path: str) -> str:
     """Of a file, or of standard input for `-`."""
     name, data = display_name(path), bytearray()

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from congrue.engine.errors import CongrueError
+from congrue.engine.errors import CongrueError, missing_extra
 
 if TYPE_CHECKING:
     from congrue.engine.heads import Head
@@ -35,6 +36,8 @@ class Options:
             raise CongrueError(f"error: index_width is 32, 64 or None, not {self.index_width!r}")
         if self.extract not in ("greedy", "exact"):
             raise CongrueError(f"error: extract is 'greedy' or 'exact', not {self.extract!r}")
+        if self.extract == "exact" and not find_spec("highspy"):
+            raise missing_extra("exact extraction", "exact")
         for name in ("max_rounds", "max_iterations", "max_nodes", "max_memory", "time_limit"):
             if not getattr(self, name) >= 0:
                 raise CongrueError(f"error: {name.replace('_', ' ')} may not be {getattr(self, name)}")

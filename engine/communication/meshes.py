@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from congrue.engine.ir.attributes import DYNAMIC, read_plain
+from congrue.engine.ir.attributes import DYNAMIC, read_integers, read_plain
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.text import STRING
 
@@ -95,7 +95,7 @@ def read_axes(text: str) -> tuple[Axis, ...]:
 
 
 def find_grid(name: str, module: Op) -> Grid:
-    shape = read_plain(_declaration(module, name, ("shape",)))
+    shape = read_integers(_declaration(module, name, ("shape",)))
     return Grid(name, tuple(None if size == DYNAMIC else size for size in shape))
 
 

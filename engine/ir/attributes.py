@@ -92,14 +92,24 @@ def write_plain(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _is_integers(value: Any) -> bool:
+    """One of 64 bits, or nested lists of them."""
+    if isinstance(value, tuple):
+        return all(map(_is_integers, value))
+    return isinstance(value, int) and DYNAMIC <= value < 2**64
+
+
 def _expecting(kind: type) -> Callable[[str], Any]:
     def read(text: str) -> Any:
         value = read_plain(text)
-        if not isinstance(value, kind):
+        if not isinstance(value, kind) or (kind is not str and not _is_integers(value)):
             raise ValueError(f"expected {kind.__name__}, found {text}")
         return value
 
     return read
+
+
+read_integers = _expecting(tuple)
 
 
 def integer(type: str = "i64") -> Attribute:
@@ -109,7 +119,7 @@ def integer(type: str = "i64") -> Attribute:
 def array(element: str = "i64") -> Attribute:
     """`array<i64: 1, 2>` as a tuple."""
     return Attribute(
-        _expecting(tuple),
+        read_integers,
         lambda values: f"array<{element}: {write_plain(values)[1:-1]}>" if values else f"array<{element}>",
     )
 
@@ -149,6 +159,10 @@ def struct(name: str, **defaults: Any) -> Attribute:
         fields = {**defaults, **given}
         if len(fields) != len(defaults) or REQUIRED in fields.values():
             raise ValueError(f"expected the fields {', '.join(defaults)}, found {text}")
+        for field, value in given.items():
+            kind = type(defaults[field])
+            if kind in (int, tuple) and not (isinstance(value, kind) and _is_integers(value)):
+                raise ValueError(f"expected integers for {field}, found {text}")
         return Struct(**fields)
 
     def write(value: Struct) -> str:
@@ -162,7 +176,7 @@ BOOLEAN = Attribute(_expecting(bool), write_plain, choices=(False, True))
 UNIT = Attribute(lambda _: True, lambda _: "", default=False, choices=(False, True))
 STRING = Attribute(_expecting(str), '"{}"'.format)  # escapes stay as they are
 SYMBOL = Attribute(lambda text: text[1:].strip('"'), '@"{}"'.format)
-NESTED_INTEGERS = Attribute(_expecting(tuple), write_plain)
+NESTED_INTEGERS = Attribute(read_integers, write_plain)
 TYPE = Attribute(parse_type, str)
 CONSTANT = Attribute(parse_constant, str)
 TEXT = Attribute(str, str)  # carried along, never looked into

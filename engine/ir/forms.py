@@ -24,7 +24,7 @@ def _numbers(op: Op, name: str) -> tuple[int, ...]:
         numbers = read_plain(op.get(name) or "")
     except ValueError:
         numbers = None
-    _need(isinstance(numbers, tuple) and all(type(each) is int for each in numbers), f"integers as '{name}'")
+    _need(isinstance(numbers, tuple) and all(isinstance(each, int) for each in numbers), f"integers as '{name}'")
     return numbers
 
 
@@ -142,7 +142,7 @@ def branch_spans(branch: Op) -> list[range]:
 def _branch(op: Op) -> None:
     _need(len(branch_spans(op)) == len(op.successors), "a successor for each group of operands")
     if op.name == "cf.switch" and len(op.successors) > 1:
-        _need(f"<{len(op.successors) - 1}x" in (op.get("case_values") or ""), "a value for each case")
+        _need(len(_numbers(op, "case_values")) == len(op.successors) - 1, "a value for each case")
 
 
 _ON_BUFFERS = ("cast", "rank", "dim", "load", "collapse_shape", "expand_shape", "get_global")

@@ -9,7 +9,7 @@ from pathlib import Path
 from congrue.engine import cache as disk
 from congrue.engine import ops
 from congrue.engine.errors import CongrueError, did_you_mean
-from congrue.engine.files import read_text
+from congrue.engine.files import plain, read_text
 from congrue.engine.language import reading
 from congrue.engine.language.helpers import user_helpers
 from congrue.engine.language.rule import Rule
@@ -22,7 +22,7 @@ class Rules:
     def __init__(self, text: str = "", file: str = "<rules>") -> None:
         if not isinstance(text, str):
             raise TypeError(f"Rules takes the text of rules, not {type(text).__name__}; for a file use Rules.load")
-        self._rules = _read(Source(text.removeprefix("\ufeff"), file), False) if text else []
+        self._rules = _read(Source(plain(text), file), False) if text else []
 
     @classmethod
     def of(cls, rules: Iterable[Rule]) -> "Rules":

@@ -2,17 +2,13 @@
 
 import time
 
-from congrue.engine.errors import missing_extra
 from congrue.engine.rewriting.choices import Choices
 from congrue.engine.rewriting.extraction import move
 
 
 def extract_exactly(choices: Choices, deadline: float) -> bool:
     """Whether the picks are now proved to be the cheapest, to within the solver's tolerance."""
-    try:
-        import highspy
-    except ImportError:
-        raise missing_extra("exact extraction", "exact") from None
+    import highspy
 
     solver = highspy.Highs()
     solver.silent()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from congrue.engine.errors import InputError, needs_extra
+from congrue.engine.files import plain
 from congrue.engine.ir.limits import LimitError
 from congrue.engine.ir.nodes import Module
 from congrue.engine.ir.parser import CustomSyntaxError, parse
@@ -46,8 +47,7 @@ class Reading:
 
     def __init__(self, text: str, file: str = "<input>", mlir_opt: MlirOpt = None, split: bool = False) -> None:
         guards.check_size(text, file)
-        text = text.removeprefix("\ufeff")
-        text = re.sub("\r\n?", "\n", text) if "\r" in text else text
+        text = plain(text)
         self._chunks, line = [], 1
         for part in MARKER_LINE.split(text) if split else [text]:
             self._chunks.append(_Chunk(part, file, line, respelling.detect(part)))
@@ -117,8 +117,10 @@ class _Chunk:
         except InputError as error:
             raise self.error(error.cause, error.line, error.column, type(error)) from None
         else:
-            self.accept(module, self.text)
-            return None
+            # Comments alone are in neither form, and come back as mlir-opt gives them.
+            if next(module.op.walk(), None) or '"builtin.module"' in self.text:
+                self.accept(module, self.text)
+                return None
         guards.check_nesting(self.text, self.file)
         self.spelling.locations = locations.has_locations(self.text)
         converter = find_converter(mlir_opt)

@@ -63,7 +63,14 @@ rule s:
 
 
 @pytest.mark.parametrize(
-    "saved", [CLEAN.replace("\n", "\r\n"), "\ufeff" + CLEAN, CLEAN.replace("    ", "\t"), CLEAN.rstrip()]
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "\ufeff" + CLEAN,
+        CLEAN.replace("    ", "\t"),
+        CLEAN.rstrip(),
+    ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(saved, tmp_path):
     (tmp_path / "saved.rules").write_bytes(saved.encode())

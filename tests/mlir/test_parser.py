@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import congrue
 from congrue import mlir
 from congrue.engine.errors import InputError
 from congrue.engine.ir import limits
@@ -192,3 +193,10 @@ def test_too_large_an_input_is_refused(monkeypatch, limit, line):
     monkeypatch.setattr(limits, limit, 100)
     with pytest.raises(limits.LimitError, match="over 100 "):
         mlir.read(line * 200, mlir_opt="no-such-converter")
+
+
+@pytest.mark.parametrize("sizes", ["2 2", "2, x", "9" * 30])
+def test_an_op_whose_list_is_not_of_integers_is_left_as_it_is(sizes):
+    op = f'"stablehlo.reverse"(%x) <{{dimensions = array<i64: {sizes}>}}> : (tensor<1xi8>) -> tensor<1xi8>'
+    text = f'%x = "my.source"() : () -> tensor<1xi8>\n%y = {op}\n"my.sink"(%y) : (tensor<1xi8>) -> ()'
+    assert f"array<i64: {sizes}>" in congrue.optimize(text).text

@@ -12,7 +12,7 @@ from congrue.engine.dialects.linalg.bodies import CAST, BodyBuilder
 from congrue.engine.dialects.linalg.loops import Nest, define_structured
 from congrue.engine.heads import Body
 from congrue.engine.ir import affine
-from congrue.engine.ir.attributes import Attribute, read_plain, write_plain
+from congrue.engine.ir.attributes import Attribute, read_integers, write_plain
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import Attrs, require
 
@@ -137,7 +137,7 @@ def _check_matmul(line: str, attrs: Attrs, operands: Sequence[Type]) -> None:
 
 
 def _steps(count: int) -> Attribute:
-    return Attribute(read_plain, lambda steps: f"dense<{write_plain(steps)}> : tensor<{count}xi64>", (1,) * count)
+    return Attribute(read_integers, lambda steps: f"dense<{write_plain(steps)}> : tensor<{count}xi64>", (1,) * count)
 
 
 def _check_steps(count: int, attrs: Attrs, operands: Sequence[Type]) -> None:

@@ -40,8 +40,8 @@ def _read_groups(text: str) -> ReplicaGroups:
     if text.startswith("#"):
         fields = dict(part.split("=", 1) for part in split(re.sub(r"\b(mesh|axes)\s*=\s*", r"\1=", inside(text))))
         return ReplicaGroups((), Mesh(fields["mesh"]), read_axes(fields["axes"]))
-    rows = attributes.read_plain(text)
-    if not isinstance(rows, tuple) or not all(isinstance(row, tuple) for row in rows):
+    rows = attributes.read_integers(text)
+    if not all(isinstance(row, tuple) for row in rows):
         raise ValueError(f"expected a table, found {text}")
     return ReplicaGroups(tuple(filter(None, (tuple(each for each in row if each != -1) for row in rows))))
 

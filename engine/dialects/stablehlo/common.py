@@ -66,7 +66,9 @@ def each_by_default(kind: Attribute, neutral: Any) -> Attribute:
 
 STEPS = each_by_default(DIMENSIONS, 1)
 PADDING = each_by_default(
-    Attribute(attributes.read_plain, lambda rows: f"dense<{attributes.write_plain(rows)}> : tensor<{len(rows)}x2xi64>"),
+    Attribute(
+        attributes.read_integers, lambda rows: f"dense<{attributes.write_plain(rows)}> : tensor<{len(rows)}x2xi64>"
+    ),
     (0, 0),
 )
 
