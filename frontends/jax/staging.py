@@ -1,6 +1,7 @@
 """Tracing a function into one marked call, with the operands and the derivative that suit the optimiser."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -67,7 +68,8 @@ class Staged:
         found: list[Result] = []
         call = marked(self.run, Mark(name, partial(_noting, found, preview)))
         shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype, weak_type=each.weak_type) for each in types]
-        jax.jit(lambda *operands: call(*operands)).lower(*shapes)
+        with suppress(NotImplementedError, ValueError):  # the call may be meant for another platform, or never lowered
+            jax.jit(lambda *operands: call(*operands)).lower(*shapes)
         return any(0 < each.before.work.flops >= RECOMPUTE_GAIN * each.after.work.flops for each in found)
 
 

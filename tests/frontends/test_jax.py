@@ -284,6 +284,14 @@ def test_donation_export_and_disable_jit():
         assert optimize(lambda x: 1 if x > 0 else 2)(-1.0) == 2
 
 
+def test_tracing_needs_no_lowering_and_leaks_no_tracer():
+    foreign = jax.extend.core.Primitive("for_another_platform")
+    foreign.def_abstract_eval(lambda x: x)
+    assert jax.eval_shape(optimize(lambda x: foreign.bind(A @ x)), X).shape == (6,)
+    with jax.checking_leaks():
+        assert_same(jax.grad(lambda x: optimize(lambda y: x @ y)(x))(X), jnp.asarray(2 * X))
+
+
 def test_misuse_is_refused_at_once():
     with pytest.raises(TypeError, match="did you mean 'fast_math'"):
         optimize(fastmath=True)

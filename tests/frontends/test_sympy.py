@@ -48,6 +48,10 @@ def _explicit(formula):
         return formula.applyfunc(_explicit)
     if isinstance(formula, sp.DiagMatrix):
         return sp.ImmutableMatrix.diag(*_explicit(formula.args[0]))
+    if isinstance(formula, sp.DiagonalMatrix):
+        return sp.ImmutableMatrix.diag(*_explicit(formula.args[0]).diagonal())
+    if isinstance(formula, sp.DiagonalOf):
+        return _explicit(formula.args[0]).diagonal().T
     if not formula.args or isinstance(formula, sp.Lambda):
         return formula
     made = formula.func(*map(_explicit, formula.args))
