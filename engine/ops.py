@@ -72,6 +72,7 @@ class Payload(NamedTuple):
     terminator: str
     on_tensors: bool = False  # whether its arguments are tensors of rank 0
     optional: bool = False  # whether an empty region is allowed; it reads as None
+    combines: bool = True  # false where its arguments are not elements, so that it is always a Body
 
 
 def require(condition: object, cause: str = "") -> None:

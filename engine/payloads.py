@@ -33,7 +33,7 @@ def float_op(
         if not region and payload.optional:
             attrs[payload.name] = None
         elif _is_pure(region, payload, decoder):
-            short = _combiner(region[0], payload, head, decoder)
+            short = payload.combines and _combiner(region[0], payload, head, decoder)
             attrs[payload.name] = short or _close(region[0], operands, constant_of)
         else:
             return None

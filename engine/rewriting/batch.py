@@ -79,11 +79,22 @@ class Batch:
         if run.options.explain:
             self.kept, self.output_roots = kept, self._read_back()
             run.report.history.append(self)
+        retried = self._retry_without_gambles(kept, saturate)
         if encoded is None:
-            return []
+            return retried
         unfinished = placer.followed_links if saturation.is_saturated else kept
         least_gains = [LEAST_GAIN * cost * (unit.size > LARGE_UNIT) for unit, cost in zip(self.units, encoded)]
-        return [self.units[n] for n in sorted(unfinished) if encoded[n] - costs[n] > len(terms) + least_gains[n]]
+        gained = [n for n in sorted(unfinished) if encoded[n] - costs[n] > len(terms) + least_gains[n]]
+        return [self.units[n] for n in gained] + retried
+
+    def _retry_without_gambles(self, kept: set[int], saturate: bool) -> list[Unit]:
+        """Casts that never met their opposites must not cost a function all its other rewrites."""
+        lost = [unit for n, unit in enumerate(self.units) if n not in kept]
+        if not lost or not self.builder.has_gambled:
+            return []
+        careful = Batch(lost, self.run, self.builder.selection)
+        careful.builder.may_gamble = False
+        return careful.rewrite(saturate)
 
     def _read_back(self) -> list[Term]:
         """The roots as they now stand in the IR, for an explanation to be held against."""

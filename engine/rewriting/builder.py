@@ -33,6 +33,8 @@ class Builder:
         self.both_widths = has_index and options.index_width is None
         self.terms: list[Term] = []
         self.is_exact = True  # cleared by any rewrite that may not merge classes
+        self.may_gamble = True  # whether eager rules may add the free classes of op
+        self.has_gambled = False
         self.journal: list[Entry] | None = [] if options.explain else None
         # With `explain`, for the explorer: the rule that made each term, and the time spent matching each rule.
         self.makers: dict[int, str] = {}
@@ -155,7 +157,12 @@ class Builder:
             return False
         heads = [new.head for new in drafted(after)]
         cost = sum(self.costs[head] for head in heads if not head.constant and _FREE.isdisjoint(head.op.classes))
-        return cost <= self.costs[term.head] and self.may_move(match, scope)
+        if cost > self.costs[term.head] or not self.may_move(match, scope):
+            return False
+        if sum(self.costs[head] for head in heads if not head.constant) > self.costs[term.head]:
+            self.has_gambled = self.may_gamble
+            return self.may_gamble
+        return True
 
     def _fold(self, term: Term, scope: Scope) -> Term | None:
         whole, position = (term.args[0], term.attrs["index"]) if term.head.op is RESULT else (term, 0)
@@ -179,9 +186,11 @@ class Builder:
         constants = [arg.constant for arg in term.args if arg.constant]
         if not head.key or op.meaning is None or op.effect is Effect.PINNED:
             return None
-        if not all(type.is_static for type in head.types) or not all(each.is_decoded for each in constants):
+        is_splat = "elementwise" in op.classes and all(each.bits is not None for each in constants)
+        has_constants = all(type.is_static or (is_splat and type.kind == "vector") for type in head.types)
+        if not has_constants or not all(each.is_decoded for each in constants):
             return None
-        if "elementwise" not in op.classes or any(each.bits is None for each in constants):
+        if not is_splat:
             read = sum(map(elements, head.operand_types))
             if elements(head.type) > MOST_FOLDED_ELEMENTS or read + op.work(head).flops > MOST_FOLDED_WORK:
                 return None

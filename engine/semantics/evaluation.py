@@ -80,7 +80,9 @@ def _fold(head: Head, constants: Sequence[Constant], index_width: int) -> list[C
 
 
 def _constant(value: Datum, type: Type, splat: bool) -> Constant | None:
-    if not isinstance(value, Array) or value.element is not type.element or not type.is_static:
+    if not isinstance(value, Array) or value.element is not type.element:
+        return None
+    if not type.is_static and not (splat and type.kind == "vector"):  # a scalable vector has splats
         return None
     if (value.poison is not None and not value.poison.never()) or (not splat and value.shape != type.shape):
         return None

@@ -144,7 +144,7 @@ def _static_bounds(walk: Walk, op: Op) -> bool:
     return False
 
 
-def _is_more_static(source: Type, target: Type) -> bool:
+def is_more_static(source: Type, target: Type) -> bool:
     if source is target or not source.is_ranked or source.rank != target.rank or source.encoding != target.encoding:
         return False
     return all(size is None or size == known for known, size in zip(source.shape, target.shape))
@@ -156,12 +156,12 @@ def _absorb_casts(walk: Walk, op: Op) -> bool:
     operands, first = list(op.operands), len(op.operands) - len(op.results)
     for position, argument in enumerate(body.arguments[len(body.arguments) - len(op.results) :]):
         cast = context.producer(operands[first + position], "tensor.cast")
-        if inserts is None or cast is None or not _is_more_static(cast.operands[0].type, argument.type):
+        if inserts is None or cast is None or not is_more_static(cast.operands[0].type, argument.type):
             continue
         # These take a tensor of either type.
         takers = ("tensor.parallel_insert_slice", "tensor.extract_slice", "tensor.extract", "tensor.dim")
         users = [user for user in op.walk() if argument in context.operands(user)]
-        if not all(user.name in takers and _stays_in_bounds(user, cast.operands[0].type) for user in users):
+        if not all(user.name in takers and stays_in_bounds(user, cast.operands[0].type) for user in users):
             continue
         if any(context.resolve(insert.operands[0]) is argument for insert in inserts):
             continue
@@ -176,7 +176,7 @@ def _absorb_casts(walk: Walk, op: Op) -> bool:
     return False
 
 
-def _stays_in_bounds(user: Op, type: Type) -> bool:
+def stays_in_bounds(user: Op, type: Type) -> bool:
     """Whether the verifier will find the op's slice in bounds once the sizes are static."""
     window = (integers(user, f"static_{part}") for part in ("offsets", "sizes", "strides"))
     for extent, offset, size, stride in zip(type.shape, *window):
@@ -193,7 +193,7 @@ def _absorb_source_cast(walk: Walk, op: Op) -> bool:
 
     source, output, offsets, dynamic, strides = segments(op)
     cast = walk.context.producer(source[0], "tensor.cast")
-    if cast is None or not _is_more_static(cast.operands[0].type, source[0].type):
+    if cast is None or not is_more_static(cast.operands[0].type, source[0].type):
         return False
     sizes = mixed(integers(op, "static_sizes"), dynamic)
     kept = kept_dimensions(tuple(size if isinstance(size, int) else None for size in sizes), source[0].type.shape)
@@ -203,7 +203,7 @@ def _absorb_source_cast(walk: Walk, op: Op) -> bool:
         sizes[axis] = sizes[axis] if size is None else size
     folded = Op(op.name, properties=op.properties + op.attributes)
     set_integers(folded, "static_sizes", [size if isinstance(size, int) else DYNAMIC for size in sizes])
-    if _stays_in_bounds(folded, output[0].type):
+    if stays_in_bounds(folded, output[0].type):
         op.properties, op.attributes = folded.properties, ()
         dynamic = [size for size in sizes if isinstance(size, Value)]
         set_segments(op, [walk.context.operands(cast), output, offsets, dynamic, strides])

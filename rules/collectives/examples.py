@@ -7,11 +7,15 @@ from random import Random
 from typing import Any
 
 from congrue.engine.communication.groups import PARTITIONS, GridGroups, TableGroups
+from congrue.engine.dialects.linalg.loops import Nest
+from congrue.engine.dialects.linalg.structured import generic_attrs
+from congrue.engine.ir import affine
 from congrue.engine.ir.types import Type
 from congrue.engine.language.helpers import helper
+from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import IllTyped, lookup, require
 from congrue.engine.terms import Term, constant, leaf, term
-from congrue.rules.collectives.laws import groups_of, scheme_of
+from congrue.rules.collectives.laws import groups_of, reducer, scheme_of
 
 _ATTEMPTS = 20
 
@@ -53,6 +57,27 @@ def with_two_operands(name: str, seed: int) -> Term:
 def regathered(sliced: Term) -> Term:
     attrs = sliced.attrs
     return term("shard.all_gather", sliced, gather_axis=attrs["slice_axis"], **groups_of(sliced).attrs())
+
+
+@helper
+def reduced_again(name: str, local: str, seed: int) -> Term:
+    """A local reduction of this collective along one dimension, mostly of the same kind and from a constant."""
+    random = Random(seed)
+    made = _sampled(name, random)
+    type, kind = made.type, reducer(made)
+    require(type.is_static and type.shape and kind)
+    rank = len(type.shape)
+    cut = random.randrange(rank)
+    kept = [each for each in range(rank) if each != cut]
+    start = random.choice((MONOIDS[kind or ""].neutral(type), 1))
+    if local == "stablehlo.reduce":
+        seeded = constant(type.with_shape(()), start, "stablehlo.constant")
+        return term(local, made, seeded, dimensions=[cut], body=made.attrs[scheme_of(made).reducer])
+    init = constant(type.with_shape([type.shape[each] for each in kept]), start)
+    if local == "linalg.reduce":
+        return term(local, made, init, dimensions=[cut], body=kind)
+    nest = Nest((affine.identity(rank), affine.projection(rank, kept)), 1, frozenset({cut}))
+    return term(local, made, init, body=kind, **generic_attrs(nest))
 
 
 def _place_on_grid(groups: GridGroups, random: Random) -> Term:

@@ -77,13 +77,13 @@ def surviving_flags(flags: frozenset[str], gathered: int, x: Term) -> frozenset[
 
 
 @helper
-def strict_ops(arity: int) -> list[str]:
+def strict_ops(arity: int, flagged: bool = False) -> list[str]:
     """The elementwise ops of `arith` and `math` whose result is poison wherever an operand is."""
     return [
         op.name
         for op in ops.all_ops()
         if op.name.startswith(("arith.", "math.")) and "elementwise" in op.classes
-        if op.arity == arity
+        if op.arity == arity and (op.flags or not flagged)
     ]
 
 

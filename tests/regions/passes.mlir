@@ -293,3 +293,47 @@ func.func @round_trips(%t: tensor<4xi32>, %m: memref<4xi32>) -> (tensor<4xi32>, 
   memref.copy %flat, %m : memref<4xi32> to memref<4xi32>
   return %back, %flat, %rank : tensor<4xi32>, memref<4xi32>, index
 }
+// -----
+// LEFT: for { for { extract insert } } cast
+func.func @a_cast_moves_past_loops_that_update_in_place(%t: tensor<2x2xi8>) -> (tensor<?x?xi8>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %loose = tensor.cast %t : tensor<2x2xi8> to tensor<?x?xi8>
+  %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%a = %loose) -> tensor<?x?xi8> {
+    %s = scf.for %j = %c0 to %c2 step %c1 iter_args(%b = %a) -> tensor<?x?xi8> {
+      %v = tensor.extract %b[%j, %i] : tensor<?x?xi8>
+      %u = tensor.insert %v into %b[%i, %j] : tensor<?x?xi8>
+      scf.yield %u : tensor<?x?xi8>
+    }
+    scf.yield %s : tensor<?x?xi8>
+  }
+  return %r : tensor<?x?xi8>
+}
+// -----
+// LEFT: cast for { concat } dim
+func.func @a_loop_may_change_the_shape_that_it_carries(%t: tensor<2xi8>) -> (tensor<?xi8>, index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %loose = tensor.cast %t : tensor<2xi8> to tensor<?xi8>
+  %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%a = %loose) -> tensor<?xi8> {
+    %u = tensor.concat dim(0) %a, %a : (tensor<?xi8>, tensor<?xi8>) -> tensor<?xi8>
+    scf.yield %u : tensor<?xi8>
+  }
+  %n = tensor.dim %r, %c0 : tensor<?xi8>
+  return %r, %n : tensor<?xi8>, index
+}
+// -----
+// LEFT: dim
+func.func @a_loop_that_updates_in_place_keeps_its_size(%t: tensor<?xi8>, %v: i8) -> index {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%a = %t) -> tensor<?xi8> {
+    %u = tensor.insert %v into %a[%i] : tensor<?xi8>
+    scf.yield %u : tensor<?xi8>
+  }
+  %n = tensor.dim %r, %c0 : tensor<?xi8>
+  return %n : index
+}

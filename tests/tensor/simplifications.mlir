@@ -537,3 +537,15 @@ func.func @maps_cancel(%m: index, %n: index) -> index {
   %r = affine.apply affine_map<(d0, d1) -> (d0 - d1)>(%a, %n)
   return %r : index
 }
+
+// -----
+
+// LEFT: 2
+func.func @a_body_of_one_op_on_two_indices_is_no_reducer(%n: index) -> tensor<?x?xindex> {
+  %r = tensor.generate %n, %n {
+  ^bb0(%i: index, %j: index):
+    %sum = arith.addi %i, %j : index
+    tensor.yield %sum : index
+  } : tensor<?x?xindex>
+  return %r : tensor<?x?xindex>
+}

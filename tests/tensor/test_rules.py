@@ -101,3 +101,28 @@ def test_a_tile_of_a_tile_stays_where_it_is_written_back():
         %r = tensor.insert_slice %negated into %outer[2] [3] [1] : tensor<3xf32> into tensor<6xf32>
         return %r : tensor<6xf32> }"""
     assert "tensor<6xf32> to tensor<3xf32>" in congrue.optimize(text).text
+
+
+def test_a_cast_that_does_not_pay_spoils_no_other_rewrite():
+    text = """func.func @f(%x: tensor<8xf32>, %n: index) -> index {
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      scf.for %i = %c1 to %n step %c1 {
+        %part = tensor.extract_slice %x[%i] [%c2] [1] : tensor<8xf32> to tensor<?xf32>
+        func.call @use(%part) : (tensor<?xf32>) -> ()
+      }
+      %same = arith.muli %n, %c1 : index
+      return %same : index
+    }
+    func.func private @use(tensor<?xf32>)"""
+    assert ops_left(text) == ["scf.for", "tensor.extract_slice", "func.call", "scf.yield"]
+
+
+def test_splats_of_scalable_vectors_fold():
+    text = """func.func @f() -> vector<[4]xi64> {
+      %three = arith.constant dense<3> : vector<[4]xi32>
+      %product = arith.muli %three, %three : vector<[4]xi32>
+      %r = arith.extsi %product : vector<[4]xi32> to vector<[4]xi64>
+      return %r : vector<[4]xi64>
+    }"""
+    assert "dense<9> : vector<[4]xi64>" in congrue.optimize(text).text

@@ -12,7 +12,7 @@ from congrue.engine.ops import ANY_ELEMENT, Effect, Payload, Work, define, size_
 
 # A copy prices all dynamic shapes alike and above most static ones, so that hiding a size never looks like a saving.
 _DYNAMIC_ELEMENTS = 1 << 24
-_BODY = [Payload("body", "tensor.yield")]
+_BODY = [Payload("body", "tensor.yield", combines=False)]
 _SEGMENTS = {"operandSegmentSizes": array("i32")}
 _WINDOW = {**dict.fromkeys(WINDOW, MIXED), **_SEGMENTS}
 _GROUPS = {"reassociation": NESTED_INTEGERS}
