@@ -17,6 +17,7 @@ from typing import Any
 
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.constants import from_bits
+from congrue.engine.ir.nodes import Block, Op
 from congrue.engine.ir.types import I1, Type, index_width, parse_type
 from congrue.engine.language.library import Rules
 from congrue.engine.language.matcher import Miss
@@ -131,19 +132,30 @@ class Search:
         self._unjudged = ""
         self._work = 0
         self._repeats = 0  # instances met again since the last new one
-        self._decoder = Decoder()
+        self._decoder = Decoder(Op("builtin.module", regions=[[Block()]]))
 
     def run(self) -> Verdict:
         for attempt in itertools.count():
             if self._has_seen_enough(attempt):
                 break
             genes = self._next_genes()
-            for claim in self._examples() if self.rule.example_makers and attempt % 2 else self._claims(genes):
+            for claim in self._attempt(attempt, genes):
                 if failure := self._judge(claim, _QUICK, genes):
                     return failure[0]
         if not self.judged:
             return Verdict(Status.UNJUDGED, self._excuse())
         return self._prove()
+
+    def instances(self, attempts: int) -> Iterator[Claim]:
+        """What the rule rewrites, unjudged. Each call goes on from what the last has learnt."""
+        for attempt in range(attempts):
+            genes = self._next_genes()
+            if claims := self._attempt(attempt, genes):
+                self._fertile += [genes] if genes else []
+                yield claims[0]
+
+    def _attempt(self, number: int, genes: Genes) -> list[Claim]:
+        return self._examples() if self.rule.example_makers and number % 2 else self._claims(genes)
 
     def _has_seen_enough(self, attempts: int) -> bool:
         wanted = max(_FEWEST_INSTANCES, round(INSTANCES * self.effort))

@@ -5,7 +5,7 @@ the source runs again many times with its choices made otherwise.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -106,10 +106,10 @@ class Trial:
             ) * program.weight // 4000
             yield View.of(outcome, program, inputs.devices)
 
-    def examine(self, inputs: Inputs) -> Findings:
-        """Raises CannotRun, OutOfTime and Unjudgeable."""
+    def examine(self, inputs: Inputs, known: Sequence[View] = ()) -> Findings:
+        """`known` is the source's run on these inputs, if there was one. Raises CannotRun, OutOfTime, Unjudgeable."""
         findings = Findings()
-        for source in self.run(self.source, inputs, Watch(self.deadline)):
+        for source in known or self.run(self.source, inputs, Watch(self.deadline)):
             rows = np.flatnonzero(source.finished)
             findings.unfinished += int(np.count_nonzero(~source.undefined)) - len(rows)
             findings.defined += len(rows)

@@ -122,12 +122,13 @@ def prune(roots: Sequence[Term], cut: Collection[Term]) -> list[Term]:
     return [copies[each] for each in dict.fromkeys(loose) if copies[each].args]
 
 
-def to_text(roots: Sequence[Term], name: str = "f") -> str:
-    """A module in generic form."""
-    terms = postorder(roots)
-    function = to_function(roots, [each for each in terms if each.key == "leaf"], name)
-    module = Op("builtin.module", regions=[[Block((), [function])]])
-    declare(module, (each.head for each in terms))
+def to_text(functions: Mapping[str, Sequence[Term]]) -> str:
+    """A module in generic form, from the results of each function."""
+    terms = {name: postorder(roots) for name, roots in functions.items()}
+    leaves = {name: [each for each in found if each.key == "leaf"] for name, found in terms.items()}
+    body = Block((), [to_function(roots, leaves[name], name) for name, roots in functions.items()])
+    module = Op("builtin.module", regions=[[body]])
+    declare(module, (each.head for found in terms.values() for each in found))
     return print_module(Module(module))
 
 

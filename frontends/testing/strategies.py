@@ -90,7 +90,7 @@ def programs(
     uses = [
         (op, roots) for op in chosen for n in range(3) if (roots := dataflow.Gardener([op], liked, accepts).grow(n, 1))
     ]
-    validity = dataflow.validate([dataflow.to_text(roots) for _, roots in uses], mlir_opt)
+    validity = dataflow.validate([dataflow.to_text({"f": roots}) for _, roots in uses], mlir_opt)
     chosen = list(dict.fromkeys(op for (op, _), is_valid in zip(uses, validity) if is_valid))
     if not chosen:
         raise CongrueError("error: none of these ops takes these types")
@@ -103,7 +103,7 @@ def programs(
         made = dataflow.operations(roots)
         kept = draw(st.binary(min_size=len(made), max_size=len(made)))
         roots = dataflow.prune(roots, {each for each, byte in zip(made, kept) if not byte})
-        text = dataflow.to_text(roots)
+        text = dataflow.to_text({"f": roots})
         assume(roots and all(dataflow.validate([text], mlir_opt)))
         return text
 
