@@ -36,18 +36,33 @@ def _precisely(formula: Callable[..., Any], *arguments: float) -> float:
         return math.nan
 
 
-# The reflection and recurrence formulas take time in proportion to a negative argument.
-_LEAST_ARGUMENT = -1e4
+_DIRECT_TERMS = 16
+_BERNOULLI = ((1, 6), (-1, 30), (1, 42), (-1, 30), (5, 66), (-691, 2730), (7, 6), (-3617, 510), (43867, 798))
 
 
-def _zeta(x: float, q: float) -> float:
-    if x == 1 or (x > 1 and q <= 0 and q.is_integer() and x % 2 == 0):
-        return math.inf
-    if not (x > 1 and q > _LEAST_ARGUMENT) or (q <= 0 and not x.is_integer()):
-        return math.nan
-    if x > 2000 and q > 0:  # only the first term counts
-        return 1.0 if q == 1 else 0.0 if q > 1 else math.inf
-    return _precisely(lambda mp, *given: mp.zeta(*given), x, q)
+def _hurwitz(x: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """For x > 1 and q > 0, by Euler and Maclaurin's formula. mpmath takes seconds on some arguments."""
+    start = q + _DIRECT_TERMS
+    term = start**-x
+    total, term = start ** (1 - x) / (x - 1) + term / 2, term * x / start / 2
+    for turn, (numerator, denominator) in enumerate(_BERNOULLI, 1):
+        total = total + term * numerator / denominator
+        term = term * (x + 2 * turn - 1) / start * (x + 2 * turn) / start / ((2 * turn + 1) * (2 * turn + 2))
+    return sum(((q + step) ** -x for step in reversed(range(_DIRECT_TERMS))), np.nan_to_num(total))
+
+
+@np.errstate(all="ignore")
+def _zeta(x: np.ndarray, q: np.ndarray) -> np.ndarray:
+    x, q = np.broadcast_arrays(np.asarray(x, np.longdouble), np.asarray(q, np.longdouble))
+    part, sign = q - np.floor(q), np.where(x % 2, -1, 1)
+    found = np.array(_hurwitz(x, np.where(q > 0, q, part)))
+    if (low := q < 0).any():  # the negative terms are those of two other sums, mirrored
+        power, mirror = x[low], np.ceil(q[low]) - q[low]
+        found[low] = found[low] + sign[low] * _hurwitz(power, mirror) - sign[low] * _hurwitz(power, 1 - q[low])
+    is_pole = (q <= 0) & (part == 0)
+    is_real = (x > 1) & ((q > 0) | ((x == np.floor(x)) & ~is_pole))
+    is_infinite = (x == 1) | ((x > 1) & is_pole & (x % 2 == 0))
+    return np.where(is_infinite, np.inf, np.where(is_real, found, np.nan)).astype(np.float64)
 
 
 def _digamma(x: float) -> float:
@@ -56,11 +71,15 @@ def _digamma(x: float) -> float:
     return _precisely(lambda mp, at: mp.digamma(at) if at > 0 else mp.digamma(1 - at) - mp.pi / mp.tan(mp.pi * at), x)
 
 
-def _polygamma(order: float, x: float) -> float:
-    if order < 0 or not order.is_integer():
-        return math.nan
-    factorial = math.gamma(order + 1) if order <= 170 else math.inf
-    return (1 if order % 2 else -1) * factorial * _zeta(order + 1, x) if order else _digamma(x)
+_factorial = np.vectorize(lambda n: math.gamma(n + 1) if 0 <= n <= 170 else math.inf, [np.float64])
+
+
+@np.errstate(all="ignore")
+def _polygamma(order: np.ndarray, x: np.ndarray) -> np.ndarray:
+    order, x = np.broadcast_arrays(order, x)
+    found = np.array(np.where(order % 2, 1, -1) * _factorial(order) * _zeta(order + 1, x))
+    found[order == 0] = FUNCTIONS["digamma"](x[order == 0])
+    return np.where((order >= 0) & (order % 1 == 0), found, np.nan)
 
 
 def _bessel_i1e(x: float) -> float:
@@ -69,7 +88,8 @@ def _bessel_i1e(x: float) -> float:
     return _precisely(lambda mp, at: mp.besseli(1, at) * mp.exp(-abs(at)), x)
 
 
-for _function in (_erf_inv, _zeta, _digamma, _polygamma, _bessel_i1e):
+FUNCTIONS.update(zeta=_zeta, polygamma=_polygamma)
+for _function in (_erf_inv, _digamma, _bessel_i1e):
     FUNCTIONS[_function.__name__[1:]] = np.vectorize(_function, [np.float64])
 for _name in (
     "acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh", "tan", "erf", "erfc", "lgamma", "erf_inv",
