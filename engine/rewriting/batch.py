@@ -64,7 +64,7 @@ class Batch:
             for unit in self.units:
                 self.encoder.unit(unit.regions, unit.decoder)
             input_size = len(terms)
-            self.classes = saturation.run() if saturate else Classes(terms)
+            self.classes = saturation.run(self.encoder.roots) if saturate else Classes(terms)
         self.choices = choices = Choices(self.classes, self.encoder.roots, run.costs)
         encoded = self.costs() if choices.options else None
         if choices.options:

@@ -7,15 +7,17 @@ import resource
 import sys
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from congrue.engine.language.rule import Match, Outline, Rule
+from congrue.engine.ops import elements
 from congrue.engine.rewriting.builder import Builder
 from congrue.engine.rewriting.classes import Classes
 from congrue.engine.rewriting.egraph import EGraph
 from congrue.engine.rewriting.report import Entry
 from congrue.engine.rewriting.selection import keys_of
+from congrue.engine.rewriting.uses import note_uses
 from congrue.engine.terms import Term
 
 # In one iteration a rule may add this many nodes more than the input has; its other matches wait.
@@ -50,6 +52,7 @@ class Saturation:
         self._keys: set[str] = set()
         self._unreached: list[tuple[set[str], Outline, list[Rule]]] = []
         self._watched: dict[int, tuple[Outline, list[Rule]]] = {}
+        self._by_ops: dict[tuple[str, str | None], list[int]] = {}  # the patterns, by root op and first operand's
         self.instances: dict[tuple[Any, ...], Term] = {}
         self._tried: set[tuple[int, Term]] = set()
         self._waiting: dict[Rule, deque[tuple[Term, Term]]] = {}
@@ -63,11 +66,12 @@ class Saturation:
         if egraph := self._load():
             egraph.start_search()
 
-    def run(self) -> Classes:
+    def run(self, roots: Iterable[Term] = ()) -> Classes:
         self.input_size = len(self.builder.terms)
         self._most_megabytes = _peak_megabytes() + self.builder.options.max_memory
         try:
             if not self._is_exhausted() and (egraph := self._load()):
+                note_uses(self.builder.terms, roots)
                 self._iterate(egraph)
         except TimeoutError:
             self.builder.report.hit("time")
@@ -85,7 +89,10 @@ class Saturation:
             self._egraph = EGraph(self.deadline)
         if self._egraph:
             for outline, rules in reached:
-                self._watched[self._egraph.watch(outline)] = outline, rules
+                number = self._egraph.watch(outline)
+                self._watched[number] = outline, rules
+                first = outline[4][2] if len(outline) > 4 and outline[4][0] == "op" else None
+                self._by_ops.setdefault((outline[2], first), []).append(number)
             self._egraph.add(terms[self._loaded :])
             self._loaded = len(terms)
         return self._egraph
@@ -158,12 +165,13 @@ class Saturation:
         for count, (number, *nodes) in enumerate(rows):
             if not count % 4096 and self._is_exhausted():
                 return
-            outline, rules = self._watched[number]
-            instance = self._instance(outline, iter(nodes))
-            if (number, instance) not in self._tried:
-                self._tried.add((number, instance))
-                for rule in rules:
-                    self._waiting.setdefault(rule, deque()).append((terms[nodes[0]], instance))
+            self._wait(number, terms[nodes[0]], self._instance(self._watched[number][0], iter(nodes)))
+
+    def _wait(self, number: int, root: Term, instance: Term) -> None:
+        if (number, instance) not in self._tried:
+            self._tried.add((number, instance))
+            for rule in self._watched[number][1]:
+                self._waiting.setdefault(rule, deque()).append((root, instance))
 
     def _instance(self, outline: Outline, nodes: Iterator[int]) -> Term:
         """A match as one plain term: the matched ops, with each other operand's class given by its leader."""
@@ -192,17 +200,32 @@ class Saturation:
     def _apply(self) -> None:
         builder, terms = self.builder, self.builder.terms
         grown: Counter[str] = Counter()
-        for rule in sorted(self._waiting, key=lambda rule: not rule.collapses):
-            queue = self._waiting[rule]
-            while queue and grown[rule.name] < GROWTH_PER_ITERATION + self.input_size and not self._is_exhausted():
-                root, instance = queue.popleft()
-                for match in builder.matches(rule, instance, builder.options.allow, both_widths=builder.both_widths):
-                    before = len(terms)
-                    self._fire(rule, root, instance, match)
-                    grown[rule.name] += len(terms) - before
-            if not queue:
-                del self._waiting[rule]
+        quota = GROWTH_PER_ITERATION + self.input_size
+        while ready := [rule for rule in self._waiting if grown[rule.name] < quota and not self._is_exhausted()]:
+            for rule in sorted(ready, key=lambda rule: not rule.collapses):
+                queue = self._waiting[rule]
+                while queue and grown[rule.name] < quota and not self._is_exhausted():
+                    root, instance = queue.popleft()
+                    for match in builder.matches(
+                        rule, instance, builder.options.allow, both_widths=builder.both_widths
+                    ):
+                        before = len(terms)
+                        self._fire(rule, root, instance, match)
+                        grown[rule.name] += len(terms) - before
+                        for made in terms[before:] if root.head.type.kind == "tensor" else ():
+                            self._follow(root, made)
+                if not queue:
+                    del self._waiting[rule]
         builder.report.grown.update(grown)
+
+    def _follow(self, root: Term, made: Term) -> None:
+        """An op that takes a part, once moved onto an older operand, goes on at once: a layer is not an iteration."""
+        if made.key != root.key or not made.args or made.args[0].id >= min(root.args[0].id, self.input_size):
+            return
+        if elements(made.type) < elements(made.args[0].type):
+            for operand in (made.args[0].key, None):
+                for number in self._by_ops.get((made.key, operand), ()):
+                    self._wait(number, made, made)
 
     def _fire(self, rule: Rule, root: Term, instance: Term, match: Match) -> None:
         builder, classes = self.builder, self.classes
@@ -211,7 +234,10 @@ class Saturation:
         ):
             return
         builder.is_exact = True
+        before = len(builder.terms)
         made = builder.fire(rule, instance, match, root.scope)
+        if made.head.type.kind == "tensor":
+            note_uses(builder.terms[before:], [made])
         if builder.journal is not None:
             self.firings.append(Firing(rule, root, made, builder.report.iterations))
         if made is root:

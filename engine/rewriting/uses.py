@@ -1,0 +1,34 @@
+"""Who uses each tensor. A guard may steer by this, but no rewrite may be right because of it."""
+
+from collections.abc import Iterable, Sequence
+
+from congrue.engine.terms import Term
+
+_USERS = "users"
+
+
+def note_uses(terms: Sequence[Term], roots: Iterable[Term]) -> None:
+    """For the newest terms: their uses by each other, as far as the roots reach. Older terms keep theirs."""
+    users: dict[Term, list[Term | None]] = {}
+    for root in roots:
+        if root.head.type.kind == "tensor":
+            users.setdefault(root, []).append(None)
+    for term in reversed(terms) if users else ():
+        if term in users:
+            term.facts = term.facts or {}
+            term.facts[_USERS] = tuple(users[term])
+        elif term.head.type.kind != "results":
+            continue
+        for arg in term.args:
+            users.setdefault(arg, []).append(term)
+
+
+def original(term: Term) -> Term:
+    """The term of the e-graph that a matched subterm stands for."""
+    return term.source if term.id < 0 and type(term.source) is Term else term
+
+
+def users_of(term: Term) -> tuple[Term | None, ...]:
+    """One entry per use; None for a use by the skeleton. Empty where nothing is known."""
+    facts = original(term).facts
+    return facts.get(_USERS, ()) if facts else ()

@@ -1,0 +1,1 @@
+"""Compute only what is used, and multiply in the cheapest order."""

@@ -1,0 +1,197 @@
+"""Writes networks back as StableHLO: masks become relabellings and gathers, and the rest is multiplied in order."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from congrue.engine.dialects.stablehlo.elementwise import natural_order
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import require
+from congrue.engine.terms import Term, term
+from congrue.rules.algebra.factors import (
+    ADD,
+    COMPARE,
+    CONVERT,
+    NEGATE,
+    SELECT,
+    SUBTRACT,
+    Factor,
+    Label,
+    Labels,
+    arranged,
+    contracted,
+    count,
+    mapped,
+    number,
+    reshaped,
+    shape_for,
+    summed,
+    union,
+)
+from congrue.rules.algebra.networks import Mask, Network, Reading
+from congrue.rules.algebra.orders import best_order
+from congrue.rules.algebra.picks import Pick, counting, looking_up, picked
+from congrue.rules.algebra.progressions import progression
+from congrue.rules.stablehlo.numbers import bounds
+
+
+def written(reading: Reading, type: Type) -> Term:
+    """The term of this type that the reading describes."""
+    networks = [unmasked(each, reading.output, type) for each in reading.networks]
+    return reshaped(arranged(total(networks, reading.output, type, reading.precision), reading.output), type.shape)
+
+
+def total(networks: Sequence[Network], output: Labels, like: Type, precision: Sequence[str]) -> Factor:
+    first, *rest = sorted(networks, key=lambda each: each.is_negative)
+    made = product(first, output, like, precision, first.is_negative)
+    for network in rest:
+        part = product(network, output, like, precision)
+        labels = tuple([label for label in output if label in made.labels or label in part.labels])
+        made = mapped(SUBTRACT if network.is_negative else ADD, labels, made, part)
+    return made
+
+
+def product(network: Network, output: Labels, like: Type, precision: Sequence[str], negated: bool = False) -> Factor:
+    """The factors multiplied in the best order, with the scalars applied where there are the fewest elements."""
+    present = union(*[each.labels for each in network.factors])
+    scalars = [each for each in network.factors if not each.labels]
+    if (copies := count([label for label in network.summed if label not in present])) > 1:
+        scalars.append(number(like, copies))
+        require(like.element.text != "f16" or copies <= 65504, "the number of terms overflows")
+    scalars = [
+        reduce(lambda a, b: contracted(a, b, (), precision), alike)
+        for divides in (False, True)
+        if (alike := [each for each in scalars if each.divides == divides])
+    ]
+    tensors = [each for each in network.factors if each.labels]
+    if all(each.divides for each in tensors):
+        tensors.append(scalars.pop(0) if scalars and not scalars[0].divides else number(like, 1))
+    order = best_order([each.labels for each in tensors], output)
+    steps, made = order.steps(), dict[int, Factor]()
+    undivided: set[int] = set()
+    for step in steps:
+        if (
+            (id(step.left) in undivided or id(step.right) in undivided)
+            if step.left
+            else not tensors[step.factor].divides
+        ):
+            undivided.add(id(step))
+    smallest = min((step for step in steps[::-1] if id(step) in undivided), key=lambda step: count(order.kept(step)))
+    for step in steps:
+        keep = output if step is order.root else order.kept(step)
+        if step.left:
+            part = contracted(made[id(step.left)], made[id(step.right)], keep, precision, step is order.root)
+        else:
+            part = summed(tensors[step.factor], keep)
+        if step is smallest:
+            for each in scalars:
+                part = contracted(part, each, part.labels, precision)
+            part = mapped(NEGATE, part.labels, part) if negated else part
+        made[id(step)] = part
+    return made[id(order.root)]
+
+
+def unmasked(network: Network, output: Labels, like: Type) -> Network:
+    """The same sum without the terms that masks make zero, and with any other mask as a factor."""
+    if not network.masks:
+        return network
+    factors, sums, pending = list(network.factors), list(network.summed), list(network.masks)
+    lookups: list[Mask] = []
+    while pending:
+        mask = pending.pop()
+        ends = (*mask.labels, *mask.indices.labels)
+        if not _is_identity(mask) or (ends[0] is not ends[1] and ends[0] in output and ends[1] in output):
+            lookups.append(mask)
+        elif ends[0] is not ends[1]:
+            old, new = ends if ends[0] in sums else ends[::-1]
+            sums.remove(old)
+            factors = [_renamed(each, old, new) for each in factors]
+            pending, lookups = (
+                [
+                    Mask(tuple([new if at is old else at for at in m.labels]), _renamed(m.indices, old, new))
+                    for m in masks
+                ]
+                for masks in (pending, lookups)
+            )
+    for mask in lookups:
+        label, uses = mask.labels[0], [at for each in lookups for at in (*each.labels, *each.indices.labels)]
+        if len(mask.labels) == 1 and label in sums and uses.count(label) == 1:
+            sums.remove(label)
+            factors = _looked_up(factors, label, mask.indices, like)
+        else:
+            factors.append(_as_factor(mask, like))
+    return Network(factors, [], tuple(sums), network.is_negative)
+
+
+def _is_identity(mask: Mask) -> bool:
+    is_square = len(mask.labels) == 1 and shape_for(mask.labels) == shape_for(mask.indices.labels)
+    return is_square and progression(mask.indices.term) == (0, (1,))
+
+
+def _renamed(factor: Factor, old: Label, new: Label) -> Factor:
+    """Where it had both labels, its diagonal."""
+    if old not in factor.labels:
+        return factor
+    part = picked(factor.term, [Pick(new if label is old else label) for label in factor.labels])
+    return part._replace(divides=factor.divides)
+
+
+def _looked_up(factors: Sequence[Factor], label: Label, index: Factor, like: Type) -> list[Factor]:
+    """The factors at `label = index`. An index that is out of range selects nothing, where a gather would clamp."""
+    found, is_inside = [], _is_inside(index, label.size)
+    for factor in factors:
+        if label in factor.labels:
+            picks = [looking_up(index, None, label.size) if at is label else Pick(at) for at in factor.labels]
+            factor = picked(factor.term, picks)._replace(divides=factor.divides)
+            if is_inside and not factor.divides:
+                labels = union(factor.labels, index.labels)
+                factor, is_inside = mapped(SELECT, labels, is_inside, factor, number(like, 0)), None
+        found.append(factor)
+    return [*found, _converted(is_inside, like.element)] if is_inside else found
+
+
+def _is_inside(index: Factor, size: int) -> Factor | None:
+    """Where the index is in range; None if it is everywhere."""
+    low, high = bounds(index.term)
+    tests = [
+        _compared(index, way, number(index.term.type, edge))
+        for way, edge, may_fail in (("GE", 0, low < 0), ("LT", size, high >= size))
+        if may_fail
+    ]
+    return reduce(lambda a, b: mapped("stablehlo.and", index.labels, a, b), tests) if tests else None
+
+
+def _compared(a: Factor, direction: str, b: Factor) -> Factor:
+    order = natural_order(a.term.type)
+    return mapped(COMPARE, union(a.labels, b.labels), a, b, comparison_direction=direction, compare_type=order)
+
+
+def _converted(factor: Factor, element: Type) -> Factor:
+    return Factor(term(CONVERT, factor.term, type=factor.term.type.with_element(element)), factor.labels)
+
+
+def _as_factor(mask: Mask, like: Type) -> Factor:
+    positions = counting(Label(count(mask.labels)), mask.indices.term.type.element).term
+    return _converted(
+        _compared(mask.indices, "EQ", Factor(reshaped(positions, shape_for(mask.labels)), mask.labels)), like.element
+    )
+
+
+def scattered(values: Factor, mask: Mask, keep: Labels) -> Factor:
+    """The sum of `mask * values` over the labels of the index, each row added into the place that its index names."""
+    (label,), index = mask.labels, mask.indices
+    require(label not in values.labels and not any(each in keep for each in index.labels), "it is no scatter")
+    windows = tuple([each for each in values.labels if each not in index.labels])
+    require(all(each in keep for each in windows) and not values.divides, "it is no scatter")
+    numbers = Struct(
+        update_window_dims=range(len(index.labels), len(index.labels) + len(windows)),
+        inserted_window_dims=[0],
+        input_batching_dims=(),
+        scatter_indices_batching_dims=(),
+        scatter_dims_to_operand_dims=[0],
+        index_vector_dim=len(index.labels),
+    )
+    zeros = arranged(number(values.term.type, 0), (label, *windows))
+    updates = arranged(values, index.labels + windows)
+    made = term("stablehlo.scatter", zeros, index.term, updates, scatter_dimension_numbers=numbers, body=ADD)
+    return Factor(made, (label, *windows))

@@ -1,0 +1,120 @@
+"""Chains of `linalg` products, read through transposes and written back in the cheapest order."""
+
+from congrue.engine.dialects.linalg.loops import nest_of
+from congrue.engine.ir import affine
+from congrue.engine.ir.types import Type
+from congrue.engine.language.helpers import helper
+from congrue.engine.ops import IllTyped, require
+from congrue.engine.rewriting.uses import original, users_of
+from congrue.engine.terms import Term, constant, term
+from congrue.rules.algebra.factors import Factor, Label, Labels, is_plain, is_splat, shape_for, union
+from congrue.rules.algebra.networks import MOST_FACTORS, is_ring
+from congrue.rules.algebra.orders import best_order
+from congrue.rules.algebra.regrouping import freed, is_inner, is_shared, new_ops, price
+from congrue.rules.linalg.layouts import uniform
+
+_TRANSPOSE = "linalg.transpose"
+# Each with the labels of its operands and its result.
+_NAMED = {
+    "linalg.matmul": "mk kn mn",
+    "linalg.matvec": "mk k m",
+    "linalg.vecmat": "k kn n",
+    "linalg.dot": "k k ",
+    "linalg.batch_matmul": "bmk bkn bmn",
+    "linalg.batch_matvec": "bmk bk bm",
+    "linalg.batch_vecmat": "bk bkn bn",
+}
+PRODUCTS = (*_NAMED, "linalg.batch_reduce_matmul", "linalg.contract")
+
+
+def _is_product(x: Term) -> bool:
+    element = x.type.element if x.key in PRODUCTS else None
+    return bool(element) and is_ring(x.type) and all(is_plain(a) and a.type.element is element for a in x.args)
+
+
+def _starts_from_zero(x: Term) -> bool:
+    value = uniform(x.args[2])
+    return bool(value and is_splat(value, 0))
+
+
+def _read(root: Term, through_shared: bool) -> tuple[list[Factor], Labels, dict[Term, None]]:
+    """The factors, the labels of the result, and the ops that they replace."""
+    output = tuple(map(Label, root.type.shape))
+    factors, ops, pending = list[Factor](), dict[Term, None](), [Factor(root, output)]
+    while pending:
+        x, labels, _ = factor = pending.pop()
+        is_own = through_shared or not is_shared(x)
+        has_room = len(factors) + len(pending) < MOST_FACTORS and original(x).scope is root.scope
+        if x.key == _TRANSPOSE and is_plain(x.args[0]):
+            own = dict(zip(x.attrs["permutation"], labels))
+            pending.append(Factor(x.args[0], tuple([own[at] for at in range(len(labels))])))
+        elif x is root or (is_own and has_room and _is_product(x) and _starts_from_zero(x)):
+            nest = nest_of(x.head)
+            loops = list(map(Label, nest.extents([each.type.shape for each in x.args])))
+            for loop, label in zip(nest.maps[2].projection or (), labels):
+                loops[loop] = label
+            for operand, map_ in list(zip(x.args, nest.maps))[1::-1]:
+                pending.append(Factor(operand, tuple([loops[loop] for loop in map_.projection or ()])))
+        else:
+            factors.append(factor)
+            continue
+        ops[x] = None
+    return factors, output, ops
+
+
+def _zeros(type: Type) -> Term:
+    return term("linalg.fill", constant(type.element, 0), term("tensor.empty", type=type))
+
+
+def _multiplied(a: Factor, b: Factor, labels: Labels, init: Term) -> Term:
+    """A named op where one fits, else a `matmul` that reads its operands transposed, else a `contract`."""
+    loops = union(labels, a.labels, b.labels)
+    for first, second in ((a, b), (b, a)):
+        given = (first.labels, second.labels, labels)
+        for name, line in _NAMED.items():
+            pairs = {pair for letters, own in zip(line.split(" "), given) for pair in zip(letters, own)}
+            if list(map(len, line.split(" "))) == list(map(len, given)) and len(pairs) == len(loops) == len(
+                dict(pairs)
+            ):
+                return term(name, first.term, second.term, init)
+    for name in ("linalg.matmul", "linalg.batch_matmul", "linalg.contract"):
+        for first, second in ((a, b), (b, a)):
+            maps = [
+                affine.projection(len(loops), map(loops.index, each)) for each in (first.labels, second.labels, labels)
+            ]
+            try:
+                if name == "linalg.contract" or len(a.labels) == len(b.labels) == len(labels):
+                    return term(name, first.term, second.term, init, indexing_maps=maps)
+            except IllTyped:
+                continue
+    raise IllTyped("no contraction fits")
+
+
+@helper
+def reordered_chain(root: Term, through_shared: bool) -> Term | None:
+    """The chain that ends in this product, in the order with the fewest multiplications, if that is another."""
+    if not _is_product(root) or (is_inner(root, PRODUCTS, [_TRANSPOSE]) and _is_step(root)):
+        return None
+    factors, output, ops = _read(root, through_shared)
+    require(len(factors) > 2, "there is only one product")
+    require(not through_shared or any(is_shared(each) for each in ops if each is not root), "nothing is shared")
+    order, made = best_order([each.labels for each in factors], output, only_sums=True), dict[int, Factor]()
+    for step in order.steps():
+        if not step.left:
+            made[id(step)] = factors[step.factor]
+            continue
+        a, b = made[id(step.left)], made[id(step.right)]
+        kept = order.kept(step)
+        batch = [label for label in a.labels if label in b.labels]
+        labels = output if step is order.root else tuple([at for at in union(batch, a.labels, b.labels) if at in kept])
+        init = root.args[2] if step is order.root else _zeros(root.type.with_shape(shape_for(labels)))
+        made[id(step)] = Factor(_multiplied(a, b, labels, init), labels)
+    result = made[id(order.root)].term
+    old = price(each for each in (ops if through_shared else freed(ops)) if each.key != _TRANSPOSE)
+    return result if price(each for each in new_ops(result, ops) if each.key in PRODUCTS).flops < old.flops else None
+
+
+def _is_step(x: Term) -> bool:
+    """Whether its one user will read through it: as a factor, not as what that adds to."""
+    (user,) = users_of(x)
+    return _starts_from_zero(x) and user is not None and (user.key == _TRANSPOSE or original(x) in user.args[:2])

@@ -1,0 +1,76 @@
+"""Takes a common factor out of a sum of products, wherever it stands in each."""
+
+from collections.abc import Sequence
+
+from congrue.engine.language.helpers import helper
+from congrue.engine.ops import elements
+from congrue.engine.rewriting.uses import original
+from congrue.engine.terms import Term
+from congrue.rules.algebra.building import total, written
+from congrue.rules.algebra.factors import ADD, LAYOUTS, NEGATE, RESHAPE, SUBTRACT, Factor, Label, Labels, union
+from congrue.rules.algebra.networks import Network, Reading, dissolves, read
+from congrue.rules.algebra.regrouping import freed, is_near_product, is_shared, new_ops, price
+
+MOST_TRIED = 3
+
+
+def _summands(root: Term) -> set[Term]:
+    """The additions that make up the sum at the root, above any product."""
+    found, pending = set(), [root]
+    for x in pending:
+        if x.key in (ADD, SUBTRACT, NEGATE, *LAYOUTS) and (x is root or not is_shared(x)) and len(pending) < 64:
+            found.add(x)
+            pending += x.args
+    return found
+
+
+def _role(factor: Factor, output: Labels) -> tuple[object, ...]:
+    """Equal for one tensor in two products, if it meets the output in the same way in both."""
+    x = factor.term.args[0] if factor.term.key == RESHAPE else factor.term
+    identity = x.head if x.constant else original(x)
+    return identity, factor.divides, *[label if label in output else label.size for label in factor.labels]
+
+
+def _pulled_out(reading: Reading, places: dict[int, int], root: Term) -> Term:
+    """`places` gives the position of the common factor in each network that has it."""
+    first = min(places)
+    common, rests = reading.networks[first].factors[places[first]], []
+    for number, place in places.items():
+        network = reading.networks[number]
+        names = dict(zip(network.factors[place].labels, common.labels))
+
+        def renamed(labels: Sequence[Label], names: dict[Label, Label] = names) -> Labels:
+            return tuple([names.get(label, label) for label in labels])
+
+        factors = [each._replace(labels=renamed(each.labels)) for at, each in enumerate(network.factors) if at != place]
+        sums = tuple([label for label in network.summed if label not in names])
+        rests.append(Network(factors, [], sums, network.is_negative))
+    inner = total(rests, union(common.labels, reading.output), root.type, reading.precision)
+    sums = tuple([label for label in common.labels if label not in reading.output])
+    others = [each for number, each in enumerate(reading.networks) if number not in places]
+    networks = [Network([common, inner], [], sums), *others]
+    return written(Reading(networks, reading.output, {}, [], reading.precision), root.type)
+
+
+@helper
+def factored_sum(root: Term) -> Term | None:
+    if not (dissolves(root) and is_near_product(root)):
+        return None
+    sums = _summands(root)
+    reading = read(root, lambda x, is_kept: x in sums or not (is_kept or x.key in (ADD, SUBTRACT)), is_shared, most=8)
+    groups: dict[tuple[object, ...], dict[int, int]] = {}
+    sizes = {}
+    for number, network in enumerate(reading.networks):
+        for place, factor in enumerate(network.factors):
+            role = _role(factor, reading.output)
+            groups.setdefault(role, {}).setdefault(number, place)
+            sizes[role] = elements(factor.term.type)
+    roles = sorted(
+        (role for role in groups if len(groups[role]) > 1), key=lambda role: -sizes[role] * len(groups[role])
+    )
+    best, least = None, price(freed(reading.ops))
+    for role in roles[:MOST_TRIED]:
+        made = _pulled_out(reading, groups[role], root)
+        if (new := price(new_ops(made, reading.ops))).beats(least):
+            best, least = made, new
+    return best

@@ -1,0 +1,88 @@
+"""Identity, diagonal and one-hot tensors: those with at most one element that is not zero along some dimension."""
+
+from typing import NamedTuple
+
+from congrue.engine.ir.types import I32, tensor
+from congrue.engine.terms import Analysis, Term, term
+from congrue.rules.algebra.factors import (
+    BROADCAST,
+    COMPARE,
+    CONVERT,
+    LAYOUTS,
+    SELECT,
+    beneath_layouts,
+    is_plain,
+    is_splat,
+)
+from congrue.rules.algebra.picks import everything, picked
+from congrue.rules.algebra.progressions import is_index, progression
+from congrue.rules.stablehlo.numbers import is_natural
+from congrue.rules.stablehlo.operands import filled
+
+
+class OneHot(NamedTuple):
+    """Zero, except where the position along `dimension` is `indices`, which may vary along other dimensions."""
+
+    dimension: int
+    indices: Term
+    places: tuple[int, ...]  # the dimension that each of the index's runs along
+    values: Term | None = None  # what stands there, in the shape of the whole; None for ones
+
+
+def _of_comparison(x: Term) -> OneHot | None:
+    if x.attrs["comparison_direction"] != "EQ" or not (
+        is_index(x.args[0]) and is_natural(x.attrs["compare_type"], x.args[0])
+    ):
+        return None
+    whole = everything(x.type.shape)
+    places = {each.label: at for at, each in enumerate(whole)}
+    for positions, other in (x.args[::-1], x.args):
+        known = progression(positions)
+        if known and not known.start and [step for step in known.steps if step] == [1]:
+            dimension, index = known.steps.index(1), picked(other, whole)
+            if whole[dimension].label not in index.labels:
+                return OneHot(dimension, index.term, tuple([places[label] for label in index.labels]))
+    return None
+
+
+def _of_matrix(x: Term) -> OneHot | None:
+    """JAX's `eye` is folded to a constant when it is small, and NumPy's always is one."""
+    assert x.constant is not None
+    if len(x.type.shape) != 2 or 1 in x.type.shape or x.constant.bits is not None or not x.constant.is_decoded:
+        return None
+    array = x.constant.array()
+    for dimension, rows in ((1, array), (0, array.T)):
+        is_set = rows != 0
+        if is_set.sum(1).max() == 1:
+            columns, is_used = is_set.argmax(1), is_set.any(1)
+            index = filled(tensor([len(rows)], I32), columns - ~is_used)
+            row = rows[range(len(rows)), columns]
+            if x.type.is_bool or (row[is_used] == 1).all():
+                return OneHot(dimension, index, (1 - dimension,))
+            vector = filled(x.type.with_shape([len(rows)]), row)
+            values = term(BROADCAST, vector, broadcast_dimensions=[1 - dimension], type=x.type)
+            return OneHot(dimension, index, (1 - dimension,), values)
+    return None
+
+
+def _one_hot(x: Term) -> OneHot | None:
+    if not is_plain(x):
+        return None
+    if x.constant:
+        return _of_matrix(x)
+    if x.key == COMPARE:
+        return _of_comparison(x)
+    if x.key == CONVERT:
+        found = one_hot(x.args[0])
+        return found if found and not found.values else None
+    if x.key == SELECT and is_splat(x.args[2], 0) and (found := one_hot(x.args[0])):
+        return found._replace(values=x.args[1])
+    if x.key in LAYOUTS and x.type.is_bool:  # those of numbers are followed by whoever reads the product
+        core, places = beneath_layouts(x)
+        if core is not x and (found := one_hot(core)):
+            dimension, *moved = [at for each in (found.dimension, *found.places) if (at := places[each]) is not None]
+            return OneHot(dimension, found.indices, tuple(moved))
+    return None
+
+
+one_hot = Analysis(_one_hot, depends=lambda x: x.key == CONVERT or (x.key in LAYOUTS and x.type.is_bool))

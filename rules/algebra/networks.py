@@ -1,0 +1,224 @@
+"""Reads StableHLO as sums of `einsum`s: products, sums, layouts, signs and masks all dissolve into labels."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from congrue.engine.dialects.stablehlo.common import inverse, pick
+from congrue.engine.dialects.stablehlo.contractions import dot_lists
+from congrue.engine.ir.types import Shape, Type
+from congrue.engine.ops import require
+from congrue.engine.rewriting.uses import original
+from congrue.engine.terms import Term
+from congrue.rules.algebra.demand import kept_places, product_places
+from congrue.rules.algebra.factors import (
+    ADD,
+    BROADCAST,
+    DIVIDE,
+    DOT,
+    LAYOUTS,
+    MULTIPLY,
+    NEGATE,
+    REDUCE,
+    RESHAPE,
+    SUBTRACT,
+    TRANSPOSE,
+    Factor,
+    Label,
+    Labels,
+    beneath_layouts,
+    is_plain,
+    is_splat,
+    reshaped,
+    shape_for,
+)
+from congrue.rules.algebra.masks import one_hot
+from congrue.rules.algebra.picks import everything, picked
+
+MOST_FACTORS = 200
+MOST_SUMMANDS = 16
+_ELEMENTS = ("f16", "bf16", "f32", "f64", "complex<f32>", "complex<f64>")
+_PRECISIONS = ("DEFAULT", "HIGH", "HIGHEST")
+
+# For each dimension its labels, slowest first: none if its size is 1, several if a reshape merged them.
+Axes = tuple[Labels, ...]
+
+
+class Mask(NamedTuple):
+    """1 where the labels, read as one position, equal the index, and 0 elsewhere."""
+
+    labels: Labels
+    indices: Factor
+
+
+@dataclass
+class Network:
+    """The product of the factors and masks, summed over some labels."""
+
+    factors: list[Factor] = field(default_factory=list)
+    masks: list[Mask] = field(default_factory=list)
+    summed: Labels = ()
+    is_negative: bool = False
+
+
+@dataclass
+class Reading:
+    networks: list[Network]  # they add up to the root
+    output: Labels
+    ops: dict[Term, None]  # those that dissolved, the root first
+    closed: list[Term]  # those that could have
+    precision: tuple[str, ...]
+
+
+def is_ring(type: Type) -> bool:
+    """Whether sums and products of these elements obey the usual laws, if only up to rounding."""
+    return (type.element.kind == "int" and not type.is_bool) or type.element.text in _ELEMENTS
+
+
+def dissolves(x: Term) -> bool:
+    """Whether this op is a sum of products of its operands."""
+    if x.key in (ADD, SUBTRACT, MULTIPLY, NEGATE, *LAYOUTS):
+        pass
+    elif x.key == DIVIDE:
+        if x.type.is_integer or not is_plain(x):
+            return False
+        divisor = beneath_layouts(x.args[1])[0]
+        if divisor.type.size == x.type.size and not (divisor.constant and divisor.constant.bits is not None):
+            return False
+    elif x.key != DOT and not (x.key == REDUCE and x.attrs["body"] == ADD and is_splat(x.args[1], 0)):
+        return False
+    return is_plain(x) and all(is_plain(each) and each.type.element is x.type.element for each in x.args)
+
+
+def atoms(labels: Iterable[Label]) -> Labels:
+    return tuple([atom for label in labels for atom in (atoms(label.parts) if label.parts else (label,))])
+
+
+def _fresh(shape: Shape) -> Axes:
+    return tuple([(Label(size),) if size != 1 else () for size in shape])
+
+
+def _flat(axes: Iterable[Labels]) -> Labels:
+    return atoms([label for each in axes for label in each])
+
+
+def _regrouped(axes: Axes, shape: Shape) -> Axes | None:
+    """The same labels dealt to the dimensions of another shape, split where one ends inside a label."""
+    pending, found, splits = list(_flat(axes))[::-1], [], []
+    for size in shape:
+        own = []
+        while size > 1:
+            label = pending.pop()
+            if size % label.size:
+                if label.size % size:
+                    return None
+                splits.append((label, (Label(size), Label(label.size // size))))
+                label, rest = splits[-1][1]
+                pending.append(rest)
+            own.append(label)
+            size //= label.size
+        found.append(tuple(own))
+    for label, parts in splits:
+        label.parts = parts
+    return tuple(found)
+
+
+@dataclass
+class _Draft:
+    """A network while it is read. Labels may yet be split, so the factors are made last."""
+
+    pending: list[tuple[Term, Axes, bool]]  # with whether something above is kept for other users
+    leaves: list[tuple[Term, Axes, bool]] = field(default_factory=list)  # with whether it divides
+    masks: list[tuple[Labels, Term, Axes]] = field(default_factory=list)
+    summed: Labels = ()
+    is_negative: bool = False
+
+    def fork(self) -> "_Draft":
+        return replace(self, pending=self.pending[:], leaves=self.leaves[:], masks=self.masks[:])
+
+    def finish(self) -> Network:
+        factors = [_factor(x, axes)._replace(divides=divides) for x, axes, divides in self.leaves if not is_splat(x, 1)]
+        masks = [Mask(atoms(labels), _factor(index, axes)) for labels, index, axes in self.masks]
+        return Network(factors, masks, atoms(self.summed), self.is_negative)
+
+
+def _factor(x: Term, axes: Axes) -> Factor:
+    if x.constant and x.constant.bits is not None:
+        return picked(x, everything(x.type.shape))
+    labels = _flat(axes)
+    return Factor(reshaped(x, shape_for(labels)), labels)
+
+
+def read(
+    root: Term,
+    opens: Callable[[Term, bool], bool],
+    is_shared: Callable[[Term], bool] = lambda _: False,
+    with_masks: bool = False,
+    most: int = MOST_FACTORS,
+) -> Reading:
+    """`opens(op, is_kept)` says whether to look into an op, which other users may keep alive. Layouts always are."""
+    require(is_plain(root) and is_ring(root.type), "its elements are not numbers, or a size is dynamic or zero")
+    output = _fresh(root.type.shape)
+    drafts, ops, closed = [_Draft([(root, output, False)])], dict[Term, None](), dict[Term, None]()
+    precisions: list[str] = []
+    for draft in drafts:
+        while draft.pending:
+            x, axes, is_kept = draft.pending.pop()
+            is_kept = is_kept or (x is not root and is_shared(x))
+            if with_masks and (mask := one_hot(x)):
+                draft.masks.append((axes[mask.dimension], mask.indices, pick(axes, mask.places)))
+                draft.pending += [(mask.values, axes, is_kept)] if mask.values else []
+            elif not dissolves(x) or (x.key == RESHAPE and _regrouped(axes, x.args[0].type.shape) is None):
+                draft.leaves.append((x, axes, False))
+                continue
+            elif x.key in LAYOUTS or x is root or (len(draft.leaves) + len(draft.pending) < most and opens(x, is_kept)):
+                if x.key in (ADD, SUBTRACT):
+                    require(len(drafts) < MOST_SUMMANDS, "it has too many summands")
+                    drafts.append(draft.fork())
+                    drafts[-1].pending.append((x.args[1], axes, is_kept))
+                    drafts[-1].is_negative ^= x.key == SUBTRACT
+                elif x.key == DOT:
+                    precisions += x.attrs["precision_config"] or ["DEFAULT"]
+                draft.pending += [(*operand, is_kept) for operand in reversed(_operands(x, axes, draft))]
+            else:
+                draft.leaves.append((x, axes, False))
+                closed[original(x)] = None
+                continue
+            ops[x] = None
+    # Products written elementwise had full precision, and keep it.
+    best = max(precisions, key=_PRECISIONS.index, default="DEFAULT" if root.type.is_integer else "HIGHEST")
+    precision = () if best == "DEFAULT" else (best, best)
+    return Reading([draft.finish() for draft in drafts], _flat(output), ops, list(closed), precision)
+
+
+def _operands(x: Term, axes: Axes, draft: _Draft) -> list[tuple[Term, Axes]]:
+    """The operands that are factors of x, with their labels. What else x does is noted in the draft."""
+    first, shape = x.args[0], x.args[0].type.shape
+    if x.key == TRANSPOSE:
+        return [(first, pick(axes, inverse(x.attrs["permutation"])))]
+    if x.key == BROADCAST:
+        places = zip(x.attrs["broadcast_dimensions"], shape)
+        return [(first, tuple([axes[place] if size != 1 else () for place, size in places]))]
+    if x.key == RESHAPE:
+        return [(first, _regrouped(axes, shape) or ())]
+    if x.key == REDUCE:
+        fresh, reduced = _fresh(shape), x.attrs["dimensions"]
+        draft.summed += _flat(pick(fresh, reduced))
+        kept = zip(fresh, kept_places(len(shape), reduced))
+        return [(first, tuple([own if place is None else axes[place] for own, place in kept]))]
+    if x.key == DOT:
+        numbers, ranks = x.attrs["dot_dimension_numbers"], [len(each.type.shape) for each in x.args]
+        lists, found = dot_lists(numbers), []
+        sums = _fresh(pick(shape, lists[2]))
+        draft.summed += _flat(sums)
+        for side, operand in enumerate(x.args):
+            own = enumerate(product_places(numbers, side, ranks))
+            found.append(
+                (operand, tuple([sums[lists[2 + side].index(d)] if at is None else axes[at] for d, at in own]))
+            )
+        return found
+    if x.key == DIVIDE:
+        divisor, beneath = beneath_layouts(x.args[1])
+        draft.leaves.append((divisor, tuple([() if place is None else axes[place] for place in beneath]), True))
+    draft.is_negative ^= x.key == NEGATE
+    return [(each, axes) for each in (x.args if x.key == MULTIPLY else x.args[:1])]
