@@ -1,13 +1,16 @@
-"""StableHLO models: the ops that Congrue and the canonicalisers leave, whether results and run times stay, and how
-long optimising takes beside XLA's compiling."""
+"""StableHLO models, beside the canonicalisers. Sections, of which the default is all but the slow `reference`:
 
+ops        the ops that are left of the models, of the tests of StableHLO's simplifier, and of reported misses
+xla        run time under XLA before and after
+compiling  how long optimising takes, beside XLA's compiling
+reference  whether StableHLO's reference interpreter gives the same results
+"""
+
+import argparse
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-
-import numpy as np
 
 import congrue
 import stablehlo_oracles as oracles
@@ -39,6 +42,22 @@ def ops_left(models: dict[str, congrue.Result]) -> None:
     print(f"Removed over the better peer: {mean:.2f} as a geometric mean, {sum(ours) / sum(theirs):.2f} in total.\n")
 
 
+def simplifier_tests() -> None:
+    rows = []
+    for path in sorted(SHARED.glob("corpus/stablehlo-simplify/*.mlir")):
+        texts = list(filter(readable, chunks(path.read_text())))
+        peer = sum(left_by_peer(IREE_OPT, pipeline(IREE), text) for text in texts)
+        rows.append([path.stem, sum(map(count, texts)), peer, sum(count(congrue.optimize(t).text) for t in texts)])
+    print_table(["tests of StableHLO's simplifier", "ops", "IREE", "Congrue"], rows)
+    rows = []
+    for path in sorted(SHARED.glob("cases/missed/hlo-*.src.mlir")):
+        name, text = path.name.removesuffix(".src.mlir"), path.read_text()
+        target = count(path.with_name(f"{name}.tgt.mlir").read_text())
+        peer = left_by_peer(IREE_OPT, pipeline(IREE), text)
+        rows.append([name, count(text), target, peer, count(congrue.optimize(text).text)])
+    print_table(["reported as missed", "ops", "best form", "IREE", "Congrue"], rows)
+
+
 def best_times(*functions: Callable[[], object], repeats: int) -> list[float]:
     def once(function: Callable[[], object]) -> float:
         start = time.perf_counter()
@@ -48,44 +67,52 @@ def best_times(*functions: Callable[[], object], repeats: int) -> list[float]:
     return [min(times) for times in zip(*[[once(each) for each in functions] for _ in range(repeats)])]
 
 
-def difference(result: congrue.Result) -> str:
-    """Between the reference interpreter's results before and after."""
+def difference(result: congrue.Result) -> list[object]:
     arguments = [each.text for each in oracles.draw_arguments(result.source)]
     before, after = oracles.interpret_apart([result.source, result.text], arguments)
-    if before == after:
-        return "identical"
-    pairs = [(a.array().astype("f8"), b.array().astype("f8")) for a, b in zip(before, after, strict=True)]
-    return f"{max(np.max(np.abs(a - b)) / (np.max(np.abs(a)) or 1) for a, b in pairs):.0e} relative"
+    error = oracles.largest_error(*([each.array() for each in side] for side in (before, after)))
+    return ["identical" if before == after else f"within {error:.0e} of the largest element"]
 
 
-def under_xla(name: str, result: congrue.Result) -> list[object]:
+def run_times(result: congrue.Result) -> list[object]:
     arguments = oracles.on_device(oracles.draw_arguments(result.source))
     compiled = [oracles.compile_with_xla(text) for text in (result.source, result.text)]
     runs = [lambda each=each: each.execute(arguments)[0].block_until_ready() for each in compiled]
-    before, after = best_times(*runs, repeats=200)
-    optimising, compiling = best_times(
-        lambda: congrue.optimize(result.source), lambda: oracles.compile_with_xla(result.source), repeats=1
-    )
-    times = [f"{before * 1e6:.0f}", f"{after * 1e6:.0f}", f"{optimising:.2f}", f"{compiling:.2f}"]
-    return [name, difference(result), *times]
+    before, after = best_times(*runs, repeats=500)
+    return [f"{before * 1e6:.0f}", f"{after * 1e6:.0f}", f"{after / before:.2f}"]
 
 
-def simplifier_tests() -> None:
-    rows = []
-    for path in sorted(SHARED.glob("corpus/stablehlo-simplify/*.mlir")):
-        texts = list(filter(readable, chunks(path.read_text())))
-        peer = sum(left_by_peer(IREE_OPT, pipeline(IREE), text) for text in texts)
-        rows.append([path.stem, sum(map(count, texts)), peer, sum(congrue.optimize(text).after.ops for text in texts)])
-    print_table(["tests of StableHLO's simplifier", "ops", "IREE", "Congrue"], rows)
+def compile_times(result: congrue.Result) -> list[object]:
+    steps = (lambda: congrue.optimize(result.source), lambda: oracles.compile_with_xla(result.source))
+    return [f"{each:.2f}" for each in best_times(*steps, repeats=2)]
+
+
+# For the models that run on one device.
+MEASURES = {
+    "xla": (run_times, ["under XLA before, µs", "after, µs", "after over before"]),
+    "compiling": (compile_times, ["Congrue optimising, s", "XLA compiling, s"]),
+    "reference": (difference, ["results in the reference interpreter"]),
+}
 
 
 def main() -> None:
-    paths = [Path(each) for each in sys.argv[1:]] or sorted(SHARED.glob("corpus/models/*.mlir"))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--section", action="append", choices=["ops", *MEASURES], help="repeatable")
+    parser.add_argument("files", nargs="*", type=Path, help="default: ../shared/corpus/models")
+    arguments = parser.parse_args()
+    sections = arguments.section or ["ops", "xla", "compiling"]
+    if not (paths := arguments.files or sorted(SHARED.glob("corpus/models/*.mlir"))):
+        print("skipped: ../shared is absent")
+        return
     models = {path.stem: congrue.optimize(path.read_text()) for path in paths}
-    ops_left(models)
-    header = ["model", "reference interpreter", "XLA before, µs", "after, µs", "optimising, s", "XLA compiling, s"]
-    print_table(header, [under_xla(name, result) for name, result in models.items() if "sdy." not in result.source])
-    simplifier_tests()
+    if "ops" in sections:
+        ops_left(models)
+        if not arguments.files:
+            simplifier_tests()
+    for section, (measure, header) in MEASURES.items():
+        if section in sections:
+            rows = [[name, *measure(result)] for name, result in models.items() if "sdy." not in result.source]
+            print_table(["model", *header], rows)
 
 
 if __name__ == "__main__":

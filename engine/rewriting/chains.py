@@ -81,7 +81,10 @@ class Chains:
                     opened.append(user)
 
     def _move(self, number: int, option: Option) -> tuple[int, list[int]] | None:
-        """Pick an option, and the cheapest way to each unused class below it. Gives the change and those classes."""
+        """Pick an option, and the cheapest way to each class below it that is unused or was computed from this one.
+
+        Gives the change in cost, and those classes.
+        """
         choices, references = self.choices, self.choices.references
         prices: dict[int, float] = {number: math.inf}
         plan: dict[int, Option] = {}
@@ -90,8 +93,8 @@ class Chains:
             if operand not in prices:
                 self.work -= 1
                 prices[operand] = math.inf  # while it is worked out, so that the plan has no cycle
-                if references[operand]:
-                    prices[operand] = math.inf if self._needs(operand, number) else 0
+                if references[operand] and not self._needs(operand, number):
+                    prices[operand] = 0
                 elif depth < DEEPEST_OPENED:
                     least = math.inf
                     for each in choices.options_of(operand):
@@ -108,15 +111,15 @@ class Chains:
             return None
         opened: dict[int, None] = {}
 
-        def open_below(picked: Option) -> None:
+        def pick(owner: int, picked: Option) -> int:
+            change = 0
             for operand in picked.operands:
                 if operand in plan and operand not in opened:
-                    open_below(plan[operand])
+                    change += pick(operand, plan[operand])
                     opened[operand] = None
-                    self._switch(operand, plan[operand])
+            return change + self._switch(owner, picked)
 
-        open_below(option)
-        return self._switch(number, option), list(opened)
+        return pick(number, option), list(opened)
 
     def _needs(self, user: int, number: int) -> bool:
         """Whether a class, as it is now picked, is computed from another."""

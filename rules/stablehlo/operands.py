@@ -18,8 +18,24 @@ MOST_FOLDED = 2048
 LOOKAHEAD = 4  # elementwise ops
 
 
+def names(*given: str) -> frozenset[str]:
+    return frozenset(name if "." in name else f"stablehlo.{name}" for name in given)
+
+
+# Every element of the result is one of the first operand's, or of any operand's.
+MOVES_FIRST = names("reshape", "transpose", "broadcast_in_dim", "slice", "reverse", "dynamic_slice", "gather")
+MOVES_ANY = names("pad", "concatenate", "maximum", "minimum")
+
+
 def forms(x: Term) -> tuple[Term, ...]:
     return (x, *x.equals)
+
+
+@helper
+def is_same(x: Term, y: Term) -> bool:
+    """Whether two terms are known to be one value. A matched subterm stands for its class."""
+    x, y = (each.source if each.id < 0 and type(each.source) is Term else each for each in (x, y))
+    return x in forms(y) or y in x.equals
 
 
 def is_mapped(x: Term) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Analysis, Term, term
+from congrue.rules.stablehlo.operands import MOVES_ANY, MOVES_FIRST, names
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,18 +17,11 @@ if TYPE_CHECKING:
 DEEPEST_REBUILT = 48  # ops between an addition of 0 and the use that cannot see it
 
 
-def _names(*names: str) -> frozenset[str]:
-    return frozenset(name if "." in name else f"stablehlo.{name}" for name in names)
-
-
-# Every element of the result is one of the first operand's, or of any operand's.
-_MOVES_FIRST = _names("reshape", "transpose", "broadcast_in_dim", "slice", "reverse", "dynamic_slice", "gather")
-_MOVES_ANY = _names("pad", "concatenate", "maximum", "minimum")
-_NEVER_NEGATIVE_ZERO = _names("dot_general", "convolution", "abs", "exponential", "logistic", "iota", "chlo.square")
+_NEVER_NEGATIVE_ZERO = names("dot_general", "convolution", "abs", "exponential", "logistic", "iota", "chlo.square")
 # Operands that differ only in the signs of their zeros give results that differ only so.
-_BLURS_FIRST = _MOVES_FIRST | _names("negate", "divide", "convert", "tanh", "sine", "sqrt", "sign")
-_BLURS_ANY = _MOVES_ANY | _names("add", "subtract", "multiply", "select")
-_FOLLOWED = _MOVES_FIRST | _MOVES_ANY | _names("add", "subtract", "select", "reduce", "reduce_window", "scatter")
+_BLURS_FIRST = MOVES_FIRST | names("negate", "divide", "convert", "tanh", "sine", "sqrt", "sign")
+_BLURS_ANY = MOVES_ANY | names("add", "subtract", "multiply", "select")
+_FOLLOWED = MOVES_FIRST | MOVES_ANY | names("add", "subtract", "select", "reduce", "reduce_window", "scatter")
 
 
 def _is_sum(x: Term) -> bool:
@@ -40,9 +34,9 @@ def _lacks_negative_zero(x: Term) -> bool:
         if x.constant.value is not None:
             return x.constant.value != 0 or math.copysign(1, x.constant.value) > 0
         return x.constant.is_decoded and not any(math.copysign(1, v) < 0 for v in _zeros(x.constant.array()))
-    if key in _MOVES_FIRST or key == "stablehlo.subtract" or (key == "stablehlo.scatter" and _is_sum(x)):
+    if key in MOVES_FIRST or key == "stablehlo.subtract" or (key == "stablehlo.scatter" and _is_sum(x)):
         return _LACKS(args[0])
-    if key in _MOVES_ANY or key == "stablehlo.select":
+    if key in MOVES_ANY or key == "stablehlo.select":
         return all(_LACKS(each) for each in args if each.type.is_float)
     if key == "stablehlo.add" or (key in ("stablehlo.reduce", "stablehlo.reduce_window") and _is_sum(x)):
         return _LACKS(args[1]) or (key == "stablehlo.add" and _LACKS(args[0]))
