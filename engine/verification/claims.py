@@ -63,7 +63,9 @@ class Claim:
     def program(self, root: Term) -> Program:
         module = to_module(root, self.leaves)
         *declared, function = module.regions[0][0].ops
-        return Program(function, Scope(module, None if declared or module.attributes else self.decoder))
+        # Groups of devices are worked out against their module, even where it declares nothing.
+        refers = declared or module.attributes or any("replica_groups" in each.attrs for each in self.terms)
+        return Program(function, Scope(module, None if refers else self.decoder))
 
     def judge(self, effort: Effort, seed: int) -> tuple[Verdict, bool]:
         """The verdict, and whether an op without a meaning stood in its way."""

@@ -63,6 +63,15 @@ def is_idempotent(collective: Term) -> bool:
 
 
 @helper
+def repeated_sum(collective: Term) -> str | None:
+    """The multiplication of its dialect, if it reduces by a sum."""
+    multiply = {"arith.addi": "arith.muli", "arith.addf": "arith.mulf"}.get(reducer(collective) or "")
+    if multiply is None or collective.type.is_bool:
+        return None
+    return "stablehlo.multiply" if collective.key.startswith("stablehlo.") else multiply
+
+
+@helper
 def group_size(collective: Term) -> int | None:
     return groups_of(collective).size
 

@@ -44,4 +44,5 @@ agreement: Analysis[Agreement] = Analysis(_transfer, depends=_is_local)
 @helper
 def is_replicated(x: Term, collective: Term) -> bool:
     """Whether the devices of each of the collective's groups hold the same x."""
-    return _covers(agreement(x), groups_of(collective))
+    known = agreement(x)
+    return known != () and _covers(known, groups_of(collective))
