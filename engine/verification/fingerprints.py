@@ -81,7 +81,7 @@ def _parts(value: Any) -> list[Any]:
         return [type(value), *(getattr(value, each.name) for each in dataclasses.fields(value))]
     numpy: Any = sys.modules.get("numpy")
     if numpy and type(value) is numpy.ufunc and getattr(numpy, value.__name__, None) is value:
-        return [value.__name__]
+        return [str(value)]
     _require(numpy and (type(value) is numpy.ndarray or isinstance(value, numpy.generic)) and value.dtype != object)
     return [str(value.dtype), value.shape, value.tobytes()]
 

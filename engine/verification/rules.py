@@ -313,7 +313,9 @@ class Search:
         self, genes: Genes, elements: tuple[Type, ...], holes: dict[str, Any], typing: list[Type], solve: bool
     ) -> Verdict | bool | None:
         """Whether there are instances of these types if all are proved, None if one is not, or its refutation."""
-        effort = replace(_QUICK, enumerated=0 if solve else 1 << 17, solving=0.25 * max(self.effort, 1) if solve else 0)
+        effort = replace(
+            _QUICK, enumerated=0 if solve else 1 << 17, solving=0.25 * max(self.effort, 0.5) if solve else 0
+        )
         options = [
             [from_bits(hole.element, bits) for bits in range(2**hole.width)] if isinstance(hole, Type) else hole
             for hole in holes.values()

@@ -25,3 +25,11 @@ def test_the_poles_and_limits_of_zeta_and_polygamma():
     np.testing.assert_array_equal(special.FUNCTIONS["zeta"](np.array(x), np.array(q)), expected)
     found = special.FUNCTIONS["polygamma"](np.array([0, 1, 2, 0.5, -1]), np.float64(1))
     np.testing.assert_allclose(found, [-np.euler_gamma, math.pi**2 / 6, -2 * float(mpmath.zeta(3)), math.nan, math.nan])
+
+
+def test_bessel_i1e():
+    places = [0.0, 1e-300, 0.1, -1, 8, 29.9, 30.1, -77, 1e4]
+    with mpmath.workprec(100):
+        expected = [float(mpmath.besseli(1, x) * mpmath.exp(-abs(x))) for x in places]
+    found = special.FUNCTIONS["bessel_i1e"](np.array([*places, math.inf, math.nan]))
+    np.testing.assert_allclose(found, [*expected, 0, math.nan], rtol=1e-15)

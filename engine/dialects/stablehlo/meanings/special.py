@@ -82,14 +82,22 @@ def _polygamma(order: np.ndarray, x: np.ndarray) -> np.ndarray:
     return np.where((order >= 0) & (order % 1 == 0), found, np.nan)
 
 
-def _bessel_i1e(x: float) -> float:
-    if not math.isfinite(x) or x == 0:
-        return 1 / x if x else x
-    return _precisely(lambda mp, at: mp.besseli(1, at) * mp.exp(-abs(at)), x)
+@np.errstate(all="ignore")
+def _bessel_i1e(x: np.ndarray) -> np.ndarray:
+    """By the power series up to 30, and the asymptotic one beyond."""
+    size = np.abs(np.asarray(x, np.longdouble))
+    near, far = np.ones_like(size), np.ones_like(size)
+    for k in range(60, 0, -1):
+        near = 1 + near * (size * size / 4) / (k * (k + 1))
+    for k in range(24, 0, -1):
+        far = 1 + far * ((2 * k - 1) ** 2 - 4) / (8 * k * size)
+    pi = np.arccos(np.longdouble(-1))
+    found = np.where(size <= 30, near * size / 2 * np.exp(-size), far / np.sqrt(2 * pi * size))
+    return np.copysign(found, x).astype(np.float64)
 
 
-FUNCTIONS.update(zeta=_zeta, polygamma=_polygamma)
-for _function in (_erf_inv, _digamma, _bessel_i1e):
+FUNCTIONS.update(zeta=_zeta, polygamma=_polygamma, bessel_i1e=_bessel_i1e)
+for _function in (_erf_inv, _digamma):
     FUNCTIONS[_function.__name__[1:]] = np.vectorize(_function, [np.float64])
 for _name in (
     "acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh", "tan", "erf", "erfc", "lgamma", "erf_inv",
