@@ -1,0 +1,145 @@
+"""The kinds of program that the soak generates, each with the oracle that can run it."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from random import Random
+from typing import NamedTuple
+
+from congrue import Rules
+from congrue.engine.heads import Head
+from congrue.engine.ir.types import Type, parse_type
+from congrue.engine.ops import Effect
+from congrue.engine.terms import RESULT, Term, postorder
+from congrue.engine.verification.rules import Search
+from congrue.testing import control_flow, dataflow, tensors
+from soaking import oracles
+
+
+class Family(NamedTuple):
+    share: float  # of all programs
+    batch: int  # programs in one module
+    write: Callable[[Random, int], str]  # a module with the public functions f0, f1, …
+    oracle: oracles.Oracle | None  # None where only Congrue's interpreter can run them
+
+
+class Grown:
+    """Programs from the dialect tables, most of them around something that a rule of the library rewrites."""
+
+    def __init__(self, ops: str, without: str, elements: str, accepts: Callable[[Type], bool], size: int) -> None:
+        self.names, self.without, self.elements = ops.split(), without.split(), elements.split()
+        self.accepts, self.size = accepts, size
+
+    @cached_property
+    def gardener(self) -> dataflow.Gardener:
+        chosen = dataflow.select_ops(self.names, self.without)
+        if not any("all_reduce" in name for name in self.names):
+            chosen = [op for op in chosen if op.effect is not Effect.PINNED]
+        known = {*chosen, RESULT}
+
+        def accepts(head: Head) -> bool:
+            is_known = head.op in known or head.op.is_constant or head.key == "leaf"
+            return is_known and all(map(self.accepts, (*head.types, *head.operand_types))) and _is_lowered(head)
+
+        return dataflow.Gardener(chosen, list(map(parse_type, self.elements)), accepts)
+
+    @cached_property
+    def rules(self) -> list[list]:
+        """The cases of each rule whose pattern keeps to these ops."""
+        known, found = {*self.gardener.choices, RESULT, None}, {}
+        for rule in Rules.built_in():
+            if not rule.transform and all(each.op in known for each in rule.left.walk()):
+                found.setdefault(rule.name, []).append(rule)
+        return list(found.values())
+
+    def _motifs(self, random: Random, count: int) -> list[Term]:
+        found: list[Term] = []
+        for _ in range(count):
+            lefts = Search(random.choice(random.choice(self.rules)), random.getrandbits(30), 1).instances(12)
+            fitting = (each.left for each in lefts if all(self.gardener.fits(t.head) for t in postorder([each.left])))
+            found += [each for _, each in zip(range(2), fitting)]
+        return found
+
+    def __call__(self, random: Random, count: int) -> str:
+        motifs, by_type = self._motifs(random, count // 4 + 1), dict[Type, list[Term]]()
+        for each in motifs:
+            by_type.setdefault(each.type, []).append(each)
+        self.gardener.motifs = by_type
+        functions: dict[str, Sequence[Term]] = {}
+        while len(functions) < count:
+            motif = random.choice(motifs) if motifs and random.random() < 0.6 else None
+            if roots := self.gardener.grow(random.getrandbits(48), random.randint(2, self.size), motif):
+                functions[f"f{len(functions)}"] = roots
+        return dataflow.to_text(functions)
+
+
+def _is_lowered(head: Head) -> bool:
+    """By LLVM 22, which has fewer flags, and needs help with a rounding mode."""
+    is_newer = "nneg" in head.flags or ("exact" in head.flags and "index_cast" in head.op.name)
+    return not is_newer and head.attrs.get("roundingmode") is None
+
+
+def _control_flow(random: Random, count: int) -> str:
+    return "\n".join(control_flow.program(random.getrandbits(48), f"f{number}") for number in range(count))
+
+
+def _slices(random: Random, count: int) -> str:
+    return "".join(tensors.Program(random.getrandbits(48)).text(f"f{number}") for number in range(count))
+
+
+def _is_scalar(type: Type) -> bool:
+    return not type.is_shaped and type.element.kind != "other"
+
+
+def _is_ranked(type: Type) -> bool:
+    return type.is_ranked and type.kind != "vector" and type.element.kind != "other" and 0 not in type.shape
+
+
+def _is_static(type: Type) -> bool:
+    return type.is_static and not type.is_index and type.kind == "tensor" and 0 not in type.shape
+
+
+def _of(dialect: str, names: str) -> str:
+    return " ".join(f"{dialect}.{name}" for name in names.split())
+
+
+# LLVM 22, whose runner this is, lacks these or cannot lower them.
+_NEWER = "arith.convertf arith.flush_denormals arith.m??imumnumf arith.subui_extended math.isnormal"
+_NATIVE = "i1 i4 i8 i8 i16 i32 i32 i64 f32 f32 f64"
+_SOME_ARITH = "arith.addi arith.muli arith.subi arith.addf arith.mulf arith.select arith.cmpi arith.index_cast"
+_SOME_SHAPE = "shape.shape_of shape.get_extent shape.rank shape.add shape.mul"
+_HLO_INTEGERS = "i1 i8 i32 i32 i64 ui8 ui32"
+# jaxlib's interpreter does not run these.
+_HLO_UNSUPPORTED = _of(
+    "stablehlo",
+    "dynamic_conv real_dynamic_slice set_dimension_size broadcast dot cholesky triangular_solve fma exp2 log2",
+)
+_COLLECTIVES = "all_reduce all_gather reduce_scatter all_to_all"
+_SHARD = f"{_of('shard', f'{_COLLECTIVES} all_slice broadcast')} arith.addi arith.maxsi"
+_HLO_DEVICES = _of(
+    "stablehlo", f"{_COLLECTIVES} collective_permute add maximum multiply reshape transpose slice convert"
+)
+
+FAMILIES = {
+    "arith": Family(0.40, 400, Grown("arith", _NEWER, _NATIVE, _is_scalar, 10), oracles.mlir_runner),
+    "math, index, affine": Family(
+        0.22, 400, Grown("arith math index affine", _NEWER, _NATIVE, _is_scalar, 8), oracles.mlir_runner
+    ),
+    "tensor, shape": Family(
+        0.06, 100, Grown(f"tensor {_SOME_SHAPE} {_SOME_ARITH}", "", _NATIVE, _is_ranked, 5), oracles.mlir_runner
+    ),
+    "dynamic slices": Family(0.02, 100, _slices, oracles.mlir_runner),
+    "linalg": Family(0.02, 50, Grown("linalg tensor", "", _NATIVE, _is_ranked, 3), oracles.mlir_runner),
+    "scf, cf, func, memref": Family(0.005, 25, _control_flow, oracles.mlir_runner),
+    "stablehlo": Family(
+        0.25,
+        200,
+        Grown("stablehlo", _HLO_UNSUPPORTED, f"{_HLO_INTEGERS} f16 bf16 f32 f32 f64", _is_static, 7),
+        oracles.reference_interpreter,
+    ),
+    "stablehlo on integers": Family(
+        0.015, 50, Grown("stablehlo", _HLO_UNSUPPORTED, _HLO_INTEGERS, _is_static, 6), oracles.xla
+    ),
+    "shape": Family(0.01, 100, Grown("shape tensor.cast tensor.dim", "", "", lambda _: True, 5), None),
+    "shard": Family(0.005, 1, Grown(_SHARD, "", "i8 i32 f32", _is_ranked, 5), None),
+    "stablehlo collectives": Family(0.005, 1, Grown(_HLO_DEVICES, "", "i32 ui8 f32", _is_static, 5), None),
+}

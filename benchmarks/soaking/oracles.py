@@ -1,0 +1,200 @@
+"""Outside programs that run many calls of a module's functions in one process."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from multiprocessing import get_context
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from congrue.engine.ir.constants import Constant
+from congrue.engine.ir.types import Type
+from harness import tool
+
+LOWERING = (
+    "func.func(remove-shape-constraints,shape-to-shape-lowering),convert-shape-to-std,convert-elementwise-to-linalg,"
+    "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},"
+    "convert-bufferization-to-memref,convert-linalg-to-loops,scf-forall-to-for,convert-vector-to-scf,"
+    "expand-strided-metadata,lower-affine,convert-scf-to-cf,arith-expand,convert-math-to-funcs,convert-vector-to-llvm,"
+    "convert-math-to-llvm,convert-math-to-libm,convert-arith-to-llvm,convert-index-to-llvm,convert-ub-to-llvm,"
+    "finalize-memref-to-llvm,convert-func-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts"
+)
+_CPU_SECONDS = 2  # for jaxlib on one job
+
+
+class Job(NamedTuple):
+    """Functions of one signature, each to be called on each row of arguments."""
+
+    text: str  # their definitions
+    names: Sequence[str]
+    signature: Type
+    rows: Sequence[Sequence[Constant]]
+
+
+Answer = list[np.ndarray]  # the results of all calls, by row and then by name: integers, or floats widened to f64
+
+
+class Refused(Exception):
+    """The oracle cannot run it."""
+
+
+Oracle = Callable[[Sequence[Job]], list[Answer | Refused]]
+
+
+def run_natively(text: str) -> str:
+    """What the program's `@main`, which takes and returns nothing, prints under mlir-runner. Raises Refused."""
+    lowering = [tool("mlir-opt"), "--mlir-disable-threading", "--verify-each=0"]
+    lowered = _pipe([*lowering, "--emit-bytecode", f"--pass-pipeline=builtin.module({LOWERING})"], text.encode())
+    folder = Path(tool("mlir-runner")).resolve().parents[1] / "lib"
+    libraries = [min(folder.glob(f"libmlir_{name}_utils.so*")) for name in ("c_runner", "runner")]
+    options = ["-O0", "-e", "main", "--entry-point-result=void", *(f"--shared-libs={each}" for each in libraries)]
+    return _pipe([tool("mlir-runner"), *options], lowered).decode()
+
+
+def _pipe(command: list[str], given: bytes) -> bytes:
+    environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}  # which would make each crash slow
+    try:
+        done = subprocess.run(command, input=given, capture_output=True, timeout=300, env=environment)
+    except subprocess.TimeoutExpired:
+        raise Refused(f"{Path(command[0]).name} does not finish") from None
+    if done.returncode:
+        raise Refused(done.stderr.decode(errors="replace") or f"{Path(command[0]).name} exits with {done.returncode}")
+    return done.stdout
+
+
+def mlir_runner(jobs: Sequence[Job]) -> list[Answer | Refused]:
+    """All in one module. If that is refused, the jobs that its errors point to are tried apart, or else each half."""
+    parts = [f"{job.text}\n{_driver(number, job)}\n" for number, job in enumerate(jobs)]
+    shown = dict.fromkeys(_blurred(each) for job in jobs for each in job.signature.outputs)
+    calls = "".join(f"call @drive{number}() : () -> ()\n" for number in range(len(jobs)))
+    try:
+        output = run_natively("".join([*parts, *map(_printer, shown), f"func.func @main() {{\n{calls}return\n}}"]))
+    except Refused as refusal:
+        if len(jobs) <= 1:
+            return [refusal] * len(jobs)
+        lines = [int(each) for each in re.findall(r'<stdin>"?:([1-9]\d*):\d+\)?: error', str(refusal))]
+        blamed = set(np.searchsorted(np.cumsum([part.count("\n") for part in parts]), lines).tolist()) - {len(jobs)}
+        apart = blamed if 0 < len(blamed) < len(jobs) else set(range(len(jobs) // 2))
+        groups = [sorted(apart), [number for number in range(len(jobs)) if number not in apart]]
+        found = {n: each for group in groups for n, each in zip(group, mlir_runner([jobs[n] for n in group]))}
+        return [found[number] for number in range(len(jobs))]
+    words = iter(map(int, output.split()))
+
+    def read(type: Type) -> np.ndarray:
+        shape = [next(words) for _ in type.shape]
+        data = np.fromiter(words, np.int64, int(np.prod(shape))).reshape(shape)
+        return data.view(np.float64) if type.is_float else data
+
+    return [[read(each) for _ in job.rows for _ in job.names for each in job.signature.outputs] for job in jobs]
+
+
+def _blurred(type: Type) -> Type:
+    return type.with_shape((None,) * len(type.shape)) if type.is_shaped else type
+
+
+def _driver(number: int, job: Job) -> str:
+    lines = [f"func.func @drive{number}() {{"]
+
+    def emit(op: str, results: str = "") -> str:
+        lines.append(f"%{len(lines)}{results} = {op}")
+        return f"%{len(lines) - 1}"
+
+    def cast(value: str, old: Type, new: Type) -> str:
+        return value if old is new else emit(f"tensor.cast {value} : {old} to {new}")
+
+    outputs = job.signature.outputs
+    for row in job.rows:
+        given = [cast(emit(f"arith.constant {c.text}"), c.type, type) for c, type in zip(row, job.signature.members)]
+        for name in job.names:
+            got = emit(f"call @{name}({', '.join(given)}) : {job.signature}", f":{len(outputs)}")
+            for place, type in enumerate(outputs):
+                value = cast(f"{got}#{place}", type, _blurred(type))
+                lines.append(f'call @"show {_blurred(type)}"({value}) : ({_blurred(type)}) -> ()')
+    return "\n".join([*lines, "return\n}"])
+
+
+def _printer(type: Type) -> str:
+    """A function that prints the sizes, and then each element as 64 bits."""
+    element, wide = type.element, "f64" if type.is_float else "i64"
+    widen = "extf" if type.is_float else "index_cast" if type.is_index else "extsi"
+    lines = [f'func.func @"show {type}"(%x: {type}) {{', "%one = arith.constant 1 : index"]
+    axes = range(len(type.shape))
+    for axis in axes:
+        lines += [f"%k{axis} = arith.constant {axis} : index", f"%n{axis} = tensor.dim %x, %k{axis} : {type}"]
+        lines += [f"vector.print %n{axis} : index"]
+    lines += [f"scf.for %i{axis} = %k0 to %n{axis} step %one {{" for axis in axes]
+    lines += [f"%e = tensor.extract %x[{', '.join(f'%i{axis}' for axis in axes)}] : {type}"] * type.is_shaped
+    step = "bitcast" if element.text == wide else widen
+    lines += [f"%wide = arith.{step} {'%e' if type.is_shaped else '%x'} : {element} to {wide}"]
+    lines += [f"%bits = arith.bitcast %wide : {wide} to i64", "vector.print %bits : i64"]
+    return "\n".join([*lines, "}" * len(axes), "return\n}\n"])
+
+
+def reference_interpreter(jobs: Sequence[Job]) -> list[Answer | Refused]:
+    return _in_jaxlib(jobs, False)
+
+
+def xla(jobs: Sequence[Job]) -> list[Answer | Refused]:
+    return _in_jaxlib(jobs, True)
+
+
+def _in_jaxlib(jobs: Sequence[Job], compiled: bool) -> list[Answer | Refused]:
+    """In a process of its own, started again whenever jaxlib aborts on what it does not support."""
+    context = get_context("forkserver")
+    context.set_forkserver_preload(["__main__", __name__, "stablehlo_oracles"])
+    programs, answers = list(map(_with_main, jobs)), list[Answer | Refused]()
+    while len(answers) < len(jobs):
+        ours, theirs = context.Pipe(duplex=False)
+        with ours, tempfile.NamedTemporaryFile("r") as log:
+            worker = context.Process(target=_serve, args=(programs[len(answers) :], compiled, theirs, log.name))
+            worker.start()
+            theirs.close()
+            try:
+                while len(answers) < len(jobs):
+                    answers.append(ours.recv())
+            except EOFError:
+                answers.append(Refused(log.read().strip() or "jaxlib crashes, or does not finish"))
+            finally:
+                worker.kill()
+                worker.join()
+    return answers
+
+
+def _with_main(job: Job) -> tuple[str, list[Constant]]:
+    arguments: list[Constant] = []
+    lines, results = [], {}
+    for row in job.rows:
+        given = ", ".join(f"%a{len(arguments) + place}" for place in range(len(row)))
+        arguments += row
+        for name in job.names:
+            results |= {f"%{len(lines)}#{place}": each.text for place, each in enumerate(job.signature.outputs)}
+            lines.append(f"%{len(lines)}:{len(job.signature.outputs)} = call @{name}({given}) : {job.signature}")
+    parameters = ", ".join(f"%a{number}: {each.type}" for number, each in enumerate(arguments))
+    types = ", ".join(results.values())
+    main = [f"func.func @main({parameters}) -> ({types}) {{", *lines, f"return {', '.join(results)} : {types}\n}}"]
+    return "\n".join([job.text, *main]), arguments
+
+
+def _serve(programs: Sequence[tuple[str, list[Constant]]], compiled: bool, answers: Connection, log: str) -> None:
+    import jax
+
+    import stablehlo_oracles as oracles
+
+    os.dup2(os.open(log, os.O_WRONLY), 2)
+    jax.config.update("jax_enable_x64", True)
+    for text, arguments in programs:
+        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
+        try:
+            if compiled:
+                arrays = oracles.compile_with_xla(text).execute(oracles.on_device(arguments))
+            else:
+                arrays = [each.array() for each in oracles.interpret(text, [each.text for each in arguments])]
+            answers.send(list(map(np.asarray, arrays)))
+        except Exception as error:  # jaxlib has several kinds of its own
+            answers.send(Refused(str(error)))
