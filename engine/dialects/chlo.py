@@ -1,12 +1,24 @@
-"""The CHLO ops that JAX emits: special functions, and `top_k`."""
+"""CHLO: special functions, `top_k`, and the ops that broadcast their operands."""
 
 from collections.abc import Sequence
 
-from congrue.engine.dialects.stablehlo.common import FLOATS, INEXACT, INTEGERS, NUMBERS, REAL, define, shape_of
-from congrue.engine.dialects.stablehlo.elementwise import elementwise, to_booleans
+from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.stablehlo.common import (
+    DIMENSIONS,
+    FLOATS,
+    INEXACT,
+    INTEGERS,
+    NUMBERS,
+    REAL,
+    define,
+    enumeration,
+    meaning,
+    shape_of,
+)
+from congrue.engine.dialects.stablehlo.elementwise import DIRECTIONS, ORDERS, elementwise, to_booleans
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.types import Type
-from congrue.engine.ops import Attrs, Work, elements, require, traffic
+from congrue.engine.ops import Attrs, Effect, Work, elements, per_element, require, traffic
 
 for _name in ("acos", "acosh", "asin", "asinh", "atan", "atanh", "conj", "cosh", "sinh", "tan"):
     elementwise(f"chlo.{_name}", 1, INEXACT)
@@ -18,6 +30,41 @@ for _name in ("is_inf", "is_neg_inf", "is_pos_inf"):
     elementwise(f"chlo.{_name}", 1, FLOATS, to_booleans, gives=INTEGERS)
 elementwise("chlo.square", 1, INEXACT)
 elementwise("chlo.mulhi", 2, INTEGERS, commutative=True)
+
+
+BROADCASTING = (
+    "add", "and", "atan2", "compare", "complex", "divide", "maximum", "minimum", "multiply", "next_after", "or",
+    "polygamma", "power", "remainder", "select", "shift_left", "shift_right_arithmetic", "shift_right_logical",
+    "subtract", "xor", "zeta",
+)  # fmt: skip
+_COMPARISON = {
+    "comparison_direction": enumeration("comparison_direction", *DIRECTIONS, dialect="chlo"),
+    "compare_type": enumeration("comparison_type", *ORDERS, dialect="chlo").optional("NOTYPE"),
+}
+
+
+def _front_end(name: str, arity: int, **described: attributes.Attribute) -> None:
+    """An op that a front end lowers before it optimises: it runs and folds, and no rule builds one."""
+    define_fixed(
+        f"chlo.{name}",
+        arity,
+        Effect.TRAPS,
+        attributes=described,
+        meaning=meaning,
+        constant_op="stablehlo.constant",
+        work=per_element(1),
+    )
+
+
+for _name in BROADCASTING:
+    _front_end(
+        f"broadcast_{_name}",
+        3 if _name == "select" else 2,
+        broadcast_dimensions=DIMENSIONS.optional(None),
+        **(_COMPARISON if _name == "compare" else {}),
+    )
+_front_end("constant", 0, value=attributes.CONSTANT)
+_front_end("constant_like", 1, value=attributes.CONSTANT)
 
 
 def _top_k(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:

@@ -3,6 +3,7 @@
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import I1
 from congrue.engine.skeleton.conditions import consequences
+from congrue.engine.skeleton.counters import settle_comparisons
 from congrue.engine.skeleton.trips import trips
 from congrue.engine.skeleton.walk import Rewrite, Walk
 
@@ -107,6 +108,6 @@ def _assume_condition(walk: Walk, op: Op) -> bool:
 BEFORE: dict[str, list[Rewrite]] = {
     "scf.for": [_short_for],
     "scf.while": [_short_while, _move_if_into_body, _assume_condition],
-    "stablehlo.while": [_short_hlo_while],
+    "stablehlo.while": [_short_hlo_while, settle_comparisons],
 }
 AFTER: dict[str, list[Rewrite]] = {"scf.for": [_last_value]}

@@ -108,7 +108,7 @@ def _count_while(loop: Op, context: Context) -> tuple[bool, int | None]:
         return False, None
     if counter not in before.arguments or not counter.type.is_integer or counter.type.is_bool:
         return False, None
-    unsigned = predicate[0] == "u" or counter.type.is_unsigned
+    unsigned = predicate[0] == "u" or counter.type.is_unsigned or head.attrs.get("compare_type") == "UNSIGNED"
     position = before.arguments.index(counter)
     first, last = _number(loop.operands[position], context, unsigned), _number(bound, context, unsigned)
     if first is not None and last is not None and first >= last:

@@ -80,8 +80,8 @@ class Walk:
         self.context.replace(op.results, results)
         self.push(block.ops[:-1])
 
-    def constant(self, type: Type, number: int) -> Value:
-        op = build_op(constant_head(Constant.of(type, number)), ())
+    def constant(self, type: Type, number: int, name: str = "arith.constant") -> Value:
+        op = build_op(constant_head(Constant.of(type, number), name), ())
         self._place_constant(op)
         return self.context.resolve(op.results[0])
 

@@ -38,6 +38,12 @@ def squeezed(shape: Shape) -> Shape:
 
 
 @helper
+def is_tidy(new: Shape, old: Shape) -> bool:
+    """Whether an op may be tried in this shape too. Each placing of size-1 dimensions would copy the program."""
+    return new.count(1) < old.count(1) or 1 not in new[1:]
+
+
+@helper
 def is_sorted(values: Sequence[int]) -> bool:
     return list(values) == sorted(values)
 

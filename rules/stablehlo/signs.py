@@ -49,6 +49,8 @@ def never_negative(x: Term) -> bool:
 @helper
 def is_computed(x: Term) -> bool:
     """Whether arithmetic made it, so that no NaN in it has a payload to keep."""
+    while x.key in MOVES_FIRST or x.key in ("stablehlo.negate", "stablehlo.abs"):
+        x = x.args[0]
     is_sum = x.key == "stablehlo.reduce" and x.attrs["body"] == "stablehlo.add" and bool(x.args[0].type.size)
     return is_sum or x.key in _ARITHMETIC or x.key in ("stablehlo.dot_general", "stablehlo.convolution")
 

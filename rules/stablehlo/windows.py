@@ -115,6 +115,19 @@ def inside_pad(widths: Attrs, bounds: Attrs, shape: Shape) -> dict[str, Any] | N
 
 
 @helper
+def against_block(bounds: Attrs, corner: Dimensions, sizes: Shape) -> tuple[bool, dict[str, Any]] | None:
+    """Whether a slice lies wholly within a block, and its bounds there; or wholly outside, and its own."""
+    wanted = _ranges(bounds)
+    moved = [range(each.start - start, each.stop - start, each.step) for each, start in zip(wanted, corner)]
+    for each, size in zip(moved, sizes):
+        if len(range(each.start, min(each.stop, 0), each.step)) == len(
+            range(each.start, min(each.stop, size), each.step)
+        ):
+            return False, _bounds(wanted)
+    return (True, _bounds(moved)) if all(each[0] >= 0 and each[-1] < n for each, n in zip(moved, sizes)) else None
+
+
+@helper
 def only_padding(widths: Attrs, shape: Shape, padded: Shape) -> bool:
     """Whether a pad keeps no element of its operand."""
     pairs = zip(_widths(widths), shape, padded)

@@ -21,6 +21,7 @@ _NEVER_NEGATIVE_ZERO = names("dot_general", "convolution", "abs", "exponential",
 # Operands that differ only in the signs of their zeros give results that differ only so.
 _BLURS_FIRST = MOVES_FIRST | names("negate", "divide", "convert", "tanh", "sine", "sqrt", "sign")
 _BLURS_ANY = MOVES_ANY | names("add", "subtract", "multiply", "select")
+_SUMS = names("add", "subtract", "reduce")
 _FOLLOWED = MOVES_FIRST | MOVES_ANY | names("add", "subtract", "select", "reduce", "reduce_window", "scatter")
 
 
@@ -101,7 +102,7 @@ def _blurred(x: Term) -> tuple[Term, int] | None:
     args = tuple([new[0] if new else old for new, old in zip(found, x.args)])
     simpler = _with_operands(x, args)
     # A sum that has no -0 anyway is the end of the line: the rules start again from its operands.
-    if depth > DEEPEST_REBUILT or not (simpler or (any(found) and not _LACKS(x))):
+    if depth > DEEPEST_REBUILT or not (simpler or (any(found) and not (x.key in _SUMS and _LACKS(x)))):
         return None
     return simpler or Term(x.head, args), depth
 

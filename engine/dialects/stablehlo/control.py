@@ -61,6 +61,17 @@ _fixed("while", 0, Effect.NESTED, variadic=True, open_regions=True)
 _fixed("if", 1, Effect.NESTED, open_regions=True)
 _fixed("case", 1, Effect.NESTED, open_regions=True)
 
+# Deprecated, and still read by every converter: they run and fold, and no rule builds one.
+_fixed("einsum", 2, Effect.TRAPS, attributes={"einsum_config": attributes.STRING}, work=moves)
+_fixed("unary_einsum", 1, Effect.TRAPS, attributes={"einsum_config": attributes.STRING}, work=moves)
+_fixed(
+    "torch_index_select",
+    2,
+    Effect.TRAPS,
+    attributes=dict.fromkeys(("dim", "batch_dims"), attributes.integer()),
+    work=moves,
+)
+
 # None of these becomes a term, so no rule can see through one.
 _fixed("optimization_barrier", 0, Effect.READS, variadic=True)
 _fixed("rng_bit_generator", 1, Effect.READS, attributes={"rng_algorithm": attributes.TEXT}, work=moves)

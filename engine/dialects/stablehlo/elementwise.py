@@ -90,8 +90,9 @@ for _name in ("add", "multiply", "maximum", "minimum"):
     elementwise(_name, 2, NUMBERS, same_tensor, commutative=True)
 for _name in ("and", "or", "xor"):
     elementwise(_name, 2, INTEGERS, same_tensor, commutative=True)
-for _name in ("subtract", "divide", "remainder", "power"):
+for _name in ("subtract", "divide", "power"):
     elementwise(_name, 2, NUMBERS)
+elementwise("remainder", 2, REAL)  # the specification leaves that of complex numbers undecided
 for _name in ("shift_left", "shift_right_arithmetic", "shift_right_logical"):
     elementwise(_name, 2, INTEGERS)
 for _name in ("popcnt", "count_leading_zeros"):

@@ -9,6 +9,7 @@ from congrue.engine.dialects.stablehlo.meanings import (  # noqa: F401
     elements,
     indexing,
     layout,
+    lowered,
     products,
     reductions,
     special,

@@ -3,7 +3,8 @@
 from functools import partial
 
 from congrue.engine.dialects.stablehlo.meanings.expectations import CUSTOM_CALLS
-from congrue.engine.dialects.stablehlo.meanings.registry import means
+from congrue.engine.dialects.stablehlo.meanings.reductions import top_k
+from congrue.engine.dialects.stablehlo.meanings.registry import MEANINGS, means
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import I64
 from congrue.engine.semantics.arrays import Array
@@ -19,13 +20,21 @@ means("composite")(lambda m, head, *operands: m.call_function(head.attrs["decomp
 # Its bits differ between compilers, but they are a function of the state.
 means("rng_bit_generator")(lambda m, head, state: run_unknown(m, m.op, [state], True))
 
+# How serialised programs spell ops that StableHLO lacked.
+_ELEMENTWISE_CALLS = {"mhlo.erf": "chlo.erf", "mhlo.tan": "stablehlo.tan"}
+
 
 @means("custom_call")
 def _custom_call(m: Machine, head: Head, *operands: Datum) -> Datum:
-    expectation = CUSTOM_CALLS.get(head.attrs["call_target_name"])
+    name = head.attrs["call_target_name"]
+    expectation = CUSTOM_CALLS.get(name)
     if expectation and len(operands) == 2:
         holds = expectation(m, *operands)
         return [holds] if head.types else []
+    if name in _ELEMENTWISE_CALLS and len(operands) == 1:
+        return MEANINGS[_ELEMENTWISE_CALLS[name]](m, head, *operands)
+    if name == "mhlo.topk" and len(operands) == 1 and len(head.types) == 2 and head.types[0].is_static:
+        return top_k(m, *operands, head.types[0].shape[-1])
     return run_unknown(m, m.op, list(operands), m.op.get("has_side_effect") != "true" and bool(head.types))
 
 

@@ -41,7 +41,7 @@ def _product(m: Machine, element: Type, a: Array, b: Array) -> Array:
     return result
 
 
-def _contract(m: Machine, head: Head, a: Array, b: Array, lists: Sequence[Sequence[int]]) -> Array:
+def contract(m: Machine, head: Head, a: Array, b: Array, lists: Sequence[Sequence[int]]) -> Array:
     left_batch, right_batch, left_sum, right_sum = lists
     left, right = others(a.rank, left_batch, left_sum), others(b.rank, right_batch, right_sum)
     rows, columns = grouped(a, left_batch, left, left_sum), grouped(b, right_batch, right_sum, right)
@@ -51,12 +51,12 @@ def _contract(m: Machine, head: Head, a: Array, b: Array, lists: Sequence[Sequen
 
 @means("dot_general")
 def _dot_general(m: Machine, head: Head, a: Array, b: Array) -> Array:
-    return _contract(m, head, a, b, dot_lists(head.attrs["dot_dimension_numbers"]))
+    return contract(m, head, a, b, dot_lists(head.attrs["dot_dimension_numbers"]))
 
 
 @means("dot")
 def _dot(m: Machine, head: Head, a: Array, b: Array) -> Array:
-    return _contract(m, head, a, b, ((), (), (a.rank - 1,), (0,)))
+    return contract(m, head, a, b, ((), (), (a.rank - 1,), (0,)))
 
 
 @means("convolution")

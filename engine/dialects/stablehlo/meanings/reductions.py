@@ -163,10 +163,12 @@ def _sort(m: Machine, head: Head, *operands: Array) -> list[Array]:
     return [swapped(x) for x in _sort_last([swapped(x) for x in operands], before)[:-1]]
 
 
-@means("chlo.top_k")
-def _top_k(m: Machine, head: Head, x: Array) -> list[Array]:
+def top_k(m: Machine, x: Array, count: int) -> list[Array]:
     key = total_order(m, x) if x.element.is_float else x
-    return [each[..., : head.attrs["k"]] for each in _sort_last([key, x], lambda a, b: a[0] > b[0])[1:]]
+    return [each[..., :count] for each in _sort_last([key, x], lambda a, b: a[0] > b[0])[1:]]
+
+
+means("chlo.top_k")(lambda m, head, x: top_k(m, x, head.attrs["k"]))
 
 
 @means("map")
