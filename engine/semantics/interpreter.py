@@ -337,7 +337,7 @@ def _run(machine: Machine, function: Op, arguments: Sequence[Datum], whole: bool
             outcome.arguments = [machine.snapshot(each) for each in given]
     except Halted:
         pass
-    except MemoryError:
+    except (MemoryError, OverflowError):  # the second from a size that NumPy cannot even hold
         raise CannotRun("the program needs too much memory") from None
     finally:
         numeric.UNROUNDED.reset(token)

@@ -9,6 +9,7 @@ from random import Random
 
 import numpy as np
 
+from congrue.engine.ir.constants import float_dtype
 from congrue.engine.ir.types import index_width
 from congrue.engine.semantics import CannotRun
 from congrue.engine.verification import proving
@@ -50,6 +51,12 @@ class Campaign:
         self.obstacle = ""  # the last thing that stopped a batch
 
     def run(self, plans: Iterator[Plan], replay: str | None = None) -> Verdict:
+        try:
+            for each in self.trial.source.types | self.trial.target.types:
+                if each.element.kind in ("float", "complex"):
+                    float_dtype(each.element)
+        except ValueError as error:
+            return Verdict(Status.UNJUDGED, str(error))
         with index_width(self.trial.index_width), np.errstate(all="ignore"):
             self.space = Space(self.trial.source, self.trial.target, self.devices, self.poison)
             try:

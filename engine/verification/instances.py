@@ -34,6 +34,8 @@ from congrue.engine.verification.growing import MISFIT, Moody, Nursery
 Genes = dict[str, int]
 _UNKNOWN: Any = object()
 _RETRIES = 10
+# Among powers of two, a wider type is always at least twice as wide.
+_ODD_WIDTHS = [types.integer(width) for width in (2, 3, 3, 4, 5, 6, 7, 8, 12, 24, 33, 48, 128)]
 
 
 class Study:
@@ -147,6 +149,8 @@ class Grower:
         self.random.change_mood()
         if self.inexact and self.random.random() < 0.7:
             self.random.elements = (types.F64,)  # the narrower a float is, the more error its rounding hides
+        elif self.random.random() < 0.15:
+            self.random.elements = self.random.sample(_ODD_WIDTHS, 3)
         if self.forced and "elements" in self.forced:
             self.random.ranks, self.random.elements = (0,), self.forced["elements"]
         for name, default in self.study.rule.parameters.items():

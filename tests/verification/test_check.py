@@ -178,6 +178,12 @@ def test_a_source_that_is_hardly_ever_defined_is_not_judged():
     assert (verdict.status, verdict.exit_code) == (UNJUDGED, 3)
 
 
+@pytest.mark.parametrize("type", ["f80", "tf32", "tensor<2xf128>"])
+def test_a_float_that_cannot_be_computed_with_is_not_judged(type):
+    verdict = judged("%x: $T", type, "%r = arith.negf %x : $T", "%r = arith.addf %x, %x : $T")
+    assert verdict.status is UNJUDGED and "does not compute" in verdict.detail
+
+
 def test_a_changed_signature_is_bad_input():
     source, target = (function(f"%x: {type}", "%r = arith.constant 7 : i8", "i8") for type in ("i8", "i16"))
     with pytest.raises(congrue.InputError, match=r"<target>:1:11: error: @f is \(i8\)"):

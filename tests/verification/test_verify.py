@@ -31,6 +31,11 @@ DOUBLE = "func.func @f(%x: i32) -> i32 {\n  %r = arith.addi %x, %x : i32\n  retu
         ),
         (": arith.andi(x, arith.ori(x, y)) == x", ": arith.andi(x, arith.ori(x, y)) => x"),
         (": arith.divui(arith.muli(x, const(0)), x) == arith.muli(x, const(0))", ": arith.ori(x, x) == x"),
+        tuple(
+            ": arith.trunci(arith.shrui(p := arith.muli(arith.extui(x: T), arith.extui(y: T)), const(T.width))): T"
+            f" == result(1, arith.mului_extended(x, y))  if p.width {enough}"
+            for enough in ("> T.width", ">= 2 * T.width")
+        ),
         (": arith.subi(x, x) == const(0)", ": arith.subi(x, x) => const(0)"),
         tuple(
             f": shard.{op}(x, grid_axes=a, **rest) == shard.{op}(x, grid_axes=sorted(a), **rest)"
