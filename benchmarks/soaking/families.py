@@ -75,7 +75,9 @@ class Grown:
 def _is_lowered(head: Head) -> bool:
     """By LLVM 22, which has fewer flags, and needs help with a rounding mode."""
     is_newer = "nneg" in head.flags or ("exact" in head.flags and "index_cast" in head.op.name)
-    return not is_newer and head.attrs.get("roundingmode") is None
+    is_wide_index = head.op.name.endswith("_extended") and head.types[0].is_index
+    never_ends = head.op.name.endswith("powi") and head.operand_types[1].is_bool
+    return not (is_newer or is_wide_index or never_ends) and head.attrs.get("roundingmode") is None
 
 
 def _control_flow(random: Random, count: int) -> str:

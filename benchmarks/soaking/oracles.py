@@ -25,7 +25,9 @@ LOWERING = (
     "convert-math-to-llvm,convert-math-to-libm,convert-arith-to-llvm,convert-index-to-llvm,convert-ub-to-llvm,"
     "finalize-memref-to-llvm,convert-func-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts"
 )
-_CPU_SECONDS = 2  # for jaxlib on one job
+# Some lowerings leave this attribute on ops that the runner then cannot read. It only grants liberties.
+_FAST_MATH = re.compile(r"fastmath = #arith\.fastmath<[^>]*>, |(, )?fastmath = #arith\.fastmath<[^>]*>")
+_CPU_SECONDS = 2  # for one job; counted so that a busy machine does not matter
 
 
 class Job(NamedTuple):
@@ -59,10 +61,9 @@ def run_natively(text: str) -> str:
 
 def _pipe(command: list[str], given: bytes) -> bytes:
     environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}  # which would make each crash slow
-    try:
-        done = subprocess.run(command, input=given, capture_output=True, timeout=300, env=environment)
-    except subprocess.TimeoutExpired:
-        raise Refused(f"{Path(command[0]).name} does not finish") from None
+    seconds = _CPU_SECONDS + len(given) // 100_000
+    limited = ["sh", "-c", f'ulimit -t {seconds}; exec "$@"', "sh", *command]
+    done = subprocess.run(limited, input=given, capture_output=True, env=environment)
     if done.returncode:
         raise Refused(done.stderr.decode(errors="replace") or f"{Path(command[0]).name} exits with {done.returncode}")
     return done.stdout
@@ -70,7 +71,7 @@ def _pipe(command: list[str], given: bytes) -> bytes:
 
 def mlir_runner(jobs: Sequence[Job]) -> list[Answer | Refused]:
     """All in one module. If that is refused, the jobs that its errors point to are tried apart, or else each half."""
-    parts = [f"{job.text}\n{_driver(number, job)}\n" for number, job in enumerate(jobs)]
+    parts = [f"{_FAST_MATH.sub('', job.text)}\n{_driver(number, job)}\n" for number, job in enumerate(jobs)]
     shown = dict.fromkeys(_blurred(each) for job in jobs for each in job.signature.outputs)
     calls = "".join(f"call @drive{number}() : () -> ()\n" for number in range(len(jobs)))
     try:
