@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import congrue
-from counting import CANONICALIZE, IREE_OPT, MLIR_OPT, chunk_name, chunks, count, left_by_peer, readable
+from congrue.engine.errors import CongrueError
+from counting import CANONICALIZE, IREE_OPT, MLIR_OPT, chunk_name, chunks, count, left_by_peer, readable, run_peer
 from harness import SHARED, print_table
 
 COLUMNS = ("input", "mlir-opt-22", "iree-opt", "Congrue")
@@ -21,6 +22,7 @@ class Result(NamedTuple):
     mlir_opt: int
     iree_opt: int
     ours: int
+    source: str
     output: str
 
     @property
@@ -40,7 +42,16 @@ def measure(name: str, chunk: str, index_width: int | None) -> Result:
         print(f"Congrue failed on {name}: {error!r}", file=sys.stderr)
         output, left = chunk, count(chunk)
     peers = [left_by_peer(program, CANONICALIZE, chunk) for program in (MLIR_OPT, IREE_OPT)]
-    return Result(name, count(chunk), *peers, left, output)
+    return Result(name, count(chunk), *peers, left, chunk, output)
+
+
+def judged(result: Result) -> str:
+    """What `congrue check` says of the better peer's output, with the counterexample if it is wrong."""
+    output = run_peer(MLIR_OPT if result.mlir_opt < result.iree_opt else IREE_OPT, CANONICALIZE, result.source)
+    try:
+        return str(congrue.check(result.source, output or result.source, index_width=64))
+    except CongrueError as error:
+        return f"@{result.name}: not valid: {error}"
 
 
 def canonicalisation_tests(files: list[Path], behind: bool, show: bool) -> None:
@@ -55,6 +66,8 @@ def canonicalisation_tests(files: list[Path], behind: bool, show: bool) -> None:
     print_table(["file", "chunks", *COLUMNS, "chunks ahead", "chunks behind"], rows)
     if behind or show:
         print_table(["behind on", *COLUMNS], [[result.name, *result.counts] for result in losses])
+        print("The better peer's output, as `congrue check` judges it:\n\n```text")
+        print("\n".join(map(judged, losses)), "```\n", sep="\n")
     if show:
         print("\n".join(result.output for result in losses))
 

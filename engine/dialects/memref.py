@@ -32,11 +32,11 @@ _GLOBAL = {
 }
 
 
-def _loaded(head: Head) -> Work:
+def loaded(head: Head) -> Work:
     return Work(bytes=size_in_bytes(head.type))
 
 
-def _stored(head: Head) -> Work:
+def stored(head: Head) -> Work:
     return Work(bytes=size_in_bytes(head.operand_types[0]))
 
 
@@ -133,7 +133,7 @@ define_fixed(
     Effect.READS,
     variadic=True,
     attributes=_ACCESS,
-    work=_loaded,
+    work=loaded,
     meaning=lambda m, head, buffer, *indices: m.load(buffer, indices),
 )
 define_fixed(
@@ -142,7 +142,7 @@ define_fixed(
     Effect.WRITES,
     variadic=True,
     attributes=_ACCESS,
-    work=_stored,
+    work=stored,
     meaning=lambda m, head, value, buffer, *indices: m.store(buffer, value, indices),
 )
 define_fixed("memref.copy", 2, Effect.WRITES, work=lambda head: Work(bytes=traffic(head)), meaning=_copy)

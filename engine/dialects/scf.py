@@ -39,7 +39,7 @@ def _execute_region(m: sem.Machine, head: Head) -> Values:
     return m.call(m.regions[0])
 
 
-def _iterate(
+def iterate(
     m: sem.Machine,
     spans: Sequence[Span],
     body: Callable[[Values, Values], Values],
@@ -71,7 +71,7 @@ def _iterate(
 
 def _for(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
     (region,) = m.regions
-    return _iterate(
+    return iterate(
         m,
         [operands[:3]],
         lambda indices, carried: m.call(region, indices + carried),
@@ -108,7 +108,7 @@ def _parallel(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
     def reduce(indices: Values, totals: Values) -> Values:
         return [m.call(reducer, pair)[0] for reducer, *pair in zip(reducers, totals, m.call(region, indices))]
 
-    return _iterate(m, list(zip(*bounds)), reduce, initial)
+    return iterate(m, list(zip(*bounds)), reduce, initial)
 
 
 def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
@@ -132,7 +132,7 @@ def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
             current[op.operands[1]] = insert_slice(m, inner, part, current[op.operands[1]], *window)
         return list(current.values())
 
-    return _iterate(m, list(zip(*bounds)), insert, initial)
+    return iterate(m, list(zip(*bounds)), insert, initial)
 
 
 define_fixed("scf.if", 1, Effect.NESTED, open_regions=True, meaning=_if)

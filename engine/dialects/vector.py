@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects._fixed import define_fixed, define_opaque
 from congrue.engine.ir import attributes
 from congrue.engine.ir.attributes import DYNAMIC
 from congrue.engine.ir.types import I64, Type, parse_type
@@ -90,6 +90,58 @@ def _define_reshaping(name: str, infer: Any, sample: Any, move: str) -> None:
 _define_reshaping("vector.broadcast", _broadcast_type, _sample_broadcast, "broadcast_to")
 _define_reshaping("vector.splat", _splat_type, _sample_splat, "broadcast_to")
 _define_reshaping("vector.shape_cast", _shape_cast_type, _sample_shape_cast, "reshape")
+
+
+def _transpose_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    (source,), order = operands, attrs["permutation"]
+    require(source.kind == "vector" and source.is_static, "expected a vector of a fixed size")
+    require(sorted(order) == list(range(len(source.shape))), "expected a permutation")
+    return _vector([source.shape[axis] for axis in order], source.element)
+
+
+def _sample_transpose(random: Random, wanted: Type | None) -> Sample | None:
+    if not (result := _sample_vector(random, wanted)):
+        return None
+    order = random.sample(range(len(result.shape)), len(result.shape))
+    shape = [result.shape[order.index(axis)] for axis in range(len(order))]
+    return Sample({"permutation": order}, [_vector(shape, result.element)], result)
+
+
+def _elements_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    assert wanted is not None
+    require(wanted.kind == "vector" and list(operands) == [wanted.element] * (wanted.size or 0), "one per element")
+    return wanted
+
+
+def _sample_elements(random: Random, wanted: Type | None) -> Sample | None:
+    result = _sample_vector(random, wanted)
+    return Sample({}, [result.element] * (result.size or 0), result) if result and (result.size or 0) <= 8 else None
+
+
+define(
+    "vector.transpose",
+    1,
+    attributes={"permutation": attributes.array()},
+    infer=_transpose_type,
+    sample=_sample_transpose,
+    work=per_element(0),
+    meaning=lambda machine, head, x: x.transpose(head.attrs["permutation"]),
+)
+define(
+    "vector.from_elements",
+    1,
+    variadic=True,
+    explicit_type=True,
+    infer=_elements_type,
+    sample=_sample_elements,
+    work=per_element(0),
+    meaning=lambda machine, head, *elements: sem.stack(elements).reshape(_result_shape(head)),
+)
+define_opaque(
+    "vector",
+    "bitcast constant_mask contract create_mask deinterleave extract_strided_slice fma insert_strided_slice interleave"
+    " multi_reduction outerproduct reduction scan shuffle step to_elements transfer_read transfer_write vscale",
+)
 
 
 def _part_type(attrs: Attrs, whole: Type, indices: Sequence[Type]) -> Type:

@@ -10,7 +10,7 @@ from congrue.engine.skeleton.slots import YIELDS
 from congrue.engine.skeleton.walk import Rewrite, Walk
 
 
-def _take(walk: Walk, op: Op, region: Region, reason: str) -> bool:
+def take(walk: Walk, op: Op, region: Region, reason: str) -> bool:
     if region:
         end = region[0].ops[-1]
         # StableHLO lets a branch return a more or less static type than its op.
@@ -22,14 +22,14 @@ def _take(walk: Walk, op: Op, region: Region, reason: str) -> bool:
 
 def _constant_if(walk: Walk, op: Op) -> bool:
     truth = walk.truth(op.operands[0])
-    return truth is not None and _take(walk, op, op.regions[0 if truth else 1], "constant_branch")
+    return truth is not None and take(walk, op, op.regions[0 if truth else 1], "constant_branch")
 
 
 def _constant_case(walk: Walk, op: Op) -> bool:
     index = walk.context.number(op.operands[0]) if len(op.regions) > 1 else 0
     if index is None:
         return False
-    return _take(walk, op, op.regions[index if 0 <= index < len(op.regions) else -1], "constant_branch")
+    return take(walk, op, op.regions[index if 0 <= index < len(op.regions) else -1], "constant_branch")
 
 
 def _constant_switch(walk: Walk, op: Op) -> bool:
@@ -38,7 +38,7 @@ def _constant_switch(walk: Walk, op: Op) -> bool:
     if None in cases:
         return False
     if index is not None or not cases:
-        return _take(walk, op, op.regions[cases.index(index) + 1 if index in cases else 0], "constant_branch")
+        return take(walk, op, op.regions[cases.index(index) + 1 if index in cases else 0], "constant_branch")
     for case, region in zip(integers(op, "cases"), op.regions[1:]):
         walk.facts[region[0]] = {op.operands[0]: case}
     return False
@@ -48,7 +48,7 @@ def _execute_region(walk: Walk, op: Op) -> bool:
     region = op.regions[0]
     if len(region) > 1:
         blocks.tidy(region, walk.context)
-    return len(region) == 1 and blocks.may_dissolve(op, walk.context) and _take(walk, op, region, "execute_region")
+    return len(region) == 1 and blocks.may_dissolve(op, walk.context) and take(walk, op, region, "execute_region")
 
 
 def _arms(op: Op) -> list[Block]:

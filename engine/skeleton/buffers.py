@@ -1,6 +1,6 @@
 """Ops on buffers, which never become terms: casts and sizes fold, and a repeated view or load is shared."""
 
-from congrue.engine.ir.attributes import DYNAMIC
+from congrue.engine.ir.attributes import DYNAMIC, read_plain
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import INDEX
 from congrue.engine.skeleton.context import integers, segments
@@ -20,7 +20,7 @@ def _skip_casts(walk: Walk, op: Op) -> bool:
     operands = list(op.operands)
     for position, value in enumerate(operands):
         cast = walk.context.producer(value, "memref.cast")
-        if cast is None or (op.name == "memref.store" and position == 0):
+        if cast is None or (op.name.endswith(".store") and position == 0):
             continue
         source = walk.context.resolve(cast.operands[0])
         sizes = zip(source.type.shape, value.type.shape)
@@ -89,9 +89,32 @@ def _collapse_of_expand(walk: Walk, op: Op) -> bool:
     return expand.operands[0].type is op.results[0].type and _becomes(walk, op, expand.operands[0])
 
 
+def _collapse_of_collapse(walk: Walk, op: Op) -> bool:
+    inner = walk.context.producer(op.operands[0], "memref.collapse_shape")
+    # With a layout, the result's strides would have to be worked out again.
+    if inner and not inner.operands[0].type.encoding:
+        first, second = (read_plain(each.get("reassociation") or "[]") for each in (inner, op))
+        op.set("reassociation", str([[axis for place in group for axis in first[place]] for group in second]))
+        op.operands = walk.context.operands(inner)
+        walk.context.fire("buffer_fold")
+    return False
+
+
+def _expand_of_collapse(walk: Walk, op: Op) -> bool:
+    collapse = walk.context.producer(op.operands[0], "memref.collapse_shape")
+    whole = collapse.operands[0] if collapse else None
+    return whole is not None and whole.type is op.results[0].type and whole.type.is_static and _becomes(walk, op, whole)
+
+
 def _self_copy(walk: Walk, op: Op) -> bool:
     source, target = op.operands
     return (source is target or source.type.size == 0) and walk.context.fire("buffer_fold")
+
+
+def _select(walk: Walk, op: Op) -> bool:
+    condition, first, second = op.operands
+    truth = (first is second or walk.truth(condition)) if first.type.kind == "memref" else None
+    return truth is not None and _becomes(walk, op, first if truth else second)
 
 
 def _share(walk: Walk, op: Op, epoch: int | None = None) -> bool:
@@ -103,13 +126,13 @@ def _share(walk: Walk, op: Op, epoch: int | None = None) -> bool:
 
 
 def _load(walk: Walk, op: Op) -> bool:
-    stored = walk.recall(("stored", walk.epoch, *op.operands))
+    stored = walk.recall(("stored", walk.epoch, op.get("map"), *op.operands))
     return _becomes(walk, op, stored, "forwarded_store") or _share(walk, op, walk.epoch)
 
 
 def _store(walk: Walk, op: Op) -> bool:
     # The store itself starts the next epoch.
-    walk.offer(("stored", walk.epoch + 1, *op.operands[1:]), op.operands[0])
+    walk.offer(("stored", walk.epoch + 1, op.get("map"), *op.operands[1:]), op.operands[0])
     return False
 
 
@@ -128,11 +151,14 @@ BEFORE: dict[str, list[Rewrite]] = {
     "memref.rank": [_skip_casts, _rank, _share],
     "memref.dim": [_skip_casts, _dim, _share],
     "memref.subview": [_whole_subview, _share],
-    "memref.collapse_shape": [_collapse_of_expand, _share],
-    "memref.expand_shape": [_share],
+    "memref.collapse_shape": [_collapse_of_collapse, _collapse_of_expand, _share],
+    "memref.expand_shape": [_expand_of_collapse, _share],
     "memref.reinterpret_cast": [_share],
     "memref.load": [_skip_casts, _load],
     "memref.store": [_skip_casts, _store],
+    "affine.load": [_skip_casts, _load],
+    "affine.store": [_skip_casts, _store],
+    "arith.select": [_select],
     "memref.copy": [_skip_casts, _self_copy],
     "memref.dealloc": [_skip_casts],
     "memref.get_global": [_share],

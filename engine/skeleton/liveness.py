@@ -7,11 +7,11 @@ from congrue.engine.ir.forms import branch_spans
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ops import Effect
 from congrue.engine.skeleton import blocks
-from congrue.engine.skeleton.context import Context
+from congrue.engine.skeleton.context import Context, integers, set_integers
 from congrue.engine.skeleton.slots import Slot, slots_of
 from congrue.engine.skeleton.trips import terminates
 
-_WRITTEN_OPERAND = {"memref.store": 1, "memref.copy": 1, "memref.dealloc": 0}
+_WRITTEN_OPERAND = {"memref.store": 1, "affine.store": 1, "memref.copy": 1, "memref.dealloc": 0}
 _VIEWS = ("memref.cast", "memref.subview", "memref.reinterpret_cast", "memref.expand_shape", "memref.collapse_shape")
 _TERMINATORS = (".yield", ".return", "scf.condition", "scf.forall.in_parallel")
 
@@ -48,6 +48,10 @@ def _drop_slots(block: Block, unused: set[Value], unsent: dict[Op, set[int]], co
                 blocks.set_edges(op, list(zip(op.successors, kept)))
             else:
                 op.operands = [value for i, value in enumerate(op.operands) if i not in unsent[op]]
+            if op.name == "affine.for":
+                set_integers(
+                    op, "operandSegmentSizes", [*integers(op, "operandSegmentSizes")[:2], len(op.results)], "i32"
+                )
 
 
 class _Needs:

@@ -110,4 +110,4 @@ BEFORE: dict[str, list[Rewrite]] = {
     "scf.while": [_short_while, _move_if_into_body, _assume_condition],
     "stablehlo.while": [_short_hlo_while, settle_comparisons],
 }
-AFTER: dict[str, list[Rewrite]] = {"scf.for": [_last_value]}
+AFTER: dict[str, list[Rewrite]] = {"scf.for": [_last_value], "affine.for": [_last_value]}

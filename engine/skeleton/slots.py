@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.skeleton.context import Context
 
-BRANCHING = ("scf.if", "scf.index_switch", "scf.execute_region", "stablehlo.if", "stablehlo.case")
-YIELDS = ("scf.yield", "stablehlo.return")
+BRANCHING = ("scf.if", "scf.index_switch", "scf.execute_region", "affine.if", "stablehlo.if", "stablehlo.case")
+YIELDS = ("scf.yield", "affine.yield", "stablehlo.return")
 
 
 @dataclass(eq=False, slots=True)
@@ -27,9 +27,9 @@ def slots_of(op: Op) -> list[Slot]:
     if op.name in BRANCHING:
         yields = [end for end in ends if end.name in YIELDS]
         return [Slot([result], [(end, i) for end in yields]) for i, result in enumerate(op.results)]
-    if op.name == "scf.for":
-        carried = zip(op.results, op.regions[0][0].arguments[1:])
-        return [Slot(pair, [(op, 3 + i), (ends[0], i)]) for i, pair in enumerate(carried)]
+    if op.name in ("scf.for", "affine.for"):
+        carried, first = zip(op.results, op.regions[0][0].arguments[1:]), len(op.operands) - len(op.results)
+        return [Slot(pair, [(op, first + i), (ends[0], i)]) for i, pair in enumerate(carried)]
     if op.name == "scf.while":
         before, after = (region[0].arguments for region in op.regions)
         entering = [Slot([argument], [(op, i), (ends[1], i)]) for i, argument in enumerate(before)]

@@ -11,7 +11,7 @@ from congrue.engine.skeleton.context import Context, integers, segments
 Bound = Value | int
 STATIC_BOUNDS = ("staticLowerBound", "staticUpperBound", "staticStep")
 WHILES = ("scf.while", "stablehlo.while")
-LOOPS = ("scf.for", "scf.parallel", "scf.forall", *WHILES)
+LOOPS = ("scf.for", "scf.parallel", "scf.forall", "affine.for", *WHILES)
 
 
 class Range(NamedTuple):
@@ -35,6 +35,20 @@ def ranges(loop: Op) -> list[Range]:
     return list(map(Range, *(mixed(integers(loop, name), group) for name, group in zip(STATIC_BOUNDS, groups))))
 
 
+def affine_range(loop: Op, context: Context) -> Range | None:
+    """That of an `affine.for`, if its bounds are constants at every index width."""
+    head = context.decoder.head(loop)
+    if head is None:
+        return None
+    bounds = []
+    for name, pick in (("lowerBoundMap", max), ("upperBoundMap", min)):
+        numbers = [each.constant for each in head.attrs[name].results]
+        if not numbers or any(each is None or context.number(each) is None for each in numbers):
+            return None
+        bounds.append(pick(numbers))
+    return Range(bounds[0], bounds[1], head.attrs["step"])
+
+
 def count(span: Range, context: Context, unsigned: bool = False) -> int | None:
     """A step that is not positive is undefined behaviour, so nothing has to hold for one."""
     lower, upper, step = (each if isinstance(each, int) else context.resolve(each) for each in span)
@@ -55,6 +69,9 @@ def trips(loop: Op, context: Context) -> int | None:
     """How often the body runs, where that is known."""
     if loop.name in WHILES:
         return _count_while(loop, context)[1]
+    if loop.name == "affine.for":
+        constant = affine_range(loop, context)
+        return count(constant, context) if constant else None
     total: int | None = 1
     for span in ranges(loop):
         each = count(span, context, loop.get("unsignedCmp") is not None)

@@ -337,3 +337,68 @@ func.func @a_loop_that_updates_in_place_keeps_its_size(%t: tensor<?xi8>, %v: i8)
   %n = tensor.dim %r, %c0 : tensor<?xi8>
   return %n : index
 }
+// -----
+// LEFT: for { load addi store }
+func.func @affine_accesses_take_in_their_indices(%m: memref<8xi8>) {
+  %c4 = arith.constant 4 : index
+  affine.for %i = 0 to %c4 {
+    %j = affine.apply affine_map<(d) -> (2 * d + 1)>(%i)
+    %a = affine.load %m[%j] : memref<8xi8>
+    %b = affine.load %m[2 * %i + 1] : memref<8xi8>
+    %unused = affine.load %m[%i] : memref<8xi8>
+    %sum = arith.addi %a, %b : i8
+    affine.store %sum, %m[%i + symbol(%c4)] : memref<8xi8>
+  }
+  return
+}
+// -----
+// LEFT: store load store load
+func.func @affine_accesses_differ_by_their_maps(%m: memref<8xi8>, %v: i8) -> (i8, i8, i8) {
+  affine.store %v, %m[1] : memref<8xi8>
+  %same = affine.load %m[1] : memref<8xi8>
+  %other = affine.load %m[2] : memref<8xi8>
+  affine.store %other, %m[3] : memref<8xi8>
+  %again = affine.load %m[1] : memref<8xi8>
+  return %same, %other, %again : i8, i8, i8
+}
+// -----
+// LEFT: store
+func.func @short_affine_loops_and_decided_branches(%m: memref<8xi8>, %v: i8) {
+  affine.for %i = max affine_map<() -> (2, 5)>() to min affine_map<() -> (5, 9)>() {
+    affine.store %v, %m[%i] : memref<8xi8>
+  }
+  affine.for %i = 3 to 6 step 4 {
+    affine.if affine_set<(d) : (d - 3 == 0, d >= 1)>(%i) {
+      affine.store %v, %m[%i] : memref<8xi8>
+    } else {
+      affine.store %v, %m[0] : memref<8xi8>
+    }
+  }
+  return
+}
+// -----
+// LEFT: for { if { muli } }
+func.func @an_affine_loop_drops_what_it_need_not_carry(%x: i8, %y: i8) -> (i8, i8) {
+  %c2 = arith.constant 2 : index
+  %r:3 = affine.for %i = 0 to 5 iter_args(%same = %x, %unused = %x, %product = %y) -> (i8, i8, i8) {
+    %sum = arith.addi %unused, %y : i8
+    %next = affine.if affine_set<(d)[s] : (d - s >= 0)>(%i)[%c2] -> i8 {
+      %p = arith.muli %product, %same : i8
+      affine.yield %p : i8
+    } else {
+      affine.yield %product : i8
+    }
+    affine.yield %same, %sum, %next : i8, i8, i8
+  }
+  return %r#0, %r#2 : i8, i8
+}
+// -----
+// LEFT: collapse_shape load
+func.func @views_and_choices_of_buffers(%m: memref<2x3x2xi8>, %c: i1, %i: index) -> (i8, memref<2x3x2xi8>) {
+  %rows = memref.collapse_shape %m [[0, 1], [2]] : memref<2x3x2xi8> into memref<6x2xi8>
+  %flat = memref.collapse_shape %rows [[0, 1]] : memref<6x2xi8> into memref<12xi8>
+  %back = memref.expand_shape %rows [[0, 1], [2]] output_shape [2, 3, 2] : memref<6x2xi8> into memref<2x3x2xi8>
+  %either = arith.select %c, %back, %m : memref<2x3x2xi8>
+  %v = memref.load %flat[%i] : memref<12xi8>
+  return %v, %either : i8, memref<2x3x2xi8>
+}

@@ -11,6 +11,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from congrue.engine import semantics as sem
+from congrue.engine.dialects._fixed import define_opaque
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import MAP, AffineMap, Expr, dim, expression, symbol
 from congrue.engine.ir.types import INDEX, Type
@@ -65,8 +66,12 @@ _ARITHMETIC: dict[str, Callable[[sem.Array, sem.Array], sem.Array]] = {
 }
 
 
+def results_of(map: AffineMap, operands: Sequence[sem.Array]) -> list[sem.Array]:
+    return map.evaluate(operands, _ARITHMETIC, partial(sem.Array.of, INDEX))
+
+
 def _meaning(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
-    results = head.attrs["map"].evaluate(operands, _ARITHMETIC, partial(sem.Array.of, INDEX))
+    results = results_of(head.attrs["map"], operands)
     return reduce(sem.minimum if head.op.name == "affine.min" else sem.maximum, results)
 
 
@@ -86,3 +91,5 @@ for _name, _rule, _sampler in (
         sample=_sampler,
         meaning=_meaning,
     )
+
+define_opaque("affine", "linearize_index delinearize_index")
