@@ -17,8 +17,8 @@ from congrue.engine.rewriting.classes import Classes
 from congrue.engine.rewriting.egraph import EGraph
 from congrue.engine.rewriting.report import Entry
 from congrue.engine.rewriting.selection import keys_of
-from congrue.engine.rewriting.uses import note_uses
-from congrue.engine.terms import Term
+from congrue.engine.rewriting.uses import note_uses, original
+from congrue.engine.terms import Term, drafted
 
 # In one iteration a rule may add this many nodes more than the input has; its other matches wait.
 GROWTH_PER_ITERATION = 1000
@@ -26,12 +26,25 @@ GROWTH_PER_ITERATION = 1000
 LARGEST_CLASS = 24
 # egglog cannot be stopped within a search, so one that could find more matches for a pattern is not begun.
 MOST_MATCHES = 300_000
+MOST_BYPASSED = 256
 # Extracting, placing and writing take about this long per term, and the time limit has to cover them.
 SECONDS_TO_FINISH = 10e-6
 
 
 def _peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def _bypassed(left: Term, right: Term) -> list[Term]:
+    """The ops under a match that a helper read through, so that extraction knows of what the right side saves."""
+    kept = {original(arg) for each in drafted(right) for arg in each.args} or {original(right)}
+    found = dict.fromkeys(arg for arg in map(original, left.args) if arg.args and arg not in kept)
+    pending = deque(found)
+    while pending and len(found) < MOST_BYPASSED:
+        new = [arg for arg in pending.popleft().args if arg.args and arg not in kept and arg not in found]
+        found.update(dict.fromkeys(new))
+        pending += new
+    return list(found)
 
 
 class Firing(NamedTuple):
@@ -243,6 +256,8 @@ class Saturation:
         if made is root:
             return
         classes.matched.update([node if node.id >= 0 else node.source for node in match[2]])
+        if made.head.type.kind == "tensor" and not rule.merges:
+            classes.matched.update(_bypassed(instance, match[0]))
         if rule.arrow != "<=>":
             classes.superseded.add(root)
         first, second = classes.leader(root), classes.leader(made)

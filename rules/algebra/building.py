@@ -52,6 +52,16 @@ def total(networks: Sequence[Network], output: Labels, like: Type, precision: Se
 
 
 def product(network: Network, output: Labels, like: Type, precision: Sequence[str], negated: bool = False) -> Factor:
+    """For a network from `unmasked`."""
+    if not network.masks:
+        return _in_best_order(network, output, like, precision, negated)
+    (mask,) = network.masks
+    rows = (*mask.indices.labels, *[label for label in output if label not in mask.labels])
+    rest = Network(network.factors, [], tuple([label for label in network.summed if label not in rows]))
+    return _scattered(_in_best_order(rest, rows, like, precision, negated), mask)
+
+
+def _in_best_order(network: Network, output: Labels, like: Type, precision: Sequence[str], negated: bool) -> Factor:
     """The factors multiplied in the best order, with the scalars applied where there are the fewest elements."""
     present = union(*[each.labels for each in network.factors])
     scalars = [each for each in network.factors if not each.labels]
@@ -92,7 +102,7 @@ def product(network: Network, output: Labels, like: Type, precision: Sequence[st
 
 
 def unmasked(network: Network, output: Labels, like: Type) -> Network:
-    """The same sum without the terms that masks make zero, and with any other mask as a factor."""
+    """The same sum without the terms that masks make zero, with any other mask as a factor, or left for a scatter."""
     if not network.masks:
         return network
     factors, sums, pending = list(network.factors), list(network.summed), list(network.masks)
@@ -113,14 +123,19 @@ def unmasked(network: Network, output: Labels, like: Type) -> Network:
                 ]
                 for masks in (pending, lookups)
             )
+    uses, left = [at for each in lookups for at in (*each.labels, *each.indices.labels)], []
     for mask in lookups:
-        label, uses = mask.labels[0], [at for each in lookups for at in (*each.labels, *each.indices.labels)]
-        if len(mask.labels) == 1 and label in sums and uses.count(label) == 1:
-            sums.remove(label)
-            factors = _looked_up(factors, label, mask.indices, like)
+        require(set(mask.labels).isdisjoint(mask.indices.labels), "a mask lies on a diagonal")
+        if len(mask.labels) == 1 and mask.labels[0] in sums and uses.count(mask.labels[0]) == 1:
+            sums.remove(mask.labels[0])
+            factors = _looked_up(factors, mask.labels[0], mask.indices, like)
         else:
-            factors.append(_as_factor(mask, like))
-    return Network(factors, [], tuple(sums), network.is_negative)
+            left.append(mask)
+    if len(left) == 1 and len(left[0].labels) == 1 and (label := left[0].labels[0]) in output:
+        index = left[0].indices
+        if index.labels and all(each in sums for each in index.labels):
+            return Network(_looked_up(factors, label, index, like, False), left, tuple(sums), network.is_negative)
+    return Network([*factors, *[_as_factor(mask, like) for mask in left]], [], tuple(sums), network.is_negative)
 
 
 def _is_identity(mask: Mask) -> bool:
@@ -136,9 +151,9 @@ def _renamed(factor: Factor, old: Label, new: Label) -> Factor:
     return part._replace(divides=factor.divides)
 
 
-def _looked_up(factors: Sequence[Factor], label: Label, index: Factor, like: Type) -> list[Factor]:
+def _looked_up(factors: Sequence[Factor], label: Label, index: Factor, like: Type, guards: bool = True) -> list[Factor]:
     """The factors at `label = index`. An index that is out of range selects nothing, where a gather would clamp."""
-    found, is_inside = [], _is_inside(index, label.size)
+    found, is_inside = [], _is_inside(index, label.size) if guards else None
     for factor in factors:
         if label in factor.labels:
             picks = [looking_up(index, None, label.size) if at is label else Pick(at) for at in factor.labels]
@@ -171,18 +186,17 @@ def _converted(factor: Factor, element: Type) -> Factor:
 
 
 def _as_factor(mask: Mask, like: Type) -> Factor:
+    require(count(mask.labels) <= 1 << mask.indices.term.type.width - 1, "the positions do not fit the index type")
     positions = counting(Label(count(mask.labels)), mask.indices.term.type.element).term
     return _converted(
         _compared(mask.indices, "EQ", Factor(reshaped(positions, shape_for(mask.labels)), mask.labels)), like.element
     )
 
 
-def scattered(values: Factor, mask: Mask, keep: Labels) -> Factor:
+def _scattered(values: Factor, mask: Mask) -> Factor:
     """The sum of `mask * values` over the labels of the index, each row added into the place that its index names."""
     (label,), index = mask.labels, mask.indices
-    require(label not in values.labels and not any(each in keep for each in index.labels), "it is no scatter")
     windows = tuple([each for each in values.labels if each not in index.labels])
-    require(all(each in keep for each in windows) and not values.divides, "it is no scatter")
     numbers = Struct(
         update_window_dims=range(len(index.labels), len(index.labels) + len(windows)),
         inserted_window_dims=[0],

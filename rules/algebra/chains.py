@@ -10,12 +10,12 @@ from congrue.engine.terms import Term, constant, term
 from congrue.rules.algebra.factors import Factor, Label, Labels, is_plain, is_splat, shape_for, union
 from congrue.rules.algebra.networks import MOST_FACTORS, is_ring
 from congrue.rules.algebra.orders import best_order
-from congrue.rules.algebra.regrouping import freed, is_inner, is_shared, new_ops, price
+from congrue.rules.algebra.prospects import freed, is_inner, is_shared, new_ops, price
 from congrue.rules.linalg.layouts import uniform
 
 _TRANSPOSE = "linalg.transpose"
 # Each with the labels of its operands and its result.
-_NAMED = {
+NAMED = {
     "linalg.matmul": "mk kn mn",
     "linalg.matvec": "mk k m",
     "linalg.vecmat": "k kn n",
@@ -24,7 +24,7 @@ _NAMED = {
     "linalg.batch_matvec": "bmk bk bm",
     "linalg.batch_vecmat": "bk bkn bn",
 }
-PRODUCTS = (*_NAMED, "linalg.batch_reduce_matmul", "linalg.contract")
+PRODUCTS = (*NAMED, "linalg.batch_reduce_matmul", "linalg.contract")
 
 
 def _is_product(x: Term) -> bool:
@@ -71,7 +71,7 @@ def _multiplied(a: Factor, b: Factor, labels: Labels, init: Term) -> Term:
     loops = union(labels, a.labels, b.labels)
     for first, second in ((a, b), (b, a)):
         given = (first.labels, second.labels, labels)
-        for name, line in _NAMED.items():
+        for name, line in NAMED.items():
             pairs = {pair for letters, own in zip(line.split(" "), given) for pair in zip(letters, own)}
             if list(map(len, line.split(" "))) == list(map(len, given)) and len(pairs) == len(loops) == len(
                 dict(pairs)

@@ -11,7 +11,7 @@ from congrue.engine.ir.types import Shape
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import Attrs, elements, require
 from congrue.engine.rewriting.uses import original, users_of
-from congrue.engine.terms import Term, term
+from congrue.engine.terms import RESULT, Term, term
 from congrue.rules.algebra.factors import (
     DOT,
     LAYOUTS,
@@ -116,14 +116,18 @@ def cuts_only(shape: Shape, whole: Shape, places: Sequence[int | None]) -> bool:
 def picked_first(picker: Term) -> Term | None:
     """What a `gather` or a `dynamic_slice` gives, computed from only the elements that it depends on."""
     x = picker.args[0]
-    if x.key not in (DOT, REDUCE, SLICE, *LAYOUTS) and not is_mapped(x):
+    op = x.args[0] if x.head.op is RESULT and x.args[0].key == REDUCE else x
+    if op.key not in (DOT, REDUCE, SLICE, *LAYOUTS) and not is_mapped(op):
         return None
     picks, labels = picks_of(picker)
-    require(all(map(is_plain, x.args)), "a size is dynamic or zero")
+    require(all(map(is_plain, op.args)), "a size is dynamic or zero")
     if x.key == DOT:
         made = _of_product(x, picks)
     elif x.key == REDUCE:
         made = _of_reduction(x, picks)
+    elif x.head.op is RESULT:
+        made = _of_reduction(x.args[0], picks)
+        made = made._replace(term=term("result", made.term, **x.attrs))
     elif is_mapped(x):
         made = _of_elementwise(x, picks, labels)
     elif beneath_layouts(x)[0] is not x:
@@ -164,18 +168,17 @@ def _of_product(x: Term, picks: Sequence[Pick]) -> Factor:
 
 
 def _of_reduction(x: Term, picks: Sequence[Pick]) -> Factor:
-    (operand, *rest), reduced = x.args, x.attrs["dimensions"]
-    whole = everything(operand.type.shape)
+    inputs, reduced = len(x.head.types), x.attrs["dimensions"]
+    whole = everything(x.args[0].type.shape)
     inner = [each.label for each in pick(whole, sorted(reduced)) if each.label]
-    part = picked(
-        operand, [own if at is None else picks[at] for own, at in zip(whole, kept_places(len(whole), reduced))]
-    )
-    kept = tuple([label for label in part.labels if label not in inner])
+    own = [run if at is None else picks[at] for run, at in zip(whole, kept_places(len(whole), reduced))]
+    parts = [picked(operand, own) for operand in x.args[:inputs]]
+    labels = union(*[part.labels for part in parts])
+    kept = tuple([label for label in labels if label not in inner])
     # The body may depend on the order of the elements, so the reduced dimensions keep theirs.
-    is_in_order = [label for label in part.labels if label in inner] == inner
-    labels = part.labels if is_in_order else (*kept, *inner)
+    labels = labels if [label for label in labels if label in inner] == inner else (*kept, *inner)
     attrs = {**x.attrs, "dimensions": [at for at, label in enumerate(labels) if label in inner]}
-    return Factor(term(REDUCE, arranged(part, labels), *rest, **attrs), kept)
+    return Factor(term(REDUCE, *[arranged(part, labels) for part in parts], *x.args[inputs:], **attrs), kept)
 
 
 def _of_reshape(x: Term, picks: Sequence[Pick]) -> Factor:
@@ -202,14 +205,6 @@ def _of_slice(x: Term, picks: Sequence[Pick]) -> Factor:
     require(all(size == whole for each, _, _, size, whole in rows if each.indices), "an index runs along a cut")
     moved = [each._replace(start=start + each.start * step, step=each.step * step) for each, start, step, *_ in rows]
     return picked(x.args[0], moved)
-
-
-@helper
-def without_copies(x: Term, places: Sequence[int | None]) -> tuple[int, ...] | None:
-    """The shape of a broadcast, with size 1 wherever it only repeats along a dimension that has a place."""
-    varying = [at for at, size in zip(x.attrs["broadcast_dimensions"], x.args[0].type.shape) if size != 1]
-    least = tuple([size if at in varying or places[at] is None else 1 for at, size in enumerate(x.type.shape)])
-    return least if least != x.type.shape and is_plain(x) else None
 
 
 @helper

@@ -1,29 +1,28 @@
-"""Left sides for the verifier: small products, sums, masks and gathers, in every spelling that the rules read."""
+"""Left sides for the verifier, which would seldom come upon one that is worth regrouping."""
 
 from collections.abc import Sequence
 from random import Random
 from typing import Any
 
 from congrue.engine.dialects.stablehlo.common import others
-from congrue.engine.dialects.stablehlo.contractions import dot_numbers
 from congrue.engine.ir import affine
 from congrue.engine.ir.attributes import Struct
-from congrue.engine.ir.types import I32, Type, parse_type, tensor
+from congrue.engine.ir.types import I32, parse_type, tensor
 from congrue.engine.language.helpers import helper
 from congrue.engine.language.prelude import EXAMPLE_RANDOM
 from congrue.engine.ops import lookup, require
 from congrue.engine.rewriting.uses import note_uses
 from congrue.engine.terms import Term, constant, leaf, postorder, term
+from congrue.rules.algebra.chains import NAMED
+from congrue.rules.algebra.drawing import MASKS, SIZES, Maker
 from congrue.rules.algebra.factors import (
     ADD,
     COMPARE,
-    CONVERT,
     DIVIDE,
     DOT,
     DYNAMIC_SLICE,
     GATHER,
     MULTIPLY,
-    NEGATE,
     REDUCE,
     RESHAPE,
     SELECT,
@@ -31,129 +30,18 @@ from congrue.rules.algebra.factors import (
     SUBTRACT,
     Factor,
     Label,
-    Labels,
     arranged,
     mapped,
-    number,
-    reshaped,
     shape_for,
     summed,
 )
-from congrue.rules.algebra.picks import CONCATENATE, counting
+from congrue.rules.stablehlo.examples import paired_reduce
 from congrue.rules.stablehlo.operands import filled
-
-_SIZES = (2, 2, 3, 3, 4, 4, 6, 1)
-
-
-class _Maker:
-    """Makes a term with given labels, out of products of inputs."""
-
-    def __init__(self, with_masks: bool = False, is_float: bool = False) -> None:
-        self.random: Random = EXAMPLE_RANDOM.get(Random(0))
-        self.element = parse_type(
-            self.random.choice(("f64", "f32") if is_float else ("i32", "i8", "ui8", "f64", "f32"))
-        )
-        self.with_masks = with_masks
-
-    def labels(self, *counts: int) -> Labels:
-        return tuple([Label(self.random.choice(_SIZES)) for _ in range(self.random.choice(counts))])
-
-    def shuffled(self, labels: Sequence[Label]) -> Labels:
-        return tuple(self.random.sample(labels, len(labels)))
-
-    def some(self, labels: Labels, chance: float = 0.5) -> Labels:
-        return tuple([label for label in labels if self.random.random() < chance])
-
-    def input(self, labels: Labels, element: Type | None = None) -> Factor:
-        return Factor(leaf(tensor(shape_for(labels), element or self.element)), labels)
-
-    def any(self, labels: Labels, depth: int) -> Factor:
-        """With these labels, in some order."""
-        random = self.random
-        if self.with_masks and len(labels) > 1 and random.random() < 0.3:
-            return self.masked(labels, random.choice(("select", "convert", "constant")))
-        if depth <= 0 or len(labels) > 4:
-            return self.input(self.shuffled(labels))
-        kind = random.choice(
-            (DOT, DOT, DOT, DOT, MULTIPLY, REDUCE, ADD, SUBTRACT, NEGATE, DIVIDE, RESHAPE, "copies", "")
-        )
-        return self.made(kind if self.element.is_float or kind != DIVIDE else DOT, labels, depth)
-
-    def made(self, kind: str, labels: Labels, depth: int) -> Factor:
-        random, labels = self.random, self.shuffled(labels)
-        if kind == DOT:
-            batch, inner = self.some(labels, 0.2), self.labels(1, 1, 1, 2, 0)
-            left = self.some(tuple([label for label in labels if label not in batch]))
-            right = tuple([label for label in labels if label not in batch + left])
-            return self.dot(
-                self.any(batch + left + inner, depth - 1), self.any(batch + right + inner, depth - 1), inner
-            )
-        if kind == REDUCE:
-            return summed(self.any(labels + self.labels(1, 1, 2), depth - 1), labels)
-        if kind in (MULTIPLY, ADD, SUBTRACT):
-            return mapped(kind, labels, self.any(labels, depth - 1), self.any(self.some(labels, 0.6), depth - 2))
-        if kind == DIVIDE:
-            divisor = random.choice((number(self.element, 3), self.input(self.some(labels))))
-            return mapped(kind, labels, self.any(labels, depth - 1), divisor)
-        if kind == NEGATE:
-            return mapped(kind, labels, self.any(labels, depth - 1))
-        if kind == RESHAPE:
-            sizes = list(shape_for(labels))
-            if len(sizes) > 1 and random.random() < 0.6:
-                sizes[:2] = random.choice(([sizes[0] * sizes[1]], sizes[1::-1]))
-            elif sizes and sizes[-1] % 2 == 0:
-                sizes[-1:] = [2, sizes[-1] // 2]
-            other = tuple(map(Label, sizes))
-            return Factor(reshaped(arranged(self.any(other, depth - 1), other), shape_for(labels)), labels)
-        return Factor(arranged(self.any(self.some(labels, 0.6) if kind else labels, depth - 1), labels), labels)
-
-    def dot(self, a: Factor, b: Factor, inner: Labels) -> Factor:
-        a, b = self.random.sample([a, b], 2)
-        batch = self.shuffled([label for label in a.labels if label in b.labels and label not in inner])
-        lists = [list(map(each.labels.index, group)) for group in (batch, inner) for each in (a, b)]
-        free = [label for each in (a, b) for label in each.labels if label not in batch + inner]
-        return Factor(term(DOT, a.term, b.term, dot_dimension_numbers=dot_numbers(*lists)), (*batch, *free))
-
-    def index(self, labels: Labels, element: Type = I32) -> Factor:
-        """One that counts, nearly does, is constant, or is an input."""
-        random, kind = self.random, self.random.choice(("counts", "counts", "shifted", "constant", "input"))
-        if kind == "input" or not labels:
-            return self.input(self.some(labels, 0.8), element)
-        label = random.choice(labels)
-        if kind == "constant":
-            values = (
-                [random.randrange(-1, 5) for _ in range(label.size)] if random.random() < 0.5 else range(label.size)
-            )
-            return Factor(filled(tensor([label.size], element), list(values)), (label,))
-        run = counting(label, element)
-        shift = number(element, random.choice((1, 2, -1, 127)))
-        return run if kind == "counts" else mapped(random.choice((ADD, SUBTRACT, MULTIPLY)), (label,), run, shift)
-
-    def masked(self, labels: Labels, spelling: str) -> Factor:
-        random, labels = self.random, self.shuffled(labels)
-        label, *rest = self.shuffled(labels)
-        if spelling == "constant" and len(labels) == 2:
-            columns = [random.choice((at, at, at, -1, 0)) for at in range(rest[0].size)]
-            value = random.choice((1, 1, 3))
-            rows = [[value * (at == column) for at in range(label.size)] for column in columns]
-            return Factor(filled(tensor(shape_for((rest[0], label)), self.element), rows), (rest[0], label))
-        element = parse_type(random.choice(("i32", "i32", "i8", "ui8", "i64")))
-        sides = random.sample([counting(label, element), self.index(tuple(rest), element)], 2)
-        own = self.shuffled([each for each in labels if any(each in side.labels for side in sides)])
-        mask = mapped(COMPARE, own, *sides, comparison_direction=random.choice(("EQ",) * 9 + ("LE",)))
-        if spelling == "select":
-            return mapped(SELECT, labels, mask, self.input(self.some(labels, 0.7)), number(self.element, 0))
-        return mapped(CONVERT, labels, mask, type=tensor(shape_for(labels), self.element))
-
-    def square(self) -> Labels:
-        """Labels of which two are often equally long."""
-        first, *rest = self.labels(1, 1, 2)
-        return (first, Label(first.size), *rest) if self.random.random() < 0.7 else (first, *self.labels(1), *rest)
 
 
 @helper
 def some_product(op: str, with_masks: bool) -> Term:
-    maker = _Maker(with_masks, op == DIVIDE)
+    maker = Maker(with_masks, op == DIVIDE)
     return maker.made(op, maker.labels(0, 1, 1, 2, 2, 3), maker.random.choice((2, 3, 3, 4))).term
 
 
@@ -171,7 +59,7 @@ def some_shared_product(op: str, with_masks: bool = False) -> Term:
 
 @helper
 def some_sum_of_products(op: str) -> Term:
-    maker = _Maker()
+    maker = Maker()
     labels, inner = maker.labels(1, 2, 2, 3), maker.labels(1, 1, 2)
     common = maker.input(maker.shuffled(maker.some(labels) + inner))
 
@@ -190,9 +78,9 @@ def some_sum_of_products(op: str) -> Term:
 
 @helper
 def some_masked_sum(is_selected: bool) -> Term:
-    maker = _Maker()
+    maker = Maker()
     labels = maker.square()
-    x = maker.masked(labels, "select" if is_selected else maker.random.choice(("select", "convert", "constant")))
+    x = maker.masked(labels, "select" if is_selected else maker.random.choice(MASKS))
     if not is_selected:
         x = mapped(MULTIPLY, maker.shuffled(labels), x, maker.input(maker.some(labels, 0.9)))
     return summed(x, maker.some(labels, 0.4)).term
@@ -200,9 +88,9 @@ def some_masked_sum(is_selected: bool) -> Term:
 
 @helper
 def some_masked_product() -> Term:
-    maker = _Maker()
+    maker = Maker()
     labels = maker.square()
-    x = maker.masked(labels, maker.random.choice(("select", "convert", "constant")))
+    x = maker.masked(labels, maker.random.choice(MASKS))
     if maker.random.random() < 0.3:
         x = mapped(MULTIPLY, maker.shuffled(labels), x, maker.input(maker.some(labels)))
     inner = maker.some(labels) or labels[:1]
@@ -212,11 +100,20 @@ def some_masked_product() -> Term:
 
 
 @helper
+def some_joint_reduce() -> Term:
+    """Of two matrices, to two vectors of 4."""
+    pair, along = paired_reduce(True), EXAMPLE_RANDOM.get(Random(0)).randrange(2)
+    matrices = [leaf(each.type.with_shape((4, 3) if along else (3, 4))) for each in pair.args[:2]]
+    return term(REDUCE, *matrices, *pair.args[2:], dimensions=[along], body=pair.attrs["body"])
+
+
+@helper
 def made_with(name: str) -> Term:
     """A tensor whose last op is this one."""
-    maker, op = _Maker(), lookup(name)
+    maker, op = Maker(), lookup(name)
     labels, random = maker.square(), maker.random
-    assert op is not None
+    if op is None:
+        return term("result", some_joint_reduce(), index=random.randrange(2))
     if name in (DOT, REDUCE, RESHAPE):
         return maker.made(name, labels, random.choice((1, 2))).term
     if name == SLICE:
@@ -240,13 +137,12 @@ def made_with(name: str) -> Term:
 
 @helper
 def some_gather(x: Term) -> Term:
-    maker, shape = _Maker(), x.type.shape
+    maker, shape = Maker(), x.type.shape
     random, batch = maker.random, maker.labels(1, 1, 2)
     indexed = random.sample(range(len(shape)), random.randint(1, len(shape)))
     batching = [at for at in others(len(shape), indexed) if random.random() < 0.3][:1]
     batch += tuple([Label(shape[at]) for at in batching])
     element = parse_type(random.choice(("i32", "i32", "i8", "ui8")))
-    columns = [reshaped(arranged(maker.index(batch, element), batch), (*shape_for(batch), 1)) for _ in indexed]
     collapsed = sorted(at for at in indexed if random.random() < 0.8)
     sizes = [
         1 if at in collapsed + batching else random.choice((size, random.randint(1, size)))
@@ -261,7 +157,7 @@ def some_gather(x: Term) -> Term:
         start_index_map=indexed,
         index_vector_dim=len(batch),
     )
-    indices = term(CONCATENATE, *columns, dimension=len(batch))
+    indices = maker.vectors(batch, len(indexed), element)
     return term(GATHER, x, indices, dimension_numbers=numbers, slice_sizes=sizes)
 
 
@@ -273,17 +169,7 @@ def some_dynamic_slice(x: Term) -> Term:
     return term(DYNAMIC_SLICE, x, *starts, slice_sizes=sizes)
 
 
-_LINES = {
-    "linalg.matmul": "mk kn mn",
-    "linalg.matvec": "mk k m",
-    "linalg.vecmat": "k kn n",
-    "linalg.dot": "k k ",
-    "linalg.batch_matmul": "bmk bkn bmn",
-    "linalg.batch_matvec": "bmk bk bm",
-    "linalg.batch_vecmat": "bk bkn bn",
-    "linalg.batch_reduce_matmul": "bmk bkn mn",
-    "linalg.contract": "km nk mn",
-}
+_LINES = {**NAMED, "linalg.batch_reduce_matmul": "bmk bkn mn", "linalg.contract": "km nk mn"}
 
 
 @helper
@@ -294,7 +180,7 @@ def some_chain(name: str, is_shared: bool) -> Term:
 
     def product(name: str, shape: Sequence[int], depth: int) -> Term:
         *operands, result = _LINES[name].split(" ")
-        sizes = {letter: random.choice(_SIZES) for letter in "bmnk"} | dict(zip(result, shape))
+        sizes = {letter: random.choice(SIZES) for letter in "bmnk"} | dict(zip(result, shape))
         init = leaf(tensor([sizes[letter] for letter in result], element))
         init = (
             term("linalg.fill", constant(element, random.choice((0,) * 7 + (1,))), init)

@@ -9,7 +9,7 @@ from congrue.engine.terms import Term
 from congrue.rules.algebra.building import total, written
 from congrue.rules.algebra.factors import ADD, LAYOUTS, NEGATE, RESHAPE, SUBTRACT, Factor, Label, Labels, union
 from congrue.rules.algebra.networks import Network, Reading, dissolves, read
-from congrue.rules.algebra.regrouping import freed, is_near_product, is_shared, new_ops, price
+from congrue.rules.algebra.prospects import LOOKAHEAD, freed, is_shared, new_ops, price, to_product
 
 MOST_TRIED = 3
 
@@ -54,7 +54,7 @@ def _pulled_out(reading: Reading, places: dict[int, int], root: Term) -> Term:
 
 @helper
 def factored_sum(root: Term) -> Term | None:
-    if not (dissolves(root) and is_near_product(root)):
+    if not (dissolves(root) and to_product(root) <= LOOKAHEAD):
         return None
     sums = _summands(root)
     reading = read(root, lambda x, is_kept: x in sums or not (is_kept or x.key in (ADD, SUBTRACT)), is_shared, most=8)

@@ -19,6 +19,8 @@ from congrue.rules.algebra.progressions import is_index, progression
 from congrue.rules.stablehlo.numbers import is_natural
 from congrue.rules.stablehlo.operands import filled
 
+_GLANCE = 1 << 14  # characters
+
 
 class OneHot(NamedTuple):
     """Zero, except where the position along `dimension` is `indices`, which may vary along other dimensions."""
@@ -45,10 +47,17 @@ def _of_comparison(x: Term) -> OneHot | None:
     return None
 
 
+def _is_mostly_zeros(text: str) -> bool:
+    """A glance at a large constant, so that weights are not decoded."""
+    return text.startswith('dense<"0x') and text.count("0", 0, _GLANCE) > 0.9 * min(len(text), _GLANCE)
+
+
 def _of_matrix(x: Term) -> OneHot | None:
     """JAX's `eye` is folded to a constant when it is small, and NumPy's always is one."""
     assert x.constant is not None
-    if len(x.type.shape) != 2 or 1 in x.type.shape or x.constant.bits is not None or not x.constant.is_decoded:
+    if len(x.type.shape) != 2 or 1 in x.type.shape or x.constant.bits is not None:
+        return None
+    if not x.constant.is_decoded and not _is_mostly_zeros(x.constant.text):
         return None
     array = x.constant.array()
     for dimension, rows in ((1, array), (0, array.T)):

@@ -34,6 +34,7 @@ from congrue.rules.algebra.factors import (
 )
 from congrue.rules.algebra.masks import one_hot
 from congrue.rules.algebra.picks import everything, picked
+from congrue.rules.algebra.spreads import Spread, spread
 
 MOST_FACTORS = 200
 MOST_SUMMANDS = 16
@@ -77,6 +78,13 @@ def is_ring(type: Type) -> bool:
 
 def dissolves(x: Term) -> bool:
     """Whether this op is a sum of products of its operands."""
+    facts = x.facts = x.facts or {}
+    if dissolves not in facts:
+        facts[dissolves] = _dissolves(x)
+    return facts[dissolves]
+
+
+def _dissolves(x: Term) -> bool:
     if x.key in (ADD, SUBTRACT, MULTIPLY, NEGATE, *LAYOUTS):
         pass
     elif x.key == DIVIDE:
@@ -168,6 +176,8 @@ def read(
             if with_masks and (mask := one_hot(x)):
                 draft.masks.append((axes[mask.dimension], mask.indices, pick(axes, mask.places)))
                 draft.pending += [(mask.values, axes, is_kept)] if mask.values else []
+            elif with_masks and (placed := spread(x)) and (placed.is_disjoint or opens(x, False)):
+                draft.pending.append((placed.values, _spread_axes(placed, axes, draft), is_kept))
             elif not dissolves(x) or (x.key == RESHAPE and _regrouped(axes, x.args[0].type.shape) is None):
                 draft.leaves.append((x, axes, False))
                 continue
@@ -189,6 +199,17 @@ def read(
     best = max(precisions, key=_PRECISIONS.index, default="DEFAULT" if root.type.is_integer else "HIGHEST")
     precision = () if best == "DEFAULT" else (best, best)
     return Reading([draft.finish() for draft in drafts], _flat(output), ops, list(closed), precision)
+
+
+def _spread_axes(placed: Spread, axes: Axes, draft: _Draft) -> Axes:
+    """The labels of the values. Those that move are summed, under a mask for each dimension that they move in."""
+    own: dict[Label | None, Labels] = {label: (Label(label.size),) for label in placed.summed}
+    draft.summed += _flat(own.values())
+    own |= {each.label: labels for each, labels in zip(placed.positions, axes)} | {None: ()}
+    for each, labels in zip(placed.positions, axes):
+        if each.indices:
+            draft.masks.append((labels, each.indices.term, tuple([own[label] for label in each.indices.labels])))
+    return tuple([own[each.label] for each in placed.runs])
 
 
 def _operands(x: Term, axes: Axes, draft: _Draft) -> list[tuple[Term, Axes]]:

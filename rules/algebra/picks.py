@@ -61,7 +61,7 @@ def counting(label: Label, element: Type) -> Factor:
     return Factor(term(IOTA, iota_dimension=0, type=tensor((label.size,), element)), (label,))
 
 
-def _counted(start: int, steps: dict[Label, int], element: Type) -> Factor:
+def counted(start: int, steps: dict[Label, int], element: Type) -> Factor:
     """The numbers `start + step * label + …`."""
     parts = [number(element, start)] if start or not steps else []
     for label, step in steps.items():
@@ -123,7 +123,7 @@ def picked(x: Term, picks: Sequence[Pick]) -> Factor:
                 if each.label:
                     steps[each.label] = steps.get(each.label, 0) + step * each.step
             start = known.start + sum(each.start * step for each, step in zip(picks, known.steps))
-            return _counted(start, steps, x.type.element)
+            return counted(start, steps, x.type.element)
     if x.key == CONCATENATE and not (own := picks[along := x.attrs["dimension"]]).label and not own.indices:
         start = own.start
         for part in x.args:
@@ -154,7 +154,7 @@ def _read(x: Term, picks: Sequence[Pick]) -> Factor:
             )
             starts[dimension] = each.indices._replace(term=wide)
         elif each.label in batch or each.start or not batch:
-            starts[dimension] = _counted(each.start, {each.label: each.step} if each.label in batch else {}, element)
+            starts[dimension] = counted(each.start, {each.label: each.step} if each.label in batch else {}, element)
     sizes = [each.size if each.label in windows else 1 for each in picks]
     if not batch:
         made = term(DYNAMIC_SLICE, x, *[each.term for each in starts.values()], slice_sizes=sizes)

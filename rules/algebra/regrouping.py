@@ -4,130 +4,41 @@ Associativity as a local rule would make every bracketing of a chain, which is c
 Here one match offers extraction the best that was found, and only if it is cheaper than what it replaces.
 """
 
-from collections import Counter
-from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import IllTyped, elements
-from congrue.engine.rewriting.cost import PER_BYTE
-from congrue.engine.rewriting.uses import original, users_of
-from congrue.engine.terms import Analysis, Term, postorder
+from congrue.engine.rewriting.uses import original
+from congrue.engine.terms import Term
 from congrue.rules.algebra.building import written
 from congrue.rules.algebra.factors import (
     ADD,
-    DIVIDE,
     DOT,
-    DYNAMIC_SLICE,
-    GATHER,
     LAYOUTS,
     MULTIPLY,
-    NEGATE,
     REDUCE,
-    SELECT,
-    SLICE,
     SUBTRACT,
-    beneath_layouts,
 )
-from congrue.rules.algebra.masks import one_hot
 from congrue.rules.algebra.networks import MOST_FACTORS, Reading, dissolves, read
 from congrue.rules.algebra.orders import MOST_IN_ANY_ORDER
+from congrue.rules.algebra.prospects import (
+    LOOKAHEAD,
+    freed,
+    is_inner,
+    is_shared,
+    may_go,
+    new_ops,
+    price,
+    to_mask,
+    to_product,
+    to_thin_product,
+)
 
+NEAR = 4  # ops
 MOST_READINGS = 24
 PATIENCE = 5  # readings in a row that may find nothing better
-LOOKAHEAD = 6  # ops
 
 _SUMS = (ADD, SUBTRACT)
-_LINEAR = frozenset({*_SUMS, *LAYOUTS, MULTIPLY, DIVIDE, NEGATE})
-
-
-class Price(NamedTuple):
-    cost: float
-    flops: float
-
-    def beats(self, other: "Price") -> bool:
-        """Bytes alone count only if they halve the cost: a compiler fuses much of what they stand for."""
-        return self.cost < other.cost and (self.flops < other.flops or 2 * self.cost <= other.cost)
-
-
-def price(ops: Iterable[Term]) -> Price:
-    works = [each.head.op.work(each.head) for each in ops if each.args]
-    flops = sum([work.flops for work in works])
-    return Price(flops + PER_BYTE * sum([work.bytes for work in works]), flops)
-
-
-def new_ops(made: Term, old: Iterable[Term]) -> list[Term]:
-    """The ops that were built for this term on top of the old ones' operands, each once."""
-    operands = {arg for each in old for arg in each.args}
-    twins: dict[tuple[object, ...], Term] = {}
-    found: dict[Term, Term] = {}
-    for each in postorder([made], lambda x: x in operands or original(x).id >= 0):
-        found[each] = twins.setdefault((each.head, *[found.get(arg, arg) for arg in each.args]), each)
-    return list(twins.values())
-
-
-def is_shared(x: Term) -> bool:
-    return len(users_of(x)) > 1
-
-
-def freed(ops: Iterable[Term], jointly: bool = False) -> list[Term]:
-    """Of the ops under the first, those that go with it; `jointly`, also those whose other users might let go."""
-    root, *others = ops
-    found, uses = [root], Counter(map(original, root.args))
-    waiting = {original(each): each for each in others}
-    for op in found:
-        for arg in map(original, op.args):
-            if arg in waiting and (uses[arg] >= len(users_of(arg)) or (jointly and _may_go(arg, LOOKAHEAD))):
-                found.append(waiting.pop(arg))
-                uses.update(map(original, found[-1].args))
-    return found
-
-
-def _may_go(x: Term, depth: int) -> bool:
-    """Whether every user reads x only to sum it, multiply it or pick from it."""
-    for user in users_of(x):
-        if user is None or (user.key == MULTIPLY and user.args[0] is user.args[1]):
-            return False
-        if user.key in (SLICE, DYNAMIC_SLICE, GATHER) or (user.key in (DOT, REDUCE) and dissolves(user)):
-            continue
-        if not (
-            depth and (user.key == SELECT or (user.key in _LINEAR and dissolves(user))) and _may_go(user, depth - 1)
-        ):
-            return False
-    return True
-
-
-def _is_product(x: Term) -> bool:
-    """A contraction, or a product of broadcasts, such as an outer product."""
-    if x.key == MULTIPLY and x.type.is_static:
-        return all(elements(beneath_layouts(each)[0].type) < elements(x.type) for each in x.args)
-    return x.key == DOT
-
-
-def _follows(x: Term) -> bool:
-    return x.key in _LINEAR or x.key in (DOT, REDUCE)
-
-
-_TO_PRODUCT: Analysis[int] = Analysis(
-    lambda x: 0 if _is_product(x) else 1 + min(map(_TO_PRODUCT, x.args)) if _follows(x) else MOST_FACTORS,
-    depends=_follows,
-)
-_TO_MASK: Analysis[int] = Analysis(
-    lambda x: 1 + min(map(_TO_MASK, x.args)) if _follows(x) else 0 if one_hot(x) else MOST_FACTORS, depends=_follows
-)
-
-
-def is_near_product(x: Term) -> bool:
-    return _TO_PRODUCT(x) <= LOOKAHEAD
-
-
-def is_inner(x: Term, products: Collection[str], layouts: Collection[str]) -> bool:
-    """Whether this is only a step of a larger product, which will be searched as a whole."""
-    while len(users := users_of(x)) == 1 and (user := users[0]) and user.scope is x.scope:
-        if user.key not in layouts:
-            return user.key in products and user.type.element is x.type.element
-        x = user
-    return False
 
 
 class Offers(NamedTuple):
@@ -144,7 +55,8 @@ def _read(root: Term, opened: frozenset[Term], with_masks: bool, most: int) -> R
 
 def _is_promising(x: Term, reading: Reading, with_masks: bool) -> bool:
     """A square of a difference is left as it is: expanded, it would cancel, and could come out negative."""
-    if not is_near_product(x) and not (with_masks and _TO_MASK(x) <= LOOKAHEAD):
+    is_cheap_to_apply = to_thin_product(x) <= NEAR or (with_masks and to_mask(x) <= NEAR)
+    if not is_cheap_to_apply and not (to_product(x) <= LOOKAHEAD and may_go(x)):
         return False
     return x.key not in _SUMS or not any(
         op.key == MULTIPLY and original(op.args[0]) is original(op.args[1]) is x for op in reading.ops
@@ -168,8 +80,9 @@ def _search(root: Term, with_masks: bool) -> Offers:
             widest = max(len(each.factors) for each in reading.networks)
             if widest >= most < MOST_FACTORS:
                 break
+            is_open = len(reading.ops) > 1 or any(each.constant for each in root.args[: 1 + (root.key == DOT)])
             has_masks = any(each.masks for each in reading.networks)
-            made = written(reading, root.type) if len(reading.ops) > 1 and has_masks == with_masks else None
+            made = written(reading, root.type) if is_open and has_masks == with_masks else None
         except IllTyped:
             continue
         gain = 0.0
@@ -194,7 +107,7 @@ def _search(root: Term, with_masks: bool) -> Offers:
 @helper
 def regrouped_product(root: Term, jointly: bool, with_masks: bool) -> Term | None:
     """A cheaper way to compute a product or a sum, if regrouping and expanding give one."""
-    if not dissolves(root) or (with_masks and _TO_MASK(root) > 2 * LOOKAHEAD):
+    if not dissolves(root) or (with_masks and to_mask(root) > LOOKAHEAD):
         return None
     facts = root.facts = root.facts or {}
     if (_search, with_masks) not in facts:

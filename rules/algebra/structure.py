@@ -3,12 +3,13 @@
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import require
 from congrue.engine.terms import Term
-from congrue.rules.algebra.building import product, scattered, unmasked
+from congrue.rules.algebra.building import product, unmasked
 from congrue.rules.algebra.factors import (
     ADD,
     DOT,
     MULTIPLY,
     REDUCE,
+    Labels,
     arranged,
     beneath_layouts,
     is_plain,
@@ -17,13 +18,27 @@ from congrue.rules.algebra.factors import (
     reshaped,
 )
 from congrue.rules.algebra.masks import one_hot
-from congrue.rules.algebra.networks import dissolves, read
-from congrue.rules.algebra.regrouping import freed, new_ops, price
+from congrue.rules.algebra.networks import Mask, Network, dissolves, read
+from congrue.rules.algebra.progressions import progression
+from congrue.rules.algebra.prospects import freed, new_ops, price
+from congrue.rules.algebra.spreads import SCATTER, spread
 
 
 def _is_masked(x: Term, depth: int = 1) -> bool:
     x = beneath_layouts(x)[0] if is_plain(x) else x
-    return bool(one_hot(x) or (depth and x.key == MULTIPLY and any(_is_masked(each, 0) for each in x.args)))
+    return bool(
+        one_hot(x) or spread(x) or (depth and x.key == MULTIPLY and any(_is_masked(each, 0) for each in x.args))
+    )
+
+
+def _is_injective(mask: Mask) -> bool:
+    known = progression(mask.indices.term)
+    return bool(known and len(known.steps) == 1 and known.steps[0])
+
+
+def _inner(network: Network) -> Labels:
+    """The labels that a product or a reduction sums, and no scatter."""
+    return tuple([label for label in network.summed if not any(label in mask.indices.labels for mask in network.masks)])
 
 
 @helper
@@ -37,19 +52,20 @@ def without_zero_terms(root: Term, opens_products: bool) -> Term | None:
         return None
     reading = read(root, lambda x, _: opens_products and x.key == MULTIPLY and _is_masked(x), with_masks=True)
     (masked,), output = reading.networks, reading.output
-    require(opens_products or len(masked.masks) == 1, "there is a second mask")
     network = unmasked(masked, output, root.type)
-    if len(masked.masks) == len(masked.factors) == 1 and network.summed == masked.summed and opens_products:
-        require(set(masked.summed) == set(masked.masks[0].indices.labels), "it is no scatter")
-        made = scattered(masked.factors[0], masked.masks[0], output)
-    else:
-        # Each term must stay the one product that it was, and be added by itself.
-        own = [each.labels for each in network.factors]
-        require(len(masked.factors) <= 2 >= len(own), "it would regroup a product")
-        require(own and all(label in each for label in network.summed for each in own), "it would regroup a sum")
-        require(len(network.summed) < len(masked.summed), "no term is left out")
-        made = product(network, output, root.type, reading.precision)
-        if root.type.element.kind != "int" and not (network.summed and made.term.key in (DOT, REDUCE)):
-            made = mapped(ADD, made.labels, made, number(root.type, 0))  # a sum starts from +0, so it is never -0
+    require(opens_products or (len(masked.masks) == 1 >= len(network.factors)), "it would multiply by a mask")
+    # Each term must stay the one product that it was, and be added by itself.
+    own = [each.labels for each in network.factors]
+    require(len(masked.factors) <= 2 >= len(own), "it would regroup a product")
+    if network.masks:
+        require(
+            set(network.summed) == set(network.masks[0].indices.labels) or _is_injective(network.masks[0]),
+            "it would regroup a sum",
+        )
+    require(own and all(label in each for label in _inner(network) for each in own), "it would regroup a sum")
+    require(network.masks or len(network.summed) < len(masked.summed), "no term is left out")
+    made = product(network, output, root.type, reading.precision)
+    if root.type.element.kind != "int" and not (network.summed and made.term.key in (DOT, REDUCE, SCATTER)):
+        made = mapped(ADD, made.labels, made, number(root.type, 0))  # a sum starts from +0, so it is never -0
     result = reshaped(arranged(made, output), root.type.shape)
     return result if price(new_ops(result, reading.ops)).cost < price(freed(reading.ops)).cost else None

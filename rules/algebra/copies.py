@@ -1,0 +1,56 @@
+"""Along which dimensions a tensor only repeats itself, however many ops lie between it and the broadcast."""
+
+from collections.abc import Sequence
+
+from congrue.engine.language.helpers import helper
+from congrue.engine.terms import Analysis, Term
+from congrue.rules.algebra.demand import kept_places, product_places
+from congrue.rules.algebra.factors import DOT, IOTA, LAYOUTS, REDUCE, beneath_layouts, is_plain
+from congrue.rules.stablehlo.axes import proper
+from congrue.rules.stablehlo.operands import is_mapped
+
+
+def _follows(x: Term) -> bool:
+    return (x.key in (DOT, REDUCE, *LAYOUTS) or is_mapped(x)) and is_plain(x) and all(map(is_plain, x.args))
+
+
+def _moved(x: Term, places: Sequence[int | None]) -> frozenset[int]:
+    return frozenset([place for at in varying(x) if (place := places[at]) is not None])
+
+
+def _varying(x: Term) -> frozenset[int]:
+    if x.constant and x.constant.bits is not None:
+        return frozenset()
+    if x.key == IOTA:
+        return frozenset([x.attrs["iota_dimension"]])
+    if _follows(x):
+        if x.key == DOT:
+            numbers, ranks = x.attrs["dot_dimension_numbers"], [len(each.type.shape) for each in x.args]
+            left, right = (_moved(each, product_places(numbers, side, ranks)) for side, each in enumerate(x.args))
+            return left | right
+        if x.key == REDUCE:
+            return _moved(x.args[0], kept_places(len(x.args[0].type.shape), x.attrs["dimensions"]))
+        if is_mapped(x):
+            return frozenset().union(*map(varying, x.args))
+        core, places = beneath_layouts(x)
+        if core is not x:
+            return _moved(core, places)
+    return frozenset(proper(x.type.shape))
+
+
+varying = Analysis(_varying, depends=_follows)
+
+
+@helper
+def distinct_shape(x: Term) -> tuple[int, ...] | None:
+    """Its shape with size 1 wherever it only repeats, if it does anywhere."""
+    least = tuple([size if at in varying(x) else 1 for at, size in enumerate(x.type.shape)])
+    return least if is_plain(x) and least != x.type.shape else None
+
+
+@helper
+def without_copies(x: Term, places: Sequence[int | None]) -> tuple[int, ...] | None:
+    """The shape of a broadcast, with size 1 wherever it only repeats along a dimension that has a place."""
+    own = [at for at, size in zip(x.attrs["broadcast_dimensions"], x.args[0].type.shape) if size != 1]
+    least = tuple([size if at in own or places[at] is None else 1 for at, size in enumerate(x.type.shape)])
+    return least if least != x.type.shape and is_plain(x) else None

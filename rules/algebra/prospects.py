@@ -1,0 +1,133 @@
+"""What a rewrite would save, and where it is worth looking for one. Nothing here decides what is right."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from congrue.engine.heads import Head
+from congrue.engine.ops import Work, elements
+from congrue.engine.rewriting.cost import PER_BYTE
+from congrue.engine.rewriting.uses import original, users_of
+from congrue.engine.terms import Analysis, Term, postorder
+from congrue.rules.algebra.factors import (
+    ADD,
+    DIVIDE,
+    DOT,
+    DYNAMIC_SLICE,
+    GATHER,
+    LAYOUTS,
+    MULTIPLY,
+    NEGATE,
+    REDUCE,
+    SELECT,
+    SLICE,
+    SUBTRACT,
+    beneath_layouts,
+)
+from congrue.rules.algebra.masks import one_hot
+from congrue.rules.algebra.networks import dissolves
+from congrue.rules.algebra.spreads import spread
+
+LOOKAHEAD = 8  # ops
+_FAR = 1000
+_POINTWISE = frozenset({ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, *LAYOUTS})
+_LINEAR = _POINTWISE | {DOT, REDUCE}
+
+
+class Price(NamedTuple):
+    cost: float
+    flops: float
+
+    def beats(self, other: "Price") -> bool:
+        """Bytes alone count only if they halve the cost: a compiler fuses much of what they stand for."""
+        return self.cost < other.cost and (self.flops < other.flops or 2 * self.cost <= other.cost)
+
+
+@lru_cache(maxsize=1 << 12)
+def _work(head: Head) -> Work:
+    return head.op.work(head)
+
+
+def price(ops: Iterable[Term]) -> Price:
+    works = [_work(each.head) for each in ops if each.args]
+    flops = sum([work.flops for work in works])
+    return Price(flops + PER_BYTE * sum([work.bytes for work in works]), flops)
+
+
+def new_ops(made: Term, old: Iterable[Term]) -> list[Term]:
+    """The ops that were built for this term on top of the old ones' operands, each once."""
+    operands = {arg for each in old for arg in each.args}
+    twins: dict[tuple[object, ...], Term] = {}
+    found: dict[Term, Term] = {}
+    for each in postorder([made], lambda x: x in operands or original(x).id >= 0):
+        found[each] = twins.setdefault((each.head, *[found.get(arg, arg) for arg in each.args]), each)
+    return list(twins.values())
+
+
+def is_shared(x: Term) -> bool:
+    return len(users_of(x)) > 1
+
+
+def freed(ops: Iterable[Term], jointly: bool = False) -> list[Term]:
+    """Of the ops under the first, those that go with it; `jointly`, also those whose other users might let go."""
+    root, *others = ops
+    found, uses = [root], Counter(map(original, root.args))
+    waiting = {original(each): each for each in others}
+    for op in found:
+        for arg in map(original, op.args):
+            if arg in waiting and (uses[arg] >= len(users_of(arg)) or (jointly and may_go(arg))):
+                found.append(waiting.pop(arg))
+                uses.update(map(original, found[-1].args))
+    return found
+
+
+def may_go(x: Term, depth: int = LOOKAHEAD) -> bool:
+    """Whether all that is made of x, by sums and products, is much smaller than x."""
+    facts = x.facts = x.facts or {}
+    if (may_go, depth) not in facts:
+        facts[may_go, depth] = all(user and _lets_go(user, x, depth) for user in users_of(x))
+    return facts[may_go, depth]
+
+
+def _lets_go(user: Term, x: Term, depth: int) -> bool:
+    if user.key in (SLICE, DYNAMIC_SLICE, GATHER):
+        return True
+    if user.key != SELECT and not dissolves(user):
+        return False
+    if user.key in (DOT, REDUCE):
+        beside = sum([elements(each.type) for each in (user, *user.args) if each is not x])
+        if beside < elements(x.type):
+            return True
+    return depth > 0 and may_go(user, depth - 1)
+
+
+def _distances(is_wanted: Callable[[Term], object], through: Collection[str]) -> Analysis[int]:
+    """How many of these ops lie between a term and the nearest wanted one under it."""
+
+    def distance(x: Term) -> int:
+        return 0 if is_wanted(x) else 1 + min(map(analysis, x.args)) if x.key in through else _FAR
+
+    analysis = Analysis(distance, depends=lambda x: x.key in through)
+    return analysis
+
+
+def _is_thin(x: Term) -> bool:
+    """A product that is larger than its operands together, such as an outer or a low-rank one."""
+    if x.key not in (DOT, MULTIPLY) or not dissolves(x):
+        return False
+    return sum([elements(beneath_layouts(each)[0].type) for each in x.args]) < elements(x.type)
+
+
+to_product = _distances(lambda x: x.key == DOT or _is_thin(x), _LINEAR)
+to_thin_product = _distances(_is_thin, _LINEAR)
+to_mask = _distances(lambda x: x.key not in _LINEAR and (one_hot(x) or spread(x)), _LINEAR)
+
+
+def is_inner(x: Term, products: Collection[str], layouts: Collection[str]) -> bool:
+    """Whether this is only a step of a larger product, which will be searched as a whole."""
+    while len(users := users_of(x)) == 1 and (user := users[0]) and user.scope is x.scope:
+        if user.key not in layouts:
+            return user.key in products and user.type.element is x.type.element
+        x = user
+    return False
