@@ -35,6 +35,12 @@ def _peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def _takes_part(term: Term) -> bool:
+    """Whether this op only picks some elements of its first operand, as a slice or a gather does."""
+    is_smaller = bool(term.args) and elements(term.type) < elements(term.args[0].type)
+    return is_smaller and not term.head.op.work(term.head).flops
+
+
 def _bypassed(left: Term, right: Term) -> list[Term]:
     """The ops under a match that a helper read through, so that extraction knows of what the right side saves."""
     kept = {original(arg) for each in drafted(right) for arg in each.args} or {original(right)}
@@ -69,6 +75,8 @@ class Saturation:
         self.instances: dict[tuple[Any, ...], Term] = {}
         self._tried: set[tuple[int, Term]] = set()
         self._waiting: dict[Rule, deque[tuple[Term, Term]]] = {}
+        # What helpers built, of which extraction takes little. Its equal forms can wait until the next round.
+        self._offered: set[Term] = set()
         self._unions: list[tuple[int, int]] = []
         self._egraph: EGraph | None = None  # made once some pattern can match
         self._loaded = 0
@@ -183,8 +191,10 @@ class Saturation:
     def _wait(self, number: int, root: Term, instance: Term) -> None:
         if (number, instance) not in self._tried:
             self._tried.add((number, instance))
+            is_rough = root in self._offered and not _takes_part(root)
             for rule in self._watched[number][1]:
-                self._waiting.setdefault(rule, deque()).append((root, instance))
+                if not (is_rough and rule.merges and rule.file.is_built_in and not rule.collapses):
+                    self._waiting.setdefault(rule, deque()).append((root, instance))
 
     def _instance(self, outline: Outline, nodes: Iterator[int]) -> Term:
         """A match as one plain term: the matched ops, with each other operand's class given by its leader."""
@@ -235,7 +245,7 @@ class Saturation:
         """An op that takes a part, once moved onto an older operand, goes on at once: a layer is not an iteration."""
         if made.key != root.key or not made.args or made.args[0].id >= min(root.args[0].id, self.input_size):
             return
-        if elements(made.type) < elements(made.args[0].type):
+        if _takes_part(made):
             for operand in (made.args[0].key, None):
                 for number in self._by_ops.get((made.key, operand), ()):
                     self._wait(number, made, made)
@@ -250,7 +260,9 @@ class Saturation:
         before = len(builder.terms)
         made = builder.fire(rule, instance, match, root.scope)
         if made.head.type.kind == "tensor":
-            note_uses(builder.terms[before:], [made])
+            note_uses(builder.terms[before:], [made], root)
+            if root in self._offered or (len(match[2]) == 1 and not rule.merges):
+                self._offered.update(builder.terms[before:])
         if builder.journal is not None:
             self.firings.append(Firing(rule, root, made, builder.report.iterations))
         if made is root:

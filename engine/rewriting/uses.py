@@ -7,12 +7,15 @@ from congrue.engine.terms import Term
 _USERS = "users"
 
 
-def note_uses(terms: Sequence[Term], roots: Iterable[Term]) -> None:
-    """For the newest terms: their uses by each other, as far as the roots reach. Older terms keep theirs."""
+def note_uses(terms: Sequence[Term], roots: Iterable[Term], instead_of: Term | None = None) -> None:
+    """For the newest terms: their uses by each other, as far as the roots reach. Older terms keep theirs.
+
+    A root that stands `instead_of` another term has that one's users.
+    """
     users: dict[Term, list[Term | None]] = {}
     for root in roots:
         if root.head.type.kind == "tensor":
-            users.setdefault(root, []).append(None)
+            users.setdefault(root, []).extend(users_of(instead_of) if instead_of else [None])
     for term in reversed(terms) if users else ():
         if term in users:
             term.facts = term.facts or {}

@@ -29,7 +29,7 @@ from congrue.rules.algebra.masks import one_hot
 from congrue.rules.algebra.networks import dissolves
 from congrue.rules.algebra.spreads import spread
 
-LOOKAHEAD = 8  # ops
+NEAR, LOOKAHEAD = 4, 8  # ops
 _FAR = 1000
 _POINTWISE = frozenset({ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, *LAYOUTS})
 _LINEAR = _POINTWISE | {DOT, REDUCE}
@@ -76,10 +76,19 @@ def freed(ops: Iterable[Term], jointly: bool = False) -> list[Term]:
     waiting = {original(each): each for each in others}
     for op in found:
         for arg in map(original, op.args):
-            if arg in waiting and (uses[arg] >= len(users_of(arg)) or (jointly and may_go(arg))):
+            if arg in waiting and (uses[arg] >= len(users_of(arg)) or (jointly and _may_be_bypassed(arg))):
                 found.append(waiting.pop(arg))
                 uses.update(map(original, found[-1].args))
     return found
+
+
+def is_cheap_to_apply(x: Term, with_masks: bool = True) -> bool:
+    """Whether x is made of few numbers, as a low-rank update or a diagonal is, so that a product need not form it."""
+    return to_thin_product(x) <= NEAR or (with_masks and to_mask(x) <= NEAR)
+
+
+def _may_be_bypassed(x: Term) -> bool:
+    return may_go(x) or (is_cheap_to_apply(x) and all(user and dissolves(user) for user in users_of(x)))
 
 
 def may_go(x: Term, depth: int = LOOKAHEAD) -> bool:
@@ -96,8 +105,8 @@ def _lets_go(user: Term, x: Term, depth: int) -> bool:
     if user.key != SELECT and not dissolves(user):
         return False
     if user.key in (DOT, REDUCE):
-        beside = sum([elements(each.type) for each in (user, *user.args) if each is not x])
-        if beside < elements(x.type):
+        touched = sum([elements(each.type) for each in (user, *user.args)])
+        if touched < 2 * elements(x.type):
             return True
     return depth > 0 and may_go(user, depth - 1)
 

@@ -24,6 +24,7 @@ from congrue.rules.algebra.orders import MOST_IN_ANY_ORDER
 from congrue.rules.algebra.prospects import (
     LOOKAHEAD,
     freed,
+    is_cheap_to_apply,
     is_inner,
     is_shared,
     may_go,
@@ -31,10 +32,8 @@ from congrue.rules.algebra.prospects import (
     price,
     to_mask,
     to_product,
-    to_thin_product,
 )
 
-NEAR = 4  # ops
 MOST_READINGS = 24
 PATIENCE = 5  # readings in a row that may find nothing better
 
@@ -55,8 +54,7 @@ def _read(root: Term, opened: frozenset[Term], with_masks: bool, most: int) -> R
 
 def _is_promising(x: Term, reading: Reading, with_masks: bool) -> bool:
     """A square of a difference is left as it is: expanded, it would cancel, and could come out negative."""
-    is_cheap_to_apply = to_thin_product(x) <= NEAR or (with_masks and to_mask(x) <= NEAR)
-    if not is_cheap_to_apply and not (to_product(x) <= LOOKAHEAD and may_go(x)):
+    if not is_cheap_to_apply(x, with_masks) and not (to_product(x) <= LOOKAHEAD and may_go(x)):
         return False
     return x.key not in _SUMS or not any(
         op.key == MULTIPLY and original(op.args[0]) is original(op.args[1]) is x for op in reading.ops
