@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from congrue.engine.ir.types import I1, I64, Type, integer, parse_type
-from congrue.engine.semantics import numeric
+from congrue.engine.semantics import CannotRun, numeric
 from congrue.engine.semantics.arrays import Array, concatenate, join, primitive, where
 
 limits = numeric.limits
@@ -100,6 +100,8 @@ def imaginary(z: Array) -> Array:
 
 
 def make_complex(re: Array, im: Array) -> Array:
+    if re.symbolic or im.symbolic:
+        raise CannotRun("the solver has no complex numbers")
     element = parse_type(f"complex<{re.element}>")
     data = np.empty(np.broadcast_shapes(re.data.shape, im.data.shape), numeric.dtype(element))
     data.real, data.imag = re.data, im.data

@@ -12,6 +12,7 @@ import numpy as np
 
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import I1, I64, Type, integer
+from congrue.engine.ops import lookup
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, where
 from congrue.engine.semantics.buffers import Buffer
@@ -320,6 +321,10 @@ class Lanes:
 
 
 def describe(op: Op) -> str:
-    """An op's name, attributes and result types."""
-    attributes = ", ".join(f"{name} = {text}" for name, text in sorted(op.properties + op.attributes))
+    """An op's name, attributes and result types. A printer may drop an attribute that has its default."""
+    known = entry.attributes if (entry := lookup(op.name)) else {}
+    given = [
+        (name, text) for name, text in op.properties + op.attributes if name not in known or known[name].default != text
+    ]
+    attributes = ", ".join(f"{name} = {text}" for name, text in sorted(given))
     return f"{op.name} {{{attributes}}} -> ({', '.join(result.type.text for result in op.results)})"

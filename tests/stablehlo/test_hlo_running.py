@@ -78,3 +78,17 @@ def test_agrees_with_numpy(name, attributes, operands, expected):
     for program in (text, congrue.optimize(text).text):
         (done,) = congrue.run(program, arguments=[np.asarray(each, "f8") for each in operands])
         np.testing.assert_allclose(done.results[0], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """%z = stablehlo.complex %x, %x : tensor<2xcomplex<f32>>
+        %r = stablehlo.real %z : (tensor<2xcomplex<f32>>) -> tensor<2xf32>""",
+        "%r = stablehlo.custom_call @f(%x) {api_version = 1 : i32} : (tensor<2xf32>) -> tensor<2xf32>",
+    ],
+    ids=["complex numbers, which the solver lacks", "an attribute that is not printed"],
+)
+def test_what_was_optimised_can_be_checked(body):
+    text = f"func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {{ {body}\n return %r : tensor<2xf32> }}"
+    assert congrue.optimize(text, check=True).verdict

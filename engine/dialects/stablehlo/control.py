@@ -77,5 +77,13 @@ _fixed("optimization_barrier", 0, Effect.READS, variadic=True)
 _fixed("rng_bit_generator", 1, Effect.READS, attributes={"rng_algorithm": attributes.TEXT}, work=moves)
 _fixed("after_all", 0, Effect.READS, variadic=True)
 _fixed("create_token", 0, Effect.READS)
-_fixed("custom_call", 0, Effect.WRITES, variadic=True, attributes={"call_target_name": attributes.STRING})
+_CUSTOM_CALL = {
+    "call_target_name": attributes.STRING,
+    "api_version": attributes.TEXT.optional("1 : i32"),
+    "backend_config": attributes.TEXT.optional('""'),
+    "called_computations": attributes.TEXT.optional("[]"),
+    "has_side_effect": attributes.TEXT.optional("false"),
+    "output_operand_aliases": attributes.TEXT.optional("[]"),
+}
+_fixed("custom_call", 0, Effect.WRITES, variadic=True, attributes=_CUSTOM_CALL)
 _fixed("composite", 0, Effect.WRITES, variadic=True, attributes={"decomposition": attributes.SYMBOL})
