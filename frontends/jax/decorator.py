@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from congrue.optimizing import RuleSource
     from congrue.results import Result
 
+LEAST_NODES = 1000
+
 _JIT_OPTIONS = [name for name in inspect.signature(jax.jit).parameters if name not in ("fun", "inline")]
 _SEARCH_OPTIONS = [field.name for field in fields(Options) if field.name not in ("allow", "folds", "skeleton")]
 _OTHER_OPTIONS = ["default_rules", "disable", "trust_rules", "seed"]
@@ -132,5 +134,7 @@ class Optimized:
 
     def _optimize(self, source: str) -> "Result":
         if source not in self._known:
-            self._known[source] = optimizing.optimize(source, file=f"<{self._name}>", **self._settings)
+            # Someone waits for the first call, so the search gets room in proportion to what XLA has to compile.
+            settings: dict[str, Any] = {"max_nodes": LEAST_NODES + source.count("\n"), **self._settings}
+            self._known[source] = optimizing.optimize(source, file=f"<{self._name}>", **settings)
         return self._known[source]

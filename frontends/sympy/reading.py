@@ -11,6 +11,7 @@ from congrue import mlir
 from congrue.engine.dialects.linalg import loops
 from congrue.engine.dialects.linalg.bodies import block_of
 from congrue.engine.dialects.stablehlo.contractions import dot_lists
+from congrue.engine.dialects.stablehlo.indexing import window_dimensions
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.heads import Decoder, Head, make_head
 from congrue.engine.ir.attributes import SYMBOL
@@ -98,8 +99,10 @@ class _Reader:
     def __init__(self, module: Op, exact: bool) -> None:
         self.functions, self.decoder, self.exact = module.symbols(), Decoder(module), exact
 
-    def block(self, block: Block, arguments: Sequence[Tensor]) -> list[Tensor]:
-        values: dict[Value, Tensor] = dict(zip(block.arguments, arguments))
+    def block(
+        self, block: Block, arguments: Sequence[Tensor], outer: dict[Value, Tensor] | None = None
+    ) -> list[Tensor]:
+        values = (outer or {}) | dict(zip(block.arguments, arguments))
         *ops, last = block.ops
         if last.successors:
             raise NoFormula(f"{last.name} is control flow")
@@ -123,6 +126,10 @@ class _Reader:
             if callee is None or not callee.regions[0]:
                 raise NoFormula("it calls a function that has no body")
             return self.block(callee.regions[0][0], [values[each] for each in op.operands])
+        if (
+            op.name == "stablehlo.case" and (index := values[op.operands[0]].fill).is_Integer
+        ):  # JAX's choice of platform
+            return self.block(op.regions[int(index) if 0 <= index < len(op.regions) else -1][0], (), values)
         floating = float_op(op, self.decoder)
         if floating is None or len(op.results) != 1:
             raise NoFormula
@@ -156,6 +163,12 @@ class _Reader:
                 return tensors.sliced(operands[0], [(n - 1) * (s < 0) for n, s in zip(shape, steps)], steps, shape)
             case "stablehlo.concatenate" if not head.type.is_bool:
                 return tensors.joined(operands, attrs["dimension"], shape)
+            case "stablehlo.dynamic_slice":
+                sizes = zip(operands[1:], operands[0].shape, shape)
+                starts = [tensors.clamped(start.fill, whole - part) for start, whole, part in sizes]
+                return tensors.picked(operands[0], lambda *index: list(map(operator.add, starts, index)), shape)
+            case "stablehlo.gather" if not head.type.is_bool:
+                return _gathered(head, *operands)
             case "stablehlo.pad":
                 return _padded(head, *operands)
             case "stablehlo.dot_general" | "stablehlo.dot" if not head.operand_types[0].is_bool:
@@ -242,6 +255,25 @@ def _product(head: Head, left: Tensor, right: Tensor) -> Tensor:
     rights = [shared.get(d, len(lefts) + d) for d in range(len(right.shape))]
     output = [*batch, *(label for label in (*lefts, *rights) if label not in shared.values())]
     return tensors.summed([(left, lefts), (right, rights)], output)
+
+
+def _gathered(head: Head, tensor: Tensor, starts: Tensor) -> Tensor:
+    numbers, sizes, rank = head.attrs["dimension_numbers"], head.attrs["slice_sizes"], len(tensor.shape)
+    vector = numbers.index_vector_dim
+
+    def place(*index: Any) -> list[Any]:
+        batch = [each for d, each in enumerate(index) if d not in numbers.offset_dims]
+        found: list[Any] = [0] * rank
+        for component, d in enumerate(numbers.start_index_map):
+            at = [*batch[:vector], component, *batch[vector:]] if vector < len(starts.shape) else batch
+            found[d] = tensors.clamped(starts.at(*at), tensor.shape[d] - sizes[d])
+        for d, source in zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims):
+            found[d] += batch[source - (source > vector)]
+        for d, source in zip(window_dimensions(numbers, rank), numbers.offset_dims):
+            found[d] += index[source]
+        return found
+
+    return tensors.picked(tensor, place, head.type.shape)
 
 
 def _padded(head: Head, tensor: Tensor, padding: Tensor) -> Tensor:

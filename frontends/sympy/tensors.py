@@ -36,7 +36,7 @@ class Tensor:
 
     def __init__(self, shape: Shape, at: Callable[..., Any], fill: Any = None, known: Any = None) -> None:
         self.shape, self.at, self.fill, self.known = shape, cache(at), fill, known
-        self.diagonal_of: Any = None  # the matrix of which this keeps the diagonal, with zeros around it
+        self.diagonal_of: Any = None  # the matrix whose diagonal this is, alone or with zeros around it
         if fill is None and math.prod(shape) == 1:
             self.fill = self.at(*[0] * len(shape))
 
@@ -197,7 +197,7 @@ def sliced(tensor: Tensor, starts: Sequence[int], steps: Sequence[int], shape: S
 
 
 def joined(pieces: Sequence[Tensor], dimension: int, shape: Shape) -> Tensor:
-    if len(shape) <= 2:
+    if len(shape) <= 2 and any(each.known is not None or each.fill is not None for each in pieces):
         blocks = [each.matrix for each in pieces]
         if all(isinstance(each, ImmutableMatrix) for each in blocks):
             return of_matrix(shape, (ImmutableMatrix.hstack if dimension else ImmutableMatrix.vstack)(*blocks))
@@ -207,12 +207,27 @@ def joined(pieces: Sequence[Tensor], dimension: int, shape: Shape) -> Tensor:
         cases, start = [], 0
         for each in pieces:
             # Clamped, as SymPy refuses an index that is out of range even in a case that does not hold.
-            inside = sympy.Min(sympy.Max(index[dimension] - start, 0), each.shape[dimension] - 1)
+            inside = clamped(index[dimension] - start, each.shape[dimension] - 1)
             start += each.shape[dimension]
             cases.append((each.at(*index[:dimension], inside, *index[dimension + 1 :]), index[dimension] < start))
         return sympy.Piecewise(*cases[:-1], (cases[-1][0], True))
 
     return Tensor(shape, at)
+
+
+def clamped(index: Any, last: int) -> Any:
+    return sympy.Min(sympy.Max(index, 0), last)
+
+
+def picked(tensor: Tensor, place: Callable[..., Sequence[Any]], shape: Shape) -> Tensor:
+    """The tensor's entry at `place(*index)`, for each index."""
+    is_square = len(shape) == 1 and tensor.shape == shape * 2
+    if is_square and all(list(place(k)) == [k, k] for k in range(shape[0])):
+        # SymPy's DiagonalOf fails once numbers are substituted for its matrix.
+        made = of_matrix(shape, MatMul(HadamardProduct(Identity(shape[0]), tensor.matrix), OneMatrix(shape[0], 1)))
+        made.diagonal_of = tensor.matrix
+        return made
+    return Tensor(shape, lambda *index: tensor.at(*place(*index)))
 
 
 def reduced(meaning: Meaning, tensor: Tensor, dimensions: Sequence[int]) -> Tensor:

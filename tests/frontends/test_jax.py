@@ -66,6 +66,29 @@ def test_what_runs_is_the_rewritten_program():
         np.testing.assert_array_equal(found, X)
 
 
+@pytest.mark.parametrize("transform", [lambda f: f, jax.grad, jax.value_and_grad, partial(jax.vmap, in_axes=(0, None))])
+def test_xla_is_left_less_arithmetic(transform):
+    def f(a, b):
+        return jnp.trace(a @ b) ** 2
+
+    def flops(function):
+        batch = (2,) if isinstance(transform, partial) else ()
+        shapes = jax.ShapeDtypeStruct((*batch, 128, 128), "f4"), jax.ShapeDtypeStruct((128, 128), "f4")
+        return jax.jit(transform(function)).lower(*shapes).compile().cost_analysis()["flops"]
+
+    assert 20 * flops(optimize(f, fast_math=True)) < flops(f)
+
+
+def test_a_gradient_saves_no_product_that_rewriting_avoids():
+    def f(a, b, x):
+        return jnp.tanh(a @ b @ x).sum()
+
+    a, x = random.normal(size=(64, 64)).astype("f4") / 8, random.normal(size=64).astype("f4")
+    fast = optimize(f, fast_math=True)
+    assert_same(jax.grad(fast, (0, 2))(a, a.T, x), jax.grad(f, (0, 2))(a, a.T, x))
+    assert fast.results[0].after.work.flops < 64**3 and "-> tensor<f32>, sym_name" in fast.results[0].source
+
+
 def test_rules_stay_inside_their_function():
     def f(x):
         return jnp.cos(x)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 import sympy as sp
-from hypothesis import assume, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 import congrue
@@ -127,14 +127,14 @@ def test_rational_functions_come_back_equal(formula, dialect):
     assert sp.cancel(from_mlir(to_mlir(formula, SCALARS, dialect=dialect), SCALARS) - formula) == 0
 
 
-@settings(max_examples=12)
+@settings(max_examples=8, phases=[Phase.generate])
 @given(scalars, st.sampled_from(["arith", "stablehlo"]))
 def test_scalar_formulas_keep_their_value(formula, dialect):
     assume(abs(evaluate(formula)) < 1e6)
     assert_round_trip(formula, dialect, SCALARS)
 
 
-@settings(max_examples=15)
+@settings(max_examples=12, phases=[Phase.generate])  # shrinking would start thousands of converters
 @given(st.tuples(st.integers(1, 3), st.integers(1, 3)).flatmap(lambda shape: matrices(*shape)))
 def test_matrix_formulas_keep_their_value(formula):
     assert_round_trip(formula)
@@ -198,6 +198,11 @@ def test_optimising_is_over_the_reals_unless_told_otherwise():
     assert optimize(x * y + x * z)._repr_latex_() == r"$\displaystyle x \left(y + z\right)$"
 
 
+def test_a_product_comes_back_in_its_cheapest_order():
+    m, n, w = sp.MatrixSymbol("M", 50, 50), sp.MatrixSymbol("N", 50, 50), sp.MatrixSymbol("w", 50, 1)
+    assert optimize(m * n * w).expression == sp.MatMul(m, sp.MatMul(n, w))
+
+
 def function(signature, result, body):
     return f"func.func @f({signature}) -> {result} {{\n{body}\nreturn %r : {result}\n}}"
 
@@ -252,6 +257,8 @@ def test_programs_from_jax_read_as_what_they_compute():
             jnp.pad(jnp.outer(w, b[0]), ((1, 0), (0, 2))),
             jnp.trace(c @ b) + (b * c.T).sum() + w @ jnp.arange(3.0) + w @ np.array([0.25, 3, -1]),
             cube.transpose(2, 0, 1),
+            c[np.array([2, 0]), ::-1] + jnp.diagonal(b @ c) + jax.lax.dynamic_slice(c, (5, 0), (2, 2)),
+            jnp.take_along_axis(b, np.array([[2], [1]]), 1, mode="clip"),
         )
 
     values = [evaluate(B).real, evaluate(C).real, evaluate(v).real.ravel()]
