@@ -68,6 +68,18 @@ def choose(condition: Any, a: Any, b: Any) -> Any:
     return Piecewise((a, condition), (b, True))
 
 
+def _extreme(kind: Any) -> Meaning:
+    # To compare its arguments SymPy factors them, which fails on an entry of a sum of matrices.
+    return lambda *values: kind(*values, evaluate=not any(sympy.S(each).has(sympy.MatrixExpr) for each in values))
+
+
+largest, smallest = _extreme(sympy.Max), _extreme(sympy.Min)
+
+
+def clamped(x: Any, low: Any, high: Any) -> Any:
+    return smallest(largest(x, low), high)
+
+
 def _rounded_to_even(x: Any) -> Any:
     half = sympy.S.Half
     return choose(sympy.Eq(x - floor(x), half), 2 * floor(x / 2 + half), floor(x + half))
@@ -87,8 +99,8 @@ _ON_NUMBERS = _by_name(FLOAT_OPS) | _spread(
         "arith.subi index.sub": operator.sub,
         "arith.muli index.mul": operator.mul,
         "math.fpowi": operator.pow,
-        "arith.maxnumf arith.maximumnumf arith.maxsi index.maxs": sympy.Max,
-        "arith.minnumf arith.minimumnumf arith.minsi index.mins": sympy.Min,
+        "arith.maximumf arith.maxnumf arith.maximumnumf arith.maxsi index.maxs stablehlo.maximum": largest,
+        "arith.minimumf arith.minnumf arith.minimumnumf arith.minsi index.mins stablehlo.minimum": smallest,
         "math.absi": Abs,
         "chlo.tan": sympy.tan,
         "chlo.digamma": sympy.digamma,
@@ -114,8 +126,8 @@ _ON_NUMBERS = _by_name(FLOAT_OPS) | _spread(
         "math.round stablehlo.round_nearest_afz": lambda x: sign(x) * floor(Abs(x) + sympy.S.Half),
         "math.roundeven stablehlo.round_nearest_even": _rounded_to_even,
         "math.copysign": lambda a, b: choose(b < 0, -Abs(a), Abs(a)),
-        "math.clampf": lambda x, low, high: sympy.Min(sympy.Max(x, low), high),
-        "stablehlo.clamp": lambda low, x, high: sympy.Min(sympy.Max(x, low), high),
+        "math.clampf": clamped,
+        "stablehlo.clamp": lambda low, x, high: clamped(x, low, high),
         "math.isnan math.isinf chlo.is_inf": lambda x: sympy.false,
         "math.isfinite stablehlo.is_finite": lambda x: sympy.true,
     }

@@ -21,7 +21,7 @@ from congrue.engine.ir.types import Type
 from congrue.engine.ops import lookup
 from congrue.engine.payloads import float_op
 from congrue.sympy import elimination, tensors
-from congrue.sympy.functions import meaning_of, number
+from congrue.sympy.functions import clamped, meaning_of, number
 from congrue.sympy.tensors import NoFormula, Tensor, filled, of_matrix
 
 LARGEST_CONSTANT = 10_000  # in elements, unless all are alike
@@ -165,7 +165,7 @@ class _Reader:
                 return tensors.joined(operands, attrs["dimension"], shape)
             case "stablehlo.dynamic_slice":
                 sizes = zip(operands[1:], operands[0].shape, shape)
-                starts = [tensors.clamped(start.fill, whole - part) for start, whole, part in sizes]
+                starts = [clamped(start.fill, 0, whole - part) for start, whole, part in sizes]
                 return tensors.picked(operands[0], lambda *index: list(map(operator.add, starts, index)), shape)
             case "stablehlo.gather" if not head.type.is_bool:
                 return _gathered(head, *operands)
@@ -266,7 +266,7 @@ def _gathered(head: Head, tensor: Tensor, starts: Tensor) -> Tensor:
         found: list[Any] = [0] * rank
         for component, d in enumerate(numbers.start_index_map):
             at = [*batch[:vector], component, *batch[vector:]] if vector < len(starts.shape) else batch
-            found[d] = tensors.clamped(starts.at(*at), tensor.shape[d] - sizes[d])
+            found[d] = clamped(starts.at(*at), 0, tensor.shape[d] - sizes[d])
         for d, source in zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims):
             found[d] += batch[source - (source > vector)]
         for d, source in zip(window_dimensions(numbers, rank), numbers.offset_dims):

@@ -15,7 +15,7 @@ from sympy import HadamardProduct, Identity, ImmutableMatrix, MatAdd, MatMul, On
 from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from congrue.sympy.functions import Meaning, choose, unchanged
+from congrue.sympy.functions import Meaning, choose, clamped, largest, smallest, unchanged
 
 Shape = tuple[int, ...]
 
@@ -207,16 +207,12 @@ def joined(pieces: Sequence[Tensor], dimension: int, shape: Shape) -> Tensor:
         cases, start = [], 0
         for each in pieces:
             # Clamped, as SymPy refuses an index that is out of range even in a case that does not hold.
-            inside = clamped(index[dimension] - start, each.shape[dimension] - 1)
+            inside = clamped(index[dimension] - start, 0, each.shape[dimension] - 1)
             start += each.shape[dimension]
             cases.append((each.at(*index[:dimension], inside, *index[dimension + 1 :]), index[dimension] < start))
         return sympy.Piecewise(*cases[:-1], (cases[-1][0], True))
 
     return Tensor(shape, at)
-
-
-def clamped(index: Any, last: int) -> Any:
-    return sympy.Min(sympy.Max(index, 0), last)
 
 
 def picked(tensor: Tensor, place: Callable[..., Sequence[Any]], shape: Shape) -> Tensor:
@@ -238,7 +234,7 @@ def reduced(meaning: Meaning, tensor: Tensor, dimensions: Sequence[int]) -> Tens
             return filled((), Trace(tensor.diagonal_of))
         return summed([(tensor, range(len(tensor.shape)))], kept)
     entries = math.prod(tensor.shape[d] for d in dimensions)
-    if meaning not in (operator.mul, sympy.Max, sympy.Min, sympy.And, sympy.Or) or entries > MOST_LISTED:
+    if meaning not in (operator.mul, largest, smallest, sympy.And, sympy.Or) or entries > MOST_LISTED:
         raise NoFormula
 
     def at(*index: Any) -> Any:

@@ -120,6 +120,11 @@ def test_custom_derivatives_are_kept():
     np.testing.assert_array_equal(jax.jvp(optimize(rounded), (X,), (X,))[1], 3 * X)
 
 
+def test_a_guard_that_only_the_derivative_needs_is_kept():
+    safe = optimize(lambda x: jnp.where(x > 0, jnp.sqrt(jnp.where(x > 0, x, 1.0)), 0.0))
+    assert (jax.grad(safe)(0.0), jax.grad(safe)(4.0)) == (0, 0.25)
+
+
 def test_pytrees_keywords_and_static_arguments():
     def f(layer, mode, *, scale, times=1, nothing=None):
         y = layer["w"] @ layer["x"][0] * scale

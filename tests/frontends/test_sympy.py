@@ -25,25 +25,34 @@ POINT = {each: sp.Float(value) for each, value in zip(SCALARS, (0.7133, -1.3719,
 }
 
 
-def evaluate(formula, point=POINT):
+def evaluate(formula):
     """By SymPy alone, from the leaves up."""
     if isinstance(formula, tuple | list):
-        return np.concatenate([evaluate(each, point).ravel() for each in formula])
-    found = _explicit(sp.S(formula).xreplace(point))
+        return np.concatenate([evaluate(each).ravel() for each in formula])
+    found = _explicit(sp.S(formula))
     if isinstance(found, sp.logic.boolalg.Boolean):
         return np.array(complex(bool(found)))
     return np.array(found.tolist() if hasattr(found, "tolist") else found, complex)
 
 
+def _at(formula, indices, values):
+    with sp.evaluate(False):
+        return formula.xreplace(dict(zip(indices, map(sp.S, values))))
+
+
 def _explicit(formula):
+    if formula in POINT:
+        return POINT[formula]
     if isinstance(formula, sp.tensor.array.ArrayComprehension):
         return sp.ImmutableDenseNDimArray(formula.tolist()).applyfunc(_explicit)
     if isinstance(formula, sp.FunctionMatrix):
-        return sp.ImmutableMatrix(*formula.shape, lambda i, j: _explicit(formula.lamda(i, j)))
+        return sp.ImmutableMatrix(
+            *formula.shape, lambda i, j: _explicit(_at(formula.lamda.expr, formula.lamda.variables, (i, j)))
+        )
     if isinstance(formula, sp.Sum):
         (index, first, last), inner = formula.limits[-1], formula.limits[:-1]
         body = sp.Sum(formula.function, *inner) if inner else formula.function
-        return sum(_explicit(body.xreplace({index: sp.S(at)})) for at in range(first, last + 1))
+        return sum(_explicit(_at(body, [index], [at])) for at in range(first, last + 1))
     if isinstance(formula, sp.MatrixBase):
         return formula.applyfunc(_explicit)
     if isinstance(formula, sp.DiagMatrix):
@@ -52,7 +61,9 @@ def _explicit(formula):
         return sp.ImmutableMatrix.diag(*_explicit(formula.args[0]).diagonal())
     if isinstance(formula, sp.DiagonalOf):
         return _explicit(formula.args[0]).diagonal().T
-    if not formula.args or isinstance(formula, sp.Lambda):
+    if isinstance(formula, sp.Lambda):
+        return sp.Lambda(formula.signature, _explicit(formula.expr))
+    if not formula.args:
         return formula
     made = formula.func(*map(_explicit, formula.args))
     if isinstance(made, sp.MatrixExpr):
