@@ -74,10 +74,13 @@ class Grown:
 
 def _is_lowered(head: Head) -> bool:
     """By LLVM 22, which has fewer flags, and needs help with a rounding mode."""
+    if head.op.name == "linalg.map":  # bufferization takes it for granted that the body does not read its init
+        block = head.attrs["body"].block
+        return not any(block.arguments[-1 - head.attrs["body"].captures] in op.operands for op in block.ops)
     is_newer = "nneg" in head.flags or ("exact" in head.flags and "index_cast" in head.op.name)
     is_wide_index = head.op.name.endswith("_extended") and head.types[0].is_index
-    never_ends = head.op.name.endswith("powi") and head.operand_types[1].is_bool
-    return not (is_newer or is_wide_index or never_ends) and head.attrs.get("roundingmode") is None
+    is_odd_power = head.op.name.endswith("powi") and (head.operand_types[1].is_bool or head.type.is_index)
+    return not (is_newer or is_wide_index or is_odd_power) and head.attrs.get("roundingmode") is None
 
 
 def _control_flow(random: Random, count: int) -> str:
@@ -105,7 +108,10 @@ def _of(dialect: str, names: str) -> str:
 
 
 # LLVM 22, whose runner this is, lacks these or cannot lower them.
-_NEWER = "arith.convertf arith.flush_denormals arith.m??imumnumf arith.subui_extended math.isnormal"
+_NEWER = (
+    "arith.convertf arith.flush_denormals arith.m??imumnumf arith.subui_extended math.isnormal math.isinf math.clampf"
+)
+_UNBUFFERIZED = "tensor.bitcast tensor.gather tensor.scatter"
 _NATIVE = "i1 i4 i8 i8 i16 i32 i32 i64 f32 f32 f64"
 _SOME_ARITH = "arith.addi arith.muli arith.subi arith.addf arith.mulf arith.select arith.cmpi arith.index_cast"
 _SOME_SHAPE = "shape.shape_of shape.get_extent shape.rank shape.add shape.mul"
@@ -127,10 +133,13 @@ FAMILIES = {
         0.22, 400, Grown("arith math index affine", _NEWER, _NATIVE, _is_scalar, 8), oracles.mlir_runner
     ),
     "tensor, shape": Family(
-        0.06, 100, Grown(f"tensor {_SOME_SHAPE} {_SOME_ARITH}", "", _NATIVE, _is_ranked, 5), oracles.mlir_runner
+        0.06,
+        100,
+        Grown(f"tensor {_SOME_SHAPE} {_SOME_ARITH}", _UNBUFFERIZED, _NATIVE, _is_ranked, 5),
+        oracles.mlir_runner,
     ),
     "dynamic slices": Family(0.02, 100, _slices, oracles.mlir_runner),
-    "linalg": Family(0.02, 50, Grown("linalg tensor", "", _NATIVE, _is_ranked, 3), oracles.mlir_runner),
+    "linalg": Family(0.02, 50, Grown("linalg tensor", _UNBUFFERIZED, _NATIVE, _is_ranked, 3), oracles.mlir_runner),
     "scf, cf, func, memref": Family(0.005, 25, _control_flow, oracles.mlir_runner),
     "stablehlo": Family(
         0.25,
@@ -141,7 +150,7 @@ FAMILIES = {
     "stablehlo on integers": Family(
         0.015, 50, Grown("stablehlo", _HLO_UNSUPPORTED, _HLO_INTEGERS, _is_static, 6), oracles.xla
     ),
-    "shape": Family(0.01, 100, Grown("shape tensor.cast tensor.dim", "", "", lambda _: True, 5), None),
+    "all of shape and tensor": Family(0.01, 100, Grown("shape tensor", "", "", lambda _: True, 5), None),
     "shard": Family(0.005, 1, Grown(_SHARD, "", "i8 i32 f32", _is_ranked, 5), None),
     "stablehlo collectives": Family(0.005, 1, Grown(_HLO_DEVICES, "", "i32 ui8 f32", _is_static, 5), None),
 }

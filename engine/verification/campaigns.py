@@ -70,7 +70,9 @@ class Campaign:
         self.trial.fuel = _MOST_FUEL
         if self._examine(read_inputs(text, self.space)).tested:
             return Verdict(Status.TESTED, "on the given input", inputs=1)
-        return Verdict(Status.UNJUDGED, "the source is undefined on the given input, or does not finish")
+        return Verdict(
+            Status.UNJUDGED, "on the given input the source is undefined, allows any result, or does not finish"
+        )
 
     def _decide(self, plans: Iterator[Plan]) -> Verdict:
         with suppress(OutOfTime):

@@ -34,7 +34,7 @@ class Claim:
     is_exact: bool  # whether the pattern saw every flag, so that an `==` claims equality
     index_width: int
     names: Mapping[str, Any] = field(default_factory=dict)  # what the pattern's names stand for
-    decoder: Decoder | None = None  # shared by the instances of a rule, for ops that refer to nothing in their module
+    decoder: Decoder | None = None  # shared by the instances of a rule, whose modules mostly declare nothing
     work: int = 0  # that judging it has taken
 
     @cached_property
@@ -63,9 +63,7 @@ class Claim:
     def program(self, root: Term) -> Program:
         module = to_module(root, self.leaves)
         *declared, function = module.regions[0][0].ops
-        # Groups of devices are worked out against their module, even where it declares nothing.
-        refers = declared or module.attributes or any("replica_groups" in each.attrs for each in self.terms)
-        return Program(function, Scope(module, None if refers else self.decoder))
+        return Program(function, Scope(module, None if declared or module.attributes else self.decoder))
 
     def judge(self, effort: Effort, seed: int) -> tuple[Verdict, bool]:
         """The verdict, and whether an op without a meaning stood in its way."""

@@ -169,6 +169,8 @@ class Shaker(Watch):
                 machine,
                 ordinary & (np.isinf(value + scale) if verb in _FUNCTIONS else ~np.isfinite(np.abs(value) + scale)),
             )
+            if "reassoc" in granted and verb in (_MULTIPLIES | _DIVIDES) - _ADDS:
+                self._open(machine, ordinary & (value == 0))  # like an overflow: 0 / (a * b) may become 0 / 0
         else:
             return result
         self.shook = True

@@ -59,6 +59,13 @@ def test_a_permission_comes_from_flags_or_from_the_user(source, target, enough, 
         assert bool(judged(XYZ, "f32", source.replace("FLAGS", ""), target, allow=flags)) == holds
 
 
+def test_regrouping_may_underflow():
+    source = "%a = arith.divf %x, %y : f32; %r = arith.divf %a, %z : f32"
+    target = "%a = arith.mulf %y, %z : f32; %r = arith.divf %x, %a : f32"
+    assert "any result" in judged(XYZ, "f32", source, target, allow="reassoc", replay="[0.0, 1e-8, 2e-38]").detail
+    assert judged(XYZ, "f32", source, target, replay="[0.0, 1e-8, 2e-38]").status is REFUTED
+
+
 def test_fast_math_does_not_excuse_wrong_algebra():
     nearly = RIGHT_SUM.replace("%r =", "%b =") + "; %c = arith.constant 1.0001 : f32; %r = arith.mulf %b, %c : f32"
     assert judged(XYZ, "f32", LEFT_SUM.replace("FLAGS", ""), nearly, fast_math=True).status is REFUTED
