@@ -79,7 +79,7 @@ class Result:
         return self.text
 
     def __repr__(self) -> str:
-        return f"<Result: {self.before.ops:,} ops became {self.after.ops:,}>"
+        return f"<Result: {self.before.ops:,} op{'s' * (self.before.ops != 1)} became {self.after.ops:,}>"
 
     def _repr_html_(self) -> str:
         from congrue.views.markup import fragment

@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from itertools import count
 
 from congrue.engine.language.notation import spell
+from congrue.engine.ops import elements
 from congrue.engine.rewriting.batch import Batch
-from congrue.engine.terms import Term
+from congrue.engine.terms import Term, postorder
+
+MOST_SPELLED_ELEMENTS = 32
 
 _TYPED_CONSTANT = re.compile(r"const\([^()]*\): [^,()]+")
 
@@ -21,7 +24,8 @@ def argument_names(batch: Batch) -> dict[Term, str]:
 
 def written(term: Term, names: dict[Term, str]) -> str:
     """As `spell` has it, but beside a named value a constant does not repeat the term's own type."""
-    text, own = spell(term, names), f": {term.type}"
+    arrays = {each: brief for each in postorder([term], names.__contains__) if (brief := _brief(each))}
+    text, own = spell(term, names | arrays), f": {term.type}"
     if not names or not term.args:
         return text
     return _TYPED_CONSTANT.sub(lambda found: found[0].removesuffix(own), text)
@@ -31,8 +35,14 @@ def outline(term: Term) -> str:
     """One op, without its operands or its type."""
     if term.key == "leaf":
         return f"{term.source.op.name}(…)" if term.source.op else "block argument"
-    text = spell(term, dict.fromkeys(term.args, "_"))
+    text = _brief(term) or spell(term, dict.fromkeys(term.args, "_"))
     return text if term.constant else text.removesuffix(f": {term.type}")
+
+
+def _brief(term: Term) -> str | None:
+    """For a constant whose elements are too many to be worth formatting."""
+    is_long = term.constant and term.constant.bits is None and elements(term.type) > MOST_SPELLED_ELEMENTS
+    return f"const([…]): {term.type}" if is_long else None
 
 
 def parts_within(term: Term, most: int) -> list[Term] | None:

@@ -5,57 +5,17 @@ operands calls for derivations of its own, from earlier entries, so the search a
 """
 
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
+from congrue.engine.explanation.derivations import Derivation, Hop, Numbering
+from congrue.engine.explanation.trimming import trimmed
 from congrue.engine.rewriting.batch import Batch
 from congrue.engine.rewriting.report import Entry
-from congrue.engine.terms import Term, postorder
+from congrue.engine.terms import Term
 
-
-class Numbering:
-    """One number, and one plain term, for all terms of the same structure."""
-
-    def __init__(self, label: Callable[[Term], Any] = lambda term: term.head) -> None:
-        self.label = label
-        self.terms: list[Term] = []
-        self._numbers: dict[Term, int] = {}
-        self._by_structure: dict[Any, int] = {}
-
-    def __call__(self, subject: Term) -> int:
-        numbers = self._numbers
-        for term in postorder([subject], numbers.__contains__) if subject not in numbers else ():
-            operands = [numbers[arg] for arg in term.args]
-            is_leaf = term.key == "leaf"
-            structure = (
-                term.source
-                if is_leaf
-                else (self.label(term), *(sorted(operands) if term.head.op.commutative else operands))
-            )
-            numbers[term] = self._by_structure.setdefault(structure, len(self.terms))
-            if numbers[term] == len(self.terms):
-                self.terms.append(term if is_leaf else Term(term.head, tuple(self.terms[n] for n in operands)))
-                numbers[self.terms[-1]] = numbers[term]
-        return numbers[subject]
-
-
-class Hop(NamedTuple):
-    """One entry, taken forward or back. If it only changes operands, `operands` derive each."""
-
-    entry: Entry
-    is_forward: bool
-    operands: list["Derivation"]
-
-    @property
-    def ends(self) -> tuple[Term, Term]:
-        return (self.entry.before, self.entry.after) if self.is_forward else (self.entry.after, self.entry.before)
-
-
-@dataclass(eq=False)
-class Derivation:
-    start: Term
-    hops: list[Hop] = field(default_factory=list)
+# Once the way that extraction took is found, this many more terms are searched for a direct one.
+MOST_EXTRA_TERMS = 200
 
 
 class Prover:
@@ -70,6 +30,7 @@ class Prover:
                 self._edges.setdefault(before, []).append((after, position, True))
                 if entry.is_exact:
                     self._edges.setdefault(after, []).append((before, position, False))
+        self._outputs: dict[Term, Term] = {}
         self._known: dict[Any, Derivation] = {}
         self._pending: list[tuple[Derivation, Term, int | None]] = []
 
@@ -85,56 +46,68 @@ class Prover:
 
     def _to_output(self, start: Term, member: Term) -> Derivation:
         choices = self.batch.choices
-        return self._derivation(start, choices.resolve(choices.leaders[member.id]), None)
+        return self.derivation(start, choices.resolve(choices.leaders[member.id]), None)
 
-    def _derivation(self, start: Term, end: Term, limit: int | None) -> Derivation:
+    def derivation(self, start: Term, end: Term, limit: int | None) -> Derivation:
         """From entries before `limit`; without one, it goes on from `end` to the picks for its operands."""
         goal = (self.number(start), end.id if limit is None else self.number(end), limit)
-        if goal not in self._known:
-            self._known[goal] = Derivation(start)
-            self._pending.append((self._known[goal], end, limit))
-        return self._known[goal]
+        if limit is not None and goal[0] == goal[1]:
+            goal, end = (goal[0], goal[0], 0), start  # the empty one, whatever the limit
+        if (found := self._known.get(goal)) is None:
+            found = self._known[goal] = Derivation(start)
+            if limit is None or end is not start:
+                self._pending.append((found, end, limit))
+        return found
+
+    def _output(self, picked: Term) -> Term:
+        """A picked term with the picks for its operands, all the way down."""
+        choices, outputs, pending = self.batch.choices, self._outputs, [picked]
+        while pending:
+            term = pending[-1]
+            operands = [choices.resolve(choices.leaders[arg.id]) for arg in term.args]
+            if missing := [each for each in operands if each not in outputs]:
+                pending += missing
+            elif pending.pop() not in outputs:
+                args = tuple([outputs[each] for each in operands])
+                outputs[term] = term if args == term.args else Term(term.head, args)
+        return outputs[picked]
 
     def _fill(self, derivation: Derivation, end: Term, limit: int | None) -> None:
-        for position, is_forward in self._path(derivation.start, end, len(self._journal) if limit is None else limit):
+        goals = [end] if limit is not None else [self._output(end), end]
+        path = self.path(derivation.start, goals, len(self._journal) if limit is None else limit)
+        assert path is not None
+        hops = derivation.hops
+        settled, latest = 0, 0  # the hops after the settled ones only change operands; the latest of their entries
+        for position, is_forward in path:
             hop = Hop(self._journal[position], is_forward, [])
             if hop.entry.cause is None:
                 before, after = hop.ends
-                hop.operands.extend(self._derivation(old, new, position) for old, new in zip(before.args, after.args))
-            derivation.hops.append(hop)
-        if limit is None and end.args:
-            derivation.hops.append(
-                Hop(Entry(None, end, end, False), True, [self._to_output(arg, arg) for arg in end.args])
-            )
+                hop.operands.extend(self.derivation(old, new, position) for old, new in zip(before.args, after.args))
+                hops.append(hop)
+                latest = max(latest, position)
+                continue
+            fewer = trimmed(self, hops[settled].ends[0], hop.entry, latest) if is_forward and hops[settled:] else ()
+            hops[settled:] = fewer or [*hops[settled:], hop]
+            settled, latest = len(hops), 0
+        if limit is None and self.number(hops[-1].ends[1] if hops else derivation.start) != self.number(goals[0]):
+            hops.append(Hop(Entry(None, end, end, False), True, [self._to_output(arg, arg) for arg in end.args]))
 
-    def _path(self, start: Term, end: Term, limit: int) -> list[tuple[int, bool]]:
-        first, last = self.number(start), self.number(end)
+    def path(self, start: Term, goals: Sequence[Term], limit: int) -> list[tuple[int, bool]] | None:
+        """The fewest entries before `limit` to the first goal or, if that is far or out of reach, to the last."""
+        first, best, sure = self.number(start), self.number(goals[0]), self.number(goals[-1])
         came: dict[int, tuple[int, int, bool] | None] = {first: None}
-        queue = deque([first])
-        while last not in came:
+        queue, patience = deque([first]), MOST_EXTRA_TERMS
+        while queue and patience and best not in came:
             current = queue.popleft()
+            patience -= sure in came
             for following, position, is_forward in self._edges.get(current, ()):
                 if position < limit and following not in came:
                     came[following] = (current, position, is_forward)
                     queue.append(following)
-        path = []
+        last, path = best if best in came else sure, []
+        if last not in came:
+            return None
         while step := came[last]:
             last = step[0]
             path.append(step[1:])
         return path[::-1]
-
-
-def in_order(root: Derivation, seen: set[Derivation]) -> list[Hop | Derivation]:
-    """The hops under a derivation in the order that they happen, and each derivation as it ends, but for those seen."""
-    order: list[Hop | Derivation] = []
-    pending: list[tuple[Hop | Derivation, bool]] = [(root, False)]
-    while pending:
-        item, is_done = pending.pop()
-        if is_done:
-            order.append(item)
-        elif isinstance(item, Hop):
-            pending += [(item, True), *((operand, False) for operand in reversed(item.operands))]
-        elif item not in seen:
-            seen.add(item)
-            pending += [(item, True), *((hop, False) for hop in reversed(item.hops))]
-    return order

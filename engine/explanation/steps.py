@@ -7,11 +7,12 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine.errors import CongrueError
+from congrue.engine.explanation.derivations import Derivation, Hop, Numbering, in_order
 from congrue.engine.explanation.naming import Namer, parts_within, written
-from congrue.engine.explanation.proofs import Derivation, Hop, Numbering, Prover, in_order
+from congrue.engine.explanation.proofs import Prover
 from congrue.engine.heads import Body
 from congrue.engine.ir.nodes import Op
-from congrue.engine.ir.parser import parse
+from congrue.engine.ir.parser import collector_paused, parse
 from congrue.engine.ir.types import index_width
 from congrue.engine.language.notation import to_module
 from congrue.engine.language.rule import Rule
@@ -79,17 +80,19 @@ class Step:
 class Explanation(Sequence[Step]):
     def __init__(self, history: list[Batch | Pass], options: Options) -> None:
         self.options = options
-        self._stages = [stage if isinstance(stage, Pass) else _Round(stage) for stage in history]
+        with collector_paused(), index_width(options.index_width or 64):
+            self._stages = [stage if isinstance(stage, Pass) else _Round(stage) for stage in history]
 
     @cached_property
     def steps(self) -> list[Step]:
         steps = []
         numbers = count()
-        for stage in self._stages:
-            if isinstance(stage, Pass):
-                steps.append(Step(", ".join(stage.names), "", stage.before, stage.after, self.options))
-            else:
-                steps += stage.steps(Namer(stage.batch, numbers), self.options)
+        with collector_paused():
+            for stage in self._stages:
+                if isinstance(stage, Pass):
+                    steps.append(Step(", ".join(stage.names), "", stage.before, stage.after, self.options))
+                else:
+                    steps += stage.steps(Namer(stage.batch, numbers), self.options)
         return steps
 
     def __len__(self) -> int:
@@ -139,6 +142,7 @@ class _Round:
                         name, function = rule.name if rule else str(cause), self.batch.units[unit].name
                         step = Step(name, function, before, after, options, rule, not hop.is_forward, terms, operands)
                         if (whole := wholes.get(numbers)) and parts_within(whole, LARGEST_WHOLE):
+                            whole = self.number.terms[self.number(whole)]
                             text = written(whole, namer([whole], LARGEST_WHOLE))
                             step.whole = text if text != after else ""
                         step.definitions = namer.definitions()
@@ -218,11 +222,10 @@ def _boundary(entry: Entry) -> list[Term]:
     taken = [arg for term in drafted(entry.after) for arg in term.args if arg not in built] if built else [entry.after]
     taken = [term for term in taken if term.args or term.key == "leaf"]
     # A helper may have reached below the matched ops for them, and then the way down is shown too.
-    oldest = min((term.id for term in taken), default=-1)
-    below = postorder([entry.before], lambda term: term in taken or 0 <= term.id < oldest) if oldest >= 0 else []
     inside = {entry.before, *entry.matched}
     if not set(taken) <= {arg for term in inside for arg in term.args} | inside:
-        leading = set(taken)
+        leading, oldest = set(taken), min(term.id for term in taken)
+        below = postorder([entry.before], lambda term: term in taken or 0 <= term.id < oldest) if oldest >= 0 else []
         for term in below:
             if leading.intersection(term.args):
                 leading.add(term)

@@ -53,7 +53,7 @@ def why_not(rules: Sequence[Rule], report: Report, explanation: Explanation, opt
         if firing.rule in rules and (costs := _costs(batch, firing))
     ]
     if losses:
-        chosen, forced, batch, firing = min(losses, key=lambda loss: loss[1] - loss[0])
+        chosen, forced, batch, firing = min(losses, key=lambda loss: (round(loss[1] - loss[0]), loss[3].root.id))
         verb = "lost on cost" if round(forced - chosen) > 0 else "tied on cost"
         message = f"it fired and {verb}: the function costs {chosen:,.0f} without it, and {forced:,.0f} with it"
         if any(scope.weight > 1 and scope.unit == firing.root.scope.unit for scope in batch.encoder.scopes.values()):

@@ -103,8 +103,7 @@ def _value(datum: Datum | None, found: Counterexample, other: Datum | None = Non
 
     if len(datum.devices) == 1:
         return heat_map(0)
-    grid = getattr(found, "grid", ())
-    grid = grid if len(grid) > 1 and math.prod(grid) == len(datum.devices) else ()
+    grid = found.grid if len(found.grid) > 1 and math.prod(found.grid) == len(devices) else ()
     across = grid[-1] if grid else max(n for n in range(1, 5) if n * n <= max(2 * len(devices), 4))
     cards = [
         tag(

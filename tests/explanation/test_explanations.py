@@ -44,6 +44,41 @@ def test_only_the_steps_that_the_result_needs_are_shown():
     assert explanation.replay() == result.report.rounds
 
 
+def test_a_detour_that_extraction_took_is_not_shown():
+    assert [step.name for step in rewritten(PROGRAM, RULES).explain()] == ["associate", "cancel"]
+
+
+SIMPLE = """
+rule add_zero: arith.addi(x, const(0)) => x
+rule times_zero: arith.muli(x, const(0)) => const(0)
+rule minus_self: arith.subi(x, x) => const(0)
+rule cancel: arith.xori(arith.xori(a, b), a) => b
+"""
+
+
+@pytest.mark.parametrize(
+    ("last", "names"),
+    [
+        ("%r = arith.muli %z, %1 : i32", ["times_zero"]),
+        ("%r = arith.subi %1, %1 : i32", ["minus_self"]),
+        ("%2 = arith.xori %b, %1 : i32  %r = arith.xori %1, %2 : i32", ["cancel"]),
+        ("%2 = arith.ori %a, %b : i32  %r = arith.subi %1, %2 : i32", ["add_zero", "minus_self"]),
+        ("%2 = arith.xori %b, %1 : i32  %r = arith.xori %b, %2 : i32", ["add_zero", "cancel"]),
+    ],
+)
+def test_steps_on_an_operand_are_shown_only_if_they_matter(last, names):
+    lines = "%z = arith.constant 0 : i32", "%0 = arith.addi %a, %z : i32", "%1 = arith.ori %0, %b : i32", last, "%r"
+    explanation = rewritten(function("%a: i32, %b: i32", "i32", *lines), SIMPLE).explain()
+    assert [step.name for step in explanation] == names
+    assert explanation.replay() and all(step.check() for step in explanation)
+
+
+def test_a_small_result_is_shown_whole_after_each_step():
+    first, last = rewritten(PROGRAM, RULES).explain()
+    assert first.whole == f"arith.subi(arith.muli({first.after}, const(3)), %arg0)"
+    assert last.whole == "arith.subi(arith.muli(arith.xori(%arg1, %arg2), const(3)), %arg0)"
+
+
 def test_a_step_by_a_wrong_rule_fails_its_check():
     (step,) = rewritten(PROGRAM, "rule wrong: arith.subi(x, y) => x").explain()
     assert step.check().status == "refuted"

@@ -35,8 +35,7 @@ function styleFor(colour) {
     },
     "edge.down": { "source-endpoint": "0% 50%" },
     "edge.up": { "source-endpoint": "0% -50%" },
-    "edge.link": { ...line("keyword"), "line-style": "dashed", label: "data(label)", color: colour("keyword") },
-    "edge.link, edge[order]": { "text-background-color": colour("ground"), "text-background-opacity": 0.85 },
+    "edge.link": { ...line("keyword"), "line-style": "dashed" },
     "edge.extracted": { ...line("good"), width: 1.8 },
   }).map(([selector, style]) => ({ selector, style }));
 }
@@ -116,7 +115,7 @@ function elementsFor(state, shown, focus) {
       });
     }
     for (const link of each.links) {
-      join({ source: parent, label: clip(link.rule, 30) }, box, link.target, 0, { link: true, extracted: link.isExtracted });
+      join({ source: parent }, box, link.target, 0, { link: true, extracted: link.isExtracted });
     }
   }
   return [...nodes, ...edges];

@@ -1,0 +1,92 @@
+"""The magics, in an IPython shell inside this process."""
+
+import sys
+
+import pytest
+
+import congrue
+from support.views import PROGRAM, RULES
+
+IPython = pytest.importorskip("IPython", reason="the notebook extra is not installed")
+
+WRONG = "rule cancel: arith.xori(arith.xori(a, b), a) => a"
+OPTIMISE = f"%%mlir result --no-default-rules\n{PROGRAM}"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a cell, and gives what it displayed, or else its error."""
+    from IPython.utils.capture import capture_output
+
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell puts its own there
+    shell = IPython.InteractiveShell.instance()
+    shell.display_formatter.active_types = shell.display_formatter.format_types
+    shell.run_line_magic("load_ext", "congrue")
+
+    def run_cell(text, cell_id=None):
+        with capture_output() as captured:
+            outcome = shell.run_cell(text, cell_id=cell_id)
+        return [output.data for output in captured.outputs] if outcome.success else captured.stdout
+
+    run_cell.names = shell.user_ns
+    yield run_cell
+    IPython.InteractiveShell.clear_instance()
+
+
+def test_rules_are_verified_and_then_used(run):
+    (shown,) = run(f"%%rules mine\n{RULES}")
+    assert shown["text/html"].count(">proved<") == 2
+    assert run.names["mine"].names == ["associate", "cancel"]
+    shown = run(OPTIMISE.replace("result", "result --explain --why-not cancel --suggest --explore muli"))
+    assert run.names["result"].after.ops == 2
+    assert len(shown) == 5 and all("text/html" in each for each in shown)
+    assert "needs it in 1 step" in shown[2]["text/plain"]
+
+
+def test_a_refuted_rule_takes_its_older_self_out_of_use(run):
+    run(f"%%rules\n{RULES}")
+    (shown,) = run(f"%%rules\n{WRONG}")
+    assert "refuted" in shown["text/plain"] and "not in use" in shown["text/html"]
+    run(OPTIMISE)
+    assert run.names["result"].rules.names == ["associate"]
+
+
+def test_running_a_cell_again_replaces_what_it_defined(run):
+    run(f"%%rules\n{RULES}", "first")
+    run("%%rules\nrule other: arith.subi(x, x) => const(0)", "second")
+    run(f"%%rules\n{RULES.splitlines()[2]}", "first")
+    run("kept = %rules\nfewer = %rules --drop other\nnone = %rules --clear")
+    assert [run.names[name].names for name in ("kept", "fewer", "none")] == [["other", "cancel"], ["cancel"], []]
+
+
+def test_a_wrong_rule_in_a_file_is_refused(run, tmp_path):
+    (path := tmp_path / "wrong.rules").write_text(WRONG)
+    assert "refuted" in run(OPTIMISE.replace("result", f"--rules {path}"))
+
+
+@pytest.mark.parametrize(
+    ("cell", "said"),
+    [
+        ("%%rules\n\nrule r: arith.adi(x, y) => x", "<cell>:3:9: error: unknown op 'arith.adi'"),
+        ("%%mlir\nfunc.func @f() {\n  return %x : i8\n}", "  return %x : i8\n         ^"),
+        ("%%check\nfunc.func @f() { return }\n// -----\nfunc.func @f() { retur }", "<cell>:4:18: error:"),
+        ("%%check\nfunc.func @f() { return }", "expected two programs"),
+        ("%%mlir --explian\nmodule {}", "unrecognized arguments: --explian"),
+        ("%%mlir 1st\nmodule {}", "cannot name a Python variable"),
+        ("%%mlir --why-not 'open\nmodule {}", "no closing quotation"),
+        ("%rules --drop absent", "unknown rule 'absent'"),
+    ],
+)
+def test_a_mistake_is_located_and_has_no_traceback(run, cell, said):
+    error = run(cell)
+    assert said in error and "Traceback" not in error
+
+
+def test_the_engines_objects_have_rich_forms(run):
+    run.names["result"] = congrue.optimize(PROGRAM, rules=RULES, default_rules=False, trust_rules=True)
+    views = ["", ".check()", ".rules", ".explain()", ".explain()[0]", ".why_not('cancel')", ".explore()"]
+    for view in views:
+        (shown,) = run(f"from IPython.display import display\ndisplay(result{view})")
+        assert '<div class="cg ' in shown["text/html"] and "object at" not in shown["text/plain"]
+        assert "<script>window" not in shown["text/html"]
