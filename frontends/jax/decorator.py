@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial, update_wrapper, wraps
 from os import PathLike
 from types import MethodType
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 LEAST_NODES = 1000
 
+_EMPTY_MODULE = '"builtin.module"() ({\n^bb0:\n}) : () -> ()\n'
 _JIT_OPTIONS = [name for name in inspect.signature(jax.jit).parameters if name not in ("fun", "inline")]
-_SEARCH_OPTIONS = [field.name for field in fields(Options) if field.name not in ("allow", "folds", "skeleton")]
+_SEARCH_OPTIONS = [each.name for each in fields(Options) if each.name not in ("allow", "folds", "skeleton")]
 _OTHER_OPTIONS = ["default_rules", "disable", "trust_rules", "seed"]
 
 
@@ -68,9 +69,7 @@ class Optimized:
         update_wrapper(self, function, updated=())
         self._function, self._settings, self._for_jit = function, settings, for_jit
         self._name = str(getattr(function, "__name__", type(function).__name__))
-        self._known: dict[str, Result] = {}  # by source
-        self._lowered: dict[str, Result] = {}  # those that went into a program, the latest last
-        self._jitted = self._jit()
+        self.clear_cache()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._jitted(*args, **kwargs)
@@ -87,20 +86,20 @@ class Optimized:
     @property
     def results(self) -> "list[Result]":
         """One for each program rewritten so far, the latest last: each shape, derivative and batched form."""
-        return list(self._lowered.values())
+        return list(self._rewriter.lowered.values())
 
     @property
     def result(self) -> "Result | None":
         """That of the program rewritten last, or None before the first call."""
-        return next(reversed(self._lowered.values()), None)
+        return next(reversed(self._rewriter.lowered.values()), None)
 
     def result_for(self, /, *args: Any, **kwargs: Any) -> "Result":
         """The result for these arguments, which may be `jax.ShapeDtypeStruct`s. Nothing is compiled or run."""
-        found: list[Result] = []
+        apart = replace(self._rewriter, lowered={})
         with jax.disable_jit(False):
-            self._jit(found.append).lower(*args, **kwargs)
+            self._jit(apart).lower(*args, **kwargs)
         # JAX drops a call that only hands back its arguments, or nothing.
-        return found[-1] if found else self._optimize('"builtin.module"() ({\n^bb0:\n}) : () -> ()\n')
+        return next(reversed(apart.lowered.values()), None) or apart.preview(_EMPTY_MODULE)
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._jitted.lower(*args, **kwargs)
@@ -112,29 +111,37 @@ class Optimized:
         return self._jitted.eval_shape(*args, **kwargs)
 
     def clear_cache(self) -> None:
-        self._known.clear()
-        self._lowered.clear()
-        self._jitted = self._jit()
+        self._rewriter = _Rewriter(self._name, self._settings)
+        self._jitted = self._jit(self._rewriter)
 
-    def _jit(self, note: "Callable[[Result], None]" = lambda _: None) -> Any:
-        def rewrite(source: str) -> "Result":
-            result = self._optimize(source)
-            self._lowered.pop(source, None)
-            self._lowered[source] = result
-            note(result)
-            return result
+    def _jit(self, rewriter: "_Rewriter") -> Any:
+        function, name = self._function, self._name
 
-        @wraps(self._function, updated=())
+        @wraps(function, updated=())
         def outer(*args: Any, **kwargs: Any) -> Any:
             if jax.config.jax_disable_jit:
-                return self._function(*args, **kwargs)
-            return Staged(self._function, args, kwargs).call(self._name, rewrite, self._optimize)
+                return function(*args, **kwargs)
+            return Staged(function, args, kwargs).call(name, rewriter.rewrite, rewriter.preview)
 
         return jax.jit(outer, **self._for_jit)
 
-    def _optimize(self, source: str) -> "Result":
-        if source not in self._known:
+
+@dataclass(eq=False)
+class _Rewriter:
+    """JAX's caches hold this for as long as the function lives, so it must not keep the function alive."""
+
+    name: str
+    settings: dict[str, Any]
+    known: "dict[str, Result]" = field(default_factory=dict)  # by source
+    lowered: "dict[str, Result]" = field(default_factory=dict)  # those that went into a program, the latest last
+
+    def preview(self, source: str) -> "Result":
+        if source not in self.known:
             # Someone waits for the first call, so the search gets room in proportion to what XLA has to compile.
-            settings: dict[str, Any] = {"max_nodes": LEAST_NODES + source.count("\n"), **self._settings}
-            self._known[source] = optimizing.optimize(source, file=f"<{self._name}>", **settings)
-        return self._known[source]
+            settings: dict[str, Any] = {"max_nodes": LEAST_NODES + source.count("\n"), **self.settings}
+            self.known[source] = optimizing.optimize(source, file=f"<{self.name}>", **settings)
+        return self.known[source]
+
+    def rewrite(self, source: str) -> "Result":
+        self.lowered.pop(source, None)
+        return self.lowered.setdefault(source, self.preview(source))

@@ -4,6 +4,7 @@ import copy
 import gc
 import subprocess
 import sys
+import weakref
 from dataclasses import dataclass
 from functools import partial
 
@@ -101,6 +102,17 @@ def test_a_traced_call_outlives_the_decorated_function():
     traced = jax.jit(lambda x: tampered(jnp.cos)(x)).trace(X)
     gc.collect()
     np.testing.assert_array_equal(traced.lower().compile()(X), X)
+
+
+def test_a_function_is_freed_with_its_decorator():
+    def f(x):
+        return A @ x
+
+    optimize(f)(X)
+    alive = weakref.ref(f)
+    del f
+    gc.collect()
+    assert alive() is None
 
 
 def test_custom_derivatives_are_kept():
