@@ -10,6 +10,7 @@ from congrue.engine.heads import Head
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import Effect
 from congrue.engine.terms import RESULT, Term, postorder
+from congrue.engine.verification.growing import takes_extent
 from congrue.engine.verification.rules import Search
 from congrue.testing import control_flow, dataflow, tensors
 from soaking import oracles
@@ -38,7 +39,7 @@ class Grown:
 
         def accepts(head: Head) -> bool:
             is_known = head.op in known or head.op.is_constant or head.key == "leaf"
-            return is_known and all(map(self.accepts, (*head.types, *head.operand_types))) and _is_lowered(head)
+            return is_known and all(map(self.accepts, (*head.types, *head.operand_types))) and _suits_oracles(head)
 
         return dataflow.Gardener(chosen, list(map(parse_type, self.elements)), accepts)
 
@@ -72,8 +73,10 @@ class Grown:
         return dataflow.to_text(functions)
 
 
-def _is_lowered(head: Head) -> bool:
-    """By LLVM 22, which has fewer flags, and needs help with a rounding mode."""
+def _suits_oracles(head: Head) -> bool:
+    """False for what an oracle is known to lack or to get wrong."""
+    if head.op.name.startswith("stablehlo."):  # the reference interpreter reads an unsigned index as signed
+        return not any(each.is_unsigned and takes_extent(head, n) for n, each in enumerate(head.operand_types))
     if head.op.name == "linalg.map":  # bufferization takes it for granted that the body does not read its init
         block = head.attrs["body"].block
         return not any(block.arguments[-1 - head.attrs["body"].captures] in op.operands for op in block.ops)
@@ -116,7 +119,7 @@ _NATIVE = "i1 i4 i8 i8 i16 i32 i32 i64 f32 f32 f64"
 _SOME_ARITH = "arith.addi arith.muli arith.subi arith.addf arith.mulf arith.select arith.cmpi arith.index_cast"
 _SOME_SHAPE = "shape.shape_of shape.get_extent shape.rank shape.add shape.mul"
 _HLO_INTEGERS = "i1 i8 i32 i32 i64 ui8 ui32"
-# jaxlib's interpreter does not run these.
+# jaxlib does not run these. Its interpreter also aborts on most layouts of a convolution.
 _HLO_UNSUPPORTED = _of(
     "stablehlo",
     "dynamic_conv real_dynamic_slice set_dimension_size broadcast dot cholesky triangular_solve fma exp2 log2",
@@ -144,7 +147,13 @@ FAMILIES = {
     "stablehlo": Family(
         0.25,
         200,
-        Grown("stablehlo", _HLO_UNSUPPORTED, f"{_HLO_INTEGERS} f16 bf16 f32 f32 f64", _is_static, 7),
+        Grown(
+            "stablehlo",
+            f"{_HLO_UNSUPPORTED} stablehlo.convolution",
+            f"{_HLO_INTEGERS} f16 bf16 f32 f32 f64",
+            _is_static,
+            7,
+        ),
         oracles.reference_interpreter,
     ),
     "stablehlo on integers": Family(

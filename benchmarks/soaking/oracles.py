@@ -4,16 +4,20 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from multiprocessing import get_context
+from functools import cache
+from multiprocessing import forkserver, get_context
 from multiprocessing.connection import Connection
+from multiprocessing.context import ForkServerContext
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 
-from congrue.engine.ir.constants import Constant
+from congrue.engine.ir.constants import Constant, parse_constant
 from congrue.engine.ir.types import Type
 from harness import tool
 
@@ -145,10 +149,19 @@ def xla(jobs: Sequence[Job]) -> list[Answer | Refused]:
     return _in_jaxlib(jobs, True)
 
 
+@cache
+def _forking_with_jax() -> ForkServerContext:
+    """A server that has imported JAX, and not started its threads. It does not inherit `sys.path`."""
+    context = get_context("forkserver")
+    context.set_forkserver_preload(["soak", "stablehlo_oracles"])
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+        forkserver.ensure_running()
+    return context
+
+
 def _in_jaxlib(jobs: Sequence[Job], compiled: bool) -> list[Answer | Refused]:
     """In a process of its own, started again whenever jaxlib aborts on what it does not support."""
-    context = get_context("forkserver")
-    context.set_forkserver_preload(["__main__", __name__, "stablehlo_oracles"])
+    context = _forking_with_jax()
     programs, answers = list(map(_with_main, jobs)), list[Answer | Refused]()
     while len(answers) < len(jobs):
         ours, theirs = context.Pipe(duplex=False)
@@ -189,13 +202,16 @@ def _serve(programs: Sequence[tuple[str, list[Constant]]], compiled: bool, answe
 
     os.dup2(os.open(log, os.O_WRONLY), 2)
     jax.config.update("jax_enable_x64", True)
-    for text, arguments in programs:
-        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
-        try:
-            if compiled:
-                arrays = oracles.compile_with_xla(text).execute(oracles.on_device(arguments))
-            else:
-                arrays = [each.array() for each in oracles.interpret(text, [each.text for each in arguments])]
-            answers.send(list(map(np.asarray, arrays)))
-        except Exception as error:  # jaxlib has several kinds of its own
-            answers.send(Refused(str(error)))
+    with oracles.make_ir_context():  # one for all, since it costs more than a program does
+        for text, arguments in programs:
+            signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS if compiled else _CPU_SECONDS / 4)
+            try:
+                if compiled:
+                    arrays = oracles.compile_with_xla(text).execute(oracles.on_device(arguments))
+                else:
+                    given = [oracles.ir.Attribute.parse(each.text) for each in arguments]
+                    results = oracles.stablehlo.eval_module(oracles.ir.Module.parse(text), given)
+                    arrays = [parse_constant(str(each)).array() for each in results]
+                answers.send(list(map(np.asarray, arrays)))
+            except Exception as error:  # jaxlib has several kinds of its own
+                answers.send(Refused(str(error)))
