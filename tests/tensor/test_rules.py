@@ -126,3 +126,22 @@ def test_splats_of_scalable_vectors_fold():
       return %r : vector<[4]xi64>
     }"""
     assert "dense<9> : vector<[4]xi64>" in congrue.optimize(text).text
+
+
+def test_a_negative_padding_does_not_become_static():
+    """It is undefined behaviour as an operand, and not valid MLIR as an attribute."""
+    text = """func.func @f(%x: tensor<8xi8>, %v: i8) -> tensor<?xi8> {
+      %less = arith.constant -1 : index
+      %r = tensor.pad %x low[%less] high[0] { ^bb0(%i: index): tensor.yield %v : i8 } : tensor<8xi8> to tensor<?xi8>
+      return %r : tensor<?xi8>
+    }"""
+    assert "low[%c-1]" in congrue.optimize(text).text
+
+
+def test_no_constant_of_unsigned_elements_is_made():
+    text = """func.func @f() -> tensor<2xui8> {
+      %signless = arith.constant dense<[1, -1]> : tensor<2xi8>
+      %r = tensor.bitcast %signless : tensor<2xi8> to tensor<2xui8>
+      return %r : tensor<2xui8>
+    }"""
+    assert ops_left(text) == ["tensor.bitcast"]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def _constant_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     type = attrs["value"].type
-    require(type.is_signless or not type.is_integer or type.is_shaped, "an integer constant must be signless")
+    require(type.is_signless or not type.is_integer, "an integer constant must be signless")
     return type
 
 

@@ -166,6 +166,7 @@ def pad(attrs: Attrs, operands: Operands, wanted: Type | None) -> Type:
     source, (low, high) = _ranked(operands[0]), (attrs[name] for name in PADDING)
     require(len(low) == len(high) == source.rank, "expected one entry per dimension")
     _indices(operands[1:], (low + high).count(None))
+    require(all(each is None or each >= 0 for each in low + high), "padding is negative")
     shape = [total(sizes) for sizes in zip(low, source.shape, high)]
     _sizes(shape)
     result = _ranked(wanted or types.tensor(shape, source.element))
