@@ -4,6 +4,7 @@ Arguments choose among `wasteful`, `practice`, `chains` and the names of program
 the processor time that they take, which other load disturbs less.
 """
 
+import os
 import re
 import statistics
 import sys
@@ -12,6 +13,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+# An idle LAPACK thread spins, which would count as processor time and take a core from XLA.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import jax
 import numpy as np

@@ -1,5 +1,6 @@
 """`--suggest`: what the permissions that were not granted would save, found by optimising again with them."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from congrue.engine.ops import FAST_MATH
@@ -27,28 +28,41 @@ class Suggestion(NamedTuple):
 def _gain(old: float, new: float, what: str) -> str:
     if not new:
         return f"no {what} at all"
-    return f"{old / new:,.0f} times fewer {what}" if old >= 2 * new else f"{1 - new / old:.0%} fewer {what}"
+    if old < 2 * new:
+        return f"{1 - new / old:.0%} fewer {what}"
+    return f"{old / new:,.{int(old < 10 * new)}f}".removesuffix(".0") + f" times fewer {what}"
 
 
 def suggest(result: "Result") -> list[Suggestion]:
-    """Each single permission that pays, then the fewest that together reach all there is to gain; the best first."""
+    """The sets of permissions that pay, the best first. None is listed if a part of it would do as well."""
     granted = result.options.allow
     measures: dict[tuple[str, ...], Measure] = {(): result.after}
+    fired: set[str] = set()
 
     def pays(allow: tuple[str, ...], beside: tuple[str, ...] = ()) -> bool:
         for each in (allow, beside):
             if each not in measures:
-                measures[each] = result.again(allow=granted | set(each), explain=False).after
+                again = result.again(allow=granted | set(each), explain=False)
+                measures[each] = again.after
+                fired.update(again.report.fired)
         return measures[allow].cost < (1 - LEAST_SAVING) * measures[beside].cost
 
-    everything = tuple(name for name in FAST_MATH if name not in granted)
+    def missing(names: Collection[str]) -> tuple[str, ...]:
+        return tuple([name for name in FAST_MATH if name in names and name not in granted])
+
+    everything = missing(FAST_MATH)
     if not pays(everything):
         return []
-    found: list[tuple[str, ...]] = [(name,) for name in everything if pays((name,))]
-    if all(pays(everything, single) for single in found):
-        needed = everything
-        for name in reversed(everything):
-            if not pays(everything, fewer := tuple(each for each in needed if each != name)):
-                needed = fewer
-        found.append(needed)
+    # Each trial is a whole optimisation, so only what some rule that fired has asked for gets one.
+    asked = {missing(rule.needs) for rule in result.rules if rule.name in fired} - {()}
+    needed = missing({name for each in asked for name in each})
+    needed = everything if pays(everything, needed) else needed
+    singles = {(name,) for name in needed}
+    for name in reversed(needed):
+        if not pays(everything, fewer := missing(set(needed) - {name})):
+            needed = fewer
+    found: list[tuple[str, ...]] = []
+    for allow in sorted({*singles, *asked, needed}, key=lambda each: (len(each), each)):
+        if all(pays(allow, part) for part in ((), *found) if set(part) < set(allow)):
+            found.append(allow)
     return sorted((Suggestion(allow, result.after, measures[allow]) for allow in found), key=lambda s: s.granted.cost)

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from congrue.engine.dialects.stablehlo.elementwise import natural_order
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import require
 from congrue.engine.terms import Term, term
 from congrue.rules.algebra.factors import (
     ADD,
-    COMPARE,
     CONVERT,
     NEGATE,
     SELECT,
@@ -30,9 +28,8 @@ from congrue.rules.algebra.factors import (
 )
 from congrue.rules.algebra.networks import Mask, Network, Reading
 from congrue.rules.algebra.orders import best_order
-from congrue.rules.algebra.picks import Pick, counting, looking_up, picked
+from congrue.rules.algebra.picks import Pick, compared, counting, inside, looking_up, substituted
 from congrue.rules.algebra.progressions import progression
-from congrue.rules.stablehlo.numbers import bounds
 
 
 def written(reading: Reading, type: Type) -> Term:
@@ -115,20 +112,14 @@ def unmasked(network: Network, output: Labels, like: Type) -> Network:
         elif ends[0] is not ends[1]:
             old, new = ends if ends[0] in sums else ends[::-1]
             sums.remove(old)
-            factors = [_renamed(each, old, new) for each in factors]
-            pending, lookups = (
-                [
-                    Mask(tuple([new if at is old else at for at in m.labels]), _renamed(m.indices, old, new))
-                    for m in masks
-                ]
-                for masks in (pending, lookups)
-            )
+            factors = [substituted(each, old, Pick(new)) for each in factors]
+            pending, lookups = ([_renamed(m, old, new) for m in masks] for masks in (pending, lookups))
     uses, left = [at for each in lookups for at in (*each.labels, *each.indices.labels)], []
     for mask in lookups:
         require(set(mask.labels).isdisjoint(mask.indices.labels), "a mask lies on a diagonal")
         if len(mask.labels) == 1 and mask.labels[0] in sums and uses.count(mask.labels[0]) == 1:
             sums.remove(mask.labels[0])
-            factors = _looked_up(factors, mask.labels[0], mask.indices, like)
+            factors = _looked_up(factors, mask.labels[0], mask.indices, like, not mask.is_guarded)
         else:
             left.append(mask)
     if len(left) == 1 and len(left[0].labels) == 1 and (label := left[0].labels[0]) in output:
@@ -138,47 +129,27 @@ def unmasked(network: Network, output: Labels, like: Type) -> Network:
     return Network([*factors, *[_as_factor(mask, like) for mask in left]], [], tuple(sums), network.is_negative)
 
 
+def _renamed(mask: Mask, old: Label, new: Label) -> Mask:
+    labels = tuple([new if each is old else each for each in mask.labels])
+    return mask._replace(labels=labels, indices=substituted(mask.indices, old, Pick(new)))
+
+
 def _is_identity(mask: Mask) -> bool:
     is_square = len(mask.labels) == 1 and shape_for(mask.labels) == shape_for(mask.indices.labels)
     return is_square and progression(mask.indices.term) == (0, (1,))
 
 
-def _renamed(factor: Factor, old: Label, new: Label) -> Factor:
-    """Where it had both labels, its diagonal."""
-    if old not in factor.labels:
-        return factor
-    part = picked(factor.term, [Pick(new if label is old else label) for label in factor.labels])
-    return part._replace(divides=factor.divides)
-
-
-def _looked_up(factors: Sequence[Factor], label: Label, index: Factor, like: Type, guards: bool = True) -> list[Factor]:
+def _looked_up(factors: Sequence[Factor], label: Label, index: Factor, like: Type, guards: bool) -> list[Factor]:
     """The factors at `label = index`. An index that is out of range selects nothing, where a gather would clamp."""
-    found, is_inside = [], _is_inside(index, label.size) if guards else None
+    found, is_inside = [], inside(index, label.size) if guards else None
     for factor in factors:
         if label in factor.labels:
-            picks = [looking_up(index, None, label.size) if at is label else Pick(at) for at in factor.labels]
-            factor = picked(factor.term, picks)._replace(divides=factor.divides)
+            factor = substituted(factor, label, looking_up(index, None, label.size))
             if is_inside and not factor.divides:
                 labels = union(factor.labels, index.labels)
                 factor, is_inside = mapped(SELECT, labels, is_inside, factor, number(like, 0)), None
         found.append(factor)
     return [*found, _converted(is_inside, like.element)] if is_inside else found
-
-
-def _is_inside(index: Factor, size: int) -> Factor | None:
-    """Where the index is in range; None if it is everywhere."""
-    low, high = bounds(index.term)
-    tests = [
-        _compared(index, way, number(index.term.type, edge))
-        for way, edge, may_fail in (("GE", 0, low < 0), ("LT", size, high >= size))
-        if may_fail
-    ]
-    return reduce(lambda a, b: mapped("stablehlo.and", index.labels, a, b), tests) if tests else None
-
-
-def _compared(a: Factor, direction: str, b: Factor) -> Factor:
-    order = natural_order(a.term.type)
-    return mapped(COMPARE, union(a.labels, b.labels), a, b, comparison_direction=direction, compare_type=order)
 
 
 def _converted(factor: Factor, element: Type) -> Factor:
@@ -189,7 +160,7 @@ def _as_factor(mask: Mask, like: Type) -> Factor:
     require(count(mask.labels) <= 1 << mask.indices.term.type.width - 1, "the positions do not fit the index type")
     positions = counting(Label(count(mask.labels)), mask.indices.term.type.element).term
     return _converted(
-        _compared(mask.indices, "EQ", Factor(reshaped(positions, shape_for(mask.labels)), mask.labels)), like.element
+        compared(mask.indices, "EQ", Factor(reshaped(positions, shape_for(mask.labels)), mask.labels)), like.element
     )
 
 

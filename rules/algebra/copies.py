@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Analysis, Term
+from congrue.rules.algebra.building import written
 from congrue.rules.algebra.demand import kept_places, product_places
-from congrue.rules.algebra.factors import DOT, IOTA, LAYOUTS, REDUCE, beneath_layouts, is_plain
+from congrue.rules.algebra.factors import DOT, IOTA, LAYOUTS, REDUCE, RESHAPE, beneath_layouts, is_plain, union
+from congrue.rules.algebra.networks import dissolves, read
 from congrue.rules.stablehlo.axes import proper
 from congrue.rules.stablehlo.operands import is_mapped
 
@@ -54,3 +56,16 @@ def without_copies(x: Term, places: Sequence[int | None]) -> tuple[int, ...] | N
     own = [at for at, size in zip(x.attrs["broadcast_dimensions"], x.args[0].type.shape) if size != 1]
     least = tuple([size if at in own or places[at] is None else 1 for at, size in enumerate(x.type.shape)])
     return least if least != x.type.shape and is_plain(x) else None
+
+
+@helper
+def without_repeats(product: Term) -> Term | None:
+    """The product of what its operands repeat, even where a reshape has merged the copies with other dimensions."""
+    reshapes = [beneath_layouts(each)[0] for each in product.args if is_plain(each)]
+    if not any(each.key == RESHAPE and each.args[0].key in LAYOUTS for each in reshapes) or not dissolves(product):
+        return None
+    reading = read(product, lambda *_: False)
+    (network,) = reading.networks
+    own = [each.labels for each in network.factors]
+    is_same_sum = len(own) == 2 and network.summed and all(label in each for label in network.summed for each in own)
+    return written(reading, product.type) if is_same_sum and not set(reading.output) <= set(union(*own)) else None

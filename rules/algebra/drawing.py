@@ -19,6 +19,7 @@ from congrue.rules.algebra.factors import (
     REDUCE,
     RESHAPE,
     SELECT,
+    SLICE,
     SUBTRACT,
     Factor,
     Label,
@@ -68,7 +69,7 @@ class Maker:
         if depth <= 0 or len(labels) > 4:
             return self.input(self.shuffled(labels))
         kind = random.choice(
-            (DOT, DOT, DOT, DOT, MULTIPLY, REDUCE, ADD, SUBTRACT, NEGATE, DIVIDE, RESHAPE, "copies", "")
+            (DOT, DOT, DOT, DOT, MULTIPLY, REDUCE, ADD, SUBTRACT, NEGATE, DIVIDE, RESHAPE, SLICE, "copies", "")
         )
         return self.made(kind if self.element.is_float or kind != DIVIDE else DOT, labels, depth)
 
@@ -90,6 +91,15 @@ class Maker:
             return mapped(kind, labels, self.any(labels, depth - 1), divisor)
         if kind == NEGATE:
             return mapped(kind, labels, self.any(labels, depth - 1))
+        if kind == SLICE:
+            more = [random.choice((0, 0, 1)) for _ in labels]
+            wider = tuple([Label(label.size + extra) for label, extra in zip(labels, more)])
+            starts = [random.randint(0, extra) for extra in more]
+            limits = [start + label.size for start, label in zip(starts, labels)]
+            whole = arranged(self.any(wider, depth), wider)
+            return Factor(
+                term(SLICE, whole, start_indices=starts, limit_indices=limits, strides=[1] * len(labels)), labels
+            )
         if kind == RESHAPE:
             sizes = list(shape_for(labels))
             if len(sizes) > 1 and random.random() < 0.6:

@@ -32,8 +32,10 @@ from congrue.rules.algebra.factors import (
     Label,
     arranged,
     mapped,
+    reshaped,
     shape_for,
     summed,
+    union,
 )
 from congrue.rules.stablehlo.examples import paired_reduce
 from congrue.rules.stablehlo.operands import filled
@@ -55,6 +57,17 @@ def some_shared_product(op: str, with_masks: bool = False) -> Term:
     other = summed(Factor(shared, tuple(map(Label, shared.type.shape))), ()).term
     note_uses(postorder([root, other]), [root, other])
     return root
+
+
+@helper
+def some_tiled_product() -> Term:
+    maker = Maker()
+    labels = maker.labels(2, 3, 4)
+    copies = arranged(maker.input(maker.some(labels, 0.7)), labels)
+    merged = (Label(labels[0].size * labels[1].size), *labels[2:])
+    inner = maker.some(merged) or merged[-1:]
+    other = maker.input(maker.shuffled(union(inner, maker.some(merged, 0.2), maker.labels(0, 1))))
+    return maker.dot(Factor(reshaped(copies, shape_for(merged)), merged), other, inner).term
 
 
 @helper

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import elements
-from congrue.engine.rewriting.uses import original
 from congrue.engine.terms import Term
 from congrue.rules.algebra.building import total, written
-from congrue.rules.algebra.factors import ADD, LAYOUTS, NEGATE, RESHAPE, SUBTRACT, Factor, Label, Labels, union
+from congrue.rules.algebra.factors import ADD, LAYOUTS, NEGATE, SLICE, SUBTRACT, Factor, Label, Labels, union
 from congrue.rules.algebra.networks import Network, Reading, dissolves, read
-from congrue.rules.algebra.prospects import LOOKAHEAD, freed, is_shared, new_ops, price, to_product
+from congrue.rules.algebra.prospects import LOOKAHEAD, freed, is_shared, new_ops, price, source_of, to_product
 
 MOST_TRIED = 3
 
@@ -26,8 +25,7 @@ def _summands(root: Term) -> set[Term]:
 
 def _role(factor: Factor, output: Labels) -> tuple[object, ...]:
     """Equal for one tensor in two products, if it meets the output in the same way in both."""
-    x = factor.term.args[0] if factor.term.key == RESHAPE else factor.term
-    identity = x.head if x.constant else original(x)
+    identity = factor.term.head if factor.term.constant else source_of(factor)
     return identity, factor.divides, *[label if label in output else label.size for label in factor.labels]
 
 
@@ -57,7 +55,9 @@ def factored_sum(root: Term) -> Term | None:
     if not (dissolves(root) and to_product(root) <= LOOKAHEAD):
         return None
     sums = _summands(root)
-    reading = read(root, lambda x, is_kept: x in sums or not (is_kept or x.key in (ADD, SUBTRACT)), is_shared, most=8)
+    reading = read(
+        root, lambda x, is_kept: x in sums or not (is_kept or x.key in (ADD, SUBTRACT, SLICE)), is_shared, most=8
+    )
     groups: dict[tuple[object, ...], dict[int, int]] = {}
     sizes = {}
     for number, network in enumerate(reading.networks):

@@ -10,11 +10,14 @@ from congrue.rules.algebra.factors import (
     CONVERT,
     LAYOUTS,
     SELECT,
+    Factor,
+    arranged,
     beneath_layouts,
     is_plain,
     is_splat,
+    reshaped,
 )
-from congrue.rules.algebra.picks import everything, picked
+from congrue.rules.algebra.picks import everything, labels_of, looking_up, picked, zero_outside
 from congrue.rules.algebra.progressions import is_index, progression
 from congrue.rules.stablehlo.numbers import is_natural
 from congrue.rules.stablehlo.operands import filled
@@ -28,7 +31,7 @@ class OneHot(NamedTuple):
     dimension: int
     indices: Term
     places: tuple[int, ...]  # the dimension that each of the index's runs along
-    values: Term | None = None  # what stands there, in the shape of the whole; None for ones
+    values: Term | None = None  # what stands there, in the shape of the whole, and 0 in a row without; None for ones
 
 
 def _of_comparison(x: Term) -> OneHot | None:
@@ -74,6 +77,14 @@ def _of_matrix(x: Term) -> OneHot | None:
     return None
 
 
+def _selected(mask: OneHot, values: Term) -> Term:
+    """Only the values that the mask selects: the others may be infinite, and must not meet a zero."""
+    whole, size = everything(values.type.shape), values.type.shape[mask.dimension]
+    index = Factor(mask.indices, labels_of([whole[at] for at in mask.places]))
+    picks = [looking_up(index, None, size) if at == mask.dimension else each for at, each in enumerate(whole)]
+    return reshaped(arranged(zero_outside(picked(values, picks), index, size), labels_of(whole)), values.type.shape)
+
+
 def _one_hot(x: Term) -> OneHot | None:
     if not is_plain(x):
         return None
@@ -84,11 +95,11 @@ def _one_hot(x: Term) -> OneHot | None:
     if x.key == CONVERT:
         found = one_hot(x.args[0])
         return found if found and not found.values else None
-    if x.key == SELECT and is_splat(x.args[2], 0) and (found := one_hot(x.args[0])):
-        return found._replace(values=x.args[1])
+    if x.key == SELECT and is_splat(x.args[2], 0) and (found := one_hot(x.args[0])) and not found.values:
+        return found._replace(values=_selected(found, x.args[1]))
     if x.key in LAYOUTS and x.type.is_bool:  # those of numbers are followed by whoever reads the product
         core, places = beneath_layouts(x)
-        if core is not x and (found := one_hot(core)):
+        if core is not x and (found := one_hot(core)) and not found.values:
             dimension, *moved = [at for each in (found.dimension, *found.places) if (at := places[each]) is not None]
             return OneHot(dimension, found.indices, tuple(moved))
     return None

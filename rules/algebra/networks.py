@@ -7,7 +7,7 @@ from typing import NamedTuple
 from congrue.engine.dialects.stablehlo.common import inverse, pick
 from congrue.engine.dialects.stablehlo.contractions import dot_lists
 from congrue.engine.ir.types import Shape, Type
-from congrue.engine.ops import require
+from congrue.engine.ops import elements, require
 from congrue.engine.rewriting.uses import original
 from congrue.engine.terms import Term
 from congrue.rules.algebra.demand import kept_places, product_places
@@ -21,6 +21,7 @@ from congrue.rules.algebra.factors import (
     NEGATE,
     REDUCE,
     RESHAPE,
+    SLICE,
     SUBTRACT,
     TRANSPOSE,
     Factor,
@@ -33,7 +34,7 @@ from congrue.rules.algebra.factors import (
     shape_for,
 )
 from congrue.rules.algebra.masks import one_hot
-from congrue.rules.algebra.picks import everything, picked
+from congrue.rules.algebra.picks import Pick, everything, picked, substituted
 from congrue.rules.algebra.spreads import Spread, spread
 
 MOST_FACTORS = 200
@@ -50,6 +51,7 @@ class Mask(NamedTuple):
 
     labels: Labels
     indices: Factor
+    is_guarded: bool  # whether another factor is 0 wherever the index is out of range
 
 
 @dataclass
@@ -87,6 +89,9 @@ def dissolves(x: Term) -> bool:
 def _dissolves(x: Term) -> bool:
     if x.key in (ADD, SUBTRACT, MULTIPLY, NEGATE, *LAYOUTS):
         pass
+    elif x.key == SLICE:  # a small one moves up by itself
+        if 2 * elements(x.type) <= elements(x.args[0].type):
+            return False
     elif x.key == DIVIDE:
         if x.type.is_integer or not is_plain(x):
             return False
@@ -137,16 +142,21 @@ class _Draft:
 
     pending: list[tuple[Term, Axes, bool]]  # with whether something above is kept for other users
     leaves: list[tuple[Term, Axes, bool]] = field(default_factory=list)  # with whether it divides
-    masks: list[tuple[Labels, Term, Axes]] = field(default_factory=list)
+    masks: list[tuple[Labels, Term, Axes, bool]] = field(default_factory=list)
+    cuts: list[tuple[Label, Labels, int, int]] = field(default_factory=list)  # label = start + step * other label
     summed: Labels = ()
     is_negative: bool = False
 
     def fork(self) -> "_Draft":
-        return replace(self, pending=self.pending[:], leaves=self.leaves[:], masks=self.masks[:])
+        return replace(self, pending=self.pending[:], leaves=self.leaves[:], masks=self.masks[:], cuts=self.cuts[:])
 
     def finish(self) -> Network:
         factors = [_factor(x, axes)._replace(divides=divides) for x, axes, divides in self.leaves if not is_splat(x, 1)]
-        masks = [Mask(atoms(labels), _factor(index, axes)) for labels, index, axes in self.masks]
+        masks = [Mask(atoms(labels), _factor(index, axes), guard) for labels, index, axes, guard in self.masks]
+        for label, outer, start, step in reversed(self.cuts):
+            require(not label.parts and len(atoms(outer)) == 1, "a slice cuts what is regrouped")
+            require(all(label not in (*each.labels, *each.indices.labels) for each in masks), "a slice cuts a mask")
+            factors = [substituted(each, label, Pick(atoms(outer)[0], start, step)) for each in factors]
         return Network(factors, masks, atoms(self.summed), self.is_negative)
 
 
@@ -174,7 +184,7 @@ def read(
             x, axes, is_kept = draft.pending.pop()
             is_kept = is_kept or (x is not root and is_shared(x))
             if with_masks and (mask := one_hot(x)):
-                draft.masks.append((axes[mask.dimension], mask.indices, pick(axes, mask.places)))
+                draft.masks.append((axes[mask.dimension], mask.indices, pick(axes, mask.places), bool(mask.values)))
                 draft.pending += [(mask.values, axes, is_kept)] if mask.values else []
             elif with_masks and (placed := spread(x)) and (placed.is_disjoint or opens(x, False)):
                 draft.pending.append((placed.values, _spread_axes(placed, axes, draft), is_kept))
@@ -208,7 +218,7 @@ def _spread_axes(placed: Spread, axes: Axes, draft: _Draft) -> Axes:
     own |= {each.label: labels for each, labels in zip(placed.positions, axes)} | {None: ()}
     for each, labels in zip(placed.positions, axes):
         if each.indices:
-            draft.masks.append((labels, each.indices.term, tuple([own[label] for label in each.indices.labels])))
+            draft.masks.append((labels, each.indices.term, tuple([own[label] for label in each.indices.labels]), True))
     return tuple([own[each.label] for each in placed.runs])
 
 
@@ -222,6 +232,13 @@ def _operands(x: Term, axes: Axes, draft: _Draft) -> list[tuple[Term, Axes]]:
         return [(first, tuple([axes[place] if size != 1 else () for place, size in places]))]
     if x.key == RESHAPE:
         return [(first, _regrouped(axes, shape) or ())]
+    if x.key == SLICE:
+        inner = list(axes)
+        for at, (start, step) in enumerate(zip(x.attrs["start_indices"], x.attrs["strides"])):
+            if shape[at] != x.type.shape[at]:
+                inner[at] = (Label(shape[at]),)
+                draft.cuts.append((inner[at][0], axes[at], start, step))
+        return [(first, tuple(inner))]
     if x.key == REDUCE:
         fresh, reduced = _fresh(shape), x.attrs["dimensions"]
         draft.summed += _flat(pick(fresh, reduced))

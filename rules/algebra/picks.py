@@ -1,9 +1,11 @@
 """Slices, diagonals and gathers in one form: for each dimension of an operand, which position is read."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from congrue.engine.dialects.stablehlo.common import others
+from congrue.engine.dialects.stablehlo.elementwise import natural_order
 from congrue.engine.dialects.stablehlo.indexing import window_dimensions
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import I32, I64, Type, tensor
@@ -11,11 +13,13 @@ from congrue.engine.ops import require
 from congrue.engine.terms import Term, term
 from congrue.rules.algebra.factors import (
     ADD,
+    COMPARE,
     CONVERT,
     DYNAMIC_SLICE,
     GATHER,
     IOTA,
     MULTIPLY,
+    SELECT,
     SLICE,
     Factor,
     Label,
@@ -30,6 +34,7 @@ from congrue.rules.algebra.factors import (
     union,
 )
 from congrue.rules.algebra.progressions import progression
+from congrue.rules.stablehlo.numbers import bounds
 from congrue.rules.stablehlo.operands import filled, splat
 
 CONCATENATE = "stablehlo.concatenate"
@@ -131,6 +136,37 @@ def picked(x: Term, picks: Sequence[Pick]) -> Factor:
                 return picked(part, [Pick(None, start) if at == along else each for at, each in enumerate(picks)])
             start -= part.type.shape[along]
     return _read(x, picks)
+
+
+def substituted(factor: Factor, label: Label, position: Pick) -> Factor:
+    """The factor with this position for a label. If that runs along another of its labels, this is a diagonal."""
+    if label not in factor.labels:
+        return factor
+    part = picked(factor.term, [position if each is label else Pick(each) for each in factor.labels])
+    return part._replace(divides=factor.divides)
+
+
+def inside(index: Factor, size: int) -> Factor | None:
+    """Where the index is in range; None if it is everywhere."""
+    low, high = bounds(index.term)
+    tests = [
+        compared(index, way, number(index.term.type, edge))
+        for way, edge, may_fail in (("GE", 0, low < 0), ("LT", size, high >= size))
+        if may_fail
+    ]
+    return reduce(lambda a, b: mapped("stablehlo.and", index.labels, a, b), tests) if tests else None
+
+
+def compared(a: Factor, direction: str, b: Factor) -> Factor:
+    order = natural_order(a.term.type)
+    return mapped(COMPARE, union(a.labels, b.labels), a, b, comparison_direction=direction, compare_type=order)
+
+
+def zero_outside(values: Factor, index: Factor, size: int) -> Factor:
+    """Values that an index sends out of range are never computed with, so they may be anything: these become 0."""
+    if is_inside := inside(index, size):
+        return mapped(SELECT, union(values.labels, index.labels), is_inside, values, number(values.term.type, 0))
+    return values
 
 
 def _read(x: Term, picks: Sequence[Pick]) -> Factor:

@@ -20,9 +20,11 @@ from congrue.rules.algebra.factors import (
     MULTIPLY,
     NEGATE,
     REDUCE,
+    RESHAPE,
     SELECT,
     SLICE,
     SUBTRACT,
+    Factor,
     beneath_layouts,
 )
 from congrue.rules.algebra.masks import one_hot
@@ -31,8 +33,7 @@ from congrue.rules.algebra.spreads import spread
 
 NEAR, LOOKAHEAD = 4, 8  # ops
 _FAR = 1000
-_POINTWISE = frozenset({ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, *LAYOUTS})
-_LINEAR = _POINTWISE | {DOT, REDUCE}
+_LINEAR = frozenset({ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, DOT, REDUCE, SLICE, *LAYOUTS})
 
 
 class Price(NamedTuple):
@@ -63,6 +64,12 @@ def new_ops(made: Term, old: Iterable[Term]) -> list[Term]:
     for each in postorder([made], lambda x: x in operands or original(x).id >= 0):
         found[each] = twins.setdefault((each.head, *[found.get(arg, arg) for arg in each.args]), each)
     return list(twins.values())
+
+
+def source_of(factor: Factor) -> Term:
+    """The term that a factor was read from, before its dimensions of size 1 were dropped."""
+    is_new = factor.term.key == RESHAPE and original(factor.term).id < 0
+    return original(factor.term.args[0] if is_new else factor.term)
 
 
 def is_shared(x: Term) -> bool:
@@ -100,7 +107,7 @@ def may_go(x: Term, depth: int = LOOKAHEAD) -> bool:
 
 
 def _lets_go(user: Term, x: Term, depth: int) -> bool:
-    if user.key in (SLICE, DYNAMIC_SLICE, GATHER):
+    if user.key in (SLICE, DYNAMIC_SLICE, GATHER) and not dissolves(user):
         return True
     if user.key != SELECT and not dissolves(user):
         return False

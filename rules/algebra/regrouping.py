@@ -17,6 +17,7 @@ from congrue.rules.algebra.factors import (
     LAYOUTS,
     MULTIPLY,
     REDUCE,
+    SLICE,
     SUBTRACT,
 )
 from congrue.rules.algebra.networks import MOST_FACTORS, Reading, dissolves, read
@@ -30,6 +31,7 @@ from congrue.rules.algebra.prospects import (
     may_go,
     new_ops,
     price,
+    source_of,
     to_mask,
     to_product,
 )
@@ -47,7 +49,7 @@ class Offers(NamedTuple):
 
 def _read(root: Term, opened: frozenset[Term], with_masks: bool, most: int) -> Reading:
     def opens(x: Term, is_kept: bool) -> bool:
-        return original(x) in opened or not (is_kept or x.key in _SUMS or original(x).scope is not root.scope)
+        return original(x) in opened or not (is_kept or x.key in (*_SUMS, SLICE) or original(x).scope is not root.scope)
 
     return read(root, opens, is_shared, with_masks, most)
 
@@ -56,9 +58,10 @@ def _is_promising(x: Term, reading: Reading, with_masks: bool) -> bool:
     """A square of a difference is left as it is: expanded, it would cancel, and could come out negative."""
     if not is_cheap_to_apply(x, with_masks) and not (to_product(x) <= LOOKAHEAD and may_go(x)):
         return False
-    return x.key not in _SUMS or not any(
-        op.key == MULTIPLY and original(op.args[0]) is original(op.args[1]) is x for op in reading.ops
-    )
+    uses = [
+        [frozenset(each.labels) for each in network.factors if source_of(each) is x] for network in reading.networks
+    ]
+    return x.key not in _SUMS or all(len(set(each)) == len(each) for each in uses)
 
 
 def _search(root: Term, with_masks: bool) -> Offers:

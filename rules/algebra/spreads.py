@@ -6,8 +6,19 @@ from congrue.engine.dialects.stablehlo.common import others
 from congrue.engine.dialects.stablehlo.indexing import as_gather, window_dimensions
 from congrue.engine.ir.types import I64
 from congrue.engine.terms import Analysis, Term, term
-from congrue.rules.algebra.factors import ADD, CONVERT, Factor, Labels, is_plain, is_splat, mapped, number
-from congrue.rules.algebra.picks import Pick, counted, everything, picked
+from congrue.rules.algebra.factors import (
+    ADD,
+    CONVERT,
+    Factor,
+    Labels,
+    is_plain,
+    is_splat,
+    mapped,
+    number,
+    reshaped,
+    shape_for,
+)
+from congrue.rules.algebra.picks import Pick, counted, everything, labels_of, picked, zero_outside
 from congrue.rules.algebra.progressions import progression
 from congrue.rules.stablehlo.indices import overwrites
 
@@ -15,7 +26,7 @@ PAD, UPDATE, SCATTER = "stablehlo.pad", "stablehlo.dynamic_update_slice", "stabl
 
 
 class Spread(NamedTuple):
-    """Each of the values, added at its own position. One that falls outside is dropped."""
+    """Each of the values, added at its own position. One that falls outside is 0."""
 
     values: Term
     runs: list[Pick]  # a label for each dimension of the values
@@ -95,4 +106,15 @@ def _spread(x: Term) -> Spread | None:
     return _of_pad(x) if x.key == PAD else _of_update(x)
 
 
-spread = Analysis(_spread, depends=lambda _: False)
+def _without_dropped(x: Term) -> Spread | None:
+    found = _spread(x)
+    if found is None or x.key == UPDATE:  # which clamps
+        return found
+    labels = labels_of(found.runs)
+    values = whole = Factor(reshaped(found.values, shape_for(labels)), labels)
+    for position, size in zip(found.positions, x.type.shape):
+        values = zero_outside(values, position.indices, size) if position.indices else values
+    return found if values is whole else found._replace(values=reshaped(values.term, found.values.type.shape))
+
+
+spread = Analysis(_without_dropped, depends=lambda _: False)
