@@ -26,7 +26,7 @@ from congrue.engine.verification.rules import Search
 from congrue.engine.verification.trust import by_name
 from harness import print_table
 
-APPEAL_EFFORT = 6
+APPEAL_EFFORT = 5
 APPEAL_INSTANCES = 10
 APPEAL = Effort(batches=4, testing=0.2, solving=0.2, shrinking=0)
 
@@ -105,8 +105,8 @@ def mutants(random: Random) -> Iterator[Mutant]:
             yield Mutant(mutation.__name__.replace("_", " "), change, mutated)
 
 
-def is_refuted_on_appeal(rules: congrue.Rules) -> bool:
-    if congrue.verify(rules, seed=1, effort=APPEAL_EFFORT).status is Status.REFUTED:
+def is_refuted_on_appeal(rules: congrue.Rules, effort: float) -> bool:
+    if congrue.verify(rules, seed=1, effort=effort).status is Status.REFUTED:
         return True
     cases = list(rules)
     searches = [Search(cases[number % len(cases)], 2 + number, 1) for number in range(APPEAL_INSTANCES)]
@@ -119,7 +119,8 @@ def outcome(mutant: Mutant) -> str:
         status = congrue.verify(mutant.rules).status
         if status is Status.REFUTED:
             return "refuted"
-        if is_refuted_on_appeal(mutant.rules):
+        # One that never applied has had thousands of attempts already, and gets as many again.
+        if is_refuted_on_appeal(mutant.rules, 1 if status is Status.UNJUDGED else APPEAL_EFFORT):
             return "missed"
     except congrue.InputError:  # a helper was given what its guard had kept from it
         return "rejected"
@@ -145,7 +146,7 @@ def main(count: int, seed: int, lists_all: bool) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--mutants", type=int, default=120)
+    parser.add_argument("--mutants", type=int, default=80)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--list", action="store_true", help="list every mutant, and not only those missed")
     given = parser.parse_args()

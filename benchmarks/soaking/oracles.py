@@ -25,7 +25,7 @@ LOWERING = (
     "func.func(remove-shape-constraints,shape-to-shape-lowering),convert-shape-to-std,convert-elementwise-to-linalg,"
     "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},"
     "convert-bufferization-to-memref,convert-linalg-to-loops,scf-forall-to-for,convert-vector-to-scf,"
-    "expand-strided-metadata,lower-affine,convert-scf-to-cf,arith-expand,convert-math-to-funcs,convert-vector-to-llvm,"
+    "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-math-to-funcs,convert-vector-to-llvm,"
     "convert-math-to-llvm,convert-math-to-libm,convert-arith-to-llvm,convert-index-to-llvm,convert-ub-to-llvm,"
     "finalize-memref-to-llvm,convert-func-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts"
 )
@@ -53,19 +53,20 @@ class Refused(Exception):
 Oracle = Callable[[Sequence[Job]], list[Answer | Refused]]
 
 
-def run_natively(text: str) -> str:
+def run_natively(text: str, seconds: int = 300) -> str:
     """What the program's `@main`, which takes and returns nothing, prints under mlir-runner. Raises Refused."""
     lowering = [tool("mlir-opt"), "--mlir-disable-threading", "--verify-each=0"]
-    lowered = _pipe([*lowering, "--emit-bytecode", f"--pass-pipeline=builtin.module({LOWERING})"], text.encode())
+    lowered = _pipe(
+        [*lowering, "--emit-bytecode", f"--pass-pipeline=builtin.module({LOWERING})"], text.encode(), seconds
+    )
     folder = Path(tool("mlir-runner")).resolve().parents[1] / "lib"
     libraries = [min(folder.glob(f"libmlir_{name}_utils.so*")) for name in ("c_runner", "runner")]
     options = ["-O0", "-e", "main", "--entry-point-result=void", *(f"--shared-libs={each}" for each in libraries)]
-    return _pipe([tool("mlir-runner"), *options], lowered).decode()
+    return _pipe([tool("mlir-runner"), *options], lowered, seconds).decode()
 
 
-def _pipe(command: list[str], given: bytes) -> bytes:
+def _pipe(command: list[str], given: bytes, seconds: int) -> bytes:
     environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}  # which would make each crash slow
-    seconds = _CPU_SECONDS + len(given) // 100_000
     limited = ["sh", "-c", f'ulimit -t {seconds}; exec "$@"', "sh", *command]
     done = subprocess.run(limited, input=given, capture_output=True, env=environment)
     if done.returncode:
@@ -78,8 +79,9 @@ def mlir_runner(jobs: Sequence[Job]) -> list[Answer | Refused]:
     parts = [f"{_FAST_MATH.sub('', job.text)}\n{_driver(number, job)}\n" for number, job in enumerate(jobs)]
     shown = dict.fromkeys(_blurred(each) for job in jobs for each in job.signature.outputs)
     calls = "".join(f"call @drive{number}() : () -> ()\n" for number in range(len(jobs)))
+    text = "".join([*parts, *map(_printer, shown), f"func.func @main() {{\n{calls}return\n}}"])
     try:
-        output = run_natively("".join([*parts, *map(_printer, shown), f"func.func @main() {{\n{calls}return\n}}"]))
+        output = run_natively(text, _CPU_SECONDS + len(text) // 100_000)
     except Refused as refusal:
         if len(jobs) <= 1:
             return [refusal] * len(jobs)

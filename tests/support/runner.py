@@ -4,28 +4,14 @@ import subprocess
 
 from congrue.engine.ir.parser import parse
 from congrue.engine.ir.types import parse_type
-from support import LLVM, tool
-
-LOWERING = (
-    "one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops,scf-forall-to-for,convert-vector-to-scf,"
-    "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-math-to-funcs,convert-vector-to-llvm,"
-    "convert-math-to-llvm,convert-math-to-libm,convert-arith-to-llvm,convert-index-to-llvm,convert-ub-to-llvm,"
-    "finalize-memref-to-llvm,convert-func-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts"
-)
-
-
-def _pipe(command, text):
-    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=300)
-    assert not done.returncode, done.stderr
-    return done.stdout
+from soaking.oracles import run_natively
+from support import tool
 
 
 def output_of(text):
     """What the program's `@main`, which takes and returns nothing, prints."""
-    lowered = _pipe([tool("mlir-opt"), f"--pass-pipeline=builtin.module({LOWERING})"], text)
-    libraries = [sorted(LLVM.glob(f"lib/libmlir_{name}_utils.so*"))[0] for name in ("c_runner", "runner")]
-    options = ["-O0", "-e", "main", "--entry-point-result=void", *(f"--shared-libs={each}" for each in libraries)]
-    return _pipe([tool("mlir-runner"), *options], lowered)
+    tool("mlir-runner")
+    return run_natively(text)
 
 
 def results_of(text, inputs):
@@ -33,7 +19,7 @@ def results_of(text, inputs):
 
     Every value is its bit pattern, as an unsigned integer of at most 64 bits.
     """
-    generic = _pipe([tool("mlir-opt"), "--mlir-print-op-generic"], text)
+    generic = subprocess.check_output([tool("mlir-opt"), "--mlir-print-op-generic"], input=text, text=True)
     functions = parse(generic).op.symbols()
     signatures = {name: parse_type(functions[name].get("function_type")) for name, rows in inputs.items() if rows}
     drivers = [_driver(number, name, type, inputs[name]) for number, (name, type) in enumerate(signatures.items())]
