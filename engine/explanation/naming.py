@@ -11,6 +11,7 @@ from congrue.engine.terms import Term, postorder
 
 MOST_SPELLED_ELEMENTS = 32
 
+_EMPTY_FIELD = re.compile(r"\b\w+=\(\), ")
 _TYPED_CONSTANT = re.compile(r"const\([^()]*\): [^,()]+")
 
 
@@ -23,9 +24,9 @@ def argument_names(batch: Batch) -> dict[Term, str]:
 
 
 def written(term: Term, names: dict[Term, str]) -> str:
-    """As `spell` has it, but beside a named value a constant does not repeat the term's own type."""
+    """As `spell` has it, less empty fields and, beside a named value, the type of a constant that has the term's."""
     arrays = {each: brief for each in postorder([term], names.__contains__) if (brief := _brief(each))}
-    text, own = spell(term, names | arrays), f": {term.type}"
+    text, own = _EMPTY_FIELD.sub("", spell(term, names | arrays)), f": {term.type}"
     if not names or not term.args:
         return text
     return _TYPED_CONSTANT.sub(lambda found: found[0].removesuffix(own), text)
@@ -35,7 +36,7 @@ def outline(term: Term) -> str:
     """One op, without its operands or its type."""
     if term.key == "leaf":
         return f"{term.source.op.name}(…)" if term.source.op else "block argument"
-    text = _brief(term) or spell(term, dict.fromkeys(term.args, "_"))
+    text = _brief(term) or _EMPTY_FIELD.sub("", spell(term, dict.fromkeys(term.args, "_")))
     return text if term.constant else text.removesuffix(f": {term.type}")
 
 

@@ -90,6 +90,7 @@ def _value(datum: Datum | None, found: Counterexample, other: Datum | None = Non
         kind = "poison" if value == POISON else "special" if isinstance(value, str) else ""
         colour = None if kind or is_plain else _colour(value / scale)
         text = value if is_plain or not isinstance(value, float) or len(repr(value)) < 8 else f"{value:.4g}"
+        text = f"nan {text}" if str(text).startswith("0x") else text
         mark = "witness" if is_witness else "differs" if differs else ""
         return tag(f"td.{kind}.{mark}", text, style=colour, title=f"{list(place)}: {value}" if place else value)
 

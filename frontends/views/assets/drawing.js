@@ -25,7 +25,7 @@ function styleFor(colour) {
     ".remark": { ...text, ...small, width: 1, height: 1, "background-opacity": 0, "border-width": 0, events: "no" },
     ".remark.rule": { color: colour("keyword") },
     edge: { ...line("edge"), ...small, width: 1.1, "target-arrow-shape": "triangle", "arrow-scale": 0.7, events: "no" },
-    "edge[order]": { "source-label": "data(order)", "source-text-offset": 16, "source-text-margin-x": 5 },
+    "edge[order]": { "source-label": "data(order)", "source-text-offset": 26, "source-text-margin-x": 5 },
     "edge.plain": { "curve-style": "bezier" },
     "edge.routed": {
       "curve-style": "unbundled-bezier",

@@ -174,7 +174,7 @@ class Explorer extends HTMLElement {
       const more = items.length > MOST_LISTED && make("p.note", {}, "There are more.");
       return items.length ? [heading(title), ...items.slice(0, MOST_LISTED).map((item) => draw(item)), more] : [];
     };
-    const brief = (node) => entry(node, `#${state.leader(node.id)} · ${node.rule || node.type}`);
+    const brief = (node) => make("div.brief", {}, entry(node, `#${state.leader(node.id)} · ${node.rule || node.type}`));
     const chief = (each) => each.nodes.find((node) => node.isExtracted) ?? each.nodes[0];
     const focus = state.classOf(this.focused);
     let parts;
