@@ -104,23 +104,6 @@ def regrouped(shape: Shape, dimensions: Dimensions, whole: Shape, target: Shape)
 
 
 @helper
-def ungrouped(source: Shape, target: Shape, dimensions: Dimensions, whole: Shape) -> tuple[Shape, Dimensions] | None:
-    """The broadcast, and its shape, that a reshape completes to what a reshape and a broadcast to `whole` made."""
-    runs = {pick(dimensions, after): before for before, after in groups(source, target)}
-    shape: list[int] = []
-    destinations, pending = {}, proper(whole)
-    while pending:
-        run = next((each for each in runs if not set(each).isdisjoint(pending[:1])), None)
-        if run and pending[: len(run)] != run:
-            return None
-        destinations.update({each: len(shape) + at for at, each in enumerate(runs[run] if run else ())})
-        shape += pick(source, runs[run]) if run else [whole[pending[0]]]
-        pending = pending[len(run) if run else 1 :]
-    found = placed(source, [destinations[each] for each in proper(source)], len(shape))
-    return None if found is None else (tuple(shape), found)
-
-
-@helper
 def covered(source: Shape, target: Shape, dimensions: Sequence[int]) -> Dimensions | None:
     """The dimensions of a reshape's operand that make up exactly these of its result."""
     found: list[int] = []
