@@ -137,9 +137,10 @@ class EGraph:
         lines = (line for name in relations for line in (self._folder / name).read_text().splitlines())
         return sorted([tuple(map(int, line.split(",")[1:-1])) for line in lines])
 
+    # No table's name ends in a digit: egglog appends a counter to make its temporaries, which could then collide.
     def _table(self, key: str, arity: int, commutative: bool) -> str:
         if (key, arity) not in self._tables:
-            name = self._tables[key, arity] = f"op{len(self._tables)}"
+            name = self._tables[key, arity] = f"op{len(self._tables)}_"
             columns = [f"a{position}" for position in range(arity)]
             classes = [f"(V {column})" for column in columns]
             orders = (classes, classes[::-1]) if commutative and key and arity == 2 else (classes,)
@@ -158,7 +159,7 @@ class EGraph:
 
     def _edge_table(self, key: str) -> str:
         if key not in self._edges:
-            name = self._edges[key] = f"edge{len(self._edges)}"
+            name = self._edges[key] = f"edge{len(self._edges)}_"
             self._commands.append(
                 f"(relation in_{name} (i64 i64)) (relation {name} (i64 E)) (relation class_{name} (i64 E))"
                 f"(rule ((in_{name} i a)) ((class_{name} i (V i))) :ruleset load)"
