@@ -13,10 +13,10 @@ from pathlib import Path
 from random import Random
 
 from harness import print_table
-from soaking.batches import AGREED, FREE, UNCHANGED, UNDEFINED, UNRUN, WRONG, Tally, soak
+from soaking.batches import AGREED, FREE, OVERRULED, UNCHANGED, UNDEFINED, UNRUN, WRONG, Tally, soak
 from soaking.families import FAMILIES
 
-COUNTED = (AGREED, FREE, UNCHANGED, WRONG)
+COUNTED = (AGREED, FREE, OVERRULED, UNCHANGED, WRONG)
 
 
 def run_family(name: str, programs: int, seed: int) -> Tally:
@@ -31,7 +31,7 @@ def run_family(name: str, programs: int, seed: int) -> Tally:
 
 def main(names: Iterable[str], programs: int, seed: int, folder: Path) -> int:
     total, rows, faults = sum(FAMILIES[name].share for name in names), [], []
-    columns = (AGREED, FREE, UNCHANGED, UNDEFINED, UNRUN, WRONG)
+    columns = (*COUNTED, UNDEFINED, UNRUN)
     for name in names:
         family, start = FAMILIES[name], time.perf_counter()
         tally = run_family(name, max(1, round(programs * family.share / total)), seed)
@@ -44,7 +44,7 @@ def main(names: Iterable[str], programs: int, seed: int, folder: Path) -> int:
             faults[-1].write_text(text)
             print(f"  wrong: {faults[-1]}: {text.splitlines()[0][3:200]}", file=sys.stderr)
     rows.append(["all", "", *map(sum, list(zip(*rows))[2:])])
-    print_table(["programs", "oracle", *columns, "seconds"], rows)
+    print_table(["programs", "oracle", *COUNTED, *(f"left out: {each}" for each in columns[-2:]), "seconds"], rows)
     return 1 if faults else 0
 
 

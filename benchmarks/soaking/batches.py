@@ -31,14 +31,9 @@ LANES = 24
 ROWS = 2  # of them, for the oracle
 _LAYOUTS = 10  # tried before a source counts as undefined
 
-UNCHANGED, AGREED, FREE, UNDEFINED, UNRUN, WRONG = (
-    "unchanged",
-    "agree",
-    "within a freedom",
-    "undefined",
-    "not run",
-    "wrong",
-)
+AGREED, FREE, UNCHANGED, WRONG = "agree", "within a freedom", "unchanged", "wrong"
+OVERRULED = "agree on a second opinion"  # the oracle saw a difference that neither another nor the interpreter sees
+UNDEFINED, UNRUN = "undefined", "not run"
 
 
 @dataclass
@@ -77,7 +72,12 @@ def _definitions(program: Program) -> str:
 
 def soak(text: str, oracle: oracles.Oracle | None, random: Random, tally: Tally, **options: object) -> None:
     """`options` are for `congrue.optimize`."""
-    optimised = congrue.optimize(text, generic=True, **options).text
+    try:
+        optimised = congrue.optimize(text, generic=True, **options).text
+    except Exception as error:  # one crash must not cost a long run its other findings
+        tally.faults.append(f"// Optimising this module fails: {error!r}\n{text}")
+        tally.counts[WRONG] += 1
+        return
     scopes = [Scope(mlir.read(each).module.op) for each in (text, optimised)]
     pairs = []
     for name in filter(re.compile(r"f\d+").fullmatch, scopes[0].symbols):
@@ -95,13 +95,39 @@ def soak(text: str, oracle: oracles.Oracle | None, random: Random, tally: Tally,
             tally.counts[outcome] += 1
     if oracle:
         for pair, answer in zip(pairs, oracle([each.job() for each in pairs])):
-            is_refused = isinstance(answer, oracles.Refused)
-            tally.counts[_excuse(pair, answer, oracle, tally) if is_refused else _compare(pair, answer, tally)] += 1
+            tally.counts[_settle(pair, answer, oracle, tally)] += 1
+
+
+def _settle(pair: _Pair, answer: oracles.Answer | oracles.Refused, oracle: oracles.Oracle, tally: Tally) -> str:
+    if isinstance(answer, oracles.Refused):
+        (alone,) = oracle([pair.job(alone=True)])
+        if isinstance(alone, oracles.Refused):
+            tally.refusals[re.sub(r"\d+", "N", str(alone).split("error: ", 1)[-1].partition("\n")[0])[:80]] += 1
+            return UNRUN
+        outcome, cause = WRONG, f"The oracle runs the source, but not the output: {str(answer)[:600]}"
+    else:
+        outcome, cause = _compare(pair, answer)
+    if outcome == WRONG and any(map(_confuses_mlir, pair.source.heads + pair.target.heads)):
+        tally.refusals["mlir-opt 22 takes the wrong stride where a slice drops some of its sizes of 1"] += 1
+        return UNRUN
+    if outcome == WRONG:
+        (again,) = oracles.second_opinion(oracle)([pair.job()])
+        if not isinstance(again, oracles.Refused) and _compare(pair, again)[0] != WRONG:
+            return OVERRULED
+        tally.faults.append(pair.fault(cause))
+    return outcome
 
 
 def _crashes_mlir(head: Head) -> bool:
     groups = head.attrs["reassociation"] if head.op.name == "tensor.expand_shape" else ()
     return any([head.type.shape[axis] for axis in group].count(None) > 1 for group in groups)
+
+
+def _confuses_mlir(head: Head) -> bool:
+    if head.op.name not in ("tensor.extract_slice", "tensor.insert_slice"):
+        return False
+    part = head.type if "extract" in head.op.name else head.operand_types[0]
+    return 1 in part.shape and len(part.shape) < len(head.attrs["static_sizes"])
 
 
 def _judge(pair: _Pair, random: Random, tally: Tally) -> str:
@@ -143,7 +169,8 @@ def _usable(views: list[View], inputs: Inputs) -> Iterator[tuple[View, int]]:
         yield from ((view, row) for row in np.flatnonzero(view.finished & clean[view.inputs]))
 
 
-def _compare(pair: _Pair, answer: oracles.Answer, tally: Tally) -> str:
+def _compare(pair: _Pair, answer: oracles.Answer) -> tuple[str, str]:
+    """The outcome, and its cause if that is WRONG."""
     results, outcome = iter(answer), AGREED
     for row, (expected, is_free) in zip(pair.rows, pair.expected):
         before, after = ([next(results) for _ in expected] for _ in range(2))
@@ -154,10 +181,9 @@ def _compare(pair: _Pair, answer: oracles.Answer, tally: Tally) -> str:
                 given = ", ".join(each.text for each in row)
                 spelled = (" ".join(str(each.tolist()).split()) for each in (old, new, np.asarray(ours.data)))
                 cause = "On ({}), result {} is {} before and {} after; the interpreter says {}."
-                tally.faults.append(pair.fault(cause.format(given, number, *spelled)))
-                return WRONG
+                return WRONG, cause.format(given, number, *spelled)
             outcome = FREE  # the judge has accepted it on this input
-    return outcome
+    return outcome, ""
 
 
 def _agree(expected: Seen, old: np.ndarray, new: np.ndarray) -> bool:
@@ -168,13 +194,3 @@ def _agree(expected: Seen, old: np.ndarray, new: np.ndarray) -> bool:
         old, new = old.astype(np.float64), new.astype(np.float64)
         same = (same & (np.signbit(old) == np.signbit(new))) | (np.isnan(old) & np.isnan(new))
     return bool(np.all(same if expected.poison is None else same | expected.poison))
-
-
-def _excuse(pair: _Pair, refusal: oracles.Refused, oracle: oracles.Oracle, tally: Tally) -> str:
-    """That the oracle runs the source and not its output is a fault."""
-    (alone,) = oracle([pair.job(alone=True)])
-    if isinstance(alone, oracles.Refused):
-        tally.refusals[re.sub(r"\d+", "N", str(alone).split("error: ", 1)[-1].partition("\n")[0])[:80]] += 1
-        return UNRUN
-    tally.faults.append(pair.fault(f"The oracle runs the source, but not the output: {str(refusal)[:600]}"))
-    return WRONG

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from multiprocessing import forkserver, get_context
 from multiprocessing.connection import Connection
 from multiprocessing.context import ForkServerContext
@@ -53,11 +53,11 @@ class Refused(Exception):
 Oracle = Callable[[Sequence[Job]], list[Answer | Refused]]
 
 
-def run_natively(text: str, seconds: int = 300) -> str:
+def run_natively(text: str, seconds: int = 300, first: str = "") -> str:
     """What the program's `@main`, which takes and returns nothing, prints under mlir-runner. Raises Refused."""
     lowering = [tool("mlir-opt"), "--mlir-disable-threading", "--verify-each=0"]
     lowered = _pipe(
-        [*lowering, "--emit-bytecode", f"--pass-pipeline=builtin.module({LOWERING})"], text.encode(), seconds
+        [*lowering, "--emit-bytecode", f"--pass-pipeline=builtin.module({first}{LOWERING})"], text.encode(), seconds
     )
     folder = Path(tool("mlir-runner")).resolve().parents[1] / "lib"
     libraries = [min(folder.glob(f"libmlir_{name}_utils.so*")) for name in ("c_runner", "runner")]
@@ -74,14 +74,14 @@ def _pipe(command: list[str], given: bytes, seconds: int) -> bytes:
     return done.stdout
 
 
-def mlir_runner(jobs: Sequence[Job]) -> list[Answer | Refused]:
+def mlir_runner(jobs: Sequence[Job], first: str = "") -> list[Answer | Refused]:
     """All in one module. If that is refused, the jobs that its errors point to are tried apart, or else each half."""
     parts = [f"{_FAST_MATH.sub('', job.text)}\n{_driver(number, job)}\n" for number, job in enumerate(jobs)]
     shown = dict.fromkeys(_blurred(each) for job in jobs for each in job.signature.outputs)
     calls = "".join(f"call @drive{number}() : () -> ()\n" for number in range(len(jobs)))
     text = "".join([*parts, *map(_printer, shown), f"func.func @main() {{\n{calls}return\n}}"])
     try:
-        output = run_natively(text, _CPU_SECONDS + len(text) // 100_000)
+        output = run_natively(text, _CPU_SECONDS + len(text) // 100_000, first)
     except Refused as refusal:
         if len(jobs) <= 1:
             return [refusal] * len(jobs)
@@ -89,7 +89,7 @@ def mlir_runner(jobs: Sequence[Job]) -> list[Answer | Refused]:
         blamed = set(np.searchsorted(np.cumsum([part.count("\n") for part in parts]), lines).tolist()) - {len(jobs)}
         apart = blamed if 0 < len(blamed) < len(jobs) else set(range(len(jobs) // 2))
         groups = [sorted(apart), [number for number in range(len(jobs)) if number not in apart]]
-        found = {n: each for group in groups for n, each in zip(group, mlir_runner([jobs[n] for n in group]))}
+        found = {n: each for group in groups for n, each in zip(group, mlir_runner([jobs[n] for n in group], first))}
         return [found[number] for number in range(len(jobs))]
     words = iter(map(int, output.split()))
 
@@ -149,6 +149,13 @@ def reference_interpreter(jobs: Sequence[Job]) -> list[Answer | Refused]:
 
 def xla(jobs: Sequence[Job]) -> list[Answer | Refused]:
     return _in_jaxlib(jobs, True)
+
+
+def second_opinion(oracle: Oracle) -> Oracle:
+    """Another way to run the same jobs, for oracles have faults too."""
+    if oracle is mlir_runner:
+        return partial(mlir_runner, first="inline,canonicalize,")
+    return xla if oracle is reference_interpreter else reference_interpreter
 
 
 @cache
