@@ -9,8 +9,8 @@ from jax import lax
 import congrue
 import stablehlo_oracles as oracles
 from congrue.engine.ir.constants import Constant
-from counting import count
-from models import BASELINE, JAXLIB
+from counting import IREE_OPT, count, run_peer
+from models import BASELINE, JAXLIB, pipeline
 
 
 def layer_norm(x, scale):
@@ -105,7 +105,8 @@ def test_fewer_ops_and_the_same_bits(name):
     words = result.text.replace('"', " ").replace("(", " ").split()
     left = {op: sum(word.endswith((f".{op}", f"dynamic_{op}")) for word in words) for op in most}
     assert all(left[op] <= most[op] for op in most), result.text
-    assert count(result.text) <= count(oracles.run_passes(source, f"{BASELINE},{JAXLIB}"))
+    inlined = run_peer(IREE_OPT, pipeline(BASELINE), source)
+    assert count(result.text) <= count(oracles.run_passes(inlined, JAXLIB))
     assert result.after.work.flops <= result.before.work.flops
     for arguments in inputs(source):
         before, after = (oracles.interpret(text, arguments) for text in (source, result.text))
