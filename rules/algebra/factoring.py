@@ -8,7 +8,16 @@ from congrue.engine.terms import Term
 from congrue.rules.algebra.building import total, written
 from congrue.rules.algebra.factors import ADD, LAYOUTS, NEGATE, SLICE, SUBTRACT, Factor, Label, Labels, union
 from congrue.rules.algebra.networks import Network, Reading, dissolves, read
-from congrue.rules.algebra.prospects import LOOKAHEAD, freed, is_shared, new_ops, price, source_of, to_product
+from congrue.rules.algebra.prospects import (
+    LOOKAHEAD,
+    freed,
+    is_shared,
+    least_gain,
+    new_ops,
+    price,
+    source_of,
+    to_product,
+)
 
 MOST_TRIED = 3
 
@@ -68,9 +77,9 @@ def factored_sum(root: Term) -> Term | None:
     roles = sorted(
         (role for role in groups if len(groups[role]) > 1), key=lambda role: -sizes[role] * len(groups[role])
     )
-    best, least = None, price(freed(reading.ops))
+    old, found = price(freed(reading.ops)), []
     for role in roles[:MOST_TRIED]:
         made = _pulled_out(reading, groups[role], root)
-        if (new := price(new_ops(made, reading.ops))).beats(least):
-            best, least = made, new
-    return best
+        if (new := price(new_ops(made, reading.ops))).beats(old, least_gain(root, True)):
+            found.append((new, made))
+    return min(found, key=lambda each: each[0])[1] if found else None

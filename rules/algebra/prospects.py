@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ from congrue.rules.algebra.masks import one_hot
 from congrue.rules.algebra.networks import dissolves
 from congrue.rules.algebra.spreads import spread
 
-NEAR, LOOKAHEAD = 4, 8  # ops
+LOOKAHEAD = 8  # ops
 _FAR = 1000
 _LINEAR = frozenset({ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, DOT, REDUCE, SLICE, *LAYOUTS})
 
@@ -40,9 +41,9 @@ class Price(NamedTuple):
     cost: float
     flops: float
 
-    def beats(self, other: "Price") -> bool:
+    def beats(self, other: "Price", by: float = 1) -> bool:
         """Bytes alone count only if they halve the cost: a compiler fuses much of what they stand for."""
-        return self.cost < other.cost and (self.flops < other.flops or 2 * self.cost <= other.cost)
+        return by * self.cost < other.cost and (self.flops < other.flops or 2 * self.cost <= other.cost)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -72,6 +73,12 @@ def source_of(factor: Factor) -> Term:
     return original(factor.term.args[0] if is_new else factor.term)
 
 
+def least_gain(root: Term, is_bold: bool) -> float:
+    """How many times cheaper an offer must be. Offers on offers would multiply, were each not clearly cheaper."""
+    term = original(root)
+    return 1.25 if term.id >= 0 and term.source is None else 1.05 if is_bold else 1
+
+
 def is_shared(x: Term) -> bool:
     return len(users_of(x)) > 1
 
@@ -89,13 +96,8 @@ def freed(ops: Iterable[Term], jointly: bool = False) -> list[Term]:
     return found
 
 
-def is_cheap_to_apply(x: Term, with_masks: bool = True) -> bool:
-    """Whether x is made of few numbers, as a low-rank update or a diagonal is, so that a product need not form it."""
-    return to_thin_product(x) <= NEAR or (with_masks and to_mask(x) <= NEAR)
-
-
 def _may_be_bypassed(x: Term) -> bool:
-    return may_go(x) or (is_cheap_to_apply(x) and all(user and dissolves(user) for user in users_of(x)))
+    return may_go(x) or (form_of(x) is not Form.DENSE and all(user and dissolves(user) for user in users_of(x)))
 
 
 def may_go(x: Term, depth: int = LOOKAHEAD) -> bool:
@@ -129,15 +131,39 @@ def _distances(is_wanted: Callable[[Term], object], through: Collection[str]) ->
 
 
 def _is_thin(x: Term) -> bool:
-    """A product that is larger than its operands together, such as an outer or a low-rank one."""
+    """A product that is twice as large as its operands together, such as an outer or a low-rank one."""
     if x.key not in (DOT, MULTIPLY) or not dissolves(x):
         return False
-    return sum([elements(beneath_layouts(each)[0].type) for each in x.args]) < elements(x.type)
+    return 2 * sum([elements(beneath_layouts(each)[0].type) for each in x.args]) < elements(x.type)
 
 
 to_product = _distances(lambda x: x.key == DOT or _is_thin(x), _LINEAR)
-to_thin_product = _distances(_is_thin, _LINEAR)
 to_mask = _distances(lambda x: x.key not in _LINEAR and (one_hot(x) or spread(x)), _LINEAR)
+
+
+class Form(IntEnum):
+    """Unless a tensor is dense, a product with it can cost less than forming it does."""
+
+    DENSE = 0
+    LOW_RANK = 1  # perhaps plus something sparse
+    SPARSE = 2
+
+
+def _form(x: Term) -> Form:
+    if x.key not in _LINEAR or not dissolves(x):
+        is_repeated = x.constant and x.constant.bits is not None
+        return Form.SPARSE if one_hot(x) or spread(x) else Form.LOW_RANK if is_repeated else Form.DENSE
+    forms = [form_of(each) for each in x.args[: 2 - (x.key == REDUCE)]]
+    if x.key in (ADD, SUBTRACT):
+        return min(forms)
+    if Form.SPARSE in forms[: 2 - (x.key == DIVIDE)]:
+        return Form.SPARSE
+    if _is_thin(x) or (x.key in LAYOUTS and elements(x.type) > elements(x.args[0].type)):
+        return Form.LOW_RANK
+    return max(forms) if x.key == DOT else Form.DENSE if x.key == REDUCE else min(forms)
+
+
+form_of = Analysis(_form, depends=lambda x: x.key in _LINEAR)
 
 
 def is_inner(x: Term, products: Collection[str], layouts: Collection[str]) -> bool:

@@ -24,10 +24,12 @@ from congrue.rules.algebra.networks import MOST_FACTORS, Reading, dissolves, rea
 from congrue.rules.algebra.orders import MOST_IN_ANY_ORDER
 from congrue.rules.algebra.prospects import (
     LOOKAHEAD,
+    Form,
+    form_of,
     freed,
-    is_cheap_to_apply,
     is_inner,
     is_shared,
+    least_gain,
     may_go,
     new_ops,
     price,
@@ -37,7 +39,7 @@ from congrue.rules.algebra.prospects import (
 )
 
 MOST_READINGS = 24
-PATIENCE = 5  # readings in a row that may find nothing better
+PATIENCE = 8  # readings in a row that may find nothing better
 
 _SUMS = (ADD, SUBTRACT)
 
@@ -54,9 +56,9 @@ def _read(root: Term, opened: frozenset[Term], with_masks: bool, most: int) -> R
     return read(root, opens, is_shared, with_masks, most)
 
 
-def _is_promising(x: Term, reading: Reading, with_masks: bool) -> bool:
+def _is_promising(x: Term, reading: Reading) -> bool:
     """A square of a difference is left as it is: expanded, it would cancel, and could come out negative."""
-    if not is_cheap_to_apply(x, with_masks) and not (to_product(x) <= LOOKAHEAD and may_go(x)):
+    if form_of(x) is Form.DENSE and not (to_product(x) <= LOOKAHEAD and may_go(x)):
         return False
     uses = [
         [frozenset(each.labels) for each in network.factors if source_of(each) is x] for network in reading.networks
@@ -92,17 +94,17 @@ def _search(root: Term, with_masks: bool) -> Offers:
             for jointly in (False, True):
                 old = price(freed(reading.ops, jointly))
                 gain = old.cost - new.cost
-                if new.beats(old) and gain > best[jointly][0]:
+                if new.beats(old, least_gain(root, bool(opened))) and gain > best[jointly][0]:
                     best[jointly], idle = (gain, made), 0
-        # A long chain is searched once more at most, with all that could be dissolved.
-        closed = [each for each in reading.closed if _is_promising(each, reading, with_masks)]
-        closed.sort(key=lambda each: elements(each.type))
+        closed = [each for each in reading.closed if _is_promising(each, reading)]
+        closed.sort(key=lambda each: (form_of(each) is not Form.DENSE, elements(each.type)))
+        # Ordering a long chain takes time, so there the ops are tried only together.
         singles = [[each] for each in closed[-3:]] if widest <= 2 * MOST_IN_ANY_ORDER else []
-        shared = [each for each in closed if each.key not in _SUMS]
-        pending += [(gain, opened.union(more)) for more in (*singles, shared)]
+        together = [each for each in closed if each.key not in _SUMS or form_of(each) is not Form.DENSE]
+        pending += [(gain, opened.union(more)) for more in (*singles, together)]
         pending.sort(key=lambda entry: entry[0])
-    alone, together = best[0][1], best[1][1]
-    return Offers(alone, None if together is alone else together)
+    (_, alone), (_, joint) = best
+    return Offers(alone, None if joint is alone else joint)
 
 
 @helper

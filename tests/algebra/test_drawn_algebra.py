@@ -1,4 +1,4 @@
-"""Random programs with shared values, optimised as a whole and run by StableHLO's reference interpreter.
+"""Random programs with shared values, optimised as a whole, then run before and after.
 
 Their inputs are small whole numbers, so that nothing is rounded and regrouping may change no bit.
 """
@@ -8,10 +8,8 @@ from collections import Counter
 from random import Random
 
 import numpy as np
-import pytest
 
 import congrue
-from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Block, Module, Op
 from congrue.engine.ir.printer import print_module
 from congrue.engine.ir.types import F64, I32
@@ -21,11 +19,7 @@ from congrue.engine.ops import IllTyped
 from congrue.engine.terms import postorder, term
 from congrue.rules.algebra import examples
 from congrue.rules.algebra.drawing import Maker
-from congrue.rules.algebra.factors import DIVIDE, DOT, GATHER, Factor, Label, summed
-
-pytest.importorskip("jax", reason="the jax extra is not installed")
-
-import stablehlo_oracles as oracles
+from congrue.rules.algebra.factors import DIVIDE, DOT, Factor, Label, summed
 
 SEEDS = range(*map(int, os.environ.get("CONGRUE_ALGEBRA_SEEDS", "60").split(":")))
 
@@ -59,9 +53,7 @@ def drawn_roots(seed):
             except IllTyped:
                 continue
             divisors = [each for op in postorder(roots) if op.key == DIVIDE for each in postorder(op.args[1:])]
-            # A third would be rounded, and the reference interpreter reads an unsigned index as a signed one.
-            is_unsigned = any(op.key == GATHER and op.args[1].type.is_unsigned for op in postorder(roots))
-            if not is_unsigned and not any(each.constant for each in divisors):
+            if not any(each.constant for each in divisors):  # a third would be rounded
                 return roots
     finally:
         EXAMPLE_RANDOM.reset(token)
@@ -73,16 +65,15 @@ def test_drawn_programs_keep_every_bit():
         roots, random = drawn_roots(seed), np.random.default_rng(seed)
         leaves = [each for each in postorder(roots) if each.key == "leaf"]
         module = Op("builtin.module", regions=[[Block((), [to_function(roots, leaves)])]])
-        source = print_module(Module(module)).replace('sym_name = "f"', 'sym_name = "main"')
+        source = print_module(Module(module))
         result = congrue.optimize(source, fast_math=seed % 4 == 1, allow="reassoc" if seed % 8 == 3 else ())
         fired.update(result.report.fired)
         numbers = {True: (-2, -1, 1, 2, 4), False: (-1, 0, 0, 1, 1, 2, 3, 5)}
-        arguments = [
-            Constant.of(x.type, np.asarray(random.choice(numbers[x.type.is_float], x.type.shape))).text for x in leaves
-        ]
-        before, after = (oracles.interpret(text, arguments) for text in (source, result.text))
-        for old, new in zip(before, after, strict=True):
-            assert np.array_equal(old.array(), new.array()), f"seed {seed}:\n{source}\n{result.text}"
-            assert old == new or result.options.allow, f"seed {seed}: the sign of a zero"
+        arguments = [np.asarray(random.choice(numbers[x.type.is_float], x.type.shape)) for x in leaves]
+        before, after = (congrue.run(text, "f", arguments)[0] for text in (source, result.text))
+        assert len(before.results) == len(roots)
+        for old, new in zip(before.results, after.results, strict=True):
+            assert np.array_equal(old, new), f"seed {seed}:\n{source}\n{result.text}"
+        assert before.spelled == after.spelled or result.options.allow, f"seed {seed}: the sign of a zero"
     for name in ("regroup_product", "regroup_shared_product", "regroup_structured_product", "gather_first"):
         assert fired[name], name
