@@ -80,6 +80,16 @@ def kept_places(rank: int, reduced: Sequence[int]) -> list[int | None]:
 
 
 @helper
+def unwindowed_places(x: Term) -> list[int | None]:
+    """The dimensions of a `reduce_window` along which each element of the result has only its own."""
+    plain = {"window_dimensions": 1, "window_strides": 1, "base_dilations": 1, "padding": (0, 0)}
+    return [
+        at if all(not x.attrs[name] or x.attrs[name][at] == value for name, value in plain.items()) else None
+        for at in range(len(x.type.shape))
+    ]
+
+
+@helper
 def index_places(gather: Term) -> list[int | None]:
     """Where in a gather's result each dimension of its indices goes."""
     numbers = gather.attrs["dimension_numbers"]

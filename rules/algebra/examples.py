@@ -7,7 +7,7 @@ from typing import Any
 from congrue.engine.dialects.stablehlo.common import others
 from congrue.engine.ir import affine
 from congrue.engine.ir.attributes import Struct
-from congrue.engine.ir.types import I32, parse_type, tensor
+from congrue.engine.ir.types import I1, I32, parse_type, tensor
 from congrue.engine.language.helpers import helper
 from congrue.engine.language.prelude import EXAMPLE_RANDOM
 from congrue.engine.ops import lookup, require
@@ -32,11 +32,13 @@ from congrue.rules.algebra.factors import (
     Label,
     arranged,
     mapped,
+    number,
     reshaped,
     shape_for,
     summed,
     union,
 )
+from congrue.rules.algebra.spreads import PAD
 from congrue.rules.stablehlo.examples import paired_reduce
 from congrue.rules.stablehlo.operands import filled
 
@@ -97,6 +99,29 @@ def some_masked_sum(is_selected: bool) -> Term:
     if not is_selected:
         x = mapped(MULTIPLY, maker.shuffled(labels), x, maker.input(maker.some(labels, 0.9)))
     return summed(x, maker.some(labels, 0.4)).term
+
+
+@helper
+def some_padded_product(op: str) -> Term:
+    """A pad, then a few ops that keep its zeros or do not, then this one."""
+    maker = Maker()
+    random, x = maker.random, maker.masked(maker.square(), PAD)
+    for kind in (*random.sample((ADD, MULTIPLY, DIVIDE, SELECT, DOT, REDUCE, RESHAPE), random.randrange(4)), op):
+        labels, inner = maker.shuffled(x.labels), maker.some(x.labels, 0.4)
+        other = maker.masked(labels, PAD) if labels and random.random() < 0.4 else maker.input(labels)
+        if kind == DOT:
+            x = maker.dot(x, other if random.random() < 0.3 else maker.input(inner + maker.labels(0, 1)), inner)
+        elif kind == REDUCE:
+            x = summed(x, inner)
+        elif kind == RESHAPE and len(labels) > 1:
+            merged = (Label(x.labels[0].size * x.labels[1].size), *x.labels[2:])
+            x = Factor(reshaped(x.term, shape_for(merged)), merged)
+        elif kind == SELECT:
+            arms = random.sample([x, random.choice((other, number(maker.element, 0)))], 2)
+            x = mapped(SELECT, labels, maker.input(labels, I1), *arms)
+        elif kind != RESHAPE:
+            x = mapped(kind, labels, *random.sample([x, other], 2))
+    return x.term
 
 
 @helper

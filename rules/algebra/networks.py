@@ -39,7 +39,7 @@ from congrue.rules.algebra.spreads import Spread, spread
 
 MOST_FACTORS = 200
 MOST_SUMMANDS = 16
-_ELEMENTS = ("f16", "bf16", "f32", "f64", "complex<f32>", "complex<f64>")
+_ELEMENTS = ("f16", "bf16", "f32", "f64")
 _PRECISIONS = ("DEFAULT", "HIGH", "HIGHEST")
 
 # For each dimension its labels, slowest first: none if its size is 1, several if a reshape merged them.

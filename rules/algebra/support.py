@@ -1,0 +1,112 @@
+"""The block outside which a tensor is zero, if `0 * x` is: the gradient of a slice stays within one through layers."""
+
+from collections.abc import Sequence
+
+from congrue.engine.dialects.stablehlo.contractions import dot_lists
+from congrue.engine.language.helpers import helper
+from congrue.engine.terms import Analysis, Term, term
+from congrue.rules.algebra.demand import LARGEST_PART, kept_places, product_places
+from congrue.rules.algebra.factors import (
+    ADD,
+    DIVIDE,
+    DOT,
+    LAYOUTS,
+    MULTIPLY,
+    NEGATE,
+    REDUCE,
+    SELECT,
+    SLICE,
+    SUBTRACT,
+    beneath_layouts,
+    is_plain,
+    is_splat,
+    number,
+)
+from congrue.rules.algebra.networks import dissolves, is_ring
+from congrue.rules.algebra.spreads import PAD
+from congrue.rules.stablehlo.axes import kept_whole
+from congrue.rules.stablehlo.indices import around
+from congrue.rules.stablehlo.windows import block
+
+# A range for each dimension that is not taken whole.
+Block = dict[int, range]
+
+_FOLLOWED = frozenset({ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, SELECT, DOT, REDUCE, *LAYOUTS})
+
+
+def _moved(inner: Block, places: Sequence[int | None]) -> Block:
+    return {place: run for at, run in inner.items() if (place := places[at]) is not None}
+
+
+def _either(a: Block, b: Block) -> Block:
+    return {at: range(min(run.start, b[at].start), max(run.stop, b[at].stop)) for at, run in a.items() if at in b}
+
+
+def _both(a: Block, b: Block) -> Block:
+    return {at: min(a.get(at, run), run, key=len) for at, run in (a | b).items()}
+
+
+def _of_pad(x: Term) -> Block:
+    rows = zip(x.attrs["edge_padding_low"], x.attrs["edge_padding_high"], x.type.shape)
+    runs = [(range(max(low, 0), size - max(high, 0)), size) for low, high, size in rows]
+    return {at: run for at, (run, size) in enumerate(runs) if 0 < len(run) < size}
+
+
+def _support(x: Term) -> Block:
+    if x.key == PAD and is_plain(x) and is_splat(x.args[1], 0):
+        return _of_pad(x)
+    inner = list(map(support, x.args)) if x.key in _FOLLOWED else []
+    if not any(inner) or not is_ring(x.type) or not all(map(is_plain, (x, *x.args))):
+        return {}
+    if x.key in LAYOUTS:
+        core, places = beneath_layouts(x)
+        if core is not x:
+            return _moved(support(core), places)
+        whole = kept_whole(x.args[0].type.shape, x.type.shape)
+        return {whole[at]: run for at, run in inner[0].items() if at in whole}
+    if x.key == SELECT:
+        arms = [each for each, arm in zip(inner[1:], x.args[1:]) if not is_splat(arm, 0)]
+        return _either(arms[0], arms[-1]) if arms else {}
+    if x.key in (ADD, SUBTRACT, MULTIPLY):
+        return _both(*inner) if x.key == MULTIPLY else _either(*inner)
+    if x.key == DOT:
+        numbers, ranks = x.attrs["dot_dimension_numbers"], [len(each.type.shape) for each in x.args]
+        return _both(*[_moved(each, product_places(numbers, side, ranks)) for side, each in enumerate(inner)])
+    if x.key == REDUCE:
+        return _moved(inner[0], kept_places(len(x.args[0].type.shape), x.attrs["dimensions"])) if dissolves(x) else {}
+    return {} if x.key == DIVIDE and x.type.is_integer else inner[0]
+
+
+support = Analysis(_support, depends=lambda x: x.key in _FOLLOWED)
+
+
+def _within(x: Term, runs: Block) -> Term:
+    whole = [runs.get(at, range(size)) for at, size in enumerate(x.type.shape)]
+    return term(SLICE, x, **block([run.start for run in whole], tuple(map(len, whole)))) if runs else x
+
+
+@helper
+def within_support(x: Term) -> Term | None:
+    """A product or a sum of only the blocks that are not zero, padded to its size."""
+    if not any(map(support, x.args)) or not dissolves(x):
+        return None
+    outer, shape = support(x), x.type.shape
+    if x.key == REDUCE:
+        operands = [_within(x.args[0], support(x.args[0])), x.args[1]]
+    else:
+        numbers, ranks = x.attrs["dot_dimension_numbers"], [len(each.type.shape) for each in x.args]
+        summed = dot_lists(numbers)[2:]
+        own = [{n: support(a)[at] for n, at in enumerate(each) if at in support(a)} for a, each in zip(x.args, summed)]
+        operands = []
+        for side, operand in enumerate(x.args):
+            runs = {
+                at: outer[to]
+                for at, to in enumerate(product_places(numbers, side, ranks))
+                if to is not None and to in outer
+            }
+            operands.append(_within(operand, runs | _moved(_both(*own), summed[side])))
+    if not any((new.type.size or 0) <= LARGEST_PART * (old.type.size or 0) for new, old in zip(operands, x.args)):
+        return None
+    made = term(x.key, *operands, **x.attrs)
+    starts = tuple([outer[at].start if at in outer else 0 for at in range(len(shape))])
+    return term(PAD, made, number(x.type, 0).term, **around(starts, made.type.shape, shape)) if outer else made
