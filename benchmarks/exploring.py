@@ -130,7 +130,7 @@ def steps() -> None:
     rows = []
     for path in MODELS:
         explanation = congrue.optimize(path.read_text(), explain=True).explain()
-        verdicts = Counter(str(step.check().status) for step in explanation)
+        verdicts = Counter(str(step.check(2 if step.terms else 30).status) for step in explanation)
         said = ", ".join(f"{number} {status}" for status, number in verdicts.items())
         rows.append([path.stem, explanation.replay(), len(explanation), said])
     print_table(["model", "results replayed", "steps", "`check` on each"], rows)
