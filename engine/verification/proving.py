@@ -102,5 +102,7 @@ def _solve(condition: Array, deadline: float) -> Any:
     solver.add(z3.simplify(z3.Or(list(condition.terms()))))
     answer = solver.check()
     if answer == z3.unknown:
+        if "keyboard" in solver.reason_unknown():  # Z3 takes Ctrl-C for itself while it works
+            raise KeyboardInterrupt
         raise Undecided
     return solver.model() if answer == z3.sat else None

@@ -74,7 +74,11 @@ def diff_view(before: str, after: str, most_rows: int, remedy: str = "") -> Html
         for start in range(0, len(shown), ROWS_PER_TABLE)
     ]
     return join(
-        tag(f"div.diff{'.long' * (len(tables) > 2)}", tag("div.sides", tag("b", "before"), tag("b", "after")), tables),
+        tag(
+            f"div.diff{'.long' * (len(tables) > 2)}",
+            tag("div.sides", tag("b", "before"), " ", tag("b", "after")),
+            tables,
+        ),
         left_out(max(len(old) - covered, len(items) - len(shown)), "lines", remedy),
     )
 
@@ -90,6 +94,6 @@ def _row(row: Row | int) -> Html:
         tone, sign = ("", "") if row.is_paired else (change, "−" if change == "removed" else "+")
         depth = len(line.text) - len(line.text.lstrip(" "))
         text = highlighted(line.text[depth:], [offset - depth for offset in line.marked])
-        indent = f"padding-left:{min(depth, 24) + 3}ch"
+        indent = f"text-align:left;padding-left:{min(depth, 24) + 3}ch"
         cells += [tag(f"td.line.{tone}", line.number, sign), tag(f"td.text.{tone}", text, style=indent)]
     return tag("tr", cells)

@@ -37,7 +37,8 @@ def line_chart(title: str, series: Mapping[str, Mapping[int, float]], last: int)
         marks.append(tag(f"g.series{number}", line, dots))
     keys = [tag(f"span.series{n}", " ● ", name) for n, name in enumerate(series)] if len(series) > 1 else None
     picture = tag("svg", marks, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=title)
-    return tag("div.plot", tag("div", tag("b", title), keys), picture)
+    # A viewer that strips the style sheet strips the drawing too, and would show its labels in a heap.
+    return tag("div.plot", tag("div", tag("b", title), keys), picture, style="display:none")
 
 
 def bar_chart(title: str, amounts: Mapping[str, float], spell: Callable[[float], str]) -> Html:

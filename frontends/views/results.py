@@ -87,7 +87,7 @@ def _summary(result: "Result") -> Html:
         tag(
             "div.figures",
             [_figure(name, *pair) for name, pair in figures.items() if any(pair) or name == "ops"],
-            tag("div.figure", tag("div.quiet", search), ending),
+            tag("div.figure", tag("small.quiet", search, " "), ending),
         ),
         [tag("div.headline", badge("remark", "warn"), tag("span", remark)) for remark in remarks[:20]],
     )
@@ -99,7 +99,7 @@ def _figure(name: str, old: float, new: float) -> Html:
         amount = f"{short(old / new)}× less" if new and old >= 5 * new else f"{new / old - 1:+.0%}".replace("-", "−")
         change = badge(amount, "good" if new < old else "warn")
     values = join(tag("span.quiet", short(old), " → "), tag("b", short(new)), " ", change)
-    return tag("div.figure", tag("div.quiet", name), values, title=f"{old:,.0f} → {new:,.0f}")
+    return tag("div.figure", tag("small.quiet", name, " "), values, title=f"{old:,.0f} → {new:,.0f}")
 
 
 def _diff(result: "Result", most_rows: int, remedy: str = "") -> Html:

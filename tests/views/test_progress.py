@@ -3,12 +3,16 @@
 import os
 import signal
 import subprocess
+import threading
 from contextlib import suppress
 
 import pytest
+import z3
 
+import congrue
 from support import congrue as command
 from support import tool
+from support.programs import function
 from support.views import ENDLESS_PROGRAM, ENDLESS_RULES
 
 LIMITS = "--no-default-rules --max-nodes 100000000 --max-iterations 100000"
@@ -41,6 +45,21 @@ def test_a_terminal_shows_a_line_that_is_gone_after_an_interrupt(words):
 def test_a_pipe_gets_no_progress(words):
     done = command(*words, "--time-limit", "1")
     assert done.returncode == 0 and done.stderr.startswith("remark: reached the limit") and "\r" not in done.stderr
+
+
+def test_an_interrupt_during_a_proof_is_not_taken_for_a_hard_problem(monkeypatch):
+    solve = z3.Solver.check
+    interrupt = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    monkeypatch.setattr(z3.Solver, "check", lambda solver: interrupt.start() or solve(solver))
+    head = "%a: i64, %b: i64", "i64"
+    lines = "%q = arith.divui %a, %b : i64", "%m = arith.muli %q, %b : i64", "%r = arith.subi %a, %m : i64", "%r"
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            congrue.check(
+                function(*head, *lines), function(*head, "%r = arith.remui %a, %b : i64", "%r"), time_limit=60
+            )
+    finally:
+        interrupt.cancel()
 
 
 def test_a_kernel_shows_progress_and_works_on_after_an_interrupt():

@@ -166,3 +166,11 @@ def test_a_report_never_takes_the_place_of_the_input(tmp_path):
     assert (done.returncode, path.read_text()) == (2, PROGRAM)
     done = command("opt", path, "--report", tmp_path / "absent" / "r.html")
     assert (done.returncode, done.stdout) == (2, "") and "cannot write it" in done.stderr
+
+
+def test_a_failed_check_still_leaves_its_report(tmp_path):
+    (rules := tmp_path / "wrong.rules").write_text("rule wrong: arith.muli(x, y) => x")
+    done = command("opt", "--rules", rules, "--trust-rules", "--check", "--report", tmp_path / "r.html", stdin=PROGRAM)
+    assert (done.returncode, done.stdout) == (1, "")
+    page = Page((tmp_path / "r.html").read_text())
+    assert page.having("bad") == ["refuted"] and "wrong" in page.having("name")
