@@ -29,6 +29,7 @@ MOST_MATCHES = 300_000
 MOST_BYPASSED = 256
 # Extracting, placing and writing take about this long per term, and the time limit has to cover them.
 SECONDS_TO_FINISH = 10e-6
+SECONDS_BETWEEN_MEMORY_CHECKS = 0.002
 
 
 def _peak_megabytes() -> float:
@@ -78,6 +79,7 @@ class Saturation:
         # What helpers built, of which extraction takes little. Its equal forms can wait until the next round.
         self._offered: set[Term] = set()
         self._unions: list[tuple[int, int]] = []
+        self._next_memory_check = 0.0
         self._egraph: EGraph | None = None  # made once some pattern can match
         self._loaded = 0
         self._most_megabytes = 0.0
@@ -170,12 +172,21 @@ class Saturation:
             assert len(later) < len(pairs)
             pairs = later
 
+    def _is_out_of_memory(self) -> bool:
+        """Asking costs a system call, which is dearer than a match."""
+        if time.monotonic() < self._next_memory_check:
+            return False
+        if _peak_megabytes() > self._most_megabytes:
+            return True
+        self._next_memory_check = time.monotonic() + SECONDS_BETWEEN_MEMORY_CHECKS
+        return False
+
     def _is_exhausted(self) -> bool:
         if len(self.builder.terms) - self.input_size >= self.builder.options.max_nodes:
             self.builder.report.hit("nodes")
         elif time.monotonic() + SECONDS_TO_FINISH * len(self.builder.terms) > self.deadline:
             self.builder.report.hit("time")
-        elif _peak_megabytes() > self._most_megabytes:
+        elif self._is_out_of_memory():
             self.builder.report.hit("memory")
         else:
             return False
