@@ -108,7 +108,9 @@ class Shaker(Watch):
 
     def noise(self, shape: tuple[int, ...]) -> np.ndarray:
         """Between -1 and 1. Some lanes lean one way throughout, which chance would never do on a large tensor."""
-        lean = self.rng.choice([0, 0, 0, 2, -2], (shape[0],) + (1,) * (len(shape) - 1))
+        # The devices of one run lean together: a reduction over them may need the same choice from all.
+        together = math.gcd(shape[0], self._machine.devices) if self._machine else 1
+        lean = self.rng.choice([0, 0, 0, 2, -2], (shape[0] // together,) + (1,) * (len(shape) - 1)).repeat(together, 0)
         return np.clip(self.rng.uniform(-1, 1, shape) + lean, -1, 1)
 
     def choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
