@@ -126,7 +126,7 @@ def test_a_large_graph_shows_a_neighbourhood(browser, tmp_path):
     with report_of(congrue.optimize(integer_dag(3000, 0), explain=True), browser, tmp_path, "large") as page:
         explorer = page.locator("congrue-explorer")
         expect(explorer.locator(".cg-status")).to_contain_text(" of ")
-        assert 10 < len(drawn(explorer, ".term")) <= 40
+        assert 10 < len(drawn(explorer, ".term")) <= 20
         explorer.get_by_label("Neighbourhood").select_option("up to 200 nodes")
         assert 40 < len(drawn(explorer, ".term")) <= 200
 

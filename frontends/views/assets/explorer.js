@@ -1,6 +1,6 @@
 // <congrue-explorer>: replaces its static picture with controls, a drawing and a panel. All text goes in as text.
 
-const SIZES = [15, 40, 100, 200];
+const SIZES = [20, 40, 100, 200];
 const MOST_LISTED = 30;
 const LEAST_LEGIBLE_ZOOM = 0.62;
 
@@ -81,7 +81,6 @@ class Explorer extends HTMLElement {
       make("select", { "aria-label": label, title: label, onchange }, texts.map((text) => make("option", {}, text)));
     this.graphMenu = menu("E-graph", this.data.graphs.map((graph) => graph.title), () => this.open(this.graphMenu.selectedIndex));
     this.sizeMenu = menu("Neighbourhood", SIZES.map((size) => `up to ${size} nodes`), () => this.show({}));
-    this.sizeMenu.selectedIndex = 1;
     this.slider = make("input", { type: "range", min: 0, "aria-label": "Iteration" });
     this.slider.oninput = () => this.show({ iteration: this.slider.valueAsNumber });
     this.finder = make("input", { type: "search", placeholder: "Find an op, a rule, %arg0…", "aria-label": "Find" });
@@ -107,6 +106,7 @@ class Explorer extends HTMLElement {
   open(number) {
     this.graphMenu.selectedIndex = number;
     this.history = new History(this.data.graphs[number]);
+    this.sizeMenu.selectedIndex = this.history.nodes.length <= SIZES[1] ? 1 : 0;
     this.slider.max = this.history.last;
     this.querySelectorAll(".cg-plots").forEach((plots, place) => (plots.hidden = place !== number));
     this.show({ iteration: this.history.last, focused: this.data.isFocused ? this.history.centre : null });
@@ -155,6 +155,11 @@ class Explorer extends HTMLElement {
     if (this.cy.zoom() >= LEAST_LEGIBLE_ZOOM || !this.centre) return;
     this.cy.zoom(0.8);
     this.cy.center(this.cy.getElementById(`c${this.centre.id}`));
+    // No side stays empty while the drawing runs over the other.
+    const box = this.cy.elements().renderedBoundingBox();
+    const slack = (low, high, size) =>
+      high - low < size ? (size - low - high) / 2 : Math.min(0, 20 - low) + Math.max(0, size - 20 - high);
+    this.cy.panBy({ x: slack(box.x1, box.x2, this.cy.width()), y: slack(box.y1, box.y2, this.cy.height()) });
   }
 
   describe() {
