@@ -1,20 +1,17 @@
 """Left sides for the verifier, which would seldom come upon one that is worth regrouping."""
 
-from collections.abc import Sequence
 from random import Random
 from typing import Any
 
 from congrue.engine.dialects.stablehlo.common import others
-from congrue.engine.ir import affine
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import I1, I32, parse_type, tensor
 from congrue.engine.language.helpers import helper
 from congrue.engine.language.prelude import EXAMPLE_RANDOM
 from congrue.engine.ops import lookup, require
 from congrue.engine.rewriting.uses import note_uses
-from congrue.engine.terms import Term, constant, leaf, postorder, term
-from congrue.rules.algebra.chains import NAMED
-from congrue.rules.algebra.drawing import MASKS, SIZES, Maker
+from congrue.engine.terms import Term, leaf, postorder, term
+from congrue.rules.algebra.drawing import MASKS, Maker
 from congrue.rules.algebra.factors import (
     ADD,
     COMPARE,
@@ -205,40 +202,3 @@ def some_dynamic_slice(x: Term) -> Term:
     starts = [random.choice((leaf(scalar), filled(scalar, random.randrange(-1, 4)))) for _ in x.type.shape]
     sizes = [random.choice((1, size, random.randint(1, size))) for size in x.type.shape]
     return term(DYNAMIC_SLICE, x, *starts, slice_sizes=sizes)
-
-
-_LINES = {**NAMED, "linalg.batch_reduce_matmul": "bmk bkn mn", "linalg.contract": "km nk mn"}
-
-
-@helper
-def some_chain(name: str, is_shared: bool) -> Term:
-    """Products of products, some transposed, and some added to what is not zero."""
-    random = EXAMPLE_RANDOM.get(Random(0))
-    element = parse_type(random.choice(("i32", "i8", "f64", "f32")))
-
-    def product(name: str, shape: Sequence[int], depth: int) -> Term:
-        *operands, result = _LINES[name].split(" ")
-        sizes = {letter: random.choice(SIZES) for letter in "bmnk"} | dict(zip(result, shape))
-        init = leaf(tensor([sizes[letter] for letter in result], element))
-        init = (
-            term("linalg.fill", constant(element, random.choice((0,) * 7 + (1,))), init)
-            if random.random() < 0.9
-            else init
-        )
-        maps = [affine.projection(3, map("mnk".index, each)) for each in (*operands, result) if "b" not in each]
-        attrs: dict[str, Any] = {"indexing_maps": maps} if name == "linalg.contract" else {}
-        return term(name, *[operand([sizes[letter] for letter in each], depth - 1) for each in operands], init, **attrs)
-
-    def operand(shape: Sequence[int], depth: int) -> Term:
-        if len(shape) > 1 and random.random() < 0.25:
-            order = random.sample(range(len(shape)), len(shape))
-            source = operand([shape[order.index(at)] for at in range(len(shape))], depth)
-            return term("linalg.transpose", source, leaf(tensor(shape, element)), permutation=order)
-        if not depth or random.random() < 0.3:
-            return leaf(tensor(shape, element))
-        names = [name for name, line in _LINES.items() if len(line.split(" ")[2]) == len(shape)]
-        return product(random.choice(names), shape, depth)
-
-    root = product(name, (), random.choice((2, 3, 4)))
-    note_uses(postorder([root]), [root, *root.args[:2] * is_shared])
-    return root
