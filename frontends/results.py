@@ -130,8 +130,10 @@ class Result:
 
     def why_not(self, rule: str) -> "Finding":
         """What kept a rule from changing the result, if anything did."""
-        from congrue.engine.explanation.why_not import why_not
+        from congrue.engine.explanation.why_not import Finding, why_not
 
+        if rule not in self.rules.names and rule in Rules.built_in().names:
+            return Finding(rule, "not applied", "it was left out of this run")
         return why_not(list(self.rules.only(rule)), self.recorded.report, self.explain(), self.options)
 
     def suggest(self) -> list["Suggestion"]:

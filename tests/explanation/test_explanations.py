@@ -154,3 +154,8 @@ def test_rules_are_searched_and_listed_with_their_verdicts(tmp_path):
 def test_the_librarys_rules_have_distinct_names():
     rules = congrue.Rules.built_in()
     assert len({(rule.file, rule.name) for rule in rules}) == len(rules.names)
+
+
+def test_a_disabled_rule_is_said_to_be_left_out():
+    result = congrue.optimize(scalars("%r = arith.xori %a, %a", "%r"), disable="xor_self")
+    assert str(result.why_not("xor_self")) == "xor_self: it was left out of this run"
