@@ -27,6 +27,8 @@ LARGEST_CLASS = 24
 # egglog cannot be stopped within a search, so one that could find more matches for a pattern is not begun.
 MOST_MATCHES = 300_000
 MOST_BYPASSED = 256
+# Offers on offers multiply, so deeper ones wait for the next round, in which only those that were taken are left.
+DEEPEST_OFFER = 2
 # Extracting, placing and writing take about this long per term, and the time limit has to cover them.
 SECONDS_TO_FINISH = 10e-6
 SECONDS_BETWEEN_MEMORY_CHECKS = 0.002
@@ -77,7 +79,7 @@ class Saturation:
         self._tried: set[tuple[int, Term]] = set()
         self._waiting: dict[Rule, deque[tuple[Term, Term]]] = {}
         # What helpers built, of which extraction takes little. Its equal forms can wait until the next round.
-        self._offered: set[Term] = set()
+        self._offered: dict[Term, int] = {}  # with how many offers lie between it and the input
         self._unions: list[tuple[int, int]] = []
         self._next_memory_check = 0.0
         self._egraph: EGraph | None = None  # made once some pattern can match
@@ -202,9 +204,9 @@ class Saturation:
     def _wait(self, number: int, root: Term, instance: Term) -> None:
         if (number, instance) not in self._tried:
             self._tried.add((number, instance))
-            is_rough = root in self._offered and not _takes_part(root)
+            depth = self._offered[root] if root in self._offered and not _takes_part(root) else 0
             for rule in self._watched[number][1]:
-                if not (is_rough and rule.merges and rule.file.is_built_in and not rule.collapses):
+                if depth < (1 if rule.merges else DEEPEST_OFFER) or rule.collapses or not rule.file.is_built_in:
                     self._waiting.setdefault(rule, deque()).append((root, instance))
 
     def _instance(self, outline: Outline, nodes: Iterator[int]) -> Term:
@@ -273,7 +275,8 @@ class Saturation:
         if made.head.type.kind == "tensor":
             note_uses(builder.terms[before:], [made], root)
             if root in self._offered or (len(match[2]) == 1 and not rule.merges):
-                self._offered.update(builder.terms[before:])
+                depth = self._offered.get(root, 0) + (not _takes_part(root))
+                self._offered.update(dict.fromkeys(builder.terms[before:], max(depth, 1)))
         if builder.journal is not None:
             self.firings.append(Firing(rule, root, made, builder.report.iterations))
         if made is root:

@@ -39,6 +39,7 @@ from congrue.rules.algebra.prospects import (
 )
 
 MOST_READINGS = 24
+MOST_FACTORS_READ = 300  # in all readings of one search: repeated squaring doubles them with each op opened
 PATIENCE = 8  # readings in a row that may find nothing better
 
 _SUMS = (ADD, SUBTRACT)
@@ -71,7 +72,7 @@ def _search(root: Term, with_masks: bool) -> Offers:
     most = MOST_IN_ANY_ORDER if is_inner(root, (DOT, MULTIPLY, REDUCE), LAYOUTS) else MOST_FACTORS
     best: list[tuple[float, Term | None]] = [(0, None), (0, None)]
     pending: list[tuple[float, frozenset[Term]]] = [(0, frozenset())]
-    seen, idle = set[frozenset[Term]](), 0
+    seen, idle, room = set[frozenset[Term]](), 0, MOST_FACTORS_READ
     while pending and len(seen) < MOST_READINGS and idle < PATIENCE:
         _, opened = pending.pop()
         if opened in seen:
@@ -81,7 +82,8 @@ def _search(root: Term, with_masks: bool) -> Offers:
         try:
             reading = _read(root, opened, with_masks, most)
             widest = max(len(each.factors) for each in reading.networks)
-            if widest >= most < MOST_FACTORS:
+            room -= sum(len(each.factors) for each in reading.networks)
+            if widest >= most < MOST_FACTORS or (opened and room < 0):
                 break
             is_open = len(reading.ops) > 1 or any(each.constant for each in root.args[: 1 + (root.key == DOT)])
             has_masks = any(each.masks for each in reading.networks)
