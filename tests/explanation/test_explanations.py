@@ -9,7 +9,7 @@ import congrue
 from programs import integer_dag
 from support import congrue as command
 from support import shared_files
-from support.programs import function, rewritten
+from support.programs import function, rewritten, scalars
 
 RULES = """
 rule associate: arith.xori(arith.xori(a, b), c) <=> arith.xori(a, arith.xori(b, c))
