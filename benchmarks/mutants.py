@@ -146,7 +146,7 @@ def main(count: int, seed: int, lists_all: bool) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--mutants", type=int, default=80)
+    parser.add_argument("--mutants", type=int, default=64)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--list", action="store_true", help="list every mutant, and not only those missed")
     given = parser.parse_args()

@@ -36,6 +36,11 @@ DOUBLE = "func.func @f(%x: i32) -> i32 {\n  %r = arith.addi %x, %x : i32\n  retu
             f" == result(1, arith.mului_extended(x, y))  if p.width {enough}"
             for enough in ("> T.width", ">= 2 * T.width")
         ),
+        tuple(
+            ": linalg.reduce(b := linalg.broadcast(x, _, dimensions=a), t, dimensions=a, body=arith.ori)"
+            f" => arith.ori(x, t)  if x.is_static and b.size {enough}"
+            for enough in (">= 0", "> 0")
+        ),
         (": arith.subi(x, x) == const(0)", ": arith.subi(x, x) => const(0)"),
         tuple(
             f": shard.{op}(x, grid_axes=a, **rest) == shard.{op}(x, grid_axes=sorted(a), **rest)"
