@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
-from os import PathLike, fspath
+from os import PathLike, cpu_count, fspath
 
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.language.library import Rules
@@ -11,10 +11,15 @@ from congrue.engine.verification.verdicts import Verdict
 from congrue.progress import counting, working
 
 LIBRARY_EFFORT = 0.3  # for all of the library at once
+FEW_RULES = 20  # for which more processes do not pay
 
 
 def usual_effort(is_whole_library: bool) -> float:
     return LIBRARY_EFFORT if is_whole_library else 1
+
+
+def usual_jobs(rules: int) -> int:
+    return (cpu_count() or 1) if rules > FEW_RULES else 1
 
 
 def verify(

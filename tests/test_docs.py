@@ -10,6 +10,7 @@ import pytest
 
 import congrue
 from support import PATH, ROOT
+from support import congrue as command
 
 PAGES = [ROOT / "README.md", ROOT / "rules/README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```(\w+)\n(.*?)^```$", re.M | re.S)
@@ -42,3 +43,25 @@ def test_rules_hold(page):
         if kind == "rules":
             verdict = congrue.verify(code)
             assert verdict, str(verdict)
+
+
+def test_the_rule_reference_is_current():
+    def without_verdicts(page):
+        return re.sub(r"\| \w* \|$", "|", page, flags=re.M)
+
+    generated = command("rules", "--format", "markdown", "--no-verify").stdout
+    stored = (ROOT / "docs/rules.md").read_text()
+    assert without_verdicts(stored) == without_verdicts(generated), "congrue rules --format markdown > docs/rules.md"
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in PAGES:
+        prose = re.sub(r"`[^`\n]*`", "", FENCE.sub("", page.read_text()))
+        for path, anchor in re.findall(r"(?<!\\)\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor and target.exists() else []
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken

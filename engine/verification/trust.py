@@ -44,24 +44,24 @@ def by_name(rules: Iterable[Rule]) -> list[list[Rule]]:
     return list(families.values())
 
 
-def remembered(family: Sequence[Rule]) -> Verdict:
-    key = _key(family)
+def remembered(family: Sequence[Rule], effort: float = 1) -> Verdict:
+    key = _key(family, effort)
     if key and (stored := cache.load("verified", key)):
         status, detail, inputs = json.loads(stored)
         return Verdict(Status(status), detail, family[0].name, inputs)
     from congrue.engine.verification.rules import verify_family
 
-    verdict = verify_family(family)
+    verdict = verify_family(family, effort=effort)
     if key and verdict:
         cache.store("verified", key, json.dumps([verdict.status, verdict.detail, int(verdict.inputs)]))
     return verdict
 
 
-def _key(family: Sequence[Rule]) -> str | None:
+def _key(family: Sequence[Rule], effort: float) -> str | None:
     rule = family[0]
     nodes = [rule.node, *rule.file.statements()]
     words = {each.word for node in nodes for each in node.walk()}
     helpers = {} if rule.file.is_built_in else {name: each for name, each in user_helpers().items() if name in words}
     reached = fingerprint([helpers, ops.user_ops(), rule.parameters, [each.label for each in family]])
     texts = (rule.file.source.text[node.start : node.end] for node in nodes)
-    return reached and cache.digest(*texts, reached, sys.version, cache.installation_stamp())
+    return reached and cache.digest(*texts, reached, f"{effort:g}", sys.version, cache.installation_stamp())

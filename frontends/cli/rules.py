@@ -3,14 +3,18 @@
 import argparse
 import json
 import re
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import groupby, repeat
 from typing import NamedTuple
 
 from congrue.cli import common
 from congrue.engine.language.library import Rules
 from congrue.engine.language.rule import Rule
+from congrue.engine.parallel import map_tasks
 from congrue.engine.rewriting.selection import keys_of
 from congrue.engine.verification.trust import by_name, remembered
+from congrue.engine.verification.verdicts import Verdict
+from congrue.verifying import usual_effort, usual_jobs
 
 
 class Listing(NamedTuple):
@@ -33,13 +37,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--format", choices=("text", "full", "json", "markdown"), default="text", help="`full` shows each rule's source"
     )
-    add("--no-verify", action="store_true", help="leave out the verdicts, which take a while the first time")
+    add("--no-verify", action="store_true", help="leave out the verdicts, which take minutes at first")
 
 
 def run(arguments: argparse.Namespace) -> int:
     rules = sum(map(Rules.load, arguments.rules), Rules()) if arguments.rules else Rules.built_in()
     families = [family for family in by_name(rules) if _mentions(family, arguments.words)]
-    listings = (_listing(family, not arguments.no_verify) for family in families)
+    listings = map(_listing, families, _verdicts(families, arguments))
     if arguments.format == "json":
         common.write_output(json.dumps([listing._asdict() for listing in listings], indent=1) + "\n")
     elif arguments.format == "markdown":
@@ -60,7 +64,14 @@ def _mentions(family: list[Rule], words: list[str]) -> bool:
     return all(word.lower() in searched for word in words)
 
 
-def _listing(family: list[Rule], verify: bool) -> Listing:
+def _verdicts(families: list[list[Rule]], arguments: argparse.Namespace) -> Iterator[Verdict | None]:
+    if arguments.no_verify:
+        return repeat(None)
+    effort, chosen = usual_effort(not arguments.rules), [Rules.of(family) for family in families]
+    return map_tasks(lambda family: remembered(list(family), effort), chosen, usual_jobs(len(families)))
+
+
+def _listing(family: list[Rule], verdict: Verdict | None) -> Listing:
     rule, quote = family[0], family[0].file.source.quote
     clauses = [
         ("where " if clause.kind == "binding" else "") + quote(clause)
@@ -68,7 +79,6 @@ def _listing(family: list[Rule], verify: bool) -> Listing:
     ]
     conditions = [*clauses, *map(quote, rule.node.of_kind("each", "needs"))]
     equation = " ".join([quote(rule.sides[0]), rule.arrow, quote(rule.sides[1]), *conditions])
-    verdict = remembered(family) if verify else None
     status, detail = ("", "") if verdict is None else (str(verdict.status), verdict.detail)
     return Listing(rule.name, rule.file.source.file, rule.line, rule.comment, equation, rule.text, status, detail)
 

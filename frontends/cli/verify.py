@@ -1,16 +1,13 @@
 """`congrue verify`."""
 
 import argparse
-import os
 import shlex
 from collections import Counter
 
 from congrue.cli import common, verdicts
 from congrue.engine.language.library import Rules
 from congrue.engine.verification.verdicts import Status, Verdict, combine, counted
-from congrue.verifying import LIBRARY_EFFORT, usual_effort, verify
-
-_FEW_RULES = 20  # for which more processes do not pay
+from congrue.verifying import LIBRARY_EFFORT, usual_effort, usual_jobs, verify
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,8 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.json and not (arguments.quiet and part):
             common.write_output(f"{parts[-1]}\n")
 
-    usual_jobs = os.cpu_count() or 1 if len(rules) > _FEW_RULES else 1
-    workers = {"jobs": usual_jobs if arguments.jobs is None else arguments.jobs, "scheduler": arguments.scheduler}
+    jobs = usual_jobs(len(rules)) if arguments.jobs is None else arguments.jobs
+    workers = {"jobs": jobs, "scheduler": arguments.scheduler}
     verify(rules, only=arguments.rule, seed=arguments.seed, effort=effort, progress=show, **workers)
     counts = Counter(part.status for part in parts)
     summary = [

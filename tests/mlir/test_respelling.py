@@ -166,7 +166,7 @@ def test_sdy_needs_no_jaxlib(monkeypatch):
     written = mlir.write(document)
     assert head in written and 'sdy.mesh @m = <["a"=2]>' in written
     assert mlir.write(mlir.read(written)) == written
-    with pytest.raises(InputError, match=r"pip install 'congrue\[jax\]'"):
+    with pytest.raises(InputError, match=r'pip install "\.\[jax\]"'):
         mlir.read(program("", [f"mhlo.erf %arg0 : {T}"]))
 
 

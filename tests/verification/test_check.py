@@ -107,7 +107,7 @@ def test_the_order_inside_one_sum_is_free_and_regrouping_across_sums_is_not():
 
 
 def test_a_matrix_chain_needs_reassociation():
-    square = "tensor<24x24xf32>"
+    square = "tensor<10x10xf32>"
     dot = "{} = stablehlo.dot_general {}, {}, contracting_dims = [1] x [0] : ($T, $T) -> $T".format
     parameters = ", ".join(f"%{name}: {square}" for name in "xyz")
     left, right = f"{dot('%a', '%x', '%y')};{dot('%r', '%a', '%z')}", f"{dot('%a', '%y', '%z')};{dot('%r', '%x', '%a')}"
