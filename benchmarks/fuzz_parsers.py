@@ -7,6 +7,7 @@ One text in a hundred is in custom syntax, and so starts a converter.
 import os
 import random
 import re
+import signal
 import sys
 import traceback
 from collections import Counter
@@ -23,6 +24,8 @@ from harness import print_table
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))
 from support.mutations import GENERIC, RESPELLED, mutate  # noqa: E402
+
+LONGEST_WAIT = 20
 
 
 def functions() -> list[str]:
@@ -48,7 +51,13 @@ def rules() -> list[str]:
     return found
 
 
+def hung(*_: object) -> None:
+    raise RuntimeError(f"no answer in {LONGEST_WAIT} s")
+
+
 def outcome(text: str, use: Callable[[str], object]) -> str:
+    signal.signal(signal.SIGALRM, hung)
+    signal.alarm(LONGEST_WAIT)
     try:
         try:
             use(text)

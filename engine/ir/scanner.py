@@ -157,13 +157,13 @@ class Scanner:
             raise self.error(f"the alias {name} is defined twice", offset)
         start = self.skip()
         while True:
+            word = self.skip()
             self._balance(_MARK_OR_BLANK)
             end = self.position
-            if end == start:
+            if end == word:
                 raise self.expected("a type" if name[0] == "!" else "an attribute")
             if not (self.text.endswith((":", "->"), start, end) or _CONTINUES.match(self.text, self.skip())):
                 break
-            self.skip()
         self.position = end
         value = self._cleaned(start)
         if name in self._undefined_aliases and not value.startswith("loc"):

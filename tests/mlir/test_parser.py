@@ -200,3 +200,9 @@ def test_an_op_whose_list_is_not_of_integers_is_left_as_it_is(sizes):
     op = f'"stablehlo.reverse"(%x) <{{dimensions = array<i64: {sizes}>}}> : (tensor<1xi8>) -> tensor<1xi8>'
     text = f'%x = "my.source"() : () -> tensor<1xi8>\n%y = {op}\n"my.sink"(%y) : (tensor<1xi8>) -> ()'
     assert f"array<i64: {sizes}>" in congrue.optimize(text).text
+
+
+@pytest.mark.parametrize("text", ["#a = 1 :", "#a = 1 :)", "!f = (i32) ->", "!f = (i32) ->}"])
+def test_an_alias_that_is_cut_short_is_an_error(text):
+    with pytest.raises(InputError, match=r"expected an? (attribute|type)"):
+        parse(text)
