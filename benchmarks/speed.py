@@ -42,8 +42,8 @@ def canonicalizer(source: Path) -> list[str | Path]:
         return [tool("mlir-opt"), source, "-canonicalize", "-cse", "-o", FOLDER / "theirs.mlir"]
     from congrue.mlir.converter import default_converter
 
-    passes = ["--iree-stablehlo-canonicalize", "--cse"]
-    return [*default_converter().command, source, *passes, "-o", FOLDER / "theirs.mlir"]
+    passes = "--pass-pipeline=builtin.module(func.func(iree-stablehlo-canonicalize,cse))"
+    return [*default_converter().command, source, passes, "-o", FOLDER / "theirs.mlir"]
 
 
 def peers() -> None:
