@@ -25,8 +25,8 @@ MOST_CONGRUENCE_STEPS = 50
 _PRELUDE = """
 (sort E) (constructor V (i64) E)
 (ruleset load) (ruleset congruence) (ruleset search) (ruleset clear)
-(relation in_union (i64 i64))
-(rule ((in_union a b)) ((union (V a) (V b))) :ruleset load)
+(relation in_union (i64 i64)) (relation merged (E))
+(rule ((in_union a b)) ((union (V a) (V b)) (merged (V a))) :ruleset load)
 (relation in_const (i64)) (relation const (E))
 (rule ((in_const i)) ((const (V i))) :ruleset load)
 (relation congruent (i64 i64))
@@ -151,10 +151,12 @@ class EGraph:
                 f"(function {name} (E i64 {'E ' * arity}) i64 :merge (min old new))"
                 f"(rule ((in_{name} i {node})) ({actions}) :ruleset load)"
             )
-            self._congruences.append(
-                f"(rule ((= n ({name} c {node})) (= m ({name} d {node})) (< n m))"
-                " ((union c d) (congruent n m)) :ruleset congruence)"
-            )
+            # Twins were shared as they were made, so only the users of a merged class can be congruent.
+            self._congruences += [
+                f"(rule ((merged {column}) (= n ({name} c {node})) (= m ({name} d {node})) (< n m))"
+                " ((union c d) (merged c) (congruent n m)) :ruleset congruence)"
+                for column in columns[: arity + 1 - len(orders)]
+            ]
         return self._tables[key, arity]
 
     def _edge_table(self, key: str) -> str:

@@ -42,7 +42,7 @@ def cut(text: str, split: bool, for_workers: bool) -> Cut | None:
         return Cut(
             [piece.partition("\n")[2] if n else piece for n, piece in enumerate(pieces)], f"\n{SPLIT_MARKER}\n".join
         )
-    first = _FUNCTION.search(text)
+    first = text.count("func.func") > 1 and _FUNCTION.search(text)
     preamble = first and _PREAMBLE.fullmatch(text, 0, first.start())
     if not first or not preamble or any(text.find(word, first.start()) >= 0 for word in _INDIVISIBLE):
         return None
