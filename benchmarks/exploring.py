@@ -3,7 +3,6 @@
 With --steps it instead replays every model's explanation and checks each step, which takes a few minutes.
 """
 
-import gc
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from itertools import count
 from pathlib import Path
 
 import congrue
-from harness import CONGRUE, SHARED, print_table, run_once, side_by_side, tool
+from harness import CONGRUE, SHARED, best, print_table, run_once, side_by_side, tool
 from programs import integer_dag
 
 MODELS = sorted(SHARED.glob("corpus/models/*.mlir"))
@@ -27,17 +26,6 @@ PROGRAM = """func.func @f(%x: i32) -> i32 {
 MASKED = PROGRAM.replace("constant 32", "constant 31").replace("remui", "andi")
 # No rule is written twice, in this run or an earlier one, so the cache of verdicts never answers.
 EDITS = count(time.time_ns() // 1000)
-
-
-def best(work: Callable[[], object], repeats: int = 3) -> float:
-    """In seconds, after a run to warm up."""
-    seconds = []
-    for _ in range(repeats + 1):
-        gc.collect()
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds[1:])
 
 
 @contextmanager

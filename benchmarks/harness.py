@@ -1,10 +1,12 @@
 """What the benchmarks share: finding peers, timing whole processes side by side, and printing tables."""
 
+import gc
 import os
 import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +42,17 @@ def side_by_side(*commands: Command, repeats: int = 3) -> list[Timing]:
     """The best run of each command. They take turns, so that a busy moment hits them alike."""
     runs = [[run_once(command) for command in commands] for _ in range(repeats)]
     return [min(timings) for timings in zip(*runs)]
+
+
+def best(work: Callable[[], object], repeats: int = 3) -> float:
+    """In seconds, after a run to warm up."""
+    seconds = []
+    for _ in range(repeats + 1):
+        gc.collect()
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds[1:])
 
 
 def print_table(header: list[str], rows: list[list[object]]) -> None:

@@ -1,18 +1,21 @@
-"""Times `congrue opt` as a whole process. Name the sections to run: peers, xdsl, startup, scale, jobs, limits."""
+"""Times whole processes. Name the sections to run: peers, xdsl, startup, commands, jobs, limits, scale."""
 
 import re
 import resource
 import subprocess
 import sys
 import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import congrue
 import pdl
 import programs
-from harness import CONGRUE, PATH, print_table, run_once, side_by_side, tool
+from harness import CONGRUE, PATH, best, print_table, run_once, side_by_side, tool
 
+ROOT = Path(__file__).resolve().parents[1]
 SEED = 2027  # not the one that the engine was profiled on
 KINDS = {
     "integer DAG": lambda ops: programs.integer_dag(ops, SEED),
@@ -81,6 +84,29 @@ def startup() -> None:
     print_table(["ten ops of", "s", "`import egglog, numpy`, s", "with an empty cache, s"], rows)
 
 
+def commands() -> None:
+    rows = []
+    for size in (10, 2000):
+        text = KINDS["integer DAG"](size)
+        after = congrue.optimize(text).text
+        source, target, given = saved(text), saved(after, "after.mlir"), list(range(8))
+        forms = {
+            "opt": ([source], partial(congrue.optimize, text)),
+            "check": ([source, target], partial(congrue.check, text, after)),
+            "run": (
+                [source, "--function=dag", *(f"--arg={n}" for n in given)],
+                partial(congrue.run, text, "dag", given),
+            ),
+        }
+        for name, (words, call) in forms.items():
+            rows.append([name, f"{size:,} ops", run_once([CONGRUE, name, *words]).seconds, best(call, 1)])
+    for path in (ROOT / "examples/carries.rules", ROOT / "rules/scalar/division.rules"):
+        seconds = run_once([CONGRUE, "verify", "--jobs=1", path]).seconds, best(partial(congrue.verify, path), 1)
+        rows.append(["verify", f"`{path.name}`", *seconds])
+    shown = [[*row[:2], *(f"{seconds:.2f}" for seconds in row[2:])] for row in rows]
+    print_table(["command", "input", "command line, s", "Python, warm, s"], shown)
+
+
 def scale() -> None:
     rows = []
     for kind, make in KINDS.items():
@@ -123,6 +149,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         FOLDER = Path(folder)
         run_once(opt(saved(programs.integer_dag(10))))  # fills the cache of compiled rules
-        for section in (peers, xdsl, startup, jobs, limits, scale):
+        for section in (peers, xdsl, startup, commands, jobs, limits, scale):
             if section.__name__ in sys.argv or not sys.argv[1:]:
                 section()
