@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.ops import FAST_MATH
 
+# Under these an op may give any of several results. The others only make poison.
+FREEDOMS = frozenset(FAST_MATH) - {"nnan", "ninf"}
+
 
 def permissions(allow: str | Iterable[str], fast_math: bool = False) -> frozenset[str]:
     """From names, of which several may stand in one string."""

@@ -36,11 +36,6 @@ def _approximate(name: str) -> Meaning:
     return lambda machine, *operands: machine.approximate(sem.primitive(name, *operands))
 
 
-def _copy_sign(machine: sem.Machine, magnitude: sem.Array, sign: sem.Array) -> sem.Array:
-    result = sem.copy_sign(magnitude, sign)
-    return machine.either("nan bits", sem.is_nan(sign), result, result.__neg__) if sign.computed else result
-
-
 def _clamp(machine: sem.Machine, x: sem.Array, low: sem.Array, high: sem.Array) -> sem.Array:
     return sem.maximum(sem.minimum(x, high), low).poison_where(low > high)
 
@@ -54,7 +49,7 @@ define_float("math.powf", 2, _approximate("pow"), 2 * _TRANSCENDENTAL_FLOPS)
 define_float("math.sqrt", 1, _exact("sqrt"), 4)
 define_float("math.fma", 3, _exact("fma"), 2)
 define_float("math.absf", 1, lambda _, x: abs(x))
-define_float("math.copysign", 2, _copy_sign)
+define_float("math.copysign", 2, lambda machine, magnitude, sign: machine.with_sign_of(magnitude, sign))
 define_float("math.clampf", 3, _clamp, 2)
 
 define_test("math.isnan", 1, FLOAT, flags=FAST_MATH, meaning=lambda machine, head, x: sem.is_nan(x))

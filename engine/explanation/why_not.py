@@ -20,6 +20,10 @@ from congrue.engine.rewriting.scopes import NESTING_WEIGHT
 from congrue.engine.terms import Term
 
 SHOWN_LEVELS = 2
+_HELD_BACK = (
+    "its right side is its left, would take a collective from its block,"
+    " or looks through a fast-math op that has other users"
+)
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ def _closest(rules: Sequence[Rule], batches: list[Batch], report: Report, option
                         return _at(name, "preempted", f"it matches, but {taken_by} removed the op first", batch, term)
                     if report.limits:
                         return _at(name, "limit", f"it matches, but the search {report.stop_reason}", batch, term)
-                    misses = [Miss(10**7, "its right side is its left, or would take a collective from its block", {})]
+                    misses = [Miss(10**7, _HELD_BACK, {})]
                 for miss in misses:
                     if closest is None or miss.progress > closest[0].progress:
                         closest = miss, batch, term

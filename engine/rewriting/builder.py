@@ -12,10 +12,12 @@ from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.language.rule import Match, Rule
 from congrue.engine.ops import Effect, IllTyped, elements
 from congrue.engine.options import FOLD, Options
+from congrue.engine.permissions import FREEDOMS
 from congrue.engine.rewriting.cost import Costs
 from congrue.engine.rewriting.report import Entry, Report
 from congrue.engine.rewriting.scopes import Scope
 from congrue.engine.rewriting.selection import Selection
+from congrue.engine.rewriting.uses import original
 from congrue.engine.terms import LEAF, RESULT, Term, drafted
 
 MOST_FOLDED_ELEMENTS = 2048
@@ -35,6 +37,7 @@ class Builder:
         self.is_exact = True  # cleared by any rewrite that may not merge classes
         self.may_gamble = True  # whether eager rules may add the free classes of op
         self.has_gambled = False
+        self.reused: set[Term] = set()  # those with several uses, once an op with a freedom has been read
         self.journal: list[Entry] | None = [] if options.explain else None
         # With `explain`, for the explorer: the rule that made each term, and the time spent matching each rule.
         self.makers: dict[int, str] = {}
@@ -126,12 +129,25 @@ class Builder:
         self.seconds[rule.name] += time.perf_counter() - start
         return found
 
-    def may_move(self, match: Match, scope: Scope) -> bool:
-        """A collective never leaves its block: none may be made here out of one that stands elsewhere."""
+    def may_fire(self, match: Match, scope: Scope) -> bool:
+        if self.reused and self._splits_a_choice(match[2]):
+            return False
+        # A collective never leaves its block: none may be made here out of one that stands elsewhere.
         stands_outside = any(
             node.head.op.effect is Effect.PINNED and (node.scope or scope) is not scope for node in match[2]
         )
         return not stands_outside or not any(new.head.op.effect is Effect.PINNED for new in drafted(match[0]))
+
+    def _splits_a_choice(self, matched: tuple[Term, ...]) -> bool:
+        """Looking through a fast-math op assumes one of its results, while its other users may get another.
+
+        That shows only if the root does not have the same freedom.
+        """
+        root, *inner = matched
+        own = root.head.flags | self.options.allow
+        if all(node.head.flags & FREEDOMS <= own for node in inner):
+            return False
+        return any(not self.reused.isdisjoint((each, *each.equals)) for each in map(original, inner))
 
     def _simplify(self, term: Term, rules: list[Rule], scope: Scope) -> Term | None:
         if not self._depth:
@@ -139,8 +155,9 @@ class Builder:
         for rule in rules:
             for match in self.matches(rule, term, self.options.allow, both_widths=self.both_widths):
                 if rule.collapses:
-                    return self.fire(rule, term, match, scope)
-                if self._pays_at_once(term, match, scope):
+                    if not self.reused or self.may_fire(match, scope):
+                        return self.fire(rule, term, match, scope)
+                elif self._pays_at_once(term, match, scope):
                     self._depth += 1
                     self._fuel -= 1
                     try:
@@ -157,7 +174,7 @@ class Builder:
             return False
         heads = [new.head for new in drafted(after)]
         cost = sum(self.costs[head] for head in heads if not head.constant and _FREE.isdisjoint(head.op.classes))
-        if cost > self.costs[term.head] or not self.may_move(match, scope):
+        if cost > self.costs[term.head] or not self.may_fire(match, scope):
             return False
         if sum(self.costs[head] for head in heads if not head.constant) > self.costs[term.head]:
             self.has_gambled = self.may_gamble

@@ -1,5 +1,6 @@
 """Reads IR as terms. Pure ops float; all others form a skeleton, whose operands are the roots of extraction."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from congrue.engine.ir.dominance import dominator_tree
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ops import lookup
 from congrue.engine.payloads import float_op, floats
+from congrue.engine.permissions import FREEDOMS
 from congrue.engine.rewriting.builder import Builder
 from congrue.engine.rewriting.report import Entry
 from congrue.engine.rewriting.scopes import MOST_WEIGHT, NESTING_WEIGHT, Scope
@@ -36,7 +38,8 @@ class Encoder:
 
     def unit(self, regions: Sequence[Region], decoder: Decoder) -> None:
         self.input_costs.append(0)
-        self._terms = {}
+        self._terms, self._regions = {}, regions
+        self._uses: Counter[Value] | None = None
         for region in regions:
             self._region(region, None, 1, decoder)
 
@@ -112,6 +115,8 @@ class Encoder:
                 self._note_input(op, head, operands, args)
             term = add(head, args, scope, op)
             steps.append((op, term))
+            if head.flags or self._uses is not None:
+                self._note_reuse(op, head, term)
             if len(results) == 1:
                 terms[results[0]] = term
             else:
@@ -122,6 +127,14 @@ class Encoder:
                     terms[result] = self.builder.add(picking.head, (term,), scope)
                     steps.append((op, terms[result]))
         self.input_costs[-1] += cost * scope.weight
+
+    def _note_reuse(self, op: Op, head: Head, term: Term) -> None:
+        if self._uses is None:
+            if head.flags.isdisjoint(FREEDOMS):
+                return
+            self._uses = Counter(value for each in Op("", regions=self._regions).walk() for value in each.operands)
+        if sum(self._uses[result] for result in op.results) > 1:
+            self.builder.reused.add(term)
 
     def _note_input(self, op: Op, head: Head, operands: Sequence[Value], args: tuple[Term, ...]) -> None:
         assert self.builder.journal is not None

@@ -265,7 +265,7 @@ class Saturation:
 
     def _fire(self, rule: Rule, root: Term, instance: Term, match: Match) -> None:
         builder, classes = self.builder, self.classes
-        if (match[0].head is instance.head and match[0].args == instance.args) or not builder.may_move(
+        if (match[0].head is instance.head and match[0].args == instance.args) or not builder.may_fire(
             match, root.scope
         ):
             return

@@ -16,7 +16,7 @@ from congrue.engine.ops import lookup
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, where
 from congrue.engine.semantics.buffers import Buffer
-from congrue.engine.semantics.derived import any_of, is_finite, is_nan, position, put, take
+from congrue.engine.semantics.derived import any_of, copy_sign, is_finite, is_nan, position, put, take
 from congrue.engine.semantics.outcomes import Datum, Event, Outcome, Settings, Undefined
 
 TRUE, FALSE = Array(I1, np.ones(1, bool)), Array(I1, np.zeros(1, bool))
@@ -121,6 +121,11 @@ class Lanes:
         bits = x.bitcast(integer(x.element.width))
         step = self.either("approximation", TRUE, bits + 1, lambda: bits - 1).bitcast(x.element)
         return self.either("approximation", is_finite(x) & is_finite(step) & x.ne(0), x, lambda: step)
+
+    def with_sign_of(self, magnitude: Array, sign: Array) -> Array:
+        """The sign of a NaN that arithmetic made is free."""
+        result = copy_sign(magnitude, sign)
+        return self.either("nan bits", is_nan(sign), result, result.__neg__) if sign.computed else result
 
     def bits(self, x: Array, element: Type) -> Array:
         """A bitcast. The sign and payload of a NaN that arithmetic made are free."""

@@ -8,6 +8,7 @@ import pytest
 import congrue
 from congrue.engine import sampling, terms
 from congrue.engine.dialects.linalg.bodies import BodyBuilder
+from congrue.engine.dialects.linalg.packing import packed_shape
 from congrue.engine.heads import Body
 from congrue.engine.ir import types
 from congrue.engine.ir.affine import projection
@@ -302,3 +303,7 @@ def test_an_unpack_to_another_dynamic_size_does_not_cancel_a_pack():
     source = program([tiled("unpack", tiled("pack", given("?"), given("2x2"), [0], [2]), given("?"), [0], [2])])
     assert congrue.check(source, mlir_opt(source, "-canonicalize")).exit_code == 1
     assert "linalg.unpack" in congrue.optimize(source).text
+
+
+def test_tiles_of_no_elements_have_no_known_count():
+    assert packed_shape({"inner_dims_pos": (0,), "outer_dims_perm": ()}, (4,), (0,)) == (None, 0)

@@ -117,3 +117,13 @@ def test_a_transform_applies_whatever_the_cost_and_only_when_asked():
         rewritten(program, rules, apply="spell-out")
     with pytest.raises(congrue.CongrueError, match="did you mean 'spell-out'"):
         rewritten(program, rules, apply="spell_out")
+
+
+@pytest.mark.parametrize(
+    ("outer", "other", "left"),
+    [("", "%a", ["negf", "negf", "mulf"]), ("", "%x", ["mulf"]), ("fastmath<nsz>", "%a", ["negf", "mulf"])],
+)
+def test_all_users_of_a_fast_math_op_see_one_result(outer, other, left):
+    lines = ["%a = arith.negf %x fastmath<nsz> : f32", f"%b = arith.negf %a {outer} : f32"]
+    text = function("%x: f32", "f32", *lines, f"%r = arith.mulf {other}, %b : f32", "%r")
+    assert ops_in(congrue.optimize(text, check=True)) == left

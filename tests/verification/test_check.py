@@ -235,3 +235,11 @@ def test_wrong_pairs_are_refuted_and_replay(path):
 )
 def test_right_pairs_hold(path):
     assert congrue.check(*pair(path), time_limit=8).status in HOLDS
+
+
+def test_a_computed_nan_that_loses_its_mantissa_may_become_either_infinity():
+    cut = "%r = stablehlo.reduce_precision %a, format = e8m0 : $T"
+    scaled = "%c = stablehlo.constant dense<{}> : $T; %{} = stablehlo.multiply %x, %c : $T;".format
+    source = f"{scaled(2.0, 'p')} %a = stablehlo.negate %p : $T; {cut}"
+    assert judged("%x: $T", "tensor<2xf32>", source, scaled(-2.0, "a") + cut)
+    assert judged("%x: $T", "tensor<2xf32>", source, scaled(2.0, "a") + cut).status is REFUTED

@@ -40,7 +40,7 @@ def packed_shape(attrs: Attrs, shape: Shape, tiles: Shape) -> Shape:
     """The least shape that holds `shape` in such tiles; None where a size is unknown."""
     counts: list[Any] = list(shape)
     for dimension, tile in zip(attrs["inner_dims_pos"], tiles):
-        counts[dimension] = None if None in (tile, shape[dimension]) else -(-shape[dimension] // tile)
+        counts[dimension] = None if not tile or shape[dimension] is None else -(-shape[dimension] // tile)
     return (*(counts[dimension] for dimension in outer_order(attrs, len(shape))), *tiles)
 
 

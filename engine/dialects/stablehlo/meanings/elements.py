@@ -209,4 +209,6 @@ def _reduce_precision(m: Machine, head: Head, x: Array) -> Array:
         bias, size = (1 << exponent - 1) - 1, abs(result)
         size = where(size >= 2.0 ** (bias + 1), math.inf, where(size < 2.0 ** (1 - bias), 0, size))
         result = derived.copy_sign(size, result)
-    return where(is_nan(x), x if mantissa else derived.copy_sign(x.like(math.inf), x), result)
+    if mantissa:
+        return where(is_nan(x), x, result)
+    return where(is_nan(x), m.with_sign_of(x.like(math.inf), x), result)  # no mantissa is left to make a NaN
