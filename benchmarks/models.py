@@ -11,6 +11,7 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import congrue
 import stablehlo_oracles as oracles
@@ -58,13 +59,13 @@ def simplifier_tests() -> None:
     print_table(["reported as missed", "ops", "best form", "IREE", "Congrue"], rows)
 
 
-def best_times(*functions: Callable[[], object], repeats: int) -> list[float]:
+def median_times(*functions: Callable[[], object], repeats: int) -> list[float]:
     def once(function: Callable[[], object]) -> float:
         start = time.perf_counter()
         function()
         return time.perf_counter() - start
 
-    return [min(times) for times in zip(*[[once(each) for each in functions] for _ in range(repeats)])]
+    return [median(times) for times in zip(*[[once(each) for each in functions] for _ in range(repeats)])]
 
 
 def difference(result: congrue.Result) -> list[object]:
@@ -76,20 +77,20 @@ def difference(result: congrue.Result) -> list[object]:
 
 def run_times(result: congrue.Result) -> list[object]:
     arguments = oracles.on_device(oracles.draw_arguments(result.source))
-    compiled = [oracles.compile_with_xla(text) for text in (result.source, result.text)]
+    compiled = [oracles.compile_with_xla(text) for text in (result.source, result.text, result.source)]
     runs = [lambda each=each: each.execute(arguments)[0].block_until_ready() for each in compiled]
-    before, after = best_times(*runs, repeats=500)
-    return [f"{before * 1e6:.0f}", f"{after * 1e6:.0f}", f"{after / before:.2f}"]
+    before, after, again = median_times(*runs, repeats=2000)
+    return [f"{before * 1e6:.0f}", f"{after * 1e6:.0f}", f"{after / before:.2f}", f"{again / before:.2f}"]
 
 
 def compile_times(result: congrue.Result) -> list[object]:
     steps = (lambda: congrue.optimize(result.source), lambda: oracles.compile_with_xla(result.source))
-    return [f"{each:.2f}" for each in best_times(*steps, repeats=2)]
+    return [f"{each:.2f}" for each in median_times(*steps, repeats=3)]
 
 
 # For the models that run on one device.
 MEASURES = {
-    "xla": (run_times, ["under XLA before, µs", "after, µs", "after over before"]),
+    "xla": (run_times, ["under XLA before, µs", "after, µs", "after over before", "noise: the input twice"]),
     "compiling": (compile_times, ["Congrue optimising, s", "XLA compiling, s"]),
     "reference": (difference, ["results in the reference interpreter"]),
 }

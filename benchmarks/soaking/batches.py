@@ -149,7 +149,8 @@ def _judge(pair: _Pair, random: Random, tally: Tally) -> str:
         except (CannotRun, Unjudgeable):
             continue
         usable = list(_usable(views, inputs))
-        for view, row in random.sample(usable, min(len(usable), ROWS)) if space.devices == 1 else ():
+        has_numbers = space.devices == 1 and all(each.element.kind != "other" for each in space.types)
+        for view, row in random.sample(usable, min(len(usable), ROWS)) if has_numbers else ():
             given = (each.in_lanes(len(inputs)).data[view.inputs[row], ...] for each in inputs.arrays)
             shaped = ((t.element.with_shape(x.shape) if t.is_shaped else t, x) for t, x in zip(space.types, given))
             pair.rows.append([Constant.of(*each) for each in shaped])

@@ -28,13 +28,13 @@ def _bindings() -> Any:
 
 class EgglogThread:
     def __init__(self) -> None:
-        self._programs: SimpleQueue[str | None] = SimpleQueue()
+        self._programs: SimpleQueue[list[str] | None] = SimpleQueue()
         self._errors: SimpleQueue[BaseException | None] = SimpleQueue()
         self._unfinished = 0
         self._thread = Thread(target=self._serve, args=[_bindings()], daemon=True)
         self._thread.start()
 
-    def submit(self, program: str) -> None:
+    def submit(self, program: list[str]) -> None:
         self._unfinished += 1
         self._programs.put(program)
 
@@ -61,7 +61,8 @@ class EgglogThread:
             egraph.set_no_decomp(True)
         while (program := self._programs.get()) is not None:
             try:
-                egraph.run_program(*egraph.parse_program(program))
+                # In pieces, because egglog 13 copies the whole text into every node of its syntax tree.
+                egraph.run_program(*[command for piece in program for command in egraph.parse_program(piece)])
                 self._errors.put(None)
             except BaseException as error:  # a panic in Rust is no Exception
                 self._errors.put(error.with_traceback(None))

@@ -127,7 +127,7 @@ class EGraph:
         self._commands.append("(run load 1)")
 
     def _submit(self, last: str) -> None:
-        self._egglog.submit("\n".join([*self._commands, last]))
+        self._egglog.submit([*self._commands, last])
         self._commands = []
 
     def _read(self, relations: Sequence[str]) -> list[tuple[int, ...]]:

@@ -95,11 +95,17 @@ def padding_before_reshaping(widths: Attrs, source: Shape, target: Shape) -> dic
 
 @helper
 def cropped(widths: Attrs, bounds: Attrs, padded: Shape) -> dict[str, Any] | None:
-    """A dense slice of a pad, as a pad."""
+    """A dense slice of a pad, as a pad. None if it would newly both pad and cut, which XLA runs more slowly."""
     if any(step > 1 for step in bounds["strides"]):
         return None
     rows = zip(_widths(widths), _ranges(bounds), padded)
-    return _padding([(low - each.start, high - size + each.stop, gap) for (low, high, gap), each, size in rows])
+    less = [(low - each.start, high - size + each.stop, gap) for (low, high, gap), each, size in rows]
+    return None if _pads_and_cuts(less) and not _pads_and_cuts(_widths(widths)) else _padding(less)
+
+
+def _pads_and_cuts(rows: Iterable[Sequence[int]]) -> bool:
+    amounts = [0, *(amount for row in rows for amount in row)]
+    return min(amounts) < 0 < max(amounts)
 
 
 @helper
