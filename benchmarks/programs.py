@@ -108,9 +108,10 @@ def deep_regions(ops: int, depth: int = 40) -> str:
 def large_constants(size: int) -> str:
     """A weight of `size` elements, transposed twice."""
     type = f"tensor<{size // 100}x100xf32>"
+    row = random.Random(0).randbytes(400).hex().upper()
     turned = f"tensor<100x{size // 100}xf32>"
     body = [
-        f'  %w = stablehlo.constant dense<"0x{random.Random(0).randbytes(4 * size).hex().upper()}"> : {type}',
+        f'  %w = stablehlo.constant dense<"0x{row * (size // 100)}"> : {type}',
         f"  %t = stablehlo.transpose %w, dims = [1, 0] : ({type}) -> {turned}",
         f"  %u = stablehlo.transpose %t, dims = [1, 0] : ({turned}) -> {type}",
         f"  %r = stablehlo.add %x, %u : {type}",

@@ -50,7 +50,7 @@ class Job:
         return Result(text, report, self)
 
     def _optimize(self, ends: float, text: str, reading: mlir.Reading | None = None) -> tuple[str, Report]:
-        with collector_paused():
+        with collector_paused(), mlir.blaming_invalid_ops(text, self.file, self.mlir_opt, self.is_split):
             documents = (reading or self.read(text)).documents()
             watcher = self.options.on_iteration or progress.note_iteration
             options = replace(self.options, time_limit=max(0.0, ends - time.time()), on_iteration=watcher)

@@ -152,7 +152,7 @@ def named(spelling: str, *names: str) -> Attribute:
 
 
 def struct(name: str, **defaults: Any) -> Attribute:
-    """`#name<field = value, …>` as a Struct that has every field; one at its default is not written."""
+    """`#name<field = value, …>` as a Struct that has every field; a REQUIRED one is an integer."""
 
     def read(text: str) -> Struct:
         given = {field: read_plain(value) for field, value in (split(p, "=") for p in split(inside(text)))}
@@ -160,7 +160,7 @@ def struct(name: str, **defaults: Any) -> Attribute:
         if len(fields) != len(defaults) or REQUIRED in fields.values():
             raise ValueError(f"expected the fields {', '.join(defaults)}, found {text}")
         for field, value in given.items():
-            kind = type(defaults[field])
+            kind = int if defaults[field] is REQUIRED else type(defaults[field])
             if kind in (int, tuple) and not (isinstance(value, kind) and _is_integers(value)):
                 raise ValueError(f"expected integers for {field}, found {text}")
         return Struct(**fields)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from congrue.engine.errors import InputError, needs_extra
+from congrue.engine.errors import CongrueError, InputError, needs_extra
 from congrue.engine.files import plain
 from congrue.engine.ir.limits import LimitError
 from congrue.engine.ir.nodes import Module
@@ -42,10 +42,24 @@ def read_all(text: str, file: str = "<input>", mlir_opt: MlirOpt = None, split: 
     return Reading(text, file, mlir_opt, split).documents()
 
 
+@contextmanager
+def blaming_invalid_ops(text: str, file: str, mlir_opt: MlirOpt = None, split: bool = False) -> Iterator[None]:
+    """Generic text skips MLIR's verifier, and the engine trusts it. If the engine fails, the verifier gets a say."""
+    try:
+        yield
+    except Exception as error:
+        in_library = isinstance(error, InputError) and error.file.startswith("rules/")
+        if in_library or not isinstance(error, CongrueError):
+            Reading(text, file, mlir_opt, split, verify=True).documents()
+        raise
+
+
 class Reading:
     """Making one starts the converter, which works until `documents` or `results` collects what it made."""
 
-    def __init__(self, text: str, file: str = "<input>", mlir_opt: MlirOpt = None, split: bool = False) -> None:
+    def __init__(
+        self, text: str, file: str = "<input>", mlir_opt: MlirOpt = None, split: bool = False, verify: bool = False
+    ) -> None:
         guards.check_size(text, file)
         text = plain(text)
         self._chunks, line = [], 1
@@ -55,7 +69,7 @@ class Reading:
         groups: dict[tuple[Converter, bool], list[_Chunk]] = {}
         for chunk in self._chunks:
             with chunk.noting_errors():
-                if converter := chunk.prepare(mlir_opt):
+                if converter := chunk.prepare(mlir_opt, verify):
                     groups.setdefault((converter, chunk.spelling.locations), []).append(chunk)
         self._batches = [
             (chunks, Batch(converter, [chunk.edited.text for chunk in chunks], chunks[0].flags()))
@@ -107,7 +121,7 @@ class _Chunk:
     def flags(self) -> list[str]:
         return ["--mlir-print-op-generic", *(["--mlir-print-debuginfo"] if self.spelling.locations else [])]
 
-    def prepare(self, mlir_opt: MlirOpt) -> Converter | None:
+    def prepare(self, mlir_opt: MlirOpt, verify: bool) -> Converter | None:
         """Parse the text if it is generic; otherwise get it ready for the converter that this returns."""
         self.edited = respelling.for_parser(self.text)
         try:
@@ -118,7 +132,7 @@ class _Chunk:
             raise self.error(error.cause, error.line, error.column, type(error)) from None
         else:
             # Comments alone are in neither form, and come back as mlir-opt gives them.
-            if next(module.op.walk(), None) or '"builtin.module"' in self.text:
+            if not verify and (next(module.op.walk(), None) or '"builtin.module"' in self.text):
                 self.accept(module, self.text)
                 return None
         guards.check_nesting(self.text, self.file)

@@ -162,3 +162,18 @@ def test_output_to_devices(capfd):
     common.write_output("text", "/dev/stdout")
     common.write_output("gone", os.devnull)
     assert capfd.readouterr().out == "text" and Path(os.devnull).is_char_device()
+
+
+def test_an_invalid_generic_op_that_trips_the_engine_is_located():
+    text = """%i = "my.index"() : () -> index
+    %zero = "arith.constant"() <{value = 0 : index}> : () -> index
+    %r = "affine.apply"(%zero) <{map = affine_map<(a, b) -> (a + b)>}> : (index) -> index
+    "my.sink"(%r) : (index) -> ()"""
+    with pytest.raises(InputError, match="operand count") as raised, mlir.blaming_invalid_ops(text, "in.mlir"):
+        raise IndexError
+    assert (raised.value.file, raised.value.line) == ("in.mlir", 3)
+    with (
+        pytest.raises(IndexError),
+        mlir.blaming_invalid_ops(text.replace("(a, b) -> (a + b)", "(a) -> (a)"), "in.mlir"),
+    ):
+        raise IndexError
