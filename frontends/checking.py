@@ -49,19 +49,23 @@ def check(
     if len(sources) != len(targets):
         raise InputError(f"the source has {len(sources)} parts and the target {len(targets)}", files[1])
     try:
-        return judge_all(
-            [(ours.module.op, theirs.module.op) for ours, theirs in zip(sources, targets)],
-            allow=granted,
-            index_width=index_width,
-            seed=seed,
-            time_limit=time_limit,
-            both_ways=both_ways,
-            function=function,
-            replay=replay,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=counting(progress),
-        )
+        with (
+            mlir.blaming_invalid_ops(source, files[0], mlir_opt, split_input_file),
+            mlir.blaming_invalid_ops(target, files[1], mlir_opt, split_input_file),
+        ):
+            return judge_all(
+                [(ours.module.op, theirs.module.op) for ours, theirs in zip(sources, targets)],
+                allow=granted,
+                index_width=index_width,
+                seed=seed,
+                time_limit=time_limit,
+                both_ways=both_ways,
+                function=function,
+                replay=replay,
+                jobs=jobs,
+                scheduler=scheduler,
+                progress=counting(progress),
+            )
     except Unpaired as error:
         name = re.escape(error.function.rpartition("::")[2])
         for text, file in zip(texts[::-1], files[::-1]):

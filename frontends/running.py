@@ -56,7 +56,8 @@ def run(
     An argument is a number, an array or a Constant; every device gets the same.
     """
     module = mlir.read(text, file, mlir_opt).module.op
-    return list(run_module(module, function, arguments, index_width, fuel))
+    with mlir.blaming_invalid_ops(text, file, mlir_opt):
+        return list(run_module(module, function, arguments, index_width, fuel))
 
 
 def run_module(

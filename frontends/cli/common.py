@@ -4,8 +4,9 @@ import argparse
 import sys
 
 from congrue.engine.errors import CongrueError
-from congrue.engine.files import STEP, display_name, read_text, replace_file
-from congrue.mlir import Reading
+from congrue.engine.files import STEP, replace_file
+from congrue.engine.files import display_name as display_name
+from congrue.engine.files import read_text as read_text
 from congrue.mlir.converter import ENVIRONMENT_VARIABLE
 
 
@@ -22,12 +23,6 @@ def add_input_options(parser: argparse.ArgumentParser, split: bool = True) -> No
 def add_worker_options(parser: argparse.ArgumentParser, jobs: int | None = 1) -> None:
     parser.add_argument("--jobs", metavar="N", type=int, default=jobs, help="work in this many processes")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="work on the Dask cluster at this address")
-
-
-def start_reading(path: str, arguments: argparse.Namespace) -> Reading:
-    """Start on FILE or `-`, as the options of `add_input_options` say. Collect with `.documents()`."""
-    split = getattr(arguments, "split_input_file", False)
-    return Reading(read_text(path), display_name(path), arguments.mlir_opt, split)
 
 
 def write_output(text: str, path: str | None = None) -> None:

@@ -5,6 +5,7 @@ import json
 import sys
 from typing import Any
 
+from congrue import mlir
 from congrue.cli import common
 from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.ir.constants import parse_constant
@@ -27,9 +28,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    source = common.read_text(arguments.file), common.display_name(arguments.file)
+    reading = (*source, arguments.mlir_opt, arguments.split_input_file)
+    with mlir.blaming_invalid_ops(*reading):
+        return _run_all(mlir.Reading(*reading), arguments)
+
+
+def _run_all(reading: mlir.Reading, arguments: argparse.Namespace) -> int:
     values = [_read_value(text) for text in arguments.arg]
     codes, count = {0}, 0
-    for document in common.start_reading(arguments.file, arguments).results():
+    for document in reading.results():
         if isinstance(document, InputError):
             print(document, file=sys.stderr)
             codes.add(document.exit_code)
