@@ -28,6 +28,9 @@ def fold(head: Head, constants: Sequence[Constant], index_width: int | None = No
     op = head.op
     if op.meaning is None or op.effect not in (Effect.PURE, Effect.TRAPS):
         return None
+    # MLIR simplifies affine maps as if nothing overflowed, so where something may, it need not give the wrapped value.
+    if op.name.startswith("affine.") and any(abs(each.value or 0) >= 2**31 for each in constants):
+        return None
     if len(constants) == 2 and not head.flags:
         a, b = constants
         if a.bits is not None and b.bits is not None:

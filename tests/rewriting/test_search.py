@@ -127,3 +127,9 @@ def test_all_users_of_a_fast_math_op_see_one_result(outer, other, left):
     lines = ["%a = arith.negf %x fastmath<nsz> : f32", f"%b = arith.negf %a {outer} : f32"]
     text = function("%x: f32", "f32", *lines, f"%r = arith.mulf {other}, %b : f32", "%r")
     assert ops_in(congrue.optimize(text, check=True)) == left
+
+
+@pytest.mark.parametrize(("number", "left"), [(6, []), (2**63 - 2, ["apply"])])
+def test_an_affine_map_is_not_folded_where_it_may_overflow(number, left):
+    lines = [f"%c = arith.constant {number} : index", "%r = affine.apply affine_map<(i) -> ((i + 3) floordiv 2)>(%c)"]
+    assert ops_in(congrue.optimize(function("", "index", *lines, "%r"), index_width=64)) == left
