@@ -58,7 +58,6 @@ CASES = {
     "shared": ("reassoc", 10, used_thrice, M, M, V),
     "gradient of a sum": ("reassoc", 60, jax.grad(lambda a, b: (a @ b).sum()), M, M),
     "diagonal": (FINITE, 50, lambda v, a: jnp.diag(v) @ a, V, M),
-    "constant diagonal": (FINITE, 40, lambda a: np.diag(np.arange(N, dtype="f4")) @ a, M),
     "one-hot": (FINITE, 30, lambda i, table: jax.nn.one_hot(i, N) @ table, ROWS, M),
     "segments": (FINITE, 30, lambda i, rows: jax.nn.one_hot(i, N).T @ rows, ROWS, (4, N)),
     "gradient through layers": (FINITE, 30, jax.grad(lambda w, x: jax.nn.relu(jax.nn.relu(x @ w) @ w)[-1].sum()), M, M),
@@ -151,3 +150,14 @@ def test_what_a_mask_hides_may_be_infinite(function):
     (made,) = oracles.compile_with_xla(result.text).execute([x, rows, w])
     assert np.isfinite(made).all()
     np.testing.assert_array_equal(made, function(x, rows, w))
+
+
+def test_a_constant_diagonal_scales_rows():
+    """Written out, because some versions of JAX pass a constant as an argument."""
+    square = "tensor<8x8xi32>"
+    text = f"""func.func @f(%a: {square}) -> {square} {{
+      %d = stablehlo.constant dense<{np.diag(np.arange(8)).tolist()}> : {square}
+      %r = stablehlo.dot_general %d, %a, contracting_dims = [1] x [0] : ({square}, {square}) -> {square}
+      return %r : {square}
+    }}"""
+    assert congrue.optimize(text, check=True).after.work.flops == 64

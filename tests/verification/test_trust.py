@@ -23,7 +23,7 @@ def verified(tmp_path, monkeypatch):
     monkeypatch.setenv("CONGRUE_CACHE", str(tmp_path / "cache"))
     calls = []
     passed = Verdict(Status.TESTED, "", "r", np.int64(5))
-    monkeypatch.setattr(rules, "verify_family", lambda family: calls.append(family) or passed)
+    monkeypatch.setattr(rules, "verify_family", lambda family, effort: calls.append(family) or passed)
 
     def verify(text=RIGHT):
         calls.clear()
