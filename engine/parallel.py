@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -43,7 +44,8 @@ def _in_processes(work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: 
     can_fork = sys.platform == "linux" and threading.active_count() == 1 and "jaxlib" not in sys.modules
     others = set(active_children())
     start = by_position if can_fork else partial(_run_packed, _pack(work))
-    pool = ProcessPoolExecutor(jobs, get_context("fork" if can_fork else "spawn"), _start_worker, (start,))
+    scratch = tempfile.TemporaryDirectory(prefix="congrue")  # a worker that is ended may not get to clear up
+    pool = ProcessPoolExecutor(jobs, get_context("fork" if can_fork else "spawn"), _start_worker, (start, scratch.name))
     try:
         yield from pool.map(_run_in_worker, range(len(tasks)) if can_fork else tasks)
     except BrokenProcessPool:
@@ -54,11 +56,12 @@ def _in_processes(work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: 
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+        scratch.cleanup()
 
 
-def _start_worker(work: Callable[[Any], Any]) -> None:
+def _start_worker(work: Callable[[Any], Any], scratch: str) -> None:
     global _work
-    _work = work
+    _work, tempfile.tempdir = work, scratch
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
 
 

@@ -1,4 +1,4 @@
-"""egglog in a thread of its own, so that Python can encode meanwhile, and Ctrl-C and the time limit need not wait.
+"""egglog in a thread of its own, so that Python can encode meanwhile.
 
 One of its e-graphs may only be touched by the thread that made it. It releases the interpreter lock while it runs.
 """
@@ -31,6 +31,7 @@ class EgglogThread:
         self._programs: SimpleQueue[list[str] | None] = SimpleQueue()
         self._errors: SimpleQueue[BaseException | None] = SimpleQueue()
         self._unfinished = 0
+        self._is_closed = False
         self._thread = Thread(target=self._serve, args=[_bindings()], daemon=True)
         self._thread.start()
 
@@ -50,16 +51,16 @@ class EgglogThread:
                 raise error
 
     def close(self) -> None:
-        """A program under way cannot be stopped, so it is left to end alone."""
+        """Drops the programs that wait. One under way must end first: egglog aborts if its files or Python vanish."""
+        self._is_closed = True
         self._programs.put(None)
-        if not self._unfinished:
-            self._thread.join()
+        self._thread.join()
 
     def _serve(self, bindings: Any) -> None:
         egraph = bindings.EGraph()
         if hasattr(egraph, "set_no_decomp"):  # egglog 14
             egraph.set_no_decomp(True)
-        while (program := self._programs.get()) is not None:
+        while (program := self._programs.get()) is not None and not self._is_closed:
             try:
                 # In pieces, because egglog 13 copies the whole text into every node of its syntax tree.
                 egraph.run_program(*[command for piece in program for command in egraph.parse_program(piece)])
