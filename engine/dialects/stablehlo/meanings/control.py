@@ -33,7 +33,7 @@ def _custom_call(m: Machine, head: Head, *operands: Datum) -> Datum:
         return [holds] if head.types else []
     if name in _ELEMENTWISE_CALLS and len(operands) == 1:
         return MEANINGS[_ELEMENTWISE_CALLS[name]](m, head, *operands)
-    if name == "mhlo.topk" and len(operands) == 1 and len(head.types) == 2 and head.types[0].is_static:
+    if name == "mhlo.topk" and len(operands) == 1 and len(head.types) == 2 and any(head.types[0].shape[-1:]):
         return top_k(m, *operands, head.types[0].shape[-1])
     return run_unknown(m, m.op, list(operands), m.op.get("has_side_effect") != "true" and bool(head.types))
 

@@ -53,6 +53,12 @@ def divide(a: Array, b: Array) -> Array:
     return where(b.eq(0), -1, a / b) if a.element.is_integer else a / b
 
 
+def _remainder(a: Array, b: Array) -> Array:
+    if is_complex(a):
+        raise CannotRun("the remainder of complex numbers is not specified")
+    return where(b.eq(0), a, a % b) if a.element.is_integer else a % b
+
+
 def _sign(x: Array) -> Array:
     if is_complex(x):
         size = abs(x.convert(COMPLEX128))
@@ -85,7 +91,7 @@ plain("add", add)
 plain("subtract", lambda a, b: a - b)
 plain("multiply", multiply)
 plain("divide", divide)
-plain("remainder", lambda a, b: where(b.eq(0), a, a % b) if a.element.is_integer else a % b)
+plain("remainder", _remainder)
 plain("maximum", maximum)
 plain("minimum", minimum)
 plain("clamp", lambda low, x, high: minimum(maximum(x, low), high))
@@ -143,13 +149,13 @@ def _power(m: Machine, head: Head, base: Array, exponent: Array) -> Array:
 
 
 def convert(x: Array, element: Type) -> Array:
+    if element.kind == "other" or (x.symbolic and element.kind == "complex"):
+        raise CannotRun(f"no conversion to {element} is available")
     return (real(x) if is_complex(x) else x).ne(0) if element is I1 else x.convert(element)
 
 
 @means("convert")
 def _convert(m: Machine, head: Head, x: Array) -> Array:
-    if head.type.element.kind == "other" or (x.symbolic and head.type.element.kind == "complex"):
-        raise CannotRun(f"no conversion to {head.type.element} is available")
     return convert(x, head.type.element)
 
 
@@ -181,9 +187,12 @@ def _bitcast_convert(m: Machine, head: Head, x: Array) -> Array:
         return x
     if target.kind == "other":
         raise CannotRun(f"no conversion to {target} is available")
+    if target.width > x.element.width:
+        m.undefined(x.shape[-1:] != (target.width // x.element.width,), "the bits do not fill the result")
     if is_complex(x):
         dtype = float_dtype(target)
-        return Array(target, np.ascontiguousarray(x.data).view(dtype).reshape(len(x.data), *head.type.shape))
+        pieces = np.ascontiguousarray(x.data if target.width > x.element.width else x.data[..., None]).view(dtype)
+        return Array(target, pieces if target.width < x.element.width else pieces[..., 0])
     bits, wanted = m.bits(x, integer(x.element.width, "u")), integer(target.width, "u")
     if target.width < x.element.width:
         bits = stack([(bits >> start).convert(wanted) for start in range(0, x.element.width, target.width)], -1)

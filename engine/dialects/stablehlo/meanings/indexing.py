@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from congrue.engine.dialects.stablehlo.common import inverse, others, pick
-from congrue.engine.dialects.stablehlo.indexing import as_gather, scattered_sizes, window_dimensions
+from congrue.engine.dialects.stablehlo.indexing import as_gather, gathered_shape, scattered_sizes, window_dimensions
 from congrue.engine.dialects.stablehlo.meanings.reductions import combine_at
-from congrue.engine.dialects.stablehlo.meanings.registry import means
+from congrue.engine.dialects.stablehlo.meanings.registry import fitting, means, require_one_shape
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import I64
@@ -68,7 +68,13 @@ def _gather(m: Machine, head: Head, x: Array, indices: Array) -> Array:
 def _scatter(m: Machine, head: Head, *operands: Array) -> list[Array]:
     count, numbers = len(operands) // 2, as_gather(head.attrs["scatter_dimension_numbers"])
     targets, updates = operands[:count], operands[count + 1 :]
-    sizes = scattered_sizes(numbers, targets[0].rank, updates[0].shape)
-    positions = _positions(numbers, sizes, targets[0].shape, _index(m, operands[count]), False)
-    m.undefined(any(each.shape != positions.shape for each in updates), "the operands' shapes disagree")
+    require_one_shape(m, targets)
+    shape, indices = targets[0].shape, operands[count]
+    sizes = scattered_sizes(numbers, len(shape), updates[0].shape)
+    # Unlike a gather, a scatter may index an empty dimension: all its updates are then dropped.
+    room = [1 if not size and each in numbers.collapsed_slice_dims else size for each, size in enumerate(shape)]
+    with fitting(m):
+        written = gathered_shape(numbers, sizes, tuple(room), indices.shape)
+    m.undefined(any(each.shape != written for each in updates), "the operands' shapes disagree")
+    positions = _positions(numbers, sizes, shape, _index(m, indices), False)
     return combine_at(m, m.regions[0], targets, positions, updates)

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from congrue.engine.dialects.stablehlo.common import dilated, inverse
-from congrue.engine.dialects.stablehlo.meanings.registry import MEANINGS, means, type_of
+from congrue.engine.dialects.stablehlo.meanings.registry import MEANINGS, bounds, fitting, inferred, means, type_of
 from congrue.engine.heads import Head, make_head
+from congrue.engine.ir.attributes import freeze
 from congrue.engine.ir.types import I1, I32
 from congrue.engine.ops import lookup
 from congrue.engine.semantics import CannotRun
@@ -19,16 +21,22 @@ from congrue.engine.semantics.interpreter import Machine
 LARGEST_DYNAMIC = 1 << 24  # elements in a result whose shape is data
 
 
-def _shape(head: Head) -> tuple[int, ...]:
-    if not head.type.is_static:
-        raise CannotRun(f"{head.op.name} to a bounded shape has no meaning")
-    return head.type.shape
+def _shape(head: Head, sizes: Sequence[int | None] = ()) -> tuple[int, ...]:
+    """The result's shape, with `sizes` for the dimensions that its type leaves open."""
+    shape = tuple([found if size is None else size for size, found in zip_longest(head.type.shape, sizes)])
+    if None in shape or not head.type.is_ranked:
+        raise CannotRun(f"nothing gives {head.op.name} the sizes of {head.type}")
+    return shape  # type: ignore[return-value]
 
 
 @means("reshape")
 def _reshape(m: Machine, head: Head, x: Array) -> Array:
-    m.undefined(x.size != np.prod(_shape(head)), "a reshape that does not fit")
-    return x.reshape(head.type.shape)
+    """One dimension of the result may be bounded: it takes the elements that are left."""
+    declared = head.type.shape
+    known = math.prod(size for size in declared if size is not None)
+    shape = _shape(head, [x.size // known] * len(declared) if known and declared.count(None) == 1 else ())
+    m.undefined(x.size != math.prod(shape), "a reshape that does not fit")
+    return x.reshape(shape)
 
 
 @means("transpose")
@@ -38,8 +46,10 @@ def _transpose(m: Machine, head: Head, x: Array) -> Array:
 
 @means("broadcast_in_dim")
 def _broadcast_in_dim(m: Machine, head: Head, x: Array) -> Array:
-    dimensions, shape = head.attrs["broadcast_dimensions"], _shape(head)
+    dimensions = head.attrs["broadcast_dimensions"]
+    m.undefined(len(dimensions) != x.rank, "a broadcast that does not fit")
     sizes = dict(zip(dimensions, x.shape))
+    shape = _shape(head, [sizes.get(each) for each in range(len(head.type.shape))])
     m.undefined(any(size not in (1, shape[each]) for each, size in sizes.items()), "a broadcast that does not fit")
     return (
         x.transpose(inverse(dimensions)).reshape([sizes.get(each, 1) for each in range(len(shape))]).broadcast_to(shape)
@@ -102,12 +112,10 @@ def _like_static(name: str, twin: str, *lists: str) -> None:
         assert static is not None
         data, given = operands[:-count], [m.concrete(each) for each in operands[-count:]]
         attrs: dict[str, Any] = {key: value for key, value in head.attrs.items() if key in static.attributes}
-        attrs.update(zip(lists, given))
-        try:
-            wanted = None if lists else head.type.element.with_shape(given[0])
+        attrs.update(zip(lists, map(freeze, given)))
+        with fitting(m):
+            wanted = inferred(static, attrs, data, head.type) if lists else head.type.element.with_shape(given[0])
             known = make_head(static, attrs, [type_of(each) for each in data], wanted)
-        except ValueError as error:
-            m.undefined(True, f"the sizes do not fit: {error}")
         if math.prod(size or 1 for size in known.type.shape) > LARGEST_DYNAMIC:
             m.give_up()
         if twin == "broadcast_in_dim":
@@ -135,7 +143,12 @@ def _get_dimension_size(m: Machine, head: Head, x: Array) -> Array:
 
 
 @means("set_dimension_size")
-def _set_dimension_size(m: Machine, head: Head, x: Array, size: Array) -> Array:
-    dimension, wanted = head.attrs["dimension"], m.concrete(size)
-    m.undefined(not 0 <= wanted <= x.shape[dimension], "the size exceeds the operand's")
+def _set_dimension_size(m: Machine, head: Head, x: Array, given: Array) -> Array:
+    dimension, wanted = head.attrs["dimension"], m.concrete(given)
+    size = x.shape[dimension]
+    most = bounds(head.operand_types[0])[dimension] if head.operand_types[0].is_ranked else None
+    m.undefined(not 0 <= wanted <= (size if most is None else most), "the size exceeds the operand's")
+    if wanted > size:  # What lay past the size, within the bound, is not specified.
+        grown = (*x.shape[:dimension], wanted - size, *x.shape[dimension + 1 :])
+        return concatenate([x, Array.poisoned(x.element, grown)], dimension)
     return x[(*[slice(None)] * dimension, slice(wanted))]

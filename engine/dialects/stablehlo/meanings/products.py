@@ -10,7 +10,7 @@ from congrue.engine.dialects.stablehlo.common import filled, inverse, others, pi
 from congrue.engine.dialects.stablehlo.contractions import dot_lists, window_steps
 from congrue.engine.dialects.stablehlo.meanings.elements import add, convert, multiply
 from congrue.engine.dialects.stablehlo.meanings.reductions import grouped, windows_of
-from congrue.engine.dialects.stablehlo.meanings.registry import means
+from congrue.engine.dialects.stablehlo.meanings.registry import inferred, means
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics import CannotRun, numeric
@@ -136,7 +136,7 @@ def _triangular_solve(m: Machine, head: Head, matrix: Array, given: Array) -> Ar
 def _fft(m: Machine, head: Head, x: Array) -> Array:
     lengths, transform = head.attrs["fft_length"], getattr(np.fft, f"{head.attrs['fft_type'].lower()}n")
     if not x.size:
-        return Array.full(head.type.element, [size or 0 for size in head.type.shape], 0)
+        return Array.full(head.type.element, inferred(head.op, head.attrs, [x], head.type).shape, 0)
     return _in_doubles(m, head, lambda data: transform(data, lengths, range(-len(lengths), 0)), x)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from congrue.engine.dialects.stablehlo.common import dilated, others, pick, window_count
 from congrue.engine.dialects.stablehlo.meanings.elements import convert, total_order
 from congrue.engine.dialects.stablehlo.meanings.layout import pad
-from congrue.engine.dialects.stablehlo.meanings.registry import means
+from congrue.engine.dialects.stablehlo.meanings.registry import means, require_one_shape
 from congrue.engine.dialects.stablehlo.reductions import windows
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Region
@@ -38,7 +38,6 @@ def _promoted(region: Region, values: Sequence[Array]) -> list[Array]:
 def reduce_last(m: Machine, region: Region, inputs: Sequence[Array], initial: Sequence[Array]) -> list[Array]:
     """From left to right wherever the order can show and that is affordable."""
     inputs, initial = _promoted(region, inputs), _promoted(region, initial)
-    m.undefined(len({each.shape for each in inputs}) > 1, "the operands' shapes disagree")
     (*kept, count), combiner = inputs[0].shape, _combiner(region)
     totals = [each.broadcast_to(kept) for each in initial]
     if combiner and MONOIDS[combiner].is_exact(inputs[0].element):
@@ -65,6 +64,7 @@ def grouped(x: Array, *groups: Sequence[int]) -> Array:
 @means("reduce")
 def _reduce(m: Machine, head: Head, *operands: Array) -> list[Array]:
     count, reduced = len(operands) // 2, sorted(head.attrs["dimensions"])
+    require_one_shape(m, operands[:count])
     kept = [[each] for each in others(operands[0].rank, reduced)]
     return reduce_last(m, m.regions[0], [grouped(x, *kept, reduced) for x in operands[:count]], operands[count:])
 
@@ -83,6 +83,7 @@ def windows_of(x: Array, filler: Array, steps: Sequence[tuple[int, int, tuple[in
 @means("reduce_window")
 def _reduce_window(m: Machine, head: Head, *operands: Array) -> list[Array]:
     count, steps = len(operands) // 2, windows(head.attrs, operands[0].rank)
+    require_one_shape(m, operands[:count])
     inputs = [windows_of(x, filler, steps) for x, filler in zip(operands[:count], operands[count:])]
     return reduce_last(m, m.regions[0], inputs, operands[count:])
 
@@ -151,7 +152,7 @@ def _sort_last(parts: Sequence[Array], before: Before) -> list[Array]:
 
 @means("sort")
 def _sort(m: Machine, head: Head, *operands: Array) -> list[Array]:
-    m.undefined(len({each.shape for each in operands}) > 1, "the operands' shapes disagree")
+    require_one_shape(m, operands)
     axis, region = head.attrs["dimension"] % operands[0].rank + 1, m.regions[0]
 
     def swapped(x: Array) -> Array:
@@ -173,5 +174,5 @@ means("chlo.top_k")(lambda m, head, x: top_k(m, x, head.attrs["k"]))
 
 @means("map")
 def _map(m: Machine, head: Head, *operands: Array) -> list[Array]:
-    m.undefined(len({each.shape for each in operands}) > 1, "the operands' shapes disagree")
+    require_one_shape(m, operands)
     return m.map(m.regions[0], operands)

@@ -1,11 +1,14 @@
 """The table of meanings, and the undefined behaviour that all of them share."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from congrue.engine.heads import Head
+from congrue.engine.ir.text import split
 from congrue.engine.ir.types import Type
-from congrue.engine.ops import Effect, IllTyped
+from congrue.engine.ops import Attrs, Effect, OpDef
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.interpreter import Machine
@@ -35,22 +38,51 @@ def run(m: Machine, head: Head, *operands: Datum) -> Datum:
     # What `--allow nnan` or `ninf` poisons flows on, so that moving an op past a reshape adds no undefined behaviour.
     if op.effect.floats and m.settings.allow.isdisjoint(("nnan", "ninf")):
         operands = tuple([m.defined(each) if type(each) is Array else each for each in operands])
-    dynamic = not all(each.is_static for each in head.operand_types)
-    if dynamic and op.effect is Effect.PURE:
-        _require_agreement(m, head, operands)
-    result = MEANINGS[op.name](m, head, *operands)
-    if (dynamic or op.effect is Effect.TRAPS) and type(result) is Array:
-        fits = all(wanted in (None, size) for wanted, size in zip(head.type.shape, result.shape))
-        m.undefined(not fits, "the result does not have the shape of its type")
-    return result
+    if op.effect is not Effect.TRAPS and all(each.is_static for each in head.operand_types) and head.type.is_static:
+        return MEANINGS[op.name](m, head, *operands)
+    if op.effect is Effect.PURE and not op.payloads and not op.explicit_type:
+        with fitting(m):
+            inferred(op, head.attrs, operands, head.type)
+    made = MEANINGS[op.name](m, head, *operands)
+    for result, declared in zip(made if type(made) is list else [made], head.types):
+        if type(result) is Array:
+            m.undefined(not _has_type(result, declared), "the result does not have the shape of its type")
+    return made
 
 
-def _require_agreement(m: Machine, head: Head, operands: Sequence[Datum]) -> None:
-    """Dynamic shapes must be ones that the verifier would accept, were they static."""
-    op = head.op
-    if op.payloads or op.explicit_type or head.type.encoding or any(type(each) is not Array for each in operands):
-        return
+def bounds(type: Type) -> tuple[int | None, ...]:
+    """The most elements that each dimension may have; None where there is no limit."""
+    found = re.fullmatch(r"#(?:stablehlo|mhlo)\.(?:bounds<|type_extensions<bounds = \[)(.*?)\]?>", type.encoding)
+    limits = [int(each) if each.isdigit() else None for each in split(found[1])] if found else [None] * len(type.shape)
+    return tuple([limit if size is None else size for size, limit in zip(type.shape, limits)])
+
+
+def _has_type(x: Array, type: Type) -> bool:
+    if type.kind != "tensor" or not type.is_ranked:
+        return True
+    return x.rank == type.rank and all(
+        wanted in (None, size) and (most is None or size <= most)
+        for size, wanted, most in zip(x.shape, type.shape, bounds(type))
+    )
+
+
+@contextmanager
+def fitting(m: Machine) -> Iterator[None]:
+    """Sizes found at run time must be ones that the verifier would accept, were they static."""
     try:
-        op.infer(head.attrs, [type_of(each) for each in operands], head.type)
-    except IllTyped as error:
+        yield
+    except ValueError as error:
         m.undefined(True, f"the operands' shapes disagree: {error}")
+
+
+def inferred(op: OpDef, attrs: Attrs, operands: Sequence[Datum], declared: Type) -> Type:
+    """The static type of the result on these operands. Only its element is taken from the declared one."""
+    if any(type(each) is not Array for each in operands) or declared.kind == "tuple":
+        return declared
+    return op.infer(
+        attrs, [type_of(each) for each in operands], declared.element.with_shape(()) if declared.is_shaped else None
+    )
+
+
+def require_one_shape(m: Machine, operands: Sequence[Array]) -> None:
+    m.undefined(len({each.shape for each in operands}) > 1, "the operands' shapes disagree")
