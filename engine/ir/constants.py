@@ -231,13 +231,17 @@ def _decode(type: Type, literal: str) -> Constant:
         data, size = bytes.fromhex(content[3:-1]), type.size or 0
         if element.width == 1:  # booleans are packed eight to a byte before MLIR 23
             packed = len(data) == (size + 7) // 8 != size
-            bits = [data[i // 8] >> i % 8 & 1 for i in range(size)] if packed else [byte & 1 for byte in data]
+            bits = [data[i // 8] >> i % 8 & 1 for i in range(size)] if packed else map(bool, data)
             data = bytes(bits)
+        elif element.width % 8 and element.kind != "index":  # MLIR ignores the bits that fill up the last byte
+            step = _bytes_per_element(element)
+            data = b"".join((bits % 2**element.width).to_bytes(step, "little") for bits in _unpack(data, step))
         return _from_bytes(type, data)
     part = element.members[0] if element.kind == "complex" else element
     step = _bytes_per_element(part)
     words = _ELEMENT.findall(content)
-    return _from_bytes(type, b"".join(_read_element(part, word).to_bytes(step, "little") for word in words))
+    data_of = {word: _read_element(part, word).to_bytes(step, "little") for word in set(words)}
+    return _from_bytes(type, b"".join([data_of[word] for word in words]))
 
 
 def _decode_sparse(type: Type, parts: list[str]) -> Constant:
