@@ -3,7 +3,6 @@
 Because every new node passes through Python, the limits hold to the node, and each firing is known.
 """
 
-import resource
 import sys
 import time
 from collections import Counter, deque
@@ -35,6 +34,10 @@ SECONDS_BETWEEN_MEMORY_CHECKS = 0.002
 
 
 def _peak_megabytes() -> float:
+    try:
+        import resource
+    except ImportError:  # on Windows, where the limit on nodes alone bounds memory
+        return 0.0
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 

@@ -146,5 +146,8 @@ def _clean_up(processes: list["subprocess.Popen[bytes]"], folder: Path) -> None:
     for process in processes:
         if process.returncode is None:
             with suppress(ProcessLookupError), process:
-                os.killpg(process.pid, signal.SIGKILL)
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
     shutil.rmtree(folder, ignore_errors=True)

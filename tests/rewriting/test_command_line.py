@@ -77,3 +77,17 @@ for module in pkgutil.walk_packages(congrue.engine.__path__, "congrue.engine."):
 print(*{name.split(".")[1] for name in sys.modules if name.startswith("congrue.")} - {"rules"})
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split() == ["engine"]
+
+
+def test_nothing_needs_the_modules_that_windows_lacks():
+    script = f"""
+import importlib, pkgutil, sys
+sys.modules.update(dict.fromkeys(["resource", "fcntl", "pwd", "grp", "termios"]))
+import congrue.engine
+for module in pkgutil.walk_packages(congrue.engine.__path__, "congrue.engine."):
+    importlib.import_module(module.name)
+result = congrue.optimize({PROGRAM!r})
+print(result.after.ops, congrue.optimize({integer_dag(30)!r}).report.iterations > 0)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stderr, done.stdout) == ("", "0 True\n")
