@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from congrue.engine.ir.nodes import Module, Op
-from congrue.mlir import dictionaries, edits, gpu, grids, hiding, mhlo
+from congrue.mlir import booleans, dictionaries, edits, gpu, grids, hiding, mhlo
 from congrue.mlir.converter import Converter
 from congrue.mlir.document import Spelling
 from congrue.mlir.edits import Edit, Edited
@@ -28,13 +28,15 @@ def detect(text: str) -> Spelling:
 
 
 def for_parser(text: str) -> Edited:
-    """Generic text, with the attributes and types of `mhlo` as StableHLO's."""
-    return Edited(text, mhlo.renaming(text, "mhlo", "stablehlo", ops=False) if mhlo.has_ops(text, "mhlo") else [])
+    """Generic text, with the attributes and types of `mhlo` as StableHLO's, and booleans in lists."""
+    changes = mhlo.renaming(text, "mhlo", "stablehlo", ops=False) if mhlo.has_ops(text, "mhlo") else []
+    return Edited(text, [*changes, *booleans.as_lists(text)])
 
 
 def for_converter(text: str, file: str, converter: Converter, spelling: Spelling) -> Edited:
     """The user's text as `converter` can read it."""
     changes: list[Edit] = gpu.respelling(text, converter)
+    changes += booleans.as_lists(text, has_converter=True)
     dialects = [each for each in _DIALECTS if each + "." in text and _is_hidden(each, converter, spelling)]
     changes += dictionaries.hide(text, spelling.in_dictionary)
     if dialects or spelling.older_syntax:
@@ -90,6 +92,7 @@ def after_printer(text: str, spelling: Spelling, converter: Converter | None) ->
 def after_converter(text: str, spelling: Spelling) -> str:
     text = hiding.reveal(text, spelling)
     changes = gpu.respelling(text, spelling.dotted_gpu_enums)
+    changes += booleans.as_lists(text)
     if spelling.mhlo:
         changes += mhlo.renaming(text, "stablehlo", "mhlo", ops=True)
     if spelling.in_dictionary:
