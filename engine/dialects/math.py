@@ -13,7 +13,7 @@ from congrue.engine.dialects.arith.floats import define_float, is_below_normal
 from congrue.engine.dialects.arith.integers import Meaning
 from congrue.engine.ir import types
 from congrue.engine.ir.types import F64, Type
-from congrue.engine.ops import FAST_MATH, Attrs, Sample, define, per_element, require
+from congrue.engine.ops import FAST_MATH, Attrs, Effect, Sample, define, per_element, require
 
 if TYPE_CHECKING:
     from random import Random
@@ -63,15 +63,20 @@ define_test(
 def _integer_power(machine: sem.Machine, head: Head, base: sem.Array, exponent: sem.Array) -> sem.Array:
     """A negative power is the truncated reciprocal, so it is a division."""
     base, exponent = base.signed(), exponent.signed()
+    # Poison may become any value.
+    divides = (exponent.frozen() < 0) | exponent.is_poison()
+    machine.undefined(divides & (base.frozen().eq(0) | base.is_poison()), "division by zero")
     power = sem.integer_power(base, exponent)
-    return sem.where(exponent < 0, sem.where(abs(base).eq(1), power, 0).poison_where(base.eq(0)), power)
+    return sem.where(exponent < 0, sem.where(abs(base).eq(1), power, 0), power)
 
 
 define_uniform("math.absi", 1, INTEGERS, meaning=lambda machine, head, x: abs(x.signed()))
 define_uniform("math.ctlz", 1, INTEGERS, meaning=lambda machine, head, x: sem.count_leading_zeros(x))
 define_uniform("math.cttz", 1, INTEGERS, meaning=lambda machine, head, x: sem.count_trailing_zeros(x))
 define_uniform("math.ctpop", 1, INTEGERS, meaning=lambda machine, head, x: sem.count_ones(x))
-define_uniform("math.ipowi", 2, INTEGERS, meaning=_integer_power, work=per_element(_TRANSCENDENTAL_FLOPS))
+define_uniform(
+    "math.ipowi", 2, INTEGERS, meaning=_integer_power, effect=Effect.TRAPS, work=per_element(_TRANSCENDENTAL_FLOPS)
+)
 
 
 def _power_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
