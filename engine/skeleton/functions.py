@@ -13,10 +13,12 @@ from congrue.engine.ir.nodes import Block, Op, Value, clone_region
 from congrue.engine.ir.text import STRING
 from congrue.engine.ops import lookup
 from congrue.engine.skeleton.context import Context
+from congrue.engine.skeleton.frames import Frame, frame_of
 
 SMALL = 32  # ops: such a function is inlined at any number of calls
 GROWTH, ALLOWANCE = 16, 2_000  # larger ones are, if the module then has at most GROWTH * size + ALLOWANCE ops
 DEEPEST = MAX_NESTING // 4  # no call is inlined inside more regions than this
+MOST_STACK = 1 << 14  # bytes: inlining grows no function's stack memory beyond this
 
 _REFERENCE = re.compile(rf"@({STRING}|[\w$.\-]+)")
 # Attributes of arguments and results that say nothing once the boundary is gone.
@@ -77,13 +79,13 @@ def inline_calls(module: Op, context: Context) -> set[str]:
     inlined: set[str] = set()
     if chosen:
         allow_recursion(MAX_NESTING)
-        bound = {op for op in chosen.values() if any(map(_needs_function_scope, op.walk()))}
+        frames = _Frames(functions, chosen.values())
         waiting, sources = dict(chosen), set(chosen.values())
         pending = [op for op in _members(module) if op not in sources]
         while pending:
             member = pending.pop()
             if member.name == "func.func":
-                _inline_into(member, chosen, bound, inlined, context)
+                _inline_into(member, chosen, frames, inlined, context)
             # A function that is still referred to stays, so its own calls matter too.
             pending += [waiting.pop(name) for name in _references([member, *member.walk()]) if name in waiting]
     return inlined
@@ -103,9 +105,38 @@ def _may_inline(function: Op, context: Context) -> bool:
     return portable and "func.func" not in names and _has_plain_interface(function, context)
 
 
-def _needs_function_scope(op: Op) -> bool:
-    """Stack memory is freed, and affine symbols are defined, at the top level of a function."""
-    return op.name == "memref.alloca" or op.name.startswith("affine.")
+class _Frames:
+    """The frame of each function, kept up to date as it takes in those of its callees."""
+
+    def __init__(self, functions: list[Op], callees: Iterable[Op]) -> None:
+        self._frames = {callee: frame_of(callee) for callee in callees}
+        self._never_recursive: set[Op] = set()
+        if any(map(any, self._frames.values())):
+            self._frames = {function: frame_of(function) for function in functions if any(function.regions)}
+            self._never_recursive = _never_recursive(functions)
+
+    def admit(self, caller: Op, block: Block, callee: Op) -> bool:
+        """Whether the callee's body may stand in this block of the caller. If so, it counts as part of the caller."""
+        added = self._frames[callee]
+        if not any(added):
+            return True
+        if block is not caller.regions[0][0]:
+            return False
+        own = self._frames[caller]
+        # A call gives its stack memory back when it returns. Inlined, it adds up with that of every other call.
+        if added.stack and (own.stack + added.stack > MOST_STACK or caller not in self._never_recursive):
+            return False
+        self._frames[caller] = Frame(own.stack + added.stack, own.has_affine or added.has_affine)
+        return True
+
+
+def _never_recursive(functions: list[Op]) -> set[Op]:
+    named = {(function.get("sym_name") or "")[1:-1]: function for function in functions}
+    calls = {op: [named[name] for name in _references(op.walk()) if name in named] for op in functions}
+    for function in functions:
+        if any(op.name == "func.call_indirect" for op in function.walk()):
+            calls[function].append(function)
+    return set(_callees_first(functions, calls))
 
 
 def _callee(op: Op, context: Context) -> str:
@@ -123,7 +154,10 @@ def _choose(module: Op, functions: list[Op], candidates: dict[str, Op], context:
         calls[function] = [candidates[name] for name in callees if name in candidates]
         own[function] = max(len(ops) - 1, 0)
     limit = GROWTH * sum(own.values()) + ALLOWANCE
-    sizes = _inlined_sizes(candidates.values(), own, calls, limit + 1)
+    sizes: dict[Op, int] = {}  # a function that leads to recursion gets none, and so is never inlined
+    for function in _callees_first(candidates.values(), calls):
+        # Calls count too, or a tree of empty functions would look free to unfold.
+        sizes[function] = min(limit + 1, own[function] + sum(sizes[callee] for callee in calls[function]))
     total = sum(own[op] + sum(sizes.get(each, 1) - 1 for each in calls[op]) for op in functions if op not in sizes)
     uses = Counter(_references([module, *module.walk()]))
 
@@ -139,27 +173,23 @@ def _choose(module: Op, functions: list[Op], candidates: dict[str, Op], context:
     return {name: op for name, op in candidates.items() if uses[name] and op in sizes and pays(name, op)}
 
 
-def _inlined_sizes(candidates: Iterable[Op], own: dict[Op, int], calls: dict[Op, list[Op]], most: int) -> dict[Op, int]:
-    """Callees first. A function that leads to recursion gets no size, and so is never inlined."""
-    waiting = {function: len(calls[function]) for function in candidates}
+def _callees_first(functions: Iterable[Op], calls: dict[Op, list[Op]]) -> Iterator[Op]:
+    """Leaves out those that lead to recursion."""
+    waiting = {function: len(calls[function]) for function in functions}
     callers = defaultdict(list)
     for function in waiting:
         for callee in calls[function]:
             callers[callee].append(function)
-    sizes: dict[Op, int] = {}
     ready = [function for function, count in waiting.items() if not count]
     while ready:
-        function = ready.pop()
-        # Calls count too, or a tree of empty functions would look free to unfold.
-        sizes[function] = min(most, own[function] + sum(sizes[callee] for callee in calls[function]))
+        yield (function := ready.pop())
         for caller in callers[function]:
             waiting[caller] -= 1
             if not waiting[caller]:
                 ready.append(caller)
-    return sizes
 
 
-def _inline_into(function: Op, chosen: dict[str, Op], bound: set[Op], inlined: set[str], context: Context) -> None:
+def _inline_into(function: Op, chosen: dict[str, Op], frames: _Frames, inlined: set[str], context: Context) -> None:
     blocks = [(block, 1) for block in function.regions[0]]
     while blocks:
         block, depth = blocks.pop()
@@ -168,7 +198,7 @@ def _inline_into(function: Op, chosen: dict[str, Op], bound: set[Op], inlined: s
             op = pending.pop()
             name = _callee(op, context)
             callee = chosen.get(name) if depth <= DEEPEST else None
-            if callee is None or (callee in bound and block is not function.regions[0][0]) or not _fits(op, callee):
+            if callee is None or not _fits(op, callee) or not frames.admit(function, block, callee):
                 block.ops.append(op)
                 # A nested symbol table has functions of its own.
                 if op.regions and op.name != "builtin.module" and op.get("sym_name") is None:
