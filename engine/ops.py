@@ -118,6 +118,8 @@ class OpDef:
     flags: Sequence[str] = ()
     payloads: Sequence[Payload] = ()  # one per region, if the op floats
     effect: Effect = Effect.PURE
+    # For a pure op, whether its attributes let it have undefined behaviour after all, so that it is not speculated.
+    may_trap: Callable[["Head"], bool] | None = None
     commutative: bool = False
     # Names for `for op in …`. An op in "elementwise" has operands and results of one shape, and works per element.
     classes: Sequence[str] = ()

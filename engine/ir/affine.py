@@ -117,6 +117,14 @@ class Expr:
                 found.add(atom.position)
         return frozenset(found)
 
+    def divisors(self) -> list["Expr"]:
+        """The right side of each `floordiv`, `ceildiv` and `mod` in it."""
+        found = []
+        for atom, _ in self.terms:
+            if isinstance(atom, Nonlinear):
+                found += atom.left.divisors() + atom.right.divisors() + [atom.right] * (atom.operator != "*")
+        return found
+
     def evaluate(
         self,
         dims: Sequence[Any],

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from congrue.engine.heads import Decoder
+from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.attributes import array, read_plain
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ops import Effect, lookup
@@ -22,6 +22,15 @@ def concerns_skeleton(name: str) -> bool:
         return name != "memref.global"
     entry = lookup(name)
     return entry is not None and entry.effect in (Effect.READS, Effect.NESTED)
+
+
+def _may_trap(head: Head) -> bool:
+    """Of a pure op. Dynamic shapes may disagree, and an assertion before the op may be there to rule that out."""
+    if head.op.may_trap and head.op.may_trap(head):
+        return True
+    if head.type.kind not in ("tensor", "results"):
+        return False
+    return any(each.kind == "tensor" and not each.is_static for each in (*head.operand_types, *head.types))
 
 
 def integers(op: Op, name: str) -> tuple[int, ...]:
@@ -104,7 +113,7 @@ class Context:
         for each in head.operand_types:
             if each.kind == "memref" and not op.name.startswith(_READ_ONLY_DIALECTS):
                 return Effect.WRITES
-        return effect
+        return Effect.TRAPS if effect is Effect.PURE and _may_trap(head) else effect
 
     def producer(self, value: Value, *names: str) -> Op | None:
         """The op that defines a value, if it is a plain one of these."""

@@ -124,4 +124,4 @@ def test_affine_division_rounds_as_named(x):
     for text, expected in (("floordiv", x // 4), ("ceildiv", -(-x // 4)), ("mod", x % 4)):
         body = f"%r = affine.min affine_map<(d0)[s0] -> (d0 {text} s0, 100)>(%a)[%b]"
         assert run(body, "index", *indices(x, 4)) == expected
-    assert run(body, "index", *indices(x, 0)) is None
+    assert run(body, "index", *indices(x, 0)) == UB

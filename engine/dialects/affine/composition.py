@@ -38,6 +38,11 @@ def _is_affine(value: Expr) -> bool:
     return True
 
 
+def _lowers(value: Expr) -> bool:
+    """MLIR refuses to lower a division by a number that is not positive, even where it never runs."""
+    return all(each.constant is None or each.constant > 0 for each in value.divisors())
+
+
 def composed(
     map: AffineMap, operands: Sequence[Operand], definition: Callable[[Operand], Definition[Operand]]
 ) -> tuple[AffineMap, tuple[Operand, ...]] | None:
@@ -70,5 +75,5 @@ def composed(
     ]
     made = AffineMap(len(found["d"]), results, len(found["s"])).substitute(renamed, len(used["d"]), len(used["s"]))
     args = tuple(found[kind][place] for kind in found for place in used[kind])
-    is_usable = len(repr(made)) <= _LONGEST_MAP and all(_is_affine(result) for result in made.results)
+    is_usable = len(repr(made)) <= _LONGEST_MAP and all(_is_affine(each) and _lowers(each) for each in made.results)
     return (made, args) if is_usable and args != tuple(operands) else None

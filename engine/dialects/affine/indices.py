@@ -1,11 +1,10 @@
 """The ops of the `affine` dialect that compute an index. Their arithmetic is signed, and wraps.
 
-MLIR speculates them, so a divisor that is not positive gives poison, not undefined behaviour.
+A divisor must be positive. They are lowered to the machine's division, so any other is undefined behaviour.
 """
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_opaque
 from congrue.engine.heads import Head
-from congrue.engine.ir.affine import MAP, AffineMap, Expr, dim, expression, symbol
+from congrue.engine.ir.affine import MAP, OPERATORS, AffineMap, Expr, dim, expression, symbol
 from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.ops import Attrs, Sample, Work, define, require
 
@@ -53,25 +52,32 @@ def _work(head: Head) -> Work:
     return Work(flops=len(head.attrs["map"].results))
 
 
+def _may_trap(head: Head) -> bool:
+    return any((divisor.constant or 0) <= 0 for result in head.attrs["map"].results for divisor in result.divisors())
+
+
 def _floor_divide(a: sem.Array, b: sem.Array) -> sem.Array:
-    return sem.where(a % b < 0, a / b - 1, a / b).poison_where(b <= 0)
+    return sem.where(a % b < 0, a / b - 1, a / b)
 
 
-_ARITHMETIC: dict[str, Callable[[sem.Array, sem.Array], sem.Array]] = {
-    "+": operator.add,
-    "*": operator.mul,
+_DIVISIONS: dict[str, Callable[[sem.Array, sem.Array], sem.Array]] = {
     "floordiv": _floor_divide,
-    "ceildiv": lambda a, b: sem.where(a % b > 0, a / b + 1, a / b).poison_where(b <= 0),
+    "ceildiv": lambda a, b: sem.where(a % b > 0, a / b + 1, a / b),
     "mod": lambda a, b: a - _floor_divide(a, b) * b,
 }
 
 
-def results_of(map: AffineMap, operands: Sequence[sem.Array]) -> list[sem.Array]:
-    return map.evaluate(operands, _ARITHMETIC, partial(sem.Array.of, INDEX))
+def results_of(m: sem.Machine, map: AffineMap, operands: Sequence[sem.Array]) -> list[sem.Array]:
+    def divide(name: str, a: sem.Array, b: sem.Array) -> sem.Array:
+        m.undefined((b := m.defined(b, "a divisor")) <= 0, "an affine divisor is not positive")
+        return _DIVISIONS[name](a, b)
+
+    arithmetic = {**OPERATORS, **{name: partial(divide, name) for name in _DIVISIONS}}
+    return map.evaluate(operands, arithmetic, partial(sem.Array.of, INDEX))
 
 
 def _meaning(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
-    results = results_of(head.attrs["map"], operands)
+    results = results_of(m, head.attrs["map"], operands)
     return reduce(sem.minimum if head.op.name == "affine.min" else sem.maximum, results)
 
 
@@ -85,6 +91,7 @@ for _name, _rule, _sampler in (
         variadic=True,
         attributes={"map": MAP},
         takes=frozenset({"index"}),
+        may_trap=_may_trap,
         infer=_rule,
         constant_type=lambda *_: INDEX,
         work=_work,

@@ -43,8 +43,8 @@ def _read_set(text: str) -> Constraints:
 
 def _for(m: sem.Machine, head: Head, *operands: Any) -> list[Any]:
     (region,), (below, above, _) = m.regions, head.attrs["operandSegmentSizes"]
-    lower = reduce(sem.maximum, results_of(head.attrs["lowerBoundMap"], operands[:below]))
-    upper = reduce(sem.minimum, results_of(head.attrs["upperBoundMap"], operands[below : below + above]))
+    lower = reduce(sem.maximum, results_of(m, head.attrs["lowerBoundMap"], operands[:below]))
+    upper = reduce(sem.minimum, results_of(m, head.attrs["upperBoundMap"], operands[below : below + above]))
     span = (lower, upper, sem.Array.of(INDEX, head.attrs["step"]))
     initial = list(operands[below + above :])
     return iterate(m, [span], lambda indices, carried: m.call(region, indices + carried), initial)
@@ -52,17 +52,17 @@ def _for(m: sem.Machine, head: Head, *operands: Any) -> list[Any]:
 
 def _if(m: sem.Machine, head: Head, *operands: sem.Array) -> list[Any]:
     condition, holds = head.attrs["condition"], sem.Array.of(I1, 1)
-    for value, is_equality in zip(results_of(condition.map, operands), condition.equalities):
+    for value, is_equality in zip(results_of(m, condition.map, operands), condition.equalities):
         holds = holds & (value.eq(0) if is_equality else value >= 0)
     return m.branch(holds, *(partial(m.call, region) if region else list for region in m.regions))
 
 
 def _load(m: sem.Machine, head: Head, buffer: sem.Buffer, *operands: sem.Array) -> sem.Array:
-    return m.load(buffer, results_of(head.attrs["map"], operands))
+    return m.load(buffer, results_of(m, head.attrs["map"], operands))
 
 
 def _store(m: sem.Machine, head: Head, value: sem.Array, buffer: sem.Buffer, *operands: sem.Array) -> None:
-    m.store(buffer, value, results_of(head.attrs["map"], operands))
+    m.store(buffer, value, results_of(m, head.attrs["map"], operands))
 
 
 _BOUNDS = {"lowerBoundMap": MAP, "upperBoundMap": MAP, "step": integer("index"), "operandSegmentSizes": array("i32")}
