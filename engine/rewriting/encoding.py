@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from congrue.engine.heads import Decoder, Head
+from congrue.engine.ir.affine_scopes import anchors
 from congrue.engine.ir.dominance import dominator_tree
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ops import lookup
@@ -40,6 +41,7 @@ class Encoder:
         self.input_costs.append(0)
         self._terms, self._regions = {}, regions
         self._uses: Counter[Value] | None = None
+        self._anchors = anchors(Op("", regions=regions))
         for region in regions:
             self._region(region, None, 1, decoder)
 
@@ -96,7 +98,7 @@ class Encoder:
                     head = heads[spelled] = head if head and floats(head) and not head.op.payloads else None
             elif results and not any(result in terms for result in results):
                 head, operands = float_op(op, decoder, self._constant) or (None, ())
-            if head is None or op.successors:
+            if head is None or op.successors or op in self._anchors:
                 self._keep(op, scope, decoder)
                 continue
             try:

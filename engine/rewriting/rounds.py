@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from congrue.engine import skeleton
 from congrue.engine.communication.channels import kept_apart
 from congrue.engine.heads import Decoder
+from congrue.engine.ir.affine_scopes import respell_symbols
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.printer import print_op
 from congrue.engine.ir.types import index_width
@@ -38,6 +39,7 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
                 with _recorded(module, run) as fired:
                     transforms.apply_pass(name, module, run, fired)
                 transforms.apply_rules([rule for rule in rules if rule.transform == name], list(_units(module)), run)
+        respell_symbols(module)
     return run.report
 
 

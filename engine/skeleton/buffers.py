@@ -27,6 +27,8 @@ def _skip_casts(walk: Walk, op: Op) -> bool:
         if source.type.is_ranked and all(size is None or size == known for known, size in sizes):
             if op.name == "memref.copy" and not _sizes_agree(source, operands[1 - position]):
                 continue
+            if op.name == "memref.dim" and not source.type.shape:  # the verifier refuses that
+                continue
             operands[position] = source
             op.operands = operands
             walk.context.fire("buffer_fold")

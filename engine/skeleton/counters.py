@@ -16,7 +16,7 @@ _ORDERS = {"LT": operator.lt, "LE": operator.le, "GT": operator.gt, "GE": operat
 def _unwrapped(value: Value, *numbers: int) -> Ends | None:
     """The ends of these numbers, if the value is a signed scalar that holds them all."""
     type = value.type
-    is_signed = type.is_integer and not (type.shape or type.is_unsigned or type.is_bool)
+    is_signed = type.is_integer and type.rank == 0 and not (type.is_unsigned or type.is_bool)
     fits = is_signed and all(-(1 << type.width - 1) <= each < 1 << type.width - 1 for each in numbers)
     return (min(numbers), max(numbers)) if fits else None
 

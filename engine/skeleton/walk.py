@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from congrue.engine.heads import build_op, constant_head
+from congrue.engine.ir.affine_scopes import anchors
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type
@@ -48,6 +49,7 @@ class Walk:
         names = {op.name for block in unit.blocks() for op in block.ops}
         # Whether an index is a valid affine symbol depends on where it is defined.
         self.has_affine = any(name.startswith("affine.") for name in names)
+        self._anchors = {op for op in anchors(unit) if op.regions} if self.has_affine else set()
         self._has_execute_region = "scf.execute_region" in names
         self._constants = {name for name in names if (entry := lookup(name)) and entry.is_constant}
         self.facts: dict[Block, Facts] = {}  # what holds in a block that is yet to be visited
@@ -118,13 +120,14 @@ class Walk:
         if op.name in self._constants and context.is_plain(op):
             self._place_constant(op)
             return
-        rewrites = self.before.get(op.name, ())
+        is_anchor = op in self._anchors
+        rewrites = () if is_anchor else self.before.get(op.name, ())
         if rewrites and context.is_plain(op) and any(rewrite(self, op) for rewrite in rewrites):
             return
         effect = context.effect(op)
         if op.regions:
             self._visit_regions(op)
-            if effect is Effect.NESTED and context.is_plain(op):
+            if effect is Effect.NESTED and context.is_plain(op) and not is_anchor:
                 slots.forward(slots.slots_of(op), context, self.is_outside)
                 if any(rewrite(self, op) for rewrite in self.after.get(op.name, ())):
                     return
