@@ -1,5 +1,6 @@
 """`congrue.check`: does one program refine another?"""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 
@@ -21,6 +22,7 @@ def check(
     index_width: int | None = None,
     both_ways: bool = False,
     seed: int = 0,
+    effort: float = 1,
     time_limit: float = TIME_LIMIT,
     function: str | None = None,
     replay: str | None = None,
@@ -33,7 +35,8 @@ def check(
 ) -> Verdict:
     """Judge two programs, given as text. The verdict is true if the target refines the source.
 
-    `time_limit` is in seconds, for each function. `replay` runs one input only: a counterexample's `text`.
+    `effort` scales the work. A function that takes over `time_limit` seconds is not judged. `replay` runs one input
+    only: a counterexample's `text`.
     Bad input raises CongrueError.
     """
     texts = source, target
@@ -43,6 +46,8 @@ def check(
         raise CongrueError(f"error: the index is 32 or 64 bits wide, not {index_width}")
     if not time_limit > 0:
         raise CongrueError("error: the time limit must be positive")
+    if not 0 < effort < math.inf:
+        raise CongrueError("error: the effort must be positive")
     granted = permissions(allow, fast_math)
     readings = [mlir.Reading(text, file, mlir_opt, split_input_file) for text, file in zip(texts, files)]
     sources, targets = (reading.documents() for reading in readings)
@@ -58,6 +63,7 @@ def check(
                 allow=granted,
                 index_width=index_width,
                 seed=seed,
+                effort=effort,
                 time_limit=time_limit,
                 both_ways=both_ways,
                 function=function,

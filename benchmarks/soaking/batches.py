@@ -137,7 +137,7 @@ def _judge(pair: _Pair, random: Random, tally: Tally) -> str:
     for _ in range(1 if space.is_static and not space.splits else _LAYOUTS):
         inputs = space.draw(space.layout(random), 6 if pair.source.loops else LANES, random, random.randrange(8))
         try:
-            views = list(trial.run(pair.source, inputs, Watch(trial.deadline)))
+            views = list(trial.run(pair.source, inputs, Watch(trial.budget)))
             if not any(view.finished.any() for view in views):
                 continue
             if len(failing := trial.examine(inputs, views).failing()):

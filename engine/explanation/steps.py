@@ -66,7 +66,7 @@ class Step:
         before, after = (to_module(_substituted(term, inputs), list(inputs.values())) for term in self.terms)
         return before, after
 
-    def check(self, time_limit: float = 10) -> "Verdict":
+    def check(self, time_limit: float = 60) -> "Verdict":
         """Judge this step alone. A guard may have looked into the operands, so they come along as far as it takes."""
         from congrue.engine.verification import judge
 
@@ -74,7 +74,7 @@ class Step:
         width = self.options.index_width
         for depth in (0, 2, 6, 20, 200) if self.terms else (0,):
             if verdict := judge(
-                *self.programs(depth), allow=allow, index_width=width, time_limit=time_limit, prove=False
+                *self.programs(depth), allow=allow, index_width=width, effort=0.3, time_limit=time_limit, prove=False
             ):
                 break
         return verdict

@@ -1,7 +1,11 @@
 """The element primitives on Z3: the data is an object array of terms, Bool for `i1`, else bit-vectors or floats."""
 
+import math
 import operator
+import time
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -17,7 +21,21 @@ _FORMATS = {
     "f8E3M4": (3, 5),
 }  # fmt: skip
 _NEAREST = z3.RNE()
-_QUERY_MILLISECONDS = 1000
+_QUERY = 5000  # resources that take as long as setting up a query
+
+
+@dataclass
+class Allowance:
+    """What is left for all queries together."""
+
+    resources: float = 3_000_000  # in Z3's own count of its steps
+    deadline: float = math.inf
+    # Z3's search depends on what its context has held before, so the queries get a new one.
+    context: Any = field(default_factory=z3.Context)
+    counted: int = 0  # by that context
+
+
+ALLOWANCE: ContextVar[Allowance] = ContextVar("allowance")
 
 
 def sort(element: Type) -> Any:
@@ -88,17 +106,30 @@ def uninterpreted(name: str, element: Type, operands: Sequence[Any]) -> Any:
     return z3.Function(name, *(each.sort() for each in operands), sort(element))(*operands)
 
 
+def solve(*facts: Any) -> Any:
+    """A model of the facts, or None if there is none. Raises CannotRun when the allowance is spent."""
+    allowance = ALLOWANCE.get(None) or Allowance()
+    solver = z3.Solver(ctx=allowance.context)
+    milliseconds = 1000 * min(allowance.deadline - time.monotonic(), 1e6)
+    solver.set(rlimit=int(min(max(allowance.resources, 1), 2**32 - 1)), timeout=max(1, math.ceil(milliseconds) + 1))
+    solver.add(z3.simplify(z3.And(*facts).translate(allowance.context)))
+    answer = solver.check()
+    before, allowance.counted = allowance.counted, solver.statistics().get_key_value("rlimit count")
+    allowance.resources -= _QUERY + allowance.counted - before
+    if answer == z3.unknown:
+        if "keyboard" in solver.reason_unknown():  # Z3 takes Ctrl-C for itself while it works
+            raise KeyboardInterrupt
+        raise CannotRun("the question is too hard for Z3")
+    return solver.model().translate(z3.main_ctx()) if answer == z3.sat else None
+
+
 def solutions(facts: Sequence[Any], terms: Sequence[Any], most: int) -> list[Any]:
     """Models of the facts that differ in the terms, at most `most` of them."""
-    solver = z3.Solver()
-    solver.set(timeout=_QUERY_MILLISECONDS)
-    solver.add(*facts)
+    known = list(facts)
     models: list[Any] = []
-    while len(models) < most and (answer := solver.check()) != z3.unsat:
-        if answer != z3.sat:
-            raise CannotRun("Z3 could not settle the control flow in time")
-        models.append(solver.model())
-        solver.add(z3.Or([term != models[-1].eval(term, model_completion=True) for term in terms]))
+    while len(models) < most and (model := solve(*known)) is not None:
+        models.append(model)
+        known.append(z3.Or([term != model.eval(term, model_completion=True) for term in terms]))
     return models
 
 
@@ -114,7 +145,7 @@ def _rounding(function: Callable[..., Any], mode: Any = _NEAREST) -> Callable[..
 
 def _unordered(function: Callable[..., Any]) -> Callable[..., Any]:
     """One term for both orders of the operands: Z3 is slow to find that floats commute."""
-    return lambda a, b: function(_NEAREST, *sorted((a, b), key=lambda term: term.get_id()))
+    return lambda a, b: function(_NEAREST, *sorted((a, b), key=lambda term: term.hash()))
 
 
 _SIGNED: dict[str, Callable[..., Any]] = {

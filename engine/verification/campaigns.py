@@ -1,8 +1,7 @@
 """Judges one pair of functions at one index width: by every input, by drawn batches, and by Z3, in that order."""
 
-import time
+import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from random import Random
@@ -13,8 +12,8 @@ from congrue.engine.ir.constants import float_dtype
 from congrue.engine.ir.types import index_width
 from congrue.engine.semantics import CannotRun
 from congrue.engine.verification import proving
+from congrue.engine.verification.budget import OutOfTime, OutOfWork
 from congrue.engine.verification.exhibits import counterexample, read_inputs
-from congrue.engine.verification.freedoms import OutOfTime
 from congrue.engine.verification.inputs import Inputs, Layout, Space
 from congrue.engine.verification.plans import Plan
 from congrue.engine.verification.shrinking import shrink
@@ -32,9 +31,11 @@ class Effort:
     batches: int = 16  # ten times as many, of fewer lanes, where shapes vary
     attempts: int = 3000  # at layouts that turn out not to fit
     enumerated: int = 1 << 18  # the most inputs for trying every one
-    testing: float = 3.0  # seconds, after which no further batch starts
-    solving: float = 4.0
+    # These are in the units of `budget`.
+    testing: float = 3.0  # after which no further batch starts
+    solving: float = 3.0
     shrinking: float = 3.0
+    most: float = 30.0  # for all runs on numbers; a pair that needs more is not judged
 
 
 class _Refuted(Exception):
@@ -48,6 +49,7 @@ class Campaign:
         self.devices = trial.topology.devices
         self.is_vacuous = False
         self.tried = self.tested = self.unfinished = self.stalls = 0
+        self.stage = "testing"
         self.obstacle = ""  # the last thing that stopped a batch
 
     def run(self, plans: Iterator[Plan], replay: str | None = None) -> Verdict:
@@ -59,12 +61,21 @@ class Campaign:
             return Verdict(Status.UNJUDGED, str(error))
         with index_width(self.trial.index_width), np.errstate(all="ignore"):
             self.space = Space(self.trial.source, self.trial.target, self.devices, self.poison)
+            self.trial.budget.most = self.trial.budget.after(self.effort.most)
             try:
                 return self._decide(plans) if replay is None else self._replay(replay)
             except _Refuted as refuted:
                 return self._refutation(refuted.inputs, self.effort.shrinking if replay is None else 0)
             except (Unjudgeable, CannotRun) as error:
                 return Verdict(Status.UNJUDGED, str(error), inputs=self.tested)
+            except OutOfTime:
+                return self._cut_short("the time limit ran out")
+            except OutOfWork:
+                return self._cut_short("the programs take too much work, and were given up")
+
+    def _cut_short(self, cause: str) -> Verdict:
+        progress = f"no difference on {counted(self.tested, 'input')} so far" if self.tested else "no run had finished"
+        return Verdict(Status.UNJUDGED, f"{cause} while {self.stage}; {progress}", inputs=self.tested)
 
     def _replay(self, text: str) -> Verdict:
         self.trial.fuel = _MOST_FUEL
@@ -75,13 +86,12 @@ class Campaign:
         )
 
     def _decide(self, plans: Iterator[Plan]) -> Verdict:
-        with suppress(OutOfTime):
-            if self._try_every_input():
-                return Verdict(Status.PROVED, EVERY_INPUT, inputs=self.tested)
-            if not self.is_vacuous:
-                self._test(plans)
-            if self.effort.solving and proving.is_within_reach(self.trial, self.space) and self._prove():
-                return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
+        if self._try_every_input():
+            return Verdict(Status.PROVED, EVERY_INPUT, inputs=self.tested)
+        if not self.is_vacuous:
+            self._test(plans)
+        if self.effort.solving and proving.is_within_reach(self.trial, self.space) and self._prove():
+            return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
         if self.tested >= _FEW or 100 * self.tested > self.tried:
             return Verdict(Status.TESTED, f"on {counted(self.tested, 'input')}", inputs=self.tested)
         excuse = self._excuse()
@@ -91,8 +101,6 @@ class Campaign:
     def _excuse(self) -> str:
         if self.obstacle:
             return self.obstacle
-        if not self.tried:
-            return "not one run finished within the time limit"
         return "the programs hardly ever finish" if 2 * self.unfinished > self.tried else ""
 
     def _examine(self, inputs: Inputs) -> Findings:
@@ -132,10 +140,11 @@ class Campaign:
             max(effort.lanes // 32, 48) if varies else effort.lanes,
             ELEMENTS_AT_ONCE // 2 // (self.trial.weight * self.devices),
         )
-        deadline = time.monotonic() + effort.testing
+        budget = self.trial.budget
+        end = budget.after(effort.testing)
         fitting: list[Layout] = []
         attempts = effort.attempts if varies else 0
-        for turn, plan in enumerate(islice(plans, effort.batches * (10 if varies and effort.batches > 4 else 1))):
+        for turn, plan in enumerate(islice(plans, effort.batches * (10 if varies and effort.batches > 1 else 1))):
             random = Random(plan.seed)
             while True:
                 reuse = fitting and random.random() < 0.6
@@ -149,16 +158,16 @@ class Campaign:
                         raise
                     fits, self.obstacle, attempts = 0, str(error), attempts - 20
                 attempts -= not fits
-                if fits or attempts <= 0 or time.monotonic() > deadline:
+                if fits or attempts <= 0 or budget.steps > end:
                     break
             fitting += [layout] if fits else []
-            if time.monotonic() > deadline or (not space.types and turn >= 2):
+            if budget.steps > end or (not space.types and turn >= 2):
                 return
 
     def _prove(self) -> bool:
-        seconds = min(self.effort.solving, self.trial.deadline - time.monotonic())
+        self.stage = "Z3 was searching"
         try:
-            lead = proving.find_difference(self.trial, self.space, seconds, self.tested > 0)
+            lead = proving.find_difference(self.trial, self.space, self.effort.solving, self.tested > 0)
         except proving.Undecided:
             return False
         if lead is not None:
@@ -167,10 +176,12 @@ class Campaign:
             self.tested = tested
         return lead is None
 
-    def _refutation(self, failing: Inputs, seconds: float) -> Verdict:
+    def _refutation(self, failing: Inputs, effort: float) -> Verdict:
         trial = self.trial
-        trial.deadline = float("inf")
-        for inputs in (shrink(trial, self.space, failing, seconds), failing):
+        trial.budget.deadline = math.inf  # the verdict is in, and what is left to do is counted
+        simplest = shrink(trial, self.space, failing, effort)
+        trial.budget.most = math.inf
+        for inputs in (simplest, failing):
             if guilty := trial.examine(inputs).guilty:
                 found = counterexample(trial, self.space, inputs, guilty[0])
                 names = trial.meaningless

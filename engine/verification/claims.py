@@ -1,6 +1,5 @@
 """One instance of a rule, as two functions for the judge."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,8 +21,6 @@ from congrue.engine.verification.plans import plain_plans
 from congrue.engine.verification.programs import Program, Scope
 from congrue.engine.verification.trials import Trial
 from congrue.engine.verification.verdicts import Status, Verdict
-
-_LONGEST = 20.0  # seconds for one instance
 
 
 @dataclass
@@ -74,7 +71,7 @@ class Claim:
             directions.append((right, left, not any(is_hlo(each.head.op) for each in self.terms if each.args)))
         verdicts: list[Verdict] = []
         for source, target, poison in directions:
-            trial = Trial(source, target, rule.needs, self.index_width, time.monotonic() + _LONGEST)
+            trial = Trial(source, target, rule.needs, self.index_width)
             verdict = Campaign(trial, effort, poison).run(plain_plans(Random(seed)))
             self.work += trial.work
             if not verdict and trial.meaningless:

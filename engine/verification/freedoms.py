@@ -6,7 +6,6 @@ else gets any tolerance: a result that no free op feeds must match bit for bit.
 """
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +17,7 @@ from congrue.engine.ir.types import F64, I1
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE
+from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
 from congrue.engine.verification.programs import Program
 
 INEXACT = frozenset({"reassoc", "arcp", "contract", "afn"})
@@ -43,10 +43,6 @@ _REDUCTIONS = ("stablehlo.reduce", "stablehlo.reduce_window")
 _ACCUMULATING = ("reduce", "dot", "conv", "mat", "generic", "contract", "for", "while", "parallel", "scatter", "br")
 
 
-class OutOfTime(Exception):
-    pass
-
-
 def _verb(name: str) -> str:
     return name.rpartition(".")[2]
 
@@ -67,17 +63,20 @@ def usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
     return frozenset(flag for flag in flags & INEXACT if holds[flag])
 
 
+def _steps(value: Any) -> float:
+    """For reading or making a value. A term of Z3's takes as long as a whole op on numbers."""
+    return value.data.size / (1 if value.symbolic else ELEMENTS_PER_STEP) if type(value) is Array else 0
+
+
 class Watch:
-    """Keeps a run within its time and memory, and takes the usual result wherever there is a choice."""
+    """Keeps a run within its budget and memory, and takes the usual result wherever there is a choice."""
 
     choose: Any = None
 
-    def __init__(self, deadline: float) -> None:
-        self.deadline = deadline
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
 
     def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
-        if time.monotonic() > self.deadline:
-            raise OutOfTime
         if not head.type.is_static and head.op.name.endswith(_ALLOCATING):
             sizes = [
                 int(each.data.max(initial=0))
@@ -86,7 +85,9 @@ class Watch:
             ]
             if math.prod(max(size, 1) for size in sizes) > _ELEMENTS_PER_FUEL * machine.settings.fuel:
                 machine.give_up()
+        self.budget.spend(1 + sum(map(_steps, operands)))
         made = meaning(machine, head, *operands)
+        self.budget.spend(_steps(made))
         if type(made) is Array and made.size * machine.lanes > _MOST_ELEMENTS and not head.type.is_static:
             machine.give_up()
         return made
@@ -95,9 +96,9 @@ class Watch:
 class Shaker(Watch):
     """Takes any allowed result, at random."""
 
-    def __init__(self, deadline: float, seed: int, inexact: frozenset[str], allow: frozenset[str], leads: bool) -> None:
+    def __init__(self, budget: Budget, seed: int, inexact: frozenset[str], allow: frozenset[str], leads: bool) -> None:
         """The source `leads`. A target follows: each of its ops may round as it likes."""
-        super().__init__(deadline)
+        super().__init__(budget)
         self.rng = np.random.default_rng(seed)
         self.inexact, self.allow, self.leads = inexact, allow, leads
         self.shook = False  # whether any rounding was found to be free
@@ -228,8 +229,8 @@ class Shaker(Watch):
 class Chooser(Shaker):
     """A target's own choices, which the source must allow too. Each input's salt makes them, so that they replay."""
 
-    def __init__(self, deadline: float, salts: np.ndarray, added: frozenset[str]) -> None:
-        super().__init__(deadline, 0, added, frozenset(), True)
+    def __init__(self, budget: Budget, salts: np.ndarray, added: frozenset[str]) -> None:
+        super().__init__(budget, 0, added, frozenset(), True)
         self.salts = salts  # per lane
         self._outcome: Any = None
         self._turn = 0

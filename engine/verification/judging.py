@@ -1,5 +1,6 @@
 """Judges two modules: pairs their functions, and holds a campaign for each pair and index width."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +15,7 @@ from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.programs import Program, Scope, references
 from congrue.engine.verification.verdicts import Status, Verdict, combine, counted, worst
 
-TIME_LIMIT = 30.0
+TIME_LIMIT = 120.0
 TOP_LEVEL = "<top level>"
 _CALLS = ("func.call", "stablehlo.composite")
 
@@ -37,7 +38,8 @@ class Request:
     allow: Iterable[str] = ()
     index_width: int | None = None
     seed: int = 0
-    time_limit: float = TIME_LIMIT  # for each function
+    effort: float = 1  # scales the work
+    time_limit: float = TIME_LIMIT  # for each function; running out leaves it unjudged
     both_ways: bool = False
     prove: bool = True  # without it Z3 is left out, which only speed argues for
     function: str | None = None
@@ -80,9 +82,10 @@ class _Docket:
 
     def hear(self, position: int) -> Verdict:
         name, ours, theirs = self.pairs[position]
-        verdicts = [_judge(ours, theirs, self.request)]
+        deadline = time.monotonic() + self.request.time_limit
+        verdicts = [_judge(ours, theirs, self.request, deadline)]
         if self.request.both_ways and verdicts[0].status is not Status.REFUTED:
-            back = _judge(theirs, ours, self.request)
+            back = _judge(theirs, ours, self.request, deadline)
             verdicts.append(reversed_verdict(back, "with the source and the target exchanged"))
         verdict = together(verdicts)
         found = verdict.counterexample and replace(verdict.counterexample, function=name)
@@ -93,7 +96,7 @@ def _read_docket(texts: Sequence[Sequence[str]], request: Request) -> _Docket:
     return _Docket([(parse(source).op, parse(target).op) for source, target in texts], request)
 
 
-def _judge(source: Program, target: Program, request: Request) -> Verdict:
+def _judge(source: Program, target: Program, request: Request, deadline: float) -> Verdict:
     if request.replay is None and source.fingerprint() == target.fingerprint():
         return Verdict(Status.PROVED, "the two are identical")
     from congrue.engine.verification.campaigns import Campaign, Effort
@@ -102,11 +105,16 @@ def _judge(source: Program, target: Program, request: Request) -> Verdict:
 
     uses_index = any(type.is_index for type in source.types | target.types)
     widths = [request.index_width] if request.index_width else [64, 32] if uses_index else [64]
-    share = request.time_limit / len(widths)
-    effort = Effort(testing=share / 10, solving=share / 10 if request.prove else 0, shrinking=min(share / 6, 5))
+    usual, share = Effort(), request.effort / len(widths)
+    effort = Effort(
+        batches=math.ceil(usual.batches * request.effort),
+        testing=usual.testing * share,
+        solving=usual.solving * share if request.prove else 0,
+        most=usual.most * max(request.effort, 1),
+    )
     verdicts: list[Verdict] = []
     for width in widths:
-        trial = Trial(source, target, frozenset(request.allow), width, time.monotonic() + share)
+        trial = Trial(source, target, frozenset(request.allow), width, deadline)
         verdicts.append(Campaign(trial, effort).run(drawn_plans(request.seed), request.replay))
         if verdicts[-1].status is Status.REFUTED:
             break

@@ -1,8 +1,9 @@
 """Asks Z3 for an input on which the target does not refine the source. A model is only a lead: it is run on numbers."""
 
 import itertools
-import time
+import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from congrue.engine.semantics.derived import any_of, identical
 from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.lanes import FALSE, TRUE
 from congrue.engine.semantics.outcomes import Outcome, Settings
-from congrue.engine.verification.freedoms import INEXACT, ORDER, OutOfTime, Watch
+from congrue.engine.verification.budget import RESOURCES, Budget, OutOfWork
+from congrue.engine.verification.freedoms import INEXACT, ORDER, Watch
 from congrue.engine.verification.inputs import Inputs, Space
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.trials import Trial
@@ -37,34 +39,50 @@ def is_within_reach(trial: Trial, space: Space) -> bool:
     )
 
 
-def find_difference(trial: Trial, space: Space, seconds: float, is_inhabited: bool) -> Inputs | None:
-    """A batch worth running, or None if the target refines the source. Raises Undecided."""
-    deadline = time.monotonic() + seconds
+@contextmanager
+def _within(budget: Budget, effort: float) -> Iterator[None]:
+    """Running out of work raises Undecided, and running out of time OutOfTime."""
+    from congrue.engine.semantics.symbolic import ALLOWANCE, Allowance
+
+    before, most = budget.steps, budget.most
+    budget.most = budget.after(2 * effort)
+    token = ALLOWANCE.set(Allowance(effort * RESOURCES, budget.deadline))
     try:
+        yield
+    except (CannotRun, OutOfWork):
+        budget.most = math.inf
+        budget.spend(0)  # Z3 may have stopped for the clock
+        raise Undecided from None
+    finally:
+        ALLOWANCE.reset(token)
+        budget.most = most + budget.steps - before
+
+
+def find_difference(trial: Trial, space: Space, effort: float, is_inhabited: bool) -> Inputs | None:
+    """A batch worth running, or None if the target refines the source. Raises Undecided."""
+    with _within(trial.budget, effort):
         arrays = [Array.unknown(f"x{n}", carrier(t.element), t.shape, space.poison) for n, t in enumerate(space.types)]
         exact = True
         for aliases in space.aliasings():
             inputs = Inputs(arrays, np.zeros(1, np.int64), 1, aliases)
-            targets = list(_paths(trial, trial.target, inputs, frozenset(), deadline))
+            targets = list(_paths(trial, trial.target, inputs, frozenset()))
             exact &= not any(each.freedoms.keys() & {ORDER, *INEXACT} for each in targets)
-            for source in _paths(trial, trial.source, inputs, trial.allow, deadline):
+            for source in _paths(trial, trial.source, inputs, trial.allow):
                 defined = source.assumed & ~source.undefined
                 if source.results is None:
                     continue
                 for target in targets:
-                    model = _solve(defined & target.assumed & _differs(trial, source, target), deadline)
+                    model = _solve(defined & target.assumed & _differs(trial, source, target))
                     if model is not None:
                         found = Inputs([each.in_model(model).in_lanes(1) for each in arrays], inputs.salts, 1, aliases)
                         return Inputs(found.take(np.zeros(_SALTS, int)).arrays, np.arange(_SALTS), 1, aliases)
-                is_inhabited = is_inhabited or _solve(defined, deadline) is not None
-    except (CannotRun, OutOfTime):
-        raise Undecided from None
+                is_inhabited = is_inhabited or _solve(defined) is not None
     if not (exact and is_inhabited):
         raise Undecided
     return None
 
 
-def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str], deadline: float) -> Iterator[Outcome]:
+def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str]) -> Iterator[Outcome]:
     turns = itertools.count()
 
     def choose(cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
@@ -74,7 +92,7 @@ def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str]
         unknowns = Array.unknown(f"choice{next(turns)}", TRUE.element, (lanes, *shape))
         return unknowns.move(lambda data: data[0])
 
-    settings = Settings(trial.index_width, allow, fuel=trial.fuel, choose=choose, around=Watch(deadline).around)
+    settings = Settings(trial.index_width, allow, fuel=trial.fuel, choose=choose, around=Watch(trial.budget).around)
     arguments = inputs.arguments([each.type for each in program.parameters])
     return interpret(program.function, arguments, program.scope.module, settings, 1, symbolic=True)
 
@@ -91,18 +109,10 @@ def _differs(trial: Trial, source: Outcome, target: Outcome) -> Array:
     return differs
 
 
-def _solve(condition: Array, deadline: float) -> Any:
+def _solve(condition: Array) -> Any:
     """A model in which the condition holds in some lane, or None if there is none."""
     import z3
 
-    if condition.never():
-        return None
-    solver = z3.Solver()
-    solver.set(timeout=max(1, int(1000 * min(deadline - time.monotonic(), 1e6))))
-    solver.add(z3.simplify(z3.Or(list(condition.terms()))))
-    answer = solver.check()
-    if answer == z3.unknown:
-        if "keyboard" in solver.reason_unknown():  # Z3 takes Ctrl-C for itself while it works
-            raise KeyboardInterrupt
-        raise Undecided
-    return solver.model() if answer == z3.sat else None
+    from congrue.engine.semantics.symbolic import solve
+
+    return None if condition.never() else solve(z3.Or(list(condition.terms())))

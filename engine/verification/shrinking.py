@@ -1,7 +1,6 @@
 """Makes a failing input simpler. Each round tries hundreds of edits at once, as the lanes of one batch."""
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,7 @@ import numpy as np
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
-from congrue.engine.verification.freedoms import OutOfTime
+from congrue.engine.verification.budget import OutOfWork
 from congrue.engine.verification.inputs import Inputs, Space
 from congrue.engine.verification.trials import ELEMENTS_AT_ONCE, Trial, Unjudgeable
 
@@ -26,13 +25,14 @@ class _Edit(NamedTuple):
     value: Any
 
 
-def shrink(trial: Trial, space: Space, failing: Inputs, seconds: float) -> Inputs:
+def shrink(trial: Trial, space: Space, failing: Inputs, effort: float) -> Inputs:
     """`failing` holds one input, and so does the result."""
-    deadline, best = time.monotonic() + seconds, failing
-    with suppress(OutOfTime):
-        while time.monotonic() < deadline:
+    end, best = trial.budget.after(effort), failing
+    trial.budget.most = trial.budget.after(2 * effort)
+    with suppress(OutOfWork):
+        while trial.budget.steps < end:
             whole = (each for each in _smaller(space, best) if len(_failing(trial, each)))
-            simpler = next(whole, None) or _simplify_elements(trial, best, deadline)
+            simpler = next(whole, None) or _simplify_elements(trial, best, end)
             if simpler is None:
                 break
             best = simpler
@@ -78,10 +78,10 @@ def _smaller(space: Space, inputs: Inputs) -> Iterator[Inputs]:
             yield replace(inputs, arrays=[each[0] if n == place else each for n, each in enumerate(inputs.arrays)])
 
 
-def _simplify_elements(trial: Trial, inputs: Inputs, deadline: float) -> Inputs | None:
+def _simplify_elements(trial: Trial, inputs: Inputs, end: float) -> Inputs | None:
     room = max(1, min(_MOST_EDITS, ELEMENTS_AT_ONCE // (trial.weight * inputs.devices)))
     edits = _edits(inputs)
-    while time.monotonic() < deadline and (chosen := [edit for _, edit in zip(range(room), edits)]):
+    while trial.budget.steps < end and (chosen := [edit for _, edit in zip(range(room), edits)]):
         harmless = [chosen[number] for number in _failing(trial, _edited(inputs, [[edit] for edit in chosen]))]
         apart: list[_Edit] = []
         for edit in harmless:

@@ -16,6 +16,7 @@ from congrue.engine.ops import lookup
 from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.lanes import describe
 from congrue.engine.semantics.outcomes import Settings
+from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
 from congrue.engine.verification.freedoms import ANYTHING, INEXACT, ORDER, Chooser, Shaker, Watch, usable
 from congrue.engine.verification.inputs import Inputs
 from congrue.engine.verification.programs import Program
@@ -24,6 +25,7 @@ from congrue.engine.verification.views import Seen, View, any_per_input, story
 ELEMENTS_AT_ONCE = 1 << 24
 _ASSUMPTIONS = frozenset({"nnan", "ninf"})
 _HEARINGS = ((4, 1 << 17), (24, 256), (160, 8))  # how many runs, and for how many inputs at most
+_STEPS_PER_RUN = 8
 _MARGIN = 2  # how far beyond the shaken runs a result may lie, in multiples of their spread
 
 
@@ -70,7 +72,7 @@ class Trial:
         self, source: Program, target: Program, allow: frozenset[str], index_width: int, deadline: float = math.inf
     ) -> None:
         self.source, self.target = source, target
-        self.allow, self.index_width, self.deadline = allow, index_width, deadline
+        self.allow, self.index_width, self.budget = allow, index_width, Budget(deadline)
         self.inexact = usable(source.flags | allow, source, target)
         self.added = usable(target.flags - source.flags - allow, target)  # liberties that only the target takes
         self.meaningless: set[str] = set()  # the ops that have run as unknown functions or events
@@ -78,7 +80,7 @@ class Trial:
         if any(map(communicates, source.ops + target.ops)):
             self.topology = topology(source.scope.module, target.scope.module, function=source.name)
         self.weight = source.weight + target.weight
-        self.work = 0  # done so far, in about the time that one op takes on a small batch
+        self.work = 0  # like the budget's steps, but by the text alone: a region counts once
         self.is_mutual = True  # whether on every input so far the source has plainly refined the target too
         self.fuel = 1500 + 20 * (len(source.ops) + len(target.ops))
 
@@ -101,15 +103,16 @@ class Trial:
         arguments = inputs.arguments([each.type for each in program.parameters])
         for outcome in interpret(program.function, arguments, program.scope.module, settings, len(salts)):
             self.meaningless |= outcome.uninterpreted
+            self.budget.spend(_STEPS_PER_RUN + sum(each.data.size for each in inputs.arrays) / ELEMENTS_PER_STEP)
             self.work += (len(program.ops) + 4) * (1 if inputs.devices == 1 else 2) + len(
                 salts
             ) * program.weight // 4000
             yield View.of(outcome, program, inputs.devices)
 
     def examine(self, inputs: Inputs, known: Sequence[View] = ()) -> Findings:
-        """`known` is the source's run on these inputs, if there was one. Raises CannotRun, OutOfTime, Unjudgeable."""
+        """`known` is the source's run on these inputs, if there was one. Raises CannotRun or Unjudgeable."""
         findings = Findings()
-        for source in known or self.run(self.source, inputs, Watch(self.deadline)):
+        for source in known or self.run(self.source, inputs, Watch(self.budget)):
             rows = np.flatnonzero(source.finished)
             findings.unfinished += int(np.count_nonzero(~source.undefined)) - len(rows)
             findings.defined += len(rows)
@@ -117,7 +120,7 @@ class Trial:
             if not len(rows):
                 continue
             defined = inputs if len(rows) == len(inputs) else inputs.take(source.inputs[rows])
-            chooser = Chooser(self.deadline, np.repeat(defined.salts, inputs.devices), self.added)
+            chooser = Chooser(self.budget, np.repeat(defined.salts, inputs.devices), self.added)
             for target in self.run(self.target, defined, chooser):
                 findings.is_exact &= not _has_choices(target)
                 self.is_mutual &= not _has_choices(target) and bool(target.finished.all())
@@ -174,11 +177,11 @@ class Trial:
         """Clear the elements that another run of the source allows; return the inputs on which anything goes."""
         theirs = [each.rows(suspects.target_rows) for each in suspects.target.seen]
         ours, other = _Spread(theirs, len(suspects.inputs)), _Spread(theirs, len(suspects.inputs))
-        shaker = Shaker(self.deadline, runs, self.inexact, allow, leads=True)
+        shaker = Shaker(self.budget, runs, self.inexact, allow, leads=True)
         for view in self._reruns(self.source, suspects, inputs, runs, shaker, allow):
             ours.add(view, suspects.target, view.undefined)
         if self.inexact and (shaker.shook or self.inexact & allow):
-            follower = Shaker(self.deadline, runs + 1, self.inexact, allow, leads=False)
+            follower = Shaker(self.budget, runs + 1, self.inexact, allow, leads=False)
             for view in self._reruns(self.target, suspects, inputs, runs, follower, frozenset()):
                 other.add(view, suspects.target, np.zeros(len(view.inputs), bool))
             shaker.shook |= follower.shook

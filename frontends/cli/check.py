@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--index-width", type=int, choices=(32, 64), help="the width of index (default: hold for both)")
     add("--function", metavar="NAME", help="judge this function only")
     add("--replay", metavar="JSON", help="run one input only: a list with an entry per argument")
+    add("--effort", metavar="N", type=float, default=1, help="do N times the usual work")
     add("--time-limit", metavar="N", type=float, default=TIME_LIMIT, help="seconds per function (default: %(default)s)")
     common.add_worker_options(parser)
     verdicts.add_options(parser)
@@ -32,11 +33,13 @@ def run(arguments: argparse.Namespace) -> int:
     paths = arguments.source, arguments.target
     if paths == ("-", "-"):
         raise CongrueError("error: only one of the two can be standard input")
-    passed_on = "allow fast_math index_width both_ways seed time_limit replay mlir_opt split_input_file jobs scheduler"
+    passed_on = "allow fast_math index_width both_ways seed effort time_limit replay mlir_opt split_input_file"
     verdict = check(
         *map(common.read_text, paths),
         files=(common.display_name(paths[0]), common.display_name(paths[1])),
         function=arguments.function and arguments.function.removeprefix("@"),
+        jobs=arguments.jobs,
+        scheduler=arguments.scheduler,
         **{name: getattr(arguments, name) for name in passed_on.split()},
     ).with_replay(lambda found: _replay(found, arguments))
     return verdicts.report(verdict, arguments, str(verdict))
@@ -50,6 +53,7 @@ def _replay(found: Counterexample, arguments: argparse.Namespace) -> str:
         ["--fast-math"] if arguments.fast_math else [word for each in arguments.allow for word in ("--allow", each)]
     )
     words += ["--index-width", str(found.index_width)] if found.index_width else []
+    words += ["--effort", f"{arguments.effort:g}"] if arguments.effort != 1 else []
     if arguments.split_input_file:
         return shlex.join([*words, "--split-input-file", "--seed", str(arguments.seed)])
     short = len(found.text) <= _LONGEST_REPLAY

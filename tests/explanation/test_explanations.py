@@ -111,7 +111,7 @@ def test_a_model_replays_and_its_steps_hold(path):
     explanation = congrue.optimize(path.read_text(), explain=True).explain()
     assert explanation.replay()
     one_per_rule = {step.name: step for step in explanation if step.terms}
-    assert all(step.check(time_limit=3) for step in list(one_per_rule.values())[:4])
+    assert all(step.check() for step in list(one_per_rule.values())[:4])
 
 
 @pytest.mark.parametrize(

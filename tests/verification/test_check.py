@@ -20,7 +20,7 @@ def function(parameters, body, type):
 
 def judged(parameters, type, source, target, prelude="", **options):
     texts = (prelude + function(parameters, body, type).replace("$T", type) for body in (source, target))
-    return congrue.check(*texts, time_limit=8, **options)
+    return congrue.check(*texts, effort=0.4, **options)
 
 
 def summed(operand, type, result="%r", scalar="tensor<f32>"):
@@ -234,7 +234,7 @@ def test_wrong_pairs_are_refuted_and_replay(path):
     "path", [*support.shared_files("cases/right/*.src.mlir"), *support.shared_files("cases/missed/*.src.mlir")]
 )
 def test_right_pairs_hold(path):
-    assert congrue.check(*pair(path), time_limit=8).status in HOLDS
+    assert congrue.check(*pair(path), effort=0.4).status in HOLDS
 
 
 def test_a_computed_nan_that_loses_its_mantissa_may_become_either_infinity():

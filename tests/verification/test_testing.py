@@ -50,7 +50,7 @@ def test_a_wrong_pass_is_caught_and_its_program_shrunk():
 @settings(max_examples=10)
 @given(programs("arith", elements=["i4", "i8"]))
 def test_a_right_pass_is_accepted(program):
-    assert assert_refines(program, congrue.optimize(program).text, time_limit=2)
+    assert assert_refines(program, congrue.optimize(program).text, effort=0.1)
 
 
 def test_what_cannot_be_judged_is_no_pass():
