@@ -23,9 +23,11 @@ from harness import tool
 
 LOWERING = (
     "func.func(remove-shape-constraints,shape-to-shape-lowering),convert-shape-to-std,convert-elementwise-to-linalg,"
-    "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},"
+    "one-shot-bufferize{allow-return-allocs-from-loops "
+    "bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},"
     "convert-bufferization-to-memref,convert-linalg-to-loops,scf-forall-to-for,convert-vector-to-scf,"
-    "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-math-to-funcs,convert-vector-to-llvm,"
+    "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-complex-to-standard,convert-math-to-funcs,"
+    "convert-vector-to-llvm,convert-complex-to-llvm,"
     "convert-math-to-llvm,convert-math-to-libm,convert-arith-to-llvm,convert-index-to-llvm,convert-ub-to-llvm,"
     "finalize-memref-to-llvm,convert-func-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts"
 )
