@@ -6,7 +6,9 @@ import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
+from congrue.cli import process
 from congrue.engine.errors import CongrueError, InputError
 
 COMMANDS = {
@@ -16,10 +18,34 @@ COMMANDS = {
     "run": "interpret a program",
     "rules": "list and search the rule library",
 }
+INTERNAL_ERROR, INTERRUPTED, BROKEN_PIPE = 4, 130, 141
+TRACEBACK_VARIABLE = "CONGRUE_TRACEBACK"
+
+
+def program() -> NoReturn:
+    """The `congrue` executable."""
+    process.run_and_exit(main)
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if words is None else words
+    """Gives the exit code. Whatever goes wrong is caught, since Python's own code for it, 1, means refuted."""
+    try:
+        return _run(sys.argv[1:] if words is None else words)
+    except CongrueError as error:
+        message, code = str(error), error.exit_code
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        message, code = "error: the output was cut short, because its reader closed the pipe", BROKEN_PIPE
+    except MemoryError:
+        message, code = "error: out of memory", CongrueError.exit_code
+    except BaseException as error:  # a panic in Rust is no Exception, and neither is a helper's `sys.exit`
+        message, code = _crash_report(error), INTERNAL_ERROR
+    process.say(message)
+    return code
+
+
+def _run(words: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="congrue", description="A term-rewriting engine for MLIR.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -31,21 +57,27 @@ def main(words: Sequence[str] | None = None) -> int:
                 "--load", metavar="FILE.py", action="append", default=[], help="run Python that adds ops or helpers"
             )
             subparser.set_defaults(command=command.run, command_line=shlex.join(["congrue", *words]))
-    arguments = parser.parse_args(words)
+    try:
+        arguments = parser.parse_args(words)
+    except SystemExit as leaving:  # after the help, or a usage error
+        return int(leaving.code or 0)
     if sys.stderr and sys.stderr.isatty():
         import_module("congrue.cli.status").show_progress()
-    try:
-        for path in arguments.load:
-            _load(path)
-        return arguments.command(arguments)
-    except CongrueError as error:
-        print(error, file=sys.stderr)
-        return error.exit_code
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+    for path in arguments.load:
+        _load(path)
+    return arguments.command(arguments)
+
+
+def _crash_report(error: BaseException) -> str:
+    import traceback
+
+    if os.environ.get(TRACEBACK_VARIABLE):
+        return "".join(traceback.format_exception(error)).rstrip()
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"error: crashed with {type(error).__name__}: {error}\n"
+        f"  at {frame.filename}:{frame.lineno}; {TRACEBACK_VARIABLE}=1 shows the calls that led there"
+    )
 
 
 def _load(path: str) -> None:
@@ -54,9 +86,10 @@ def _load(path: str) -> None:
 
     try:
         runpy.run_path(path)
-    except CongrueError:
+    except (InputError, KeyboardInterrupt):
         raise
-    except Exception as error:
+    except BaseException as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         line = lines[-1] if lines else getattr(error, "lineno", 1)
-        raise InputError(f"{type(error).__name__}: {error}", path, line or 1) from None
+        cause = str(error) if isinstance(error, CongrueError) else f"{type(error).__name__}: {error}"
+        raise InputError(cause.removeprefix("error: "), path, line or 1) from None

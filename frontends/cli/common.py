@@ -1,6 +1,7 @@
 """What the commands share: their input and output files, and the options for reading MLIR."""
 
 import argparse
+import errno
 import sys
 
 from congrue.engine.errors import CongrueError
@@ -8,6 +9,10 @@ from congrue.engine.files import STEP, replace_file
 from congrue.engine.files import display_name as display_name
 from congrue.engine.files import read_text as read_text
 from congrue.mlir.converter import ENVIRONMENT_VARIABLE
+
+
+class CannotWrite(CongrueError):
+    """The output is lost, through no fault of the input."""
 
 
 def add_input_options(parser: argparse.ArgumentParser, split: bool = True) -> None:
@@ -29,6 +34,8 @@ def write_output(text: str, path: str | None = None) -> None:
     """To standard output for None or `-`."""
     try:
         if path in (None, "-", "/dev/stdout"):
+            if sys.stdout is None or sys.stdout.closed:
+                raise OSError(errno.EBADF, "it is closed")
             sys.stdout.flush()
             for start in range(0, len(text), STEP):
                 sys.stdout.buffer.write(text[start : start + STEP].encode())
@@ -38,4 +45,4 @@ def write_output(text: str, path: str | None = None) -> None:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise CongrueError(f"{path or '<stdout>'}: error: cannot write it: {error.strerror}") from None
+        raise CannotWrite(f"{path or '<stdout>'}: error: cannot write it: {error.strerror}") from None

@@ -3,12 +3,12 @@
 import argparse
 import gc
 import os
-import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from congrue.cli import common
+from congrue.cli.process import say
 from congrue.engine.errors import CongrueError
 from congrue.engine.options import Options
 from congrue.optimizing import optimize
@@ -98,7 +98,7 @@ def run(arguments: argparse.Namespace) -> int:
     for target, (text, notes), (_, file) in zip(targets, outcomes, sources):
         common.write_output(text, target)
         if notes:
-            print(f"{file}:\n" * (len(sources) > 1) + notes, file=sys.stderr)
+            say(f"{file}:\n" * (len(sources) > 1) + notes)
     gc.freeze()  # so that leaving does not walk the whole program once more
     return 0
 

@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import sys
 from typing import Any
 
 from congrue import mlir
 from congrue.cli import common
+from congrue.cli.process import say
 from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.ir.constants import parse_constant
 from congrue.running import FUEL, Run, run_module
@@ -39,7 +39,7 @@ def _run_all(reading: mlir.Reading, arguments: argparse.Namespace) -> int:
     codes, count = {0}, 0
     for document in reading.results():
         if isinstance(document, InputError):
-            print(document, file=sys.stderr)
+            say(document)
             codes.add(document.exit_code)
             continue
         place = f"{document.file}:{document.line}"
@@ -50,8 +50,10 @@ def _run_all(reading: mlir.Reading, arguments: argparse.Namespace) -> int:
                 _show(done, place)
                 codes.add(done.exit_code)
                 count += 1
+        except common.CannotWrite:
+            raise
         except CongrueError as error:
-            print(f"{place}:1: {error}", file=sys.stderr)
+            say(f"{place}:1: {error}")
             codes.add(error.exit_code)
     if not count and codes == {0}:
         raise InputError("there is no function to run", common.display_name(arguments.file))
@@ -70,6 +72,6 @@ def _read_value(text: str) -> Any:
 def _show(done: Run, place: str) -> None:
     common.write_output(done.output + "".join(f"@{done.function} -> {each}\n" for each in done.spelled))
     for failure in done.failures:
-        print(f"{place}: @{done.function} failed: {failure}", file=sys.stderr)
+        say(f"{place}: @{done.function} failed: {failure}")
     if done.obstacle:
-        print(f"{place}: @{done.function} cannot be run: {done.obstacle}", file=sys.stderr)
+        say(f"{place}: @{done.function} cannot be run: {done.obstacle}")

@@ -10,7 +10,7 @@ from congrue.engine.verification.verdicts import Verdict
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="for the drawn inputs (default: 0)")
     parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
-    parser.epilog = "Exit code: 0 proved or tested, 1 refuted, 2 bad input, 3 cannot judge."
+    parser.epilog = "Exit code: 0 proved or tested, 1 refuted, 2 bad input or a failed run, 3 cannot judge, 4 a crash."
 
 
 def report(verdict: Verdict, arguments: argparse.Namespace, text: str) -> int:
