@@ -154,6 +154,10 @@ class Analysis(Generic[Fact]):
 def drafted(root: Term) -> list[Term]:
     """The terms of a right side that are new."""
     found = [root] if root.id < 0 and root.source is None else []
+    seen = set()
     for term in found:
-        found += [arg for arg in term.args if arg.id < 0 and arg.source is None and arg not in found]
+        for arg in term.args:
+            if arg.id < 0 and arg.source is None and arg not in seen:
+                seen.add(arg)
+                found.append(arg)
     return found

@@ -1,6 +1,7 @@
 """Compiles the expressions of a rule file to Python source.
 
-No text of the file reaches that source: names are checked and prefixed, and literals are written by `repr`.
+No text of the file reaches that source: names are checked and prefixed, and literals are written by `repr`. A user's
+file does its work through meters, which count it. The library's is trusted as its helpers are, and runs at full speed.
 """
 
 import inspect
@@ -13,9 +14,13 @@ from congrue.engine import ops
 from congrue.engine.errors import did_you_mean
 from congrue.engine.ir.attributes import REQUIRED, freeze
 from congrue.engine.language import prelude, runtime
+from congrue.engine.language.budget import COMPARISONS, Budget, Meter
 from congrue.engine.language.helpers import helpers_of, user_helpers
 from congrue.engine.language.syntax import Node, Source
 from congrue.engine.ops import OpDef
+
+_COMPILED = "<rule>"
+_LONGEST_TYPE_CODE = 20_000
 
 
 @dataclass(eq=False)
@@ -26,6 +31,7 @@ class File:
     statements: Callable[[], list[Node]]
     is_built_in: bool = False
     names: dict[str, Any] = field(default_factory=dict)
+    budget: Budget = field(default_factory=Budget)  # for all that is computed as the file is read
 
     @cached_property
     def globals(self) -> dict[str, Any]:
@@ -41,7 +47,7 @@ class File:
                 self.names[statement.word] = Compiler(self, self.names).evaluate(statement.children[0])
             else:
                 parameters = [word for names in statement.of_kind("names") for word in names.words]
-                self.names[statement.word] = Compiler(self, self.names).function(parameters, statement.children[-1])
+                self.names[statement.word] = Compiler(self, self.names).definition(parameters, statement.children[-1])
         return self.names
 
 
@@ -50,25 +56,50 @@ class Compiler:
 
     def __init__(self, file: File, names: Mapping[str, Any], fixed: Mapping[str, Any] | None = None) -> None:
         self.source, self.names, self.fixed = file.source, names, fixed or {}
+        self.is_metered, self.budget = not file.is_built_in, file.budget
         self.bound: set[str] = set()
         self.namespace: dict[str, Any] = {"__builtins__": {}, "tuple": tuple, "frozenset": frozenset, "len": len}
         self.namespace.update(rt=runtime, freeze=freeze)
 
     def evaluate(self, node: Node) -> Any:
-        code = self.function([], node)
+        code = self.definition([], node)
         try:
-            return freeze(code())
-        except (*runtime.NO_MATCH, AttributeError) as error:
+            return self.budget.run(lambda: freeze(Meter(self.source, node).read(code())))
+        except (*runtime.NO_MATCH, AttributeError, RecursionError) as error:
             raise self.source.error(node, f"cannot compute {self.source.quote(node)}: {error}") from None
 
     def function(self, parameters: list[str], node: Node) -> Callable[..., Any]:
+        """The expression as a function, each call of which has a budget of its own."""
+        return self.budgeted(self.definition(parameters, node))
+
+    def definition(self, parameters: list[str], node: Node) -> Callable[..., Any]:
+        """The expression as a function that spends its caller's budget."""
         self.bound.update(parameters)
-        code = f"def made({', '.join('v_' + name for name in parameters)}): return {self.expression(node)}"
+        charge = f"{self._meter(node)}.spend({_steps(node)}); " if self.is_metered else ""
+        code = f"def made({', '.join('v_' + name for name in parameters)}): {charge}return {self.expression(node)}"
         return self.load(code, node)
+
+    def budgeted(self, code: Callable[..., Any], finish: Callable[[Any], Any] = lambda x: x) -> Callable[..., Any]:
+        """`finish` runs within the budget too: a generator has done nothing when it returns."""
+        return (lambda *given: Budget().run(lambda: finish(code(*given)))) if self.is_metered else code
+
+    def each(self, values: str, node: Node, steps: int = 1) -> str:
+        """The code for the values of a loop, each of whose turns takes these steps."""
+        return f"{self._meter(node)}.each({values}, {steps})" if self.is_metered else values
+
+    def _read(self, value: str, node: Node) -> str:
+        return f"{self._meter(node)}.read({value})" if self.is_metered else value
+
+    def _meter(self, node: Node) -> str:
+        """The code for what builds and looks into values here: a meter has these functions of the runtime."""
+        if not self.is_metered:
+            return "rt"
+        is_constant = self.bound.isdisjoint(each.word for each in node.walk() if each.kind == "name")
+        return self.literal(Meter(self.source, node, is_constant))
 
     def load(self, code: str, node: Node) -> Callable[..., Any]:
         try:
-            exec(compile(code, "<rule>", "exec"), self.namespace)
+            exec(compile(code, _COMPILED, "exec"), self.namespace)
         except SyntaxError as error:
             raise self.source.error(node, error.msg.replace("'v_", "'")) from None
         return self.namespace.pop("made")
@@ -144,13 +175,15 @@ class Compiler:
             return self._call(node, wanted)
         if kind == "typed":
             type = self.expression(children[1])
+            if len(type) > _LONGEST_TYPE_CODE:  # it is written twice, so it doubles with each level
+                raise self.source.error(children[1], "the type is too long: name its parts with `where`")
             return f"rt.typed({self.expression(children[0], type)}, {type})"
         if kind in ("name", "field"):
             return self._name(node) if kind == "name" else self._field(node)
         if kind == "comprehension":
             return self._comprehension(node)
         if kind in ("sequence", "set"):
-            return f"{'frozenset' if kind == 'set' else ''}({self._sequence(children)})"
+            return f"{'frozenset' if kind == 'set' else ''}({self._read(self._sequence(children), node)})"
         if kind == "number":
             return self.literal(self._number(node))
         if kind == "string":
@@ -163,13 +196,33 @@ class Compiler:
         if kind == "named":
             self.bound.add(node.word)
             return f"(v_{node.word} := {parts[0]})"
+        if self.is_metered and (metered := self._metered(node, parts)):
+            return metered
         if kind == "binary" and node.word in ("*", "**", "<<"):
             return f"rt.bounded({node.word!r}, {parts[0]}, {parts[1]})"
         if kind == "comparison":
             return f"({' '.join(parts)})"
         if kind == "slice":
-            return f"{parts[0]}[{':'.join(parts[1:])}]"
+            return self._read(f"{parts[0]}[{':'.join(parts[1:])}]", node)
         return _FORMS[kind].format(*parts, operator="".join(node.words))
+
+    def _metered(self, node: Node, parts: list[str]) -> str | None:
+        """The code for an operator whose work depends on its operands."""
+        if node.kind not in ("binary", "unary", "item", "comparison"):
+            return None
+        meter = self._meter(node)
+        if node.kind == "binary":
+            return f"{meter}.binary({node.word!r}, {parts[0]}, {parts[1]})"
+        if node.kind == "unary":
+            return f"({node.word}{meter}.read({parts[0]}))"
+        if node.kind == "item":
+            return f"{meter}.item({parts[0]}, {parts[1]})"
+        if len(parts) == 3 and parts[1] in COMPARISONS:
+            return f"{meter}.binary({parts[1]!r}, {parts[0]}, {parts[2]})"
+        operands = [f"{meter}.read({each})" for each in parts[::2]]
+        if parts[-2].endswith("in"):
+            operands[-1] = f"{meter}.searched({parts[-1]})"
+        return f"({' '.join(f'{each} {word}' for each, word in zip(operands, [*parts[1::2], '']))})"
 
     def _number(self, node: Node) -> int | float:
         word = node.word
@@ -178,7 +231,10 @@ class Compiler:
         return int(word, 16) if "x" in word else int(word) if word.isdigit() else float(word)
 
     def _sequence(self, nodes: Iterable[Node]) -> str:
-        items = ("*" + self.expression(n.children[0]) if n.kind == "star" else self.expression(n) for n in nodes)
+        items = (
+            "*" + self.each(self.expression(n.children[0]), n) if n.kind == "star" else self.expression(n)
+            for n in nodes
+        )
         return f"({''.join(item + ', ' for item in items)})"
 
     def _name(self, node: Node) -> str:
@@ -198,21 +254,23 @@ class Compiler:
             return self.literal(self.op(node).name)
         if node.word.startswith("._"):
             raise self.source.error(node, f"'{node.word[1:]}' is not a field")
-        return f"rt.field({self.expression(node.children[0])}, {node.word[1:]!r})"
+        return f"{self._meter(node)}.field({self.expression(node.children[0])}, {node.word[1:]!r})"
 
     def _is_dialect(self, name: str) -> bool:
         return name not in self.fixed and any(op.name.startswith(name + ".") for op in ops.all_ops())
 
     def _comprehension(self, node: Node) -> str:
-        outer, clauses = set(self.bound), []
+        outer, clauses, steps = set(self.bound), [], _steps(node)
         for clause in node.children[1:]:
             code = self.expression(clause.children[-1])
-            clauses.append(
-                f"if {code}" if clause.kind == "guard" else f"for {self.target(clause.children[0])} in {code}"
-            )
+            if clause.kind == "guard":
+                clauses.append(f"if {code}")
+            else:
+                values = self.each(code, node, steps)
+                clauses.append(f"for {self.target(clause.children[0])} in {values}")
         element = self.expression(node.children[0])
         self.bound = outer
-        return f"tuple([{element} {' '.join(clauses)}])"
+        return self._read(f"tuple([{element} {' '.join(clauses)}])", node)
 
     def _call(self, node: Node, wanted: str) -> str:
         callee = node.children[0]
@@ -220,7 +278,7 @@ class Compiler:
         if name == "const":
             if len(node.children) != 2 or node.children[1].kind in ("keyword", "rest"):
                 raise self.source.error(node, "const takes one value")
-            return f"rt.const({self.expression(node.children[1])})"
+            return f"{self._meter(node)}.const({self.expression(node.children[1])})"
         if callable(self.names.get(name)) and name not in self.fixed:
             return self._helper_call(node, name)
         if name and name != "result" and self.is_free(name):
@@ -235,7 +293,7 @@ class Compiler:
         entries = ["**" + self.expression(each) for each in rest]
         entries += [f"{key!r}: {self.expression(value)}" for key, value in attrs.items()]
         op_code = self.literal(op.name) if op else self.expression(callee)
-        return f"rt.build({op_code}, {self._sequence(operands)}, {{{', '.join(entries)}}}, {wanted})"
+        return f"{self._meter(node)}.build({op_code}, {self._sequence(operands)}, {{{', '.join(entries)}}}, {wanted})"
 
     def _check_complete(
         self, node: Node, op: OpDef, operands: list[Node], attrs: dict[str, Node], rest: list[Node]
@@ -259,9 +317,19 @@ class Compiler:
         entries = ["**" + self.expression(each) for each in rest]
         entries += [f"{key!r}: {self.expression(value)}" for key, value in named.items()]
         keywords = f", **{{{', '.join(entries)}}}" if entries else ""
+        callee, given = self.literal(function), (self._sequence(positional)[1:-1].rstrip(", ") or "*()") + keywords
+        if inspect.isfunction(function) and function.__code__.co_filename == _COMPILED:  # a `def` counts its own work
+            return f"{callee}({given})"
         return (
-            f"rt.tupled({self.literal(function)}({self._sequence(positional)[1:-1].rstrip(', ') or '*()'}{keywords}))"
+            f"rt.tupled({self._meter(node)}.call({callee}, {given}))"
+            if self.is_metered
+            else f"rt.tupled({callee}({given}))"
         )
+
+
+def _steps(node: Node) -> int:
+    """One for each part of an expression, whose meters charge for any more."""
+    return sum(1 for _ in node.walk())
 
 
 _FORMS = {

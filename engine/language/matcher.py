@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from congrue.engine.ir.attributes import REQUIRED
+from congrue.engine.language.budget import STEPS_PER_MATCH
 from congrue.engine.language.expressions import Compiler, attribute_names, default_of
 from congrue.engine.language.patterns import Pattern
 from congrue.engine.language.syntax import Node
@@ -60,7 +61,7 @@ class MatcherWriter:
         self._line(f"yield made, {' and '.join(self.exact) or 'True'}, {nodes}")
         compiler.namespace["Miss"] = Miss
         header = ["def made(root, allow, params, misses):", " for _ in (0,):"]
-        return compiler.load("\n".join(header + self.lines), left.node)
+        return compiler.budgeted(compiler.load("\n".join(header + self.lines), left.node), list)
 
     def _line(self, code: str) -> None:
         self.lines.append(" " * self.depth + code)
@@ -68,6 +69,9 @@ class MatcherWriter:
     def _open(self, code: str) -> None:
         self._line(code)
         self.depth += 1
+
+    def _loop(self, targets: str, values: str, pattern: Pattern) -> None:
+        self._open(f"for {targets} in {self.compiler.each(values, pattern.node, STEPS_PER_MATCH)}:")
 
     def _reached(self, reason: str) -> None:
         self.count += 1
@@ -177,14 +181,14 @@ class MatcherWriter:
         assert pattern.op
         names = [f"{term}_{position}" for position in range(len(pattern.operands))]
         targets = f"({''.join(name + ', ' for name in names)})"
-        starred = tuple(operand.kind == "star" for operand in pattern.operands)
-        if any(starred):
-            self._open(f"for {targets} in rt.splits({term}.args, {starred}):")
+        keys = tuple("*" if each.kind == "star" else None if self.traced else each.key for each in pattern.operands)
+        if "*" in keys:
+            self._loop(targets, f"rt.splits({term}.args, {keys})", pattern)
         else:
             if pattern.op.variadic or pattern.op.payloads:
                 self._require(f"len({term}.args) == {len(names)}", f"{pattern.key} has not {len(names)} operands")
             if pattern.op.commutative and len(names) == 2:
-                self._open(f"for {targets} in ({term}.args, {term}.args[::-1]):")
+                self._loop(targets, f"({term}.args, {term}.args[::-1])", pattern)
             else:
                 self._line(f"{targets} = {term}.args")
         for operand, name in zip(pattern.operands, names):

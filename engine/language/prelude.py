@@ -19,13 +19,17 @@ LONGEST = 1 << 20  # of a sequence, or of an integer in bits, that a rule comput
 EXAMPLE_RANDOM: ContextVar[Random] = ContextVar("example_random")
 
 
+class TooLarge(OverflowError):
+    """A value is past the size that a rule may compute."""
+
+
 def _type(subject: Term | Type) -> Type:
     return subject.type if isinstance(subject, Term) else subject
 
 
 def _range(*bounds: int) -> tuple[int, ...]:
-    if len(numbers := range(*bounds)) > LONGEST:
-        raise OverflowError("the range is too long")
+    if (numbers := range(*bounds))[LONGEST:]:
+        raise TooLarge("the range is too long")
     return tuple(numbers)
 
 

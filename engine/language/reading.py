@@ -10,10 +10,11 @@ from congrue.engine.errors import did_you_mean
 from congrue.engine.ir.attributes import freeze
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.language.agreement import check_agreement
+from congrue.engine.language.budget import Meter
 from congrue.engine.language.expressions import Compiler, File
 from congrue.engine.language.patterns import Pattern
 from congrue.engine.language.rule import Outline, Rule
-from congrue.engine.language.syntax import Node, Source, from_json, parse
+from congrue.engine.language.syntax import MAX_LENGTH, Node, Source, from_json, parse
 from congrue.engine.ops import FAST_MATH
 
 MAX_EXPANSIONS = 2000
@@ -28,7 +29,7 @@ def read(source: Source, is_built_in: bool) -> list[Rule]:
     compiler = Compiler(file, file.globals)
     rules: list[Rule] = []
     names: set[str] = set()
-    transform, parameters = "", {}
+    transform, parameters, length = "", {}, 0
     for statement in statements:
         if statement.kind == "transform":
             transform = statement.word
@@ -37,37 +38,45 @@ def read(source: Source, is_built_in: bool) -> list[Rule]:
             if statement.word in names:
                 raise source.error(statement, f"there is already a rule '{statement.word}'")
             names.add(statement.word)
-            rules += _expand(file, statement, transform, parameters)
+            rows = _fixed_values(file, statement)
+            length += len(rows) * len(source.quote(statement))
+            if length > MAX_LENGTH:
+                cause = f"with each 'for' written out, a file's rules may have at most {MAX_LENGTH:,} characters"
+                raise source.error(statement, cause)
+            rules += _expand(file, statement, rows, transform, parameters)
+    for rule in rules:
+        _study(rule)
     return rules
 
 
-def _expand(file: File, node: Node, transform: str, parameters: Mapping[str, Any]) -> Iterator[Rule]:
+def _expand(
+    file: File, node: Node, rows: list[dict[str, Any]], transform: str, parameters: Mapping[str, Any]
+) -> Iterator[Rule]:
     needs = frozenset(word for each in node.of_kind("needs") for word in each.words)
     for word in sorted(needs.difference(FAST_MATH)):
         raise file.source.error(node.of_kind("needs")[0], f"unknown permission '{word}'{did_you_mean(word, FAST_MATH)}")
     arrow, is_eager = node.of_kind("arrow")[0].word, bool(node.of_kind("eager"))
-    for fixed in _fixed_values(file, node):
+    for fixed in rows:
         for is_reversed in (False, True) if arrow == "<=>" else (False,):
             declaration = partial(lambda node: node, node)
-            rule = Rule(file, declaration, node.word, fixed, is_reversed, arrow, needs, transform, parameters, is_eager)
-            _study(rule)
-            yield rule
+            yield Rule(file, declaration, node.word, fixed, is_reversed, arrow, needs, transform, parameters, is_eager)
 
 
 def _fixed_values(file: File, node: Node) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = [{}]
     for each in node.of_kind("each"):
         target, values = each.children
-        widened = []
+        widened: list[dict[str, Any]] = []
         for row in rows:
             items = Compiler(file, file.globals, row).evaluate(values)
             if not isinstance(items, tuple):
                 raise file.source.error(values, "'for' ranges over a list")
-            widened += [{**row, **_unpack(file, target, item)} for item in items]
-            if len(widened) > MAX_EXPANSIONS:
+            if len(widened) + len(items) > MAX_EXPANSIONS:
                 raise file.source.error(each, f"a rule may stand for at most {MAX_EXPANSIONS} rules")
+            widened += [{**row, **_unpack(file, target, item)} for item in items]
         if not (rows := widened):
             raise file.source.error(values, "'for' ranges over nothing")
+        file.budget.run(Meter(file.source, each).read, rows)  # each rule has its own copy of them in the cache
     return rows
 
 

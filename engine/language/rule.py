@@ -133,7 +133,7 @@ class Rule:
             if found and both_widths:
                 with index_width(32):
                     narrow = list(self.matcher(term, allow, params, None))
-                found = [match for match in found if any(_agree(match[0], other[0]) for other in narrow)]
+                found = [match for match in found if any(_agree(match[0], other[0], set()) for other in narrow)]
                 if misses is not None and not found:
                     misses.append(Miss(10**6, "it does not hold for a 32-bit index (see --index-width)", {}))
         except CongrueError:
@@ -165,13 +165,15 @@ class Rule:
         return made
 
 
-def _agree(wide: Term, narrow: Term) -> bool:
+def _agree(wide: Term, narrow: Term, seen: set[tuple[Term, Term]]) -> bool:
     """Whether a right side made for a 64-bit index, truncated, is the one made for 32 bits."""
-    if wide is narrow:
+    if wide is narrow or (wide, narrow) in seen:
         return True
+    seen.add((wide, narrow))
     if wide.constant and narrow.constant and wide.type is narrow.type and wide.type.is_index:
         with index_width(32):
             if wide.constant.bits is not None:
                 return wide.constant.value == narrow.constant.value
             return bool((wide.constant.array() == narrow.constant.array()).all())
-    return wide.head is narrow.head and wide.key != "leaf" and all(map(_agree, wide.args, narrow.args))
+    pairs = zip(wide.args, narrow.args)
+    return wide.head is narrow.head and wide.key != "leaf" and all(_agree(*pair, seen) for pair in pairs)

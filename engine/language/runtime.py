@@ -1,7 +1,9 @@
 """What a compiled rule calls while it runs."""
 
 import math
-from collections.abc import Callable, Sequence
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from congrue.engine.errors import did_you_mean
@@ -9,12 +11,14 @@ from congrue.engine.heads import make_head
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.constants import Constant, to_bits
 from congrue.engine.ir.types import Type
-from congrue.engine.language.prelude import LONGEST
+from congrue.engine.language.prelude import LONGEST, TooLarge
 from congrue.engine.ops import IllTyped, OpDef, lookup, require
 from congrue.engine.terms import RESULT, Term, constant
 
 # A guard that divides by zero, or adds to a dynamic size, does not hold.
 NO_MATCH = (ValueError, ArithmeticError, LookupError, TypeError)
+# A pattern with several stars can match a wide op in very many ways. It tries this many, and fewer past 1,024 operands.
+MOST_SPLITS = 4096
 
 
 class Untyped:
@@ -37,7 +41,8 @@ def const(value: Any) -> Untyped:
 
 def typed(subject: Term | Untyped, type: Type | Term) -> Term | Untyped:
     type = type.type if isinstance(type, Term) else type
-    require(isinstance(type, Type), f"{type!r} is not a type")
+    if not isinstance(type, Type):
+        raise IllTyped(f"{reprlib.repr(type)} is not a type")
     if isinstance(subject, Untyped):
         return Untyped(subject.make, type)
     return settle(subject, type, "")
@@ -47,23 +52,30 @@ def settle(subject: Any, type: Type, constant_op: str) -> Term:
     """The subject as a term of this type."""
     made = subject.make(subject.type or type, constant_op) if isinstance(subject, Untyped) else subject
     if not isinstance(made, Term):
-        raise IllTyped(f"expected a term, found {made!r}")
+        raise IllTyped(f"expected a term, found {reprlib.repr(made)}")
     if made.head.type is not type:
         raise IllTyped(f"expected the type {type}, found {made.type}")
     return made
 
 
-def build(name: str, operands: Sequence[Any], attrs: dict[str, Any], wanted: Type | Term | None) -> Term | Untyped:
+def build(
+    name: str,
+    operands: Sequence[Any],
+    attrs: dict[str, Any],
+    wanted: Type | Term | None,
+    again: Callable[..., Term | Untyped] | None = None,
+) -> Term | Untyped:
+    """An op whose type is not known yet is built `again` once it is."""
     op = find_op(name)
     if op is None:
-        raise IllTyped(f"unknown op {name!r}")
+        raise IllTyped(f"unknown op {reprlib.repr(name)}")
     wanted = wanted.type if isinstance(wanted, Term) else wanted
     if not all(isinstance(operand, Term | Untyped) for operand in operands):
         raise IllTyped(f"an operand of {name} is not a term")
     known = [operand.type for operand in operands]
     types: list[Any] = [each or _guess(op, position, known, wanted) for position, each in enumerate(known)]
     if wanted is None and (op.explicit_type or None in types):
-        return Untyped(lambda type, _: settle(build(name, operands, attrs, type), type, ""))
+        return Untyped(lambda type, _: settle((again or build)(name, operands, attrs, type), type, ""))
     require(None not in types, f"an operand of {name} needs a type")
     args = tuple([settle(operand, type, op.constant_op) for operand, type in zip(operands, types)])
     return Term(make_head(op, attrs, types, wanted), args)
@@ -106,7 +118,8 @@ def field(subject: Any, name: str) -> Any:
     if callable(found):
         public = [each for each in dir(subject) if each[0] != "_" and not callable(getattr(subject, each, field))]
         known = list(subject) if isinstance(subject, Struct) else public
-        raise AttributeError(f"{subject!r} has no field '{name}'{did_you_mean(name, known)}")
+        shown = reprlib.repr(subject) if isinstance(subject, tuple | frozenset) else repr(subject)
+        raise AttributeError(f"{shown} has no field '{name}'{did_you_mean(name, known)}")
     return found
 
 
@@ -118,25 +131,48 @@ def bounded(operator: str, left: Any, right: Any) -> Any:
     """The operators with which one line could fill the memory."""
     if operator == "*":
         for sequence, count in ((left, right), (right, left)):
-            if isinstance(sequence, tuple | str) and len(sequence) * count > LONGEST:
-                raise OverflowError("the sequence is too long")
+            if isinstance(sequence, tuple | str) and len(sequence) * int(count) > LONGEST:
+                raise TooLarge("the sequence is too long")
         return left * right
-    if isinstance(left, int) and isinstance(right, int):
-        bits = left.bit_length() * right if operator == "**" else left.bit_length() + right
-        if bits > LONGEST:
-            raise OverflowError("the number is too large")
+    if isinstance(left, int) and isinstance(right, int) and bits_of(operator, left, right) > LONGEST:
+        raise TooLarge("the number is too large")
     return left**right if operator == "**" else left << right
 
 
-def splits(operands: tuple[Term, ...], starred: tuple[bool, ...]) -> list[tuple[Any, ...]]:
-    """Every way to deal the operands to patterns, of which the starred take any number."""
-    if not starred:
-        return [] if operands else [()]
-    if not starred[0]:
-        return [(operands[0], *rest) for rest in splits(operands[1:], starred[1:])] if operands else []
-    most = len(operands) - starred.count(False)
-    counts = range(most + 1) if any(starred[1:]) else range(max(most, 0), most + 1)
-    return [(operands[:count], *rest) for count in counts for rest in splits(operands[count:], starred[1:])]
+def bits_of(operator: str, left: int, right: int) -> int:
+    """At most how many bits a power or a shift has."""
+    return left.bit_length() * right if operator == "**" else left.bit_length() + right
+
+
+def splits(operands: tuple[Term, ...], keys: tuple[str | None, ...]) -> Iterable[tuple[Any, ...]]:
+    """The ways to deal the operands to patterns. A pattern's key is its op, None for any, or "*" to take any number."""
+    if len(operands) < len(keys) - (stars := keys.count("*")):
+        return ()
+    if stars == 1:
+        start = keys.index("*")
+        stop = start + len(operands) - len(keys) + 1
+        return ((*operands[:start], operands[start:stop], *operands[stop:]),)
+    most = MOST_SPLITS * 1024 // max(len(operands), 1024)
+    return (
+        tuple([operands[a:b] if key == "*" else operands[a] for key, a, b in zip(keys, (0, *ends), ends)])
+        for ends in islice(filter(None, islice(_ends(operands, keys, 0), len(operands) + 16 * MOST_SPLITS)), most)
+    )
+
+
+def _ends(operands: tuple[Term, ...], keys: tuple[str | None, ...], start: int) -> Iterator[tuple[int, ...] | None]:
+    """Where the share of each pattern ends. A dead end gives None, so that it can be counted too."""
+    key, rest = keys[0], keys[1:]
+    if key == "*":
+        last = len(operands) - len(rest) + rest.count("*")
+        ends = range(start if "*" in rest else last, last + 1)
+    elif key is None or operands[start].key == key:
+        ends = range(start + 1, start + 2)
+    else:
+        yield None
+        return
+    for end in ends:
+        for later in _ends(operands, rest, end) if rest else [()]:
+            yield None if later is None else (end, *later)
 
 
 def permitted(needs: frozenset[str], allow: frozenset[str], nodes: tuple[Term, ...]) -> bool:
