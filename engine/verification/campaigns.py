@@ -14,7 +14,7 @@ from congrue.engine.semantics import CannotRun
 from congrue.engine.verification import proving
 from congrue.engine.verification.budget import OutOfTime, OutOfWork
 from congrue.engine.verification.exhibits import counterexample, read_inputs
-from congrue.engine.verification.inputs import Inputs, Layout, Space
+from congrue.engine.verification.inputs import PATTERNS, Inputs, Layout, Space
 from congrue.engine.verification.plans import Plan
 from congrue.engine.verification.shrinking import shrink
 from congrue.engine.verification.trials import ELEMENTS_AT_ONCE, Findings, Trial, Unjudgeable
@@ -144,11 +144,17 @@ class Campaign:
         end = budget.after(effort.testing)
         fitting: list[Layout] = []
         attempts = effort.attempts if varies else 0
-        for turn, plan in enumerate(islice(plans, effort.batches * (10 if varies and effort.batches > 1 else 1))):
+        batches = effort.batches * (10 if varies and effort.batches > 1 else 1)
+        for turn, plan in enumerate(islice(plans, batches if space.is_static else max(batches, PATTERNS))):
             random = Random(plan.seed)
+            is_patterned = not space.is_static and turn % 32 < 2 * PATTERNS
             while True:
-                reuse = fitting and random.random() < 0.6
-                layout = space.near(random.choice(fitting), random) if reuse else space.layout(random, plan.sizes)
+                if is_patterned:
+                    layout, is_patterned = space.patterned(turn % PATTERNS, random), False
+                elif fitting and random.random() < 0.6:
+                    layout = space.near(random.choice(fitting), random)
+                else:
+                    layout = space.layout(random, plan.sizes)
                 table = turn if lanes < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
                 inputs = space.draw(layout, max(lanes, 1), random, table, plan.numbers)
                 try:

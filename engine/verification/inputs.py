@@ -7,6 +7,7 @@ function with dynamic shapes are undefined, so sizes come from a palette of two 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
 from random import Random
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from congrue.engine import sampling
+from congrue.engine.dialects.stablehlo.meanings.registry import bounds
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.verification import numbers
@@ -21,6 +23,9 @@ from congrue.engine.verification.programs import Program, flattened
 
 MOST_BITS = 16  # of an input, for trying every one
 _LARGEST_SIZE = 64  # for an integer that may become a size
+_MOST_ELEMENTS = 4096  # of an argument with a dynamic shape
+_HIGHEST_RANK = 5
+PATTERNS = 8  # of sizes, which `Space.patterned` goes through
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,12 @@ class Layout:
     fixed: Mapping[int, Sequence[int]] = field(default_factory=dict)  # the elements of structural parameters
 
 
+def _bounded(type: Type, shape: tuple[int, ...]) -> tuple[int, ...]:
+    if not type.encoding or not type.is_ranked:
+        return shape
+    return tuple(size if most is None else min(size, most) for size, most in zip(shape, bounds(type)))
+
+
 class Space:
     """The inputs of a source and its target."""
 
@@ -76,13 +87,22 @@ class Space:
         self.is_static = all(type.is_static for type in self.types)
         self.computes_shapes = source.computes_shapes or target.computes_shapes
         self.splits = bool(self.structural) and (self.computes_shapes or source.loops)
-        static = [size for type in source.types | target.types for size in type.shape if size is not None]
-        whole = [each for each in self.constants if isinstance(each, int) and 0 <= each <= _LARGEST_SIZE]
-        self.sizes = sorted({*static, *whole, *(each + 1 for each in whole)}) or [2]
+        self.source, self.target = source, target
         shapes = {type.shape for type in source.types | target.types if any(type.shape)}
         self.templates = sorted(shapes, key=str)  # an argument that is cast to one of these must have its sizes
         buffers = [place for place, type in enumerate(self.types) if type.kind == "memref"]
         self.twins = [(a, b) for a, b in combinations(buffers, 2) if self.types[a] is self.types[b]]
+
+    @cached_property
+    def thresholds(self) -> list[int]:
+        return sorted(each for each in self.source.thresholds | self.target.thresholds if each < _MOST_ELEMENTS) or [2]
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """Those worth trying anywhere: the static ones, and small ones around the thresholds."""
+        static = {size for type in self.source.types | self.target.types for size in type.shape if size is not None}
+        near = {max(each + step, 0) for each in self.thresholds if each <= _LARGEST_SIZE for step in (-1, 0, 1)}
+        return sorted(static | near) or [2]
 
     def every(self, most: int) -> Inputs | None:
         """All inputs, poison included; None if they are too many."""
@@ -108,7 +128,7 @@ class Space:
         palette = [random.choice(pool) for _ in range(random.choice((1, 2, 2, 3, 4)))]
         shapes: list[tuple[int, ...]] = []
         for place, type in enumerate(self.types):
-            wanted = type.shape if type.is_ranked else (None,) * random.randint(0, 4)
+            wanted = type.shape if type.is_ranked else (None,) * random.randint(0, _HIGHEST_RANK)
             alike = [shape for other, shape in zip(self.types, shapes) if other.shape == type.shape]
             if alike and not type.is_ranked and random.random() < 0.6:
                 wanted = random.choice(alike) if not any(t.is_ranked for t in self.types[:place]) else wanted
@@ -126,9 +146,42 @@ class Space:
             small = (
                 type.shape
                 if type.is_static
-                else tuple(min(n, 3) if given is None else n for n, given in zip(drawn, type.shape or (None,) * 4))
+                else tuple(
+                    min(n, 3) if given is None else n for n, given in zip(drawn, type.shape or (None,) * _HIGHEST_RANK)
+                )
             )
-            shapes.append(drawn if math.prod(drawn) <= 4096 else small)
+            shapes.append(drawn if math.prod(drawn) <= _MOST_ELEMENTS else small)
+        return self._laid_out(shapes, random)
+
+    def patterned(self, pattern: int, random: Random) -> Layout:
+        """One of the ways in which dynamic sizes relate, each of which chance alone might miss in a few draws."""
+        distinct, rank = random.sample(range(2, 8), 6), random.randint(1, 3)
+        usual, threshold = distinct[0], random.choice(self.thresholds[-4:])
+        wanted = [type.shape if type.is_ranked else (None,) * rank for type in self.types]
+        free = [(place, axis) for place, shape in enumerate(wanted) for axis, size in enumerate(shape) if size is None]
+        odd_place, odd_axis = random.choice(free or [(0, 0)])
+
+        def size_of(place: int, axis: int) -> int:
+            return (
+                usual,
+                distinct[axis % 6],
+                distinct[free.index((place, axis)) % 6],
+                1 if axis == odd_axis else usual,
+                1 if place == odd_place else usual,
+                0 if axis == odd_axis else usual,
+                threshold + 1 if axis == odd_axis or threshold < 16 else 2,
+                max(threshold - usual % 2, 0) if axis == odd_axis or threshold < 16 else 2,
+            )[pattern]
+
+        shapes = [
+            tuple(size_of(place, axis) if size is None else size for axis, size in enumerate(shape))
+            for place, shape in enumerate(wanted)
+        ]
+        fits = all(type.is_static or math.prod(shape) <= 4 * _MOST_ELEMENTS for type, shape in zip(self.types, shapes))
+        return self._laid_out(shapes, random) if fits else self.layout(random)
+
+    def _laid_out(self, shapes: Sequence[tuple[int, ...]], random: Random) -> Layout:
+        shapes = list(map(_bounded, self.types, shapes))
         return Layout(shapes, {place: self._fitting(random, shapes, place) for place in self.structural})
 
     def _fitting(self, random: Random, shapes: Sequence[tuple[int, ...]], place: int) -> list[int]:
@@ -177,7 +230,10 @@ class Space:
             )
             for type, shape in zip(self.types, layout.shapes)
         ]
-        shapes = [new if math.prod(new) <= 4096 else was for new, was in zip(shapes, layout.shapes)]
+        shapes = [
+            _bounded(type, new) if math.prod(new) <= _MOST_ELEMENTS else was
+            for type, new, was in zip(self.types, shapes, layout.shapes)
+        ]
         fixed = {place: list(map(change, row)) for place, row in layout.fixed.items()}
         for place, row in fixed.items():
             if len(row) != math.prod(shapes[place]) or random.random() < 0.2:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from congrue.engine.dialects.stablehlo.meanings.registry import bounds
 from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import Type, parse_type
@@ -12,6 +13,8 @@ from congrue.engine.ops import elements, lookup
 
 _SYMBOL = re.compile(r'@(?:"([^"]*)"|([\w.$-]+))')
 _MOST_CONSTANTS = 64
+_WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
+_LONGEST_SEARCHED = 400  # characters of an attribute
 _LOOPS = ("scf.for", "scf.while", "scf.forall", "scf.parallel", "affine.for", "stablehlo.while", "cf.br", "cf.cond_br")
 
 
@@ -20,6 +23,12 @@ def references(op: Op) -> Iterator[str]:
     for _, text in op.properties + op.attributes:
         if "@" in text:
             yield from (quoted or bare for quoted, bare in _SYMBOL.findall(text))
+
+
+def numbers_in(op: Op) -> set[int]:
+    """The whole numbers that an op's attributes spell, such as the limits of a slice or the terms of a map."""
+    texts = (text for name, text in op.properties + op.attributes if name != "operandSegmentSizes")
+    return {int(each) for text in texts if len(text) < _LONGEST_SEARCHED for each in _WHOLE_NUMBER.findall(text)}
 
 
 def flattened(type: Type) -> list[Type]:
@@ -89,6 +98,13 @@ class Program:
                 found += constant.array().ravel()[:8].tolist()
         found = list(dict.fromkeys(found))
         return found[:: len(found) // _MOST_CONSTANTS + 1]
+
+    @cached_property
+    def thresholds(self) -> set[int]:
+        """The whole numbers in its constants, attributes and shapes: a size may matter on either side of one."""
+        found = {abs(each) for each in self.constants if isinstance(each, int)}
+        found.update(size for type in self.types for size in (*type.shape, *bounds(type)) if size is not None)
+        return found.union(*(numbers_in(op) for op in self.ops if op.operands))
 
     @cached_property
     def loops(self) -> bool:

@@ -7,20 +7,7 @@ import pytest
 
 import congrue
 import support
-from congrue.engine.verification import Status
-
-PROVED, TESTED, REFUTED, UNJUDGED = Status.PROVED, Status.TESTED, Status.REFUTED, Status.UNJUDGED
-HOLDS = (PROVED, TESTED)
-
-
-def function(parameters, body, type):
-    lines = "\n".join(body.split(";"))
-    return f"func.func @f({parameters}) -> {type} {{\n{lines}\nreturn %r : {type}\n}}\n"
-
-
-def judged(parameters, type, source, target, prelude="", **options):
-    texts = (prelude + function(parameters, body, type).replace("$T", type) for body in (source, target))
-    return congrue.check(*texts, effort=0.4, **options)
+from support.pairs import HOLDS, PROVED, REFUTED, TESTED, UNJUDGED, function, judged
 
 
 def summed(operand, type, result="%r", scalar="tensor<f32>"):

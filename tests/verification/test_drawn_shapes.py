@@ -1,0 +1,53 @@
+"""The sizes that are drawn for dynamic, bounded and unranked arguments."""
+
+from random import Random
+
+import pytest
+
+from congrue.engine.ir.parser import parse
+from congrue.engine.verification.inputs import PATTERNS, Space
+from congrue.engine.verification.programs import Program, Scope
+from support.pairs import REFUTED, judged
+
+
+def space(*types):
+    arguments = ", ".join(f"%a{number}: {type}" for number, type in enumerate(types))
+    module = parse(
+        f'"func.func"() <{{sym_name = "f", function_type = ({", ".join(types)}) -> ()}}> '
+        f'({{ ^bb0({arguments}): "func.return"() : () -> () }}) : () -> ()'
+    ).op
+    program = Program(module.symbols()["f"], Scope(module))
+    return Space(program, program)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("type", ["tensor<?xf32>", "tensor<*xcomplex<f32>>", "tensor<?xi8, #vendor.layout>"])
+def test_a_few_draws_give_equal_sizes_unequal_ones_one_and_zero(type, seed):
+    drawn = [space(type, type).patterned(pattern, Random(seed)).shapes for pattern in range(PATTERNS)]
+    assert any(a == b and min(a) > 1 for a, b in drawn)
+    assert any(a != b and min(a + b) > 1 for a, b in drawn)
+    assert any(a != b and 1 in a + b for a, b in drawn)
+    assert any(0 in a for a, _ in drawn)
+
+
+def test_a_bounded_size_keeps_to_its_bound():
+    bounded, random = space("tensor<?x?xf32, #stablehlo.bounds<3, ?>>"), Random(0)
+    layouts = [bounded.patterned(pattern, random) for pattern in range(PATTERNS)]
+    layouts += [bounded.layout(random, (9,)) for _ in range(30)]
+    layouts += [bounded.near(each, random) for each in layouts]
+    assert max(each.shapes[0][0] for each in layouts) == 3 < max(each.shapes[0][1] for each in layouts)
+
+
+@pytest.mark.parametrize("limit", [37, 700])
+@pytest.mark.parametrize("capped", ["arith.minui %n, %k : index", "affine.min affine_map<(n) -> (n, LIMIT)>(%n)"])
+def test_sizes_lie_around_the_numbers_in_the_program(limit, capped):
+    size = "%z = arith.constant 0 : index; {} = tensor.dim %x, %z : tensor<?x?xf32>".format
+    constant = f"%k = arith.constant {limit} : index;" * ("%k" in capped)
+    target = f"{size('%n')}; {constant} %r = {capped.replace('LIMIT', str(limit))}"
+    assert judged("%x: tensor<?x?xf32>", "index", size("%r"), target).status is REFUTED
+
+
+def test_quantised_arithmetic_is_not_judged():
+    type = "tensor<4x!quant.uniform<i8:f32, 0.5:3>>"
+    twice = "%a = stablehlo.negate %x : $T; %r = stablehlo.negate %a : $T"
+    assert judged("%x: $T", type, twice, "%r = stablehlo.reshape %x : ($T) -> $T").exit_code == 3
