@@ -14,7 +14,7 @@ from congrue.engine.semantics import CannotRun
 from congrue.engine.verification import proving
 from congrue.engine.verification.budget import OutOfTime, OutOfWork
 from congrue.engine.verification.exhibits import counterexample, read_inputs
-from congrue.engine.verification.inputs import PATTERNS, Inputs, Layout, Space
+from congrue.engine.verification.inputs import AROUND, PATTERNS, Inputs, Layout, Space
 from congrue.engine.verification.plans import Plan
 from congrue.engine.verification.shrinking import shrink
 from congrue.engine.verification.trials import ELEMENTS_AT_ONCE, Findings, Trial, Unjudgeable
@@ -147,10 +147,10 @@ class Campaign:
         batches = effort.batches * (10 if varies and effort.batches > 1 else 1)
         for turn, plan in enumerate(islice(plans, batches if space.is_static else max(batches, PATTERNS))):
             random = Random(plan.seed)
-            is_patterned = not space.is_static and turn % 32 < 2 * PATTERNS
+            is_patterned = not space.is_static and (turn < 2 * PATTERNS or turn % PATTERNS >= AROUND)
             while True:
                 if is_patterned:
-                    layout, is_patterned = space.patterned(turn % PATTERNS, random), False
+                    layout, is_patterned = space.patterned(turn, random), False
                 elif fitting and random.random() < 0.6:
                     layout = space.near(random.choice(fitting), random)
                 else:

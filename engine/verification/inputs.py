@@ -26,6 +26,7 @@ _LARGEST_SIZE = 64  # for an integer that may become a size
 _MOST_ELEMENTS = 4096  # of an argument with a dynamic shape
 _HIGHEST_RANK = 5
 PATTERNS = 8  # of sizes, which `Space.patterned` goes through
+AROUND = 6  # the first of those that lie around a threshold
 
 
 @dataclass(frozen=True)
@@ -143,23 +144,25 @@ class Space:
             elif chance > 0.85:  # room for a slice
                 wanted = tuple(max(*palette, self.sizes[-1]) + 1 if size is None else size for size in wanted)
             drawn = tuple(random.choice(palette) if size is None else size for size in wanted)
-            small = (
-                type.shape
-                if type.is_static
-                else tuple(
-                    min(n, 3) if given is None else n for n, given in zip(drawn, type.shape or (None,) * _HIGHEST_RANK)
-                )
-            )
+            declared = type.shape if type.is_ranked else (None,) * len(drawn)
+            small = tuple(min(n, 3) if given is None else n for n, given in zip(drawn, declared))
             shapes.append(drawn if math.prod(drawn) <= _MOST_ELEMENTS else small)
         return self._laid_out(shapes, random)
 
-    def patterned(self, pattern: int, random: Random) -> Layout:
+    def patterned(self, turn: int, random: Random) -> Layout:
         """One of the ways in which dynamic sizes relate, each of which chance alone might miss in a few draws."""
         distinct, rank = random.sample(range(2, 8), 6), random.randint(1, 3)
-        usual, threshold = distinct[0], random.choice(self.thresholds[-4:])
+        usual, (lap, pattern) = distinct[0], divmod(turn, PATTERNS)
         wanted = [type.shape if type.is_ranked else (None,) * rank for type in self.types]
         free = [(place, axis) for place, shape in enumerate(wanted) for axis, size in enumerate(shape) if size is None]
         odd_place, odd_axis = random.choice(free or [(0, 0)])
+        threshold = random.choice(self.thresholds[-3:])
+        if lap and free and pattern >= AROUND:  # a long campaign puts each threshold on each axis
+            axes = sorted({axis for _, axis in free})
+            odd_axis, threshold = (
+                axes[lap % len(axes)],
+                self.thresholds[~((lap - 1) // len(axes) % len(self.thresholds))],
+            )
 
         def size_of(place: int, axis: int) -> int:
             return (
