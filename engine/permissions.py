@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.ops import FAST_MATH
 
-# Under these an op may give any of several results. The others only make poison.
-FREEDOMS = frozenset(FAST_MATH) - {"nnan", "ninf"}
+# An assumption that does not hold makes poison. Under a freedom an op may give any of several results.
+ASSUMPTIONS = frozenset({"nnan", "ninf"})
+FREEDOMS = frozenset(FAST_MATH) - ASSUMPTIONS
+# Under these a rewrite may erase a NaN or an infinity: `contract` by leaving out a rounding that overflows.
+ERASING = ASSUMPTIONS | {"contract"}
 
 
 def permissions(allow: str | Iterable[str], fast_math: bool = False) -> frozenset[str]:

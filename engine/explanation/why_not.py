@@ -20,6 +20,7 @@ from congrue.engine.rewriting.scopes import NESTING_WEIGHT
 from congrue.engine.terms import Term
 
 SHOWN_LEVELS = 2
+_WITHHELD = "the permission stops here: the program tests this value for NaN or infinity, or measures its rounding"
 _HELD_BACK = (
     "its right side is its left, would take a collective from its block,"
     " or looks through a fast-math op that has other users"
@@ -97,7 +98,10 @@ def _closest(rules: Sequence[Rule], batches: list[Batch], report: Report, option
             for rule in (rule for rule in rules if rule.outline[2] == term.key):
                 misses: list[Miss] = []
                 params = {**rule.parameters, **options.params}
-                if rule.matches(term, options.allow, params, batch.builder.both_widths, misses):
+                matches = rule.matches(term, options.allow, params, batch.builder.both_widths, misses)
+                if matches and all(batch.builder.is_withheld(rule, each) for each in matches):
+                    misses = [Miss(10**7, _WITHHELD, {})]
+                elif matches:
                     if taken_by:
                         return _at(name, "preempted", f"it matches, but {taken_by} removed the op first", batch, term)
                     if report.limits:

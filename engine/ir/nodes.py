@@ -1,5 +1,6 @@
 """Ops, blocks and values. Attributes stay as the text they came in; an op's table entry decodes them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,8 @@ from congrue.engine.ir.types import Type
 
 # (name, text of the value) pairs; a unit attribute has the text "". Hashable, so decoding is cached.
 Attributes = tuple[tuple[str, str], ...]
+
+_SYMBOL = re.compile(r'@(?:"([^"]*)"|([\w.$-]+))')
 
 
 class Value:
@@ -96,6 +99,13 @@ class Module:
     op: Op  # the `builtin.module` around everything
     aliases: list[str] = field(default_factory=list)  # alias definitions that the text still refers to
     resources: str = ""  # the `{-# … #-}` section
+
+
+def references(op: Op) -> Iterator[str]:
+    """The symbols that an op's attributes name."""
+    for _, text in op.properties + op.attributes:
+        if "@" in text:
+            yield from (quoted or bare for quoted, bare in _SYMBOL.findall(text))
 
 
 def clone_region(region: Region, mapping: dict[Value, Value]) -> Region:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from congrue.engine.heads import Decoder
-from congrue.engine.ir.nodes import Region
+from congrue.engine.ir.nodes import Op, Region
 from congrue.engine.options import Options
 from congrue.engine.rewriting.builder import Builder
 from congrue.engine.rewriting.choices import Choices
@@ -46,6 +46,7 @@ class Run:
     deadline: float
     has_index: bool = True
     report: Report = field(default_factory=Report)
+    withheld: dict[Op, frozenset[str]] = field(default_factory=dict)  # for the module as it now stands
 
 
 class Batch:
@@ -53,6 +54,7 @@ class Batch:
         self.units, self.run = units, run
         self.builder = Builder(selection or run.selection, run.options, run.costs, run.report, run.has_index)
         self.encoder = Encoder(self.builder)
+        self.encoder.withheld = run.withheld
 
     def rewrite(self, saturate: bool = True, whatever_the_cost: bool = False) -> list[Unit]:
         """Rewrite the units in place. Gives those in which another round may find more."""

@@ -9,10 +9,11 @@ from typing import Any
 
 from congrue.engine.heads import Head, constant_head, intern_head
 from congrue.engine.ir.nodes import Op, Value
-from congrue.engine.language.rule import Match, Rule
+from congrue.engine.language.rule import NO_PERMISSIONS, Match, Rule
+from congrue.engine.language.runtime import permitted
 from congrue.engine.ops import Effect, IllTyped, elements
 from congrue.engine.options import FOLD, Options
-from congrue.engine.permissions import FREEDOMS
+from congrue.engine.permissions import ERASING, FREEDOMS
 from congrue.engine.rewriting.cost import Costs
 from congrue.engine.rewriting.report import Entry, Report
 from congrue.engine.rewriting.scopes import Scope
@@ -38,6 +39,10 @@ class Builder:
         self.may_gamble = True  # whether eager rules may add the free classes of op
         self.has_gambled = False
         self.reused: set[Term] = set()  # those with several uses, once an op with a freedom has been read
+        # The granted permissions that terms have to do without, and those that the term now being made has to.
+        self.withheld: dict[Term, frozenset[str]] = {}
+        self.withholding = NO_PERMISSIONS
+        self.has_erased = False  # set by a rewrite that may have erased a NaN or an infinity, if any are withheld
         self.journal: list[Entry] | None = [] if options.explain else None
         # With `explain`, for the explorer: the rule that made each term, and the time spent matching each rule.
         self.makers: dict[int, str] = {}
@@ -111,6 +116,8 @@ class Builder:
         # What only the ops' own flags allow must not spread to their unflagged equals.
         if not (rule.merges and saw_flags and (rule.needs <= self.options.allow or not before.head.flags)):
             self.is_exact = False
+        if self.withheld and self._relies_on(ERASING, rule, match):
+            self.is_exact, self.has_erased = False, True
         if self.journal is None:
             return self.take(after, scope)
         self.journal.append(Entry(rule, before, after, self.is_exact, matched))
@@ -128,6 +135,16 @@ class Builder:
         found = rule.matches(term, allow, both_widths=both_widths)
         self.seconds[rule.name] += time.perf_counter() - start
         return found
+
+    def _relies_on(self, granted: frozenset[str], rule: Rule, match: Match) -> bool:
+        return not (granted.isdisjoint(rule.needs) or permitted(rule.needs, self.options.allow - granted, match[2]))
+
+    def is_withheld(self, rule: Rule, match: Match) -> bool:
+        """Whether one of the matched ops has to do without a permission that the rule needs."""
+        if not (rule.needs and (self.withheld or self.withholding)):
+            return False
+        terms = [each for node in map(original, match[2]) for each in (node, *node.equals)]
+        return self._relies_on(self.withholding.union(*[self.withheld.get(each, ()) for each in terms]), rule, match)
 
     def may_fire(self, match: Match, scope: Scope) -> bool:
         if self.reused and self._splits_a_choice(match[2]):
@@ -154,6 +171,8 @@ class Builder:
             self._fuel = MOST_REWRITES_PER_TERM
         for rule in rules:
             for match in self.matches(rule, term, self.options.allow, both_widths=self.both_widths):
+                if rule.needs and self.is_withheld(rule, match):
+                    continue
                 if rule.collapses:
                     if not self.reused or self.may_fire(match, scope):
                         return self.fire(rule, term, match, scope)

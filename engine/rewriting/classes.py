@@ -40,6 +40,18 @@ class Classes:
             self.leaders[term.id] = first.id
         return True
 
+    def reached(self, terms: Iterable[Term], links: Iterable[tuple[Term, Term]]) -> set[Term]:
+        """Every term that extraction may use for these, if it follows only the given links."""
+        targets: dict[Term, list[Term]] = {}
+        for source, target in links:
+            targets.setdefault(source, []).append(target)
+        found, pending = set[Term](), list(terms)
+        while pending:
+            if (term := pending.pop()) not in found:
+                found.add(term)
+                pending += [self.leader(term), *term.equals, *term.args, *targets.get(term, ())]
+        return found
+
     def may_exceed(self, outline: Outline, roots: list[Term], most: int) -> bool:
         """Whether, to judge by a sample, a pattern has more matches than this, if its repeated variables all agreed."""
         inner = sum(key != "const" for key in keys_of(outline)) - 1

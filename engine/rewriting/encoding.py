@@ -1,7 +1,7 @@
 """Reads IR as terms. Pure ops float; all others form a skeleton, whose operands are the roots of extraction."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from congrue.engine.heads import Decoder, Head
@@ -27,6 +27,7 @@ class Encoder:
     ) -> None:
         self.builder = builder
         self.add = add or builder.add
+        self.withheld: Mapping[Op, frozenset[str]] = {}  # the granted permissions that ops have to do without
         self.after_stretch: Callable[[], None] = lambda: None  # called now and then within a long block
         self.scopes: dict[Block, Scope] = {}
         self.roots: list[Term] = []
@@ -83,6 +84,7 @@ class Encoder:
         terms, add, steps, costs = self._terms, self.add, scope.steps, self.builder.costs
         heads = self._floating.setdefault(decoder, {})
         cost, journal = 0, self.builder.journal
+        add = self._add_withholding if self.withheld else add
         for op in ops:
             results, operands = op.results, op.operands
             head: Head | None = None
@@ -129,6 +131,16 @@ class Encoder:
                     terms[result] = self.builder.add(picking.head, (term,), scope)
                     steps.append((op, terms[result]))
         self.input_costs[-1] += cost * scope.weight
+
+    def _add_withholding(self, head: Head, args: tuple[Term, ...], scope: Scope, op: Op) -> Term:
+        builder = self.builder
+        if op not in self.withheld:
+            return self.add(head, args, scope, op)
+        builder.withholding = self.withheld[op]
+        term = self.add(head, args, scope, op)
+        builder.withheld[term] = builder.withholding.union(builder.withheld.get(term, ()))
+        builder.withholding = frozenset()
+        return term
 
     def _note_reuse(self, op: Op, head: Head, term: Term) -> None:
         if self._uses is None:

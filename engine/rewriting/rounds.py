@@ -20,6 +20,7 @@ from congrue.engine.rewriting.batch import Batch, Run, Unit
 from congrue.engine.rewriting.cost import Costs
 from congrue.engine.rewriting.report import Pass, Report
 from congrue.engine.rewriting.selection import Selection
+from congrue.engine.rewriting.withholding import withheld_from
 
 # Functions share an e-graph up to this many ops. The batches, and so the output, do not depend on `--jobs`.
 BATCH_SIZE = 10_000
@@ -38,6 +39,7 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
             for name in options.apply:
                 with _recorded(module, run) as fired:
                     transforms.apply_pass(name, module, run, fired)
+                run.withheld = withheld_from(module, options.allow)
                 transforms.apply_rules([rule for rule in rules if rule.transform == name], list(_units(module)), run)
         respell_symbols(module)
     return run.report
@@ -48,18 +50,18 @@ def _simplify(module: Op, run: Run) -> None:
     pending = list(_units(module))
     bodies = [body for unit in pending for body in _bodies(unit)]
     for _ in range(run.options.max_rounds):
-        bodies = _rewrite(bodies, run)
+        bodies = _rewrite(module, bodies, run)
     for _ in range(run.options.max_rounds):
         run.report.rounds += 1
-        pending = _rewrite(pending, run)
+        pending = _rewrite(module, pending, run)
         for _ in range(MOST_SKELETON_PASSES):
             if not _simplify_skeleton(module, run):
                 break
             pending = list(_units(module))
-            _rewrite(pending, run, saturate=False)
+            _rewrite(module, pending, run, saturate=False)
         if not pending:
             return
-    _rewrite(pending, run, saturate=False)
+    _rewrite(module, pending, run, saturate=False)
 
 
 def _simplify_skeleton(module: Op, run: Run) -> bool:
@@ -80,8 +82,9 @@ def _recorded(module: Op, run: Run) -> Iterator[Counter[str]]:
         run.report.history.append(Pass(tuple(fired), before, print_op(module)))
 
 
-def _rewrite(units: Sequence[Unit], run: Run, saturate: bool = True) -> list[Unit]:
+def _rewrite(module: Op, units: Sequence[Unit], run: Run, saturate: bool = True) -> list[Unit]:
     unfinished = []
+    run.withheld = withheld_from(module, run.options.allow) if units else {}
     for batch in _batches(units):
         if time.monotonic() > run.deadline:
             run.report.hit("time")

@@ -9,8 +9,9 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from congrue.engine.language.rule import Match, Outline, Rule
+from congrue.engine.language.rule import NO_PERMISSIONS, Match, Outline, Rule
 from congrue.engine.ops import elements
+from congrue.engine.permissions import ERASING
 from congrue.engine.rewriting.builder import Builder
 from congrue.engine.rewriting.classes import Classes
 from congrue.engine.rewriting.egraph import EGraph
@@ -83,6 +84,7 @@ class Saturation:
         self._waiting: dict[Rule, deque[tuple[Term, Term]]] = {}
         # What helpers built, of which extraction takes little. Its equal forms can wait until the next round.
         self._offered: dict[Term, int] = {}  # with how many offers lie between it and the input
+        self._erasing: set[int] = set()  # the numbers of the links that may erase a NaN or an infinity
         self._unions: list[tuple[int, int]] = []
         self._next_memory_check = 0.0
         self._egraph: EGraph | None = None  # made once some pattern can match
@@ -103,7 +105,18 @@ class Saturation:
                 self._iterate(egraph)
         except TimeoutError:
             self.builder.report.hit("time")
+        if self._erasing:
+            self._drop_links_under_tests()
         return self.classes
+
+    def _drop_links_under_tests(self) -> None:
+        """A term may come to feed a test for NaN after a rule has fired on it, by a merge or by a link."""
+        erasing, links = self.builder.options.allow & ERASING, self.classes.links
+        reached = self.classes.reached(
+            (term for term, withheld in self.builder.withheld.items() if erasing <= withheld),
+            (link for number, link in enumerate(links) if number not in self._erasing),
+        )
+        links[:] = [link for number, link in enumerate(links) if number not in self._erasing or link[0] not in reached]
 
     def close(self) -> None:
         if self._egraph:
@@ -272,9 +285,13 @@ class Saturation:
             match, root.scope
         ):
             return
-        builder.is_exact = True
+        if builder.is_withheld(rule, match):
+            return
+        builder.is_exact, builder.has_erased = True, False
+        builder.withholding = builder.withheld.get(root, NO_PERMISSIONS)
         before = len(builder.terms)
         made = builder.fire(rule, instance, match, root.scope)
+        builder.withholding = NO_PERMISSIONS
         if made.head.type.kind == "tensor":
             note_uses(builder.terms[before:], [made], root)
             if root in self._offered or (len(match[2]) == 1 and not rule.merges):
@@ -297,4 +314,6 @@ class Saturation:
             classes.merge(root, made)
             self._unions.append((root.id, made.id))
         else:
+            if builder.has_erased:
+                self._erasing.add(len(classes.links))
             classes.links.append((root, made))

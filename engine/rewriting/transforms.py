@@ -52,7 +52,7 @@ def apply_rules(rules: Sequence[Rule], units: Sequence[Unit], run: Run) -> None:
         misses: list[Miss] = []
         for rule in (rule for rule in rules if rule.outline[2] == head.key):
             for match in rule.matches(term, run.options.allow, params[rule], builder.both_widths, misses):
-                if builder.may_fire(match, scope):
+                if builder.may_fire(match, scope) and not builder.is_withheld(rule, match):
                     return builder.fire(rule, term, match, scope)
         reasons = dict.fromkeys(str(miss.error) for miss in misses if isinstance(miss.error, Declined))
         run.report.remarks += [f"{rules[0].transform}: {head.key} stays: {reason}" for reason in reasons]

@@ -15,6 +15,7 @@ from congrue.engine.ir import types
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import lookup
+from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics import CannotRun, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
 from congrue.engine.semantics.buffers import Buffer
@@ -87,6 +88,10 @@ class Machine(Lanes):
             whole = head.op.name.endswith("select") and head.operand_types[0].rank == 0  # picks a whole arm
             self.undefined(len(shapes) > 1 and not whole, "the operands' shapes disagree")
         permitted = head.flags | self.settings.allow if self.settings.allow else head.flags
+        if self.op in self.settings.tests and self.settings.allow & ASSUMPTIONS:
+            # The poison that an assumption made further up stands for the NaN or the infinity that it hides.
+            permitted = head.flags | self.settings.allow - ASSUMPTIONS
+            operands = tuple([_each_array(each, Array.frozen) for each in operands])
         meaning = _on_either_zero if "nsz" in permitted and _obeys_fast_math(head) else head.op.meaning
         around = self.settings.around
         made = around(self, head, operands, meaning) if around else meaning(self, head, *operands)

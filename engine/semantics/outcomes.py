@@ -17,6 +17,7 @@ Datum = Any
 class Settings:
     index_width: int = 64
     allow: frozenset[str] = frozenset()  # fast-math permissions granted to every op
+    tests: frozenset[Op] = frozenset()  # the ops that see a NaN or an infinity, whatever `allow` assumes
     devices: int = 1  # lane = input * devices + device
     partitions: int = 1  # device = replica * partitions + partition
     fuel: int = 200_000  # ops run before the lanes still going are given up

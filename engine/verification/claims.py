@@ -72,6 +72,7 @@ class Claim:
         verdicts: list[Verdict] = []
         for source, target, poison in directions:
             trial = Trial(source, target, rule.needs, self.index_width)
+            trial.tests = frozenset()  # a rule reaches a test for NaN only by its flags, which do assume it away
             verdict = Campaign(trial, effort, poison).run(plain_plans(Random(seed)))
             self.work += trial.work
             if not verdict and trial.meaningless:

@@ -7,6 +7,7 @@ else gets any tolerance: a result that no free op feeds must match bit for bit.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -180,8 +181,12 @@ class Shaker(Watch):
         noise = self.noise((machine.lanes, *result.shape))
         if "reassoc" in granted:
             # Regrouping is a law of the reals, which have no infinity, no NaN and one zero.
-            for each in (*reals, value) if self.leads else ():
-                self._open(machine, ~np.isfinite(each))
+            if not machine.settings.tests or "reassoc" in head.flags:
+                for each in (*reals, value) if self.leads else ():
+                    self._open(machine, ~np.isfinite(each))
+            else:  # A program that tests for them keeps them, but another grouping may not make NaN of an infinity.
+                meets = reduce(np.logical_or, [_anywhere(np.isinf(each)) for each in reals], np.False_)
+                self._open(machine, meets & _anywhere(np.isnan(value)))
             value = np.where((value == 0) & (self.noise(noise.shape) > 0), -value, value)
         step = np.nan_to_num(noise * scale * float(info.eps), posinf=0, neginf=0)
         step = step * (1 + 1j * self.noise(noise.shape)) if result.element.kind == "complex" else step
@@ -261,6 +266,10 @@ def _is_loosened(head: Head, granted: frozenset[str]) -> bool:
         )
     reach = (("arcp", _DIVIDES), ("contract", _ADDS | _MULTIPLIES), ("afn", _FUNCTIONS))
     return any(flag in granted and verb in verbs for flag, verbs in reach)
+
+
+def _anywhere(mask: np.ndarray) -> np.ndarray:
+    return mask.any(tuple(range(1, mask.ndim)))
 
 
 def _is_real(value: Any) -> bool:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from congrue.engine.errors import CongrueError, did_you_mean
-from congrue.engine.ir.nodes import Block, Module, Op
+from congrue.engine.ir.nodes import Block, Module, Op, references
 from congrue.engine.ir.parser import parse
 from congrue.engine.ir.printer import print_module
 from congrue.engine.parallel import map_tasks
-from congrue.engine.verification.programs import Program, Scope, references
+from congrue.engine.verification.programs import Program, Scope
 from congrue.engine.verification.verdicts import Status, Verdict, combine, counted, worst
 
 TIME_LIMIT = 120.0

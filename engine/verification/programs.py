@@ -1,28 +1,19 @@
 """A function with everything it refers to, and what its text says about the inputs worth trying."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from congrue.engine.dialects.stablehlo.meanings.registry import bounds
 from congrue.engine.heads import Decoder, Head
-from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.ir.nodes import Op, Value, references
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import elements, lookup
 
-_SYMBOL = re.compile(r'@(?:"([^"]*)"|([\w.$-]+))')
 _MOST_CONSTANTS = 64
 _WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
 _LONGEST_SEARCHED = 400  # characters of an attribute
 _LOOPS = ("scf.for", "scf.while", "scf.forall", "scf.parallel", "affine.for", "stablehlo.while", "cf.br", "cf.cond_br")
-
-
-def references(op: Op) -> Iterator[str]:
-    """The symbols that an op's attributes name."""
-    for _, text in op.properties + op.attributes:
-        if "@" in text:
-            yield from (quoted or bare for quoted, bare in _SYMBOL.findall(text))
 
 
 def numbers_in(op: Op) -> set[int]:

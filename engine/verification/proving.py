@@ -92,7 +92,9 @@ def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str]
         unknowns = Array.unknown(f"choice{next(turns)}", TRUE.element, (lanes, *shape))
         return unknowns.move(lambda data: data[0])
 
-    settings = Settings(trial.index_width, allow, fuel=trial.fuel, choose=choose, around=Watch(trial.budget).around)
+    settings = Settings(
+        trial.index_width, allow, trial.tests, fuel=trial.fuel, choose=choose, around=Watch(trial.budget).around
+    )
     arguments = inputs.arguments([each.type for each in program.parameters])
     return interpret(program.function, arguments, program.scope.module, settings, 1, symbolic=True)
 

@@ -12,7 +12,9 @@ import numpy as np
 
 from congrue.engine.communication.groups import Topology
 from congrue.engine.communication.topology import communicates, topology
+from congrue.engine.finiteness import finiteness_tests
 from congrue.engine.ops import lookup
+from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.lanes import describe
 from congrue.engine.semantics.outcomes import Settings
@@ -23,7 +25,6 @@ from congrue.engine.verification.programs import Program
 from congrue.engine.verification.views import Seen, View, any_per_input, story
 
 ELEMENTS_AT_ONCE = 1 << 24
-_ASSUMPTIONS = frozenset({"nnan", "ninf"})
 _HEARINGS = ((4, 1 << 17), (24, 256), (160, 8))  # how many runs, and for how many inputs at most
 _STEPS_PER_RUN = 8
 _MARGIN = 2  # how far beyond the shaken runs a result may lie, in multiples of their spread
@@ -73,6 +74,7 @@ class Trial:
     ) -> None:
         self.source, self.target = source, target
         self.allow, self.index_width, self.budget = allow, index_width, Budget(deadline)
+        self.tests = frozenset(finiteness_tests(source.ops) if allow else ())
         self.inexact = usable(source.flags | allow, source, target)
         self.added = usable(target.flags - source.flags - allow, target)  # liberties that only the target takes
         self.meaningless: set[str] = set()  # the ops that have run as unknown functions or events
@@ -92,6 +94,7 @@ class Trial:
         settings = Settings(
             self.index_width,
             allow,
+            self.tests,
             devices=inputs.devices,
             partitions=self.topology.partitions,
             fuel=fuel,
@@ -156,7 +159,7 @@ class Trial:
         if free or "stablehlo.reduce" in self.source.names:
             most = max(8, 8 * ELEMENTS_AT_ONCE // (self.weight * inputs.devices))
             # An assumption discards the inputs that break it, so it is called on last.
-            stages = [(self.allow - _ASSUMPTIONS, *_HEARINGS[0])] if self.allow & _ASSUMPTIONS else []
+            stages = [(self.allow - ASSUMPTIONS, *_HEARINGS[0])] if self.allow & ASSUMPTIONS else []
             for allow, runs, room in [*stages, *((self.allow, *each) for each in _HEARINGS)]:
                 if len(suspects.inputs) > room:
                     suspects, findings.is_exact = suspects.keep(np.arange(room)), False
