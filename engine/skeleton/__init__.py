@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from congrue.engine.ir.nodes import Op
 from congrue.engine.options import Options
-from congrue.engine.skeleton import affine, branches, buffers, carried, loops, parallel
+from congrue.engine.skeleton import affine, branches, buffers, carried, loops, parallel, witnesses
 from congrue.engine.skeleton.context import Context, concerns_skeleton
 from congrue.engine.skeleton.functions import inline_calls, remove_dead_functions
 from congrue.engine.skeleton.liveness import remove_dead_code
@@ -17,7 +17,7 @@ from congrue.engine.skeleton.walk import Walk
 
 MAX_WALKS = 8
 
-_TABLES = (branches.BEFORE, loops.BEFORE, carried.BEFORE, parallel.BEFORE, affine.BEFORE, buffers.BEFORE)
+_TABLES = [each.BEFORE for each in (branches, loops, carried, parallel, affine, buffers, witnesses)]
 _BEFORE = {name: [each for table in _TABLES for each in table.get(name, ())] for table in _TABLES for name in table}
 _AFTER = {**branches.AFTER, **loops.AFTER}
 

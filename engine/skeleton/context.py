@@ -18,7 +18,7 @@ _READ_ONLY_DIALECTS = ("memref.", "arith.", "shape.")
 
 @cache
 def concerns_skeleton(name: str) -> bool:
-    if name.startswith(("scf.", "cf.", "memref.", "bufferization.", "affine.store")):
+    if name.startswith(("scf.", "cf.", "memref.", "bufferization.", "affine.store", "shape.cstr_")):
         return name != "memref.global"
     entry = lookup(name)
     return entry is not None and entry.effect in (Effect.READS, Effect.NESTED)

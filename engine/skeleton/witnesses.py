@@ -24,7 +24,7 @@ def _holds(walk: Walk, op: Op) -> bool:
 
 
 def _uncast(shape: Value, context: Context) -> Value:
-    while cast := context.producer(shape, "tensor.cast"):
+    while (cast := context.producer(shape, "tensor.cast")) and cast.operands[0].type.is_ranked:
         shape = cast.operands[0]
     return context.resolve(shape)
 

@@ -402,3 +402,81 @@ func.func @views_and_choices_of_buffers(%m: memref<2x3x2xi8>, %c: i1, %i: index)
   %v = memref.load %flat[%i] : memref<12xi8>
   return %v, %either : i8, memref<2x3x2xi8>
 }
+// -----
+// LEFT: apply for { apply min ipowi print print print print }
+func.func @only_a_map_that_cannot_trap_leaves_a_loop(%n: index, %a: index, %b: index, %x: i8, %y: i8) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %half = affine.apply affine_map<()[a] -> (a floordiv 2)>()[%a]
+    %part = affine.apply affine_map<()[a, b] -> ((a mod b) floordiv 2)>()[%a, %b]
+    %least = affine.min affine_map<()[a, b] -> (a, a ceildiv b)>()[%a, %b]
+    %power = math.ipowi %x, %y : i8
+    vector.print %half : index
+    vector.print %part : index
+    vector.print %least : index
+    vector.print %power : i8
+  }
+  return
+}
+// -----
+// LEFT: for { assert addi addi }
+func.func @dynamic_shapes_stay_behind_their_assertion(%a: tensor<?xi8>, %b: tensor<?xi8>, %agree: i1) -> tensor<?xi8> {
+  %r = affine.for %i = 0 to 2 iter_args(%total = %a) -> tensor<?xi8> {
+    cf.assert %agree, "the sizes differ"
+    %sum = arith.addi %a, %b : tensor<?xi8>
+    %next = arith.addi %total, %sum : tensor<?xi8>
+    affine.yield %next : tensor<?xi8>
+  }
+  return %r : tensor<?xi8>
+}
+// -----
+// LEFT: if { load print }
+func.func @a_divisor_of_zero_stays_an_operand(%m: memref<8xi8>, %i: index, %c: i1) {
+  %c0 = arith.constant 0 : index
+  scf.if %c {
+    %x = affine.load %m[symbol(%i) mod symbol(%c0)] : memref<8xi8>
+    vector.print %x : i8
+  }
+  return
+}
+// -----
+// LEFT: cast if { dim print }
+func.func @a_buffer_of_rank_0_has_no_dimension_to_ask_for(%m: memref<i8>, %axis: index, %c: i1) {
+  %any = memref.cast %m : memref<i8> to memref<*xi8>
+  scf.if %c {
+    %size = memref.dim %any, %axis : memref<*xi8>
+    vector.print %size : index
+  }
+  return
+}
+// -----
+// LEFT: addi
+func.func @constraints_that_hold_go(%a: tensor<?x4xi8>, %b: tensor<4xi8>, %x: i8) -> i8 {
+  %true = arith.constant true
+  %s = shape.shape_of %a : tensor<?x4xi8> -> tensor<2xindex>
+  %t = shape.shape_of %b : tensor<4xi8> -> tensor<1xindex>
+  %fits = shape.cstr_broadcastable %s, %t : tensor<2xindex>, tensor<1xindex>
+  %same = shape.cstr_eq %s, %s : tensor<2xindex>, tensor<2xindex>
+  %holds = shape.cstr_require %true, "always"
+  %all = shape.assuming_all %fits, %same, %holds
+  %r = shape.assuming %all -> i8 {
+    %sum = arith.addi %x, %x : i8
+    shape.assuming_yield %sum : i8
+  }
+  return %r : i8
+}
+// -----
+// LEFT: shape_of shape_of cstr_broadcastable cstr_eq assuming_all assuming { addi assuming_yield }
+func.func @two_dynamic_sizes_need_not_agree(%a: tensor<?xi8>, %b: tensor<?xi8>, %x: i8) -> i8 {
+  %s = shape.shape_of %a : tensor<?xi8> -> tensor<1xindex>
+  %t = shape.shape_of %b : tensor<?xi8> -> tensor<1xindex>
+  %fits = shape.cstr_broadcastable %s, %t : tensor<1xindex>, tensor<1xindex>
+  %same = shape.cstr_eq %s, %t : tensor<1xindex>, tensor<1xindex>
+  %all = shape.assuming_all %fits, %same
+  %r = shape.assuming %all -> i8 {
+    %sum = arith.addi %x, %x : i8
+    shape.assuming_yield %sum : i8
+  }
+  return %r : i8
+}
