@@ -16,7 +16,7 @@ PRELUDE = [
 
 def program(seed: int, name: str = "f", hazards: bool = False) -> str:
     """`@name(x, y, p, q)` and the functions it calls. With hazards it may divide by zero, overflow and call out."""
-    return _Writer(Random(seed), name, hazards).module()
+    return Writer(Random(seed), name, hazards).module()
 
 
 def _typed(values: Sequence[str]) -> str:
@@ -27,26 +27,37 @@ def _types(values: Sized) -> str:
     return ", ".join(["i32"] * len(values))
 
 
-class _Scope:
+class Scope:
     def __init__(self, integers: Sequence[str], conditions: Sequence[str]) -> None:
         self.integers, self.conditions = list(integers), list(conditions)
+        # Indices that are valid in affine maps, and dynamic tensors from the top level of the function.
+        self.symbols: list[str] = []
+        self.dimensions: list[str] = []
+        self.tensors: list[str] = []
         self.lines: list[str] = []
 
-    def inner(self, *integers: str) -> "_Scope":
-        return _Scope([*self.integers, *integers], self.conditions)
+    def inner(self, *integers: str) -> "Scope":
+        made = Scope([*self.integers, *integers], self.conditions)
+        made.symbols, made.dimensions, made.tensors = list(self.symbols), list(self.dimensions), self.tensors
+        return made
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
 
 
-class _Writer:
+Statement = Callable[[Scope, int], object]  # takes how deep it may still nest
+
+
+class Writer:
+    SIGNATURE = "(i32, i32, i1, i1, memref<2xi32>) -> i32"  # of every function that is called
+
     def __init__(self, random: Random, name: str, hazards: bool) -> None:
         self.random, self.name, self.hazards = random, name, hazards
         self.numbers = count()
         self.functions: list[str] = []
 
     def module(self) -> str:
-        scope = self.fill(_Scope(INTEGERS, CONDITIONS), 3, self.random.randint(2, 5))
+        scope = self.fill(self.entry_scope(), 3, self.random.randint(2, 5))
         first, second = self.pick(scope, 2)
         return "\n".join(
             [
@@ -61,48 +72,50 @@ class _Writer:
             ]
         )
 
+    def entry_scope(self) -> Scope:
+        return self.function_scope()
+
+    def function_scope(self) -> Scope:
+        return Scope(INTEGERS, CONDITIONS)
+
     def fresh(self, how_many: int = 1) -> list[str]:
         return [f"%v{next(self.numbers)}" for _ in range(how_many)]
 
     def choose(self, values: Sequence[str]) -> str:
         return self.random.choice(values[-3:] if self.random.random() < 0.55 else values)
 
-    def pick(self, scope: _Scope, how_many: int) -> list[str]:
+    def pick(self, scope: Scope, how_many: int) -> list[str]:
         return [self.choose(scope.integers) for _ in range(how_many)]
 
-    def define(self, scope: _Scope, text: str, how_many: int = 1, pool: list[str] | None = None) -> list[str]:
+    def define(self, scope: Scope, text: str, how_many: int = 1, pool: list[str] | None = None) -> list[str]:
         names = self.fresh(how_many)
         scope.lines.append(f"{', '.join(names)} = {text}" if names else text)
         (scope.integers if pool is None else pool).extend(names)
         return names
 
-    def fill(self, scope: _Scope, depth: int, length: int | None = None) -> _Scope:
-        plain: list[Callable[..., object]] = [self.arithmetic, self.arithmetic, self.condition, self.memory]
-        nested: list[Callable[..., object]] = [
-            *[self.branch] * 3,
-            self.loop,
-            self.loop,
-            self.while_loop,
-            self.switch,
-            self.blocks,
-            self.call,
-        ]
-        nested += [self.parallel, self.forall]
+    def statements(self) -> tuple[list[Statement], list[Statement]]:
+        """Those that nest no others, and those that do."""
+        loops = [self.loop, self.loop, self.while_loop]
+        plain: list[Statement] = [self.arithmetic, self.arithmetic, self.condition, self.memory]
+        return plain, [*[self.branch] * 3, *loops, self.switch, self.blocks, self.call, self.parallel, self.forall]
+
+    def fill(self, scope: Scope, depth: int, length: int | None = None) -> Scope:
+        plain, nested = self.statements()
         for _ in range(self.random.choice([0, 1, 1, 2, 3]) if length is None else length):
             self.random.choice(nested if depth and self.random.random() < 0.3 + 0.15 * depth else plain)(
                 scope, depth - 1
             )
         return scope
 
-    def arm(self, scope: _Scope, depth: int, how_many: int) -> str:
+    def arm(self, scope: Scope, depth: int, how_many: int) -> str:
         self.fill(scope, depth)
         return f"{{\n{scope}\nscf.yield {_typed(self.pick(scope, how_many))}\n}}"
 
-    def arithmetic(self, scope: _Scope, depth: int) -> None:
+    def arithmetic(self, scope: Scope, depth: int) -> None:
         op = self.random.choice(["addi", "subi", "muli", "xori", *["divui", "shli"] * self.hazards])
         self.define(scope, f"arith.{op} {', '.join(self.pick(scope, 2))} : i32")
 
-    def condition(self, scope: _Scope, depth: int) -> str:
+    def condition(self, scope: Scope, depth: int) -> str:
         predicate = self.random.choice(["eq", "ne", "slt", "sge", "sgt", "ule", "ugt"])
         compared = self.random.choice([self.pick(scope, 2), ["%x", "%y"], ["%y", "%x"], ["%x", "%k1"]])
         first, second = self.choose(scope.conditions), self.choose(scope.conditions)
@@ -113,7 +126,7 @@ class _Writer:
             self.define(scope, f"arith.extui {name} : i1 to i32")
         return name
 
-    def memory(self, scope: _Scope, depth: int) -> None:
+    def memory(self, scope: Scope, depth: int) -> None:
         place, value = f"%m[%n{self.random.randint(0, 1)}] : memref<2xi32>", self.choose(scope.integers)
         kind = self.random.randrange(4 + self.hazards)
         if kind < 2:
@@ -121,7 +134,7 @@ class _Writer:
         else:
             scope.lines.append(f"memref.store {value}, {place}" if kind < 4 else f"vector.print {value} : i32")
 
-    def branch(self, scope: _Scope, depth: int) -> None:
+    def branch(self, scope: Scope, depth: int) -> None:
         tested = self.condition(scope, depth) if self.random.random() < 0.5 else self.choose(scope.conditions)
         for _ in range(self.random.choice([1, 1, 2, 3])):
             width, inner = self.random.randint(0, 2), scope.inner()
@@ -138,18 +151,18 @@ class _Writer:
             if self.random.random() < 0.3:
                 (tested,) = self.define(scope, f"arith.xori {tested}, %true : i1", pool=scope.conditions)
 
-    def small(self, scope: _Scope) -> str:
+    def small(self, scope: Scope) -> str:
         """A number from 0 to 3."""
         if self.random.random() < 0.6:
             return f"%k{self.random.randint(0, 3)}"
         return self.define(scope, f"arith.andi {self.choose(scope.integers)}, %k3 : i32")[0]
 
-    def index(self, scope: _Scope) -> str:
+    def index(self, scope: Scope) -> str:
         if self.random.random() < 0.6:
             return f"%n{self.random.randint(0, 3)}"
         return self.define(scope, f"arith.index_cast {self.small(scope)} : i32 to index", pool=[])[0]
 
-    def loop(self, scope: _Scope, depth: int) -> None:
+    def loop(self, scope: Scope, depth: int) -> None:
         width = self.random.randint(0, 3)
         lower, upper = self.random.choice(["%k0", self.small(scope)]), self.small(scope)
         variable, *carried = self.fresh(1 + width)
@@ -159,7 +172,7 @@ class _Writer:
         body = self.arm(scope.inner(variable, *carried), depth, width)
         self.define(scope, f"scf.for {self.random.choice(['', 'unsigned'])} {header} : i32 {body}", width)
 
-    def while_loop(self, scope: _Scope, depth: int) -> None:
+    def while_loop(self, scope: Scope, depth: int) -> None:
         entering, leaving = self.fresh(self.random.randint(1, 3)), self.fresh(self.random.randint(1, 3))
         values = [self.small(scope), *self.pick(scope, len(entering) - 1)]
         bound, before = self.small(scope), scope.inner(*entering)
@@ -184,13 +197,13 @@ class _Writer:
             {after}\nscf.yield {_typed(yielded)} }}"""
         self.define(scope, text, len(leaving))
 
-    def switch(self, scope: _Scope, depth: int) -> None:
+    def switch(self, scope: Scope, depth: int) -> None:
         width, index = self.random.randint(1, 2), self.index(scope)
         labels = [f"case {case}" for case in self.random.sample(range(4), self.random.randint(0, 2))] + ["default"]
         arms = "\n".join(f"{label} {self.arm(scope.inner(), depth, width)}" for label in labels)
         self.define(scope, f"scf.index_switch {index} -> {_types(range(width))}\n{arms}", width)
 
-    def blocks(self, scope: _Scope, depth: int) -> None:
+    def blocks(self, scope: Scope, depth: int) -> None:
         """Blocks that branch forwards, and one that counts back to itself."""
         labels = [f"^b{next(self.numbers)}" for _ in range(self.random.randint(0, 4))]
         entry = self.fill(scope.inner(), depth)
@@ -215,7 +228,7 @@ class _Writer:
         lines.append(f"{last}({result}: i32):\nscf.yield {result} : i32")
         self.define(scope, "scf.execute_region -> i32 {\n" + "\n".join(lines) + "\n}")
 
-    def jump(self, scope: _Scope, labels: list[str], last: str) -> str:
+    def jump(self, scope: Scope, labels: list[str], last: str) -> str:
         if not labels or self.random.random() < 0.1:
             # MLIR bufferizes an `execute_region` only if it has one yield.
             value = f"{self.choose(scope.integers)} : i32"
@@ -230,16 +243,22 @@ class _Writer:
             ]
         )
 
-    def call(self, scope: _Scope, depth: int) -> None:
-        name, body = f"@{self.name}.{next(self.numbers)}", self.fill(_Scope(INTEGERS, CONDITIONS), depth)
-        signature = "(%x: i32, %y: i32, %p: i1, %q: i1, %m: memref<2xi32>) -> i32"
-        returned = f"return {self.choose(body.integers)} : i32\n}}"
-        self.functions.append("\n".join([f"func.func private {name}{signature} {{", *PRELUDE, str(body), returned]))
-        for _ in range(self.random.randint(1, 2)):
-            given = [*self.pick(scope, 2), self.choose(scope.conditions), self.choose(scope.conditions), "%m"]
-            self.define(scope, f"func.call {name}({', '.join(given)}) : (i32, i32, i1, i1, memref<2xi32>) -> i32")
+    def function(self, body: Scope, result: str = "") -> str:
+        name, parameters = f"@{self.name}.{next(self.numbers)}", "%x: i32, %y: i32, %p: i1, %q: i1, %m: memref<2xi32>"
+        lines = [*PRELUDE, str(body), f"return {result or self.choose(body.integers)} : i32"]
+        self.functions.append("\n".join([f"func.func private {name}({parameters}) -> i32 {{", *lines, "}"]))
+        return name
 
-    def _iteration(self, scope: _Scope, variables: list[str]) -> _Scope:
+    def arguments(self, scope: Scope) -> str:
+        given = [*self.pick(scope, 2), self.choose(scope.conditions), self.choose(scope.conditions), "%m"]
+        return f"({', '.join(given)}) : {self.SIGNATURE}"
+
+    def call(self, scope: Scope, depth: int) -> None:
+        name = self.function(self.fill(self.function_scope(), depth))
+        for _ in range(self.random.randint(1, 2)):
+            self.define(scope, f"func.call {name}{self.arguments(scope)}")
+
+    def _iteration(self, scope: Scope, variables: list[str]) -> Scope:
         """Arithmetic alone, for the iterations must not race."""
         inner = scope.inner()
         for variable in variables:
@@ -248,7 +267,7 @@ class _Writer:
             self.arithmetic(inner, 0)
         return inner
 
-    def parallel(self, scope: _Scope, depth: int) -> None:
+    def parallel(self, scope: Scope, depth: int) -> None:
         variables = self.fresh(self.random.randint(1, 2))
         choices = (lambda: self.random.choice(["%n0", "%n1"]), lambda: self.index(scope), lambda: "%n1")
         lower, upper, step = (", ".join(choice() for _ in variables) for choice in choices)
@@ -259,7 +278,7 @@ class _Writer:
             {total} = arith.addi {left}, {right} : i32\nscf.reduce.return {total} : i32 }} }}"""
         self.define(scope, text)
 
-    def forall(self, scope: _Scope, depth: int) -> None:
+    def forall(self, scope: Scope, depth: int) -> None:
         variable, shared = self.fresh(2)
         (start,) = self.define(scope, f"tensor.splat {self.choose(scope.integers)} : tensor<4xi32>", pool=[])
         upper, inner = self.index(scope), self._iteration(scope, [variable])

@@ -19,7 +19,8 @@ def results_of(text, inputs):
 
     Every value is its bit pattern, as an unsigned integer of at most 64 bits.
     """
-    generic = subprocess.check_output([tool("mlir-opt"), "--mlir-print-op-generic"], input=text, text=True)
+    printing = ["--mlir-print-op-generic", "--mlir-print-local-scope"]  # without aliases, which must come first
+    generic = subprocess.check_output([tool("mlir-opt"), *printing], input=text, text=True)
     functions = parse(generic).op.symbols()
     signatures = {name: parse_type(functions[name].get("function_type")) for name, rows in inputs.items() if rows}
     drivers = [_driver(number, name, type, inputs[name]) for number, (name, type) in enumerate(signatures.items())]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_opaque
 from congrue.engine.heads import Head
-from congrue.engine.ir.affine import MAP, OPERATORS, AffineMap, Expr, dim, expression, symbol
+from congrue.engine.ir.affine import MAP, OPERATORS, AffineMap, Arithmetic, Expr, dim, expression, symbol
 from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.ops import Attrs, Sample, Work, define, require
 
@@ -72,7 +72,7 @@ def results_of(m: sem.Machine, map: AffineMap, operands: Sequence[sem.Array]) ->
         m.undefined((b := m.defined(b, "a divisor")) <= 0, "an affine divisor is not positive")
         return _DIVISIONS[name](a, b)
 
-    arithmetic = {**OPERATORS, **{name: partial(divide, name) for name in _DIVISIONS}}
+    arithmetic: Arithmetic = {**OPERATORS, **{name: partial(divide, name) for name in _DIVISIONS}}
     return map.evaluate(operands, arithmetic, partial(sem.Array.of, INDEX))
 
 
