@@ -59,6 +59,8 @@ class Batch:
     def rewrite(self, saturate: bool = True, whatever_the_cost: bool = False) -> list[Unit]:
         """Rewrite the units in place. Gives those in which another round may find more."""
         run, terms = self.run, self.builder.terms
+        if not whatever_the_cost:
+            self.builder.deadline = run.deadline
         self.saturation = saturation = Saturation(self.builder, run.deadline)
         with closing(saturation):
             if saturate:

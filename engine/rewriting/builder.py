@@ -3,6 +3,7 @@
 The input and every right side come through here, so a cascade of collapses takes one pass.
 """
 
+import math
 import time
 from collections import defaultdict
 from typing import Any
@@ -34,6 +35,7 @@ class Builder:
     def __init__(self, selection: Selection, options: Options, costs: Costs, report: Report, has_index: bool) -> None:
         self.selection, self.options, self.costs, self.report = selection, options, costs, report
         self.both_widths = has_index and options.index_width is None
+        self.deadline = math.inf  # after it, terms are only shared
         self.terms: list[Term] = []
         self.is_exact = True  # cleared by any rewrite that may not merge classes
         self.may_gamble = True  # whether eager rules may add the free classes of op
@@ -150,10 +152,10 @@ class Builder:
         if self.reused and self._splits_a_choice(match[2]):
             return False
         # A collective never leaves its block: none may be made here out of one that stands elsewhere.
-        stands_outside = any(
-            node.head.op.effect is Effect.PINNED and (node.scope or scope) is not scope for node in match[2]
-        )
-        return not stands_outside or not any(new.head.op.effect is Effect.PINNED for new in drafted(match[0]))
+        for node in match[2]:
+            if node.head.op.effect is Effect.PINNED and (node.scope or scope) is not scope:
+                return not any(new.head.op.effect is Effect.PINNED for new in drafted(match[0]))
+        return True
 
     def _splits_a_choice(self, matched: tuple[Term, ...]) -> bool:
         """Looking through a fast-math op assumes one of its results, while its other users may get another.
@@ -170,11 +172,13 @@ class Builder:
         if not self._depth:
             self._fuel = MOST_REWRITES_PER_TERM
         for rule in rules:
+            if self._is_late():
+                return None
             for match in self.matches(rule, term, self.options.allow, both_widths=self.both_widths):
                 if rule.needs and self.is_withheld(rule, match):
                     continue
                 if rule.collapses:
-                    if not self.reused or self.may_fire(match, scope):
+                    if self.may_fire(match, scope):
                         return self.fire(rule, term, match, scope)
                 elif self._pays_at_once(term, match, scope):
                     self._depth += 1
@@ -184,6 +188,12 @@ class Builder:
                     finally:
                         self._depth -= 1
         return None
+
+    def _is_late(self) -> bool:
+        if time.monotonic() <= self.deadline:
+            return False
+        self.report.hit("time")
+        return True
 
     def _pays_at_once(self, term: Term, match: Match, scope: Scope) -> bool:
         after = match[0]
@@ -206,6 +216,8 @@ class Builder:
             return None
         heads = (whole.head, *[arg.head for arg in whole.args])
         if heads not in self._folded:
+            if self._is_late():
+                return None
             self._folded[heads] = self.evaluate(whole)
         if (results := self._folded[heads]) is None:
             return None

@@ -31,6 +31,8 @@ class Chains:
                     self.users.setdefault(operand, []).append((number, option))
         self.work = min(LEAST_WORK, 10 * WORK_PER_CLASS * len(self.numbers)) + WORK_PER_CLASS * len(self.numbers)
         self.log: list[tuple[int, Option]] = []  # what each switch of this chain replaced
+        # Chains from each of a crowd of users would all take the same moves, so after one has failed none is begun.
+        self.fruitless: set[tuple[int, Option]] = set()
 
     def improve(self, deadline: float) -> int:
         """Start a chain from every option that is not picked. Gives the change in cost."""
@@ -39,7 +41,11 @@ class Chains:
             for option in choices.options.get(number, ()):
                 if self.work <= 0 or time.monotonic() > deadline:
                     return total
-                if choices.references[number] and option != choices.current(number):
+                if (
+                    choices.references[number]
+                    and option != choices.current(number)
+                    and (number, option) not in self.fruitless
+                ):
                     total += self._chain(number, option)
         return total
 
@@ -61,6 +67,9 @@ class Chains:
                 self._undo(mark)
         if total > -TIE:
             self._undo(0)
+            for each in opened:
+                if len(users := self.users.get(each, ())) > MOST_FOLLOWERS:
+                    self.fruitless.update(users)
             return 0
         return total
 

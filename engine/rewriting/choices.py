@@ -10,6 +10,8 @@ from congrue.engine.rewriting.classes import Classes
 from congrue.engine.rewriting.cost import Costs
 from congrue.engine.terms import Term
 
+WIDE = 64  # operands
+
 
 class Option(NamedTuple):
     cost: int
@@ -83,6 +85,18 @@ class Choices:
         if not is_used:
             return 0
         return option.cost - cost + self._count(option.operands, 1) + self._count(operands, -1)
+
+    def cannot_pay(self, number: int, option: Option) -> bool:
+        """Whether a used class's option needs an unused wide op that alone costs more than the switch could free.
+
+        A switch would find that too, but each of the op's users would count all of its operands.
+        """
+        for operand in option.operands:
+            if not self.references[operand] and len(self.operands[operand]) > WIDE:
+                self._count(self.operands[number], -1)
+                freed = self.costs[number] + self._count(self.operands[number], 1)
+                return option.cost + self.costs[operand] >= freed
+        return False
 
     def _count(self, numbers: Iterable[int], step: int) -> int:
         references, change, edge = self.references, 0, int(step > 0)

@@ -130,7 +130,11 @@ def _sweep(choices: Choices, part: Part, deadline: float) -> int:
 def _improve(choices: Choices, number: int, cycle: set[int] | None) -> int:
     total, best = 0, choices.current(number)
     for option in choices.options[number]:
-        if option != best and not (cycle and _reaches(choices, option, number, cycle)):
+        if (
+            option != best
+            and not choices.cannot_pay(number, option)
+            and not (cycle and _reaches(choices, option, number, cycle))
+        ):
             change = choices.switch(number, option)
             if change < 0:
                 total, best = total + change, option

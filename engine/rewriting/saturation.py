@@ -14,7 +14,7 @@ from congrue.engine.ops import elements
 from congrue.engine.permissions import ERASING
 from congrue.engine.rewriting.builder import Builder
 from congrue.engine.rewriting.classes import Classes
-from congrue.engine.rewriting.egraph import EGraph
+from congrue.engine.rewriting.egraph import MOST_COLUMNS, EGraph
 from congrue.engine.rewriting.report import Entry
 from congrue.engine.rewriting.selection import keys_of
 from congrue.engine.rewriting.uses import note_uses, original
@@ -54,7 +54,9 @@ def _bypassed(left: Term, right: Term) -> list[Term]:
     found = dict.fromkeys(arg for arg in map(original, left.args) if arg.args and arg not in kept)
     pending = deque(found)
     while pending and len(found) < MOST_BYPASSED:
-        new = [arg for arg in pending.popleft().args if arg.args and arg not in kept and arg not in found]
+        new = [
+            arg for arg in pending.popleft().args[:MOST_BYPASSED] if arg.args and arg not in kept and arg not in found
+        ]
         found.update(dict.fromkeys(new))
         pending += new
     return list(found)
@@ -80,6 +82,7 @@ class Saturation:
         self._watched: dict[int, tuple[Outline, list[Rule]]] = {}
         self._by_ops: dict[tuple[str, str | None], list[int]] = {}  # the patterns, by root op and first operand's
         self.instances: dict[tuple[Any, ...], Term] = {}
+        self._whole: dict[Term, Term] = {}  # the instances of wide ops, while the classes stay as they are
         self._tried: set[tuple[int, Term]] = set()
         self._waiting: dict[Rule, deque[tuple[Term, Term]]] = {}
         # What helpers built, of which extraction takes little. Its equal forms can wait until the next round.
@@ -212,8 +215,9 @@ class Saturation:
 
     def _enqueue(self, rows: list[tuple[int, ...]]) -> None:
         terms = self.builder.terms
+        self._whole.clear()
         for count, (number, *nodes) in enumerate(rows):
-            if not count % 4096 and self._is_exhausted():
+            if not count % 256 and self._is_exhausted():
                 return
             self._wait(number, terms[nodes[0]], self._instance(self._watched[number][0], iter(nodes)))
 
@@ -227,7 +231,16 @@ class Saturation:
 
     def _instance(self, outline: Outline, nodes: Iterator[int]) -> Term:
         """A match as one plain term: the matched ops, with each other operand's class given by its leader."""
-        term, leader = self.builder.terms[next(nodes)], self.classes.leader
+        term = self.builder.terms[next(nodes)]
+        # Each user of a wide op may match it, and must not pay for all its operands again.
+        if len(term.args) > MOST_COLUMNS and not any(each[0] == "op" and each[2] != "const" for each in outline[4:]):
+            if term not in self._whole:
+                self._whole[term] = self._with_operands(term, outline, nodes)
+            return self._whole[term]
+        return self._with_operands(term, outline, nodes)
+
+    def _with_operands(self, term: Term, outline: Outline, nodes: Iterator[int]) -> Term:
+        leader = self.classes.leader
         classes = [leader(arg) for arg in term.args] if self.classes.leaders else term.args
         args = list(classes)
         for operand in outline[4:]:

@@ -3,16 +3,17 @@
 The ops built here have the most static type that their lists allow, so a rule casts them to the type it needs.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any
 
 from congrue.engine.dialects.tensor.mixed import PADDING, WINDOW, kept_dimensions, merge
 from congrue.engine.heads import captures
 from congrue.engine.ir.types import INDEX, Shape
 from congrue.engine.language.helpers import Declined, helper
-from congrue.engine.terms import Term, constant, term
+from congrue.engine.terms import Analysis, Term, constant, term
 from congrue.rules.shapes.sizes import (
     LARGEST_STATIC,
     LONGEST_SEARCH,
@@ -228,19 +229,26 @@ def slice_of_one_insertion(x: Term, where: Window) -> Term | None:
     return None
 
 
+def _starts(concat: Term) -> tuple[list[Size], list[int]]:
+    sizes = (ranked_shape(each)[concat.attrs["dim"]] for each in concat.args[:-1])
+    sums = accumulate(sizes, lambda *pair: total(pair), initial=number(0))
+    starts = list(takewhile(lambda start: start.number is not None or start.source is not None, sums))
+    return starts, [start.number for start in starts if start.number is not None]
+
+
+# Where the operands of a `tensor.concat` start, as far as the program has that, and those starts that are numbers.
+_STARTS: Analysis[tuple[list[Size], list[int]]] = Analysis(_starts, depends=lambda _: False)
+
+
 @helper
 def slice_of_one_operand(concat: Term, where: Window) -> Term | None:
     """The same slice of the operand of a `tensor.concat` that it lies in."""
-    axis = concat.attrs["dim"]
-    starts = accumulate(
-        (ranked_shape(each)[axis] for each in concat.args), lambda *pair: total(pair), initial=number(0)
-    )
-    for operand, start in zip(concat.args, starts):
-        if start.number is None and start.source is None:
-            break
-        offsets = [_entry(start) if each == axis else 0 for each in range(len(where.offsets))]
-        if inside := relative(where, _dense(offsets, operand)):
-            return sliced(operand, inside)
+    axis, (starts, numbers) = concat.attrs["dim"], _STARTS(concat)
+    offset = size(where.offsets[axis]).number
+    for at in range(len(numbers), len(starts)) if offset is None else [max(bisect_right(numbers, offset) - 1, 0)]:
+        offsets = [_entry(starts[at]) if each == axis else 0 for each in range(len(where.offsets))]
+        if inside := relative(where, _dense(offsets, concat.args[at])):
+            return sliced(concat.args[at], inside)
     return None
 
 

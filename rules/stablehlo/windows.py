@@ -1,7 +1,9 @@
 """The arithmetic of slices, pads and concatenations. Each function gives the attributes of an op, for `**`."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, takewhile
 from typing import Any
 
 from congrue.engine.dialects.stablehlo.common import dilated, pick
@@ -9,9 +11,13 @@ from congrue.engine.dialects.stablehlo.layout import resized
 from congrue.engine.ir.types import Shape
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import Attrs, require
-from congrue.engine.terms import Term, constant, term
+from congrue.engine.rewriting.uses import users_of
+from congrue.engine.terms import Analysis, Term, constant, term
 from congrue.rules.stablehlo.axes import Dimensions, groups, kept_whole, proper
 from congrue.rules.stablehlo.operands import forms, splat
+
+MOST_PIECES = 64
+FEW_USERS = 8
 
 
 def _ranges(bounds: Attrs) -> list[range]:
@@ -151,21 +157,32 @@ def added(inner: Attrs, outer: Attrs) -> dict[str, Any] | None:
     return _padding(found)
 
 
+def _edges(joined: Term) -> list[int]:
+    sizes = (type.shape[joined.attrs["dimension"]] for type in joined.head.operand_types)
+    return list(accumulate(takewhile(lambda size: size is not None, sizes), initial=0))
+
+
+# Where the parts of a concatenation start and end, as far as their sizes are static.
+_EDGES: Analysis[list[int]] = Analysis(_edges, depends=lambda _: False)
+
+
 @helper
-def pieces(parts: Sequence[Term], dimension: int, bounds: Attrs) -> list[Term]:
+def pieces(joined: Term, bounds: Attrs) -> list[Term] | None:
     """What a slice of a concatenation takes from each part."""
-    wanted, start, found = _ranges(bounds), 0, []
-    for part in parts:
-        size, along = part.type.shape[dimension], wanted[dimension]
-        first, last = (len(range(along.start, min(edge, along.stop), along.step)) for edge in (start, start + size))
+    dimension, edges, wanted, found = joined.attrs["dimension"], _EDGES(joined), _ranges(bounds), []
+    along = wanted[dimension]
+    if len(edges) <= len(joined.args) or not along:
+        return None
+    met = range(bisect_right(edges, along[0]) - 1, bisect_right(edges, along[-1]))
+    # If each of many slices listed many parts, the program would grow with the product.
+    if len(met) > MOST_PIECES and not 0 < len(users_of(joined)) <= FEW_USERS:
+        return None
+    for at in met:
+        start = edges[at]
+        first, last = (len(range(along.start, min(edge, along.stop), along.step)) for edge in edges[at : at + 2])
         if own := along[first:last]:
-            ranges = [
-                *wanted[:dimension],
-                range(own.start - start, own.stop - start, own.step),
-                *wanted[dimension + 1 :],
-            ]
-            found.append(term("stablehlo.slice", part, **_bounds(ranges)))
-        start += size
+            wanted[dimension] = range(own.start - start, own.stop - start, own.step)
+            found.append(term("stablehlo.slice", joined.args[at], **_bounds(wanted)))
     return found
 
 
