@@ -33,7 +33,7 @@ def _exact(name: str) -> Meaning:
 
 
 def _approximate(name: str) -> Meaning:
-    return lambda machine, *operands: machine.approximate(sem.primitive(name, *operands))
+    return lambda machine, *operands: machine.approximate(machine.function(name, *operands))
 
 
 def _clamp(machine: sem.Machine, x: sem.Array, low: sem.Array, high: sem.Array) -> sem.Array:
@@ -94,7 +94,9 @@ def _sample_power(random: Random, wanted: Type | None) -> Sample | None:
 
 def _float_power(machine: sem.Machine, head: Head, base: sem.Array, exponent: sem.Array) -> sem.Array:
     exponent = exponent.signed()
-    size = sem.primitive("pow", abs(base).convert(F64), exponent.convert(F64)).convert(base.element)
+    power = exponent.convert(F64)
+    machine.unspecified(lambda: power.convert(exponent.element).ne(exponent))
+    size = machine.function("pow", abs(base).convert(F64), power).convert(base.element)
     return machine.approximate(sem.where(sem.sign_bit(base) & (exponent & 1).ne(0), -size, size))
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # A longer literal is a weight: it passes through as text unless the interpreter asks for it.
 LONGEST_DECODED = 100_000
 
+_WIDEST_DECIMAL = 1 << 13  # bits
 _PACKED = {"f16": "<e", "f32": "<f", "f64": "<d"}
 _ELEMENT = re.compile(r"[^\s,\[\]()]+")
 _interned: "WeakValueDictionary[tuple[Type, Any], Constant]" = WeakValueDictionary()
@@ -45,14 +46,14 @@ class Constant:
         if not type.is_static and not (type.kind == "vector" and isinstance(value, int | float)):
             raise ValueError(f"{type} has no constants")
         if isinstance(value, int | float):
+            _require_in_range(type.element, value)
             return _intern(type, to_bits(type.element, value))
         import numpy as np
 
         array = np.broadcast_to(value, type.shape)
         if type.is_integer:
             return _from_elements(type, [to_bits(type.element, each) for each in array.ravel().tolist()])
-        with np.errstate(all="ignore"):
-            return _from_bytes(type, array.astype(float_dtype(type.element)).tobytes())
+        return _from_bytes(type, _float_bytes(type.element, array))
 
     @property
     def value(self) -> int | float | None:
@@ -156,11 +157,25 @@ def to_bits(element: Type, value: int | float) -> int:
         except OverflowError:
             data = struct.pack(_PACKED[element.text], math.inf if value > 0 else -math.inf)
     else:
-        import numpy as np
-
-        with np.errstate(all="ignore"):
-            data = np.array(float(value)).astype(float_dtype(element)).tobytes()
+        data = _float_bytes(element, float(value))
     return int.from_bytes(data, "little")
+
+
+def _float_bytes(element: Type, values: Any) -> bytes:
+    import numpy as np
+
+    from congrue.engine.ir.rounding import rounded
+
+    with np.errstate(all="ignore"):
+        return rounded(np.asarray(values), float_dtype(element)).tobytes()
+
+
+def _require_in_range(element: Type, value: int | float) -> None:
+    """For a number that a format lacks, such as zero in `f8E8M0FNU`, MLIR and XLA put different ones."""
+    if element.is_float and element.width <= 8:
+        held = from_bits(element, to_bits(element, value))
+        if math.isnan(held) != math.isnan(value) or (math.isinf(value) and held != value):
+            raise ValueError(f"{element} cannot hold {value}")
 
 
 def from_bits(element: Type, bits: int) -> int | float:
@@ -268,7 +283,10 @@ def _read_element(element: Type, word: str) -> int:
         if element.is_float and int(word, 16) >> element.width:
             raise ValueError(f"{word} does not fit {element}")
         return int(word, 16) if element.is_float else to_bits(element, int(word, 16))
-    return to_bits(element, int(word) if element.is_integer else float(word))
+    if element.is_integer:
+        return to_bits(element, int(word))
+    _require_in_range(element, value := float(word))
+    return to_bits(element, value)
 
 
 def _literal(element: Type, bits: int) -> str:
@@ -282,7 +300,8 @@ def _literal(element: Type, bits: int) -> str:
         return f"({_literal(part, real)},{_literal(part, imaginary)})"
     value = from_bits(element, bits)
     if element.is_integer:
-        return str(value)
+        # Python refuses to write very long decimals.
+        return str(value) if element.width <= _WIDEST_DECIMAL or abs(value) < 1 << 64 else hex(int(value))
     if not math.isfinite(value):
         return f"0x{bits:0{(element.width + 3) // 4}X}"
     candidates = (f"{value:.{digits}e}" for digits in (6, 8, 16))

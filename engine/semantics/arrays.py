@@ -15,6 +15,7 @@ import numpy as np
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import I1, I64, Type, integer
 from congrue.engine.semantics import CannotRun, numeric
+from congrue.engine.semantics.effort import spend_on
 from congrue.engine.semantics.numeric import Data
 
 LARGEST = 1 << 28  # elements in one lane of one value
@@ -182,6 +183,7 @@ class Array:
         """
         if element is self.element:
             return self
+        spend_on(self.data)
         data = (_z3() if self.symbolic else numeric).convert(self.element, element, self.data)
         return Array(element, data, self.poison, self.symbolic, element.is_float)
 
@@ -204,7 +206,8 @@ class Array:
     def move(self, function: Callable[[Data], Data]) -> "Array":
         """Rearrange the data and the poison with a NumPy function. It sees the lane axis, of any length."""
         poison = None if self.poison is None else self.poison.move(function)
-        return Array(self.element, function(self.data), poison, self.symbolic, self.computed)
+        spend_on(data := function(self.data))
+        return Array(self.element, data, poison, self.symbolic, self.computed)
 
     def __getitem__(self, index: Any) -> "Array":
         """Slices, integers, None, `...`, and NumPy index arrays next to each other."""
@@ -259,6 +262,7 @@ def primitive(name: str, first: Array, *others: Any) -> Array:
     element = first.element
     operands = [first, *map(first.like, others)]
     symbolic, data = _aligned(operands)
+    spend_on(data[0] if data[0].size >= data[-1].size else data[-1], element.width)
     made = (_z3() if symbolic else numeric).apply(name, element, *data)
     if name in _GIVES_BOOL:
         result = Array(I1, made, None, symbolic)
@@ -287,6 +291,7 @@ def join(function: Callable[..., Data], *parts: Array) -> Array:
     symbolic, lanes = any(part.symbolic for part in parts), max(len(part.data) for part in parts)
     data = [part.terms() if symbolic else part.data for part in parts]
     made = function(*(np.broadcast_to(each, (lanes, *each.shape[1:])) for each in data))
+    spend_on(made)
     poisoned = any(part.poison is not None for part in parts)
     poison = join(function, *(part.is_poison() for part in parts)) if poisoned else None
     return Array(parts[0].element, made, poison, symbolic, any(part.computed for part in parts))

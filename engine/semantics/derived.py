@@ -2,16 +2,20 @@
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from congrue.engine.ir.types import I1, I64, Type, integer, parse_type
+from congrue.engine.ir.types import F64, I1, I64, Type, integer, parse_type
 from congrue.engine.semantics import CannotRun, numeric
 from congrue.engine.semantics.arrays import Array, concatenate, join, primitive, where
+from congrue.engine.semantics.effort import spend_on
 
 limits = numeric.limits
+
+_LONGEST_EXPONENT = 1 << 12  # bits; each takes two products
 
 
 def is_nan(x: Array) -> Array:
@@ -58,6 +62,14 @@ def clamp(x: Array, low: Any, high: Any) -> Array:
     return minimum(maximum(x, low), high)
 
 
+def fits_integer(x: Array, element: Type) -> Array:
+    """Whether the float, without its fraction, is a value of this integer type."""
+    low, high = limits(element)
+    whole = primitive("trunc", x).convert(F64)
+    largest = int(sys.float_info.max)
+    return (whole >= float(max(low, -largest))) & (whole < (float(high + 1) if high < largest else math.inf))
+
+
 def widened(x: Array, extra: int) -> Array:
     """The same integer with more bits."""
     unsigned = x.element is I1 or x.element.is_unsigned
@@ -83,7 +95,9 @@ def count_trailing_zeros(x: Array) -> Array:
 def integer_power(base: Array, exponent: Array) -> Array:
     """By repeated squaring, with the exponent's bits read as unsigned."""
     result, bits = base.like(1), exponent.unsigned()
-    for _ in range(exponent.element.width):
+    for step in range(exponent.element.width):
+        if step == _LONGEST_EXPONENT:
+            raise CannotRun("the exponent has too many bits")
         result = where((bits & 1).eq(1), result * base, result)
         base, bits = base * base, bits >> 1
         if bits.never():
@@ -141,15 +155,16 @@ def all_of(x: Array) -> Array:
 
 
 def matmul(a: Array, b: Array) -> Array:
-    """`[…, m, k]` by `[…, k, n]`, of equal rank. Floats are summed in any order, and at least as f32."""
+    """`[…, m, k]` by `[…, k, n]`, of equal rank. Floats are summed in any order."""
     element = a.element
     if a.symbolic or b.symbolic or a.poison is not None or b.poison is not None or element is I1:
         columns = b.move(lambda data: data.swapaxes(-1, -2))
         return total(a[..., :, None, :] * columns[..., None, :, :], operator.or_ if element is I1 else operator.add)
+    if a.data.dtype == object:
+        spend_on(np.broadcast_to(a.data, (b.shape[-1], *a.data.shape)), element.width)
     if element.is_integer:
         return Array(element, numeric.wrap(element, a.data @ b.data))
-    left, right = (each.data.astype("f4") if each.data.itemsize < 4 else each.data for each in (a, b))
-    return Array(element, numeric.round_to(element, left @ right), computed=True)
+    return Array(element, numeric.round_to(element, a.data @ b.data), computed=True)
 
 
 def position(shape: Sequence[int], indices: Sequence[Array]) -> tuple[Array, Array]:

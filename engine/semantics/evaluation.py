@@ -1,7 +1,8 @@
 """An op's meaning, run on constants. Splats of elementwise ops stay scalars throughout."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -10,15 +11,55 @@ from congrue.engine.ir.constants import Constant, _intern
 from congrue.engine.ir.nodes import Value
 from congrue.engine.ir.types import INDEX_WIDTH, Type
 from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics.accuracy import is_accurate
 from congrue.engine.semantics.arrays import Array
+from congrue.engine.semantics.derived import any_of, is_infinite, is_nan
+from congrue.engine.semantics.effort import ALLOWANCE
 from congrue.engine.semantics.interpreter import Machine, new_outcome
 from congrue.engine.semantics.lanes import FALSE, Halted
 from congrue.engine.semantics.outcomes import Datum, Settings
 
 LARGEST_FOLDED = 1 << 20  # elements in an operand or result that must be spelled out
+MOST_EFFORT = 1 << 25  # for one fold: about a tenth of a second
 
 _SETTINGS = Settings(unknown_ops=False, fuel=20_000)
 _ONE_LANE = np.arange(1)
+
+
+class Folder(Machine):
+    """Runs only what every back end computes alike: it raises CannotRun on meeting a result that is open."""
+
+    def unspecified(self, where: Callable[[], Array | bool]) -> None:
+        found = where()
+        if self.possible(any_of(found)) if isinstance(found, Array) else found:
+            raise CannotRun("back ends may give different results")
+
+    def function(self, name: str, *operands: Array) -> Array:
+        result = super().function(name, *operands)
+        self.unspecified(lambda: not is_accurate(name, operands, result))
+        return result
+
+    def apply(self, head: Head, *operands: Datum) -> list[Datum]:
+        results = super().apply(head, *operands)
+        for each in results:
+            if type(each) is Array and each.element.kind == "float" and each.element.width <= 8:
+                self.unspecified(partial(_is_past_its_format, each))
+        # Each library has its own rules for a complex number with an infinite or NaN part.
+        for each in (*operands, *results):
+            if type(each) is Array and each.element.kind == "complex":
+                self.unspecified(partial(_is_not_finite, each))
+        return results
+
+
+def _is_past_its_format(x: Array) -> Array | bool:
+    """Where a format lacks infinity, NaN or zero, some back ends put NaN for the missing value and others saturate."""
+    if not is_nan(x.like(math.nan)).data[0] or not x.like(0).eq(0).data[0]:
+        return True
+    return not is_infinite(x.like(math.inf)).data[0] and is_nan(x)
+
+
+def _is_not_finite(z: Array) -> bool:
+    return not np.isfinite(z.data).all()
 
 
 def evaluate(head: Head, constants: Sequence[Constant], index_width: int | None) -> list[Constant] | None:
@@ -49,14 +90,15 @@ def _scalar(element: Type, bits: int, index_width: int) -> Array:
 def _fold(head: Head, constants: Sequence[Constant], index_width: int) -> list[Constant] | None:
     splats = "elementwise" in head.op.classes and None not in [each.bits for each in constants]
     if not splats:
-        sizes = [each.size or 0 for each in (*head.operand_types, *head.types)]
+        # An empty tensor may have other dimensions that are huge.
+        sizes = [math.prod(size or 1 for size in each.shape) for each in (*head.operand_types, *head.types)]
         if max(sizes) > LARGEST_FOLDED or not all(each.is_decoded for each in constants):
             return None
     elif len({each.type.shape for each in constants} - {()}) > 1:
         return None
-    token = INDEX_WIDTH.set(index_width)
+    token, allowance = INDEX_WIDTH.set(index_width), ALLOWANCE.set([MOST_EFFORT])
     try:
-        machine = Machine(_SETTINGS, new_outcome(_ONE_LANE))
+        machine = Folder(_SETTINGS, new_outcome(_ONE_LANE))
         operands = [
             _scalar(each.type.element, each.bits, index_width) if splats else Array.from_constant(each)
             for each in constants
@@ -73,10 +115,11 @@ def _fold(head: Head, constants: Sequence[Constant], index_width: int) -> list[C
             return None
         folded = [_constant(each, type, splats) for each, type in zip(results, head.types)]
         return None if None in folded else folded  # type: ignore[return-value]
-    except (Halted, CannotRun):
+    except (Halted, CannotRun, OverflowError):  # the last from a size that NumPy cannot hold
         return None
     finally:
         INDEX_WIDTH.reset(token)
+        ALLOWANCE.reset(allowance)
 
 
 def _constant(value: Datum, type: Type, splat: bool) -> Constant | None:

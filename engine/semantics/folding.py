@@ -11,6 +11,8 @@ from congrue.engine.heads import Head
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ops import Effect
 
+WIDEST = 1 << 13  # bits in an integer; MLIR allows millions, of which one product takes seconds
+
 # On bit patterns. The low bits of a result depend on the operands' low bits alone, so these hold at any width.
 WRAPPING: dict[str, Callable[[int, int], int]] = {
     f"arith.{name}i": getattr(operator, function)
@@ -21,12 +23,14 @@ PICKING = {f"arith.{pick.__name__}{sign}i": (pick, sign == "s") for pick in (min
 
 
 def fold(head: Head, constants: Sequence[Constant], index_width: int | None = None) -> list[Constant] | None:
-    """The op's results; None for poison, undefined behaviour or no meaning. Operands include captured values.
+    """The op's results; None for poison, undefined behaviour, an open result, too much work or no meaning.
 
-    Without `index_width`, the results are right at 32 bits and at 64.
+    Operands include captured values. Without `index_width`, the results are right at 32 bits and at 64.
     """
     op = head.op
-    if op.meaning is None or op.effect not in (Effect.PURE, Effect.TRAPS):
+    if op.meaning is None or op.effect not in (Effect.PURE, Effect.TRAPS) or head.attrs.get("nofold"):
+        return None
+    if any(each.width > WIDEST for each in (*head.operand_types, *head.types)):
         return None
     # MLIR simplifies affine maps as if nothing overflowed, so where something may, it need not give the wrapped value.
     if op.name.startswith("affine.") and any(abs(each.value or 0) >= 2**31 for each in constants):

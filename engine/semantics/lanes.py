@@ -14,7 +14,7 @@ from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import I1, I64, Type, integer
 from congrue.engine.ops import lookup
 from congrue.engine.semantics import CannotRun
-from congrue.engine.semantics.arrays import Array, where
+from congrue.engine.semantics.arrays import Array, primitive, where
 from congrue.engine.semantics.buffers import Buffer
 from congrue.engine.semantics.derived import any_of, copy_sign, is_finite, is_nan, position, put, take
 from congrue.engine.semantics.outcomes import Datum, Event, Outcome, Settings, Undefined
@@ -112,6 +112,16 @@ class Lanes:
             return usual
         chosen = condition.frozen() & self.settings.choose(cause, self.lanes, usual.shape)
         return where(chosen, other().frozen(), usual.frozen()).with_poison(usual.poison)
+
+    def unspecified(self, where: Callable[[], Array | bool]) -> None:
+        """Say where the specification leaves the result open, or back ends disagree on it.
+
+        A run goes on with the usual result. Only the folder asks `where`, and then leaves the op alone.
+        """
+
+    def function(self, name: str, *operands: Array) -> Array:
+        """A primitive that is not correctly rounded, so that the folder has to measure its error."""
+        return primitive(name, *operands)
 
     def approximate(self, x: Array) -> Array:
         """The result of a transcendental function, which may be off by one unit in the last place."""

@@ -15,15 +15,18 @@ from typing import Any
 import numpy as np
 
 from congrue.engine.ir.constants import float_dtype
+from congrue.engine.ir.rounding import rounded, to_odd
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics.effort import spend
 
 Data = np.ndarray
 
 # While set, every float is held and computed as an f64, whatever its type.
 UNROUNDED: ContextVar[bool] = ContextVar("unrounded", default=False)
 
-_F32, _F64, _I64, _U64, _OBJECT = map(np.dtype, ("f4", "f8", "i8", "u8", "O"))
+_EFFORT_PER_FRACTION = 3000
+_F64, _I64, _U64, _OBJECT = map(np.dtype, ("f8", "i8", "u8", "O"))
 
 
 @cache
@@ -63,24 +66,9 @@ def wrap(element: Type, data: Data) -> Data:
     return data if width == 64 else data << 64 - width >> 64 - width
 
 
-def _to_odd(rounded: Data, error: Data) -> Data:
-    """Round to odd instead, given the sign of what was lost: rounding again then equals rounding once."""
-    even = (rounded.view(f"i{rounded.itemsize}") & 1) == 0
-    towards = np.where(error > 0, np.inf, -np.inf).astype(rounded.dtype)
-    return np.where(even & ((error > 0) | (error < 0)), np.nextafter(rounded, towards), rounded)
-
-
 def round_to(element: Type, data: Data) -> Data:
     """Floats of any dtype, correctly rounded."""
-    target = dtype(element)
-    if data.dtype == target:
-        return data
-    if target.itemsize < 4 and data.dtype == _F64 and target != np.float16:  # ml_dtypes rounds through f32
-        single = data.astype(_F32)
-        data = _to_odd(single, data - single)
-    elif data.itemsize < 4:
-        data = data.astype(_F32)
-    return data.astype(target)
+    return rounded(data, dtype(element))
 
 
 def _computable(data: Data) -> Data:
@@ -131,11 +119,12 @@ def _fused_double(a: float, b: float, c: float) -> float:
 
 def _fused(element: Type, a: Data, b: Data, c: Data) -> Data:
     if element.width == 64:
+        spend(np.broadcast(a, b, c).size * _EFFORT_PER_FRACTION)
         return np.frompyfunc(_fused_double, 3, 1)(a, b, c).astype(_F64)
     product, addend = a.astype(_F64) * b, c.astype(_F64)
     total = product + addend
     part = total - product
-    return _to_odd(total, (product - (total - part)) + (addend - part))
+    return to_odd(total, (product - (total - part)) + (addend - part))
 
 
 def _each(function: Callable[[float], float]) -> Callable[[Data], Data]:
@@ -155,6 +144,21 @@ def _power(a: Data, b: Data) -> Data:
     return np.select([b == 2, b == -1, (b == 0.5) & (a > 0)], [a * a, 1 / a, np.sqrt(a)], np.pow(a, b))
 
 
+def _log1p(a: Data) -> Data:
+    """NumPy adds 1 to a complex number first, which loses a small real part."""
+    if a.dtype == _F64:
+        return np.log1p(a)
+    x, y = a.real, a.imag
+    found = np.log(a + 1)
+    found.real = np.where(np.abs(a) < 0.5, np.log1p((2 * x + y * y) + x * x) / 2, found.real)
+    found.imag = np.atan2(y, x + 1)
+    return found
+
+
+def _atan2(y: Data, x: Data) -> Data:
+    return np.atan2(y, x) if y.dtype == _F64 else np.log((x + y * 1j) / np.sqrt(x * x + y * y)) * -1j
+
+
 _FLOAT: dict[str, Callable[..., Data]] = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "rem": np.fmod, "sqrt": np.sqrt,
     "neg": np.negative, "abs": np.abs, "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round_even": np.rint,
@@ -162,13 +166,15 @@ _FLOAT: dict[str, Callable[..., Data]] = {
 }  # fmt: skip
 
 FUNCTIONS: dict[str, Callable[..., Data]] = {
-    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt")},
-    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "atan2")},
+    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     **{name: _each(getattr(math, name)) for name in ("erf", "erfc", "lgamma")},
     "pow": _power,
+    "log1p": _log1p,
+    "atan2": _atan2,
+    "cbrt": lambda a: np.cbrt(a) if a.dtype == _F64 else np.pow(a, 1 / 3),
     "rsqrt": lambda a: 1 / np.sqrt(a),
-    "logistic": lambda a: 1 / (1 + np.exp(-a)),
 }
 
 
@@ -192,6 +198,8 @@ def apply(name: str, element: Type, *data: Data) -> Data:
     if name == "fma":
         return round_to(element, _fused(element, *operands))
     if name in _FLOAT:
+        if element.kind == "complex" and name in ("div", "sqrt"):  # Each has several steps that round.
+            operands = [each.astype(np.complex128) for each in operands]
         return round_to(element, _FLOAT[name](*operands))
     precise = np.complex128 if element.kind == "complex" else _F64
     # Full arrays: NumPy's shortcuts for one repeated exponent differ from `pow` at -0 and -inf.
@@ -199,9 +207,9 @@ def apply(name: str, element: Type, *data: Data) -> Data:
     return round_to(element, FUNCTIONS[name](*operands))
 
 
-def _integer_as_double(value: int, to_odd: bool) -> float:
+def _integer_as_double(value: int, odd: bool) -> float:
     spare = abs(value).bit_length() - 53
-    if to_odd and spare > 0:
+    if odd and spare > 0:
         kept = abs(value) >> spare | bool(abs(value) & (1 << spare) - 1)
         value = (kept if value > 0 else -kept) << spare
     return float(value) if abs(value) < 2**1024 - 2**970 else math.inf if value > 0 else -math.inf

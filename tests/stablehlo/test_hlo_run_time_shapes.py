@@ -44,7 +44,7 @@ def test_a_dynamic_op_gives_what_the_static_one_gives(op):
         (static,) = semantics.interpret(module.symbols()["main"], [], module)
         dynamic = run_blurred(head, [Array.from_constant(each.constant) for each in root.args])
         assert dynamic.undefined.never(), (head, dynamic.causes)
-        np.testing.assert_array_equal(dynamic.results[0].data.astype("f8"), static.results[0].data.astype("f8"))
+        np.testing.assert_array_equal(dynamic.results[0].data.astype("c16"), static.results[0].data.astype("c16"))
 
 
 @pytest.mark.parametrize("op", [op for op in ON_TENSORS if op.arity], ids=lambda op: op.name)

@@ -25,6 +25,8 @@ from support.hlo import (
     program,
 )
 
+SUMS = [f"stablehlo.{name}" for name in ("reduce", "reduce_window", "dot_general", "convolution")]
+
 
 @pytest.mark.parametrize(
     "op", [op for op in SAMPLED if op.name not in (*UNINTERPRETED, *RECENT)], ids=lambda op: op.name
@@ -42,6 +44,9 @@ def test_meaning_agrees_with_the_reference_interpreter(op):
         found, wanted = ours.data[0], semantics.Array.from_constant(theirs).data[0]
         if head.type.is_integer:
             np.testing.assert_array_equal(found, wanted, err_msg=str(head))
+        elif head.key in SUMS:  # The reference interpreter rounds each step.
+            margin = 4 * float(ml_dtypes.finfo(found.dtype).eps) * np.abs(wanted.astype("f8")).max(initial=1)
+            np.testing.assert_allclose(found.astype("f8"), wanted.astype("f8"), 0, margin, err_msg=str(head))
         else:
             tolerance = 0 if "approximation" not in outcome.freedoms else 1e-2 if head.type.width < 32 else 1e-6
             np.testing.assert_allclose(found.astype("f8"), wanted.astype("f8"), tolerance, err_msg=str(head))

@@ -136,9 +136,7 @@ def _extend(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
 def _to_integer(sign: str) -> Meaning:
     def meaning(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
         target = types.integer(head.type.width, sign)
-        low, high = sem.limits(target)
-        whole = sem.primitive("trunc", x).convert(types.F64)
-        return x.convert(target).poison_where(~((whole >= float(low)) & (whole < float(high + 1))))
+        return x.convert(target).poison_where(~sem.fits_integer(x, target))
 
     return meaning
 

@@ -1,7 +1,7 @@
 """What StableHLO's ops compute.
 
-Where the specification leaves a result open, these follow XLA (division by zero, conversions that overflow) or the
-reference interpreter (the order of sums), so that a folded constant is what the program would have computed.
+Where the specification leaves a result open, these follow XLA and say so with `unspecified`, which stops a fold.
+Floats are summed in doubles and rounded once.
 """
 
 from congrue.engine.dialects.stablehlo.meanings import (  # noqa: F401

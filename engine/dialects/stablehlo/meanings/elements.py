@@ -5,11 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from congrue.engine.dialects.stablehlo.elementwise import natural_order
 from congrue.engine.dialects.stablehlo.meanings.registry import means
 from congrue.engine.heads import Head
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.types import F64, I1, Type, integer, parse_type
 from congrue.engine.semantics import CannotRun, derived
+from congrue.engine.semantics.accuracy import is_accurate
 from congrue.engine.semantics.arrays import Array, primitive, stack, where
 from congrue.engine.semantics.derived import imaginary, is_nan, make_complex, real
 from congrue.engine.semantics.interpreter import Machine
@@ -25,14 +27,8 @@ def plain(name: str, function: Callable[..., Array]) -> None:
     means(name)(lambda m, head, *operands: function(*operands))
 
 
-def transcendental(name: str, function: str, on_complex: Callable[..., Array] | None = None) -> None:
-    @means(name)
-    def meaning(m: Machine, head: Head, *operands: Array) -> Array:
-        if on_complex and is_complex(operands[0]):
-            return m.approximate(
-                on_complex(*(each.convert(COMPLEX128) for each in operands)).convert(head.type.element)
-            )
-        return m.approximate(primitive(function, *operands))
+def transcendental(name: str, function: str) -> None:
+    means(name)(lambda m, head, *operands: m.approximate(m.function(function, *operands)))
 
 
 def add(a: Array, b: Array) -> Array:
@@ -47,16 +43,28 @@ def multiply(a: Array, b: Array) -> Array:
     return a & b if a.element is I1 else a * b
 
 
-def divide(a: Array, b: Array) -> Array:
-    if is_complex(a):
-        return (a.convert(COMPLEX128) / b.convert(COMPLEX128)).convert(a.element)
-    return where(b.eq(0), -1, a / b) if a.element.is_integer else a / b
+def _traps_elsewhere(a: Array, b: Array) -> Array:
+    """Where integer division is left to the back end. XLA gives a number, and those that lower it to LLVM trap."""
+    least = derived.limits(a.element)[0]
+    return b.eq(0) | (a.eq(least) & b.eq(-1)) if least else b.eq(0)
 
 
-def _remainder(a: Array, b: Array) -> Array:
+@means("divide")
+def _divide(m: Machine, head: Head, a: Array, b: Array) -> Array:
+    if not a.element.is_integer:
+        return m.function("div", a, b) if is_complex(a) else a / b
+    m.unspecified(lambda: _traps_elsewhere(a, b))
+    return where(b.eq(0), -1, a / b)
+
+
+@means("remainder")
+def _remainder(m: Machine, head: Head, a: Array, b: Array) -> Array:
     if is_complex(a):
         raise CannotRun("the remainder of complex numbers is not specified")
-    return where(b.eq(0), a, a % b) if a.element.is_integer else a % b
+    if not a.element.is_integer:
+        return a % b
+    m.unspecified(lambda: _traps_elsewhere(a, b))
+    return where(b.eq(0), a, a % b)
 
 
 def _sign(x: Array) -> Array:
@@ -79,19 +87,9 @@ def minimum(a: Array, b: Array) -> Array:
     return where(_less(a, b), a, b) if is_complex(a) else derived.minimum(a, b)
 
 
-def _sqrt(x: Array) -> Array:
-    return primitive("sqrt", x.convert(COMPLEX128) if is_complex(x) else x).convert(x.element)
-
-
-def _complex_atan2(y: Array, x: Array) -> Array:
-    return primitive("log", (x + y * 1j) / primitive("sqrt", x * x + y * y)) * -1j
-
-
 plain("add", add)
 plain("subtract", lambda a, b: a - b)
 plain("multiply", multiply)
-plain("divide", divide)
-plain("remainder", _remainder)
 plain("maximum", maximum)
 plain("minimum", minimum)
 plain("clamp", lambda low, x, high: minimum(maximum(x, low), high))
@@ -109,7 +107,7 @@ plain("count_leading_zeros", derived.count_leading_zeros)
 plain("negate", lambda x: -x)
 plain("abs", lambda x: abs(x.convert(COMPLEX128)).convert(x.element.members[0]) if is_complex(x) else abs(x))
 plain("sign", _sign)
-plain("sqrt", _sqrt)
+means("sqrt")(lambda m, head, x: m.function("sqrt", x) if is_complex(x) else primitive("sqrt", x))
 plain("ceil", lambda x: primitive("ceil", x))
 plain("floor", lambda x: primitive("floor", x))
 plain("round_nearest_afz", lambda x: primitive("round_away", x))
@@ -118,14 +116,12 @@ plain("is_finite", derived.is_finite)
 plain("complex", make_complex)
 plain("real", lambda x: real(x) if is_complex(x) else x)
 plain("imag", lambda x: imaginary(x) if is_complex(x) else Array.full(x.element, x.shape, 0))
-transcendental("cbrt", "cbrt", lambda z: primitive("pow", z, 1 / 3))
-transcendental("atan2", "atan2", _complex_atan2)
 transcendental("cosine", "cos")
 transcendental("sine", "sin")
 transcendental("exponential", "exp")
 transcendental("exponential_minus_one", "expm1")
 transcendental("log_plus_one", "log1p")
-for _name in ("exp2", "log", "log2", "rsqrt", "tan", "tanh"):
+for _name in ("atan2", "cbrt", "exp2", "log", "log2", "rsqrt", "tan", "tanh"):
     transcendental(_name, _name)
 
 
@@ -136,15 +132,19 @@ def _constant(m: Machine, head: Head) -> Array:
 
 @means("logistic")
 def _logistic(m: Machine, head: Head, x: Array) -> Array:
-    """The specification rounds each step."""
-    return divide(x.like(1), m.approximate(primitive("exp", -x)) + 1)
+    """The specification rounds each step, which may end far from the function."""
+    result = x.like(1) / (m.approximate(m.function("exp", -x)) + 1)
+    m.unspecified(lambda: not is_accurate("logistic", [x], result))
+    return result
 
 
 @means("power")
 def _power(m: Machine, head: Head, base: Array, exponent: Array) -> Array:
     if not base.element.is_integer:
         # NumPy's vectorised `pow` misrounds some squares.
-        return m.approximate(where(exponent.eq(2), multiply(base, base), primitive("pow", base, exponent)))
+        return m.approximate(where(exponent.eq(2), multiply(base, base), m.function("pow", base, exponent)))
+    # XLA reads six bits of the exponent, since more would overflow.
+    m.unspecified(lambda: (exponent.convert(F64) >= 64) | ((exponent < 0) & base.eq(0)))
     return where((exponent < 0) & base.ne(1) & base.ne(-1), 0, derived.integer_power(base, exponent))
 
 
@@ -154,9 +154,19 @@ def convert(x: Array, element: Type) -> Array:
     return (real(x) if is_complex(x) else x).ne(0) if element is I1 else x.convert(element)
 
 
+def converted(m: Machine, x: Array, element: Type) -> Array:
+    """As `convert`, which follows XLA where the specification has no result."""
+    result = convert(x, element)
+    if element is I1:
+        m.unspecified(lambda: is_complex(x) and ~result & imaginary(x).ne(0))
+    elif element.is_integer and not x.element.is_integer:
+        m.unspecified(lambda: ~derived.fits_integer(x.convert(F64), element))
+    return result
+
+
 @means("convert")
 def _convert(m: Machine, head: Head, x: Array) -> Array:
-    return convert(x, head.type.element)
+    return converted(m, x, head.type.element)
 
 
 def total_order(m: Machine, x: Array) -> Array:
@@ -171,6 +181,8 @@ def _compare(m: Machine, head: Head, a: Array, b: Array) -> Array:
     if a.element.is_float and order == "TOTALORDER":
         a, b = total_order(m, a), total_order(m, b)
     elif a.element.is_integer and a.element is not I1 and order in ("SIGNED", "UNSIGNED"):
+        # The reference interpreter takes the sign from the type alone.
+        m.unspecified(lambda: order != natural_order(a.element) and (a.signed() < 0) ^ (b.signed() < 0))
         a, b = (a.signed(), b.signed()) if order == "SIGNED" else (a.unsigned(), b.unsigned())
     if direction in ("EQ", "NE"):
         return a.eq(b) if direction == "EQ" else a.ne(b)
@@ -187,6 +199,7 @@ def _bitcast_convert(m: Machine, head: Head, x: Array) -> Array:
         return x
     if target.kind == "other":
         raise CannotRun(f"no conversion to {target} is available")
+    m.unspecified(lambda: I1 in (target, x.element))  # Some keep a boolean in a byte.
     if target.width > x.element.width:
         m.undefined(x.shape[-1:] != (target.width // x.element.width,), "the bits do not fill the result")
     if is_complex(x):
@@ -220,4 +233,5 @@ def _reduce_precision(m: Machine, head: Head, x: Array) -> Array:
         result = derived.copy_sign(size, result)
     if mantissa:
         return where(is_nan(x), x, result)
+    m.unspecified(lambda: is_nan(x))
     return where(is_nan(x), m.with_sign_of(x.like(math.inf), x), result)  # no mantissa is left to make a NaN

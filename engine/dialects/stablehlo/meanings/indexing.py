@@ -77,4 +77,7 @@ def _scatter(m: Machine, head: Head, *operands: Array) -> list[Array]:
         written = gathered_shape(numbers, sizes, tuple(room), indices.shape)
     m.undefined(any(each.shape != written for each in updates), "the operands' shapes disagree")
     positions = _positions(numbers, sizes, shape, _index(m, indices), False)
+    # The specification drops the elements that fall outside, and XLA every window that has any.
+    window = tuple(at + 1 for at in numbers.offset_dims)
+    m.unspecified(lambda: (positions >= 0) & (positions < 0).move(lambda data: data.any(window, keepdims=True)))
     return combine_at(m, m.regions[0], targets, positions, updates)

@@ -10,7 +10,7 @@ from congrue.engine.dialects.stablehlo.common import inverse
 from congrue.engine.dialects.stablehlo.meanings.products import contract
 from congrue.engine.dialects.stablehlo.meanings.registry import MEANINGS, means
 from congrue.engine.heads import Head
-from congrue.engine.ir.types import I64
+from congrue.engine.ir.types import F64, I64
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.derived import iota, maximum, minimum, take
@@ -76,6 +76,7 @@ def _torch_index_select(m: Machine, head: Head, x: Array, indices: Array) -> Arr
     m.undefined(not count or batch > along or before[:batch] != indices.shape[:batch], "the operands' shapes disagree")
     own, inner = indices.shape[batch:], math.prod(after)
     rows = indices.convert(I64).reshape((*before[:batch], *[1] * (along - batch), math.prod(own), 1))
+    m.unspecified(lambda: (indices < 0) | (indices.convert(F64) >= count))
     rows = minimum(maximum(rows, rows.like(0)), rows.like(count - 1))
     starts = iota(I64, (math.prod(before),), 0).reshape((*before, 1, 1)) * count
     return take(x, (starts + rows) * inner + iota(I64, (inner,), 0)).reshape((*before, *own, *after))

@@ -8,37 +8,15 @@ import numpy as np
 
 from congrue.engine.dialects.stablehlo.common import filled, inverse, others, pick
 from congrue.engine.dialects.stablehlo.contractions import dot_lists, window_steps
-from congrue.engine.dialects.stablehlo.meanings.elements import add, convert, multiply
 from congrue.engine.dialects.stablehlo.meanings.reductions import grouped, windows_of
-from congrue.engine.dialects.stablehlo.meanings.registry import inferred, means
+from congrue.engine.dialects.stablehlo.meanings.registry import Meaning, inferred, means
+from congrue.engine.dialects.stablehlo.meanings.sums import product
 from congrue.engine.heads import Head
-from congrue.engine.ir.types import Type
+from congrue.engine.ir.types import F64
 from congrue.engine.semantics import CannotRun, numeric
 from congrue.engine.semantics.arrays import Array, primitive
-from congrue.engine.semantics.derived import matmul, total
+from congrue.engine.semantics.derived import is_finite, total
 from congrue.engine.semantics.interpreter import Machine
-
-# Up to this many multiply-adds in one lane, floats are summed from left to right, as the reference interpreter does.
-_MOST_IN_ORDER = 1 << 20
-_LONGEST_IN_ORDER = 1024
-
-
-def _product(m: Machine, element: Type, a: Array, b: Array) -> Array:
-    """`[batch, m, k]` by `[batch, k, n]`. Each sum starts from +0, so none is -0."""
-    a, b, count = convert(a, element), convert(b, element), a.shape[-1]
-    if element.is_integer:
-        return matmul(a, b)
-    if count > 1:
-        m.note_freedom("reduction order")
-    result = Array.full(element, (*a.shape[:-1], b.shape[-1]), 0)
-    if m.settings.allow:  # through the ops that permissions apply to
-        a, b = (m.compute("stablehlo.multiply", x, x.like(1)) for x in (a, b))
-        return m.compute("stablehlo.add", result, matmul(a, b))
-    if count > _LONGEST_IN_ORDER or count * result.size > _MOST_IN_ORDER:
-        return result + matmul(a, b)
-    for position in range(count):
-        result = add(result, multiply(a[..., position, None], b[..., position, None, :]))
-    return result
 
 
 def contract(m: Machine, head: Head, a: Array, b: Array, lists: Sequence[Sequence[int]]) -> Array:
@@ -46,7 +24,7 @@ def contract(m: Machine, head: Head, a: Array, b: Array, lists: Sequence[Sequenc
     left, right = others(a.rank, left_batch, left_sum), others(b.rank, right_batch, right_sum)
     rows, columns = grouped(a, left_batch, left, left_sum), grouped(b, right_batch, right_sum, right)
     shape = pick(a.shape, (*left_batch, *left)) + pick(b.shape, right)
-    return _product(m, head.type.element, rows, columns).reshape(shape)
+    return product(m, head.type.element, rows, columns).reshape(shape)
 
 
 @means("dot_general")
@@ -68,6 +46,9 @@ def _convolution(m: Machine, head: Head, x: Array, kernel: Array) -> Array:
     kernel = kernel.move(lambda data: np.flip(data, tuple(flipped)))
     steps: list[Any] = [(1, 1, (0, 0), 1, 1)] * 2
     steps += [(size, *step) for size, step in zip(sizes, window_steps(attrs, len(sizes)))]
+    # Some back ends multiply the zeros that pad and dilate the input, and others skip them.
+    pads = any(max(padding) > 0 or base > 1 for _, _, padding, base, _ in steps)
+    m.unspecified(lambda: pads and kernel.element.is_float and ~is_finite(kernel))
     patches = windows_of(x, x.like(0), steps)
     counts, window = patches.shape[2:-1], patches.shape[-1]
     by_batch, by_feature = attrs["batch_group_count"], attrs["feature_group_count"]
@@ -77,7 +58,7 @@ def _convolution(m: Machine, head: Head, x: Array, kernel: Array) -> Array:
     )
     rows = grouped(patches, (0, 2), (1, 4), (5, 3))
     columns = grouped(kernel.reshape((groups, outputs // groups, inputs, window)), (0,), (3, 2), (1,))
-    result = _product(m, head.type.element, rows, columns)
+    result = product(m, head.type.element, rows, columns)
     result = grouped(
         result.reshape((groups, batch // by_batch, math.prod(counts), outputs // groups)), (1,), (0, 3), (2,)
     )
@@ -90,7 +71,10 @@ def _in_doubles(m: Machine, head: Head, function: Callable[..., np.ndarray], *op
     element = head.type.element
     data = function(*(each.data.astype("c16" if each.element.kind == "complex" else "f8") for each in operands))
     m.note_freedom("reduction order")
-    return Array(element, numeric.round_to(element, data), computed=True)
+    result = Array(element, numeric.round_to(element, data), computed=True)
+    # How far an infinity or a NaN spreads depends on the algorithm.
+    m.unspecified(lambda: not all(np.isfinite(each.data).all() for each in (*operands, result)))
+    return result
 
 
 def _adjoint(data: np.ndarray) -> np.ndarray:
@@ -107,6 +91,7 @@ def _lower_cholesky(a: np.ndarray) -> np.ndarray:
 
 @means("cholesky")
 def _cholesky(m: Machine, head: Head, a: Array) -> Array:
+    m.unspecified(lambda: a.shape[-1] > 1)  # The other triangle may hold anything.
     if head.attrs["lower"]:
         return _in_doubles(m, head, _lower_cholesky, a)
     return _in_doubles(m, head, lambda data: _adjoint(_lower_cholesky(_adjoint(data))), a)
@@ -137,7 +122,12 @@ def _fft(m: Machine, head: Head, x: Array) -> Array:
     lengths, transform = head.attrs["fft_length"], getattr(np.fft, f"{head.attrs['fft_type'].lower()}n")
     if not x.size:
         return Array.full(head.type.element, inferred(head.op, head.attrs, [x], head.type).shape, 0)
-    return _in_doubles(m, head, lambda data: transform(data, lengths, range(-len(lengths), 0)), x)
+    axes = range(-len(lengths), 0)
+    result = _in_doubles(m, head, lambda data: transform(data, lengths, axes), x)
+    if head.attrs["fft_type"] == "IRFFT":  # Back ends assume that they are given the transform of real numbers.
+        margin = 1e-5 * np.abs(x.data).max()
+        m.unspecified(lambda: not np.allclose(np.fft.rfftn(result.data, lengths, axes), x.data, 0, margin))
+    return result
 
 
 class _Features:
@@ -160,13 +150,27 @@ class _Features:
         return self.spread(primitive("sqrt", variance + self.epsilon))
 
 
-@means("batch_norm_inference")
+def _rounding_once(name: str) -> Callable[[Meaning], Meaning]:
+    """Registers a meaning that is run on doubles: a narrow type cannot even hold the count of a batch."""
+
+    def register(function: Meaning) -> Meaning:
+        @means(name)
+        def meaning(m: Machine, head: Head, *operands: Array) -> list[Array]:
+            made = function(m, head, *(each if m.symbolic else each.convert(F64) for each in operands))
+            return [each.convert(operands[0].element) for each in (made if type(made) is list else [made])]
+
+        return function
+
+    return register
+
+
+@_rounding_once("batch_norm_inference")
 def _normalise(m: Machine, head: Head, x: Array, scale: Array, offset: Array, mean: Array, variance: Array) -> Array:
     over = _Features(m, head, x)
     return over.spread(scale) * ((x - over.spread(mean)) / over.deviation(variance)) + over.spread(offset)
 
 
-@means("batch_norm_training")
+@_rounding_once("batch_norm_training")
 def _batch_norm_training(m: Machine, head: Head, x: Array, scale: Array, offset: Array) -> list[Array]:
     over = _Features(m, head, x)
     mean = over.mean(x)
@@ -175,7 +179,7 @@ def _batch_norm_training(m: Machine, head: Head, x: Array, scale: Array, offset:
     return [_normalise(m, head, x, scale, offset, mean, variance), mean, variance]
 
 
-@means("batch_norm_grad")
+@_rounding_once("batch_norm_grad")
 def _batch_norm_grad(
     m: Machine, head: Head, x: Array, scale: Array, mean: Array, variance: Array, gradient: Array
 ) -> list[Array]:

@@ -1,25 +1,26 @@
 """The meanings of reductions, windows, sorting and maps."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 
-from congrue.engine.dialects.stablehlo.common import dilated, others, pick, window_count
+from congrue.engine.dialects.stablehlo.common import others, pick, window_count
 from congrue.engine.dialects.stablehlo.meanings.elements import convert, total_order
-from congrue.engine.dialects.stablehlo.meanings.layout import pad
 from congrue.engine.dialects.stablehlo.meanings.registry import means, require_one_shape
+from congrue.engine.dialects.stablehlo.meanings.sums import ACCUMULATORS, accumulated
 from congrue.engine.dialects.stablehlo.reductions import windows
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Region
 from congrue.engine.ir.types import I1, I32, I64
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.semantics.arrays import Array, concatenate, where
-from congrue.engine.semantics.derived import iota, put, take
+from congrue.engine.semantics.derived import any_of, identical, iota, is_nan, put, take
 from congrue.engine.semantics.interpreter import Machine
 
 _LONGEST_CHAIN = 128  # beyond this many elements a body runs as a tree
-_ACCUMULATORS = {"stablehlo.add": np.add, "stablehlo.multiply": np.multiply}
 
 
 def _combiner(region: Region) -> str | None:
@@ -35,19 +36,34 @@ def _promoted(region: Region, values: Sequence[Array]) -> list[Array]:
     return [convert(x, argument.type.element) for x, argument in zip(values, region[0].arguments)]
 
 
+def _differ(first: Sequence[Array], second: Sequence[Array]) -> Array:
+    return reduce(operator.or_, (~identical(a, b) for a, b in zip(first, second)))
+
+
 def reduce_last(m: Machine, region: Region, inputs: Sequence[Array], initial: Sequence[Array]) -> list[Array]:
-    """From left to right wherever the order can show and that is affordable."""
-    inputs, initial = _promoted(region, inputs), _promoted(region, initial)
+    """A back end may combine the elements in any order, and use the initial values any number of times."""
+    inputs, initial, combiner = _promoted(region, inputs), _promoted(region, initial), _combiner(region)
+    results, count = _reduced(m, region, inputs, initial), inputs[0].shape[-1]
+    if count:
+        m.unspecified(lambda: _differ(results, m.map(region, [*initial, *results])))
+        m.unspecified(lambda: count == 1 and _differ(results, [each[..., 0] for each in inputs]))
+        m.unspecified(lambda: not combiner and _differ(results, m.reduce(region, inputs, initial)))
+        m.unspecified(
+            lambda: not combiner and _differ(results, m.reduce(region, [x[..., ::-1] for x in inputs], initial))
+        )
+    return results
+
+
+def _reduced(m: Machine, region: Region, inputs: Sequence[Array], initial: Sequence[Array]) -> list[Array]:
     (*kept, count), combiner = inputs[0].shape, _combiner(region)
     totals = [each.broadcast_to(kept) for each in initial]
     if combiner and MONOIDS[combiner].is_exact(inputs[0].element):
         return m.reduce(region, inputs, initial)
     if count > 1 and not all(each.element.is_integer for each in inputs):
         m.note_freedom("reduction order")
-    if combiner in _ACCUMULATORS and not (m.symbolic or m.settings.allow):
+    if combiner in ACCUMULATORS and count > 1 and not (m.symbolic or m.settings.allow):
         row = concatenate([totals[0][..., None], inputs[0]], -1)
-        data = _ACCUMULATORS[combiner].accumulate(row.data, -1, row.data.dtype)[..., -1]
-        return [Array(row.element, data.copy(), computed=True)]
+        return [accumulated(m, combiner, row, may_be_stepped=m.op.name.endswith("window"))]
     if count > _LONGEST_CHAIN:
         return m.reduce(region, inputs, initial)
     for position in range(count):
@@ -71,13 +87,22 @@ def _reduce(m: Machine, head: Head, *operands: Array) -> list[Array]:
 
 def windows_of(x: Array, filler: Array, steps: Sequence[tuple[int, int, tuple[int, int], int, int]]) -> Array:
     """Every window of the padded array, with its elements along a new last axis."""
-    padded = pad(x, filler, [(*padding, base - 1) for _, _, padding, base, _ in steps])
     counts = [window_count(size, *step) or 0 for size, step in zip(x.shape, steps)]
-    corners, offsets = np.array(0), np.array(0)
-    for size, count, (window, stride, _, _, spread) in zip(padded.shape, counts, steps):
-        corners = corners[..., None] * size + np.arange(count) * stride
-        offsets = offsets[..., None] * size + np.arange(0, dilated(window, spread), spread)
-    return padded.flatten()[corners[..., None] + offsets.ravel()]
+    length = math.prod(window for window, *_ in steps)
+    whole = filler.broadcast_to((*counts, length))
+    if not whole.size or not x.size:
+        return whole
+    # The padding is never spelled out: with a long stride it may be far larger than the windows.
+    places, inside = np.array(0), np.array(True)
+    for axis, (size, count, (window, stride, (low, _), base, spread)) in enumerate(zip(x.shape, counts, steps)):
+        source, rest = np.divmod(np.arange(count)[:, None] * stride + np.arange(window) * spread - low, base)
+        along = [1] * 2 * x.rank
+        along[axis], along[x.rank + axis] = count, window
+        places = places * size + source.clip(0, size - 1).reshape(along)
+        if not (real := (rest == 0) & (source >= 0) & (source < size)).all():
+            inside = inside & real.reshape(along)
+    found = x.flatten()[places]
+    return (found if inside.all() else where(Array.of(I1, inside), found, filler)).reshape(whole.shape)
 
 
 @means("reduce_window")
@@ -107,8 +132,12 @@ def combine_at(
     targets, updates = _promoted(region, targets), [each.flatten() for each in _promoted(region, updates)]
     positions = positions.flatten()
     turns = _turns(positions)
-    if turns.any() and not all(each.element.is_integer for each in targets):
-        m.note_freedom("reduction order")
+    if turns.any():
+        if not all(each.element.is_integer for each in targets):
+            m.note_freedom("reduction order")
+        # Updates of one element come in any order, and each is rounded.
+        monoid = MONOIDS.get(_combiner(region) or "")
+        m.unspecified(lambda: not (monoid and monoid.is_exact(targets[0].element)))
     for turn in np.unique(turns):
         due = np.flatnonzero((turns == turn).any(0))
         places = where(Array(I1, turns[:, due] == turn), positions[due], -1)
@@ -122,6 +151,7 @@ def _select_and_scatter(m: Machine, head: Head, x: Array, source: Array, initial
     numbered = iota(I64, (x.size,), 0).reshape(x.shape)
     candidates = windows_of(numbered, Array.of(I64, -1), windows(head.attrs, x.rank))
     m.undefined(candidates.shape[:-1] != source.shape, "the operands' shapes disagree")
+    m.unspecified(lambda: is_nan(x))  # It makes the choice depend on the order.
     chosen = candidates[..., 0]
     for position in range(1, candidates.shape[-1]):
         other = candidates[..., position]
@@ -161,7 +191,20 @@ def _sort(m: Machine, head: Head, *operands: Array) -> list[Array]:
     def before(a: Sequence[Array], b: Sequence[Array]) -> Array:
         return m.map(region, [each for pair in zip(a, b) for each in pair])[0]
 
-    return [swapped(x) for x in _sort_last([swapped(x) for x in operands], before)[:-1]]
+    ordered = _sort_last([swapped(x) for x in operands], before)[:-1]
+    m.unspecified(lambda: _has_other_orders(ordered, before, head.attrs["is_stable"]))
+    return [swapped(x) for x in ordered]
+
+
+def _has_other_orders(ordered: Sequence[Array], before: Before, is_stable: bool) -> Array:
+    """Where a tie may be broken either way, or the comparator is no strict weak order, as `<` is not on NaN."""
+    first, second = [x[..., :-1] for x in ordered], [x[..., 1:] for x in ordered]
+    rises = before(first, second)
+    steps = concatenate([Array.full(I1, (*rises.shape[:-1], 1), 0), rises], -1).convert(I64)
+    ranks = steps.move(lambda data: data.cumsum(-1))[..., : ordered[0].shape[-1]]
+    pairs = before([x[..., :, None] for x in ordered], [x[..., None, :] for x in ordered])
+    contradicts = any_of(pairs.ne(ranks[..., :, None] < ranks[..., None, :]))
+    return contradicts if is_stable else contradicts | any_of(~rises & _differ(first, second))
 
 
 def top_k(m: Machine, x: Array, count: int) -> list[Array]:

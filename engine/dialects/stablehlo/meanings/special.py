@@ -12,7 +12,10 @@ from congrue.engine.ir.types import integer
 from congrue.engine.semantics import derived
 from congrue.engine.semantics.arrays import Array, where
 from congrue.engine.semantics.derived import imaginary, is_infinite, is_nan, make_complex, real, sign_bit
+from congrue.engine.semantics.effort import spend
 from congrue.engine.semantics.numeric import FUNCTIONS
+
+_EFFORT_PER_FORMULA = 50_000
 
 
 def _erf_inv(x: float) -> float:
@@ -29,6 +32,7 @@ def _precisely(formula: Callable[..., Any], *arguments: float) -> float:
     """A formula over mpmath, as a double; NaN at a pole and where it is not real."""
     import mpmath
 
+    spend(_EFFORT_PER_FORMULA)
     try:
         with mpmath.workprec(80):
             return float(formula(mpmath, *arguments))
@@ -113,12 +117,20 @@ def _next_after(x: Array, towards: Array) -> Array:
     return where(is_nan(x) | is_nan(towards), math.nan, where(x.eq(towards), towards, stepped))
 
 
+def _square(x: Array) -> Array:
+    """CHLO squares a complex number in a form that neither cancels nor overflows early."""
+    if not is_complex(x):
+        return multiply(x, x)
+    a, b = real(x), imaginary(x)
+    return make_complex(where(derived.is_finite(a) & abs(a).eq(abs(b)), 0, (a - b) * (a + b)), a * b * 2)
+
+
 def _high_half(a: Array, b: Array) -> Array:
     width = a.element.width
     return (derived.widened(a, width) * derived.widened(b, width) >> width).convert(a.element)
 
 
-plain("chlo.square", lambda x: multiply(x, x))
+plain("chlo.square", _square)
 plain("chlo.conj", lambda x: make_complex(real(x), -imaginary(x)) if is_complex(x) else x)
 plain("chlo.is_inf", is_infinite)
 plain("chlo.is_neg_inf", lambda x: is_infinite(x) & sign_bit(x))

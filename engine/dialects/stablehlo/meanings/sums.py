@@ -1,0 +1,121 @@
+"""Sums and products of many floats, in an order that the specification leaves free.
+
+Back ends gather them as a tree, or in a wider type, so that a long sum stays accurate. These meanings gather all but
+short sums in doubles, and round once. What the order does decide is unspecified: overflow on the way, cancellation.
+"""
+
+import numpy as np
+
+from congrue.engine.dialects.stablehlo.meanings.elements import convert, converted, multiply
+from congrue.engine.ir.constants import float_dtype, float_info
+from congrue.engine.ir.types import F32, F64, Type, parse_type
+from congrue.engine.semantics.arrays import Array, where
+from congrue.engine.semantics.derived import is_finite, matmul, maximum, minimum
+from congrue.engine.semantics.interpreter import Machine
+
+ACCUMULATORS = {"stablehlo.add": np.add, "stablehlo.multiply": np.multiply}
+
+_LONGEST_IN_ORDER = 32  # XLA gathers this many floats of 32 bits or more from left to right, in their own type
+# Up to these numbers of terms and of multiply-adds, each product is rounded as an elementwise one would be.
+_LONGEST_STEPPED, _MOST_STEPPED = 1024, 1 << 20
+_MOST_DRIFT = 2  # ulps
+_MOST_CANCELLATION = 256  # the sum of the terms' sizes over the size of their sum
+
+
+def _widest(*elements: Type) -> Type:
+    return parse_type("complex<f64>") if any(each.kind == "complex" for each in elements) else F64
+
+
+def _sizes(x: Array) -> Array:
+    """The absolute values as doubles, with 0 for those that are not finite."""
+    sizes = abs(x.convert(_widest(x.element)))
+    return where(is_finite(sizes), sizes, 0)
+
+
+def _overflows(bound: Array, *elements: Type) -> Array:
+    return ~(bound <= max(float(float_info(float_dtype(each)).max) for each in elements))
+
+
+def _order_shows(result: Array, other: Array, sizes: Array, *elements: Type) -> Array:
+    """`other` is the sum as a plain loop gives it, and `sizes` the sum of the terms' sizes."""
+    cancels = (sizes > _sizes(result) * _MOST_CANCELLATION) & other.convert(result.element).ne(result)
+    return is_finite(abs(result)) & cancels | _overflows(sizes, *elements)
+
+
+def accumulated(m: Machine, combiner: str, row: Array, may_be_stepped: bool) -> Array:
+    """The sum or product along the last axis, whose first element is the initial value. The row holds numbers.
+
+    `may_be_stepped` says that some back end rounds after each term, however many there are.
+    """
+    gather, element = ACCUMULATORS[combiner], row.element
+
+    def as_tree(x: Array) -> Array:
+        return Array(x.element, gather.reduce(np.ascontiguousarray(x.data), -1, initial=None), computed=True)
+
+    def in_order(x: Array) -> Array:
+        return Array(x.element, gather.accumulate(x.data, -1)[..., -1].copy(), computed=True)
+
+    def is_open() -> Array:
+        sizes = _sizes(row)
+        if gather is np.add:
+            return _order_shows(exact, in_order(row.convert(_at_least_f32(element))), as_tree(sizes), element)
+        smallest = as_tree(where(sizes > 0, minimum(sizes, 1), 1))
+        return _overflows(maximum(as_tree(maximum(sizes, 1)), 1 / smallest), element)
+
+    def drifts() -> Array:
+        margin = _MOST_DRIFT * float(float_info(float_dtype(element)).eps)
+        return abs(in_order(row).convert(exact.element) - exact) > abs(exact) * margin
+
+    exact = as_tree(row.convert(_widest(element)))
+    m.unspecified(is_open)
+    m.unspecified(lambda: (may_be_stepped or element.width <= 8) and drifts())
+    return in_order(row) if element.width >= 32 and row.shape[-1] <= _LONGEST_IN_ORDER + 1 else exact.convert(element)
+
+
+def _at_least_f32(element: Type) -> Type:
+    return F32 if element.width < 32 else element
+
+
+def _holds(element: Type, x: Array) -> bool:
+    """Whether the type has every value of the array's."""
+    return x.element is element or (element in (F32, F64) and x.element.is_float and x.element.width < element.width)
+
+
+def product(m: Machine, element: Type, a: Array, b: Array) -> Array:
+    """`[batch, m, k]` by `[batch, k, n]`, rounded to the result's type only at the end.
+
+    Each sum starts from +0, so none is -0.
+    """
+    count, inexact = a.shape[-1], [each for each in (element, a.element, b.element) if not each.is_integer]
+    if not inexact:
+        return matmul(convert(a, element), convert(b, element))
+    if count > 1:
+        m.note_freedom("reduction order")
+    own = max(inexact, key=lambda each: (each.kind == "complex", each.width))
+    own = own if _holds(own, a) and _holds(own, b) else _widest(*inexact)
+    symbolic = a.symbolic or b.symbolic
+    # Hardware keeps the products of narrow floats exact. Z3 is spared that, and a lone product needs none of it.
+    inner = own if symbolic or count == 1 else _at_least_f32(own)
+    left, right = convert(a, inner), convert(b, inner)
+    if m.settings.allow:  # through the ops that permissions apply to
+        left, right = (m.compute("stablehlo.multiply", x, x.like(1)) for x in (left, right))
+    gathered = inner if symbolic or (count <= _LONGEST_IN_ORDER and own.width >= 32) else _widest(inner)
+    exact = Array.full(gathered, (*a.shape[:-1], b.shape[-1]), 0)
+    if count <= 1 or (count <= _LONGEST_STEPPED and count * exact.size <= _MOST_STEPPED and not m.settings.allow):
+        for at in range(count):
+            exact += multiply(left[..., at, None], right[..., at, None, :]).convert(gathered)
+    else:
+        exact += matmul(left.convert(gathered), right.convert(gathered))
+
+    def is_open() -> Array:
+        backwards = matmul(left[..., ::-1], right[..., ::-1, :])
+        shows = _order_shows(exact, backwards, matmul(_sizes(left), _sizes(right)), *inexact)
+        # An integer result is cut off after rounding, in whatever type the back end chose.
+        return shows | backwards.convert(gathered).ne(exact) if element.is_integer else shows
+
+    m.unspecified(is_open)
+    result = converted(m, exact, element)
+    if m.settings.allow:
+        return m.compute("stablehlo.add", result.like(0), result)
+    # A tiny sum may have rounded to -0.
+    return result if element.is_integer or element is gathered else result + 0
