@@ -214,6 +214,15 @@ def _bitcast_convert(m: Machine, head: Head, x: Array) -> Array:
     return bits.bitcast(target)
 
 
+def with_mantissa(x: Array, kept: int) -> Array:
+    """Rounded to even at this many bits of mantissa. A NaN may become anything."""
+    if (dropped := int(float_info(float_dtype(x.element)).nmant) - kept) <= 0:
+        return x
+    bits = x.bitcast(integer(x.element.width, "u"))
+    bits += ((bits >> dropped) & 1) + ((1 << dropped - 1) - 1)
+    return (bits >> dropped << dropped).bitcast(x.element)
+
+
 @means("reduce_precision")
 def _reduce_precision(m: Machine, head: Head, x: Array) -> Array:
     """Round the mantissa to even, then overflow to infinity and flush what would be subnormal."""
@@ -222,11 +231,7 @@ def _reduce_precision(m: Machine, head: Head, x: Array) -> Array:
         head.attrs["exponent_bits"],
         head.attrs["mantissa_bits"],
     )
-    result = x
-    if (dropped := int(own.nmant) - mantissa) > 0:
-        bits = x.bitcast(integer(x.element.width, "u"))
-        bits += ((bits >> dropped) & 1) + ((1 << dropped - 1) - 1)
-        result = (bits >> dropped << dropped).bitcast(x.element)
+    result = with_mantissa(x, mantissa)
     if exponent < own.nexp:
         bias, size = (1 << exponent - 1) - 1, abs(result)
         size = where(size >= 2.0 ** (bias + 1), math.inf, where(size < 2.0 ** (1 - bias), 0, size))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from congrue.engine.dialects.stablehlo.common import inverse, others, pick
 from congrue.engine.dialects.stablehlo.indexing import as_gather, gathered_shape, scattered_sizes, window_dimensions
-from congrue.engine.dialects.stablehlo.meanings.reductions import combine_at
+from congrue.engine.dialects.stablehlo.meanings.reductions import combine_at, grouped, repeats
 from congrue.engine.dialects.stablehlo.meanings.registry import fitting, means, require_one_shape
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import Struct
-from congrue.engine.ir.types import I64
+from congrue.engine.ir.types import I1, I64
 from congrue.engine.semantics.arrays import Array, where
 from congrue.engine.semantics.derived import clamp, iota, position, put, take
 from congrue.engine.semantics.interpreter import Machine
@@ -58,9 +58,23 @@ def _positions(numbers: Struct, sizes: Sequence[int], shape: Sequence[int], indi
     return (flat if clamps else where(outside, -1, flat)).broadcast_to(whole).transpose(inverse(placed))
 
 
+def _require_sorted(m: Machine, numbers: Struct, indices: Array) -> None:
+    """The index vectors of each batch must not fall, read in the order of the operand's dimensions."""
+    vector, batching = numbers.index_vector_dim, numbers.start_indices_batching_dims
+    indices = indices[..., None] if vector == indices.rank else indices
+    rows = grouped(indices, [vector], batching, others(indices.rank, [vector], batching))
+    falls = Array.of(I1, 0)
+    for entry in reversed(inverse(numbers.start_index_map)):
+        earlier, later = rows[entry, :, :-1], rows[entry, :, 1:]
+        falls = (later < earlier) | (later.eq(earlier) & falls)
+    m.undefined(falls, "the indices are not sorted")
+
+
 @means("gather")
 def _gather(m: Machine, head: Head, x: Array, indices: Array) -> Array:
     attrs = head.attrs
+    if attrs["indices_are_sorted"]:
+        _require_sorted(m, attrs["dimension_numbers"], m.defined(indices, "an index"))
     return take(x, _positions(attrs["dimension_numbers"], attrs["slice_sizes"], x.shape, _index(m, indices), True))
 
 
@@ -77,6 +91,10 @@ def _scatter(m: Machine, head: Head, *operands: Array) -> list[Array]:
         written = gathered_shape(numbers, sizes, tuple(room), indices.shape)
     m.undefined(any(each.shape != written for each in updates), "the operands' shapes disagree")
     positions = _positions(numbers, sizes, shape, _index(m, indices), False)
+    if head.attrs["indices_are_sorted"]:
+        _require_sorted(m, numbers, m.defined(indices, "an index"))
+    if head.attrs["unique_indices"]:
+        m.undefined(repeats(positions), "the indices are not unique")
     # The specification drops the elements that fall outside, and XLA every window that has any.
     window = tuple(at + 1 for at in numbers.offset_dims)
     m.unspecified(lambda: (positions >= 0) & (positions < 0).move(lambda data: data.any(window, keepdims=True)))

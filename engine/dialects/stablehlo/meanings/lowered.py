@@ -64,7 +64,7 @@ def _einsum(m: Machine, head: Head, *operands: Array) -> Array:
     batch = [each for each in out if each in left and each in right]
     lists = [[own.index(each) for each in wanted] for wanted in (batch, summed) for own in (left, right)]
     made = batch + [each for each in left + right if each in out and each not in batch]
-    return contract(m, head, a, b, lists).transpose([made.index(each) for each in out])
+    return contract(m, head.type.element, a, b, lists).transpose([made.index(each) for each in out])
 
 
 @means("torch_index_select")

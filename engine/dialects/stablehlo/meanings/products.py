@@ -1,40 +1,67 @@
 """The meanings of products, convolutions and linear algebra."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from congrue.engine.dialects.stablehlo.common import filled, inverse, others, pick
 from congrue.engine.dialects.stablehlo.contractions import dot_lists, window_steps
+from congrue.engine.dialects.stablehlo.meanings.elements import convert, with_mantissa
 from congrue.engine.dialects.stablehlo.meanings.reductions import grouped, windows_of
 from congrue.engine.dialects.stablehlo.meanings.registry import Meaning, inferred, means
 from congrue.engine.dialects.stablehlo.meanings.sums import product
 from congrue.engine.heads import Head
-from congrue.engine.ir.types import F64
+from congrue.engine.ir.types import F32, F64, Type, parse_type
 from congrue.engine.semantics import CannotRun, numeric
-from congrue.engine.semantics.arrays import Array, primitive
-from congrue.engine.semantics.derived import is_finite, total
+from congrue.engine.semantics.arrays import Array, primitive, where
+from congrue.engine.semantics.derived import is_finite, is_nan, total
 from congrue.engine.semantics.interpreter import Machine
 
+_MOST_PARTS = 64  # of one operand: more add nothing to a double
 
-def contract(m: Machine, head: Head, a: Array, b: Array, lists: Sequence[Sequence[int]]) -> Array:
+
+def contract(m: Machine, element: Type, a: Array, b: Array, lists: Sequence[Sequence[int]]) -> Array:
     left_batch, right_batch, left_sum, right_sum = lists
     left, right = others(a.rank, left_batch, left_sum), others(b.rank, right_batch, right_sum)
     rows, columns = grouped(a, left_batch, left, left_sum), grouped(b, right_batch, right_sum, right)
     shape = pick(a.shape, (*left_batch, *left)) + pick(b.shape, right)
-    return product(m, head.type.element, rows, columns).reshape(shape)
+    return product(m, element, rows, columns).reshape(shape)
 
 
 @means("dot_general")
 def _dot_general(m: Machine, head: Head, a: Array, b: Array) -> Array:
-    return contract(m, head, a, b, dot_lists(head.attrs["dot_dimension_numbers"]))
+    lists, spelled = dot_lists(head.attrs["dot_dimension_numbers"]), dict(chain(*head.annotations or ()))
+    if "algorithm" not in spelled:
+        return contract(m, head.type.element, a, b, lists)
+    algorithm = dict(re.findall(r"(\w+) = (\w+)", spelled["algorithm"]))
+    a, b = _as_multiplied(a, algorithm, "lhs"), _as_multiplied(b, algorithm, "rhs")
+    return convert(contract(m, parse_type(algorithm["accumulation_type"]), a, b, lists), head.type.element)
+
+
+def _as_multiplied(x: Array, algorithm: dict[str, str], side: str) -> Array:
+    """What an algorithm keeps of an operand: the sum of a few parts in its type, each what the others leave."""
+    if not x.element.is_float or algorithm["accumulation_type"] == "tf32":
+        raise CannotRun(f"the algorithm has no meaning on {x.element}")
+    element, products = algorithm[f"{side}_precision_type"], int(algorithm["num_primitive_operations"])
+    count = max(int(algorithm[f"{side}_component_count"]), 3 if products > 4 else 2 if products > 1 else 1)
+
+    def part(rest: Array) -> Array:
+        narrow = with_mantissa(rest.convert(F32), 10) if element == "tf32" else rest.convert(parse_type(element))
+        return where(is_nan(rest), rest, narrow.convert(x.element))
+
+    kept = part(x)
+    for _ in range(min(count, _MOST_PARTS) - 1):
+        kept = where(is_finite(kept), kept + part(x - kept), kept)
+    return kept
 
 
 @means("dot")
 def _dot(m: Machine, head: Head, a: Array, b: Array) -> Array:
-    return contract(m, head, a, b, ((), (), (a.rank - 1,), (0,)))
+    return contract(m, head.type.element, a, b, ((), (), (a.rank - 1,), (0,)))
 
 
 @means("convolution")

@@ -19,6 +19,7 @@ from congrue.engine.monoids import MONOIDS
 from congrue.engine.semantics.arrays import Array, concatenate, where
 from congrue.engine.semantics.derived import any_of, identical, iota, is_nan, put, take
 from congrue.engine.semantics.interpreter import Machine
+from congrue.engine.semantics.lanes import FALSE, TRUE
 
 _LONGEST_CHAIN = 128  # beyond this many elements a body runs as a tree
 
@@ -51,7 +52,16 @@ def reduce_last(m: Machine, region: Region, inputs: Sequence[Array], initial: Se
         m.unspecified(
             lambda: not combiner and _differ(results, m.reduce(region, [x[..., ::-1] for x in inputs], initial))
         )
+    if count > 1 and not (counts := _differ(initial, m.map(region, [*initial, *initial]))).never():
+        again = _chosen(m, "uses of the initial value", counts)
+        if not again.never():
+            return [where(again, *pair) for pair in zip(m.map(region, [*initial, *results]), results)]
     return results
+
+
+def _chosen(m: Machine, cause: str, condition: Array) -> Array:
+    """Whether a run takes the unusual one of two allowed results: one choice for the whole op."""
+    return m.either(cause, any_of(condition), FALSE, lambda: TRUE)
 
 
 def _reduced(m: Machine, region: Region, inputs: Sequence[Array], initial: Sequence[Array]) -> list[Array]:
@@ -125,6 +135,15 @@ def _turns(positions: Array) -> np.ndarray:
     return turns
 
 
+def repeats(positions: Array) -> Array:
+    """Where a position that is not negative is one of several alike."""
+    flat = positions.flatten()
+    if not flat.symbolic:
+        return Array(I1, _turns(flat) > 0)
+    order = iota(I64, flat.shape, 0)
+    return flat[:, None].eq(flat) & (flat >= 0) & (order[:, None] < order)
+
+
 def combine_at(
     m: Machine, region: Region, targets: Sequence[Array], positions: Array, updates: Sequence[Array]
 ) -> list[Array]:
@@ -192,19 +211,24 @@ def _sort(m: Machine, head: Head, *operands: Array) -> list[Array]:
         return m.map(region, [each for pair in zip(a, b) for each in pair])[0]
 
     ordered = _sort_last([swapped(x) for x in operands], before)[:-1]
-    m.unspecified(lambda: _has_other_orders(ordered, before, head.attrs["is_stable"]))
+    m.unspecified(lambda: _contradicts_itself(before, ordered))
+    if not head.attrs["is_stable"]:
+        first, second = [x[..., :-1] for x in ordered], [x[..., 1:] for x in ordered]
+        ties = ~before(first, second) & _differ(first, second)
+        m.unspecified(lambda: ties)
+        if not (flipped := _chosen(m, "order of ties", ties)).never():
+            other = _sort_last([swapped(x)[..., ::-1] for x in operands], before)
+            ordered = [where(flipped, *pair) for pair in zip(other, ordered)]
     return [swapped(x) for x in ordered]
 
 
-def _has_other_orders(ordered: Sequence[Array], before: Before, is_stable: bool) -> Array:
-    """Where a tie may be broken either way, or the comparator is no strict weak order, as `<` is not on NaN."""
-    first, second = [x[..., :-1] for x in ordered], [x[..., 1:] for x in ordered]
-    rises = before(first, second)
+def _contradicts_itself(before: Before, ordered: Sequence[Array]) -> Array:
+    """Where the comparator is no strict weak order, as `<` is not on NaN, so that the algorithm decides."""
+    rises = before([x[..., :-1] for x in ordered], [x[..., 1:] for x in ordered])
     steps = concatenate([Array.full(I1, (*rises.shape[:-1], 1), 0), rises], -1).convert(I64)
     ranks = steps.move(lambda data: data.cumsum(-1))[..., : ordered[0].shape[-1]]
     pairs = before([x[..., :, None] for x in ordered], [x[..., None, :] for x in ordered])
-    contradicts = any_of(pairs.ne(ranks[..., :, None] < ranks[..., None, :]))
-    return contradicts if is_stable else contradicts | any_of(~rises & _differ(first, second))
+    return pairs.ne(ranks[..., :, None] < ranks[..., None, :])
 
 
 def top_k(m: Machine, x: Array, count: int) -> list[Array]:
