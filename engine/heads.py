@@ -1,7 +1,7 @@
 """A head is all of an op but its operands' values: its table entry, decoded attributes and types."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -11,6 +11,7 @@ from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Attributes, Block, Op, Region, Value, clone_region
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import Type
+from congrue.engine.memory import cached_for_run, clear_after_run
 from congrue.engine.ops import FAST_MATH, OVERFLOW, Attrs, IllTyped, OpDef, Payload, lookup, require
 
 NO_FLAGS: frozenset[str] = frozenset()
@@ -99,7 +100,7 @@ def make_head(op: OpDef, given: Attrs, operand_types: Sequence[Type], wanted: Ty
     return _make_head(op, frozen, tuple(operand_types), wanted)
 
 
-@lru_cache(maxsize=1 << 16)
+@cached_for_run(1 << 16)
 def _make_head(
     op: OpDef, pairs: tuple[tuple[str, Any], ...], operand_types: tuple[Type, ...], wanted: Type | None
 ) -> Head:
@@ -154,12 +155,12 @@ class Decoder:
         """
         spelled = (op.name, op.properties, op.attributes, len(op.results))
         identity = (spelled, *[value.type for value in op.operands], *[value.type for value in op.results])
-        if identity not in self._heads:
-            try:
-                self._heads[identity] = self._decode(op)
-            except (ValueError, LookupError):
-                self._heads[identity] = None
-        return self._heads[identity]
+        head = self._heads.get(identity)
+        if head is None and identity not in self._heads:
+            with suppress(ValueError, LookupError):
+                head = self._decode(op)
+            self._heads[identity] = head
+        return head
 
     def _decode(self, op: Op) -> Head | None:
         entry = lookup(op.name)
@@ -185,6 +186,7 @@ class Decoder:
 
 
 _UNSCOPED = Decoder()
+clear_after_run(_UNSCOPED._heads.clear)
 
 
 def _read_flags(texts: dict[str, str], allowed: Sequence[str]) -> frozenset[str]:
@@ -201,7 +203,7 @@ def _read_flags(texts: dict[str, str], allowed: Sequence[str]) -> frozenset[str]
     return frozenset(flags)
 
 
-@lru_cache(maxsize=1 << 14)
+@cached_for_run(1 << 14)
 def _spell(head: Head) -> tuple[Attributes, Attributes]:
     kinds = head.op.attributes
     texts = {name: kind.write(head.attrs[name]) for name, kind in kinds.items() if head.attrs[name] != kind.default}

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from congrue.engine import cache, ops
 from congrue.engine.errors import CongrueError, missing_extra
 from congrue.engine.language.helpers import user_helpers
+from congrue.engine.memory import one_run
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -170,6 +171,7 @@ _unpacked: dict[tuple[str, bytes, bytes], Callable[[Any], Any]] = {}
 _one_at_a_time = threading.Lock()  # a Dask worker has threads, and interned types and heads are not locked
 
 
+@one_run()
 def _run_packed(packed: tuple[str, bytes, bytes], task: bytes) -> Any:
     stamp, registered, work = packed
     if stamp != cache.installation_stamp():

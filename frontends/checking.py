@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from congrue import mlir
 from congrue.engine.errors import CongrueError, InputError
+from congrue.engine.memory import one_run
 from congrue.engine.permissions import permissions
 from congrue.engine.verification.judging import TIME_LIMIT, Unpaired, judge_all
 from congrue.engine.verification.verdicts import Verdict
@@ -13,6 +14,7 @@ from congrue.progress import counting, working
 
 
 @working("checking")
+@one_run()
 def check(
     source: str,
     target: str,

@@ -9,6 +9,7 @@ from congrue import mlir, progress
 from congrue.engine.errors import InputError
 from congrue.engine.ir.parser import collector_paused
 from congrue.engine.language.library import Rules
+from congrue.engine.memory import one_run
 from congrue.engine.options import Options
 from congrue.engine.parallel import map_tasks
 from congrue.engine.rewriting.report import Report
@@ -49,6 +50,7 @@ class Job:
         ((text, report),) = map_tasks(partial(work, reading=reading), [self.text], jobs, scheduler)
         return Result(text, report, self)
 
+    @one_run()
     def _optimize(self, ends: float, text: str, reading: mlir.Reading | None = None) -> tuple[str, Report]:
         with collector_paused(), mlir.blaming_invalid_ops(text, self.file, self.mlir_opt, self.is_split):
             documents = (reading or self.read(text)).documents()

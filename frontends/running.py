@@ -13,6 +13,7 @@ from congrue.engine.ir import types
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import Type
+from congrue.engine.memory import one_run
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.interpreter import interpret
@@ -41,6 +42,7 @@ class Run:
         return not self.exit_code
 
 
+@one_run()
 def run(
     text: str,
     function: str | None = None,

@@ -8,11 +8,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
 from congrue.engine.communication.meshes import Axis, Grid, Layout, Mesh, Table, along
+from congrue.engine.memory import cached_for_run
 
 # What the numbers in a StableHLO group stand for.
 REPLICAS, PARTITIONS, WHOLE_REPLICAS, DEVICES = "replicas", "partitions", "whole replicas", "devices"
@@ -201,12 +201,12 @@ class TableGroups(Groups):
         return replace(self, listed=ReplicaGroups(table, layout=mine.layout))
 
 
-@lru_cache(maxsize=1024)
+@cached_for_run(1024)
 def _sorted(table: Table, ordered: bool) -> Table:
     return tuple(sorted(row if ordered else tuple(sorted(row)) for row in table))
 
 
-@lru_cache(maxsize=1024)
+@cached_for_run(1024)
 def _product(major: Table, minor: Table, ordered: bool, overlap: bool) -> Table | None:
     home = {member: row for row in minor for member in row}
     if set(home) != set(chain(*major)):
@@ -216,7 +216,7 @@ def _product(major: Table, minor: Table, ordered: bool, overlap: bool) -> Table 
     return tuple(sorted(table)) if sum(map(len, table)) == len(home) else None
 
 
-@lru_cache(maxsize=1024)
+@cached_for_run(1024)
 def in_devices(table: Table, mode: str, topology: Topology) -> Table:
     """A StableHLO table as groups of device numbers."""
     replicas, partitions = topology

@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from congrue.engine.ir.attributes import DYNAMIC, read_integers, read_plain
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.text import STRING
+from congrue.engine.memory import cached_for_run
 
 Table = tuple[tuple[int, ...], ...]
 Step = tuple[int, int]  # an axis, as the distance between neighbours along it and its size
@@ -18,7 +18,7 @@ _AXIS = re.compile(rf"({STRING})(?:\s*(?::|,\s*sub_axis_info\s*=)\s*\((\d+)\)(\d
 _DEVICE_IDS = re.compile(r"device_ids\s*=\s*(?:dense<|array<i64:)?\[?([\d,\s]*)")
 
 
-@lru_cache(maxsize=1024)
+@cached_for_run(1024)
 def along(devices: int, steps: tuple[Step, ...]) -> Table:
     """The groups of devices that differ only along these axes, the first axis varying slowest."""
     offsets = [0]
@@ -118,7 +118,7 @@ def _own_layout(module: Op) -> Layout:
     return Layout(*(count if isinstance(count := read_plain(text or ""), int) else None for text in texts))
 
 
-@lru_cache(maxsize=4)
+@cached_for_run(4)
 def _code_holders(module: Op) -> list[Op]:
     return [each for each in _modules(module) if any(op.name != "builtin.module" for op in _children(each))]
 
@@ -134,7 +134,7 @@ def _modules(module: Op) -> Iterator[Op]:
             yield from _modules(op)
 
 
-@lru_cache(maxsize=16)
+@cached_for_run(16)
 def _declaration(module: Op, name: str, attributes: tuple[str, ...]) -> str:
     """The text that declares a symbol. Heads are shared across nested modules, so those must agree on it."""
     found = (op for each in _modules(module) if (op := each.symbols().get(name)))

@@ -17,6 +17,7 @@ from congrue.engine.ir.forms import FORMS
 from congrue.engine.ir.nodes import Attributes, Block, Module, Op, Region, Value
 from congrue.engine.ir.scanner import BARE, QUOTED, SUFFIX, Scanner
 from congrue.engine.ir.types import Type
+from congrue.engine.memory import note_read
 
 OPAQUE_PROPERTIES = "<>"  # the key for properties that are not a dictionary, as in `"op"() <3 : i32>`
 
@@ -43,6 +44,7 @@ class CustomSyntaxError(InputError):
 
 def parse(text: str, file: str = "<input>") -> Module:
     """Raises InputError, with the place, for anything but the generic form."""
+    note_read(len(text))
     with collector_paused():
         return _Parser(text, file).module()
 

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakValueDictionary
 
 from congrue.engine.ir.text import inside, split
+from congrue.engine.memory import cached_for_run
 
 Shape = tuple[Any, ...]  # an int per static dimension, None per dynamic one
 
@@ -16,7 +18,7 @@ INDEX_WIDTH: ContextVar[int] = ContextVar("index_width", default=64)
 _INTEGER = re.compile(r"([su]?)i(\d+)")
 _FLOAT = re.compile(r"(?:b?f|tf)(\d+)(?:E\d+M\d+\w*)?")
 _SHAPED = re.compile(r"(tensor|vector|memref)\s*<\s*((?:(?:\d+|\?|\*|\[\d+\])\s*x\s*)*)(.*)>", re.S)
-_interned: dict[str, "Type"] = {}
+_interned: "WeakValueDictionary[str, Type]" = WeakValueDictionary()
 
 
 @contextmanager
@@ -37,6 +39,7 @@ class Type:
     """
 
     __slots__ = (
+        "__weakref__",
         "_dimensions",
         "_width",
         "element",
@@ -125,12 +128,10 @@ class Type:
         return _shaped(self.kind if self.is_shaped else "tensor", dimensions, self.element, self.encoding)
 
 
+@cached_for_run(1 << 14)
 def parse_type(text: str) -> Type:
     """The type that `text` spells. A dialect's type is kept as text, of kind `other`."""
-    found = _interned.get(text)
-    if found is None:
-        found = _interned[text] = _read(text.strip())
-    return found
+    return _read(text.strip())
 
 
 def tensor(shape: Iterable[int | None] | None, element: Type) -> Type:
@@ -169,6 +170,7 @@ def _intern(text: str, kind: str, width: int = 0, members: tuple[Type, ...] = ()
     return made
 
 
+@cached_for_run(1 << 14)
 def _shaped(kind: str, dimensions: str, element: Type, encoding: str) -> Type:
     made = _intern(f"{kind}<{dimensions}{element.text}{encoding and ', '}{encoding}>", kind)
     if not made.is_shaped:

@@ -4,7 +4,6 @@ Each dialect's meaning finds its groups and its way of combining, and leaves the
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from congrue.engine.communication.groups import Topology
 from congrue.engine.communication.meshes import Table
 from congrue.engine.ir.nodes import Region
 from congrue.engine.ir.types import I1, I64, Type, integer
+from congrue.engine.memory import cached_for_run
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, where
 from congrue.engine.semantics.derived import any_of
@@ -33,7 +33,7 @@ class Seats(NamedTuple):
     sizes: np.ndarray
 
 
-@lru_cache(maxsize=256)
+@cached_for_run(256)
 def seats(table: Table, devices: int) -> Seats:
     peers = np.repeat(np.arange(devices)[:, None], max(map(len, table), default=1), 1)
     places, sizes = np.zeros(devices, int), np.zeros(devices, int)

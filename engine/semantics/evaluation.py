@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from congrue.engine.heads import Head, build_op
 from congrue.engine.ir.constants import Constant, _intern
 from congrue.engine.ir.nodes import Value
 from congrue.engine.ir.types import INDEX_WIDTH, Type
+from congrue.engine.memory import cached_for_run
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.accuracy import is_accurate
 from congrue.engine.semantics.arrays import Array
@@ -81,7 +82,7 @@ def _agree_at_32_bits(wide: Constant, narrow: Constant) -> bool:
     return np.array_equal(wide.array().astype("i4"), narrow.array().astype("i4"))
 
 
-@lru_cache(maxsize=1 << 12)
+@cached_for_run(1 << 12)
 def _scalar(element: Type, bits: int, index_width: int) -> Array:
     return Array.of(element, bits) if element.is_integer else Array.from_constant(Constant(element, bits))
 

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable
 from contextvars import ContextVar
 from fractions import Fraction
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ _EFFORT_PER_FRACTION = 3000
 _F64, _I64, _U64, _OBJECT = map(np.dtype, ("f8", "i8", "u8", "O"))
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _own_dtype(element: Type) -> np.dtype:
     if element.is_integer:
         wide = _OBJECT if element.width > 64 else _U64 if element.is_unsigned else _I64

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -167,7 +167,7 @@ _FLOAT = {
 }  # fmt: skip
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _primitive(name: str, element: Type) -> Callable[..., Any]:
     if element is I1:
         if name in _BOOLEAN:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from random import Random
 from typing import Any
 
@@ -96,7 +96,7 @@ def draw_flags(op: OpDef, random: Random) -> frozenset[str]:
     return frozenset(flag for flag in op.flags if random.random() < chance)
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _edges(element: Type, width: int) -> Sequence[Number]:
     return numbers.edges(element)
 

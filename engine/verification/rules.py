@@ -23,6 +23,7 @@ from congrue.engine.language.library import Rules
 from congrue.engine.language.matcher import Miss
 from congrue.engine.language.rule import Rule
 from congrue.engine.language.syntax import Source
+from congrue.engine.memory import one_run
 from congrue.engine.parallel import map_tasks
 from congrue.engine.terms import Term, postorder
 from congrue.engine.verification.campaigns import Effort
@@ -83,6 +84,7 @@ def _collecting_seldom() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
+@one_run()
 @_collecting_seldom()
 def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1) -> Verdict:
     """The verdict on the cases of one declaration."""

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
-from functools import lru_cache
 from typing import NamedTuple
 
 from congrue.engine.heads import Head
+from congrue.engine.memory import cached_for_run
 from congrue.engine.ops import Work, elements
 from congrue.engine.rewriting.cost import PER_BYTE
 from congrue.engine.rewriting.uses import original, users_of
@@ -46,7 +46,7 @@ class Price(NamedTuple):
         return by * self.cost < other.cost and (self.flops < other.flops or 2 * self.cost <= other.cost)
 
 
-@lru_cache(maxsize=1 << 12)
+@cached_for_run(1 << 12)
 def _work(head: Head) -> Work:
     return head.op.work(head)
 

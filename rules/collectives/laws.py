@@ -1,6 +1,6 @@
 """What rules ask about collectives. Each helper reads an op through its Scheme, so it serves every dialect."""
 
-from functools import lru_cache, wraps
+from functools import wraps
 from typing import Any, cast
 
 from congrue.engine.communication.collectives import SCHEMES, Scheme, combiner
@@ -10,6 +10,7 @@ from congrue.engine.dialects.stablehlo.collectives import pairs
 from congrue.engine.heads import Body, Head
 from congrue.engine.ir.attributes import DYNAMIC
 from congrue.engine.language.helpers import Function, helper
+from congrue.engine.memory import cached_for_run
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.terms import Term
 
@@ -19,7 +20,7 @@ Attributes = dict[str, Any]
 def by_head(function: Function) -> Function:
     """Remember the answers of a function that looks at no term's operands: programs repeat few kinds of collective."""
 
-    @lru_cache(maxsize=4096)
+    @cached_for_run(4096)
     def answer(*given: Any) -> Any:
         return function(*[Term(each) if type(each) is Head else each for each in given])
 

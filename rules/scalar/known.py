@@ -5,7 +5,7 @@ where a fact starts, so that it stays cheap on very large programs.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from congrue.engine.dialects.arith import integers
@@ -27,7 +27,7 @@ class Known(NamedTuple):
 Bounds = tuple[int, int]
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _anything(width: int) -> Known:
     ones = (1 << width) - 1
     return Known(ones, 0, 0, ones, -(ones + 1 >> 1), ones >> 1)

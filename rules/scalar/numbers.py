@@ -1,7 +1,7 @@
 """What number formats hold, and which ops and flags rules range over."""
 
 import re
-from functools import cache
+from functools import lru_cache
 
 from congrue.engine import ops
 from congrue.engine.ir.types import Type
@@ -19,7 +19,7 @@ _IEEE = {
 }
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _layout(element: Type) -> tuple[int, int]:
     """The bits of exponent and of fraction."""
     if small := re.fullmatch(r"f\d+E(\d+)M(\d+)\w*", element.text):

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,7 @@ from congrue.engine.ir.attributes import UNIT, Attribute, Struct
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import Type
+from congrue.engine.memory import cached_for_run
 from congrue.engine.ops import Attrs, Effect, Payload, Sample, Work, define, require
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 DEVICE_ID = types.parse_type("tensor<ui32>")
 
 
-@lru_cache(maxsize=256)
+@cached_for_run(256)
 def _read_groups(text: str) -> ReplicaGroups:
     if text.startswith("#"):
         fields = dict(part.split("=", 1) for part in split(re.sub(r"\b(mesh|axes)\s*=\s*", r"\1=", inside(text))))

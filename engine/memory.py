@@ -1,0 +1,49 @@
+"""Keeps a long-lived process flat in memory: what one run remembers goes when it ends."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Python collects cycles by the count of objects, and the IR of a large weight is very few of them.
+CHARACTERS_BETWEEN_COLLECTIONS = 16_000_000
+
+_clearers: list[Callable[[], None]] = []
+_characters_read = 0
+
+
+def cached_for_run(most: int) -> Callable[[Function], Function]:
+    """An `lru_cache` for what may hold a program's types, constants or ops, whose size no count of entries bounds."""
+
+    def decorate(function: Function) -> Function:
+        cached = lru_cache(most)(function)
+        clear_after_run(cached.cache_clear)
+        return cast(Function, cached)
+
+    return decorate
+
+
+def clear_after_run(clear: Callable[[], None]) -> None:
+    _clearers.append(clear)
+
+
+def note_read(characters: int) -> None:
+    global _characters_read
+    _characters_read += characters
+
+
+@contextmanager
+def one_run() -> Iterator[None]:
+    """Around an optimisation, a check, or the like. A run that is still under way only has to work things out again."""
+    global _characters_read
+    try:
+        yield
+    finally:
+        for clear in _clearers:
+            clear()
+        if _characters_read > CHARACTERS_BETWEEN_COLLECTIONS and gc.isenabled():
+            _characters_read = 0
+            gc.collect()
