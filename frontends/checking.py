@@ -61,7 +61,7 @@ def check(
             mlir.blaming_invalid_ops(target, files[1], mlir_opt, split_input_file),
         ):
             return judge_all(
-                [(ours.module.op, theirs.module.op) for ours, theirs in zip(sources, targets)],
+                [(ours.module, theirs.module) for ours, theirs in zip(sources, targets)],
                 allow=granted,
                 index_width=index_width,
                 seed=seed,

@@ -41,7 +41,9 @@ def _switch(m: sem.Machine, head: Head, flag: sem.Array, *operands: sem.Datum) -
 def _assert(m: sem.Machine, head: Head, condition: sem.Array) -> None:
     """Failing is an event, so that no rewrite may drop it."""
     fails = ~m.defined(condition, "a branch condition")
-    if m.possible(fails):
+    if m.settings.is_judged:
+        m.abort(fails)
+    elif m.possible(fails):
         with m.only(fails):
             m.event()
             m.fail(head.attrs["msg"])

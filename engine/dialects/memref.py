@@ -13,7 +13,6 @@ from congrue.engine.dialects.tensor import meanings as on_tensors
 from congrue.engine.dialects.tensor.mixed import MIXED, WINDOW, kept_dimensions, merge
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import BOOLEAN, NESTED_INTEGERS, STRING, SYMBOL, TEXT, TYPE, UNIT, array, integer
-from congrue.engine.ir.constants import parse_constant
 from congrue.engine.ir.types import INDEX
 from congrue.engine.ops import Effect, Work, size_in_bytes, traffic
 
@@ -41,19 +40,23 @@ def stored(head: Head) -> Work:
 
 
 def _allocate(m: sem.Machine, head: Head, *sizes: sem.Array) -> sem.Buffer:
-    return m.allocate(on_tensors.empty(m, head, *sizes))
+    contents = on_tensors.empty(m, head, *sizes[: head.type.shape.count(None)])
+    offset, strides = sem.strided_layout(head.type) or (0, sem.row_major(contents.shape))
+    if not offset and strides == sem.row_major(contents.shape):
+        return m.allocate(contents)
+    if offset is None or None in strides or min(strides, default=0) < 0:
+        raise sem.CannotRun(f"{head.type} cannot be allocated")
+    whole = m.allocate(sem.Array.poisoned(contents.element, (sem.extent(head.type, contents.shape),)))
+    return replace(whole, shape=contents.shape, strides=strides, offset=offset)
+
+
+def _allocate_on_stack(m: sem.Machine, head: Head, *sizes: sem.Array) -> sem.Buffer:
+    m.stack.append(_allocate(m, head, *sizes))
+    return m.stack[-1]
 
 
 def _get_global(m: sem.Machine, head: Head) -> sem.Buffer:
-    declared = m.symbol(head.attrs["name"])
-    if (head.op, declared) not in m.state:
-        text = declared.get("initial_value") if declared else None
-        if text is None:
-            raise sem.CannotRun(f"the contents of @{head.attrs['name']} are not in the module")
-        uninitialized = text in ("", "unit")
-        contents = on_tensors.empty(m, head) if uninitialized else sem.Array.from_constant(parse_constant(text))
-        m.state[head.op, declared] = sem.Buffer.holding(contents, len(m.outcome.lanes))
-    return m.state[head.op, declared]
+    return sem.global_buffer(m, head.attrs["name"])
 
 
 def _copy(m: sem.Machine, head: Head, source: sem.Buffer, target: sem.Buffer) -> None:
@@ -118,11 +121,24 @@ def _expand_shape(m: sem.Machine, head: Head, buffer: sem.Buffer, *sizes: sem.Ar
 
 def _cast(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Buffer:
     on_tensors.fitted(m, sem.Array.poisoned(buffer.element, buffer.shape), head.type)
+    if head.type.is_ranked and not head.type.encoding.startswith("affine_map") and 0 not in buffer.shape:
+        offset, strides = sem.strided_layout(head.type) or (0, sem.row_major(buffer.shape))
+        wrong = any(
+            size > 1 and step not in (None, own) for size, step, own in zip(buffer.shape, strides, buffer.strides)
+        )
+        m.undefined(wrong or offset not in (None, buffer.offset), f"the buffer's layout does not fit {head.type}")
     return buffer
 
 
+def _strided_metadata(m: sem.Machine, head: Head, buffer: sem.Buffer) -> list[sem.Datum]:
+    numbers = buffer.offset, *buffer.shape, *buffer.strides
+    return [sem.Buffer(buffer.storage, (), ()), *(sem.Array.of(INDEX, each) for each in numbers)]
+
+
 define_fixed("memref.alloc", 0, Effect.READS, variadic=True, attributes={**_SEGMENTS, **_ALIGNED}, meaning=_allocate)
-define_fixed("memref.alloca", 0, Effect.READS, variadic=True, attributes={**_SEGMENTS, **_ALIGNED}, meaning=_allocate)
+define_fixed(
+    "memref.alloca", 0, Effect.READS, variadic=True, attributes={**_SEGMENTS, **_ALIGNED}, meaning=_allocate_on_stack
+)
 define_fixed("memref.dealloc", 1, Effect.WRITES, meaning=lambda m, head, buffer: m.free(buffer))
 define_fixed("memref.global", 0, Effect.WRITES, attributes=_GLOBAL)
 define_fixed("memref.get_global", 0, Effect.PURE, attributes={"name": SYMBOL}, meaning=_get_global)
@@ -149,6 +165,7 @@ define_fixed("memref.copy", 2, Effect.WRITES, work=lambda head: Work(bytes=traff
 
 define_fixed("memref.rank", 1, Effect.PURE, meaning=lambda m, head, buffer: sem.Array.of(INDEX, len(buffer.shape)))
 define_fixed("memref.dim", 2, Effect.TRAPS, meaning=on_tensors.dim)
+define_fixed("memref.extract_strided_metadata", 1, Effect.READS, meaning=_strided_metadata)
 define_fixed("memref.cast", 1, Effect.TRAPS, meaning=_cast)
 define_fixed("memref.subview", 1, Effect.TRAPS, variadic=True, attributes=_WINDOW, meaning=_subview)
 define_fixed("memref.reinterpret_cast", 1, Effect.TRAPS, variadic=True, attributes=_WINDOW, meaning=_reinterpret_cast)

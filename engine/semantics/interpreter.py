@@ -16,9 +16,10 @@ from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import lookup
 from congrue.engine.permissions import ASSUMPTIONS
-from congrue.engine.semantics import CannotRun, numeric
+from congrue.engine.semantics import CannotRun, memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
 from congrue.engine.semantics.buffers import Buffer
+from congrue.engine.semantics.cycles import WHILE, Cycles
 from congrue.engine.semantics.derived import fold_last, is_infinite, is_nan
 from congrue.engine.semantics.lanes import FALSE, TRUE, Diverged, Halted, Lanes
 from congrue.engine.semantics.opaque import run_unknown
@@ -41,6 +42,10 @@ class Jump(NamedTuple):
     arguments: Sequence[Datum]
 
 
+class Aborted(Exception):
+    """An assertion has failed, in every lane that was still going."""
+
+
 class Machine(Lanes):
     def __init__(
         self, settings: Settings, outcome: Outcome, module: Op | None = None, script: Sequence[Array] = ()
@@ -49,8 +54,13 @@ class Machine(Lanes):
         self.module = module
         self.decoder: Decoder = settings.decoder or Decoder(module)
         self.symbolic = False  # whether this run is on Z3
-        self.state: dict[Any, Any] = {}  # for dialects: globals, the indices of a `linalg` body
+        self.state: dict[Any, Any] = {}  # for dialects: the indices of a `linalg` body
         self.values: dict[Value, Datum] = {}
+        self.globals: dict[Op | None, Buffer] = {}
+        self.shared: list[tuple[str, Buffer]] = []  # the caller's buffers, each with a label
+        self.kept: list[tuple[str, Buffer]] = []  # those that unknown code was given
+        self.stack: list[Buffer] = []  # those that end with the current call
+        self._cycles: Cycles | None = None
         self._outer: Machine | None = None
         self._heads: dict[Op, Head | None] = {}
         self._fuel = [settings.fuel]
@@ -164,6 +174,14 @@ class Machine(Lanes):
         self._fuel[0] = self.settings.fuel // 8
         raise Halted
 
+    def abort(self, condition: Array, signature: str = "") -> None:
+        """End the run where the condition holds. The outside sees that, and nothing afterwards."""
+        if self.possible(condition):
+            with self.only(condition):
+                if self.decide_active():
+                    self.event(signature=signature)
+                    raise Aborted
+
     def call(self, region: Region, arguments: Sequence[Datum] = ()) -> list[Datum]:
         """Run a region, which sees the values around it, and return the operands of the terminator that ends it."""
         block = region[0]
@@ -172,6 +190,9 @@ class Machine(Lanes):
             self._fuel[0] -= 1
             if self._fuel[0] < 0:
                 self.give_up()
+            # Most runs end before half of their fuel is gone, and never pay for this.
+            if self._cycles and 2 * self._fuel[0] < self.settings.fuel and _may_repeat(self.op, region):
+                self._cycles.visit(self, block)
             last = _terminator(block)
             for op in block.ops:
                 if op is not last:
@@ -190,20 +211,26 @@ class Machine(Lanes):
             return known(self, *arguments) if known else run_unknown(self, self.op, list(arguments), False)
         if self._depth >= _DEEPEST_CALL:
             self.give_up()
-        frame, self.values = self.values, {}
+        frame = self.values, self.stack, self._cycles
+        self.values, self.stack = {}, []
+        self._cycles = Cycles(found) if self.settings.must_end and self._outer is None else None
         self._depth += 1
         try:
-            return self.call(found.regions[0], arguments)
+            results = self.call(found.regions[0], arguments)
+            for storage in (each.storage for each in self.stack):
+                storage.freed = TRUE
+            return results
         finally:
             self._depth -= 1
             if self.settings.trace and self._outer is None:
                 self.outcome.values.update(self.values)
-            self.values = frame
+            self.values, self.stack, self._cycles = frame
 
     def spread(self, count: int, as_devices: bool = False) -> "Machine":
         """A machine with `count` lanes for each of this one's: elements, or threads that act as its devices."""
         inner = copy.copy(self)
         inner.lanes, inner.values, inner._outer = self.lanes * count, {}, self
+        inner._cycles = None
         inner.devices = count if as_devices else self.devices
         inner.active = self.active if self.active is TRUE else inner.widen(self.active)
         return inner
@@ -255,6 +282,10 @@ def _obeys_fast_math(head: Head) -> bool:
     op = head.op
     by_permission = op.name.startswith(("stablehlo.", "chlo.")) and not op.name.endswith(("select", "bitcast_convert"))
     return "nnan" in op.flags or (by_permission and "elementwise" in op.classes)
+
+
+def _may_repeat(op: Op | None, region: Region) -> bool:
+    return len(region) > 1 or (op is not None and op.name in WHILE)
 
 
 def _terminator(block: Block) -> Op | None:
@@ -334,14 +365,15 @@ def _run(machine: Machine, function: Op, arguments: Sequence[Datum], whole: bool
     try:
         with np.errstate(all="ignore"), types.index_width(settings.index_width):
             given = [_each_array(each, own_lanes) for each in arguments]
-            buffers: dict[int, Buffer] = {}
-            for number, parameter in enumerate(function.regions[0][0].arguments):
-                if parameter.type.kind == "memref" and not isinstance(given[number], Buffer):
-                    given[number] = buffers.setdefault(id(arguments[number]), machine.allocate(given[number]))
-            outcome.results = [machine.snapshot(each) for each in machine.call_function(function, given)]
+            given = memory.enter(machine, function, given, list(map(id, arguments)))
+            results = machine.call_function(function, given)
+            outcome.results = [machine.snapshot(each) for each in results]
+            outcome.memory += memory.left_behind(machine, results)
             outcome.arguments = [machine.snapshot(each) for each in given]
     except Halted:
         pass
+    except Aborted:
+        outcome.results, outcome.is_aborted = [], True
     except (MemoryError, OverflowError):  # the second from a size that NumPy cannot even hold
         raise CannotRun("the program needs too much memory") from None
     finally:

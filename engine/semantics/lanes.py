@@ -306,11 +306,20 @@ class Lanes:
         return found.move(lambda data: data.reshape(self.lanes, *places.shape))
 
     def store(self, buffer: Buffer, value: Array, indices: Sequence[Array] | None = None) -> None:
-        places = self._places(buffer, indices)
+        places, stored = self._places(buffer, indices), value
+        self.undefined(buffer.storage.is_constant, "a write to a constant")
         places = places if self.active is TRUE else where(self.active, places, -1)
         if buffer.storage.lanes != self.lanes:
             places, value = (self._by_storage(buffer, each) for each in (places, value.broadcast_to(places.shape)))
         buffer.storage.contents = put(buffer.storage.contents, places, value)
+        if buffer.storage.overlaps:
+            buffer.storage.mirror(places)
+            if (
+                value.computed
+                and value.element.is_float
+                and any(each.contents.element is not value.element for each, _ in buffer.storage.overlaps)
+            ):
+                self.note_freedom("nan bits", is_nan(stored))
 
     def snapshot(self, value: Datum) -> Datum:
         """A buffer as its contents, poison once freed; anything else as it is."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from congrue.engine.ir.nodes import Op
-from congrue.engine.ir.types import F64, I64, Type, integer
+from congrue.engine.ir.types import F64, I1, I64, Type, integer
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier, where
 from congrue.engine.semantics.buffers import Buffer
@@ -23,6 +23,18 @@ if TYPE_CHECKING:
 
 _U64 = integer(64, "u")
 _UNKNOWN_SIZE = 2
+_MOST_KEPT = 8  # buffers that callees hold on to; the latest push out those in the middle
+CALLS = ("func.call", "func.call_indirect")
+_UPSTREAM = frozenset(
+    """affine amdgpu amx arith arm_neon arm_sme arm_sve async bufferization builtin cf chlo complex emitc gpu index
+    linalg llvm math memref mhlo nvgpu nvvm ptr quant rocdl scf shape shard sparse_tensor spirv stablehlo tensor tosa ub
+    vector x86vector""".split()  # noqa: SIM905
+)
+
+
+def is_upstream(name: str) -> bool:
+    """Such an op has a meaning, if not here. Of any other, MLIR itself assumes that it may do anything."""
+    return name.partition(".")[0] in _UPSTREAM and name not in CALLS
 
 
 def _mix(x: Array) -> Array:
@@ -69,11 +81,11 @@ def unknown_value(machine: "Machine", name: str, type: Type, operands: Sequence[
     if type.kind == "tuple":
         return tuple(unknown_value(machine, f"{name}.{n}", each, operands) for n, each in enumerate(type.members))
     shape = [_UNKNOWN_SIZE if size is None else size for size in (type.shape if type.is_ranked else (None,))]
-    value = _unknown_array(machine, name, carrier(type.element), shape, _arrays(operands))
+    value = unknown_array(machine, name, carrier(type.element), shape, _arrays(operands))
     return machine.allocate(value) if type.kind == "memref" else value
 
 
-def _unknown_array(machine: "Machine", name: str, element: Type, shape: Sequence[int], given: list[Array]) -> Array:
+def unknown_array(machine: "Machine", name: str, element: Type, shape: Sequence[int], given: list[Array]) -> Array:
     if machine.symbolic:
         from congrue.engine.semantics.symbolic import uninterpreted
 
@@ -117,7 +129,37 @@ def run_unknown(machine: "Machine", op: Op, operands: list[Datum], pure: bool) -
                 given = [*given, *yielded]
             else:
                 machine.event(yielded, signature=f"the end of region {number} of {op.name}")
+    reaches_far = not pure and not is_upstream(op.name)
+    if reaches_far:
+        _touch_from_outside(machine, name, given)
     for number, each in enumerate(operands):
-        if isinstance(each, Buffer) and not pure:
-            machine.store(each, _unknown_array(machine, f"{name} %{number}", each.element, each.shape, given))
-    return [unknown_value(machine, f"{name} #{n}", result.type, given) for n, result in enumerate(op.results)]
+        if isinstance(each, Buffer) and not pure and not each.storage.is_constant:
+            machine.store(each, unknown_array(machine, f"{name} %{number}", each.element, each.shape, given))
+    results = [unknown_value(machine, f"{name} #{n}", result.type, given) for n, result in enumerate(op.results)]
+    if reaches_far:
+        _keep(machine, [*operands, *results])
+    return results
+
+
+def _touch_from_outside(machine: "Machine", name: str, salts: list[Array]) -> None:
+    """Unknown code reads all the memory that it can reach, and writes some of it."""
+    events = machine.outcome.events
+    reachable = [*machine.shared, *machine.kept]
+    if events and events[-1].active is None:
+        seen = ((f"{label} at effect {len(events) - 1}", machine.snapshot(each)) for label, each in reachable)
+        machine.outcome.memory += seen
+    for label, buffer in reachable:
+        if not buffer.storage.is_constant:
+            writes = unknown_array(machine, f"{name} writes {label}", I1, (), salts)
+            with machine.only(writes & salts[0].ne(0) if salts else writes):
+                machine.store(buffer, unknown_array(machine, f"{name} {label}", buffer.element, buffer.shape, salts))
+
+
+def _keep(machine: "Machine", values: Sequence[Datum]) -> None:
+    for number, each in enumerate(values):
+        if isinstance(each, Buffer) and each.storage.lanes == len(machine.outcome.lanes):
+            machine.kept.append((f"the buffer kept from effect {len(machine.outcome.events) - 1} ({number})", each))
+    if len(machine.kept) > _MOST_KEPT:
+        if machine.symbolic:
+            raise CannotRun("callees may keep too many buffers for Z3")
+        del machine.kept[_MOST_KEPT // 2 : -_MOST_KEPT // 2]

@@ -1,6 +1,6 @@
 """What goes into a run of the interpreter, and what comes out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +11,17 @@ from congrue.engine.semantics.arrays import Array
 
 # An Array, a Buffer, a Python tuple of these for a tuple type, or a dialect's own object.
 Datum = Any
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """How the caller has set memory up. Buffers go by their parameter's number, and globals count on from there."""
+
+    globals: tuple[str, ...] = ()  # those whose contents are given, after the arguments
+    # For the dynamic parts of a strided layout: the offset, the innermost stride, and the room between rows.
+    spacings: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    addresses: Mapping[int, int] = field(default_factory=dict)  # in bits, of the buffers that lie in one memory
+    is_first_call: bool = False  # globals hold their initial values, whatever is given
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,10 @@ class Settings:
     # (machine, head, operands, meaning) -> what the meaning returns; it is called instead of every meaning.
     around: Callable[..., Any] | None = None
     decoder: Any = None  # a Decoder for the module, where many runs can share one
+    arrangement: Arrangement = field(default_factory=Arrangement)
+    # Promises such as `unique_indices` must hold, and a failed assertion is an event that ends the run.
+    is_judged: bool = False
+    must_end: bool = False  # a loop that is shown to go on for ever is undefined behaviour
     trace: bool = False  # keep the last value of everything in `Outcome.values`
 
 
@@ -59,6 +74,8 @@ class Outcome:
     assumed: Array  # on Z3, the condition for this path
     results: list[Datum] | None = None  # buffers as their contents; None if no lane got to the end
     arguments: list[Datum] = field(default_factory=list)  # buffers as their contents at the end
+    memory: list[tuple[str, Array]] = field(default_factory=list)  # what else the outside saw there, with a label
+    is_aborted: bool = False  # then there are no results
     causes: list[Undefined] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     failures: list[tuple[str, Op | None]] = field(default_factory=list)  # expectations that did not hold

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from random import Random
@@ -11,18 +12,23 @@ import numpy as np
 from congrue.engine.ir.constants import float_dtype
 from congrue.engine.ir.types import index_width
 from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics.opaque import CALLS
 from congrue.engine.verification import proving
 from congrue.engine.verification.budget import OutOfTime, OutOfWork
 from congrue.engine.verification.exhibits import counterexample, read_inputs
 from congrue.engine.verification.inputs import AROUND, PATTERNS, Inputs, Layout, Space
 from congrue.engine.verification.plans import Plan
 from congrue.engine.verification.shrinking import shrink
-from congrue.engine.verification.trials import ELEMENTS_AT_ONCE, Findings, Trial, Unjudgeable
+from congrue.engine.verification.trials import ELEMENTS_AT_ONCE, Findings, Suspects, Trial, Unjudgeable
 from congrue.engine.verification.verdicts import Status, Verdict, counted
 
 EVERY_INPUT, BY_Z3 = "on every input", "by Z3"
 _FEW = 32  # so few defined inputs, if they are also under a hundredth of those tried, show nothing
 _MOST_FUEL = 3_000_000
+_MOST_AWAITED = 64
+_GUESSING = 2.0  # effort, for showing that a difference needs no made-up result
+_SHORT_LOOP = 8  # trips, which every batch reaches
+_LONGEST_LOOP = 40_000  # ops
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class Campaign:
         self.is_vacuous = False
         self.tried = self.tested = self.unfinished = self.stalls = 0
         self.stage = "testing"
+        self.doubt = ""  # why finding no difference would not be enough
         self.obstacle = ""  # the last thing that stopped a batch
 
     def run(self, plans: Iterator[Plan], replay: str | None = None) -> Verdict:
@@ -78,8 +85,11 @@ class Campaign:
         return Verdict(Status.UNJUDGED, f"{cause} while {self.stage}; {progress}", inputs=self.tested)
 
     def _replay(self, text: str) -> Verdict:
-        self.trial.fuel = _MOST_FUEL
-        if self._examine(read_inputs(text, self.space)).tested:
+        findings = self._examine(inputs := read_inputs(text, self.space))
+        if findings.unfinished:
+            self.trial.fuel = _MOST_FUEL
+            findings = self._examine(inputs)
+        if findings.tested:
             return Verdict(Status.TESTED, "on the given input", inputs=1)
         return Verdict(
             Status.UNJUDGED, "on the given input the source is undefined, allows any result, or does not finish"
@@ -90,8 +100,11 @@ class Campaign:
             return Verdict(Status.PROVED, EVERY_INPUT, inputs=self.tested)
         if not self.is_vacuous:
             self._test(plans)
+            self._test_long_loops(plans)
         if self.effort.solving and proving.is_within_reach(self.trial, self.space) and self._prove():
             return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
+        if self.doubt:
+            return Verdict(Status.UNJUDGED, self.doubt, inputs=self.tested)
         if self.tested >= _FEW or 100 * self.tested > self.tried:
             return Verdict(Status.TESTED, f"on {counted(self.tested, 'input')}", inputs=self.tested)
         excuse = self._excuse()
@@ -117,11 +130,51 @@ class Campaign:
             self.trial.fuel *= 16
             findings = self.trial.examine(inputs)
         self.tried += len(inputs)
-        self.tested += int(findings.tested)
+        self.tested += max(int(findings.tested) - findings.aborted, 0)
         self.unfinished += findings.unfinished
         if findings.guilty:
             raise _Refuted(inputs.take(findings.failing()[:1]))
+        if findings.overdue and self.trial.target.may_not_end and not self.doubt:
+            self._wait_for(inputs.take(np.array(findings.overdue[:_MOST_AWAITED])))
         return findings
+
+    def _wait_for(self, inputs: Inputs) -> None:
+        """On these the source has ended, and the target not yet."""
+        drawn = sum(each.size for each, type in zip(inputs.arrays, self.space.types) if not type.is_static)
+        if drawn > _MOST_AWAITED:  # a loop over so many elements has a reason to be slow
+            return
+        with self._fuelled(min(4 * self.trial.fuel, _MOST_FUEL)):
+            findings = self.trial.examine(inputs)
+            if findings.guilty:
+                raise _Refuted(inputs.take(findings.failing()[:1]))
+        if findings.overdue:
+            self.doubt = "the target may never end: on some input it was given up long after the source had ended"
+
+    @contextmanager
+    def _fuelled(self, fuel: int) -> Iterator[None]:
+        """A refutation keeps the fuel that it took."""
+        before, self.trial.fuel = self.trial.fuel, max(fuel, self.trial.fuel)
+        yield
+        self.trial.fuel = before
+
+    def _test_long_loops(self, plans: Iterator[Plan]) -> None:
+        """A loop may go wrong only past some constant of the program, further than the usual fuel reaches."""
+        space, source, target = self.space, self.trial.source, self.trial.target
+        if not (source.loops or target.loops) or (space.is_static and not space.structural):
+            return
+        per_trip = max(source.looped, target.looped) + 1
+        reach = _LONGEST_LOOP // per_trip
+        limits = sorted(each for each in source.limits | target.limits if each > _SHORT_LOOP)
+        if far := [each for each in source.bounds ^ target.bounds if each > reach]:
+            self.doubt = f"only one of the two bounds a loop by {min(far):,}, and so many trips cannot be run"
+        if limits := [each for each in limits if each <= reach]:
+            random = Random(next(plans).seed)
+            end = self.trial.budget.after(self.effort.testing)
+            with self._fuelled(self.trial.fuel + (limits[-1] + 3) * per_trip):
+                for inputs in space.around(limits, random):
+                    self._examine(inputs)
+                    if self.trial.budget.steps > end + 2 * _LONGEST_LOOP:
+                        break
 
     def _try_every_input(self) -> bool:
         """Whether that settles it."""
@@ -135,7 +188,7 @@ class Campaign:
 
     def _test(self, plans: Iterator[Plan]) -> None:
         space, effort = self.space, self.effort
-        varies = not space.is_static or space.splits
+        varies = not space.is_static or space.splits or space.sharing.varies
         lanes = min(
             max(effort.lanes // 32, 48) if varies else effort.lanes,
             ELEMENTS_AT_ONCE // 2 // (self.trial.weight * self.devices),
@@ -158,7 +211,8 @@ class Campaign:
                 table = turn if lanes < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
                 inputs = space.draw(layout, max(lanes, 1), random, table, plan.numbers)
                 try:
-                    fits = self._examine(inputs).defined
+                    findings = self._examine(inputs)
+                    fits = findings.defined - findings.aborted
                 except CannotRun as error:
                     if not varies:
                         raise
@@ -187,10 +241,27 @@ class Campaign:
         trial.budget.deadline = math.inf  # the verdict is in, and what is left to do is counted
         simplest = shrink(trial, self.space, failing, effort)
         trial.budget.most = math.inf
+        cause = "a difference lies at the edge of what rounding allows"
         for inputs in (simplest, failing):
             if guilty := trial.examine(inputs).guilty:
+                if guessed := self._guess_behind(inputs, guilty[0]):
+                    cause = f"{guessed} has no meaning, and a difference rests on what it gives"
+                    continue
                 found = counterexample(trial, self.space, inputs, guilty[0])
                 names = trial.meaningless
                 unknown = f"taking {', '.join(sorted(names))} as unknown" if names else ""
                 return Verdict(Status.REFUTED, unknown, inputs=self.tested, counterexample=found)
-        return Verdict(Status.UNJUDGED, "a difference lies at the edge of what rounding allows", inputs=self.tested)
+        return Verdict(Status.UNJUDGED, cause, inputs=self.tested)
+
+    def _guess_behind(self, inputs: Inputs, found: Suspects) -> str:
+        """An op whose made-up results the difference may need. A function without a body may really give anything."""
+        names = found.source.outcome.uninterpreted | found.target.outcome.uninterpreted
+        guessed = [
+            op
+            for op in self.trial.source.ops + self.trial.target.ops
+            if op.name in names and op.name not in CALLS and not op.name.endswith(("_id", "_dim"))
+        ]
+        is_sized = all(each.type.is_static for op in guessed for each in op.results)
+        if not guessed or (is_sized and proving.always_differs(self.trial, inputs, _GUESSING)):
+            return ""
+        return min(op.name for op in guessed)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,16 @@ from congrue.engine.errors import CongrueError
 from congrue.engine.ir.constants import to_bits
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics.arrays import Array, carrier
+from congrue.engine.semantics.cycles import NEVER_ENDS
 from congrue.engine.semantics.derived import imaginary, make_complex, real
+from congrue.engine.semantics.outcomes import Arrangement
 from congrue.engine.verification import numbers
 from congrue.engine.verification.inputs import Inputs, Space
 from congrue.engine.verification.trials import Suspects, Trial
 from congrue.engine.verification.verdicts import POISON, Counterexample, Datum
 from congrue.engine.verification.views import Seen, View, seen, story
+
+_ARRANGED = ("addresses", "spacings", "is_first_call")
 
 
 def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) -> Counterexample:
@@ -28,6 +33,9 @@ def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) 
     ]
     for second, first in inputs.aliases.items():
         given[second] = Datum(f"{space.names[second]} (the same buffer as {space.names[first]})", *_rest(given[first]))
+    for place, number in enumerate(space.numbers):
+        if remarks := _remarks(inputs.arrangement, number, space):
+            given[place] = Datum(f"{given[place].name} ({', '.join(remarks)})", *_rest(given[place]))
     undefined = bool(found.target.undefined[0])
     source, target = (
         _results(view, program.signature.outputs)
@@ -51,6 +59,17 @@ def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) 
     )
 
 
+def _remarks(arrangement: Arrangement, number: int, space: Space) -> list[str]:
+    remarks = []
+    if number in arrangement.addresses:
+        remarks.append(f"at byte {arrangement.addresses[number] / 8:g} of a shared memory")
+    if number in arrangement.spacings:
+        remarks.append("dynamic offset {}, inner stride {}, {} between rows".format(*arrangement.spacings[number]))
+    if arrangement.is_first_call and number >= len(space.source.parameters):
+        remarks.append("unless it has an initial value")
+    return remarks
+
+
 def _rest(datum: Datum) -> tuple[Any, ...]:
     return datum.type, datum.shape, datum.devices
 
@@ -60,6 +79,8 @@ def _parting(
 ) -> tuple[str, str, tuple[Any, ...]]:
     if undefined:
         first = next(each for each in found.target.outcome.causes if each.where.data.any())
+        if first.cause == NEVER_ENDS:
+            return "termination", "the source ends, and the target never does", ()
         return "undefined behaviour", f"in the target{f', at {first.op.name}' if first.op else ''}: {first.cause}", ()
     ours, theirs = story(found.source.outcome), story(found.target.outcome)
     if ours != theirs:
@@ -68,13 +89,15 @@ def _parting(
         )
         return "effect", f"effect {turn} is {pair[0]} in the source and {pair[1]} in the target", ()
     for number, (mine, other) in enumerate(zip(source, target)):
-        if mine.shape != other.shape:
+        if mine.shape != other.shape and mine.name == other.name:
             shapes = list(mine.shape), list(other.shape)
             return (
                 "shape",
                 f"{mine.name} has the shape {shapes[0]} in the source and {shapes[1]} in the target",
                 (number,),
             )
+    if found.wrong is None:
+        return "effect", "the two leave other buffers with unknown code", ()
     number, mask = next((number, mask) for number, mask in enumerate(found.wrong or ()) if mask.any())
     device, *position = map(int, np.argwhere(mask[0])[0])
     values = []
@@ -145,8 +168,9 @@ def _to_text(given: Sequence[Datum], inputs: Inputs) -> str:
             entries.append({"shape": inputs.arrays[place].shape, "all": flat[0]})
         else:
             entries.append(datum.devices[0] if inputs.devices == 1 else {"devices": datum.devices})
-    salt = [{"salt": int(inputs.salts[0])}] if inputs.salts[0] else []
-    return json.dumps(entries + salt, separators=(",", ":"))
+    setup = {"salt": int(inputs.salts[0]), **{name: getattr(inputs.arrangement, name) for name in _ARRANGED}}
+    setup = {name: value for name, value in setup.items() if value}
+    return json.dumps([*entries, setup] if setup else entries, separators=(",", ":"))
 
 
 def read_inputs(text: str, space: Space) -> Inputs:
@@ -155,16 +179,33 @@ def read_inputs(text: str, space: Space) -> Inputs:
         entries = json.loads(text)
         if not isinstance(entries, list):
             raise ValueError("expected a list with one entry per argument")
-        salt = int(entries.pop()["salt"]) if entries and isinstance(entries[-1], dict) and "salt" in entries[-1] else 0
+        has_setup = entries and isinstance(entries[-1], dict) and entries[-1].keys() & {"salt", *_ARRANGED}
+        setup = entries.pop() if has_setup else {}
         if len(entries) != len(space.types):
             raise ValueError(f"expected {len(space.types)} arguments, found {len(entries)}")
         aliases = {n: each["same_as"] for n, each in enumerate(entries) if isinstance(each, dict) and "same_as" in each}
-        if any((first, second) not in space.twins for second, first in aliases.items()):
+        types = space.types
+        if not all(0 <= a < b and types[a] is types[b] and types[a].kind == "memref" for b, a in aliases.items()):
             raise ValueError("same_as names an earlier memref of the same type")
         arrays = [_read(entries[aliases.get(n, n)], type, space.devices) for n, type in enumerate(space.types)]
-        return Inputs(arrays, np.array([salt], np.int64), space.devices, aliases)
-    except (ValueError, TypeError, LookupError, OverflowError) as error:
+        return Inputs(
+            arrays, np.array([int(setup.get("salt", 0))], np.int64), space.devices, aliases, _arranged(setup, space)
+        )
+    except (ValueError, TypeError, LookupError, OverflowError, AttributeError) as error:
         raise CongrueError(f"error: cannot read the input to replay: {error}") from None
+
+
+def _arranged(setup: dict[str, Any], space: Space) -> Arrangement:
+    sharing = space.sharing
+    addresses = {int(number): int(bit) for number, bit in setup.get("addresses", {}).items()}
+    spacings = {int(number): tuple(map(int, each)) for number, each in setup.get("spacings", {}).items()}
+    if not all(sharing.fits(a, b, addresses[b] - addresses[a]) for a, b in combinations(sorted(addresses), 2)):
+        raise ValueError("these buffers cannot lie at these addresses")
+    if not addresses.keys() <= sharing.types.keys():
+        raise ValueError("only a buffer has an address")
+    if not all(len(each) == 3 and min(each) >= 0 for each in spacings.values()):
+        raise ValueError("a spacing is an offset, a stride and the room between rows")
+    return Arrangement(sharing.usual.globals, spacings, addresses, bool(setup.get("is_first_call")))
 
 
 def _read(entry: Any, type: Type, devices: int) -> Array:

@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
 from random import Random
 from typing import Any
 
@@ -18,8 +17,10 @@ from congrue.engine import sampling
 from congrue.engine.dialects.stablehlo.meanings.registry import bounds
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics.arrays import Array, carrier
+from congrue.engine.semantics.outcomes import Arrangement
 from congrue.engine.verification import numbers
 from congrue.engine.verification.programs import Program, flattened
+from congrue.engine.verification.sharing import Sharing
 
 MOST_BITS = 16  # of an input, for trying every one
 _LARGEST_SIZE = 64  # for an integer that may become a size
@@ -31,12 +32,13 @@ AROUND = 6  # the first of those that lie around a threshold
 
 @dataclass(frozen=True)
 class Inputs:
-    """One array per parameter, tuples flattened; input `n` has the lanes from `n * devices`."""
+    """One array per parameter, tuples flattened, and then per global; input `n` has the lanes from `n * devices`."""
 
     arrays: Sequence[Array]
     salts: np.ndarray  # per input: decides what unknown ops return, and which result the target picks among several
     devices: int = 1
     aliases: Mapping[int, int] = field(default_factory=dict)  # a memref that is the same buffer as an earlier one
+    arrangement: Arrangement = field(default_factory=Arrangement)
 
     def __len__(self) -> int:
         return len(self.salts)
@@ -44,7 +46,7 @@ class Inputs:
     def take(self, chosen: np.ndarray) -> "Inputs":
         lanes = chosen if self.devices == 1 else (chosen[:, None] * self.devices + np.arange(self.devices)).ravel()
         arrays = [each.move(lambda data: data[lanes]) for each in self.arrays]
-        return Inputs(arrays, self.salts[chosen], self.devices, self.aliases)
+        return replace(self, arrays=arrays, salts=self.salts[chosen])
 
     def arguments(self, types: Sequence[Type]) -> list[Any]:
         """As a function with these parameters takes them; an integer may change its signedness."""
@@ -57,7 +59,8 @@ class Inputs:
             given.append(self.arrays[len(given)].bitcast(carrier(type.element)) if twin is None else given[twin])
             return given[-1]
 
-        return list(map(build, types))
+        built = list(map(build, types))
+        return [*built, *self.arrays[len(given) :]]
 
 
 @dataclass(frozen=True)
@@ -81,8 +84,11 @@ class Space:
         self.devices, self.poison = devices, poison and not (dialects and dialects <= {"stablehlo", "chlo"})
         steering = source.structural | target.structural
         leaves = [(n, leaf) for n, value in enumerate(source.parameters) for leaf in flattened(value.type)]
+        self.sharing = Sharing(source, target)
+        self.names = [*(f"%arg{number}" for number, _ in leaves), *(f"@{name}" for name in self.sharing.globals)]
+        leaves += enumerate(self.sharing.globals.values(), len(source.parameters))
         self.types = [leaf for _, leaf in leaves]
-        self.names = [f"%arg{number}" for number, _ in leaves]
+        self.numbers = [number for number, _ in leaves]  # of the parameter that each belongs to
         self.structural = [place for place, (number, _) in enumerate(leaves) if number in steering]
         self.constants = [*source.constants, *target.constants]
         self.is_static = all(type.is_static for type in self.types)
@@ -91,8 +97,8 @@ class Space:
         self.source, self.target = source, target
         shapes = {type.shape for type in source.types | target.types if any(type.shape)}
         self.templates = sorted(shapes, key=str)  # an argument that is cast to one of these must have its sizes
-        buffers = [place for place, type in enumerate(self.types) if type.kind == "memref"]
-        self.twins = [(a, b) for a, b in combinations(buffers, 2) if self.types[a] is self.types[b]]
+        pairs = (map(self.numbers.index, pair) for pair in self.sharing.pairs if pair[1] < len(source.parameters))
+        self.twins = [(a, b) for a, b in pairs if self.types[a] is self.types[b]]
 
     @cached_property
     def thresholds(self) -> list[int]:
@@ -107,7 +113,11 @@ class Space:
 
     def every(self, most: int) -> Inputs | None:
         """All inputs, poison included; None if they are too many."""
-        if not self.is_static or self.twins or any(type.element.kind not in sampling.NUMBERS for type in self.types):
+        if (
+            not self.is_static
+            or self.sharing.varies
+            or any(type.element.kind not in sampling.NUMBERS for type in self.types)
+        ):
             return None
         counts = [(type.size or 0) * self.devices for type in self.types]
         if sum(count * type.width for count, type in zip(counts, self.types)) > MOST_BITS:
@@ -265,7 +275,33 @@ class Space:
         twins = [(a, b) for a, b in self.twins if layout.shapes[a] == layout.shapes[b]]
         first, second = random.choice(twins) if twins and random.random() < 0.3 else (0, 0)
         salts = dealer.rng.integers(0, 1 << 16, count) * dealer.rng.integers(0, 2, count)
-        return Inputs(arrays, salts, self.devices, {second: first} if second else {})
+        arrangement = self.sharing.draw(dict(zip(self.numbers, layout.shapes)), random, may_overlap=not second)
+        return Inputs(arrays, salts, self.devices, {second: first} if second else {}, arrangement)
+
+    def around(self, limits: Sequence[int], random: Random) -> Iterator[Inputs]:
+        """Batches in which one integer, or the sizes on one axis, lie around these numbers, and all else is small."""
+        values = np.array([each + step for each in limits[-8:] for step in (-1, 0, 1, 2)])
+        small = self.patterned(0, random)
+        for chosen in self.structural:
+            count = len(values) * (1 if self.computes_shapes else 8)
+            rng, inputs = np.random.default_rng(random.getrandbits(48)), self.draw(small, max(count, 24), random, 0)
+            arrays = [each.frozen() for each in inputs.arrays]
+            for place in self.structural:
+                shape = (len(inputs), *arrays[place].shape)
+                data = np.resize(values, shape) if place == chosen else rng.choice((0, 1, 1), shape)
+                arrays[place] = Array.per_lane(arrays[place].element, data.repeat(self.devices, 0))
+            yield replace(inputs, arrays=arrays)
+        for axis in sorted({axis for type in self.types for axis, size in enumerate(type.shape) if size is None}):
+            for size in limits[-1] + 1, limits[-1]:
+                shapes = [
+                    tuple(
+                        given if type.shape[at : at + 1] != (None,) else size if at == axis else 1
+                        for at, given in enumerate(shape)
+                    )
+                    for type, shape in zip(self.types, small.shapes)
+                ]
+                if max(map(math.prod, shapes)) <= 16 * _MOST_ELEMENTS:
+                    yield self.draw(self._laid_out(shapes, random), 8, random, 0)
 
     def _steer(self, drawn: np.ndarray, fixed: np.ndarray, steering: str, rng: np.random.Generator) -> np.ndarray:
         shape = (len(drawn) // self.devices, *fixed.shape)
@@ -277,8 +313,3 @@ class Space:
             return chosen
         usable = (drawn <= 9) & (drawn >= -2) if self.computes_shapes else True
         return np.where(usable, drawn, chosen.astype(drawn.dtype))
-
-    def aliasings(self) -> Iterator[dict[int, int]]:
-        """The ways in which at most two of the buffers can be one."""
-        yield {}
-        yield from ({second: first} for first, second in self.twins)

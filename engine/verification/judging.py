@@ -13,6 +13,7 @@ from congrue.engine.ir.parser import parse
 from congrue.engine.ir.printer import print_module
 from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.programs import Program, Scope
+from congrue.engine.verification.resources import self_contained
 from congrue.engine.verification.verdicts import Status, Verdict, combine, counted, worst
 
 TIME_LIMIT = 120.0
@@ -46,13 +47,13 @@ class Request:
     replay: str | None = None
 
 
-def judge(source: Op, target: Op, **options: Any) -> Verdict:
+def judge(source: Module | Op, target: Module | Op, **options: Any) -> Verdict:
     """Whether one module refines another. The options are those of `judge_all`."""
     return judge_all([(source, target)], **options)
 
 
 def judge_all(
-    modules: Sequence[tuple[Op, Op]],
+    modules: Sequence[tuple[Module | Op, Module | Op]],
     *,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -73,12 +74,16 @@ def judge_all(
 class _Docket:
     """The pairs of functions to judge. It reaches another process as text."""
 
-    def __init__(self, modules: Sequence[tuple[Op, Op]], request: Request) -> None:
-        self.modules, self.request = modules, replace(request, allow=frozenset(request.allow))
-        self.pairs = [pair for source, target in modules for pair in _pair(source, target, request.function)]
+    def __init__(self, modules: Sequence[tuple[Module | Op, Module | Op]], request: Request) -> None:
+        self.modules = [Module(each) if isinstance(each, Op) else each for pair in modules for each in pair]
+        self.request = replace(request, allow=frozenset(request.allow))
+        whole = list(map(self_contained, self.modules))
+        self.pairs = [
+            pair for source, target in zip(whole[::2], whole[1::2]) for pair in _pair(source, target, request.function)
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _read_docket, ([[print_module(Module(op)) for op in pair] for pair in self.modules], self.request)
+        return _read_docket, (list(map(print_module, self.modules)), self.request)
 
     def hear(self, position: int) -> Verdict:
         name, ours, theirs = self.pairs[position]
@@ -92,8 +97,8 @@ class _Docket:
         return replace(verdict, subject=name if name == TOP_LEVEL else f"@{name}", counterexample=found)
 
 
-def _read_docket(texts: Sequence[Sequence[str]], request: Request) -> _Docket:
-    return _Docket([(parse(source).op, parse(target).op) for source, target in texts], request)
+def _read_docket(texts: Sequence[str], request: Request) -> _Docket:
+    return _Docket([(parse(source), parse(target)) for source, target in zip(texts[::2], texts[1::2])], request)
 
 
 def _judge(source: Program, target: Program, request: Request, deadline: float) -> Verdict:

@@ -1,16 +1,18 @@
 """A function with everything it refers to, and what its text says about the inputs worth trying."""
 
+import math
 import re
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-from congrue.engine.dialects.stablehlo.meanings.registry import bounds
 from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.nodes import Op, Value, references
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import elements, lookup
 
 _MOST_CONSTANTS = 64
+_DECIDES = re.compile(r"\.(cmp|compare|min|max|clamp|rem|and|\w*div|\w*switch|if$|apply)")
 _WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
 _LONGEST_SEARCHED = 400  # characters of an attribute
 _LOOPS = ("scf.for", "scf.while", "scf.forall", "scf.parallel", "affine.for", "stablehlo.while", "cf.br", "cf.cond_br")
@@ -20,6 +22,16 @@ def numbers_in(op: Op) -> set[int]:
     """The whole numbers that an op's attributes spell, such as the limits of a slice or the terms of a map."""
     texts = (text for name, text in op.properties + op.attributes if name != "operandSegmentSizes")
     return {int(each) for text in texts if len(text) < _LONGEST_SEARCHED for each in _WHOLE_NUMBER.findall(text)}
+
+
+def _elements(type: Type) -> int:
+    if not type.is_static:
+        return 32
+    if type.kind == "memref" and type.encoding:
+        from congrue.engine.semantics.buffers import extent
+
+        return extent(type, type.shape)
+    return elements(type)
 
 
 def flattened(type: Type) -> list[Type]:
@@ -77,7 +89,8 @@ class Program:
     def weight(self) -> int:
         """About how many elements one run holds."""
         values = (*self.parameters, *(value for op in self.ops for value in op.results))
-        return max(1, sum(elements(value.type) if value.type.is_static else 32 for value in values))
+        sizes = (_elements(each.type) for each in values)
+        return max(1, sum(sizes))
 
     @cached_property
     def constants(self) -> list[int | float]:
@@ -93,6 +106,8 @@ class Program:
     @cached_property
     def thresholds(self) -> set[int]:
         """The whole numbers in its constants, attributes and shapes: a size may matter on either side of one."""
+        from congrue.engine.dialects.stablehlo.meanings.registry import bounds
+
         found = {abs(each) for each in self.constants if isinstance(each, int)}
         found.update(size for type in self.types for size in (*type.shape, *bounds(type)) if size is not None)
         return found.union(*(numbers_in(op) for op in self.ops if op.operands))
@@ -102,19 +117,67 @@ class Program:
         return any(name in _LOOPS for name in self.names)
 
     @cached_property
+    def looped(self) -> int:
+        """About how many ops and blocks one trip of each loop runs."""
+        loops = [op for op in self.ops if op.name in _LOOPS]
+        if not all(op.regions for op in loops):
+            return len(self.ops)
+        inside = {each for op in loops for each in op.walk()}
+        return len(self.ops) if any("call" in op.name for op in inside) else len(inside)
+
+    @cached_property
+    def limits(self) -> set[int]:
+        """The numbers at which a loop may start to behave otherwise."""
+        deciding = [op for op in self.ops if _DECIDES.search(op.name)]
+        narrowed = (1 << each.width for each in self.types if each.is_integer and each.width == 8)
+        return self._numbers_behind(deciding, lambda op: op.operands).union(self.bounds, narrowed)
+
+    @cached_property
+    def bounds(self) -> set[int]:
+        """The numbers that go into its loops' bounds."""
+
+        def bounds_of(op: Op) -> Sequence[Value]:
+            if op.name.endswith(".while"):
+                return op.regions[0][-1].ops[-1].operands[:1]
+            return op.operands[: {"scf.for": 3, "cf.cond_br": 1, "cf.br": 0}.get(op.name)]
+
+        return self._numbers_behind([op for op in self.ops if op.name in _LOOPS], bounds_of)
+
+    def _numbers_behind(self, ops: Sequence[Op], operands: Callable[[Op], Sequence[Value]]) -> set[int]:
+        reached = _behind([value for op in ops for value in operands(op)])
+        found: set[int] = set()
+        for op in {*ops, *(value.op for value in reached if value.op)}:
+            head = self.scope.decoder.head(op)
+            if head and head.constant:
+                found |= {abs(head.constant.value)} if isinstance(head.constant.value, int) else set()
+            elif op.name.startswith("affine.") or "switch" in op.name:
+                found |= numbers_in(op)
+        return found
+
+    @cached_property
+    def may_not_end(self) -> bool:
+        """False if it surely has no loop that nothing bounds, and no recursion."""
+        order = {(root.get("sym_name") or "")[1:-1]: number for number, root in enumerate(self.roots)}
+        for number, root in enumerate(self.roots):
+            places = {block: place for place, block in enumerate(root.blocks())}
+            for block, place in places.items():
+                for op in block.ops:
+                    goes_back = any(places[each] <= place for each in op.successors)
+                    calls_back = "call" in op.name and any(
+                        order.get(each, math.inf) <= number for each in references(op)
+                    )
+                    if goes_back or calls_back or op.name.endswith(".while"):
+                        return True
+        return False
+
+    @cached_property
     def computes_shapes(self) -> bool:
         return any(not value.type.is_static for op in self.ops for value in op.results)
 
     @cached_property
     def structural(self) -> set[int]:
         """The parameters that may become a size, an index or a loop bound, where most values are of no use."""
-        pending = [value for op in self.ops if steers(op) for value in op.operands]
-        reached: set[Value] = set()
-        while pending:
-            value = pending.pop()
-            if value not in reached and value.type.is_integer and len(value.type.shape) <= 1:
-                reached.add(value)
-                pending += value.op.operands if value.op else ()
+        reached = _behind([value for op in self.ops if steers(op) for value in op.operands])
         wholly = self.loops and any(name != "scf.for" for name in self.names if name in _LOOPS)
         return {
             number
@@ -143,6 +206,17 @@ class Program:
                 rows += [number(block), [(number(value), value.type) for value in block.arguments]]
                 rows += map(spell, block.ops)
         return rows
+
+
+def _behind(pending: list[Value]) -> set[Value]:
+    """These integers, and those that they are computed from."""
+    reached: set[Value] = set()
+    while pending:
+        value = pending.pop()
+        if value not in reached and value.type.is_integer and len(value.type.shape) <= 1:
+            reached.add(value)
+            pending += value.op.operands if value.op else ()
+    return reached
 
 
 def steers(op: Op) -> bool:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def is_within_reach(trial: Trial, space: Space) -> bool:
     # The circuit for one float remainder takes gigabytes.
     heads = (head for program in (trial.source, trial.target) for head in program.heads)
     remainder = any(head.type.is_float and head.op.name.endswith((".remf", ".remainder")) for head in heads)
-    plain = space.is_static and space.devices == 1 and len(space.twins) <= 1
+    plain = space.is_static and space.devices == 1
     return (
         plain and trial.weight <= _HEAVIEST and not remainder and all(t.element.kind != "complex" for t in space.types)
     )
@@ -62,9 +63,9 @@ def find_difference(trial: Trial, space: Space, effort: float, is_inhabited: boo
     """A batch worth running, or None if the target refines the source. Raises Undecided."""
     with _within(trial.budget, effort):
         arrays = [Array.unknown(f"x{n}", carrier(t.element), t.shape, space.poison) for n, t in enumerate(space.types)]
-        exact = True
-        for aliases in space.aliasings():
-            inputs = Inputs(arrays, np.zeros(1, np.int64), 1, aliases)
+        arrangements, exact = space.sharing.every()
+        for arrangement in arrangements:
+            inputs = Inputs(arrays, np.zeros(1, np.int64), arrangement=arrangement)
             targets = list(_paths(trial, trial.target, inputs, frozenset()))
             exact &= not any(each.freedoms.keys() & {ORDER, *INEXACT} for each in targets)
             for source in _paths(trial, trial.source, inputs, trial.allow):
@@ -74,12 +75,29 @@ def find_difference(trial: Trial, space: Space, effort: float, is_inhabited: boo
                 for target in targets:
                     model = _solve(defined & target.assumed & _differs(trial, source, target))
                     if model is not None:
-                        found = Inputs([each.in_model(model).in_lanes(1) for each in arrays], inputs.salts, 1, aliases)
-                        return Inputs(found.take(np.zeros(_SALTS, int)).arrays, np.arange(_SALTS), 1, aliases)
+                        found = replace(inputs, arrays=[each.in_model(model).in_lanes(1) for each in arrays])
+                        return replace(found.take(np.zeros(_SALTS, int)), salts=np.arange(_SALTS))
                 is_inhabited = is_inhabited or _solve(defined) is not None
     if not (exact and is_inhabited):
         raise Undecided
     return None
+
+
+def always_differs(trial: Trial, inputs: Inputs, effort: float) -> bool:
+    """Whether the two differ on this one input whatever the ops without a meaning give."""
+    if inputs.devices > 1:
+        return False
+    try:
+        with _within(trial.budget, effort):
+            targets = list(_paths(trial, trial.target, inputs, frozenset()))
+            for source in _paths(trial, trial.source, inputs, trial.allow):
+                for target in targets:
+                    agrees = TRUE if source.results is None else source.undefined | ~_differs(trial, source, target)
+                    if _solve(source.assumed & target.assumed & agrees) is not None:
+                        return False
+    except Undecided:
+        return False
+    return True
 
 
 def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str]) -> Iterator[Outcome]:
@@ -93,7 +111,14 @@ def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str]
         return unknowns.move(lambda data: data[0])
 
     settings = Settings(
-        trial.index_width, allow, trial.tests, fuel=trial.fuel, choose=choose, around=Watch(trial.budget).around
+        trial.index_width,
+        allow,
+        trial.tests,
+        fuel=trial.fuel,
+        choose=choose,
+        around=Watch(trial.budget).around,
+        arrangement=inputs.arrangement,
+        is_judged=True,
     )
     arguments = inputs.arguments([each.type for each in program.parameters])
     return interpret(program.function, arguments, program.scope.module, settings, 1, symbolic=True)

@@ -52,6 +52,9 @@ def _smaller(space: Space, inputs: Inputs) -> Iterator[Inputs]:
         yield replace(inputs, salts=inputs.salts * 0)
     if inputs.aliases:
         yield replace(inputs, aliases={})
+    for part in ("addresses", "spacings"):
+        if getattr(inputs.arrangement, part):
+            yield replace(inputs, arrangement=replace(inputs.arrangement, **{part: {}}))  # type: ignore[arg-type]
     free = [
         (place, axis)
         for place, (type, array) in enumerate(zip(space.types, inputs.arrays))

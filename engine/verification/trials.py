@@ -17,6 +17,7 @@ from congrue.engine.ops import lookup
 from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.lanes import describe
+from congrue.engine.semantics.opaque import is_upstream
 from congrue.engine.semantics.outcomes import Settings
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
 from congrue.engine.verification.freedoms import ANYTHING, INEXACT, ORDER, Chooser, Shaker, Watch, usable
@@ -61,6 +62,8 @@ class Findings:
     tested: int = 0  # inputs on which the source is defined, and the target was found to refine it
     defined: int = 0
     unfinished: int = 0
+    aborted: int = 0  # of the defined ones: an assertion fails, so they show little
+    overdue: list[int] = field(default_factory=list)  # on which the source ended, and the target ran out of fuel
     is_exact: bool = True  # whether every input got its answer, without tolerance or choices left untried
     guilty: list[Suspects] = field(default_factory=list)
 
@@ -81,6 +84,7 @@ class Trial:
         self.topology = Topology()
         if any(map(communicates, source.ops + target.ops)):
             self.topology = topology(source.scope.module, target.scope.module, function=source.name)
+        self.parameters = [each.type for each in source.parameters]
         self.weight = source.weight + target.weight
         self.work = 0  # like the budget's steps, but by the text alone: a region counts once
         self.is_mutual = True  # whether on every input so far the source has plainly refined the target too
@@ -102,6 +106,9 @@ class Trial:
             around=watch.around,
             salts=salts,
             decoder=program.scope.decoder,
+            arrangement=inputs.arrangement,
+            is_judged=True,
+            must_end=program is not self.source and program.may_not_end,
         )
         arguments = inputs.arguments([each.type for each in program.parameters])
         for outcome in interpret(program.function, arguments, program.scope.module, settings, len(salts)):
@@ -119,6 +126,7 @@ class Trial:
             rows = np.flatnonzero(source.finished)
             findings.unfinished += int(np.count_nonzero(~source.undefined)) - len(rows)
             findings.defined += len(rows)
+            findings.aborted += len(rows) * source.outcome.is_aborted
             self.is_mutual &= len(rows) == len(source.inputs) and not _has_choices(source)
             if not len(rows):
                 continue
@@ -129,13 +137,14 @@ class Trial:
                 self.is_mutual &= not _has_choices(target) and bool(target.finished.all())
                 for suspects in self._compare(source, rows[target.inputs], target, findings):
                     self._judge(suspects, inputs, findings)
+        findings.unfinished += len(findings.overdue)
         findings.is_exact &= not findings.unfinished
         return findings
 
     def _compare(self, source: View, rows: np.ndarray, target: View, findings: Findings) -> Iterator[Suspects]:
         everyone = Suspects(source.inputs[rows], source, target, rows, np.arange(len(rows)), None)
         finished, undefined = target.finished, target.undefined
-        findings.unfinished += int(np.count_nonzero(~finished & ~undefined))
+        findings.overdue += everyone.inputs[~finished & ~undefined].tolist()
         if undefined.any():
             yield everyone.keep(undefined)
         if finished.any():
@@ -153,6 +162,14 @@ class Trial:
 
     def _judge(self, suspects: Suspects, inputs: Inputs, findings: Findings) -> None:
         self.is_mutual = False
+        if len({inputs.arguments(self.parameters)[number].element for number in inputs.arrangement.addresses}) > 1:
+            # Seen as bits of another type, a float's last place is not a small thing that a hearing could bound.
+            clear = np.ones(len(suspects.source.inputs), bool)
+            for where in suspects.source.outcome.freedoms.values():
+                clear &= ~suspects.source.holds(where)
+            findings.is_exact, suspects = False, suspects.keep(clear[suspects.source_rows])
+            if not len(suspects.inputs):
+                return
         free = (
             suspects.source.outcome.freedoms or self.allow or any("dot" in n or "conv" in n for n in self.source.names)
         )
@@ -169,9 +186,7 @@ class Trial:
                 suspects = suspects.keep(standing & ~excused)
                 if not len(suspects.inputs):
                     return
-        self._require_meaning(
-            suspects.source, suspects.target, bool(suspects.target.undefined[suspects.target_rows[0]])
-        )
+        self._require_meaning(suspects)
         findings.guilty.append(suspects)
 
     def _hear(
@@ -210,9 +225,10 @@ class Trial:
             repeated = inputs.take(np.tile(suspects.inputs, max(2, min(at_once, runs - start))))
             yield from self.run(program, repeated, shaker, allow)
 
-    def _require_meaning(self, source: View, target: View, is_undefined: bool) -> None:
+    def _require_meaning(self, suspects: Suspects) -> None:
         """A difference counts only if the ops without a meaning are the same in both."""
-        ours, theirs = source.outcome, target.outcome
+        ours, theirs = suspects.source.outcome, suspects.target.outcome
+        is_undefined = bool(suspects.target.undefined[suspects.target_rows[0]])
         names = {name for name in ours.uninterpreted | theirs.uninterpreted if not _has_meaning(name)}
         for name in sorted(names):
             spelled = [[describe(op) for op in each.ops if op.name == name] for each in (self.source, self.target)]
@@ -222,6 +238,12 @@ class Trial:
             unknown = [[each for each in story(outcome) if each.split()[0] in names] for outcome in (ours, theirs)]
             if unknown[0] != unknown[1] and sorted(unknown[0]) == sorted(unknown[1]):
                 raise Unjudgeable(f"{min(names)} has no meaning, and the two programs run such ops in another order")
+        # These run as events for want of a meaning, and most of them have no effect at all.
+        for name in () if is_undefined else sorted(filter(is_upstream, names)):
+            runs = [[each for each in story(outcome) if each.startswith(f"{name} ")] for outcome in (ours, theirs)]
+            labels = (each.label for each, mask in zip(suspects.source.seen, suspects.wrong or ()) if mask.any())
+            if runs[0] != runs[1] or any(f" of {name} (effect" in label for label in labels):
+                raise Unjudgeable(f"{name} has no meaning, and the two programs run it on other operands")
 
 
 def _has_choices(view: View) -> bool:

@@ -60,7 +60,7 @@ class Datum:
 @dataclass(frozen=True)
 class Counterexample:
     function: str
-    kind: str  # "value", "poison", "undefined behaviour", "shape" or "effect"
+    kind: str  # "value", "poison", "undefined behaviour", "shape", "effect" or "termination"
     where: str  # a sentence that says where the two part
     inputs: list[Datum]
     source: list[Datum]

@@ -1,4 +1,4 @@
-"""What the outside sees of a run: results, the buffers it was given, and events in order."""
+"""What the outside sees of a run: results, memory, and events in order."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def observations(outcome: Outcome, program: Program) -> list[tuple[str, Array]]:
         for number, each in enumerate(event.operands):
             shown = each if event.active is None or type(each) is not Array else _masked(each, event.active)
             found.append((f"operand {number} of {name}", shown))
-    return [(label, array) for label, value in found for array in _arrays(value)]
+    return [(label, array) for label, value in found + outcome.memory for array in _arrays(value)]
 
 
 def _masked(value: Array, active: Array) -> Array:

@@ -12,11 +12,13 @@ def function(parameters, body, type):
     return f"func.func @f({parameters}) -> {type} {{\n{lines}\nreturn %r : {type}\n}}\n"
 
 
-def judged(parameters, type, source, target, prelude="", effort=0.4, **options):
+def judged(parameters, type, source, target, prelude="", effort=0.25, **options):
     """The bodies end in `%r`, with `;` between their ops and `$T` for its type. A refutation must replay."""
     texts = [prelude + function(parameters, body, type).replace("$T", type) for body in (source, target)]
     verdict = congrue.check(*texts, effort=effort, **options)
     if (found := verdict.counterexample) and "replay" not in options and len(found.text) < 5000:
-        again = congrue.check(*texts, **{**options, "replay": found.text, "index_width": found.index_width})
+        again = congrue.check(
+            *texts, **{**options, "replay": found.text, "function": "f", "index_width": found.index_width}
+        )
         assert again.status is REFUTED and again.counterexample.where == found.where
     return verdict

@@ -45,7 +45,7 @@ def _overlap(nest: Nest, operands: Sequence[sem.Datum]) -> bool:
     """Whether one trip may write what another reads through a different operand."""
     views = [(each, map) for each, map in zip(operands, nest.maps) if isinstance(each, sem.Buffer)]
     for at in range(nest.inputs, len(operands)):
-        sharing = [view for view in views if view[0].storage is operands[at].storage]
+        sharing = [view for view in views if view[0].storage.meets(operands[at].storage)]
         if len(sharing) > 1 and not (len(set(sharing)) == 1 and nest.maps[at].is_permutation):
             return True
     return False

@@ -1,4 +1,4 @@
-"""What the `shape` ops compute. An error value is poison, and a constraint that fails is undefined behaviour."""
+"""What the `shape` ops compute. An error value is poison, and a constraint that fails ends the run."""
 
 from __future__ import annotations
 
@@ -121,8 +121,15 @@ def const_witness(m: sem.Machine, head: Head) -> sem.Array:
     return sem.Array.of(I64, int(head.attrs["passing"]))
 
 
+def _require(m: sem.Machine, condition: sem.Array) -> None:
+    if m.settings.is_judged:
+        m.abort(~m.defined(condition, "a branch condition"), "a failed shape constraint")
+    else:
+        m.undefined(~condition, "a shape constraint fails")
+
+
 def cstr_require(m: sem.Machine, head: Head, condition: sem.Array) -> sem.Array:
-    m.undefined(~condition, "a shape constraint fails")
+    _require(m, condition)
     return sem.Array.of(I64, 1)
 
 
@@ -139,5 +146,5 @@ def assuming_all(m: sem.Machine, head: Head, *witnesses: sem.Array) -> sem.Array
 
 
 def assuming(m: sem.Machine, head: Head, witness: sem.Array) -> list[sem.Datum]:
-    m.undefined(witness.eq(0), "a shape constraint fails")
+    _require(m, witness.ne(0))
     return m.call(m.regions[0])

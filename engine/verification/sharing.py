@@ -1,0 +1,156 @@
+"""How a caller may have set memory up: which buffers overlap, how they are spaced, what globals hold."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from random import Random
+
+from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.ir.text import inside, split
+from congrue.engine.ir.types import Type, parse_type
+from congrue.engine.semantics.arrays import carrier
+from congrue.engine.semantics.buffers import extent, memory_space, strided_layout
+from congrue.engine.semantics.outcomes import Arrangement
+from congrue.engine.verification.programs import Program, Scope, references
+
+_MOST_SHIFTS = 15  # between two buffers, for going through all of them
+_VIEWS = tuple(f"memref.{each}" for each in ("subview", "cast", "reinterpret_cast", "collapse_shape", "expand_shape"))
+
+
+def _only_reads(op: Op, position: int) -> bool:
+    if op.name.startswith("linalg.") and (segments := op.get("operandSegmentSizes")):
+        return position < int(split(inside(segments).partition(":")[2])[0])
+    reads = op.name.endswith((".load", ".dim", ".rank", ".transfer_read"))
+    return reads or (op.name == "memref.copy" and position == 0)
+
+
+def _accesses(scope: Scope, name: str) -> tuple[bool, bool]:
+    """Whether anything in the module may read this global, and whether anything may write it."""
+    views: set[Value] = set()
+    reads = writes = False
+    ops = list(scope.module.walk())
+    for op in ops:
+        if op.name == "memref.get_global" and name in references(op):
+            views.update(op.results)
+        elif name in references(op):
+            return True, True
+    for op in ops:
+        for position in (position for position, each in enumerate(op.operands) if each in views):
+            if op.name in _VIEWS:
+                views.update(op.results)
+            else:
+                reads |= not op.name.endswith(".store") or position == 0
+                writes |= not _only_reads(op, position)
+    return reads, writes
+
+
+def _globals(source: Program, target: Program) -> dict[str, Op]:
+    """Those of the source that hold state: another function may have changed them, and may look at them later."""
+    found = {}
+    for reached in (op for op in source.roots + target.roots if op.name == "memref.global"):
+        name = (reached.get("sym_name") or "")[1:-1]
+        declared = reached if reached in source.roots else next(iter(source.scope.symbols.get(name, ())), None)
+        if name in found or declared is None or declared.name != reached.name:
+            continue
+        is_state = declared.get("constant") is None
+        if is_state and declared.get("sym_visibility") == '"private"':
+            reads, writes = _accesses(source.scope, name)
+            is_state = reads and (writes or _accesses(target.scope, name)[1])
+        if is_state or declared.get("initial_value") is None:
+            found[name] = declared
+    return found
+
+
+def _unaliased(program: Program) -> set[int]:
+    """The parameters that are promised to overlap no other."""
+    attributes = split((program.function.get("arg_attrs") or "[]")[1:-1])
+    restricted = {op.operands[0] for op in program.ops if op.operands and op.get("restrict") is not None}
+    promised = {number for number, each in enumerate(attributes) if "llvm.noalias" in each}
+    return promised | {number for number, each in enumerate(program.parameters) if each in restricted}
+
+
+def _may_overlap(a: Type, b: Type) -> bool:
+    are_bytes = all(each.element.kind in ("int", "index", "float") and each.width in (8, 16, 32, 64) for each in (a, b))
+    return memory_space(a) == memory_space(b) and (a.element is b.element or are_bytes)
+
+
+def _bits(type: Type) -> int:
+    return carrier(type.element).width
+
+
+class Sharing:
+    """Buffers go by their parameter's number, and globals count on after the last parameter."""
+
+    def __init__(self, source: Program, target: Program) -> None:
+        declared = _globals(source, target)
+        self.globals = {name: parse_type(op.get("type") or "") for name, op in declared.items()}
+        self.usual = Arrangement(tuple(self.globals))
+        every = [*(each.type for each in source.parameters), *self.globals.values()]
+        self.types = {number: type for number, type in enumerate(every) if type.kind == "memref"}
+        layouts = {number: strided_layout(type) for number, type in self.types.items()}
+        self.spaced = [number for number, each in layouts.items() if each and None in (each[0], *each[1])]
+        self.pairs: list[tuple[int, int]] = []
+        if len(self.types) > 1 and (_writes(source) or _writes(target)):
+            first = len(source.parameters)
+            hidden = (op.get("constant") is not None for op in declared.values())
+            apart = _unaliased(source) | {number for number, each in enumerate(hidden, first) if each}
+            self.pairs = [
+                (a, b)
+                for a, b in combinations(sorted(self.types.keys() - apart), 2)
+                if a < first and _may_overlap(self.types[a], self.types[b])
+            ]
+
+    @property
+    def varies(self) -> bool:
+        return bool(self.pairs or self.spaced or self.globals)
+
+    def draw(self, shapes: dict[int, Sequence[int]], random: Random, may_overlap: bool) -> Arrangement:
+        spacings = {
+            number: (random.choice((0, 1, 3)), random.choice((1, 1, 2, 3)), random.choice((0, 0, 1, 2)))
+            for number in self.spaced
+        }
+        addresses: dict[int, int] = {}
+        if self.pairs and may_overlap and random.random() < 0.6:
+            first, second = random.choice(self.pairs)
+            others = [n for n in self.types if all((min(n, m), max(n, m)) in self.pairs for m in (first, second))]
+            addresses[first] = 0
+            for number in (second, *random.sample(others, min(len(others), random.random() < 0.3))):
+                shifts = self._shifts(first, number, shapes)
+                near = [each for each in shifts[:: len(shifts) // 4096 + 1] if abs(each) <= 2 * shifts.step]
+                address = random.choice(random.choice(([0], near or [0], shifts or [0], shifts or [0])))
+                if all((address - at) % self._step(number, other) == 0 for other, at in addresses.items()):
+                    addresses[number] = address
+        is_first_call = bool(self.globals) and random.random() < 0.4
+        return replace(self.usual, spacings=spacings, addresses=addresses, is_first_call=is_first_call)
+
+    def fits(self, first: int, second: int, shift: int) -> bool:
+        return (first, second) in self.pairs and not shift % self._step(first, second)
+
+    def _step(self, first: int, second: int) -> int:
+        return math.gcd(_bits(self.types[first]), _bits(self.types[second])) or 1
+
+    def _shifts(self, first: int, second: int, shapes: dict[int, Sequence[int]]) -> range:
+        """The addresses at which the second buffer meets the first, which lies at 0."""
+        a, b = (_bits(self.types[n]) * extent(self.types[n], shapes[n]) for n in (first, second))
+        step = self._step(first, second)
+        return range(step - b, a, step)
+
+    def every(self) -> tuple[list[Arrangement], bool]:
+        """For static shapes: a few arrangements, and whether they are all there are."""
+        shapes: dict[int, Sequence[int]] = {number: type.shape for number, type in self.types.items()}
+        found, is_all = [self.usual], len(self.pairs) <= 1 and not self.spaced
+        for first, second in self.pairs[:3]:
+            shifts = self._shifts(first, second, shapes)
+            is_all &= len(shifts) <= _MOST_SHIFTS
+            found += [replace(self.usual, addresses={first: 0, second: each}) for each in (shifts if is_all else [0])]
+        return found + [replace(self.usual, is_first_call=True)] * bool(self.globals), is_all
+
+
+def _writes(program: Program) -> bool:
+    """Where nothing is written, it cannot matter what overlaps."""
+    return any(
+        "call" in op.name or (each.type.kind == "memref" and op.name not in _VIEWS and not _only_reads(op, position))
+        for op in program.ops
+        for position, each in enumerate(op.operands)
+    )

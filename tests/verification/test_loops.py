@@ -1,0 +1,88 @@
+"""What `check` sees of loops: a target that does not end, and bounds around the program's constants."""
+
+import pytest
+
+from support.pairs import HOLDS, REFUTED, UNJUDGED, judged
+
+CONSTANTS = "".join(f"%c{n} = arith.constant {n} : $T;" for n in range(3))
+# Poison is undefined behaviour here, as it is in the condition of a loop.
+SAME = "%one = arith.constant 1 : $T; %odd = arith.ori %x, %one : $T; %r = arith.divui %one, %odd : $T"
+
+
+def loop(test, step):
+    """It changes a copy of `%x` while the test holds, and counts the trips."""
+    return (
+        f"{CONSTANTS} %w:2 = scf.while (%v = %x, %n = %c0) : ($T, $T) -> ($T, $T) {{"
+        f"%p = arith.cmpi {test} : $T; scf.condition(%p) %v, %n : $T, $T }} do {{ ^bb0(%u: $T, %m: $T):"
+        f"%s = {step} : $T; %k = arith.addi %m, %c1 : $T; scf.yield %s, %k : $T, $T }}; {SAME}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("type", "target"),
+    [
+        ("i32", loop("eq, %v, %c2", "arith.ori %u, %u")),
+        ("i32", loop("ne, %v, %c0", "arith.shrsi %u, %c1")),
+        ("i8", loop("ne, %v, %c0", "arith.addi %u, %c2")),
+        (
+            "i32",
+            f"{CONSTANTS} cf.br ^a(%c0 : i32); ^a(%n: i32):; %k = arith.addi %n, %c1 : i32;"
+            f"%p = arith.cmpi slt, %x, %c0 : i32; cf.cond_br %p, ^a(%k : i32), ^b; ^b:; {SAME}",
+        ),
+    ],
+)
+def test_a_target_that_never_ends_is_refuted(type, target):
+    assert judged("%x: $T", type, SAME, target).counterexample.kind == "termination"
+
+
+def test_a_loop_that_ends_holds_and_an_endless_one_may_go():
+    assert judged("%x: $T", "i32", SAME, loop("ne, %v, %c0", "arith.shrui %u, %c1")).status in HOLDS
+    assert judged("%x: $T", "i8", SAME, loop("ne, %v, %c0", "arith.addi %u, %c1")).status in HOLDS
+    assert judged("%x: $T", "i32", loop("eq, %v, %c2", "arith.ori %u, %u"), SAME).status in HOLDS
+
+
+def test_a_loop_that_counts_in_memory_is_not_taken_for_endless():
+    target = (
+        f"{CONSTANTS} %b = memref.alloca() : memref<i8>; memref.store %x, %b[] : memref<i8>; scf.while : () -> () {{"
+        "%v = memref.load %b[] : memref<i8>; %p = arith.cmpi ne, %v, %c0 : i8; scf.condition(%p) } do {"
+        "%u = memref.load %b[] : memref<i8>; %s = arith.addi %u, %c1 : i8; memref.store %s, %b[] : memref<i8>;"
+        f"scf.yield }}; {SAME}"
+    )
+    assert judged("%x: $T", "i8", SAME, target).status in HOLDS
+
+
+def test_a_target_that_is_not_seen_to_end_is_not_passed():
+    verdict = judged("%x: $T", "i64", SAME, loop("ne, %v, %c0", "arith.addi %u, %c2"))
+    assert verdict.status is UNJUDGED and "never end" in verdict.detail
+
+
+def counting(bound, added="%c1", before="", inside=""):
+    return (
+        f"{CONSTANTS} {before} %r = scf.for %i = %c0 to {bound} step %c1 iter_args(%a = %c0) -> $T : $T {{"
+        f"{inside} %b = arith.addi %a, {added} : $T; scf.yield %b : $T }}"
+    )
+
+
+def capped(limit):
+    return counting("%m", before=f"%k = arith.constant {limit} : $T; %m = arith.minsi %n, %k : $T;")
+
+
+def test_loop_bounds_lie_around_the_programs_constants():
+    assert judged("%n: $T", "i32", counting("%n"), capped(500)).counterexample.inputs[0].devices == [501]
+    assert judged("%n: $T", "i32", capped(100), capped(100).replace("%n, %k", "%k, %n"), effort=0.05).status in HOLDS
+
+
+def test_a_trip_that_goes_wrong_late_is_reached():
+    skips = "%k = arith.constant 377 : $T; %p = arith.cmpi eq, %i, %k : $T; %d = arith.select %p, %c0, %c1 : $T;"
+    assert judged("%n: $T", "i32", counting("%n"), counting("%n", "%d", inside=skips)).status is REFUTED
+
+
+def test_a_size_that_bounds_a_loop_lies_around_the_constants():
+    size = "%n = tensor.dim %x, %c0 : tensor<?xf32>;"
+    source, target = (each.replace(CONSTANTS, CONSTANTS + size) for each in (counting("%n"), capped(200)))
+    assert judged("%x: tensor<?xf32>", "index", source, target, index_width=64).status is REFUTED
+
+
+def test_a_bound_too_large_to_run_is_not_passed():
+    verdict = judged("%n: $T", "i32", counting("%n"), capped(5_000_000), effort=0.05)
+    assert verdict.status is UNJUDGED and "5,000,000" in verdict.detail

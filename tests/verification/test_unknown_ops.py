@@ -1,0 +1,46 @@
+"""A refutation may not rest on what an op without a meaning is made to give."""
+
+import pytest
+
+from support.pairs import REFUTED, UNJUDGED, judged
+
+CONSTANTS = "%c0 = arith.constant 0 : i32; %c1 = arith.constant 1 : i32; %k = arith.constant 42 : i32;"
+ITSELF = "%r = arith.ori %a, %a : i32"
+
+
+def after(op, source, target, prelude=""):
+    texts = (f"{CONSTANTS} %a = {op}(%x) : (i32) -> i32; {each}" for each in (source, target))
+    return judged("%x: i32", "i32", *texts, prelude)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("%r = arith.maxsi %a, %c0 : i32", ITSELF),
+        ("%p = arith.cmpi eq, %a, %k : i32; %r = arith.extui %p : i1 to i32", "%r = arith.ori %c1, %c1 : i32"),
+        ("%r = arith.divui %c0, %c1 : i32", "%r = arith.divui %c0, %a : i32"),
+    ],
+)
+def test_a_difference_that_needs_a_made_up_result_is_not_judged(source, target):
+    verdict = after('"vendor.absolute"', source, target)
+    assert verdict.status is UNJUDGED and "vendor.absolute" in verdict.detail
+    assert after("func.call @any", source, target, "func.func private @any(i32) -> i32\n").status is REFUTED
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [(ITSELF, "%r = arith.addi %a, %c1 : i32"), ("%r = arith.addi %x, %c1 : i32", "%r = arith.subi %x, %c1 : i32")],
+)
+def test_a_difference_whatever_the_op_gives_is_refuted(source, target):
+    assert after('"vendor.absolute"', source, target).status is REFUTED
+
+
+def test_an_upstream_op_may_not_care_for_the_order_of_its_operands():
+    texts = (f'%r = "spirv.IAdd"({each}) : (i32, i32) -> i32' for each in ("%x, %y", "%y, %x"))
+    assert judged("%x: i32, %y: i32", "i32", *texts).status is UNJUDGED
+
+
+def test_a_custom_call_has_a_meaning_that_is_not_known():
+    call = "%{} = stablehlo.custom_call @sorted({}) : ($T) -> $T;".format
+    verdict = judged("%x: $T", "tensor<2xi32>", call("a", "%x") + call("r", "%a"), call("r", "%x"))
+    assert verdict.status is UNJUDGED
