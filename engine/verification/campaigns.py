@@ -75,6 +75,8 @@ class Campaign:
                 return self._refutation(refuted.inputs, self.effort.shrinking if replay is None else 0)
             except (Unjudgeable, CannotRun) as error:
                 return Verdict(Status.UNJUDGED, str(error), inputs=self.tested)
+            except MemoryError:
+                return Verdict(Status.UNJUDGED, "the inputs need too much memory", inputs=self.tested)
             except OutOfTime:
                 return self._cut_short("the time limit ran out")
             except OutOfWork:
