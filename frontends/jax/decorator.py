@@ -46,6 +46,7 @@ def optimize(
 
     `rules`, `allow`, `fast_math` and `check` are those of `congrue.optimize`. The other options are its own too
     (`disable`, `cost`, `time_limit`, …) or those of `jax.jit` (`static_argnums`, `donate_argnums`, …).
+    `check` also compares each call's results with those of `jax.jit`.
     """
     known = [*_JIT_OPTIONS, *_SEARCH_OPTIONS, *_OTHER_OPTIONS, "rules", "allow", "fast_math", "check"]
     for name in options:
@@ -72,7 +73,7 @@ class Optimized:
         self.clear_cache()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._jitted(*args, **kwargs)
+        return self._call(*args, **kwargs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -112,7 +113,11 @@ class Optimized:
 
     def clear_cache(self) -> None:
         self._rewriter = _Rewriter(self._name, self._settings)
-        self._jitted = self._jit(self._rewriter)
+        self._call = self._jitted = self._jit(self._rewriter)
+        if self._settings["check"]:
+            from congrue.jax.comparing import Comparing
+
+            self._call = Comparing(self._name, self._function, self._jitted, self._for_jit)
 
     def _jit(self, rewriter: "_Rewriter") -> Any:
         function, name = self._function, self._name

@@ -1,6 +1,6 @@
 """Tracing a function into one marked call, with the operands and the derivative that suit the optimiser."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -24,7 +24,7 @@ class Staged:
 
     def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
-        traced = [key for key, value in given.items() if any(map(_is_tracer, jax.tree.leaves(value)))]
+        traced = [key for key, value in given.items() if any(map(is_tracer, jax.tree.leaves(value)))]
 
         def with_static_arguments(*values: Any) -> Any:
             merged = given | dict(zip(traced, values))
@@ -59,7 +59,7 @@ class Staged:
         rewriting would avoid. Without them the second call holds the whole gradient, at the price of a forward pass.
         """
         types = [jax.typeof(each) for each in self.operands]
-        used = _primitives(self._closed.jaxpr)
+        used = {each.primitive.name for each in equations(self._closed.jaxpr)}
         # Effects must not be repeated, and the FLOPs of a loop are counted for one trip only.
         if self._closed.effects or "dot_general" not in used or used & {"scan", "while"}:
             return False
@@ -78,13 +78,13 @@ def _noting(found: "list[Result]", preview: Callable[[str], "Result"], source: s
     return found[-1].text
 
 
-def _is_tracer(value: Any) -> bool:
+def is_tracer(value: Any) -> bool:
     return isinstance(value, jax.core.Tracer)
 
 
 def _is_small(value: Any) -> bool:
     kind = jax.typeof(value)
-    return not _is_tracer(value) and isinstance(kind, jax.core.ShapedArray) and kind.size <= LARGEST_CONSTANT
+    return not is_tracer(value) and isinstance(kind, jax.core.ShapedArray) and kind.size <= LARGEST_CONSTANT
 
 
 def _stands_alone(kind: Any) -> bool:
@@ -93,11 +93,11 @@ def _stands_alone(kind: Any) -> bool:
     return is_array and kind.sharding.mesh.empty and all(isinstance(size, int) for size in kind.shape)
 
 
-def _primitives(jaxpr: Any) -> set[str]:
-    names, pending, seen = set(), [jaxpr], set()
+def equations(jaxpr: Any) -> Iterator[Any]:
+    """At any depth."""
+    pending, seen = [jaxpr], set()
     for each in pending:
         if id(each) not in seen:
             seen.add(id(each))
-            names |= {equation.primitive.name for equation in each.eqns}
+            yield from each.eqns
             pending += [inner for equation in each.eqns for inner in jaxprs_in_params(equation.params)]
-    return names
