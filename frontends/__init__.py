@@ -8,6 +8,7 @@ _EXPORTS = {
     "optimize": "congrue.optimizing",
     "Result": "congrue.results",
     "CheckFailed": "congrue.results",
+    "UnjudgedWarning": "congrue.results",
     "Verdict": "congrue.engine.verification.verdicts",
     "Rules": "congrue.engine.language.library",
     "helper": "congrue.engine.language.helpers",

@@ -43,8 +43,9 @@ def optimize(
     """Rewrite a program into a cheaper one that refines it.
 
     `rules` adds to the library: Rules, their text or a Path, or several. They are verified first, unless trusted.
-    `check` raises CheckFailed if the result differs. `settings` are the other fields of Options: `index_width`,
-    `cost`, `extract`, `max_rounds`, `max_iterations`, `max_nodes`, `max_memory`, `time_limit` and `explain`.
+    `check` raises CheckFailed if the result differs, and gives an UnjudgedWarning if doubt remains.
+    `settings` are the other fields of Options: `index_width`, `cost`, `extract`, `max_rounds`, `max_iterations`,
+    `max_nodes`, `max_memory`, `time_limit` and `explain`.
     """
     if not isinstance(text, str):
         raise TypeError(f"optimize takes the text of a program, not {type(text).__name__}")
@@ -53,7 +54,7 @@ def optimize(
 
     from congrue.engine.permissions import permissions
     from congrue.jobs import Job
-    from congrue.results import CheckFailed
+    from congrue.results import require
 
     disabled = _words(disable)
     options = Options(permissions(allow, fast_math), apply=_words(apply), params=params or {}, **settings)
@@ -64,8 +65,7 @@ def optimize(
     result = Job(text, file, mlir_opt, split_input_file, generic, chosen, options, jobs, scheduler).run(reading)
     if check:
         result.verdict = result.check(seed)
-        if result.verdict.status == "refuted":
-            raise CheckFailed(result.verdict)
+        require(result.verdict)
     return result
 
 

@@ -1,17 +1,21 @@
 """The outcome of an optimisation, and what can be asked about it."""
 
+import sys
+import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine.errors import CongrueError
+from congrue.engine.files import plain, replace_file
 from congrue.engine.language.library import Rules
 from congrue.engine.options import Options
 from congrue.engine.rewriting.cost import Costs
 from congrue.engine.rewriting.measuring import Measure, measure
 from congrue.engine.rewriting.report import Report
 from congrue.mlir import Document
+from congrue.mlir.reading import MARKER_LINE
 from congrue.progress import working
 
 if TYPE_CHECKING:
@@ -21,6 +25,8 @@ if TYPE_CHECKING:
     from congrue.jobs import Job
     from congrue.suggesting import Suggestion
     from congrue.views.explorer import Explorer
+
+_NOT_THE_USERS = ("congrue", "contextlib", "IPython", "jax")
 
 
 class CheckFailed(CongrueError):
@@ -34,6 +40,26 @@ class CheckFailed(CongrueError):
 
     def __str__(self) -> str:
         return f"error: the optimised program differs from the input\n{self.verdict}"
+
+
+class UnjudgedWarning(UserWarning):
+    """The output was asked to be checked, and doubt remains."""
+
+
+def require(verdict: "Verdict") -> None:
+    """Raises CheckFailed for a refutation, and warns of doubt at the line of the user's that led here."""
+    if verdict.status == "refuted":
+        raise CheckFailed(verdict)
+    if not verdict:
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USERS:
+            frame, level = frame.f_back, level + 1
+        doubts = "\n".join(_doubts(verdict))
+        warnings.warn(f"the optimised program could not be checked\n{doubts}", UnjudgedWarning, level)
+
+
+def _doubts(verdict: "Verdict") -> list[str]:
+    return [line for part in verdict.parts if not part for line in _doubts(part)] or [str(verdict)]
 
 
 @dataclass(eq=False)
@@ -93,12 +119,33 @@ class Result:
 
     @working("checking")
     def check(self, seed: int = 0) -> "Verdict":
-        """Whether the output refines the input."""
-        from congrue.engine.verification import judge
+        """Whether the output refines the input. A function that cannot be judged whole is judged step by step."""
         from congrue.engine.verification.verdicts import combine
 
-        given = partial(judge, allow=self.options.allow, index_width=self.options.index_width, seed=seed)
-        return combine([given(old.module.op, new.module.op) for old, new in zip(self.originals, self.documents)])
+        return combine([self._check_document(position, seed) for position in range(len(self.originals))])
+
+    def _check_document(self, position: int, seed: int) -> "Verdict":
+        from congrue.engine.verification import Status, judge
+        from congrue.engine.verification.verdicts import combine
+
+        source, target = self.originals[position].module, self.documents[position].module.op
+        verdict = judge(source.op, target, allow=self.options.allow, index_width=self.options.index_width, seed=seed)
+        if verdict.status is not Status.UNJUDGED:
+            return verdict
+        from congrue.engine.explanation.stepwise import StepJudge
+
+        recorded = self._recorded_document(position)
+        reached = target if recorded.text == self.text else recorded.documents[0].module.op
+        steps = StepJudge(source, target, reached, recorded.explain(), seed)
+        with working("checking step by step"):
+            return combine([part if part else steps.settle(part) for part in verdict.parts])
+
+    def _recorded_document(self, position: int) -> "Result":
+        """A history does not say which chunk of a split file a step is in, so the chunk is run again alone."""
+        if len(self.originals) == 1:
+            return self.recorded
+        text = MARKER_LINE.split(plain(self.source))[position]
+        return replace(self.job, text=text, options=replace(self.options, explain=True)).run()
 
     @cached_property
     def recorded(self) -> "Result":
@@ -123,7 +170,6 @@ class Result:
 
     def save_report(self, path: str | PathLike[str]) -> None:
         """Write every view of this result as one HTML page that needs no other file."""
-        from congrue.engine.files import replace_file
         from congrue.views.results import report_page
 
         replace_file(fspath(path), report_page(self))

@@ -1,7 +1,7 @@
 """`--explain`: the named steps that lead from the input to the output, and no others."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,9 @@ from congrue.engine.explanation.derivations import Derivation, Hop, Numbering, i
 from congrue.engine.explanation.naming import Namer, parts_within, written
 from congrue.engine.explanation.proofs import Prover
 from congrue.engine.heads import Body
-from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.parser import collector_paused, parse
+from congrue.engine.ir.printer import print_op
 from congrue.engine.ir.types import index_width
 from congrue.engine.language.notation import to_module
 from congrue.engine.language.rule import Rule
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
 
 LARGEST_SPELLED_OPERAND = 3  # in ops and leaves; a larger one gets a name
 LARGEST_WHOLE = 24  # a result of up to this size is shown in full after each step
+LARGEST_SPELLED_SIDE = 200
 MOST_FOLLOWED_DERIVATIONS = 200
+DEPTHS = (0, 2, 6, 20, 200)  # to which a step's operands are judged with it, in turn
 
 
 @dataclass(eq=False)
@@ -59,25 +62,64 @@ class Step:
         """Two modules. What the sides share is an argument, but for its top `depth` levels."""
         if self.terms is None:
             return parse(self.before).op, parse(self.after).op
+        sides, leaves = self._cut(depth)
+        return to_module(sides[0], leaves), to_module(sides[1], leaves)
+
+    def check(self, time_limit: float = 60, seed: int = 0, known: "dict[Any, Verdict] | None" = None) -> "Verdict":
+        """Judge this step alone. A guard may have looked into the operands, so they come along as far as it takes.
+
+        `known` keeps verdicts for other steps of the same run.
+        """
+        from congrue.engine.verification import Status, Verdict, judge
+
+        allow = self.options.allow | (self.rule.needs if self.rule else frozenset())
+        given = {"allow": allow, "index_width": self.options.index_width, "seed": seed, "time_limit": time_limit}
+        known = {} if known is None else known
+        for depth in DEPTHS:
+            programs = self.programs(depth)
+            key = (allow, *map(print_op, programs))
+            if key not in known:
+                known[key] = judge(*programs, **given, effort=0.3, prove=False)
+            verdict = known[key]
+            if verdict or self.terms is None:
+                return verdict
+            if self._stands_alone(depth):
+                if verdict.counterexample:
+                    instance = self._spelled(depth)
+                    return replace(verdict, counterexample=replace(verdict.counterexample, instance=instance), parts=())
+                if depth:  # one step down may give it inputs on which it is defined; more would only cost more
+                    return verdict
+        return (
+            Verdict(Status.UNJUDGED, "it rests on too long a chain of operands") if verdict.counterexample else verdict
+        )
+
+    def _cut(self, depth: int) -> tuple[list[Term], list[Term]]:
+        """The two sides, and their leaves."""
+        assert self.terms
         cut = dict.fromkeys(self.operands)
         for _ in range(depth):
             cut = {part: None for term in cut for part in term.args or (term,) if not part.constant}
         inputs = {term: leaf(term.type) for term in cut if term.args or term.key == "leaf"}
-        before, after = (to_module(_substituted(term, inputs), list(inputs.values())) for term in self.terms)
-        return before, after
+        return [_substituted(term, inputs) for term in self.terms], list(inputs.values())
 
-    def check(self, time_limit: float = 60) -> "Verdict":
-        """Judge this step alone. A guard may have looked into the operands, so they come along as far as it takes."""
-        from congrue.engine.verification import judge
+    def _stands_alone(self, depth: int) -> bool:
+        """Whether nothing below this depth bears on the step: there is nothing, or the rule does as much without it."""
+        sides, leaves = self._cut(depth)
+        if self.rule is None or len(postorder(sides)) == len(postorder(self.terms or ())):
+            return True
+        left, right = sides[::-1] if self.is_backward else sides
+        for each in leaves:
+            each.source = Value(each.type)  # by which a numbering tells leaves apart
+        number, params = Numbering(), {**self.rule.parameters, **self.options.params}
+        with index_width(self.options.index_width or 64):
+            return number(right) in [number(match[0]) for match in self.rule.matches(left, self.options.allow, params)]
 
-        allow = self.options.allow | (self.rule.needs if self.rule else frozenset())
-        width = self.options.index_width
-        for depth in (0, 2, 6, 20, 200) if self.terms else (0,):
-            if verdict := judge(
-                *self.programs(depth), allow=allow, index_width=width, effort=0.3, time_limit=time_limit, prove=False
-            ):
-                break
-        return verdict
+    def _spelled(self, depth: int) -> tuple[str, ...]:
+        """The sides, with the names that a counterexample gives their inputs."""
+        sides, leaves = self._cut(depth)
+        names = {each: f"%arg{place}" for place, each in enumerate(leaves)}
+        is_small = all(parts_within(side, LARGEST_SPELLED_SIDE) for side in sides)
+        return tuple(written(side, names) for side in sides) if is_small else ()
 
 
 class Explanation(Sequence[Step]):
@@ -211,12 +253,14 @@ def _nested(outer: Callable[[Term], Term], inner: Callable[[Term], Term], term: 
 
 
 def _without_bodies(term: Term) -> Any:
-    """Placement moves the constants of a body, so bodies are compared by their other ops."""
-    attrs = term.attrs.values()
-    if not any(type(value) is Body for value in attrs):
+    """Placement moves the constants of a body, so bodies are compared by their other ops. One op alone is a name."""
+    if not term.head.op.payloads:
         return term.head
-    ops = [op.name for body in attrs if type(body) is Body for op in body.block.ops if op.operands]
-    return term.head.op, term.type, *ops, *(value for value in attrs if type(value) is not Body)
+    attrs = dict(term.attrs)
+    for name in (payload.name for payload in term.head.op.payloads):
+        if type(body := attrs[name]) is Body:
+            attrs[name] = " ".join(op.name for op in body.block.ops[:-1] if op.operands)
+    return term.head.op, term.type, *attrs.values()
 
 
 def _boundary(entry: Entry) -> list[Term]:

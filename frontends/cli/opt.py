@@ -5,7 +5,7 @@ import gc
 import os
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from congrue.cli import common
 from congrue.cli.process import say
@@ -31,6 +31,12 @@ LIMITS = {
 }
 
 
+class _Outcome(NamedTuple):
+    text: str
+    notes: str
+    exit_code: int
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="*", help="the programs (default: - for standard input)")
     parser.add_argument(
@@ -45,7 +51,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     """Those that `%%mlir` takes too."""
     parser.add_argument("--mlir-print-op-generic", action="store_true", help="write the generic form")
     parser.add_argument("--stats", action="store_true", help="say what was gained, by which rules, and why it stopped")
-    parser.add_argument("--check", action="store_true", help="compare the result with the input; exit 1 if they differ")
+    parser.add_argument("--check", action="store_true", help="judge the result: exit 1 if wrong, 3 if doubt remains")
     parser.add_argument("--seed", type=int, default=0, help="for --check")
 
     asking = parser.add_argument_group("explanations").add_argument
@@ -95,12 +101,12 @@ def run(arguments: argparse.Namespace) -> int:
         targets, outcomes = [arguments.output], [_optimize(arguments, sources[0])]
     else:
         targets, outcomes = _targets(paths, arguments.output), _optimize_all(arguments, sources)
-    for target, (text, notes), (_, file) in zip(targets, outcomes, sources):
+    for target, (text, notes, _), (_, file) in zip(targets, outcomes, sources):
         common.write_output(text, target)
         if notes:
             say(f"{file}:\n" * (len(sources) > 1) + notes)
     gc.freeze()  # so that leaving does not walk the whole program once more
-    return 0
+    return max(code for _, _, code in outcomes)
 
 
 def _require_own_file(report: str, paths: list[str], output: str | None) -> None:
@@ -119,7 +125,7 @@ def _targets(paths: list[str], folder: str | None) -> list[str]:
     return targets
 
 
-def _optimize_all(arguments: argparse.Namespace, sources: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _optimize_all(arguments: argparse.Namespace, sources: list[tuple[str, str]]) -> list[_Outcome]:
     from congrue.engine.language.library import Rules
     from congrue.engine.parallel import map_tasks
 
@@ -128,8 +134,7 @@ def _optimize_all(arguments: argparse.Namespace, sources: list[tuple[str, str]])
     return list(map_tasks(work, sources, arguments.jobs, arguments.scheduler))
 
 
-def _optimize(arguments: argparse.Namespace, source: tuple[str, str]) -> tuple[str, str]:
-    """The output, and what there is to say about it."""
+def _optimize(arguments: argparse.Namespace, source: tuple[str, str]) -> _Outcome:
     result = optimize_as_asked(arguments, *source)
     notes: list[object] = [f"remark: {remark}" for remark in result.report.remarks]
     if arguments.stats:
@@ -138,13 +143,14 @@ def _optimize(arguments: argparse.Namespace, source: tuple[str, str]) -> tuple[s
         notes.append(f"remark: {result.report.stop_reason}")
     if result.verdict is not None:
         notes.append(result.verdict)
+        notes += [] if result.verdict else ["warning: the output is written, but could not be checked"]
     if arguments.explain:
         notes.append(result.explain())
     findings, suggestions = answers(result, arguments)
     notes += findings
     if suggestions is not None:
         notes += suggestions or ["no further permission would save anything"]
-    return result.text, "\n".join(map(str, notes))
+    return _Outcome(result.text, "\n".join(map(str, notes)), 0 if result.verdict is None else result.verdict.exit_code)
 
 
 def optimize_as_asked(arguments: argparse.Namespace, text: str, file: str, keeps_history: bool = False) -> "Result":

@@ -16,7 +16,7 @@ from congrue.engine.language.library import Rules
 from congrue.engine.verification.trust import by_name, ensure_verified, remembered
 from congrue.engine.verification.verdicts import Status, Verdict
 from congrue.mlir.reading import MARKER_LINE
-from congrue.results import CheckFailed, Result
+from congrue.results import CheckFailed, Result, require
 from congrue.views.markup import Html, fragment, note
 from congrue.views.results import suggestions_view
 from congrue.views.rules import judged_view
@@ -167,6 +167,8 @@ class Magics:
         if arguments.explore is not None:
             shown.append(result.explore(arguments.explore))
         display(*shown)
+        if result.verdict is not None:
+            require(result.verdict)
         return result
 
     def _check(self, arguments: argparse.Namespace, text: str) -> Verdict:

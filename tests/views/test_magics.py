@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import congrue
+from congrue.engine.verification import Status
 from support.views import PROGRAM, RULES
 
 IPython = pytest.importorskip("IPython", reason="the notebook extra is not installed")
@@ -90,3 +91,10 @@ def test_the_engines_objects_have_rich_forms(run):
         (shown,) = run(f"from IPython.display import display\ndisplay(result{view})")
         assert '<div class="cg ' in shown["text/html"] and "object at" not in shown["text/plain"]
         assert "<script>window" not in shown["text/html"]
+
+
+def test_an_output_that_cannot_be_checked_comes_with_a_warning(run, monkeypatch):
+    monkeypatch.setattr(congrue.Result, "check", lambda *_: congrue.Verdict(Status.UNJUDGED, "out of reach"))
+    with pytest.warns(congrue.UnjudgedWarning, match="out of reach"):
+        assert run(f"%%mlir result --check\n{PROGRAM}")
+    assert not run.names["result"].verdict
