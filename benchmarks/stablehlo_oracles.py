@@ -21,7 +21,7 @@ mhlo.register_mhlo_passes()
 stablehlo.register_stablehlo_passes()
 
 
-def _after(text: str, pipeline: str) -> ir.Module:
+def after(text: str, pipeline: str) -> ir.Module:
     module = ir.Module.parse(text)
     PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
     return module
@@ -30,13 +30,13 @@ def _after(text: str, pipeline: str) -> ir.Module:
 def run_passes(text: str, pipeline: str) -> str:
     """What jaxlib's passes leave, in generic form."""
     with make_ir_context():
-        return _after(text, pipeline).operation.get_asm(print_generic_op_form=True)
+        return after(text, pipeline).operation.get_asm(print_generic_op_form=True)
 
 
 def interpret(text: str, arguments: Sequence[str]) -> list[Constant]:
     """The reference interpreter's results for `main`. It aborts the process on what it does not support."""
     with make_ir_context():
-        module = _after(text, "func.func(chlo-legalize-to-stablehlo)")
+        module = after(text, "func.func(chlo-legalize-to-stablehlo)")
         results = stablehlo.eval_module(module, [ir.Attribute.parse(each) for each in arguments])
         return [parse_constant(str(each)) for each in results]
 

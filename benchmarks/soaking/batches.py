@@ -5,7 +5,6 @@ can. It also judges the pair on a batch of inputs. Then the oracle runs both pro
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from random import Random
@@ -15,7 +14,7 @@ import numpy as np
 import congrue
 from congrue import mlir
 from congrue.engine.heads import Head
-from congrue.engine.ir.constants import Constant
+from congrue.engine.ir.constants import Constant, float_dtype, float_info
 from congrue.engine.ir.nodes import Block, Module, Op
 from congrue.engine.ir.printer import print_module
 from congrue.engine.semantics import CannotRun
@@ -26,21 +25,12 @@ from congrue.engine.verification.programs import Program, Scope
 from congrue.engine.verification.trials import Trial, Unjudgeable
 from congrue.engine.verification.views import Seen, View
 from soaking import oracles
+from soaking.tallies import AGREED, DOUBTFUL, FREE, INSIDE, OVERRULED, UNCHANGED, UNDEFINED, WRONG, Tally, reproducer
 
 LANES = 24
 ROWS = 2  # of them, for the oracle
 _LAYOUTS = 10  # tried before a source counts as undefined
-
-AGREED, FREE, UNCHANGED, WRONG = "agree", "within a freedom", "unchanged", "wrong"
-OVERRULED = "agree on a second opinion"  # the oracle saw a difference that neither another nor the interpreter sees
-UNDEFINED, UNRUN = "undefined", "not run"
-
-
-@dataclass
-class Tally:
-    counts: Counter[str] = field(default_factory=Counter)
-    faults: list[str] = field(default_factory=list)  # each is a file for `congrue opt`, headed by what went wrong
-    refusals: Counter[str] = field(default_factory=Counter)  # why the oracle did not run a program
+_NEAR_ULPS = 4
 
 
 @dataclass
@@ -48,7 +38,7 @@ class _Pair:
     source: Program
     target: Program
     rows: list[list[Constant]] = field(default_factory=list)
-    expected: list[tuple[list[Seen], bool]] = field(default_factory=list)  # per row, and whether there was a choice
+    expected: list[tuple[list[Seen], list[str]]] = field(default_factory=list)  # per row, with its freedoms
 
     def job(self, *, alone: bool = False) -> oracles.Job:
         twin = re.sub(r'(@|sym_name = ")f(?=\d)', r"\1g", _definitions(self.target))
@@ -57,8 +47,7 @@ class _Pair:
         return oracles.Job(text, names[: 1 if alone else 2], self.source.signature, self.rows)
 
     def fault(self, cause: str) -> str:
-        comments = [*cause.splitlines(), "It became:", *_text(self.target).splitlines()]
-        return "".join(f"// {line}\n" for line in comments) + _text(self.source)
+        return reproducer(cause, _text(self.source), _text(self.target))
 
 
 def _text(program: Program) -> str:
@@ -87,12 +76,11 @@ def soak(text: str, oracle: oracles.Oracle | None, random: Random, tally: Tally,
                 UNCHANGED if pair.source.fingerprint() == pair.target.fingerprint() else _judge(pair, random, tally)
             )
         if outcome == AGREED and oracle and any(map(_crashes_mlir, pair.source.heads + pair.target.heads)):
-            tally.counts[UNRUN] += 1
-            tally.refusals["mlir-opt 22 crashes on two dynamic sizes in one group of expand_shape"] += 1
+            tally.counts[tally.refuse("mlir-opt 22 crashes on two dynamic sizes in one group of expand_shape")] += 1
         elif outcome == AGREED and oracle:
             pairs.append(pair)
         else:
-            tally.counts[outcome] += 1
+            tally.counts[INSIDE if outcome == AGREED else outcome] += 1
     if oracle:
         for pair, answer in zip(pairs, oracle([each.job() for each in pairs])):
             tally.counts[_settle(pair, answer, oracle, tally)] += 1
@@ -102,19 +90,19 @@ def _settle(pair: _Pair, answer: oracles.Answer | oracles.Refused, oracle: oracl
     if isinstance(answer, oracles.Refused):
         (alone,) = oracle([pair.job(alone=True)])
         if isinstance(alone, oracles.Refused):
-            tally.refusals[re.sub(r"\d+", "N", str(alone).split("error: ", 1)[-1].partition("\n")[0])[:80]] += 1
-            return UNRUN
+            return tally.refuse(alone)
         outcome, cause = WRONG, f"The oracle runs the source, but not the output: {str(answer)[:600]}"
     else:
         outcome, cause = _compare(pair, answer)
     if outcome == WRONG and any(map(_confuses_mlir, pair.source.heads + pair.target.heads)):
-        tally.refusals["mlir-opt 22 takes the wrong stride where a slice drops some of its sizes of 1"] += 1
-        return UNRUN
+        return tally.refuse("mlir-opt 22 takes the wrong stride where a slice drops some of its sizes of 1")
     if outcome == WRONG:
         (again,) = oracles.second_opinion(oracle)([pair.job()])
-        if not isinstance(again, oracles.Refused) and _compare(pair, again)[0] != WRONG:
+        if not isinstance(again, oracles.Refused) and _sides_with_interpreter(pair, again):
             return OVERRULED
         tally.faults.append(pair.fault(cause))
+    elif outcome == DOUBTFUL:
+        tally.doubts.append(pair.fault(cause))
     return outcome
 
 
@@ -154,8 +142,8 @@ def _judge(pair: _Pair, random: Random, tally: Tally) -> str:
             given = (each.in_lanes(len(inputs)).data[view.inputs[row], ...] for each in inputs.arrays)
             shaped = ((t.element.with_shape(x.shape) if t.is_shaped else t, x) for t, x in zip(space.types, given))
             pair.rows.append([Constant.of(*each) for each in shaped])
-            is_free = any(view.holds(where)[row] for where in view.outcome.freedoms.values())
-            pair.expected.append(([each.rows((row, 0)) for each in view.seen], is_free))
+            freedoms = [name for name, where in view.outcome.freedoms.items() if view.holds(where)[row]]
+            pair.expected.append(([each.rows((row, 0)) for each in view.seen], freedoms))
         if usable:
             return AGREED
     return UNDEFINED
@@ -170,28 +158,44 @@ def _usable(views: list[View], inputs: Inputs) -> Iterator[tuple[View, int]]:
         yield from ((view, row) for row in np.flatnonzero(view.finished & clean[view.inputs]))
 
 
-def _compare(pair: _Pair, answer: oracles.Answer) -> tuple[str, str]:
-    """The outcome, and its cause if that is WRONG."""
-    results, outcome = iter(answer), AGREED
-    for row, (expected, is_free) in zip(pair.rows, pair.expected):
+def _results(pair: _Pair, answer: oracles.Answer) -> Iterator[tuple[int, int, Seen, np.ndarray, np.ndarray]]:
+    """The row and the number of each result, what the interpreter says, and the oracle's before and after."""
+    results = iter(answer)
+    for row, (expected, _) in enumerate(pair.expected):
         before, after = ([next(results) for _ in expected] for _ in range(2))
-        for number, (ours, old, new) in enumerate(zip(expected, before, after)):
-            if _agree(ours, old, new):
-                continue
-            if not is_free:
-                given = ", ".join(each.text for each in row)
-                spelled = (" ".join(str(each.tolist()).split()) for each in (old, new, np.asarray(ours.data)))
-                cause = "On ({}), result {} is {} before and {} after; the interpreter says {}."
-                return WRONG, cause.format(given, number, *spelled)
-            outcome = FREE  # the judge has accepted it on this input
-    return outcome, ""
+        yield from ((row, number, *each) for number, each in enumerate(zip(expected, before, after)))
 
 
-def _agree(expected: Seen, old: np.ndarray, new: np.ndarray) -> bool:
+def _compare(pair: _Pair, answer: oracles.Answer) -> tuple[str, str]:
+    """The worst outcome of any result, and its cause."""
+    found = {AGREED: ""}
+    for row, number, ours, old, new in _results(pair, answer):
+        if not _agree(ours, old, new):
+            given, freedoms = ", ".join(each.text for each in pair.rows[row]), pair.expected[row][1]
+            cause = "On ({}), result {} is {} before and {} after; the interpreter says {}. Freedoms: {}."
+            spelled = (each.tolist() for each in (old, new, np.asarray(ours.data)))
+            outcome = WRONG if not freedoms else FREE if _agree(ours, old, new, _NEAR_ULPS) else DOUBTFUL
+            found[outcome] = cause.format(given, number, *spelled, ", ".join(freedoms) or "none")
+    return next((each, found[each]) for each in (WRONG, DOUBTFUL, FREE, AGREED) if each in found)
+
+
+def _sides_with_interpreter(pair: _Pair, answer: oracles.Answer) -> bool:
+    """On both programs. To agree with itself is too little, since an oracle may make the same wrong rewrite."""
+    return all(
+        _agree(ours, np.asarray(ours.data), each) for _, _, ours, *both in _results(pair, answer) for each in both
+    )
+
+
+def _agree(expected: Seen, old: np.ndarray, new: np.ndarray, ulps: int = 0) -> bool:
     if not old.shape == new.shape == np.shape(expected.data):
         return False
-    same = old == new
-    if expected.element.is_float:
-        old, new = old.astype(np.float64), new.astype(np.float64)
-        same = (same & (np.signbit(old) == np.signbit(new))) | (np.isnan(old) & np.isnan(new))
+    with np.errstate(all="ignore"):
+        if expected.element.is_float:
+            old, new, limits = old.astype(np.float64), new.astype(np.float64), float_info(float_dtype(expected.element))
+            same = ((old == new) & (np.signbit(old) == np.signbit(new))) | (np.isnan(old) & np.isnan(new))
+            if ulps:
+                unit = float(limits.eps) * np.maximum(np.minimum(abs(old), abs(new)), float(limits.tiny))
+                same |= abs(old - new) <= ulps * unit
+        else:  # each side extends an integer in its own way
+            same = (old.astype(np.uint64) ^ new.astype(np.uint64)) << np.uint64(64 - expected.element.width) == 0
     return bool(np.all(same if expected.poison is None else same | expected.poison))

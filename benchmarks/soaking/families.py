@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from congrue import Rules
 from congrue.engine.heads import Head
@@ -13,7 +13,11 @@ from congrue.engine.terms import RESULT, Term, postorder
 from congrue.engine.verification.growing import takes_extent
 from congrue.engine.verification.rules import Search
 from congrue.testing import control_flow, dataflow, tensors
-from soaking import oracles
+from soaking import batches, oracles, trials
+from soaking.drafts import Sample
+from soaking.hlo import LongSum, Style
+from soaking.scalars import Scalars
+from soaking.tallies import Tally
 
 
 class Family(NamedTuple):
@@ -21,6 +25,27 @@ class Family(NamedTuple):
     batch: int  # programs in one module
     write: Callable[[Random, int], str]  # a module with the public functions f0, f1, …
     oracle: oracles.Oracle | None  # None where only Congrue's interpreter can run them
+
+    def soak(self, random: Random, count: int, tally: Tally, **options: Any) -> None:
+        batches.soak(self.write(random, count), self.oracle, random, tally, **options)
+
+
+class Drafted(NamedTuple):
+    """A family that owes nothing to Congrue's tables or its interpreter."""
+
+    share: float
+    batch: int
+    draw: Callable[[Random], Sample]
+    oracle: oracles.Oracle
+    to_linalg: bool = False  # by StableHLO's own lowering
+
+    def soak(self, random: Random, count: int, tally: Tally, **options: Any) -> None:
+        samples = [self.draw(random) for _ in range(count)]
+        if self.to_linalg:
+            texts = oracles.lowered_to_linalg([each.text for each in samples])
+            tally.counts.update(tally.refuse(each) for each in texts if isinstance(each, oracles.Refused))
+            samples = [Sample(text, each.rows) for text, each in zip(texts, samples) if isinstance(text, str)]
+        trials.soak(samples, self.oracle, tally, **options)
 
 
 class Grown:
@@ -132,7 +157,30 @@ _HLO_DEVICES = _of(
     "stablehlo", f"{_COLLECTIVES} collective_permute add maximum multiply reshape transpose slice convert"
 )
 
-FAMILIES = {
+_SIZED = "dynamic_reshape dynamic_broadcast dynamic_broadcast dynamic_iota dynamic_pad real_dynamic_slice measure"
+_DYNAMIC = Style("i32 i32 i8 f32 f32 i1", f"{_SIZED} slice pad concatenate broadcast", hides_sizes=True)
+_BF16 = Style("bf16", "unary binary binary reduce dot truncate reduce_precision convolve")
+_COMPLEX = Style(
+    "complex<f32> complex<f32> complex<f32> complex<f64> f32", "parts parts square unary unary binary twice convert"
+)
+_QUANTISED = Style("f32", "convert twice twice twice undo binary", without="update reverse", quantises=True)
+_MIXED = Style(
+    "bf16 bf16 f16 f32 f32 f64 i8 i8 ui8 i32",
+    "convert convert undo undo dot dot reduce convolve reduce_precision truncate",
+    mixes_precisions=True,
+)
+# The runner's transcendentals and complex quotients are not the only right ones, and the rest is not lowered.
+_NOT_IN_LINALG = (
+    "exponential exponential_minus_one log log_plus_one tanh cosine rsqrt power square sort scatter reduce_window"
+)
+
+
+def _in_linalg(share: float, style: Style, elements: str = "", without: str = "") -> Drafted:
+    style = style._replace(elements=elements or style.elements, without=f"{_NOT_IN_LINALG} {without}")
+    return Drafted(share, 60, style, oracles.mlir_runner, to_linalg=True)
+
+
+FAMILIES: dict[str, Family | Drafted] = {
     "arith": Family(0.40, 400, Grown("arith", _NEWER, _NATIVE, _is_scalar, 10), oracles.mlir_runner),
     "math, index, affine": Family(
         0.22, 400, Grown("arith math index affine", _NEWER, _NATIVE, _is_scalar, 8), oracles.mlir_runner
@@ -161,6 +209,22 @@ FAMILIES = {
     "stablehlo on integers": Family(
         0.015, 50, Grown("stablehlo", _HLO_UNSUPPORTED, _HLO_INTEGERS, _is_static, 6), oracles.xla
     ),
+    "dynamic shapes": Drafted(0.14, 200, _DYNAMIC, oracles.reference_interpreter),
+    "bf16": Drafted(0.08, 200, _BF16, oracles.reference_interpreter),
+    "complex": Drafted(0.08, 200, _COMPLEX, oracles.reference_interpreter),
+    "quantised": Drafted(0.04, 200, _QUANTISED, oracles.reference_interpreter),
+    "mixed precision": Drafted(0.10, 200, _MIXED, oracles.reference_interpreter),
+    "constant sums": Drafted(0.01, 40, LongSum("bf16 bf16 f16 f32 f32 complex<f32> i8", 300_000), oracles.xla),
+    "dynamic shapes in linalg": _in_linalg(0.01, _DYNAMIC, without="hidden_growth dynamic_pad dynamic_reshape"),
+    "complex in linalg": _in_linalg(0.005, _COMPLEX, without="sqrt abs divide"),
+    "bf16 and mixed precision in linalg": _in_linalg(0.01, _MIXED, "bf16 bf16 bf16 f16 f32 i8 i16"),
+    "constant sums in linalg": Drafted(
+        0.003, 30, LongSum("bf16 f16 f32 i8", 5000, _NOT_IN_LINALG), oracles.mlir_runner, to_linalg=True
+    ),
+    "bf16 and mixed precision in arith": Drafted(
+        0.06, 300, Scalars("bf16 bf16 bf16 f16 f32 f64 i8 i16"), oracles.mlir_runner
+    ),
+    "complex scalars": Drafted(0.02, 300, Scalars("complex<f32> complex<f32> complex<f64> f32"), oracles.mlir_runner),
     "all of shape and tensor": Family(0.01, 100, Grown("shape tensor", "", "", lambda _: True, 5), None),
     "shard": Family(0.005, 1, Grown(_SHARD, "", "i8 i32 f32", _is_ranked, 5), None),
     "stablehlo collectives": Family(0.005, 1, Grown(_HLO_DEVICES, "", "i32 ui8 f32", _is_static, 5), None),

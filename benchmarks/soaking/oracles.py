@@ -1,5 +1,6 @@
 """Outside programs that run many calls of a module's functions in one process."""
 
+import math
 import os
 import re
 import signal
@@ -12,12 +13,12 @@ from multiprocessing import forkserver, get_context
 from multiprocessing.connection import Connection
 from multiprocessing.context import ForkServerContext
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 
-from congrue.engine.ir.constants import Constant, parse_constant
+from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import Type
 from harness import tool
 
@@ -33,6 +34,9 @@ LOWERING = (
 )
 # Some lowerings leave this attribute on ops that the runner then cannot read. It only grants liberties.
 _FAST_MATH = re.compile(r"fastmath = #arith\.fastmath<[^>]*>, |(, )?fastmath = #arith\.fastmath<[^>]*>")
+_COMPLEX_OP = re.compile(r'"complex\.(add|sub|mul)"(\([^)]*\)).* -> (complex<\w+>)')
+# Even at -O0 the runner's code generator optimises, which takes most of its time.
+_UNOPTIMISED = ("--opt-bisect-limit=0", "--opt-bisect-verbose=false", "--optimize-regalloc=0", "--regalloc=fast")
 _CPU_SECONDS = 2  # for one job; counted so that a busy machine does not matter
 
 
@@ -55,7 +59,7 @@ class Refused(Exception):
 Oracle = Callable[[Sequence[Job]], list[Answer | Refused]]
 
 
-def run_natively(text: str, seconds: int = 300, first: str = "") -> str:
+def run_natively(text: str, seconds: int = 300, first: str = "", flags: Sequence[str] = ()) -> str:
     """What the program's `@main`, which takes and returns nothing, prints under mlir-runner. Raises Refused."""
     lowering = [tool("mlir-opt"), "--mlir-disable-threading", "--verify-each=0"]
     lowered = _pipe(
@@ -64,7 +68,7 @@ def run_natively(text: str, seconds: int = 300, first: str = "") -> str:
     folder = Path(tool("mlir-runner")).resolve().parents[1] / "lib"
     libraries = [min(folder.glob(f"libmlir_{name}_utils.so*")) for name in ("c_runner", "runner")]
     options = ["-O0", "-e", "main", "--entry-point-result=void", *(f"--shared-libs={each}" for each in libraries)]
-    return _pipe([tool("mlir-runner"), *options], lowered, seconds).decode()
+    return _pipe([tool("mlir-runner"), *options, *flags], lowered, seconds).decode()
 
 
 def _pipe(command: list[str], given: bytes, seconds: int) -> bytes:
@@ -78,12 +82,14 @@ def _pipe(command: list[str], given: bytes, seconds: int) -> bytes:
 
 def mlir_runner(jobs: Sequence[Job], first: str = "") -> list[Answer | Refused]:
     """All in one module. If that is refused, the jobs that its errors point to are tried apart, or else each half."""
-    parts = [f"{_FAST_MATH.sub('', job.text)}\n{_driver(number, job)}\n" for number, job in enumerate(jobs)]
+    callees: dict[str, str] = {}
+    texts = (_COMPLEX_OP.sub(partial(_outlined, callees), _FAST_MATH.sub("", job.text)) for job in jobs)
+    parts = [f"{text}\n{_driver(number, job)}\n" for number, (text, job) in enumerate(zip(texts, jobs))]
     shown = dict.fromkeys(_blurred(each) for job in jobs for each in job.signature.outputs)
     calls = "".join(f"call @drive{number}() : () -> ()\n" for number in range(len(jobs)))
-    text = "".join([*parts, *map(_printer, shown), f"func.func @main() {{\n{calls}return\n}}"])
+    text = "".join([*parts, *callees.values(), *map(_printer, shown), f"func.func @main() {{\n{calls}return\n}}"])
     try:
-        output = run_natively(text, _CPU_SECONDS + len(text) // 100_000, first)
+        output = run_natively(text, _CPU_SECONDS + len(text) // 100_000, first, () if first else _UNOPTIMISED)
     except Refused as refusal:
         if len(jobs) <= 1:
             return [refusal] * len(jobs)
@@ -97,10 +103,18 @@ def mlir_runner(jobs: Sequence[Job], first: str = "") -> list[Answer | Refused]:
 
     def read(type: Type) -> np.ndarray:
         shape = [next(words) for _ in type.shape]
-        data = np.fromiter(words, np.int64, int(np.prod(shape))).reshape(shape)
-        return data.view(np.float64) if type.is_float else data
+        dtype = np.dtype({"float": "f8", "complex": "c16"}.get(type.element.kind, "i8"))
+        return np.fromiter(words, np.int64, math.prod(shape) * dtype.itemsize // 8).view(dtype).reshape(shape)
 
     return [[read(each) for _ in job.rows for _ in job.names for each in job.signature.outputs] for job in jobs]
+
+
+def _outlined(callees: dict[str, str], op: re.Match[str]) -> str:
+    """A call in its place, since the lowering folds `z + 0` and `a + (b - a)` as if they were real numbers."""
+    verb, operands, type = op.groups()
+    name, body = f'@"{verb} {type}"', f"%c = complex.{verb} %a, %b : {type}\nreturn %c : {type}"
+    callees[name] = f"func.func {name}(%a: {type}, %b: {type}) -> {type} {{\n{body}\n}}\n"
+    return f"func.call {name}{operands} : ({type}, {type}) -> {type}"
 
 
 def _blurred(type: Type) -> Type:
@@ -117,9 +131,15 @@ def _driver(number: int, job: Job) -> str:
     def cast(value: str, old: Type, new: Type) -> str:
         return value if old is new else emit(f"tensor.cast {value} : {old} to {new}")
 
+    def constant(value: Constant) -> str:
+        if value.type.kind != "complex":
+            return emit(f"arith.constant {value.text}")
+        parts = (Constant.of(value.type.members[0], each).text for each in (value.array().real, value.array().imag))
+        return emit(f"complex.constant [{', '.join(parts)}] : {value.type}")
+
     outputs = job.signature.outputs
     for row in job.rows:
-        given = [cast(emit(f"arith.constant {c.text}"), c.type, type) for c, type in zip(row, job.signature.members)]
+        given = [cast(constant(c), c.type, type) for c, type in zip(row, job.signature.members)]
         for name in job.names:
             got = emit(f"call @{name}({', '.join(given)}) : {job.signature}", f":{len(outputs)}")
             for place, type in enumerate(outputs):
@@ -129,9 +149,11 @@ def _driver(number: int, job: Job) -> str:
 
 
 def _printer(type: Type) -> str:
-    """A function that prints the sizes, and then each element as 64 bits."""
-    element, wide = type.element, "f64" if type.is_float else "i64"
-    widen = "extf" if type.is_float else "index_cast" if type.is_index else "extsi"
+    """A function that prints the sizes, and then each element, or each of its two parts, as 64 bits."""
+    is_complex = type.element.kind == "complex"
+    element = type.element.members[0] if is_complex else type.element
+    wide = "f64" if element.is_float else "i64"
+    widen = "extf" if element.is_float else "index_cast" if type.is_index else "extsi"
     lines = [f'func.func @"show {type}"(%x: {type}) {{', "%one = arith.constant 1 : index"]
     axes = range(len(type.shape))
     for axis in axes:
@@ -140,17 +162,30 @@ def _printer(type: Type) -> str:
     lines += [f"scf.for %i{axis} = %k0 to %n{axis} step %one {{" for axis in axes]
     lines += [f"%e = tensor.extract %x[{', '.join(f'%i{axis}' for axis in axes)}] : {type}"] * type.is_shaped
     step = "bitcast" if element.text == wide else widen
-    lines += [f"%wide = arith.{step} {'%e' if type.is_shaped else '%x'} : {element} to {wide}"]
-    lines += [f"%bits = arith.bitcast %wide : {wide} to i64", "vector.print %bits : i64"]
+    value = "%e" if type.is_shaped else "%x"
+    lines += [f"%{part} = complex.{part} {value} : {type.element}" for part in ("re", "im") if is_complex]
+    for part in ("%re", "%im") if is_complex else (value,):
+        lines += [f"{part}.wide = arith.{step} {part} : {element} to {wide}"]
+        lines += [f"{part}.bits = arith.bitcast {part}.wide : {wide} to i64", f"vector.print {part}.bits : i64"]
     return "\n".join([*lines, "}" * len(axes), "return\n}\n"])
 
 
 def reference_interpreter(jobs: Sequence[Job]) -> list[Answer | Refused]:
-    return _in_jaxlib(jobs, False)
+    return _in_jaxlib("interpret", jobs)
 
 
 def xla(jobs: Sequence[Job]) -> list[Answer | Refused]:
-    return _in_jaxlib(jobs, True)
+    return _in_jaxlib("compile_and_run", jobs)
+
+
+def lowered_to_linalg(texts: Sequence[str]) -> list[str | Refused]:
+    return _in_jaxlib("lower_to_linalg", texts)
+
+
+def is_out_of_bounds(job: Job) -> bool:
+    """Whether MLIR's own checks at run time fail, on a job that `mlir_runner` runs without them."""
+    (answer,) = mlir_runner([job], first="generate-runtime-verification,")
+    return isinstance(answer, Refused) and "mlir-runner" in str(answer)
 
 
 def second_opinion(oracle: Oracle) -> Oracle:
@@ -164,24 +199,23 @@ def second_opinion(oracle: Oracle) -> Oracle:
 def _forking_with_jax() -> ForkServerContext:
     """A server that has imported JAX, and not started its threads. It does not inherit `sys.path`."""
     context = get_context("forkserver")
-    context.set_forkserver_preload(["soak", "stablehlo_oracles"])
+    context.set_forkserver_preload(["soak", "soaking.jaxlib_tasks"])
     with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
         forkserver.ensure_running()
     return context
 
 
-def _in_jaxlib(jobs: Sequence[Job], compiled: bool) -> list[Answer | Refused]:
-    """In a process of its own, started again whenever jaxlib aborts on what it does not support."""
-    context = _forking_with_jax()
-    programs, answers = list(map(_with_main, jobs)), list[Answer | Refused]()
-    while len(answers) < len(jobs):
+def _in_jaxlib(task: str, items: Sequence[Any]) -> list[Any]:
+    """A function of `jaxlib_tasks` on each item, in a process that is started again whenever jaxlib aborts."""
+    context, answers = _forking_with_jax(), list[Any]()
+    while len(answers) < len(items):
         ours, theirs = context.Pipe(duplex=False)
-        with ours, tempfile.NamedTemporaryFile("r") as log:
-            worker = context.Process(target=_serve, args=(programs[len(answers) :], compiled, theirs, log.name))
+        with ours, tempfile.NamedTemporaryFile("r", errors="replace") as log:
+            worker = context.Process(target=_serve, args=(task, items[len(answers) :], theirs, log.name))
             worker.start()
             theirs.close()
             try:
-                while len(answers) < len(jobs):
+                while len(answers) < len(items):
                     answers.append(ours.recv())
             except EOFError:
                 answers.append(Refused(log.read().strip() or "jaxlib crashes, or does not finish"))
@@ -191,38 +225,15 @@ def _in_jaxlib(jobs: Sequence[Job], compiled: bool) -> list[Answer | Refused]:
     return answers
 
 
-def _with_main(job: Job) -> tuple[str, list[Constant]]:
-    arguments: list[Constant] = []
-    lines, results = [], {}
-    for row in job.rows:
-        given = ", ".join(f"%a{len(arguments) + place}" for place in range(len(row)))
-        arguments += row
-        for name in job.names:
-            results |= {f"%{len(lines)}#{place}": each.text for place, each in enumerate(job.signature.outputs)}
-            lines.append(f"%{len(lines)}:{len(job.signature.outputs)} = call @{name}({given}) : {job.signature}")
-    parameters = ", ".join(f"%a{number}: {each.type}" for number, each in enumerate(arguments))
-    types = ", ".join(results.values())
-    main = [f"func.func @main({parameters}) -> ({types}) {{", *lines, f"return {', '.join(results)} : {types}\n}}"]
-    return "\n".join([job.text, *main]), arguments
+def _serve(task: str, items: Sequence[Any], answers: Connection, log: str) -> None:
+    from soaking import jaxlib_tasks
 
-
-def _serve(programs: Sequence[tuple[str, list[Constant]]], compiled: bool, answers: Connection, log: str) -> None:
-    import jax
-
-    import stablehlo_oracles as oracles
-
-    os.dup2(os.open(log, os.O_WRONLY), 2)
-    jax.config.update("jax_enable_x64", True)
-    with oracles.make_ir_context():  # one for all, since it costs more than a program does
-        for text, arguments in programs:
-            signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS if compiled else _CPU_SECONDS / 4)
+    os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
+    with jaxlib_tasks.CONTEXT:
+        for item in items:
+            os.ftruncate(2, 0)
+            signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
             try:
-                if compiled:
-                    arrays = oracles.compile_with_xla(text).execute(oracles.on_device(arguments))
-                else:
-                    given = [oracles.ir.Attribute.parse(each.text) for each in arguments]
-                    results = oracles.stablehlo.eval_module(oracles.ir.Module.parse(text), given)
-                    arrays = [parse_constant(str(each)).array() for each in results]
-                answers.send(list(map(np.asarray, arrays)))
+                answers.send(getattr(jaxlib_tasks, task)(item))
             except Exception as error:  # jaxlib has several kinds of its own
-                answers.send(Refused(str(error)))
+                answers.send(Refused(f"{Path(log).read_text(errors='replace')}{error}"))

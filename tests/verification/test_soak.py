@@ -1,28 +1,58 @@
 """A short run of `benchmarks/soak.py`, and that it would notice a wrong result."""
 
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 from congrue.engine.verification.trials import Findings
 from soak import run_family
-from soaking import batches, oracles
+from soaking import batches, oracles, trials
 from soaking.families import FAMILIES
+from soaking.hlo import Program, Style, arrays, body
+from soaking.tallies import AGREED, DOUBTFUL, FREE, INSIDE, UNRUN, WRONG, Tally
 from support import tool
 from support.programs import function
 
-SIZES = {"arith": 100, "math, index, affine": 60, "stablehlo": 50, "tensor, shape": 30}
+SIZES = {
+    "arith": 100,
+    "math, index, affine": 60,
+    "stablehlo": 50,
+    "tensor, shape": 30,
+    "dynamic shapes": 400,
+    "bf16": 200,
+    "complex": 200,
+    "quantised": 80,
+    "mixed precision": 250,
+    "constant sums": 16,
+    "dynamic shapes in linalg": 30,
+    "bf16 and mixed precision in linalg": 20,
+    "bf16 and mixed precision in arith": 200,
+    "complex scalars": 80,
+}
 
 
-@pytest.mark.parametrize("name", FAMILIES)
-def test_generated_programs_keep_their_results(name):
-    if FAMILIES[name].oracle is oracles.mlir_runner:
+def require(oracle):
+    if oracle is oracles.mlir_runner:
         tool("mlir-runner")
-    elif FAMILIES[name].oracle:
+    elif oracle:
         pytest.importorskip("jax", reason="the jax extra is not installed")
+
+
+def require_tools_of(name):
+    require(FAMILIES[name].oracle)
+    if name.endswith("in linalg"):
+        require(oracles.lowered_to_linalg)
+
+
+@pytest.mark.parametrize(
+    "name", [each for each in FAMILIES if each not in ("dynamic shapes", "quantised", "constant sums", "complex")]
+)
+def test_generated_programs_keep_their_results(name):
+    require_tools_of(name)
     tally = run_family(name, SIZES.get(name, 8), seed=0)
     assert not tally.faults, tally.faults[0]
-    assert tally.counts[batches.AGREED] >= SIZES.get(name, 8) // 3
+    assert tally.counts[AGREED if FAMILIES[name].oracle else INSIDE] >= SIZES.get(name, 8) * 0.8
 
 
 @pytest.mark.parametrize("is_judged", [True, False])
@@ -31,7 +61,74 @@ def test_the_interpreter_and_the_oracle_each_catch_a_wrong_rule(is_judged, monke
     if not is_judged:
         monkeypatch.setattr(batches.Trial, "examine", lambda *_: Findings())
     text = function("%x: i32", "i32", "%c = arith.constant 7 : i32", "%r = arith.xori %x, %c : i32", "%r")
-    tally, wrong = batches.Tally(), {"rules": "rule r: arith.xori(x, const(7)) => x", "trust_rules": True}
+    tally, wrong = Tally(), {"rules": "rule r: arith.xori(x, const(7)) => x", "trust_rules": True}
     batches.soak(text.replace("@f", "@f0"), oracles.mlir_runner, Random(0), tally, **wrong)
     (fault,) = tally.faults
-    assert tally.counts == {batches.WRONG: 1} and ("refutes" if is_judged else "before and") in fault
+    assert tally.counts == {WRONG: 1} and ("refutes" if is_judged else "before and") in fault
+
+
+def test_a_freedom_does_not_pass_a_large_difference(monkeypatch):
+    tool("mlir-runner")
+    monkeypatch.setattr(batches.Trial, "examine", lambda *_: Findings())
+    lines = "%c = arith.constant 0.5 : f32", "%r = math.tanh %c : f32", "%r"
+    tally, wrong = Tally(), {"rules": "rule r: math.tanh(x) => x", "trust_rules": True, "default_rules": False}
+    batches.soak(function("", "f32", *lines).replace("@f", "@f0"), oracles.mlir_runner, Random(0), tally, **wrong)
+    assert tally.counts == {DOUBTFUL: 1} and len(tally.doubts) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [
+        ("dynamic shapes", "stablehlo.slice(x, **_): T => x  if T == x.type"),
+        ("complex", "stablehlo.multiply(x, x) => chlo.square(x)"),
+        ("quantised", "stablehlo.negate(stablehlo.negate(x)): T => x  if T == x.type"),
+        ("mixed precision", "stablehlo.convert(stablehlo.convert(x)): T => x  if T == x.type"),
+    ],
+)
+def test_drafts_catch_a_rule_that_holds_on_plainer_types(name, rule):
+    require_tools_of(name)
+    tally = Tally()
+    FAMILIES[name].soak(Random(0), 150, tally, rules=f"rule planted: {rule}", trust_rules=True, default_rules=False)
+    assert tally.faults and all("Fired: planted" in each for each in tally.faults)
+
+
+def judge_fold(monkeypatch, element, write, folded):
+    """The outcome if `opt` turns the program that `write` makes into this constant."""
+    require(oracles.reference_interpreter)
+    source, target = (Program(Random(0), Style(element)) for _ in range(2))
+    text = target.finish([target.constant((), element, [folded])]).text.replace('"f"', '"f0"')
+    result = SimpleNamespace(text=text, report=SimpleNamespace(fired=["fold"]))
+    monkeypatch.setattr(trials.congrue, "optimize", lambda *_, **__: result)
+    monkeypatch.setattr(trials, "_MOST_REDUCED", 0)
+    tally = Tally()
+    trials.soak([source.finish([write(source)])], oracles.reference_interpreter, tally)
+    (outcome,) = tally.counts
+    return outcome
+
+
+@pytest.mark.parametrize(("folded", "outcome"), [(1000, AGREED), (1004, WRONG), (256, WRONG)])
+def test_a_sum_is_held_to_its_exact_value(folded, outcome, monkeypatch):
+    def write(program):
+        operands = [program.constant([1000], "bf16", [1]), program.constant((), "bf16", [0])]
+        return program.op("reduce", operands, (), "", arrays(dimensions=[0]), body("add", "bf16"))
+
+    assert judge_fold(monkeypatch, "bf16", write, folded) == outcome
+
+
+@pytest.mark.parametrize(("ulps", "outcome"), [(0, AGREED), (-1, FREE), (1, FREE), (2, WRONG)])
+def test_a_transcendental_may_be_one_ulp_off(ulps, outcome, monkeypatch):
+    def write(program):
+        return program.op("exponential", [program.constant((), "bf16", [1])], ())
+
+    assert judge_fold(monkeypatch, "bf16", write, 2.71875 + ulps / 64) == outcome
+
+
+def test_a_crash_of_the_oracle_costs_one_program():
+    require(oracles.reference_interpreter)
+    programs, tally = [Program(Random(0), Style("i32")) for _ in range(3)], Tally()
+    samples = [
+        each.finish([each.op("divide", [each.constant((), "i32", [n]) for n in (6, divisor)], ())])
+        for each, divisor in zip(programs, (2, 0, 3))
+    ]
+    trials.soak(samples, oracles.reference_interpreter, tally)
+    assert tally.counts == {AGREED: 2, UNRUN: 1}
