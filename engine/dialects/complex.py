@@ -1,4 +1,4 @@
-"""The `complex` dialect. Only the ops that are exact have a meaning: the others round as their lowering chooses."""
+"""The `complex` dialect. An op has a meaning only if all its lowerings round alike."""
 
 from __future__ import annotations
 
@@ -92,8 +92,7 @@ _define("neg", "cc", lambda z: sem.make_complex(-sem.real(z), -sem.imaginary(z))
 _define("conj", "cc", lambda z: sem.make_complex(sem.real(z), -sem.imaginary(z)), flags=FAST_MATH)
 _define("add", "ccc", lambda a, b: a + b, flags=FAST_MATH, commutative=True)
 _define("sub", "ccc", lambda a, b: a - b, flags=FAST_MATH)
+_define("mul", "ccc", lambda a, b: sem.complex_product(a, b), flags=FAST_MATH)
 _define("eq", "ccb", _equal, commutative=True)
 _define("neq", "ccb", lambda a, b: ~_equal(a, b), commutative=True)
-define_opaque(
-    "complex", "abs angle atan2 bitcast cos div exp expm1 log log1p mul pow powi rsqrt sign sin sqrt tan tanh"
-)
+define_opaque("complex", "abs angle atan2 bitcast cos div exp expm1 log log1p pow powi rsqrt sign sin sqrt tan tanh")

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 # A longer literal is a weight: it passes through as text unless the interpreter asks for it.
 LONGEST_DECODED = 100_000
+# So does an integer of more bits than this. MLIR allows millions, and then takes minutes to print one number.
+WIDEST = 1 << 13
 
-_WIDEST_DECIMAL = 1 << 13  # bits
 _PACKED = {"f16": "<e", "f32": "<f", "f64": "<d"}
 _ELEMENT = re.compile(r"[^\s,\[\]()]+")
 _interned: "WeakValueDictionary[tuple[Type, Any], Constant]" = WeakValueDictionary()
@@ -87,7 +88,7 @@ class Constant:
             dtype = object if element.width > 64 else "u8" if element.is_unsigned else "i8"
             flat = np.array([from_bits(element, bits) for bits in _unpack(data, step)], dtype)
         shape = self.type.shape
-        return flat.reshape(shape) if self.bits is None else np.broadcast_to(flat.reshape(()), shape)
+        return flat.reshape(shape) if flat.size != 1 else np.broadcast_to(flat.reshape(()), shape)
 
     @property
     def text(self) -> str:
@@ -100,7 +101,7 @@ class Constant:
                 return literal if self.type is I1 else f"{literal} : {self.type}"
             return f"dense<{literal}> : {self.type}"
         rows = [_literal(element, bits) for bits in _unpack(content, _bytes_per_element(element))]
-        for size in reversed(self.type.shape if rows else ()):
+        for size in reversed(self.type.shape if len(rows) > 1 else ()):
             rows = [f"[{', '.join(rows[start : start + size])}]" for start in range(0, len(rows), size)]
         return f"dense<{''.join(rows)}> : {self.type}"
 
@@ -109,7 +110,7 @@ def parse_constant(text: str) -> Constant:
     """The constant that an attribute spells, such as `3 : i32`, `true` or `dense<[1, 2]> : tensor<2xi8>`."""
     literal, _, spelled = text.rpartition(" : ") if len(text) > LONGEST_DECODED else _literal_and_type(text)
     type = parse_type(spelled)
-    if len(literal) <= LONGEST_DECODED:
+    if len(literal) <= LONGEST_DECODED and type.width <= WIDEST:
         try:
             return _decode(type, literal)
         except ValueError:
@@ -171,11 +172,13 @@ def _float_bytes(element: Type, values: Any) -> bytes:
 
 
 def _require_in_range(element: Type, value: int | float) -> None:
-    """For a number that a format lacks, such as zero in `f8E8M0FNU`, MLIR and XLA put different ones."""
     if element.is_float and element.width <= 8:
+        # For a number that a format lacks, such as zero in `f8E8M0FNU`, MLIR and XLA put different ones.
         held = from_bits(element, to_bits(element, value))
         if math.isnan(held) != math.isnan(value) or (math.isinf(value) and held != value):
             raise ValueError(f"{element} cannot hold {value}")
+    elif element.width > WIDEST and int(from_bits(element, to_bits(element, value))).bit_length() > WIDEST:
+        raise ValueError(f"a constant of {element} has too many digits")
 
 
 def from_bits(element: Type, bits: int) -> int | float:
@@ -222,10 +225,9 @@ def _from_bytes(type: Type, data: bytes) -> Constant:
     step = _bytes_per_element(type.element)
     if len(data) not in (step, step * (type.size or 0)):
         raise ValueError(f"the data does not fill {type}")
-    if type.element.kind == "complex":
-        return _intern(type, data * (type.size or 0) if len(data) == step else data)
     if data and data == data[:step] * (len(data) // step):
-        return _intern(type, int.from_bytes(data[:step], "little"))
+        # A complex splat is one element too, but has no `bits`: rules read those as a real number.
+        return _intern(type, data[:step] if type.element.kind == "complex" else int.from_bytes(data[:step], "little"))
     return _intern(type, data)
 
 
@@ -235,7 +237,9 @@ def _decode(type: Type, literal: str) -> Constant:
         raise ValueError(f"{type} is not static")
     if not element.is_integer and element.text not in _PACKED:
         float_dtype(element)
-    if not type.is_shaped:
+    if literal.startswith("#complex.number<"):
+        literal = f"dense<{literal.partition(' ')[2]}"
+    elif not type.is_shaped:
         return _intern(type, _read_element(element, literal))
     if literal.startswith("sparse<"):
         return _decode_sparse(type, split(inside(literal)))
@@ -301,7 +305,7 @@ def _literal(element: Type, bits: int) -> str:
     value = from_bits(element, bits)
     if element.is_integer:
         # Python refuses to write very long decimals.
-        return str(value) if element.width <= _WIDEST_DECIMAL or abs(value) < 1 << 64 else hex(int(value))
+        return str(value) if int(value).bit_length() <= WIDEST else hex(int(value))
     if not math.isfinite(value):
         return f"0x{bits:0{(element.width + 3) // 4}X}"
     candidates = (f"{value:.{digits}e}" for digits in (6, 8, 16))

@@ -122,6 +122,12 @@ def make_complex(re: Array, im: Array) -> Array:
     return Array(element, data).poison_where(re.is_poison() | im.is_poison())
 
 
+def complex_product(a: Array, b: Array) -> Array:
+    """By the textbook's formula, with each step rounded."""
+    (p, q), (r, s) = (real(a), imaginary(a)), (real(b), imaginary(b))
+    return make_complex(p * r - q * s, p * s + q * r)
+
+
 def iota(element: Type, shape: Sequence[int], axis: int) -> Array:
     along = [size if each == axis else 1 for each, size in enumerate(shape)]
     return Array.of(I64, np.arange(shape[axis]).reshape(along)).convert(element).broadcast_to(shape)

@@ -8,10 +8,8 @@ import operator
 from collections.abc import Callable, Sequence
 
 from congrue.engine.heads import Head
-from congrue.engine.ir.constants import Constant
+from congrue.engine.ir.constants import WIDEST, Constant
 from congrue.engine.ops import Effect
-
-WIDEST = 1 << 13  # bits in an integer; MLIR allows millions, of which one product takes seconds
 
 # On bit patterns. The low bits of a result depend on the operands' low bits alone, so these hold at any width.
 WRAPPING: dict[str, Callable[[int, int], int]] = {

@@ -86,6 +86,18 @@ def test_a_complex_square_is_no_product():
     assert not np.isfinite(done.results[1][0].real)
 
 
+def test_complex_numbers_run_in_linalg_and_chlo():
+    square = "tensor<2x2xcomplex<f32>>"
+    z = np.complex64([[1 + 2j, 3j], [-1, 0.5 - 1j]])
+    texts = [
+        f"linalg.matmul ins(%z, %z : {square}, {square}) outs(%z : {square}) -> {square}",
+        f'"chlo.constant_like"(%z) {{value = #complex.number<:f32 1.0, 0.5>}} : ({square}) -> {square}',
+    ]
+    for op, expected in zip(texts, (z + z @ z, np.full((2, 2), 1 + 0.5j))):
+        text = f"func.func @main(%z: {square}) -> {square} {{ %r = {op}\n return %r : {square} }}"
+        np.testing.assert_array_equal(congrue.run(text, arguments=[z])[0].results[0], expected)
+
+
 def added_at(start, updates):
     numbers = lax.ScatterDimensionNumbers((0,), (), (0,))
     return lax.scatter_add(jnp.zeros(4), start, updates, numbers, mode="drop")
@@ -132,6 +144,7 @@ OPEN = {
     ),
     "a body with an order": ("reduce", reduced_from(0, lambda a, b: 2 * a + b), [i32([1, 2, 3])], [i32([0, 0, 0])]),
     "a window that stalls": ("reduce_window", pooled, [np.ones(1500, BF16)], [np.ones(200, BF16)]),
+    "a narrow sum that drifts": ("reduce", plain_sum, [np.full(3001, 0.3, BF16)], [np.full(3072, 0.25, BF16)]),
     "cancellation": ("reduce", plain_sum, [f32([1e8, 1, -1e8])], [f32([3, 1, -4])]),
     "overflow on the way": ("reduce", plain_sum, [f32([3e38, 3e38, -3e38])], [f32([3e37, 3e37, -3e37])]),
     "infinity over padding": ("convolution", convolved, [f32([np.inf, 1, 1])], [f32([2, 1, 1])]),
@@ -220,12 +233,15 @@ def test_a_small_real_part_survives_log1p():
 
 
 WIDE = "dense<[3, 5]> : tensor<2xi8000>"
+SPLAT = "tensor<1000000000xcomplex<f32>>"
 HUGE = {
     "power": of_constant("-3 : i40000", "i40000", "math.ipowi %c, %c : i40000"),
     "product": of_constant("-3 : i16000000", "i16000000", "arith.muli %c, %c : i16000000"),
     "powers": of_constant(
         "dense<9223372036854775807> : tensor<i8000>", "tensor<i8000>", "math.ipowi %c, %c : tensor<i8000>"
     ),
+    "shift": of_constant("15999990 : i16000000", "i16000000", "arith.shli %c, %c : i16000000"),
+    "complex splat": of_constant(f"dense<(1.0, 2.0)> : {SPLAT}", SPLAT, f"stablehlo.add %c, %c : {SPLAT}"),
     "ones": of_constant(WIDE, "tensor<2xi8000>", "math.ctpop %c : tensor<2xi8000>"),
     "empty iota": of_constant(
         "0 : i8", "tensor<0x4000000000xi32>", "stablehlo.iota dim = 1 : tensor<0x4000000000xi32>"

@@ -37,9 +37,7 @@ def add(a: Array, b: Array) -> Array:
 
 def multiply(a: Array, b: Array) -> Array:
     if is_complex(a):
-        return make_complex(
-            real(a) * real(b) - imaginary(a) * imaginary(b), real(a) * imaginary(b) + imaginary(a) * real(b)
-        )
+        return derived.complex_product(a, b)
     return a & b if a.element is I1 else a * b
 
 

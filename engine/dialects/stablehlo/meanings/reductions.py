@@ -73,7 +73,7 @@ def _reduced(m: Machine, region: Region, inputs: Sequence[Array], initial: Seque
         m.note_freedom("reduction order")
     if combiner in ACCUMULATORS and count > 1 and not (m.symbolic or m.settings.allow):
         row = concatenate([totals[0][..., None], inputs[0]], -1)
-        return [accumulated(m, combiner, row, may_be_stepped=m.op.name.endswith("window"))]
+        return [accumulated(m, combiner, row, is_one_block=m.op.name.endswith("window"))]
     if count > _LONGEST_CHAIN:
         return m.reduce(region, inputs, initial)
     for position in range(count):

@@ -9,7 +9,7 @@ import numpy as np
 from congrue.engine.dialects.stablehlo.meanings.elements import convert, converted, multiply
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.types import F32, F64, Type, parse_type
-from congrue.engine.semantics.arrays import Array, where
+from congrue.engine.semantics.arrays import Array, concatenate, where
 from congrue.engine.semantics.derived import is_finite, matmul, maximum, minimum
 from congrue.engine.semantics.interpreter import Machine
 
@@ -42,10 +42,10 @@ def _order_shows(result: Array, other: Array, sizes: Array, *elements: Type) -> 
     return is_finite(abs(result)) & cancels | _overflows(sizes, *elements)
 
 
-def accumulated(m: Machine, combiner: str, row: Array, may_be_stepped: bool) -> Array:
+def accumulated(m: Machine, combiner: str, row: Array, is_one_block: bool) -> Array:
     """The sum or product along the last axis, whose first element is the initial value. The row holds numbers.
 
-    `may_be_stepped` says that some back end rounds after each term, however many there are.
+    XLA rounds a narrow float after each term: within each block of its tree, or all along if `is_one_block`.
     """
     gather, element = ACCUMULATORS[combiner], row.element
 
@@ -63,12 +63,17 @@ def accumulated(m: Machine, combiner: str, row: Array, may_be_stepped: bool) -> 
         return _overflows(maximum(as_tree(maximum(sizes, 1)), 1 / smallest), element)
 
     def drifts() -> Array:
-        margin = _MOST_DRIFT * float(float_info(float_dtype(element)).eps)
-        return abs(in_order(row).convert(exact.element) - exact) > abs(exact) * margin
+        stepped, length = row[..., 1:], row.shape[-1] if is_one_block else _LONGEST_IN_ORDER
+        while (count := stepped.shape[-1]) > length:
+            filler = Array.full(element, (*stepped.shape[:-1], -count % length), gather.identity)
+            blocks = (*stepped.shape[:-1], (count + length - 1) // length, length)
+            stepped = in_order(concatenate([stepped, filler], -1).reshape(blocks))
+        found = in_order(concatenate([row[..., :1], stepped], -1)).convert(exact.element)
+        return abs(found - exact) > abs(exact) * _MOST_DRIFT * float(float_info(float_dtype(element)).eps)
 
     exact = as_tree(row.convert(_widest(element)))
     m.unspecified(is_open)
-    m.unspecified(lambda: (may_be_stepped or element.width <= 8) and drifts())
+    m.unspecified(lambda: element.width < 32 and drifts())
     return in_order(row) if element.width >= 32 and row.shape[-1] <= _LONGEST_IN_ORDER + 1 else exact.convert(element)
 
 
