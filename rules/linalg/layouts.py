@@ -8,7 +8,7 @@ from congrue.engine.terms import Term
 from congrue.rules.shapes.bodies import filler, same_value
 from congrue.rules.shapes.sizes import Entry, as_term, known_shape, ranked_shape, same_indices, size, static
 from congrue.rules.shapes.symbolic import equal
-from congrue.rules.shapes.windows import Window, disjoint, window
+from congrue.rules.shapes.windows import Window, without_insertions_beside
 
 
 @helper
@@ -22,9 +22,7 @@ def uniform(tensor: Term) -> Term | None:
 @helper
 def holds_only(tensor: Term, where: Window, value: Term | None) -> bool:
     """Whether this part of the tensor is filled with the value, whatever was inserted elsewhere."""
-    while tensor.key == "tensor.insert_slice" and disjoint(window(tensor), where):
-        tensor = tensor.args[1]
-    return same_value(uniform(tensor), value)
+    return same_value(uniform(without_insertions_beside(tensor, where)), value)
 
 
 @helper

@@ -13,13 +13,14 @@ from congrue.engine.terms import Analysis, Term, constant, term
 from congrue.rules.linalg.inits import init_of
 from congrue.rules.shapes import symbolic
 from congrue.rules.shapes.symbolic import Dimension, Size, equal, number, product, total, unknown
+from congrue.rules.shapes.writes import ANYWHERE, Box, Writes
 
 Sizes = Sequence[Size]
 Entry = int | Term  # of a list of sizes, offsets or strides
 
 # A number below this means the same at both widths of `index`.
 LARGEST_STATIC = 2**31
-LONGEST_SEARCH = 64  # back through a chain of insertions
+LONGEST_SEARCH = 64  # back through a chain of insertions at indices that are not constants
 _LONGEST_VECTOR = 32
 
 
@@ -285,10 +286,19 @@ def distance(start: Size, end: Size) -> int | None:
     return guess if abs(guess) < LARGEST_STATIC and equal(end, total([start, number(guess)])) else None
 
 
+def _point(indices: Sequence[Term]) -> Box:
+    return tuple(ANYWHERE if (at := static(size(each))) is None else (at, at) for each in indices)
+
+
+_INSERTIONS = Writes("tensor.insert", 1, lambda write: _point(write.args[2:]))
+
+
 @helper
 def element_inserted(x: Term, indices: Sequence[Term]) -> Term | None:
     """The value that a chain of `tensor.insert` leaves at these indices, if one of them is known to put it there."""
+    point = _point(indices)
     for _ in range(LONGEST_SEARCH):
+        x = _INSERTIONS.skip(x, point)
         if x.key != "tensor.insert":
             break
         if same_indices(x.args[2:], indices):

@@ -16,7 +16,6 @@ from congrue.engine.language.helpers import Declined, helper
 from congrue.engine.terms import Analysis, Term, constant, term
 from congrue.rules.shapes.sizes import (
     LARGEST_STATIC,
-    LONGEST_SEARCH,
     Entry,
     all_equal,
     as_term,
@@ -27,6 +26,7 @@ from congrue.rules.shapes.sizes import (
     static,
 )
 from congrue.rules.shapes.symbolic import Size, equal, number, total
+from congrue.rules.shapes.writes import ANYWHERE, Box, Writes
 
 Entries = tuple[Entry, ...]
 
@@ -163,18 +163,21 @@ def _gap(a: Window, b: Window, axis: int) -> int | None:
     return distance(total([size(a.offsets[axis]), size(a.sizes[axis])]), size(b.offsets[axis]))
 
 
-@helper
-def disjoint(a: Window, b: Window) -> bool:
-    """In some axis the windows have static ranges, and those do not meet."""
-    for ranges in zip(zip(a.offsets, a.sizes, a.strides), zip(b.offsets, b.sizes, b.strides)):
-        spans = [
-            sorted((offset, offset + (count - 1) * stride))
-            for offset, count, stride in ranges
-            if isinstance(offset, int) and isinstance(count, int) and isinstance(stride, int)
-        ]
-        if len(spans) == 2 and (spans[0][1] < spans[1][0] or spans[1][1] < spans[0][0]):
-            return True
-    return False
+def _box(where: Window) -> Box:
+    return tuple(
+        (offset + min((count - 1) * stride, 0), offset + max((count - 1) * stride, 0))
+        if isinstance(offset, int) and isinstance(count, int) and isinstance(stride, int)
+        else ANYWHERE
+        for offset, count, stride in zip(where.offsets, where.sizes, where.strides)
+    )
+
+
+_INSERTIONS = Writes("tensor.insert_slice", 1, lambda write: _box(window(write)))
+
+
+def without_insertions_beside(x: Term, where: Window) -> Term:
+    """What a slice at this window can read in place of `x`."""
+    return _INSERTIONS.skip(x, _box(where))
 
 
 @helper
@@ -215,18 +218,14 @@ def _dense(offsets: Sequence[Entry], x: Term) -> Window:
 @helper
 def slice_of_one_insertion(x: Term, where: Window) -> Term | None:
     """The same slice of the part that a chain of `tensor.insert_slice` put there last."""
-    for _ in range(LONGEST_SEARCH):
-        if x.key != "tensor.insert_slice":
-            break
-        written = window(x)
-        if same_slice(where, written):
-            return x.args[0]
-        if inside := relative(where, written):
-            return sliced(x.args[0], inside)
-        if not disjoint(where, written):
-            break
-        x = x.args[1]
-    return None
+    x = without_insertions_beside(x, where)
+    if x.key != "tensor.insert_slice":
+        return None
+    written = window(x)
+    if same_slice(where, written):
+        return x.args[0]
+    inside = relative(where, written)
+    return sliced(x.args[0], inside) if inside else None
 
 
 def _starts(concat: Term) -> tuple[list[Size], list[int]]:

@@ -9,8 +9,9 @@ from congrue.engine.heads import Body
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.language.helpers import helper
-from congrue.engine.ops import require
+from congrue.engine.ops import Attrs, require
 from congrue.engine.terms import Term
+from congrue.rules.shapes.writes import Box, Writes
 from congrue.rules.stablehlo.axes import Dimensions, is_sorted, proper
 
 MOST_INDICES = 4096
@@ -37,6 +38,21 @@ def corner(starts: Sequence[Term], sizes: Shape, shape: Shape) -> Dimensions | N
             return None
         found.append(max(0, given if whole is None else min(given, whole - size)))
     return tuple(found)
+
+
+def _updated(write: Term) -> Box | None:
+    x, update, *starts = write.args
+    first = corner(starts, update.type.shape, x.type.shape) if x.type.is_static and update.type.is_static else None
+    return None if first is None else tuple((at, at + size - 1) for at, size in zip(first, update.type.shape))
+
+
+_UPDATES = Writes("stablehlo.dynamic_update_slice", 0, _updated)
+
+
+@helper
+def without_updates_beside(x: Term, bounds: Attrs) -> Term:
+    """What a slice with these bounds can read in place of `x`."""
+    return _UPDATES.skip(x, tuple((a, b - 1) for a, b in zip(bounds["start_indices"], bounds["limit_indices"])))
 
 
 def _vectors(indices: Term, numbers: Struct) -> tuple[list[list[int]], Shape]:
