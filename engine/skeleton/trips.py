@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from congrue.engine.ir.attributes import DYNAMIC
 from congrue.engine.ir.nodes import Op, Value
-from congrue.engine.ir.types import Type
+from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.skeleton.context import Context, integers, segments
 
 Bound = Value | int
@@ -62,7 +62,12 @@ def count(span: Range, context: Context, unsigned: bool = False) -> int | None:
         return distance and 0
     if stride is None:
         return 1 if distance == 1 else None
-    return -(-distance // stride) if stride > 0 else None
+    if stride < 0:
+        return None
+    steps = -(-distance // stride)
+    # MLIR counts trips as if the last step did not wrap round, but lowers the loop to one that then goes on.
+    width = _width(next((each.type for each in span if isinstance(each, Value)), INDEX), context) or 32
+    return None if first is not None and first + steps * stride >= 1 << width - (not unsigned) else steps
 
 
 def trips(loop: Op, context: Context) -> int | None:

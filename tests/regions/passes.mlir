@@ -480,3 +480,11 @@ func.func @two_dynamic_sizes_need_not_agree(%a: tensor<?xi8>, %b: tensor<?xi8>, 
   }
   return %r : i8
 }
+// -----
+// LEFT: for { print }
+func.func @a_last_step_that_wraps_round_is_not_counted() {
+  %first = arith.constant 100 : i8
+  %end = arith.constant 120 : i8
+  scf.for %i = %first to %end step %first : i8 { vector.print %i : i8 }
+  return
+}
