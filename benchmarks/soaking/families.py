@@ -1,7 +1,7 @@
 """The kinds of program that the soak generates, each with the oracle that can run it."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from random import Random
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from congrue.engine.ops import Effect
 from congrue.engine.terms import RESULT, Term, postorder
 from congrue.engine.verification.growing import takes_extent
 from congrue.engine.verification.rules import Search
-from congrue.testing import control_flow, dataflow, tensors
+from congrue.testing import control_flow, dataflow, indexed_flow, tensors
 from soaking import batches, oracles, trials
 from soaking.drafts import Sample
 from soaking.hlo import LongSum, Style
@@ -113,8 +113,8 @@ def _suits_oracles(head: Head) -> bool:
     return not (is_newer or is_wide_index or is_odd_power) and head.attrs.get("roundingmode") is None
 
 
-def _control_flow(random: Random, count: int) -> str:
-    return "\n".join(control_flow.program(random.getrandbits(48), f"f{number}") for number in range(count))
+def _one_by_one(program: Callable[[int, str], str], random: Random, count: int) -> str:
+    return "\n".join(program(random.getrandbits(48), f"f{number}") for number in range(count))
 
 
 def _slices(random: Random, count: int) -> str:
@@ -193,7 +193,8 @@ FAMILIES: dict[str, Family | Drafted] = {
     ),
     "dynamic slices": Family(0.02, 100, _slices, oracles.mlir_runner),
     "linalg": Family(0.02, 50, Grown("linalg tensor", _UNBUFFERIZED, _NATIVE, _is_ranked, 3), oracles.mlir_runner),
-    "scf, cf, func, memref": Family(0.005, 25, _control_flow, oracles.mlir_runner),
+    "scf, cf, func, memref": Family(0.005, 25, partial(_one_by_one, control_flow.program), oracles.mlir_runner),
+    "affine, views, calls": Family(0.005, 25, partial(_one_by_one, indexed_flow.program), oracles.mlir_runner),
     "stablehlo": Family(
         0.25,
         200,

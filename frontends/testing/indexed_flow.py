@@ -10,6 +10,7 @@ from congrue.testing.control_flow import Scope, Statement, Writer
 
 _WORDS = "memref<2xi32>"
 _ANY_WORDS = "memref<?xi32, strided<[?], offset: ?>>"
+_GRID = "memref<?x2x?xi32>"
 _DYNAMIC = "tensor<?xi32>"
 _FLOATS = ("bf16", "f16", "f32", "f64")
 
@@ -29,7 +30,16 @@ class _IndexedWriter(Writer):
         plain, nested = super().statements()
         plain = [*plain[1:], self.symbol, self.affine_access, self.affine_access, self.loose_index, self.aliases]
         affine = [self.affine_loop, self.affine_loop, self.affine_branch, self.guarded_division] * 2
-        return plain, [*nested, *affine, self.chain, self.chain, self.float_loop, self.tensor_loop, self.conversion]
+        return plain, [
+            *nested,
+            *affine,
+            self.chain,
+            self.chain,
+            self.float_loop,
+            self.tensor_loop,
+            self.conversion,
+            self.grid,
+        ]
 
     def function_scope(self) -> Scope:
         """With values that nested blocks may use, and that only the top level makes valid symbols."""
@@ -228,6 +238,22 @@ class _IndexedWriter(Writer):
             self.show(scope, value)
         self.show(scope, self.value(scope, f"memref.dim {views[0]}, %n0 : {_ANY_WORDS}"), is_index=True)
 
+    def grid(self, scope: Scope, depth: int) -> None:
+        """A buffer of two dynamic sizes, and views of it that have other sizes, one even in the same type."""
+        rows, half = (self.value(scope, f"arith.addi {self.index(scope)}, %n1 : index") for _ in range(2))
+        doubled, columns = (self.value(scope, f"arith.muli {each}, %n2 : index") for each in (rows, half))
+        made = self.value(scope, f"memref.{self.random.choice(['alloc', 'alloca'])}({rows}, {columns}) : {_GRID}")
+        flat, strided = "memref<?x?xi32>", "memref<?x2x?xi32, strided<[?, ?, 1]>>"
+        collapsed = self.value(scope, f"memref.collapse_shape {made} [[0, 1], [2]] : {_GRID} into {flat}")
+        views = {
+            _GRID: f"expand_shape {collapsed} [[0], [1, 2]] output_shape [{doubled}, 2, {half}] : {flat} into {_GRID}",
+            strided: f"subview {made}[0, 0, 0] [%n1, 2, {half}] [1, 1, 1] : {_GRID} to {strided}",
+            "memref<*xi32>": f"cast {made} : {_GRID} to memref<*xi32>",
+        }
+        for type, text in views.items():
+            view, axis = self.value(scope, f"memref.{text}"), self.random.choice(["%n0", "%n2"])
+            self.show(scope, self.value(scope, f"memref.dim {view}, {axis} : {type}"), is_index=True)
+
     def chain(self, scope: Scope, depth: int) -> None:
         """Functions that only call the next, some of which stay because a pointer leads to them."""
         names = [self.function(self.fill(self.function_scope(), min(depth, 1), 2))]
@@ -238,6 +264,9 @@ class _IndexedWriter(Writer):
         for _ in range(self.random.randint(1, 2)):
             self.show(scope, self.value(scope, f"func.call {self.choose(names[1:])}{self.arguments(scope)}"))
         if self.random.random() < 0.6:
+            body = f"%f = func.constant {names[-1]} : {self.SIGNATURE}\nreturn %f : {self.SIGNATURE}"
+            self.functions.append(f"func.func {names[-1]}.pointer() -> ({self.SIGNATURE}) {{\n{body}\n}}")
+        if self.random.random() < 0.3:
             pointers = [self.value(scope, f"func.constant {name} : {self.SIGNATURE}") for name in names[-2:]]
             chosen = self.value(scope, f"arith.select %p, {', '.join(pointers)} : {self.SIGNATURE}")
             self.show(scope, self.value(scope, f"func.call_indirect {chosen}{self.arguments(scope)}"))

@@ -8,6 +8,7 @@ from congrue.engine.verification import judge
 
 QUANTISED = "!quant.uniform<i8:f32, 0.5:3>"
 ELEMENTS = ["bf16", "complex<f32>", QUANTISED]
+ENCODINGS = ["", ', "packed"']
 # What a region yields, and what its op gives.
 TYPES = [
     *((f"tensor<{each}>",) * 2 for each in ELEMENTS),
@@ -59,8 +60,7 @@ def test_each_pass_keeps_each_type():
         HLO.format(number, body).replace("INNER", inner).replace("OUTER", outer)
         for number, ((inner, outer), body) in enumerate(product(TYPES, BODIES))
     ]
-    encodings = ["", ', "packed"']
-    functions += [SCF.format(number, *each) for number, each in enumerate(product(ELEMENTS, encodings, encodings))]
+    functions += [SCF.format(number, *each) for number, each in enumerate(product(ELEMENTS, ENCODINGS, ENCODINGS))]
     assert {"if_to_select", "constant_branch", "one_trip", "cast_through_loop"} <= set(
         optimized(functions).report.fired
     )
@@ -69,3 +69,11 @@ def test_each_pass_keeps_each_type():
     texts = ("\n".join(sample), optimized(sample).text)
     verdict = judge(*(mlir.read(each).module.op for each in texts), prove=False, index_width=64)
     assert verdict, str(verdict)
+
+
+def test_a_loop_keeps_the_encoding_of_what_it_carries():
+    """An encoding says how a tensor is stored, so a cast between two is work that the loop depends on."""
+    for given, carried in product(ENCODINGS, ENCODINGS):
+        module = mlir.read(congrue.optimize(SCF.format(0, "bf16", given, carried), generic=True).text).module.op
+        (loop,) = (op for op in module.walk() if op.name == "scf.for")
+        assert loop.results[0].type.text == f"tensor<{'2' if given == carried else '?'}xbf16{carried}>"
