@@ -1,16 +1,18 @@
 """Writes networks back as StableHLO: masks become relabellings and gathers, and the rest is multiplied in order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 
 from congrue.engine.ir.attributes import Struct
-from congrue.engine.ir.types import Type
+from congrue.engine.ir.types import F32, Type
 from congrue.engine.ops import require
 from congrue.engine.terms import Term, term
 from congrue.rules.algebra.factors import (
     ADD,
     CONVERT,
     NEGATE,
+    REDUCE,
     SELECT,
     SUBTRACT,
     Factor,
@@ -30,12 +32,29 @@ from congrue.rules.algebra.networks import Mask, Network, Reading
 from congrue.rules.algebra.orders import best_order
 from congrue.rules.algebra.picks import Pick, compared, counting, inside, looking_up, substituted
 from congrue.rules.algebra.progressions import progression
+from congrue.rules.algebra.prospects import new_ops
+from congrue.rules.algebra.spreads import SCATTER
 
 
 def written(reading: Reading, type: Type) -> Term:
     """The term of this type that the reading describes."""
     networks = [unmasked(each, reading.output, type) for each in reading.networks]
     return reshaped(arranged(total(networks, reading.output, type, reading.precision), reading.output), type.shape)
+
+
+def in_safe_type(write: Callable[[Reading, Type], Term], reading: Reading, type: Type, is_at_risk: bool) -> Term:
+    """What `write` makes; in f32, if the type has 16 bits and either `is_at_risk` or would have to accumulate.
+
+    Back ends give a `dot_general` a wide accumulator. A reduction or a scatter in bf16 stops counting at 256.
+    """
+    if type.element.text not in ("f16", "bf16"):
+        return write(reading, type)
+    if not is_at_risk:
+        made = write(reading, type)
+        if not any(each.key in (REDUCE, SCATTER) for each in new_ops(made, reading.ops)):
+            return made
+    networks = [replace(each, factors=[_converted(own, F32) for own in each.factors]) for each in reading.networks]
+    return term(CONVERT, write(replace(reading, networks=networks), type.with_element(F32)), type=type)
 
 
 def total(networks: Sequence[Network], output: Labels, like: Type, precision: Sequence[str]) -> Factor:
@@ -64,7 +83,6 @@ def _in_best_order(network: Network, output: Labels, like: Type, precision: Sequ
     scalars = [each for each in network.factors if not each.labels]
     if (copies := count([label for label in network.summed if label not in present])) > 1:
         scalars.append(number(like, copies))
-        require(like.element.text != "f16" or copies <= 65504, "the number of terms overflows")
     scalars = [
         reduce(lambda a, b: contracted(a, b, (), precision), alike)
         for divides in (False, True)
@@ -153,7 +171,7 @@ def _looked_up(factors: Sequence[Factor], label: Label, index: Factor, like: Typ
 
 
 def _converted(factor: Factor, element: Type) -> Factor:
-    return Factor(term(CONVERT, factor.term, type=factor.term.type.with_element(element)), factor.labels)
+    return factor._replace(term=term(CONVERT, factor.term, type=factor.term.type.with_element(element)))
 
 
 def _as_factor(mask: Mask, like: Type) -> Factor:
@@ -178,5 +196,5 @@ def _scattered(values: Factor, mask: Mask) -> Factor:
     )
     zeros = arranged(number(values.term.type, 0), (label, *windows))
     updates = arranged(values, index.labels + windows)
-    made = term("stablehlo.scatter", zeros, index.term, updates, scatter_dimension_numbers=numbers, body=ADD)
+    made = term(SCATTER, zeros, index.term, updates, scatter_dimension_numbers=numbers, body=ADD)
     return Factor(made, (label, *windows))

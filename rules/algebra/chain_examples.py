@@ -10,8 +10,8 @@ from congrue.engine.language.helpers import helper
 from congrue.engine.language.prelude import EXAMPLE_RANDOM
 from congrue.engine.rewriting.uses import note_uses
 from congrue.engine.terms import Term, constant, leaf, postorder, term
-from congrue.rules.algebra.chains import NAMED
 from congrue.rules.algebra.drawing import SIZES
+from congrue.rules.algebra.factors import NAMED
 
 _LINES = {**NAMED, "linalg.batch_reduce_matmul": "bmk bkn mn", "linalg.contract": "km nk mn"}
 
@@ -20,7 +20,7 @@ _LINES = {**NAMED, "linalg.batch_reduce_matmul": "bmk bkn mn", "linalg.contract"
 def some_chain(name: str, is_shared: bool) -> Term:
     """Products of products, some transposed, and some added to what is not zero."""
     random = EXAMPLE_RANDOM.get(Random(0))
-    element = parse_type(random.choice(("i32", "i8", "f64", "f32")))
+    element = parse_type(random.choice(("i32", "i8", "f64", "f32", "bf16")))
 
     def product(name: str, shape: Sequence[int], depth: int) -> Term:
         *operands, result = _LINES[name].split(" ")

@@ -1,5 +1,7 @@
 """Chains of `linalg` products, read through transposes and written back in the cheapest order."""
 
+from collections.abc import Set
+
 from congrue.engine.dialects.linalg.loops import nest_of
 from congrue.engine.ir import affine
 from congrue.engine.ir.types import Type
@@ -7,28 +9,27 @@ from congrue.engine.language.helpers import helper
 from congrue.engine.ops import IllTyped, require
 from congrue.engine.rewriting.uses import original, users_of
 from congrue.engine.terms import Term, constant, term
-from congrue.rules.algebra.factors import Factor, Label, Labels, is_plain, is_splat, shape_for, union
-from congrue.rules.algebra.networks import MOST_FACTORS, is_ring
+from congrue.rules.algebra.conditioning import squared
+from congrue.rules.algebra.factors import (
+    LINALG_PRODUCTS,
+    LINALG_TRANSPOSE,
+    NAMED,
+    Factor,
+    Label,
+    Labels,
+    is_plain,
+    is_splat,
+    shape_for,
+    union,
+)
+from congrue.rules.algebra.networks import MOST_FACTORS, Visit, is_ring
 from congrue.rules.algebra.orders import best_order
 from congrue.rules.algebra.prospects import freed, is_inner, is_shared, new_ops, price
 from congrue.rules.linalg.layouts import uniform
 
-_TRANSPOSE = "linalg.transpose"
-# Each with the labels of its operands and its result.
-NAMED = {
-    "linalg.matmul": "mk kn mn",
-    "linalg.matvec": "mk k m",
-    "linalg.vecmat": "k kn n",
-    "linalg.dot": "k k ",
-    "linalg.batch_matmul": "bmk bkn bmn",
-    "linalg.batch_matvec": "bmk bk bm",
-    "linalg.batch_vecmat": "bk bkn bn",
-}
-PRODUCTS = (*NAMED, "linalg.batch_reduce_matmul", "linalg.contract")
-
 
 def _is_product(x: Term) -> bool:
-    element = x.type.element if x.key in PRODUCTS else None
+    element = x.type.element if x.key in LINALG_PRODUCTS else None
     return bool(element) and is_ring(x.type) and all(is_plain(a) and a.type.element is element for a in x.args)
 
 
@@ -37,15 +38,18 @@ def _starts_from_zero(x: Term) -> bool:
     return bool(value and is_splat(value, 0))
 
 
-def _read(root: Term, through_shared: bool) -> tuple[list[Factor], Labels, dict[Term, None]]:
-    """The factors, the labels of the result, and the ops that they replace."""
-    output = tuple(map(Label, root.type.shape))
+def _read(
+    root: Term, through_shared: bool, kept: Set[Term] = frozenset()
+) -> tuple[list[Factor], Labels, dict[Term, None]]:
+    """The factors, the labels of the result, and the ops that they replace. What is squared stays a factor."""
+    output, visits = tuple(map(Label, root.type.shape)), list[Visit]()
     factors, ops, pending = list[Factor](), dict[Term, None](), [Factor(root, output)]
     while pending:
         x, labels, _ = factor = pending.pop()
-        is_own = through_shared or not is_shared(x)
+        visits.append(Visit(x, tuple([(label,) for label in labels])))
+        is_own = (through_shared or not is_shared(x)) and original(x) not in kept
         has_room = len(factors) + len(pending) < MOST_FACTORS and original(x).scope is root.scope
-        if x.key == _TRANSPOSE and is_plain(x.args[0]):
+        if x.key == LINALG_TRANSPOSE and is_plain(x.args[0]):
             own = dict(zip(x.attrs["permutation"], labels))
             pending.append(Factor(x.args[0], tuple([own[at] for at in range(len(labels))])))
         elif x is root or (is_own and has_room and _is_product(x) and _starts_from_zero(x)):
@@ -59,6 +63,8 @@ def _read(root: Term, through_shared: bool) -> tuple[list[Factor], Labels, dict[
             factors.append(factor)
             continue
         ops[x] = None
+    if not kept and (squares := squared([visits[1:]])):
+        return _read(root, through_shared, squares)
     return factors, output, ops
 
 
@@ -93,8 +99,9 @@ def _multiplied(a: Factor, b: Factor, labels: Labels, init: Term) -> Term:
 @helper
 def reordered_chain(root: Term, through_shared: bool) -> Term | None:
     """The chain that ends in this product, in the order with the fewest multiplications, if that is another."""
-    if not _is_product(root) or (is_inner(root, PRODUCTS, [_TRANSPOSE]) and _is_step(root)):
+    if not _is_product(root) or (is_inner(root, LINALG_PRODUCTS, [LINALG_TRANSPOSE]) and _is_step(root)):
         return None
+    require(root.type.element.text != "f16", "another order may overflow f16")
     factors, output, ops = _read(root, through_shared)
     require(len(factors) > 2, "there is only one product")
     require(not through_shared or any(is_shared(each) for each in ops if each is not root), "nothing is shared")
@@ -110,11 +117,15 @@ def reordered_chain(root: Term, through_shared: bool) -> Term | None:
         init = root.args[2] if step is order.root else _zeros(root.type.with_shape(shape_for(labels)))
         made[id(step)] = Factor(_multiplied(a, b, labels, init), labels)
     result = made[id(order.root)].term
-    old = price(each for each in (ops if through_shared else freed(ops)) if each.key != _TRANSPOSE)
-    return result if price(each for each in new_ops(result, ops) if each.key in PRODUCTS).flops < old.flops else None
+    old = price(each for each in (ops if through_shared else freed(ops)) if each.key != LINALG_TRANSPOSE)
+    return (
+        result
+        if price(each for each in new_ops(result, ops) if each.key in LINALG_PRODUCTS).flops < old.flops
+        else None
+    )
 
 
 def _is_step(x: Term) -> bool:
     """Whether its one user will read through it: as a factor, not as what that adds to."""
     (user,) = users_of(x)
-    return _starts_from_zero(x) and user is not None and (user.key == _TRANSPOSE or original(x) in user.args[:2])
+    return _starts_from_zero(x) and user is not None and (user.key == LINALG_TRANSPOSE or original(x) in user.args[:2])

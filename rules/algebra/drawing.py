@@ -36,6 +36,7 @@ from congrue.rules.algebra.spreads import PAD, SCATTER, UPDATE
 from congrue.rules.stablehlo.operands import filled
 
 MASKS = ("select", "convert", "constant", PAD, UPDATE, SCATTER)
+FLOATS = ("f64", "f32", "f32", "bf16", "f16")
 SIZES = (2, 2, 3, 3, 4, 4, 6, 1)
 
 
@@ -44,9 +45,7 @@ class Maker:
 
     def __init__(self, with_masks: bool = False, is_float: bool = False) -> None:
         self.random: Random = EXAMPLE_RANDOM.get(Random(0))
-        self.element = parse_type(
-            self.random.choice(("f64", "f32") if is_float else ("i32", "i8", "ui8", "f64", "f32"))
-        )
+        self.element = parse_type(self.random.choice(FLOATS if is_float else ("i32", "i32", "i8", "ui8", *FLOATS)))
         self.with_masks = with_masks
 
     def labels(self, *counts: int) -> Labels:

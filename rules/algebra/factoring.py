@@ -1,13 +1,16 @@
 """Takes a common factor out of a sum of products, wherever it stands in each."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from congrue.engine.ir.types import Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import elements
 from congrue.engine.terms import Term
-from congrue.rules.algebra.building import total, written
+from congrue.rules.algebra.building import in_safe_type, total, written
+from congrue.rules.algebra.conditioning import read_stably
 from congrue.rules.algebra.factors import ADD, LAYOUTS, NEGATE, SLICE, SUBTRACT, Factor, Label, Labels, union
-from congrue.rules.algebra.networks import Network, Reading, dissolves, read
+from congrue.rules.algebra.networks import Network, Reading, dissolves
 from congrue.rules.algebra.prospects import (
     LOOKAHEAD,
     freed,
@@ -38,7 +41,7 @@ def _role(factor: Factor, output: Labels) -> tuple[object, ...]:
     return identity, factor.divides, *[label if label in output else label.size for label in factor.labels]
 
 
-def _pulled_out(reading: Reading, places: dict[int, int], root: Term) -> Term:
+def _pulled_out(places: dict[int, int], reading: Reading, type: Type) -> Term:
     """`places` gives the position of the common factor in each network that has it."""
     first = min(places)
     common, rests = reading.networks[first].factors[places[first]], []
@@ -52,11 +55,11 @@ def _pulled_out(reading: Reading, places: dict[int, int], root: Term) -> Term:
         factors = [each._replace(labels=renamed(each.labels)) for at, each in enumerate(network.factors) if at != place]
         sums = tuple([label for label in network.summed if label not in names])
         rests.append(Network(factors, [], sums, network.is_negative))
-    inner = total(rests, union(common.labels, reading.output), root.type, reading.precision)
+    inner = total(rests, union(common.labels, reading.output), type, reading.precision)
     sums = tuple([label for label in common.labels if label not in reading.output])
     others = [each for number, each in enumerate(reading.networks) if number not in places]
     networks = [Network([common, inner], [], sums), *others]
-    return written(Reading(networks, reading.output, {}, [], reading.precision), root.type)
+    return written(Reading(networks, reading.output, {}, [], reading.precision), type)
 
 
 @helper
@@ -64,8 +67,11 @@ def factored_sum(root: Term) -> Term | None:
     if not (dissolves(root) and to_product(root) <= LOOKAHEAD):
         return None
     sums = _summands(root)
-    reading = read(
-        root, lambda x, is_kept: x in sums or not (is_kept or x.key in (ADD, SUBTRACT, SLICE)), is_shared, most=8
+    reading = read_stably(
+        root,
+        lambda x, is_kept: x in sums or not (is_kept or x.key in (ADD, SUBTRACT, SLICE)),
+        is_shared=is_shared,
+        most=8,
     )
     groups: dict[tuple[object, ...], dict[int, int]] = {}
     sizes = {}
@@ -79,7 +85,7 @@ def factored_sum(root: Term) -> Term | None:
     )
     old, found = price(freed(reading.ops)), []
     for role in roles[:MOST_TRIED]:
-        made = _pulled_out(reading, groups[role], root)
+        made = in_safe_type(partial(_pulled_out, groups[role]), reading, root.type, root.type.element.text == "f16")
         if (new := price(new_ops(made, reading.ops))).beats(old, least_gain(root, True)):
             found.append((new, made))
     return min(found, key=lambda each: each[0])[1] if found else None

@@ -17,6 +17,18 @@ BROADCAST, RESHAPE, TRANSPOSE = "stablehlo.broadcast_in_dim", "stablehlo.reshape
 SLICE, DYNAMIC_SLICE, GATHER = "stablehlo.slice", "stablehlo.dynamic_slice", "stablehlo.gather"
 SELECT, CONVERT, COMPARE, IOTA = "stablehlo.select", "stablehlo.convert", "stablehlo.compare", "stablehlo.iota"
 LAYOUTS = (BROADCAST, RESHAPE, TRANSPOSE)
+LINALG_TRANSPOSE = "linalg.transpose"
+# Each with the labels of its operands and its result.
+NAMED = {
+    "linalg.matmul": "mk kn mn",
+    "linalg.matvec": "mk k m",
+    "linalg.vecmat": "k kn n",
+    "linalg.dot": "k k ",
+    "linalg.batch_matmul": "bmk bkn bmn",
+    "linalg.batch_matvec": "bmk bk bm",
+    "linalg.batch_vecmat": "bk bkn bn",
+}
+LINALG_PRODUCTS = (*NAMED, "linalg.batch_reduce_matmul", "linalg.contract")
 
 
 class Label:

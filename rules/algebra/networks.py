@@ -1,6 +1,6 @@
 """Reads StableHLO as sums of `einsum`s: products, sums, layouts, signs and masks all dissolve into labels."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -64,6 +64,14 @@ class Network:
     is_negative: bool = False
 
 
+class Visit(NamedTuple):
+    """An op or a factor, as one product met it."""
+
+    op: Term
+    axes: Axes
+    depth: int = 0  # the number of expanded sums above it
+
+
 @dataclass
 class Reading:
     networks: list[Network]  # they add up to the root
@@ -71,6 +79,7 @@ class Reading:
     ops: dict[Term, None]  # those that dissolved, the root first
     closed: list[Term]  # those that could have
     precision: tuple[str, ...]
+    visits: Sequence[Sequence[Visit]] = ()  # for each network
 
 
 def is_ring(type: Type) -> bool:
@@ -140,7 +149,8 @@ def _regrouped(axes: Axes, shape: Shape) -> Axes | None:
 class _Draft:
     """A network while it is read. Labels may yet be split, so the factors are made last."""
 
-    pending: list[tuple[Term, Axes, bool]]  # with whether something above is kept for other users
+    pending: list[tuple[Visit, bool]]  # with whether something above is kept for other users
+    visits: list[Visit] = field(default_factory=list)
     leaves: list[tuple[Term, Axes, bool]] = field(default_factory=list)  # with whether it divides
     masks: list[tuple[Labels, Term, Axes, bool]] = field(default_factory=list)
     cuts: list[tuple[Label, Labels, int, int]] = field(default_factory=list)  # label = start + step * other label
@@ -148,7 +158,7 @@ class _Draft:
     is_negative: bool = False
 
     def fork(self) -> "_Draft":
-        return replace(self, pending=self.pending[:], leaves=self.leaves[:], masks=self.masks[:], cuts=self.cuts[:])
+        return replace(self, **{name: own[:] for name, own in vars(self).items() if isinstance(own, list)})
 
     def finish(self) -> Network:
         factors = [_factor(x, axes)._replace(divides=divides) for x, axes, divides in self.leaves if not is_splat(x, 1)]
@@ -177,29 +187,32 @@ def read(
     """`opens(op, is_kept)` says whether to look into an op, which other users may keep alive. Layouts always are."""
     require(is_plain(root) and is_ring(root.type), "its elements are not numbers, or a size is dynamic or zero")
     output = _fresh(root.type.shape)
-    drafts, ops, closed = [_Draft([(root, output, False)])], dict[Term, None](), dict[Term, None]()
+    drafts, ops, closed = [_Draft([(Visit(root, output), False)])], dict[Term, None](), dict[Term, None]()
     precisions: list[str] = []
     for draft in drafts:
         while draft.pending:
-            x, axes, is_kept = draft.pending.pop()
+            visit, is_kept = draft.pending.pop()
+            x, axes, depth = visit
+            draft.visits.append(visit)
             is_kept = is_kept or (x is not root and is_shared(x))
             if with_masks and (mask := one_hot(x)):
                 draft.masks.append((axes[mask.dimension], mask.indices, pick(axes, mask.places), bool(mask.values)))
-                draft.pending += [(mask.values, axes, is_kept)] if mask.values else []
+                draft.pending += [(Visit(mask.values, axes, depth), is_kept)] if mask.values else []
             elif with_masks and (placed := spread(x)) and (placed.is_disjoint or opens(x, False)):
-                draft.pending.append((placed.values, _spread_axes(placed, axes, draft), is_kept))
+                draft.pending.append((Visit(placed.values, _spread_axes(placed, axes, draft), depth), is_kept))
             elif not dissolves(x) or (x.key == RESHAPE and _regrouped(axes, x.args[0].type.shape) is None):
                 draft.leaves.append((x, axes, False))
                 continue
             elif x.key in LAYOUTS or x is root or (len(draft.leaves) + len(draft.pending) < most and opens(x, is_kept)):
                 if x.key in (ADD, SUBTRACT):
                     require(len(drafts) < MOST_SUMMANDS, "it has too many summands")
+                    depth += 1
                     drafts.append(draft.fork())
-                    drafts[-1].pending.append((x.args[1], axes, is_kept))
+                    drafts[-1].pending.append((Visit(x.args[1], axes, depth), is_kept))
                     drafts[-1].is_negative ^= x.key == SUBTRACT
                 elif x.key == DOT:
                     precisions += x.attrs["precision_config"] or ["DEFAULT"]
-                draft.pending += [(*operand, is_kept) for operand in reversed(_operands(x, axes, draft))]
+                draft.pending += [(Visit(*operand, depth), is_kept) for operand in reversed(_operands(x, axes, draft))]
             else:
                 draft.leaves.append((x, axes, False))
                 closed[original(x)] = None
@@ -208,7 +221,8 @@ def read(
     # Products written elementwise had full precision, and keep it.
     best = max(precisions, key=_PRECISIONS.index, default="DEFAULT" if root.type.is_integer else "HIGHEST")
     precision = () if best == "DEFAULT" else (best, best)
-    return Reading([draft.finish() for draft in drafts], _flat(output), ops, list(closed), precision)
+    networks, visits = [draft.finish() for draft in drafts], [draft.visits for draft in drafts]
+    return Reading(networks, _flat(output), ops, list(closed), precision, visits)
 
 
 def _spread_axes(placed: Spread, axes: Axes, draft: _Draft) -> Axes:

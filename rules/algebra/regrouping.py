@@ -6,11 +6,13 @@ Here one match offers extraction the best that was found, and only if it is chea
 
 from typing import NamedTuple
 
+from congrue.engine.ir.types import Type
 from congrue.engine.language.helpers import helper
-from congrue.engine.ops import IllTyped, elements
+from congrue.engine.ops import IllTyped, elements, require
 from congrue.engine.rewriting.uses import original
 from congrue.engine.terms import Term
-from congrue.rules.algebra.building import written
+from congrue.rules.algebra.building import in_safe_type, written
+from congrue.rules.algebra.conditioning import content, is_difference, read_stably, rivals
 from congrue.rules.algebra.factors import (
     ADD,
     DOT,
@@ -20,7 +22,7 @@ from congrue.rules.algebra.factors import (
     SLICE,
     SUBTRACT,
 )
-from congrue.rules.algebra.networks import MOST_FACTORS, Reading, dissolves, read
+from congrue.rules.algebra.networks import MOST_FACTORS, Reading, dissolves
 from congrue.rules.algebra.orders import MOST_IN_ANY_ORDER
 from congrue.rules.algebra.prospects import (
     LOOKAHEAD,
@@ -33,7 +35,6 @@ from congrue.rules.algebra.prospects import (
     may_go,
     new_ops,
     price,
-    source_of,
     to_mask,
     to_product,
 )
@@ -54,17 +55,30 @@ def _read(root: Term, opened: frozenset[Term], with_masks: bool, most: int) -> R
     def opens(x: Term, is_kept: bool) -> bool:
         return original(x) in opened or not (is_kept or x.key in (*_SUMS, SLICE) or original(x).scope is not root.scope)
 
-    return read(root, opens, is_shared, with_masks, most)
+    return read_stably(root, opens, is_shared=is_shared, with_masks=with_masks, most=most)
 
 
-def _is_promising(x: Term, reading: Reading) -> bool:
-    """A square of a difference is left as it is: expanded, it would cancel, and could come out negative."""
+def _is_promising(x: Term) -> bool:
     if form_of(x) is Form.DENSE and not (to_product(x) <= LOOKAHEAD and may_go(x)):
         return False
-    uses = [
-        [frozenset(each.labels) for each in network.factors if source_of(each) is x] for network in reading.networks
-    ]
-    return x.key not in _SUMS or all(len(set(each)) == len(each) for each in uses)
+    return x.key not in _SUMS or not _cancels_exactly(x)
+
+
+def _cancels_exactly(x: Term) -> bool:
+    """A difference of given values, as in `p[:, None] - q`, is exact where it is small. Multiplied out it is not."""
+    is_given = to_product(x) > LOOKAHEAD and to_mask(x) > LOOKAHEAD
+    return is_difference(x) and (is_given or content(x.args[0]) == content(x.args[1]))
+
+
+def _contested(reading: Reading, opened: frozenset[Term]) -> set[Term]:
+    """The sums that are multiplied by another which is expanded too, or which a later search may expand."""
+    groups = [[each for each in group if each in opened or _is_promising(each)] for group in rivals(reading.visits)]
+    return {each for group in groups if group[1:] for each in group}
+
+
+def _written(reading: Reading, type: Type) -> Term:
+    is_subtracted = len({each.is_negative for each in reading.networks}) > 1
+    return in_safe_type(written, reading, type, is_subtracted or type.element.text == "f16")
 
 
 def _search(root: Term, with_masks: bool) -> Offers:
@@ -85,9 +99,11 @@ def _search(root: Term, with_masks: bool) -> Offers:
             room -= sum(len(each.factors) for each in reading.networks)
             if widest >= most < MOST_FACTORS or (opened and room < 0):
                 break
+            contested = _contested(reading, opened)
+            require(contested.isdisjoint(map(original, reading.ops)), "it would multiply out a product of sums")
             is_open = len(reading.ops) > 1 or any(each.constant for each in root.args[: 1 + (root.key == DOT)])
             has_masks = any(each.masks for each in reading.networks)
-            made = written(reading, root.type) if is_open and has_masks == with_masks else None
+            made = _written(reading, root.type) if is_open and has_masks == with_masks else None
         except IllTyped:
             continue
         gain = 0.0
@@ -98,7 +114,7 @@ def _search(root: Term, with_masks: bool) -> Offers:
                 gain = old.cost - new.cost
                 if new.beats(old, least_gain(root, bool(opened))) and gain > best[jointly][0]:
                     best[jointly], idle = (gain, made), 0
-        closed = [each for each in reading.closed if _is_promising(each, reading)]
+        closed = [each for each in reading.closed if each not in contested and _is_promising(each)]
         closed.sort(key=lambda each: (form_of(each) is not Form.DENSE, elements(each.type)))
         # Ordering a long chain takes time, so there the ops are tried only together.
         singles = [[each] for each in closed[-3:]] if widest <= 2 * MOST_IN_ANY_ORDER else []

@@ -1,9 +1,13 @@
 """One product or sum with an identity, diagonal or one-hot operand, without its zero terms. Nothing is regrouped."""
 
+from dataclasses import replace
+from functools import partial
+
+from congrue.engine.ir.types import Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import require
 from congrue.engine.terms import Term
-from congrue.rules.algebra.building import product, unmasked
+from congrue.rules.algebra.building import in_safe_type, product, unmasked
 from congrue.rules.algebra.factors import (
     ADD,
     DOT,
@@ -12,13 +16,15 @@ from congrue.rules.algebra.factors import (
     Labels,
     arranged,
     beneath_layouts,
+    contracted,
     is_plain,
     mapped,
     number,
     reshaped,
+    union,
 )
 from congrue.rules.algebra.masks import one_hot
-from congrue.rules.algebra.networks import Mask, Network, dissolves, read
+from congrue.rules.algebra.networks import Mask, Network, Reading, dissolves, read
 from congrue.rules.algebra.progressions import progression
 from congrue.rules.algebra.prospects import freed, new_ops, price
 from congrue.rules.algebra.spreads import SCATTER, spread
@@ -51,8 +57,14 @@ def without_zero_terms(root: Term, opens_products: bool) -> Term | None:
     if not (any(map(_is_masked, root.args)) and dissolves(root)):
         return None
     reading = read(root, lambda x, _: opens_products and x.key == MULTIPLY and _is_masked(x), with_masks=True)
+    write = partial(_nonzero_terms, root, opens_products)
+    result = in_safe_type(write, reading, root.type, False) if root.key == DOT else write(reading, root.type)
+    return result if price(new_ops(result, reading.ops)).cost < price(freed(reading.ops)).cost else None
+
+
+def _nonzero_terms(root: Term, opens_products: bool, reading: Reading, type: Type) -> Term:
     (masked,), output = reading.networks, reading.output
-    network = unmasked(masked, output, root.type)
+    network = unmasked(masked, output, type)
     require(opens_products or (len(masked.masks) == 1 >= len(network.factors)), "it would multiply by a mask")
     # Each term must stay the one product that it was, and be added by itself.
     own = [each.labels for each in network.factors]
@@ -64,8 +76,11 @@ def without_zero_terms(root: Term, opens_products: bool) -> Term | None:
         )
     require(own and all(label in each for label in _inner(network) for each in own), "it would regroup a sum")
     require(network.masks or len(network.summed) < len(masked.summed), "no term is left out")
-    made = product(network, output, root.type, reading.precision)
-    if root.type.element.kind != "int" and not (network.summed and made.term.key in (DOT, REDUCE, SCATTER)):
-        made = mapped(ADD, made.labels, made, number(root.type, 0))  # a sum starts from +0, so it is never -0
-    result = reshaped(arranged(made, output), root.type.shape)
-    return result if price(new_ops(result, reading.ops)).cost < price(freed(reading.ops)).cost else None
+    if root.key == REDUCE and type.is_float:
+        require(type.width > 16 or not network.masks, "a scatter would accumulate in 16 bits")
+        if _inner(network) and len(own) == 2:  # the products were rounded, which a `dot_general` would not do
+            network = replace(network, factors=[contracted(network.factors[0], network.factors[1], union(*own), ())])
+    made = product(network, output, type, reading.precision)
+    if type.element.kind != "int" and not (network.summed and made.term.key in (DOT, REDUCE, SCATTER)):
+        made = mapped(ADD, made.labels, made, number(type, 0))  # a sum starts from +0, so it is never -0
+    return reshaped(arranged(made, output), type.shape)

@@ -1,5 +1,6 @@
 """What number formats hold, and which ops and flags rules range over."""
 
+import math
 import re
 from functools import lru_cache
 
@@ -67,6 +68,16 @@ def is_normal(number: float, type: Term | Type) -> bool:
         return False
     top = 2 ** (min(_layout(_element(type))[0], 11) - 1) - 1
     return 2.0 ** (1 - top) <= abs(number) <= 2.0**top
+
+
+@helper
+def add_up_safely(first: float, last: float, type: Term | Type) -> bool:
+    """Whether two constants may be added before anything else is. `(1 - p) + 1e-10` must not lose its guard."""
+    total = first + last
+    if total == 0 or not is_normal(total, type):
+        return total == 0
+    digits = math.frexp(total)[0] * 2.0 ** min(_layout(_element(type))[1] + 1, 53)
+    return abs(total) <= 16 * abs(last) or (total - first == last and digits.is_integer())
 
 
 @helper

@@ -1,0 +1,172 @@
+"""The ops of a product of floats that must stay as they are written, because regrouping them would give garbage.
+
+Regrouping may cost what the rounding of the inputs costs. It may not square that: `‖a b‖²` as `⟨aᵀa, b bᵀ⟩` can be
+negative, and `(x - m)ᵀ(y - n)` multiplied out loses twice the digits that centring does.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+from congrue.engine.ir.constants import float_dtype, float_info
+from congrue.engine.ops import elements, require
+from congrue.engine.rewriting.uses import original
+from congrue.engine.terms import Analysis, Term
+from congrue.rules.algebra.factors import (
+    ADD,
+    CONVERT,
+    DIVIDE,
+    DOT,
+    LAYOUTS,
+    LINALG_PRODUCTS,
+    LINALG_TRANSPOSE,
+    MULTIPLY,
+    NEGATE,
+    REDUCE,
+    SELECT,
+    SLICE,
+    SUBTRACT,
+    beneath_layouts,
+    is_plain,
+)
+from congrue.rules.algebra.networks import Reading, Visit, read
+
+MAXIMUM = "stablehlo.maximum"
+_PRODUCTS = (DOT, *LINALG_PRODUCTS)
+_SPELLINGS = (*LAYOUTS, NEGATE, CONVERT, LINALG_TRANSPOSE)
+_SUMMED = hash((1,))
+_FARTHEST_PEAK = 6  # ops between a maximum and the scaling by it
+
+
+def _repeats(x: Term) -> bool:
+    return bool(x.constant and x.constant.bits is not None) or (
+        is_plain(x) and elements(beneath_layouts(x)[0].type) < elements(x.type)
+    )
+
+
+def _is_outer(x: Term) -> bool:
+    """A product that sums nothing, of two smaller tensors. Its square is the product of theirs."""
+    if x.key == DOT:
+        sizes = [x.args[0].type.shape[at] for at in x.attrs["dot_dimension_numbers"]["lhs_contracting_dimensions"]]
+        return all(size == 1 for size in sizes)
+    return x.key == MULTIPLY and all(map(_repeats, x.args))
+
+
+def _content(x: Term) -> int:
+    if x.key in _SPELLINGS:
+        return content(x.args[0])
+    if x.key in (MULTIPLY, DIVIDE):
+        whole = [each for each in x.args if elements(each.type) > 1 and not _repeats(each)]
+        return sum(map(content, whole or x.args))
+    if x.key in _PRODUCTS:
+        return sum(map(content, x.args[:2])) + _SUMMED * (not _is_outer(x))
+    if x.key == REDUCE:
+        return content(x.args[0]) + _SUMMED
+    if x.key in (ADD, SUBTRACT, SLICE):
+        return hash((x.head if x.key == SLICE else None, *sorted(map(content, x.args))))
+    return hash((original(x),))
+
+
+# A number that is the same for one product in any bracketing, layout, sign, scale and element type.
+content = Analysis(
+    _content, depends=lambda x: x.key in (*_SPELLINGS, *_PRODUCTS, MULTIPLY, DIVIDE, REDUCE, ADD, SUBTRACT, SLICE)
+)
+
+
+def _identity(x: Term) -> object:
+    """What two ops of a product share if it holds the square of either; None if that square is safe to regroup."""
+    core = x
+    while core.key == CONVERT or (core is not x and core.key in _SPELLINGS):
+        core = core.args[0]
+    if _is_outer(core):
+        return None
+    if core.key in (*_PRODUCTS, REDUCE, ADD, SUBTRACT):
+        return content(core)
+    return original(x) if x.key in (MULTIPLY, DIVIDE) else None  # `x / m` may be all that keeps its square finite
+
+
+def _is_power(copies: Sequence[Visit]) -> bool:
+    """Whether the copies of a product stand head to tail, as in `p p`, and not face to face, as in `pᵀ p`."""
+    if any(each.op.key not in _PRODUCTS or original(each.op) is not original(copies[0].op) for each in copies):
+        return False
+    joined = set[int]()
+    for (first, a), (second, b) in combinations(enumerate(each.axes for each in copies), 2):
+        if any(not set(own).isdisjoint(other) for own, other in zip(a, b)):
+            return False
+        if any(not set(own).isdisjoint(other) for own in a for other in b):
+            joined |= {first, second}
+    return len(joined) == len(copies)
+
+
+def squared(products: Iterable[Sequence[Visit]]) -> set[Term]:
+    """The ops that one of these products multiplies by themselves."""
+    found = set[Term]()
+    for visits in products:
+        copies: dict[object, list[Visit]] = defaultdict(list)
+        for visit in visits:
+            if visit.op.args and not visit.op.type.is_integer and (identity := _identity(visit.op)) is not None:
+                copies[identity].append(visit)
+        found.update(original(each.op) for own in copies.values() if own[1:] and not _is_power(own) for each in own)
+    return found
+
+
+def read_stably(root: Term, opens: Callable[[Term, bool], bool], **options: Any) -> Reading:
+    """As `read`, but what is squared, and what keeps a value in range, stay factors and are not listed as closed."""
+    require(not keeps_in_range(root), "it keeps a value in range")
+    squares = set[Term]()
+
+    def is_free(x: Term) -> bool:
+        return original(x) not in squares and not keeps_in_range(x)
+
+    def attempt() -> Reading:
+        return read(root, lambda x, is_kept: opens(x, is_kept) and is_free(x), **options)
+
+    reading = attempt()
+    squares |= squared(reading.visits)
+    if not squares.isdisjoint(map(original, reading.ops)):
+        reading = attempt()
+    return replace(reading, closed=list(filter(is_free, reading.closed)))
+
+
+def rivals(products: Iterable[Sequence[Visit]]) -> list[list[Term]]:
+    """The differences and shifts that are multiplied by each other, in groups."""
+    groups: dict[tuple[int, int], list[Term]] = defaultdict(list)
+    for number, visits in enumerate(products):
+        for visit in visits:
+            if visit.op.key in (ADD, SUBTRACT) and (is_difference(visit.op) or _is_shift(visit.op)):
+                groups[number, visit.depth].append(original(visit.op))
+    return [each for each in groups.values() if each[1:]]
+
+
+def is_difference(x: Term) -> bool:
+    return x.type.is_float and (x.key == SUBTRACT or any(beneath_layouts(each)[0].key == NEGATE for each in x.args))
+
+
+def _is_shift(x: Term) -> bool:
+    """What is added to every row may be a mean with its sign turned."""
+    return x.type.is_float and any(map(_repeats, x.args))
+
+
+def keeps_in_range(x: Term) -> bool:
+    """Whether this scales by a maximum or by a huge or tiny constant, as one does to avoid an overflow."""
+    if x.key not in (MULTIPLY, DIVIDE) or not x.type.is_float:
+        return False
+    return any(_is_extreme(each) or (_repeats(each) and _is_peak(each, _FARTHEST_PEAK)) for each in x.args)
+
+
+def _is_extreme(x: Term) -> bool:
+    """Whether its fourth power is out of range. The narrow types are regrouped in the range of f32."""
+    value = x.constant.value if x.constant else None
+    if not value:
+        return False
+    return not abs(math.log2(abs(value))) < max(float_info(float_dtype(x.type.element)).maxexp, 128) / 4
+
+
+def _is_peak(x: Term, depth: int) -> bool:
+    if x.key == REDUCE:
+        return x.attrs["body"] == MAXIMUM
+    is_passed = x.key in (*_SPELLINGS, MULTIPLY, DIVIDE, ADD, MAXIMUM, SELECT)
+    return is_passed and depth > 0 and any(_is_peak(each, depth - 1) for each in x.args)
