@@ -143,7 +143,8 @@ def _judge(pair: _Pair, random: Random, tally: Tally) -> str:
             shaped = ((t.element.with_shape(x.shape) if t.is_shaped else t, x) for t, x in zip(space.types, given))
             pair.rows.append([Constant.of(*each) for each in shaped])
             freedoms = [name for name, where in view.outcome.freedoms.items() if view.holds(where)[row]]
-            pair.expected.append(([each.rows((row, 0)) for each in view.seen], freedoms))
+            results = view.seen[: len(pair.source.signature.outputs)]  # the oracle does not show the globals
+            pair.expected.append(([each.rows((row, 0)) for each in results], freedoms))
         if usable:
             return AGREED
     return UNDEFINED
