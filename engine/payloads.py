@@ -3,17 +3,22 @@
 from collections.abc import Callable
 
 from congrue.engine.heads import Body, Decoder, Head, build_op, intern_head
+from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Block, Op, Region, Value, clone_region
 from congrue.engine.ops import Payload
 
 
 def floats(head: Head | None) -> bool:
-    """Whether the op, regions apart, may become a term. One that touches a buffer never does."""
+    """Whether the op, regions apart, may become a term. One that touches a buffer never does.
+
+    Nor does one with elided data: two of those look alike, and need not be equal.
+    """
     return (
         head is not None
         and head.op.effect.floats
         and bool(head.types)
         and all(each.kind != "memref" for each in (*head.operand_types, *head.types))
+        and not any(type(each) is Constant and each.is_elided for each in head.attrs.values())
     )
 
 

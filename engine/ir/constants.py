@@ -66,6 +66,11 @@ class Constant:
         """False for weights, resources and formats that Congrue does not compute with."""
         return not isinstance(self._content, str)
 
+    @property
+    def is_elided(self) -> bool:
+        """Whether a printer left its data out."""
+        return isinstance(self._content, str) and self._content.startswith("dense_resource<__elided__>")
+
     def array(self) -> "np.ndarray":
         """Floats in their own dtype; integers as int64, uint64 if unsigned, or objects beyond 64 bits.
 

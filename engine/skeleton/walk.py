@@ -15,6 +15,7 @@ from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import Effect, lookup, size_in_bytes
+from congrue.engine.payloads import floats
 from congrue.engine.skeleton import blocks, slots
 from congrue.engine.skeleton.conditions import Facts, comparison, consequences
 from congrue.engine.skeleton.context import Context
@@ -117,7 +118,7 @@ class Walk:
         if known and not known.keys().isdisjoint(op.operands) and op.name != "scf.yield":
             op.operands = [known.get(value, value) for value in op.operands]
             context.fire("known_condition")
-        if op.name in self._constants and context.is_plain(op):
+        if op.name in self._constants and context.is_plain(op) and floats(context.decoder.head(op)):
             self._place_constant(op)
             return
         is_anchor = op in self._anchors

@@ -69,3 +69,11 @@ def test_an_invariant_leaves_a_deep_nest_in_one_move():
     module, fired = simplified(f"func.func @f(%a: index, %b: index) {{ {loops} {body} {'}' * 200} return }}")
     assert fired == {"invariant_code": 1}
     assert outline(module).startswith("func { addi for {")
+
+
+def test_two_elided_constants_are_not_taken_for_one():
+    arm = "{ %k = arith.constant dense_resource<__elided__> : tensor<2xi8>\nscf.yield %k : tensor<2xi8> }"
+    branch = f"%r = scf.if %c -> tensor<2xi8> {arm} else {arm}"
+    module, _ = simplified(f"func.func @f(%c: i1) -> tensor<2xi8> {{ {branch}\nreturn %r : tensor<2xi8> }}")
+    names = Counter(op.name for op in module.walk())
+    assert (names["scf.if"], names["arith.constant"]) == (1, 2)
