@@ -7,7 +7,7 @@ else gets any tolerance: a result that no free op feeds must match bit for bit.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,21 @@ from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
-from congrue.engine.verification.programs import Program
+from congrue.engine.verification.liberties import (
+    ADDS,
+    CONTRACTIONS,
+    DIVIDES,
+    EXACT,
+    FUNCTIONS,
+    MULTIPLIES,
+    NARROWS,
+    REACH,
+    ROUNDING,
+    Liberties,
+    promised_bits,
+    verb,
+)
 
-INEXACT = frozenset({"reassoc", "arcp", "contract", "afn"})
 ANYTHING = "anything"  # the freedom of a lane in which an overflow leaves the results open
 ORDER = "reduction order"
 
@@ -29,39 +41,8 @@ _MOST_ELEMENTS = 1 << 26  # of one value with a dynamic shape, over all lanes
 _ELEMENTS_PER_FUEL = 2  # of a value whose size is drawn: with more fuel a run may also hold more
 _ALLOCATING = (".generate", ".empty", ".splat", ".alloc", ".alloca", ".alloc_tensor")
 _APPROXIMATE_ULPS = 16
-_ADDS = frozenset({"addf", "subf", "add", "subtract", "fma"})
-_MULTIPLIES = frozenset({"mulf", "multiply", "fma", "square"})
-_DIVIDES = frozenset({"divf", "divide", "rsqrt"})
-_FUNCTIONS = frozenset(
-    """sqrt rsqrt cbrt exp exp2 expm1 exponential exponential_minus_one log log2 log10 log1p log_plus_one logistic powf
-    fpowi power sin cos tan sine cosine sinh cosh tanh asin acos atan atan2 asinh acosh atanh erf erfc erf_inv lgamma
-    """.split()  # noqa: SIM905
-)
-_NARROWS = frozenset({"truncf", "convert"})
-_ROUNDING = _ADDS | _MULTIPLIES | _DIVIDES | _FUNCTIONS
-_CONTRACTIONS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution", "stablehlo.dynamic_conv")
+_STEPS_PER_SHAKE = 10
 _REDUCTIONS = ("stablehlo.reduce", "stablehlo.reduce_window")
-_ACCUMULATING = ("reduce", "dot", "conv", "mat", "generic", "contract", "for", "while", "parallel", "scatter", "br")
-
-
-def _verb(name: str) -> str:
-    return name.rpartition(".")[2]
-
-
-def usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
-    """The inexact permissions that have something to act on: one addition alone cannot be regrouped."""
-    if not flags & INEXACT:
-        return frozenset()
-    spoken = [[_verb(name) for name in program.names] for program in programs]
-    verbs = {verb for each in spoken for verb in each}
-    accumulates = any(word in verb for verb in verbs if verb != "broadcast_in_dim" for word in _ACCUMULATING)
-    holds = {
-        "reassoc": accumulates or any(sum(verb in _ROUNDING for verb in each) > 1 for each in spoken),
-        "contract": accumulates or (verbs & _ADDS and verbs & _MULTIPLIES) or verbs & _NARROWS,
-        "arcp": verbs & _DIVIDES,
-        "afn": verbs & _FUNCTIONS,
-    }
-    return frozenset(flag for flag in flags & INEXACT if holds[flag])
 
 
 def _steps(value: Any) -> float:
@@ -97,11 +78,23 @@ class Watch:
 class Shaker(Watch):
     """Takes any allowed result, at random."""
 
-    def __init__(self, budget: Budget, seed: int, inexact: frozenset[str], allow: frozenset[str], leads: bool) -> None:
-        """The source `leads`. A target follows: each of its ops may round as it likes."""
+    def __init__(
+        self,
+        budget: Budget,
+        seed: int,
+        liberties: Liberties,
+        allow: frozenset[str],
+        leads: bool,
+        exaggerates: bool = False,
+    ) -> None:
+        """The source `leads`. A target follows: each of its ops may round as it likes.
+
+        Errors are exaggerated to find out which results a free op feeds at all.
+        """
         super().__init__(budget)
         self.rng = np.random.default_rng(seed)
-        self.inexact, self.allow, self.leads = inexact, allow, leads
+        self.liberties, self.inexact = liberties, liberties.inexact
+        self.allow, self.leads, self.exaggerates = allow, leads, exaggerates
         self.shook = False  # whether any rounding was found to be free
         self._constants: dict[int, Array] = {}  # what a folder could have computed, by identity
         self._foldable = False
@@ -118,7 +111,7 @@ class Shaker(Watch):
     def choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
         if self._quiet or (cause == "approximation" and not self._foldable):
             return FALSE
-        if cause == "nan bits" and _verb(self._machine.op.name).startswith("bitcast"):
+        if cause == "nan bits" and verb(self._machine.op.name).startswith("bitcast"):
             self._machine.state["nan bits"] = True
         return Array(I1, self.noise((lanes, *shape)) > 0)
 
@@ -134,7 +127,7 @@ class Shaker(Watch):
             self._open(machine, np.isnan(_reals(operands[0])))
         if not head.op.effect.floats:
             return made
-        sums = head.op.name in _CONTRACTIONS or machine.outcome.freedoms.get(ORDER) is not order
+        sums = head.op.name in CONTRACTIONS or machine.outcome.freedoms.get(ORDER) is not order
         results = made if type(made) is list else [made]
         for number, each in enumerate(results):
             if _is_real(each):
@@ -147,37 +140,44 @@ class Shaker(Watch):
 
     def _sums(self, machine: Machine, head: Head, noted: bool) -> bool:
         if head.op.name in _REDUCTIONS:
-            return any(_verb(op.name) in _ADDS | _MULTIPLIES for op in machine.op.walk())
-        return noted and _verb(head.op.name) not in _ROUNDING
+            return any(verb(op.name) in ADDS | MULTIPLIES for op in machine.op.walk())
+        return noted and verb(head.op.name) not in ROUNDING
 
     def _granted(self, head: Head) -> frozenset[str]:
         return (head.flags | self.allow) & self.inexact if self.leads else self.inexact
 
     def _shake(self, machine: Machine, head: Head, operands: Sequence[Any], result: Array, number: int | None) -> Array:
         """`number` says which result of a sum or product this is; it is None for any other op."""
-        verb, granted = _verb(head.op.name), self._granted(head)
+        name, granted = verb(head.op.name), self._granted(head)
         free = "reassoc" in granted or (granted and not self.leads)
         reals = [_reals(each) for each in operands if _is_real(each)]
         value, info = _reals(result), float_info(result.data.real.dtype)
         if number is not None:
             scale = self._sum_error(machine, head, operands, number, bool(free), info)
-        elif "elementwise" in head.op.classes and ((free and verb in _ROUNDING) or _is_loosened(head, granted)):
+            scale = scale + self._coarse_error(machine, head, operands, info) if self.leads else scale
+        elif "elementwise" in head.op.classes and ((free and name in ROUNDING) or _is_loosened(head, granted)):
             sizes = np.broadcast_arrays(*(_like(np.abs(each), value) for each in reals))
             scale = np.abs(value)
-            if verb in _ADDS:
-                scale = sizes[0] * sizes[1] + sizes[2] if verb == "fma" else np.sum(np.broadcast_arrays(*sizes), 0)
+            if name in ADDS:
+                scale = sizes[0] * sizes[1] + sizes[2] if name == "fma" else np.sum(np.broadcast_arrays(*sizes), 0)
             ordinary = np.all([np.isfinite(size) & (size > 0) for size in sizes], 0)
             scale = np.where(ordinary, np.maximum(scale, float(info.smallest_normal)), scale)
-            scale = scale * (_APPROXIMATE_ULPS if verb in _FUNCTIONS and "afn" in granted else 1)
+            scale = scale * (_APPROXIMATE_ULPS if name in FUNCTIONS and "afn" in granted else 1)
             self._open(
                 machine,
-                ordinary & (np.isinf(value + scale) if verb in _FUNCTIONS else ~np.isfinite(np.abs(value) + scale)),
+                ordinary & (np.isinf(value + scale) if name in FUNCTIONS else ~np.isfinite(np.abs(value) + scale)),
             )
-            if "reassoc" in granted and verb in (_MULTIPLIES | _DIVIDES) - _ADDS:
+            if "reassoc" in granted and name in (MULTIPLIES | DIVIDES) - ADDS:
                 self._open(machine, ordinary & (value == 0))  # like an overflow: 0 / (a * b) may become 0 / 0
+            joint = granted - self.liberties.solitary.get(machine.op, frozenset())
+            if self.leads and not ("reassoc" in joint or _is_loosened(head, joint)):
+                scale = np.zeros_like(scale)
+            elif name in ADDS | MULTIPLIES and not self.exaggerates:
+                scale = np.where(_is_exact(reals, scale, info), 0, scale)
         else:
             return result
         self.shook = True
+        self.budget.spend(_STEPS_PER_SHAKE * (0.2 + machine.lanes * result.size / ELEMENTS_PER_STEP))
         noise = self.noise((machine.lanes, *result.shape))
         if "reassoc" in granted:
             # Regrouping is a law of the reals, which have no infinity, no NaN and one zero.
@@ -188,31 +188,39 @@ class Shaker(Watch):
                 meets = reduce(np.logical_or, [_anywhere(np.isinf(each)) for each in reals], np.False_)
                 self._open(machine, meets & _anywhere(np.isnan(value)))
             value = np.where((value == 0) & (self.noise(noise.shape) > 0), -value, value)
-        step = np.nan_to_num(noise * scale * float(info.eps), posinf=0, neginf=0)
+        unit = float(info.eps) ** (2 / 3 if self.exaggerates else 1)
+        step = np.nan_to_num(noise * scale * unit, posinf=0, neginf=0)
         step = step * (1 + 1j * self.noise(noise.shape)) if result.element.kind == "complex" else step
         shaken = Array.per_lane(result.element, np.where(step == 0, value, value + step))
         return Array(result.element, shaken.data, result.poison, computed=True)
+
+    def _on_sizes(
+        self,
+        machine: Machine,
+        head: Head,
+        operands: Sequence[Any],
+        number: int,
+        change: Callable[[np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """The op's result on the sizes of its operands, changed so."""
+        sizes = [np.nan_to_num(np.abs(_reals(each)), posinf=0) if _is_real(each) else None for each in operands]
+        given = [
+            each if size is None else Array.per_lane(each.element, change(size)) for each, size in zip(operands, sizes)
+        ]
+        self._quiet = True
+        try:
+            made = head.op.meaning(machine, head, *given)  # type: ignore[misc]
+        finally:
+            self._quiet = False
+        return np.abs(_reals(made[number] if type(made) is list else made))
 
     def _sum_error(
         self, machine: Machine, head: Head, operands: Sequence[Any], number: int, regrouped: bool, info: Any
     ) -> np.ndarray:
         """In units of the type's precision: the sum of the terms' sizes, times a factor for their number."""
-
-        def again(change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-            sizes = [np.nan_to_num(np.abs(_reals(each)), posinf=0) if _is_real(each) else None for each in operands]
-            given = [
-                each if size is None else Array.per_lane(each.element, change(size))
-                for each, size in zip(operands, sizes)
-            ]
-            self._quiet = True
-            try:
-                made = head.op.meaning(machine, head, *given)  # type: ignore[misc]
-            finally:
-                self._quiet = False
-            return np.abs(_reals(made[number] if type(made) is list else made))
-
-        inner = {_verb(op.name) for op in machine.op.walk()}
-        if inner & _MULTIPLIES and not inner & _ADDS:
+        again = partial(self._on_sizes, machine, head, operands, number)
+        inner = {verb(op.name) for op in machine.op.walk()}
+        if inner & MULTIPLIES and not inner & ADDS:
             up, down = (
                 again(lambda size: np.maximum(size, 1)),
                 again(lambda size: np.where(size > 0, np.minimum(size, 1), 1)),
@@ -224,8 +232,19 @@ class Shaker(Watch):
         # Two terms add up to the same in any order, but a contraction may also fuse its products.
         varies = regrouped | (count > (2 if head.op.name in _REDUCTIONS else 1))
         self._open(machine, varies & ~(total < float(info.max) / 2))
+        if head.op.name in CONTRACTIONS or (head.op.name in _REDUCTIONS and inner <= {"add", "return"}):
+            varies = varies & ~_is_exact([_reals(each) for each in operands if _is_real(each)], total, info)
         floor = count * float(info.smallest_normal)
         return np.where(varies, np.maximum(total, floor) * np.maximum(np.sqrt(count), count / 16), 0)
+
+    def _coarse_error(self, machine: Machine, head: Head, operands: Sequence[Any], info: Any) -> Any:
+        """An input with a salt stands for a back end whose products keep no more bits than they promise."""
+        if not self.liberties.is_coarse or head.op.name not in CONTRACTIONS or promised_bits(head) == EXACT:
+            return 0
+        assert machine.settings.salts is not None
+        salted = machine.widen(Array(I1, machine.settings.salts[machine.outcome.lanes] != 0)).data
+        total = self._on_sizes(machine, head, operands, 0, lambda size: size)
+        return _like(salted, total) * total * 2.0 ** -promised_bits(head) / float(info.eps)
 
     def _open(self, machine: Machine, where: np.ndarray) -> None:
         machine.note_freedom(ANYTHING, Array(I1, where))
@@ -234,8 +253,9 @@ class Shaker(Watch):
 class Chooser(Shaker):
     """A target's own choices, which the source must allow too. Each input's salt makes them, so that they replay."""
 
-    def __init__(self, budget: Budget, salts: np.ndarray, added: frozenset[str]) -> None:
-        super().__init__(budget, 0, added, frozenset(), True)
+    def __init__(self, budget: Budget, salts: np.ndarray, liberties: Liberties) -> None:
+        super().__init__(budget, 0, liberties, frozenset(), True)
+        self.inexact = liberties.taken
         self.salts = salts  # per lane
         self._outcome: Any = None
         self._turn = 0
@@ -253,19 +273,33 @@ class Chooser(Shaker):
     def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
         self._machine = machine
         made = Watch.around(self, machine, head, operands, meaning)
+        if self.liberties.is_coarse and head.op.name in CONTRACTIONS and _is_real(made) and not self._quiet:
+            info = float_info(made.data.real.dtype)
+            step = np.nan_to_num(self._coarse_error(machine, head, operands, info) * float(info.eps) / 2, posinf=0)
+            return Array.per_lane(made.element, np.where(step == 0, _reals(made), _reals(made) + step)).with_poison(
+                made.poison
+            )
         return (
             self._shake(machine, head, operands, made, None) if head.flags & self.inexact and _is_real(made) else made
         )
 
 
 def _is_loosened(head: Head, granted: frozenset[str]) -> bool:
-    verb = _verb(head.op.name)
-    if verb in _NARROWS:
+    name = verb(head.op.name)
+    if name in NARROWS:
         return (
             "contract" in granted and head.operand_types[0].is_float and head.operand_types[0].width > head.type.width
         )
-    reach = (("arcp", _DIVIDES), ("contract", _ADDS | _MULTIPLIES), ("afn", _FUNCTIONS))
-    return any(flag in granted and verb in verbs for flag, verbs in reach)
+    return any(name in REACH[flag] for flag in granted - {"reassoc"})
+
+
+def _is_exact(operands: Sequence[np.ndarray], size: np.ndarray, info: Any) -> np.ndarray:
+    """Small whole numbers add up and multiply to the same in any order. There a missing term cannot hide."""
+    exact = size < 2.0 ** int(info.nmant)
+    for each in operands:
+        is_whole = (np.isfinite(each) & (each == np.round(each))).all(tuple(range(1, each.ndim)))
+        exact = exact & _like(is_whole, size)
+    return exact
 
 
 def _anywhere(mask: np.ndarray) -> np.ndarray:

@@ -34,10 +34,12 @@ class Style(IntEnum):
     SPIKED = 8  # small, with a few edge values
     SPARSE = 9  # zero, with a few of anything
     SPLAT = 10  # one edge value throughout
+    FEW = 11  # zero, with some ones and large ends: a long sum of these is exact in any float, and hides no term
+    RAMP = 12  # 0, 1, 2 and so on: indices that are sorted and unique
 
 
 # The order matters where a program is so large that a batch has few lanes.
-_ROTA = np.array([0, 2, 7, 1, 8, 3, 9, 4, 7, 5, 10, 7, 3, 0, 7, 9, 5, 4, 1, 7, 3, 2, 7])
+_ROTA = np.array([0, 2, 7, 1, 11, 8, 3, 9, 4, 7, 5, 10, 7, 3, 12, 0, 7, 9, 5, 4, 1, 7, 3, 2, 7])
 
 
 def integer_edges(width: int) -> list[int]:
@@ -139,7 +141,15 @@ class Dealer:
         rows = np.where(styles == Style.MIXED, rows, np.where(styles == Style.SPARSE, np.where(rare, rows, 6), styles))
         rows = np.where(styles == Style.SPIKED, np.where(rare, Style.EDGE.value, Style.SMALL.value), rows)
         splat = styles == Style.SPLAT
-        drawn = table[np.where(splat, Style.EDGE.value, rows), np.where(splat, columns[:, :1], columns) % ROW]
+        drawn = table[
+            np.where(styles >= Style.SPLAT, Style.EDGE.value, rows), np.where(splat, columns[:, :1], columns) % ROW
+        ]
+        if (few := self.styles == Style.FEW).any() and size:
+            values = (self.rng.random((np.count_nonzero(few), size)) < min(0.5, 48 / size)).astype(np.int64)
+            values[:, [0, -1]] += 5 * (size > 8)
+            drawn[few] = as_array(element, values)
+        if (ramp := self.styles == Style.RAMP).any():
+            drawn[ramp] = as_array(element, np.arange(size) + columns[ramp, :1] % 2)
         return drawn.reshape(self.lanes, *shape)
 
     def poison(self, shape: tuple[int, ...]) -> np.ndarray:

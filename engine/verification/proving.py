@@ -16,8 +16,9 @@ from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.lanes import FALSE, TRUE
 from congrue.engine.semantics.outcomes import Outcome, Settings
 from congrue.engine.verification.budget import RESOURCES, Budget, OutOfWork
-from congrue.engine.verification.freedoms import INEXACT, ORDER, Watch
+from congrue.engine.verification.freedoms import ORDER, Watch
 from congrue.engine.verification.inputs import Inputs, Space
+from congrue.engine.verification.liberties import INEXACT
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.trials import Trial
 from congrue.engine.verification.views import observations, story

@@ -20,14 +20,16 @@ from congrue.engine.semantics.lanes import describe
 from congrue.engine.semantics.opaque import is_upstream
 from congrue.engine.semantics.outcomes import Settings
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
-from congrue.engine.verification.freedoms import ANYTHING, INEXACT, ORDER, Chooser, Shaker, Watch, usable
+from congrue.engine.verification.freedoms import ANYTHING, ORDER, Chooser, Shaker, Watch
 from congrue.engine.verification.inputs import Inputs
+from congrue.engine.verification.liberties import INEXACT, Liberties
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.views import Seen, View, any_per_input, story
 
 ELEMENTS_AT_ONCE = 1 << 24
 _HEARINGS = ((4, 1 << 17), (24, 256), (160, 8))  # how many runs, and for how many inputs at most
 _STEPS_PER_RUN = 8
+_FEWEST_HEARD = 25  # inputs of a large program: one of each style
 _MARGIN = 2  # how far beyond the shaken runs a result may lie, in multiples of their spread
 
 
@@ -78,8 +80,7 @@ class Trial:
         self.source, self.target = source, target
         self.allow, self.index_width, self.budget = allow, index_width, Budget(deadline)
         self.tests = frozenset(finiteness_tests(source.ops) if allow else ())
-        self.inexact = usable(source.flags | allow, source, target)
-        self.added = usable(target.flags - source.flags - allow, target)  # liberties that only the target takes
+        self.liberties = Liberties.of(source, target, allow)
         self.meaningless: set[str] = set()  # the ops that have run as unknown functions or events
         self.topology = Topology()
         if any(map(communicates, source.ops + target.ops)):
@@ -131,7 +132,7 @@ class Trial:
             if not len(rows):
                 continue
             defined = inputs if len(rows) == len(inputs) else inputs.take(source.inputs[rows])
-            chooser = Chooser(self.budget, np.repeat(defined.salts, inputs.devices), self.added)
+            chooser = Chooser(self.budget, np.repeat(defined.salts, inputs.devices), self.liberties)
             for target in self.run(self.target, defined, chooser):
                 findings.is_exact &= not _has_choices(target)
                 self.is_mutual &= not _has_choices(target) and bool(target.finished.all())
@@ -178,6 +179,7 @@ class Trial:
             # An assumption discards the inputs that break it, so it is called on last.
             stages = [(self.allow - ASSUMPTIONS, *_HEARINGS[0])] if self.allow & ASSUMPTIONS else []
             for allow, runs, room in [*stages, *((self.allow, *each) for each in _HEARINGS)]:
+                room = min(room, max(_FEWEST_HEARD, ELEMENTS_AT_ONCE // (2 * runs * self.weight)))
                 if len(suspects.inputs) > room:
                     suspects, findings.is_exact = suspects.keep(np.arange(room)), False
                 excused = self._hear(suspects, inputs, min(runs, most), allow, findings)
@@ -195,14 +197,25 @@ class Trial:
         """Clear the elements that another run of the source allows; return the inputs on which anything goes."""
         theirs = [each.rows(suspects.target_rows) for each in suspects.target.seen]
         ours, other = _Spread(theirs, len(suspects.inputs)), _Spread(theirs, len(suspects.inputs))
-        shaker = Shaker(self.budget, runs, self.inexact, allow, leads=True)
+        shaker = Shaker(self.budget, runs, self.liberties, allow, leads=True)
         for view in self._reruns(self.source, suspects, inputs, runs, shaker, allow):
             ours.add(view, suspects.target, view.undefined)
-        if self.inexact and (shaker.shook or self.inexact & allow):
-            follower = Shaker(self.budget, runs + 1, self.inexact, allow, leads=False)
+        if self.liberties.inexact and (shaker.shook or self.liberties.inexact & allow):
+            follower = Shaker(self.budget, runs + 1, self.liberties, allow, leads=False)
             for view in self._reruns(self.target, suspects, inputs, runs, follower, frozenset()):
                 other.add(view, suspects.target, np.zeros(len(view.inputs), bool))
             shaker.shook |= follower.shook
+        fed = [np.True_] * len(theirs)
+        if self.liberties.is_partial and shaker.shook:
+            # The target's errors excuse nothing that only strict ops of the source feed.
+            wide = _Spread(theirs, len(suspects.inputs))
+            exaggerator = Shaker(self.budget, runs + 2, self.liberties, allow, leads=True, exaggerates=True)
+            for view in self._reruns(self.source, suspects, inputs, runs, exaggerator, allow):
+                wide.add(view, suspects.target, view.undefined)
+            fed = [
+                ours.moves(n) | wide.moves(n) | wide.open.reshape(-1, *(1,) * (x.data.ndim - 1))
+                for n, x in enumerate(theirs)
+            ]
         findings.is_exact &= not shaker.shook
         comparable = suspects.target.finished[suspects.target_rows].all() and (suspects.wrong or ours.met.all())
         if comparable:
@@ -212,7 +225,8 @@ class Trial:
             inexact = shaker.shook or bool({"approximation", ORDER, *INEXACT} & suspects.source.outcome.freedoms.keys())
             margin = _MARGIN if shaker.shook else 0
             suspects.wrong = [
-                mask & ~ours.hits[n] & ~(inexact & ours.covers(n, other, margin)) for n, mask in enumerate(before)
+                mask & ~ours.hits[n] & ~(inexact & fed[n] & ours.covers(n, other, margin))
+                for n, mask in enumerate(before)
             ]
         return ours.open | other.open
 
@@ -291,6 +305,9 @@ class _Spread:
         """Granted for the whole program, `nsz` reaches values that no op touches too."""
         for each, wanted, hits in zip(view.seen if view.resembles(like) else (), self.wanted, self.hits):
             hits |= (each.data[rows] == wanted.data) & (True if wanted.poison is None else ~wanted.poison)
+
+    def moves(self, number: int) -> np.ndarray:
+        return self.highs[number] > self.lows[number]
 
     def covers(self, number: int, target: "_Spread", margin: int) -> np.ndarray:
         """Where the target's range meets this one, widened."""

@@ -1,0 +1,140 @@
+"""Which ops of a pair may round otherwise than they are run, as far as the programs' text says."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from congrue.engine.heads import Head
+from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.ir.types import F32
+from congrue.engine.verification.programs import Program
+
+INEXACT = frozenset({"reassoc", "arcp", "contract", "afn"})
+
+ADDS = frozenset({"addf", "subf", "add", "subtract", "fma"})
+MULTIPLIES = frozenset({"mulf", "multiply", "fma", "square"})
+DIVIDES = frozenset({"divf", "divide", "rsqrt"})
+FUNCTIONS = frozenset(
+    """sqrt rsqrt cbrt exp exp2 expm1 exponential exponential_minus_one log log2 log10 log1p log_plus_one logistic powf
+    fpowi power sin cos tan sine cosine sinh cosh tanh asin acos atan atan2 asinh acosh atanh erf erfc erf_inv lgamma
+    """.split()  # noqa: SIM905
+)
+NARROWS = frozenset({"truncf", "convert"})
+ROUNDING = ADDS | MULTIPLIES | DIVIDES | FUNCTIONS
+CONTRACTIONS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution", "stablehlo.dynamic_conv")
+REACH = {"reassoc": ROUNDING, "arcp": DIVIDES, "contract": ADDS | MULTIPLIES, "afn": FUNCTIONS}
+
+# The bits of an f32 operand that a back end keeps at the least.
+_BITS = {"DEFAULT": 8, "HIGH": 16, "HIGHEST": 24}
+COARSEST, EXACT = _BITS["DEFAULT"], _BITS["HIGHEST"]
+
+_ACCUMULATING = ("reduce", "dot", "conv", "mat", "generic", "contract", "for", "while", "parallel", "scatter", "br")
+_BINARY = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf")
+_JOINT = frozenset({"reassoc", "contract"})  # these act on two ops together
+
+
+def verb(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def promised_bits(head: Head) -> int:
+    """How many bits of its operands a product keeps on any back end, beyond the rounding that it is run with."""
+    if not any(each.element is F32 for each in head.operand_types[:2]):
+        return EXACT
+    if algorithm := dict(sum(head.annotations or (), ())).get("algorithm"):
+        return COARSEST if "allow_imprecise_accumulation = true" in algorithm else EXACT
+    return min(_BITS[each] for each in head.attrs["precision_config"] or ["DEFAULT"])
+
+
+@dataclass(frozen=True)
+class Liberties:
+    inexact: frozenset[str]  # the source's permissions that change rounding
+    taken: frozenset[str] = frozenset()  # the target's own flags, where the source does not have them throughout
+    solitary: Mapping[Op, frozenset[str]] = field(default_factory=dict)  # flags that no neighbour shares
+    is_partial: bool = False  # only some of the source's ops are free, so some results must stay as they are
+    is_coarse: bool = False  # the products' precisions differ, so a back end that takes them at their word is tried too
+
+    @staticmethod
+    def of(source: Program, target: Program, allow: frozenset[str]) -> "Liberties":
+        ours, theirs = (
+            [
+                promised_bits(head)
+                for op in each.ops
+                if op.name in CONTRACTIONS and (head := each.scope.decoder.head(op))
+            ]
+            for each in (source, target)
+        )
+        is_coarse = ours != theirs and max(ours, default=COARSEST) > min(theirs, default=max(ours, default=COARSEST))
+        inexact = _usable(source.flags | allow, source, target)
+        added = _usable(target.flags - source.flags - allow, target)
+        own = inexact - allow
+        if not own:
+            return Liberties(inexact, added, is_coarse=is_coarse)
+        solitary: dict[Op, frozenset[str]] = {}
+        for flag in own & _JOINT:
+            for op in (*_solitary(source, flag), *_solitary(target, flag)):
+                solitary[op] = solitary.get(op, frozenset()) | {flag}
+        partial = {
+            flag
+            for flag in own
+            for op in source.ops
+            if verb(op.name) in REACH[flag] and _is_float(op)
+            if flag not in _flags(source, op) - solitary.get(op, frozenset())
+        }
+        taken = added | (target.flags & partial)
+        return Liberties(inexact, taken, solitary, bool(partial) and not inexact & allow, is_coarse)
+
+
+def _usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
+    """The inexact permissions that have something to act on: one addition alone cannot be regrouped."""
+    if not flags & INEXACT:
+        return frozenset()
+    spoken = [[verb(name) for name in program.names] for program in programs]
+    verbs = {word for each in spoken for word in each}
+    accumulates = any(part in word for word in verbs if word != "broadcast_in_dim" for part in _ACCUMULATING)
+    holds = {
+        "reassoc": accumulates or any(sum(word in ROUNDING for word in each) > 1 for each in spoken),
+        "contract": accumulates or (verbs & ADDS and verbs & MULTIPLIES) or verbs & NARROWS,
+        "arcp": verbs & DIVIDES,
+        "afn": verbs & FUNCTIONS,
+    }
+    return frozenset(flag for flag in flags & INEXACT if holds[flag])
+
+
+def _flags(program: Program, op: Op) -> frozenset[str]:
+    head = program.scope.decoder.head(op)
+    return head.flags if head else frozenset()
+
+
+def _is_float(op: Op) -> bool:
+    return any(each.type.element.kind in ("float", "complex") for each in op.results)
+
+
+def _solitary(program: Program, flag: str) -> Iterable[Op]:
+    """The ops with this flag that neither feed nor are fed by another: one alone has nothing to be regrouped with."""
+    outside = program.function  # stands for memory, calls, and whatever regions pass on
+    flagged = [op for op in program.ops if verb(op.name) in ROUNDING and flag in _flags(program, op)]
+    fed: dict[Value, set[Op]] = {value: {op} for op in flagged for value in op.results}
+    feeders: dict[Op, set[Op]] = {op: set() for op in (outside, *flagged)}
+    returns = {block.ops[-1] for block in outside.regions[0] if not block.ops[-1].successors}
+    fed.update((each, set()) for each in program.parameters)
+    for op in program.ops:
+        reaching = set().union(*(fed.get(each, {outside}) for each in op.operands if not each.type.is_integer))
+        if op in feeders:
+            feeders[op] |= reaching
+        elif op.regions or "call" in op.name or not op.results or any(v.type.kind == "memref" for v in op.operands):
+            feeders[outside] |= set() if op in returns else reaching - {outside}
+        else:
+            fed.update((each, set() if _rounds(program, op) else reaching) for each in op.results)
+    entered = [op for op in flagged if outside in feeders[op]]
+    joined = {each for op in flagged if feeders[op] - {outside} for each in (op, *feeders[op])}
+    joined |= {*entered, *feeders[outside]} if entered and feeders[outside] else set()
+    return [op for op in flagged if op not in joined and op.name in _BINARY]
+
+
+def _rounds(program: Program, op: Op) -> bool:
+    """A product with 1, or a sum with 0, does not."""
+    heads = (program.scope.decoder.head(each.op) for each in op.operands if each.op)
+    constants = [head.constant.value for head in heads if head and head.constant]
+    return verb(op.name) in ROUNDING and not any(
+        each in ((0,) if verb(op.name) in ADDS else (1, -1)) for each in constants
+    )
