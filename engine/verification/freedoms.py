@@ -207,6 +207,7 @@ class Shaker(Watch):
         given = [
             each if size is None else Array.per_lane(each.element, change(size)) for each, size in zip(operands, sizes)
         ]
+        self.budget.spend(_STEPS_PER_SHAKE * sum(map(_steps, operands)))
         self._quiet = True
         try:
             made = head.op.meaning(machine, head, *given)  # type: ignore[misc]

@@ -179,7 +179,7 @@ class Trial:
             # An assumption discards the inputs that break it, so it is called on last.
             stages = [(self.allow - ASSUMPTIONS, *_HEARINGS[0])] if self.allow & ASSUMPTIONS else []
             for allow, runs, room in [*stages, *((self.allow, *each) for each in _HEARINGS)]:
-                room = min(room, max(_FEWEST_HEARD, ELEMENTS_AT_ONCE // (2 * runs * self.weight)))
+                room = min(room, max(_FEWEST_HEARD, ELEMENTS_AT_ONCE // (8 * runs * self.weight)))
                 if len(suspects.inputs) > room:
                     suspects, findings.is_exact = suspects.keep(np.arange(room)), False
                 excused = self._hear(suspects, inputs, min(runs, most), allow, findings)

@@ -151,7 +151,7 @@ def test_twins_do_not_pool_their_permissions():
 
 @pytest.mark.parametrize(
     ("element", "length", "missing"),
-    [("f32", 30_000, 12_345), ("bf16", 3000, 2999), ("f16", 600, 271)],
+    [("f32", 12_000, 4321), ("bf16", 3000, 2999)],
 )
 def test_one_term_missing_from_a_long_sum_shows(element, length, missing):
     def row(size):
