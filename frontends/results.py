@@ -128,15 +128,15 @@ class Result:
         from congrue.engine.verification import Status, judge
         from congrue.engine.verification.verdicts import combine
 
-        source, target = self.originals[position].module, self.documents[position].module.op
-        verdict = judge(source.op, target, allow=self.options.allow, index_width=self.options.index_width, seed=seed)
+        source, target = self.originals[position].module, self.documents[position].module
+        verdict = judge(source, target, allow=self.options.allow, index_width=self.options.index_width, seed=seed)
         if verdict.status is not Status.UNJUDGED:
             return verdict
         from congrue.engine.explanation.stepwise import StepJudge
 
         recorded = self._recorded_document(position)
-        reached = target if recorded.text == self.text else recorded.documents[0].module.op
-        steps = StepJudge(source, target, reached, recorded.explain(), seed)
+        reached = target.op if recorded.text == self.text else recorded.documents[0].module.op
+        steps = StepJudge(source, target.op, reached, recorded.explain(), seed)
         with working("checking step by step"):
             return combine([part if part else steps.settle(part) for part in verdict.parts])
 
