@@ -28,8 +28,8 @@ from congrue.engine.language.syntax import Node
 from congrue.engine.ops import IllTyped, OpDef, Sample, require
 from congrue.engine.terms import RESULT, Term
 from congrue.engine.verification import growing
-from congrue.engine.verification.freedoms import INEXACT
 from congrue.engine.verification.growing import MISFIT, Moody, Nursery
+from congrue.engine.verification.liberties import INEXACT
 
 Genes = dict[str, int]
 _UNKNOWN: Any = object()
