@@ -19,6 +19,9 @@ _ELEMENTARY = frozenset(
     """exp exp2 expm1 log log2 log10 log1p cbrt rsqrt pow sin cos tan sinh cosh tanh asin acos atan atan2 asinh acosh
     atanh erf erfc""".split()  # noqa: SIM905
 )
+_WITH_CUTS = frozenset(
+    {"log", "log2", "log1p", "sqrt", "rsqrt", "cbrt", "pow", "asin", "acos", "atan", "asinh", "acosh", "atanh"}
+)
 _BITS = 128
 _EFFORT_PER_BIT = 60
 
@@ -30,9 +33,7 @@ _FORMULAS: dict[str, Callable[..., Any] | None] = {
     "pow": lambda mp, a, b: mp.power(a, b),
     "rsqrt": lambda mp, x: 1 / mp.sqrt(x),
     "cbrt": lambda mp, x: mp.cbrt(x) if type(x) is mp.mpc else mp.sign(x) * mp.cbrt(abs(x)),
-    "atan2": lambda mp, y, x: (
-        -1j * mp.log((x + 1j * y) / mp.sqrt(x * x + y * y)) if type(x) is mp.mpc else mp.atan2(y, x)
-    ),
+    "atan2": lambda mp, y, x: mp.nan if type(x) is mp.mpc else mp.atan2(y, x),  # Rounding picks a complex one's branch.
     "logistic": lambda mp, x: 1 / (1 + mp.exp(-x)),
     "lgamma": lambda mp, x: mp.loggamma(x).real,
     "digamma": lambda mp, x: mp.digamma(x) if x > 0 else mp.digamma(1 - x) - mp.pi * mp.cospi(x) / mp.sinpi(x),
@@ -53,6 +54,10 @@ def is_accurate(name: str, operands: Sequence[Array], result: Array) -> bool:
     rows = np.stack(np.broadcast_arrays(*columns), -1).reshape(-1, len(columns))
     finite = np.isfinite(rows).all(1)
     if not (is_elementary or finite.all()):
+        return False
+    # On a branch cut the sign of a zero picks the side, and XLA does not always heed it.
+    parts = np.ascontiguousarray(rows[:, 1:]).view("f8")
+    if is_complex and name in _WITH_CUTS and (np.signbit(parts) & (parts == 0)).any():
         return False
     rows = rows[finite & rows[:, 1:].all(1)] if is_elementary else rows
     info = float_info(result.data.real.dtype)

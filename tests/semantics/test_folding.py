@@ -148,6 +148,7 @@ OPEN = {
     "cancellation": ("reduce", plain_sum, [f32([1e8, 1, -1e8])], [f32([3, 1, -4])]),
     "overflow on the way": ("reduce", plain_sum, [f32([3e38, 3e38, -3e38])], [f32([3e37, 3e37, -3e37])]),
     "infinity over padding": ("convolution", convolved, [f32([np.inf, 1, 1])], [f32([2, 1, 1])]),
+    "a branch cut": ("log", lax.log, [np.complex64([complex(-1, -0.0)])], [np.complex64([1])]),
     "a complex infinity": ("multiply", lambda z: z * z, [np.complex64([3e19 + 3e19j])], [np.complex64([3 + 3j])]),
 }
 
