@@ -101,7 +101,7 @@ def _fold(head: Head, constants: Sequence[Constant], index_width: int) -> list[C
     try:
         machine = Folder(_SETTINGS, new_outcome(_ONE_LANE))
         operands = [
-            _scalar(each.type.element, each.bits, index_width) if splats else Array.from_constant(each)
+            _scalar(each.type.element, each.bits or 0, index_width) if splats else Array.from_constant(each)
             for each in constants
         ]
         if head.op.payloads:

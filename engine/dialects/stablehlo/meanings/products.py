@@ -35,7 +35,7 @@ def contract(m: Machine, element: Type, a: Array, b: Array, lists: Sequence[Sequ
 @means("dot_general")
 def _dot_general(m: Machine, head: Head, a: Array, b: Array) -> Array:
     lists, spelled = dot_lists(head.attrs["dot_dimension_numbers"]), dict(chain(*head.annotations or ()))
-    if "algorithm" not in spelled:
+    if "algorithm" not in spelled or a.element.is_integer:
         return contract(m, head.type.element, a, b, lists)
     algorithm = dict(re.findall(r"(\w+) = (\w+)", spelled["algorithm"]))
     a, b = _as_multiplied(a, algorithm, "lhs"), _as_multiplied(b, algorithm, "rhs")
