@@ -3,13 +3,14 @@
 One of its e-graphs may only be touched by the thread that made it. It releases the interpreter lock while it runs.
 """
 
+import math
 import sys
 import time
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
-from queue import Empty, SimpleQueue
-from threading import TIMEOUT_MAX, Thread
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any
 
 
@@ -27,11 +28,13 @@ def _bindings() -> Any:
 
 
 class EgglogThread:
-    def __init__(self) -> None:
+    """A program that is under way cannot be stopped, but none is begun after the deadline."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
         self._programs: SimpleQueue[list[str] | None] = SimpleQueue()
         self._errors: SimpleQueue[BaseException | None] = SimpleQueue()
         self._unfinished = 0
-        self._is_closed = False
         self._thread = Thread(target=self._serve, args=[_bindings()], daemon=True)
         self._thread.start()
 
@@ -39,20 +42,18 @@ class EgglogThread:
         self._unfinished += 1
         self._programs.put(program)
 
-    def wait(self, deadline: float) -> None:
-        """Until all that was submitted has run. Raises TimeoutError at the deadline."""
+    def wait(self) -> None:
+        """Until all that was submitted has run. Raises TimeoutError if that was not by the deadline."""
         while self._unfinished:
-            try:
-                error = self._errors.get(timeout=min(max(deadline - time.monotonic(), 0), TIMEOUT_MAX))
-            except Empty:
-                raise TimeoutError from None
             self._unfinished -= 1
-            if error:
+            if error := self._errors.get():
                 raise error
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
 
     def close(self) -> None:
         """Drops the programs that wait. One under way must end first: egglog aborts if its files or Python vanish."""
-        self._is_closed = True
+        self._deadline = -math.inf
         self._programs.put(None)
         self._thread.join()
 
@@ -60,8 +61,10 @@ class EgglogThread:
         egraph = bindings.EGraph()
         if hasattr(egraph, "set_no_decomp"):  # egglog 14
             egraph.set_no_decomp(True)
-        while (program := self._programs.get()) is not None and not self._is_closed:
+        while (program := self._programs.get()) is not None:
             try:
+                if time.monotonic() > self._deadline:
+                    raise TimeoutError
                 # In pieces, because egglog 13 copies the whole text into every node of its syntax tree.
                 egraph.run_program(*[command for piece in program for command in egraph.parse_program(piece)])
                 self._errors.put(None)

@@ -35,15 +35,14 @@ _PRELUDE = """
 
 
 class EGraph:
-    """Close it after use. `rebuild` and `search` raise TimeoutError at the deadline."""
+    """Close it after use. `rebuild` and `search` raise TimeoutError after the deadline."""
 
     def __init__(self, deadline: float) -> None:
-        self._deadline = deadline
         self._scratch = TemporaryDirectory(prefix="congrue", ignore_cleanup_errors=True)
         self._folder = Path(self._scratch.name)
         self._files = count()
         self._quoted = self._folder.as_posix().replace('"', '\\"')
-        self._egglog = EgglogThread()
+        self._egglog = EgglogThread(deadline)
         self._commands = [_PRELUDE]
         self._rows: dict[str, list[str]] = {}
         self._labels: dict[tuple[Any, ...], int] = {}
@@ -133,7 +132,7 @@ class EGraph:
     def _read(self, relations: Sequence[str]) -> list[tuple[int, ...]]:
         self._commands += [f'(print-function {name} :file "{self._quoted}/{name}" :mode csv)' for name in relations]
         self._submit("(run clear 1)")
-        self._egglog.wait(self._deadline)
+        self._egglog.wait()
         lines = (line for name in relations for line in (self._folder / name).read_text().splitlines())
         return sorted([tuple(map(int, line.split(",")[1:-1])) for line in lines])
 
