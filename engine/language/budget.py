@@ -24,7 +24,7 @@ from congrue.engine.terms import Term
 MOST_STEPS = 4_000_000
 MOST_NESTING = 100  # of lists in lists, and of new ops on new ops
 MOST_RANK = 256
-WIDEST_INTEGER = 2**24 - 1  # MLIR's own limit
+WIDEST_INTEGER = 4096  # bits; the verifier has to compute with whatever a rule builds
 STEPS_PER_MATCH = 50  # for each way in which a pattern's operands are tried
 
 _BITS_PER_STEP = 512
@@ -153,7 +153,7 @@ class Meter:
         raise self._refusal(f"lists may nest at most {MOST_NESTING} deep")
 
     def _check_type(self, type: Type) -> None:
-        self.spend(_STEPS_PER_OPERATOR + len(type.shape) + type.width // _BITS_PER_STEP * (type.width < 2**32))
+        self.spend(_STEPS_PER_OPERATOR + len(type.shape))
         if type.width > WIDEST_INTEGER or len(type.shape) > MOST_RANK or any((n or 0) >> 63 for n in type.shape):
             raise TooLarge("the type is too large")
         for part in (*type.element.members, *type.outputs):

@@ -34,7 +34,7 @@ RUNAWAYS = [
     ("", "1 << 10 ** 11", "too large"),
     ("", "range(10 ** 30)", "too long"),
     ("", "'ab' * 10 ** 9", "too long"),
-    ("", "integer(10 ** 11)", "too large"),
+    ("", "integer(10 ** 7)", "too large"),
     ("", "type('tuple<i99999999999>')", "too large"),
     ("", "tensor([2] * 5000, f32)", "too large"),
     ("", "tensor([10 ** 30], f32)", "too large"),
