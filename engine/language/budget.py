@@ -8,7 +8,8 @@ import math
 import operator
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
@@ -22,6 +23,9 @@ from congrue.engine.language.syntax import Node, Source
 from congrue.engine.terms import Term
 
 MOST_STEPS = 4_000_000
+# The verifier matches a rule thousands of times, on small ops. Its matches that take long share this many steps.
+MOST_STEPS_IN_ALL = 20_000_000
+LONG_MATCH = 50_000
 MOST_NESTING = 100  # of lists in lists, and of new ops on new ops
 MOST_RANK = 256
 WIDEST_INTEGER = 4096  # bits; the verifier has to compute with whatever a rule builds
@@ -57,6 +61,7 @@ class _Account(threading.local):
 
     def __init__(self) -> None:
         self.steps_left = MOST_STEPS
+        self.shared_steps_left: float = math.inf
         self.depths: dict[Term | Untyped, int] = {}  # of the ops that it has built
 
 
@@ -71,12 +76,25 @@ class Budget:
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         outer = _account.steps_left, _account.depths
-        _account.steps_left, _account.depths = self.steps_left, {}
+        granted = int(min(self.steps_left, max(_account.shared_steps_left, LONG_MATCH)))
+        _account.steps_left, _account.depths = granted, {}
         try:
             return function(*arguments)
         finally:
-            self.steps_left = _account.steps_left
+            spent = granted - _account.steps_left
+            self.steps_left -= spent
+            _account.shared_steps_left -= spent if spent > LONG_MATCH else 0
             _account.steps_left, _account.depths = outer
+
+
+@contextmanager
+def sharing_steps() -> Iterator[None]:
+    """Around the verification of one rule."""
+    outer, _account.shared_steps_left = _account.shared_steps_left, MOST_STEPS_IN_ALL
+    try:
+        yield
+    finally:
+        _account.shared_steps_left = outer
 
 
 def _size(number: Any) -> int:
@@ -104,7 +122,9 @@ class Meter:
     def spend(self, steps: int) -> None:
         _account.steps_left = left = _account.steps_left - steps
         if left < 0:
-            raise self._refusal(f"the limit of {MOST_STEPS:,} steps is reached; move long work into a Python helper")
+            is_shared = _account.shared_steps_left < MOST_STEPS
+            limit = f"{MOST_STEPS_IN_ALL:,} steps to verify a rule" if is_shared else f"{MOST_STEPS:,} steps"
+            raise self._refusal(f"the limit of {limit} is reached; move long work into a Python helper")
 
     def _attempt(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         """A value that is too large is no match if the program made it so, and otherwise a mistake in the file."""

@@ -19,6 +19,7 @@ from congrue.engine.heads import Decoder
 from congrue.engine.ir.constants import from_bits
 from congrue.engine.ir.nodes import Block, Op
 from congrue.engine.ir.types import I1, Type, index_width, parse_type
+from congrue.engine.language.budget import sharing_steps
 from congrue.engine.language.library import Rules
 from congrue.engine.language.matcher import Miss
 from congrue.engine.language.rule import Rule
@@ -85,6 +86,7 @@ def _collecting_seldom() -> Iterator[None]:
 
 
 @one_run()
+@sharing_steps()
 @_collecting_seldom()
 def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1) -> Verdict:
     """The verdict on the cases of one declaration."""

@@ -150,6 +150,13 @@ def test_a_right_side_that_shares_its_parts_is_read_once():
     assert sum(each.key == "arith.muli" for each in drafted(made)) == 64
 
 
+def test_verifying_does_not_multiply_a_long_guard(monkeypatch):
+    monkeypatch.setattr(budget, "MOST_STEPS_IN_ALL", 1_000_000)
+    rules = Rules("rule r: arith.xori(x, x) => const(0) if len(range(60000))")
+    with pytest.raises(InputError, match=r"<rules>:1:45: .*steps to verify a rule"):
+        congrue.verify(rules)
+
+
 def test_the_front_ends_refuse_alike(tmp_path):
     text = "rule r:\n  arith.addi(x, const(0)) => x if all([i + j >= 0 for i in range(9000) for j in range(9000)])"
     program = "func.func @f(%x: i8) -> i8 { %c = arith.constant 0 : i8\n %y = arith.addi %x, %c : i8\n return %y : i8 }"
