@@ -181,22 +181,22 @@ def _in_linalg(share: float, style: Style, elements: str = "", without: str = ""
 
 
 FAMILIES: dict[str, Family | Drafted] = {
-    "arith": Family(0.17, 400, Grown("arith", _NEWER, _NATIVE, _is_scalar, 10), oracles.mlir_runner),
+    "arith": Family(0.12, 400, Grown("arith", _NEWER, _NATIVE, _is_scalar, 10), oracles.mlir_runner),
     "math, index, affine": Family(
-        0.11, 400, Grown("arith math index affine", _NEWER, _NATIVE, _is_scalar, 8), oracles.mlir_runner
+        0.08, 400, Grown("arith math index affine", _NEWER, _NATIVE, _is_scalar, 8), oracles.mlir_runner
     ),
     "tensor, shape": Family(
-        0.025,
+        0.015,
         100,
         Grown(f"tensor {_SOME_SHAPE} {_SOME_ARITH}", _UNBUFFERIZED, _NATIVE, _is_ranked, 5),
         oracles.mlir_runner,
     ),
-    "dynamic slices": Family(0.015, 100, _slices, oracles.mlir_runner),
-    "linalg": Family(0.008, 50, Grown("linalg tensor", _UNBUFFERIZED, _NATIVE, _is_ranked, 3), oracles.mlir_runner),
+    "dynamic slices": Family(0.01, 100, _slices, oracles.mlir_runner),
+    "linalg": Family(0.006, 50, Grown("linalg tensor", _UNBUFFERIZED, _NATIVE, _is_ranked, 3), oracles.mlir_runner),
     "scf, cf, func, memref": Family(0.002, 25, partial(_one_by_one, control_flow.program), oracles.mlir_runner),
     "affine, views, calls": Family(0.002, 25, partial(_one_by_one, indexed_flow.program), oracles.mlir_runner),
     "stablehlo": Family(
-        0.12,
+        0.08,
         200,
         Grown(
             "stablehlo",
@@ -210,11 +210,11 @@ FAMILIES: dict[str, Family | Drafted] = {
     "stablehlo on integers": Family(
         0.004, 50, Grown("stablehlo", _HLO_UNSUPPORTED, _HLO_INTEGERS, _is_static, 6), oracles.xla
     ),
-    "dynamic shapes": Drafted(0.14, 200, _DYNAMIC, oracles.reference_interpreter),
-    "bf16": Drafted(0.08, 200, _BF16, oracles.reference_interpreter),
-    "complex": Drafted(0.08, 200, _COMPLEX, oracles.reference_interpreter),
+    "dynamic shapes": Drafted(0.16, 200, _DYNAMIC, oracles.reference_interpreter),
+    "bf16": Drafted(0.11, 200, _BF16, oracles.reference_interpreter),
+    "complex": Drafted(0.1, 200, _COMPLEX, oracles.reference_interpreter),
     "quantised": Drafted(0.04, 200, _QUANTISED, oracles.reference_interpreter),
-    "mixed precision": Drafted(0.10, 200, _MIXED, oracles.reference_interpreter),
+    "mixed precision": Drafted(0.13, 200, _MIXED, oracles.reference_interpreter),
     "constant sums": Drafted(0.005, 40, LongSum("bf16 bf16 f16 f32 f32 complex<f32> i8", 300_000), oracles.xla),
     "dynamic shapes in linalg": _in_linalg(0.008, _DYNAMIC, without="hidden_growth dynamic_pad dynamic_reshape"),
     "complex in linalg": _in_linalg(0.003, _COMPLEX, without="sqrt abs divide"),
@@ -223,10 +223,10 @@ FAMILIES: dict[str, Family | Drafted] = {
         0.003, 30, LongSum("bf16 f16 f32 i8", 5000, _NOT_IN_LINALG), oracles.mlir_runner, to_linalg=True
     ),
     "bf16 and mixed precision in arith": Drafted(
-        0.06, 300, Scalars("bf16 bf16 bf16 f16 f32 f64 i8 i16"), oracles.mlir_runner
+        0.09, 300, Scalars("bf16 bf16 bf16 f16 f32 f64 i8 i16"), oracles.mlir_runner
     ),
-    "complex scalars": Drafted(0.02, 300, Scalars("complex<f32> complex<f32> complex<f64> f32"), oracles.mlir_runner),
-    "all of shape and tensor": Family(0.005, 100, Grown("shape tensor", "", "", lambda _: True, 5), None),
-    "shard": Family(0.002, 1, Grown(_SHARD, "", "i8 i32 f32", _is_ranked, 5), None),
-    "stablehlo collectives": Family(0.002, 1, Grown(_HLO_DEVICES, "", "i32 ui8 f32", _is_static, 5), None),
+    "complex scalars": Drafted(0.026, 300, Scalars("complex<f32> complex<f32> complex<f64> f32"), oracles.mlir_runner),
+    "all of shape and tensor": Family(0.003, 100, Grown("shape tensor", "", "", lambda _: True, 5), None),
+    "shard": Family(0.001, 1, Grown(_SHARD, "", "i8 i32 f32", _is_ranked, 5), None),
+    "stablehlo collectives": Family(0.001, 1, Grown(_HLO_DEVICES, "", "i32 ui8 f32", _is_static, 5), None),
 }
