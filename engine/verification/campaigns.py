@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from random import Random
@@ -105,8 +105,8 @@ class Campaign:
             self._test_long_loops(plans)
         if self.effort.solving and proving.is_within_reach(self.trial, self.space) and self._prove():
             return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
-        if self.doubt:
-            return Verdict(Status.UNJUDGED, self.doubt, inputs=self.tested)
+        if doubt := self.trial.obstacle or self.doubt:
+            return Verdict(Status.UNJUDGED, doubt, inputs=self.tested)
         if self.tested >= _FEW or 100 * self.tested > self.tried:
             return Verdict(Status.TESTED, f"on {counted(self.tested, 'input')}", inputs=self.tested)
         excuse = self._excuse()
@@ -165,7 +165,7 @@ class Campaign:
         if not (source.loops or target.loops) or (space.is_static and not space.structural):
             return
         per_trip = max(source.looped, target.looped) + 1
-        reach = _LONGEST_LOOP // per_trip
+        reach = _LONGEST_LOOP // per_trip // (4 if space.parts_ways else 1)
         limits = sorted(each for each in source.limits | target.limits if each > _SHORT_LOOP)
         if far := [each for each in source.bounds ^ target.bounds if each > reach]:
             self.doubt = f"only one of the two bounds a loop by {min(far):,}, and so many trips cannot be run"
@@ -174,7 +174,8 @@ class Campaign:
             end = self.trial.budget.after(self.effort.testing)
             with self._fuelled(self.trial.fuel + (limits[-1] + 3) * per_trip):
                 for inputs in space.around(limits, random):
-                    self._examine(inputs)
+                    with suppress(CannotRun):
+                        self._examine(inputs)
                     if self.trial.budget.steps > end + 2 * _LONGEST_LOOP:
                         break
 

@@ -94,6 +94,7 @@ class Space:
         self.is_static = all(type.is_static for type in self.types)
         self.computes_shapes = source.computes_shapes or target.computes_shapes
         self.splits = bool(self.structural) and (self.computes_shapes or source.loops)
+        self.parts_ways = self.computes_shapes or source.jumps or target.jumps  # then lanes cannot share a run
         self.source, self.target = source, target
         shapes = {type.shape for type in source.types | target.types if any(type.shape)}
         self.templates = sorted(shapes, key=str)  # an argument that is cast to one of these must have its sizes
@@ -281,10 +282,11 @@ class Space:
     def around(self, limits: Sequence[int], random: Random) -> Iterator[Inputs]:
         """Batches in which one integer, or the sizes on one axis, lie around these numbers, and all else is small."""
         values = np.array([each + step for each in limits[-8:] for step in (-1, 0, 1, 2)])
+        values = values[-3:-1] if self.parts_ways else values
         small = self.patterned(0, random)
         for chosen in self.structural:
-            count = len(values) * (1 if self.computes_shapes else 8)
-            rng, inputs = np.random.default_rng(random.getrandbits(48)), self.draw(small, max(count, 24), random, 0)
+            count = len(values) * (3 if self.parts_ways else 8)
+            rng, inputs = np.random.default_rng(random.getrandbits(48)), self.draw(small, count, random, 0)
             arrays = [each.frozen() for each in inputs.arrays]
             for place in self.structural:
                 shape = (len(inputs), *arrays[place].shape)

@@ -117,6 +117,10 @@ class Program:
         return any(name in _LOOPS for name in self.names)
 
     @cached_property
+    def jumps(self) -> bool:
+        return any(op.successors for op in self.ops)
+
+    @cached_property
     def looped(self) -> int:
         """About how many ops and blocks one trip of each loop runs."""
         loops = [op for op in self.ops if op.name in _LOOPS]
@@ -134,14 +138,17 @@ class Program:
 
     @cached_property
     def bounds(self) -> set[int]:
-        """The numbers that go into its loops' bounds."""
+        """The numbers that go into the bounds of its loops whose length varies."""
 
         def bounds_of(op: Op) -> Sequence[Value]:
             if op.name.endswith(".while"):
                 return op.regions[0][-1].ops[-1].operands[:1]
             return op.operands[: {"scf.for": 3, "cf.cond_br": 1, "cf.br": 0}.get(op.name)]
 
-        return self._numbers_behind([op for op in self.ops if op.name in _LOOPS], bounds_of)
+        def varies(op: Op) -> bool:
+            return any(not each.op or each.op.name.endswith(("dim", "load")) for each in _behind(list(bounds_of(op))))
+
+        return self._numbers_behind([op for op in self.ops if op.name in _LOOPS and varies(op)], bounds_of)
 
     def _numbers_behind(self, ops: Sequence[Op], operands: Callable[[Op], Sequence[Value]]) -> set[int]:
         reached = _behind([value for op in ops for value in operands(op)])

@@ -15,6 +15,7 @@ from congrue.engine.communication.topology import communicates, topology
 from congrue.engine.finiteness import finiteness_tests
 from congrue.engine.ops import lookup
 from congrue.engine.permissions import ASSUMPTIONS
+from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.lanes import describe
 from congrue.engine.semantics.opaque import is_upstream
@@ -82,6 +83,7 @@ class Trial:
         self.tests = frozenset(finiteness_tests(source.ops) if allow else ())
         self.liberties = Liberties.of(source, target, allow)
         self.meaningless: set[str] = set()  # the ops that have run as unknown functions or events
+        self.obstacle = ""  # what has stopped the target on an input where the source ran
         self.topology = Topology()
         if any(map(communicates, source.ops + target.ops)):
             self.topology = topology(source.scope.module, target.scope.module, function=source.name)
@@ -133,7 +135,7 @@ class Trial:
                 continue
             defined = inputs if len(rows) == len(inputs) else inputs.take(source.inputs[rows])
             chooser = Chooser(self.budget, np.repeat(defined.salts, inputs.devices), self.liberties)
-            for target in self.run(self.target, defined, chooser):
+            for target in self._run_target(defined, chooser):
                 findings.is_exact &= not _has_choices(target)
                 self.is_mutual &= not _has_choices(target) and bool(target.finished.all())
                 for suspects in self._compare(source, rows[target.inputs], target, findings):
@@ -141,6 +143,13 @@ class Trial:
         findings.unfinished += len(findings.overdue)
         findings.is_exact &= not findings.unfinished
         return findings
+
+    def _run_target(self, inputs: Inputs, chooser: Chooser) -> Iterator[View]:
+        try:
+            yield from self.run(self.target, inputs, chooser)
+        except CannotRun as error:
+            self.obstacle = str(error)
+            raise
 
     def _compare(self, source: View, rows: np.ndarray, target: View, findings: Findings) -> Iterator[Suspects]:
         everyone = Suspects(source.inputs[rows], source, target, rows, np.arange(len(rows)), None)

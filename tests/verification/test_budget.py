@@ -1,12 +1,15 @@
 """Work is counted: the clock can leave a pair unjudged, and changes nothing else."""
 
 import itertools
+import json
 import time
+from pathlib import Path
 
 import pytest
 
 import congrue
-from congrue.engine.verification import Status
+import congrue.mlir
+from congrue.engine.verification import Status, judge
 
 SCRAMBLED = """func.func @f(%x: i32) -> i1 {
   %k = arith.constant 1640531527 : i32
@@ -63,3 +66,11 @@ def test_a_proof_that_the_clock_stops_is_not_passed_as_tested(monkeypatch):
     monkeypatch.setattr(z3.Solver, "check", too_late)
     verdict = congrue.check(SCRAMBLED, ALWAYS)
     assert verdict.status is Status.UNJUDGED and "Z3" in verdict.detail
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_notebooks_miscompile_is_refuted_without_luck(seed):
+    notebook = json.loads((Path(__file__).parents[2] / "notebooks" / "3-catching-a-miscompile.ipynb").read_text())
+    cell = next(each["source"] for each in notebook["cells"] if each["source"][0].startswith("%%check"))
+    modules = [congrue.mlir.Reading(each, "cell").documents()[0].module for each in "".join(cell[1:]).split("// -----")]
+    assert judge(*modules, seed=seed, prove=False).status is Status.REFUTED

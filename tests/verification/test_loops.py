@@ -86,3 +86,13 @@ def test_a_size_that_bounds_a_loop_lies_around_the_constants():
 def test_a_bound_too_large_to_run_is_not_passed():
     verdict = judged("%n: $T", "i32", counting("%n"), capped(5_000_000), effort=0.05)
     assert verdict.status is UNJUDGED and "5,000,000" in verdict.detail
+
+
+@pytest.mark.parametrize(("limit", "verdicts"), [(150, HOLDS), (149, [REFUTED])])
+def test_a_loop_may_become_branches(limit, verdicts):
+    branches = (
+        f"{CONSTANTS} %k = arith.constant {limit} : i32; %m = arith.minsi %n, %k : i32; cf.br ^a(%c0 : i32);"
+        "^a(%r: i32):; %p = arith.cmpi slt, %r, %m : i32; %j = arith.addi %r, %c1 : i32;"
+        "cf.cond_br %p, ^a(%j : i32), ^b; ^b:"
+    )
+    assert judged("%n: $T", "i32", capped(150), branches, effort=0.05).status in verdicts

@@ -44,3 +44,13 @@ def test_a_custom_call_has_a_meaning_that_is_not_known():
     call = "%{} = stablehlo.custom_call @sorted({}) : ($T) -> $T;".format
     verdict = judged("%x: $T", "tensor<2xi32>", call("a", "%x") + call("r", "%a"), call("r", "%x"))
     assert verdict.status is UNJUDGED
+
+
+def test_a_path_of_the_target_that_cannot_be_run_is_not_passed():
+    size = "%z = arith.constant 0 : index; %k = arith.constant 3 : index; %n = tensor.dim %x, %z : tensor<?xi8>;"
+    branch = (
+        "%p = arith.cmpi eq, %n, %k : index; %r = scf.if %p -> index {"
+        "%w = arith.constant dense_resource<gone> : tensor<4xi64>; %e = tensor.extract %w[%z] : tensor<4xi64>;"
+        "%i = arith.index_cast %e : i64 to index; scf.yield %i : index } else { scf.yield %n : index }"
+    )
+    assert judged("%x: tensor<?xi8>", "index", size + "%r = arith.ori %n, %n : index", size + branch).status is UNJUDGED
