@@ -135,8 +135,8 @@ class Result:
         from congrue.engine.explanation.stepwise import StepJudge
 
         recorded = self._recorded_document(position)
-        reached = target.op if recorded.text == self.text else recorded.documents[0].module.op
-        steps = StepJudge(source, target.op, reached, recorded.explain(), seed)
+        reached = target if recorded.text == self.text else recorded.documents[0].module
+        steps = StepJudge(source, target, reached, recorded.explain(), seed)
         with working("checking step by step"):
             return combine([part if part else steps.settle(part) for part in verdict.parts])
 

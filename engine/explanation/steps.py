@@ -73,13 +73,13 @@ class Step:
         from congrue.engine.verification import Status, Verdict, judge
 
         allow = self.options.allow | (self.rule.needs if self.rule else frozenset())
-        given = {"allow": allow, "index_width": self.options.index_width, "seed": seed, "time_limit": time_limit}
+        given = partial(judge, allow=allow, index_width=self.options.index_width, seed=seed, time_limit=time_limit)
         known = {} if known is None else known
         for depth in DEPTHS:
             programs = self.programs(depth)
             key = (allow, *map(print_op, programs))
             if key not in known:
-                known[key] = judge(*programs, **given, effort=0.3, prove=False)
+                known[key] = given(*programs, effort=0.3, prove=False)
             verdict = known[key]
             if verdict or self.terms is None:
                 return verdict
@@ -89,9 +89,7 @@ class Step:
                     return replace(verdict, counterexample=replace(verdict.counterexample, instance=instance), parts=())
                 if depth:  # one step down may give it inputs on which it is defined; more would only cost more
                     return verdict
-        return (
-            Verdict(Status.UNJUDGED, "it rests on too long a chain of operands") if verdict.counterexample else verdict
-        )
+        return Verdict(Status.UNJUDGED, "it rests on a long chain of operands") if verdict.counterexample else verdict
 
     def _cut(self, depth: int) -> tuple[list[Term], list[Term]]:
         """The two sides, and their leaves."""

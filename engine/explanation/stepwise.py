@@ -6,7 +6,7 @@ from functools import cached_property
 
 from congrue.engine.errors import CongrueError
 from congrue.engine.explanation.steps import Explanation, Step
-from congrue.engine.ir.nodes import Module, Op
+from congrue.engine.ir.nodes import Module
 from congrue.engine.ir.parser import parse
 from congrue.engine.verification.judging import TOP_LEVEL, judge
 from congrue.engine.verification.programs import Scope, references
@@ -16,7 +16,7 @@ from congrue.engine.verification.verdicts import Status, Verdict, counted
 class StepJudge:
     """`explanation` leads from `source` to `reached`, which should be the same program as `target`."""
 
-    def __init__(self, source: Module, target: Op, reached: Op, explanation: Explanation, seed: int) -> None:
+    def __init__(self, source: Module, target: Module, reached: Module, explanation: Explanation, seed: int) -> None:
         self._source, self._target, self._reached = source, target, reached
         self._explanation, self._seed = explanation, seed
         self._symbols = Scope(source.op).symbols
@@ -75,10 +75,10 @@ class StepJudge:
 
     def _judge_pass(self, step: Step, function: str) -> Verdict:
         aliases, resources = self._source.aliases, self._source.resources
-        before, after = (parse("\n".join([*aliases, text, resources])).op for text in (step.before, step.after))
+        before, after = (parse("\n".join([*aliases, text, resources])) for text in (step.before, step.after))
         return self._judge(before, after, function)
 
-    def _judge(self, source: Op, target: Op, function: str) -> Verdict:
+    def _judge(self, source: Module, target: Module, function: str) -> Verdict:
         options = self._explanation.options
         return judge(
             source, target, function=function, allow=options.allow, index_width=options.index_width, seed=self._seed
