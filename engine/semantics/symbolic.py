@@ -59,20 +59,29 @@ def _from_bits(element: Type, bits: Any) -> Any:
 def _to_bits(element: Type, term: Any) -> Any:
     if element is I1:
         return z3.If(term, z3.BitVecVal(1, 1), z3.BitVecVal(0, 1))
-    if element.is_integer:
-        return term
-    # Z3 has one NaN, so the bits of a value that was only moved are recovered from how it was made.
+    return term if element.is_integer else _float_bits(element.width, term, {})
+
+
+def _float_bits(width: int, term: Any, known: dict[int, Any]) -> Any:
+    """Z3 has one NaN, so the bits of a value that was only moved are recovered from how it was made.
+
+    A chain of maxima reaches each of its terms by exponentially many paths, so `known` keeps them by id.
+    """
+    if (bits := known.get(term.get_id())) is not None:
+        return bits
+    sign = 1 << width - 1
     if z3.is_app_of(term, z3.Z3_OP_FPA_TO_FP) and term.num_args() == 1:
-        return term.arg(0)
-    if z3.is_app_of(term, z3.Z3_OP_ITE):
-        return z3.If(term.arg(0), _to_bits(element, term.arg(1)), _to_bits(element, term.arg(2)))
-    sign = 1 << element.width - 1
-    if z3.is_app_of(term, z3.Z3_OP_FPA_NEG):
-        return _to_bits(element, term.arg(0)) ^ sign
-    if z3.is_app_of(term, z3.Z3_OP_FPA_ABS):
-        return _to_bits(element, term.arg(0)) & sign - 1
-    quiet = sign - (1 << term.sbits() - 2)
-    return z3.If(z3.fpIsNaN(term), z3.BitVecVal(quiet, element.width), z3.fpToIEEEBV(term))
+        bits = term.arg(0)
+    elif z3.is_app_of(term, z3.Z3_OP_ITE):
+        bits = z3.If(term.arg(0), _float_bits(width, term.arg(1), known), _float_bits(width, term.arg(2), known))
+    elif z3.is_app_of(term, z3.Z3_OP_FPA_NEG):
+        bits = _float_bits(width, term.arg(0), known) ^ sign
+    elif z3.is_app_of(term, z3.Z3_OP_FPA_ABS):
+        bits = _float_bits(width, term.arg(0), known) & sign - 1
+    else:
+        quiet = sign - (1 << term.sbits() - 2)
+        bits = z3.If(z3.fpIsNaN(term), z3.BitVecVal(quiet, width), z3.fpToIEEEBV(term))
+    return known.setdefault(term.get_id(), bits)
 
 
 def lift(element: Type, data: Data) -> Data:
