@@ -159,14 +159,14 @@ _HLO_DEVICES = _of(
 
 _SIZED = "dynamic_reshape dynamic_broadcast dynamic_broadcast dynamic_iota dynamic_pad real_dynamic_slice measure"
 _DYNAMIC = Style("i32 i32 i8 f32 f32 i1", f"{_SIZED} slice pad concatenate broadcast", hides_sizes=True)
-_BF16 = Style("bf16", "unary binary binary reduce dot truncate reduce_precision convolve")
+_BF16 = Style("bf16", "unary binary binary reduce reduce dot dot truncate reduce_precision convolve")
 _COMPLEX = Style(
     "complex<f32> complex<f32> complex<f32> complex<f64> f32", "parts parts square unary unary binary twice convert"
 )
 _QUANTISED = Style("f32", "convert twice twice twice undo binary", without="update reverse", quantises=True)
 _MIXED = Style(
     "bf16 bf16 f16 f32 f32 f64 i8 i8 ui8 i32",
-    "convert convert undo undo dot dot reduce convolve reduce_precision truncate",
+    "convert convert undo undo dot dot dot dot reduce reduce convolve reduce_precision truncate",
     mixes_precisions=True,
 )
 # The runner's transcendentals and complex quotients are not the only right ones, and the rest is not lowered.

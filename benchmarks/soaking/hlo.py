@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
 
-from soaking.drafts import Draft, Sample, Sizes, Value, constant_of, kind_of, listed, tensor
+from soaking.drafts import Draft, Sample, Sizes, Value, constant_of, draw_number, kind_of, listed, tensor
 
 _MOST_ELEMENTS = 72
 
@@ -95,7 +95,7 @@ class Program(Draft):
         self.style, self.without = style, style.without.split()
         self.elements = style.elements.split()
         self.quantised = self.quantised_types() if style.quantises else []
-        self.is_constant = random.random() < 0.2  # then the folder gets all of it
+        self.is_constant = random.random() < 0.3  # then the folder gets all of it
         # The chance that a size is hidden in an argument and in a result. Some programs hide the same sizes throughout.
         self.hiding = random.choice(((0.7, 0), (0, 0.5), (0.5, 0.5), (1, 1), (0, 0))) if style.hides_sizes else (0, 0)
         self.hidden = random.sample(range(1, 7), 3) if style.hides_sizes and self.hiding == (0, 0) else []
@@ -161,7 +161,10 @@ class Program(Draft):
         if kind_of(element) == "quantised":
             return self.op("uniform_quantize", [self.fresh(sizes, "f32")], sizes, element)
         if self.is_constant:
-            return self.constant(sizes, element)
+            edges = self.random.choice((0, 0, 0.4))
+            return self.constant(
+                sizes, element, [draw_number(self.random, element, edges) for _ in range(math.prod(sizes))]
+            )
         return self.argument(self.declared(sizes, element, self.hiding[0]))
 
     def partner(self, sizes: Sizes, element: str) -> Value:
@@ -170,7 +173,7 @@ class Program(Draft):
         earlier = [each for each in self.values if each.sizes == tuple(sizes) and each.element == element]
         if earlier and luck < 0.4:
             return random.choice(earlier[-3:])
-        if luck < 0.7:
+        if luck < (0.55 if self.is_constant else 0.7):
             return self.constant(sizes, element)
         if sizes and luck < 0.8:
             return self.op("broadcast_in_dim", [self.partner((), element)], sizes, "", arrays(broadcast_dimensions=[]))
