@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from congrue.engine.dialects.affine.composition import Definition, composed
-from congrue.engine.ir.affine import AffineMap
+from congrue.engine.ir.affine import AffineMap, symbol
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import INDEX
 from congrue.engine.skeleton.branches import take
@@ -23,6 +23,20 @@ def _absorbed(map: AffineMap, operands: Sequence[Value], context: Context) -> tu
     except OverflowError:
         return None
     return found if found and context.fire("affine_operands") else None
+
+
+def _undefined_division(walk: Walk, op: Op) -> bool:
+    """Such an op can only stand where it never runs, and MLIR fails on it even there. Any number may replace it."""
+    head = walk.context.decoder.head(op)
+    assert head is not None
+    map = head.attrs["map"]
+    divisors = [divisor for result in map.results for divisor in result.divisors()]
+    for position, operand in enumerate(op.operands[map.dims :] if divisors else ()):
+        number = walk.context.number(operand)
+        if number is not None and number <= 0 and symbol(position) in divisors:
+            walk.context.replace(op.results, [walk.constant(INDEX, 0)])
+            return walk.context.fire("undefined_division")
+    return False
 
 
 def _access(walk: Walk, op: Op) -> bool:
@@ -71,6 +85,7 @@ def _branch(walk: Walk, op: Op) -> bool:
 
 
 BEFORE: dict[str, list[Rewrite]] = {
+    **{f"affine.{name}": [_undefined_division] for name in ("apply", "min", "max")},
     "affine.for": [_bounds, _short_for],
     "affine.if": [_branch],
     "affine.load": [_access],

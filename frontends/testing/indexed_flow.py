@@ -44,7 +44,12 @@ class _IndexedWriter(Writer):
     def function_scope(self) -> Scope:
         """With values that nested blocks may use, and that only the top level makes valid symbols."""
         scope = super().function_scope()
-        scope.symbols += [self.cast(scope, self.small(scope)) for _ in range(2)]
+        unknown = self.value(scope, "arith.andi %y, %k3 : i32")
+        # Congrue sees the constant in this cell. MLIR does not, and could not lower a division by it if it did.
+        cell = self.value(scope, "memref.alloc() : memref<i32>")
+        scope.lines.append(f"memref.store %k{self.random.choice([0, 0, 1, 2, 3])}, {cell}[] : memref<i32>")
+        hidden = self.value(scope, f"memref.load {cell}[] : memref<i32>")
+        scope.symbols += [self.cast(scope, each) for each in (unknown, hidden)]
         scope.tensors.append(self.tensor(scope))
         return scope
 
@@ -161,8 +166,10 @@ class _IndexedWriter(Writer):
 
     def guarded_division(self, scope: Scope, depth: int) -> None:
         """An invariant op that traps if a symbol is 0, in a place that does not run then."""
-        divisor, inner, (variable,) = self.any_symbol(scope), scope.inner(), self.fresh()
-        self.show(inner, *self.division(inner, divisor))
+        divisor = self.random.choice(scope.symbols[:2])
+        inner, (variable,) = scope.inner(), self.fresh()
+        for _ in range(3):
+            self.show(inner, *self.division(inner, divisor))
         trips = self.value(scope, f"arith.minui {divisor}, %n2 : index")
         # No pass can tell that this is false, and so none removes a division by a constant 0.
         square = self.value(scope, "arith.muli %x, %x : i32")
@@ -256,13 +263,20 @@ class _IndexedWriter(Writer):
 
     def chain(self, scope: Scope, depth: int) -> None:
         """Functions that only call the next, some of which stay because a pointer leads to them."""
-        names = [self.function(self.fill(self.function_scope(), min(depth, 1), 2))]
-        for _ in range(self.random.randint(1, 2)):
+        if self.random.random() < 0.4:
+            leaf = self.fill(self.function_scope(), min(depth, 1), 2)
+        else:  # small enough to be inlined however often it is used
+            leaf = super().function_scope()
+            self.define(leaf, f"affine.load %m[symbol({self.cast(leaf, '%x')}) mod 2] : {_WORDS}")
+        names = [self.function(leaf, leaf.integers[-1])]
+        for _ in range(self.random.choice([1, 1, 2])):
             body = super().function_scope()
-            self.define(body, f"func.call {names[-1]}{self.arguments(body)}")
+            self.define(body, f"func.call {names[-1]}(%x, %y, %p, %q, %m) : {self.SIGNATURE}")
             names.append(self.function(body, body.integers[-1]))
-        for _ in range(self.random.randint(1, 2)):
-            self.show(scope, self.value(scope, f"func.call {self.choose(names[1:])}{self.arguments(scope)}"))
+        inner = scope.inner()
+        for caller in self.random.choice([[scope], [inner], [inner], [scope, inner]]):
+            self.show(caller, self.value(caller, f"func.call {self.choose(names[1:])}{self.arguments(caller)}"))
+        scope.lines.append(f"scf.if {self.choose(scope.conditions)} {{\n{inner}\n}}")
         if self.random.random() < 0.6:
             body = f"%f = func.constant {names[-1]} : {self.SIGNATURE}\nreturn %f : {self.SIGNATURE}"
             self.functions.append(f"func.func {names[-1]}.pointer() -> ({self.SIGNATURE}) {{\n{body}\n}}")
