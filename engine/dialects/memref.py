@@ -93,7 +93,15 @@ def _subview(m: sem.Machine, head: Head, buffer: sem.Buffer, *operands: sem.Arra
     )
 
 
+def _require_strides(head: Head) -> None:
+    """A buffer with any other map is held in row-major order, which an op that sees the memory would tell."""
+    type = head.operand_types[0]
+    if type.encoding.startswith("affine_map") and sem.strided_layout(type) is None:
+        raise sem.CannotRun(f"the layout of {type} has no meaning")
+
+
 def _reinterpret_cast(m: sem.Machine, head: Head, buffer: sem.Buffer, *operands: sem.Array) -> sem.Buffer:
+    _require_strides(head)
     (offset,), sizes, strides = _window(m, head, buffer, operands)
     return replace(buffer, shape=tuple(sizes), strides=tuple(strides), offset=offset)
 
@@ -121,7 +129,8 @@ def _expand_shape(m: sem.Machine, head: Head, buffer: sem.Buffer, *sizes: sem.Ar
 
 def _cast(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Buffer:
     on_tensors.fitted(m, sem.Array.poisoned(buffer.element, buffer.shape), head.type)
-    if head.type.is_ranked and not head.type.encoding.startswith("affine_map") and 0 not in buffer.shape:
+    has_map = any(each.encoding.startswith("affine_map") for each in (head.type, *head.operand_types))
+    if head.type.is_ranked and not has_map and 0 not in buffer.shape:
         offset, strides = sem.strided_layout(head.type) or (0, sem.row_major(buffer.shape))
         wrong = any(
             size > 1 and step not in (None, own) for size, step, own in zip(buffer.shape, strides, buffer.strides)
@@ -131,6 +140,7 @@ def _cast(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Buffer:
 
 
 def _strided_metadata(m: sem.Machine, head: Head, buffer: sem.Buffer) -> list[sem.Datum]:
+    _require_strides(head)
     numbers = buffer.offset, *buffer.shape, *buffer.strides
     return [sem.Buffer(buffer.storage, (), ()), *(sem.Array.of(INDEX, each) for each in numbers)]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from congrue.engine.ir.affine import AffineMap, parse_map
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import I1, I64, Type, integer
 from congrue.engine.semantics.arrays import Array, concatenate, stack, where
@@ -91,12 +92,21 @@ def row_major(shape: Sequence[int]) -> tuple[int, ...]:
 @lru_cache(maxsize=1024)
 def strided_layout(type: Type) -> tuple[Any, tuple[Any, ...]] | None:
     """The offset and the strides that a memref type spells out, with None for a dynamic one."""
+    if type.encoding.startswith("affine_map<"):
+        return _linear_layout(parse_map(split(type.encoding)[0]))
     if not type.encoding.startswith("strided<"):
         return None
     strides, *offset = split(inside(split(type.encoding)[0]))
     texts = [offset[0].partition(":")[2] if offset else "0", *split(strides[1:-1])]
     first, *rest = (None if "?" in each else int(each) for each in texts)
     return first, tuple(rest)
+
+
+def _linear_layout(map: AffineMap) -> tuple[int, tuple[int, ...]] | None:
+    if len(map.results) != 1 or map.symbols or map.results[0].divisors():
+        return None
+    offset, *ends = (map.evaluate([int(axis == one) for axis in range(map.dims)])[0] for one in range(-1, map.dims))
+    return offset, tuple(end - offset for end in ends)
 
 
 def extent(type: Type, shape: Sequence[int]) -> int:

@@ -1,5 +1,6 @@
 """Shows that a run never ends: it comes back to a block with the same memory, and the same values that steer it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +15,15 @@ if TYPE_CHECKING:
     from congrue.engine.semantics.interpreter import Machine
 
 WHILE = ("scf.while", "stablehlo.while")
-NEVER_ENDS = "a loop never ends"
+NEVER_ENDS = "the run never ends"
 
 
 class Cycles:
     """For one call of a function. By Brent's method, it remembers one state, and a later one after twice as long."""
 
-    def __init__(self, function: Op) -> None:
-        self.function = function
+    def __init__(self, function: Op, caller: "Cycles | None") -> None:
+        self.function, self.caller = function, caller
+        self._entry: list[Any] = []
         self._visits, self._next = 0, 1
         self._block: Block | None = None
         self._active = TRUE
@@ -31,6 +33,14 @@ class Cycles:
     def _steering(self) -> list[Value]:
         return _steering(self.function)
 
+    def enter(self, m: "Machine", arguments: Sequence[Any]) -> None:
+        """A call that repeats one of those which it is inside never returns."""
+        self._entry, caller = _state(m, arguments), self.caller
+        while caller:
+            if caller.function is self.function:
+                m.undefined(_same(caller._entry, self._entry), NEVER_ENDS)
+            caller = caller.caller
+
     def visit(self, m: "Machine", block: Block) -> None:
         self._visits += 1
         if block is self._block:
@@ -39,10 +49,13 @@ class Cycles:
             self._block, self._active, self._state, self._next = block, m.active, self._now(m), 2 * self._next + 1
 
     def _now(self, m: "Machine") -> list[Any]:
-        values = [m.values.get(each) for each in self._steering]
-        buffers = [each for each in (*values, *m.globals.values()) if isinstance(each, Buffer)]
-        # What the outside answers depends on the number of events so far.
-        return [len(m.outcome.events), *values, *(each.storage.contents for each in buffers)]
+        return _state(m, [m.values.get(each) for each in self._steering])
+
+
+def _state(m: "Machine", values: Sequence[Any]) -> list[Any]:
+    buffers = [each for each in (*values, *m.globals.values()) if isinstance(each, Buffer)]
+    # What the outside answers depends on the number of events so far.
+    return [len(m.outcome.events), *values, *(each.storage.contents for each in buffers)]
 
 
 def _same(a: Any, b: Any) -> Array:

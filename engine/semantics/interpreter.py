@@ -213,9 +213,11 @@ class Machine(Lanes):
             self.give_up()
         frame = self.values, self.stack, self._cycles
         self.values, self.stack = {}, []
-        self._cycles = Cycles(found) if self.settings.must_end and self._outer is None else None
+        self._cycles = Cycles(found, self._cycles) if self.settings.must_end and self._outer is None else None
         self._depth += 1
         try:
+            if self._cycles:
+                self._cycles.enter(self, arguments)
             results = self.call(found.regions[0], arguments)
             for storage in (each.storage for each in self.stack):
                 storage.freed = TRUE

@@ -285,6 +285,8 @@ class Lanes:
     def _places(self, buffer: Buffer, indices: Sequence[Array] | None) -> Array:
         if indices is None:
             places = buffer.positions()
+        elif any(each.type.element.is_shaped for each in self.op.operands):
+            raise CannotRun("a buffer of vectors or of buffers has no meaning")
         else:
             indices = [self.defined(each, "an index").convert(I64) for each in indices]
             self.undefined(position(buffer.shape, indices)[1], "out-of-bounds access")

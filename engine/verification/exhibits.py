@@ -33,9 +33,9 @@ def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) 
     ]
     for second, first in inputs.aliases.items():
         given[second] = Datum(f"{space.names[second]} (the same buffer as {space.names[first]})", *_rest(given[first]))
-    for place, number in enumerate(space.numbers):
+    for at, number in enumerate(space.numbers):
         if remarks := _remarks(inputs.arrangement, number, space):
-            given[place] = Datum(f"{given[place].name} ({', '.join(remarks)})", *_rest(given[place]))
+            given[at] = Datum(f"{given[at].name} ({', '.join(remarks)})", *_rest(given[at]))
     undefined = bool(found.target.undefined[0])
     source, target = (
         _results(view, program.signature.outputs)

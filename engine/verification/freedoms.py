@@ -7,7 +7,7 @@ else gets any tolerance: a result that no free op feeds must match bit for bit.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -185,7 +185,7 @@ class Shaker(Watch):
                 for each in (*reals, value) if self.leads else ():
                     self._open(machine, ~np.isfinite(each))
             else:  # A program that tests for them keeps them, but another grouping may not make NaN of an infinity.
-                meets = reduce(np.logical_or, [_anywhere(np.isinf(each)) for each in reals], np.False_)
+                meets = np.asarray(sum(_anywhere(np.isinf(each)) for each in reals), bool)
                 self._open(machine, meets & _anywhere(np.isnan(value)))
             value = np.where((value == 0) & (self.noise(noise.shape) > 0), -value, value)
         unit = float(info.eps) ** (2 / 3 if self.exaggerates else 1)
@@ -304,7 +304,7 @@ def _is_exact(operands: Sequence[np.ndarray], size: np.ndarray, info: Any) -> np
 
 
 def _anywhere(mask: np.ndarray) -> np.ndarray:
-    return mask.any(tuple(range(1, mask.ndim)))
+    return np.asarray(mask.any(tuple(range(1, mask.ndim))))
 
 
 def _is_real(value: Any) -> bool:

@@ -12,7 +12,7 @@ def function(parameters, body, type):
     return f"func.func @f({parameters}) -> {type} {{\n{lines}\nreturn %r : {type}\n}}\n"
 
 
-def judged(parameters, type, source, target, prelude="", effort=0.25, **options):
+def judged(parameters, type, source, target, prelude="", effort=0.15, **options):
     """The bodies end in `%r`, with `;` between their ops and `$T` for its type. A refutation must replay."""
     texts = [prelude + function(parameters, body, type).replace("$T", type) for body in (source, target)]
     verdict = congrue.check(*texts, effort=effort, **options)

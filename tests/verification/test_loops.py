@@ -96,3 +96,13 @@ def test_a_loop_may_become_branches(limit, verdicts):
         "cf.cond_br %p, ^a(%j : i32), ^b; ^b:"
     )
     assert judged("%n: $T", "i32", capped(150), branches, effort=0.05).status in verdicts
+
+
+@pytest.mark.parametrize(("shift", "verdicts"), [("shrui", HOLDS), ("shrsi", [REFUTED])])
+def test_a_recursion_must_end(shift, verdicts):
+    callee = (
+        "func.func private @g(%x: i8) { %z = arith.constant 0 : i8  %o = arith.constant 1 : i8"
+        f"  %p = arith.cmpi ne, %x, %z : i8  %y = arith.{shift} %x, %o : i8"
+        "  scf.if %p { func.call @g(%y) : (i8) -> () }  return }\n"
+    )
+    assert judged("%x: i8", "i8", SAME, f"func.call @g(%x) : (i8) -> (); {SAME}", callee).status in verdicts

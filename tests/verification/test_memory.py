@@ -58,6 +58,8 @@ def test_a_regrouped_sum_may_be_stored_beside_integers():
 @pytest.mark.parametrize(
     ("layout", "offset", "stride", "holds"),
     [
+        ("affine_map<(i) -> (i * 3 + 2)>", 2, 3, True),
+        ("affine_map<(i) -> (i * 3 + 2)>", 0, 1, False),
         ("[3], offset: 2", 2, 3, True),
         ("[3], offset: 2", 0, 3, False),
         ("[3], offset: 2", 2, 1, False),
@@ -67,7 +69,8 @@ def test_a_regrouped_sum_may_be_stored_beside_integers():
     ],
 )
 def test_an_argument_lies_where_its_type_says(layout, offset, stride, holds):
-    own, cast = f"memref<3xi32, strided<{layout}>>", f"memref<3xi32, strided<[{stride}], offset: {offset}>>"
+    layout = layout if "map" in layout else f"strided<{layout}>"
+    own, cast = f"memref<3xi32, {layout}>", f"memref<3xi32, strided<[{stride}], offset: {offset}>>"
     view = f"%c = memref.reinterpret_cast %a to offset: [{offset}], sizes: [3], strides: [{stride}] : {own} to {cast}"
     source, target = f"{INDICES} %r = memref.load %a[%1] : {own}", f"{INDICES} {view}; %r = memref.load %c[%1] : {cast}"
     assert judged(f"%a: {own}", "i32", source, target).status in (HOLDS if holds else [REFUTED])
@@ -198,3 +201,9 @@ def test_one_elided_weight_is_not_another():
     elided = "%{} = arith.constant dense_resource<__elided__> : $T;".format
     source = f"{elided('a')} {elided('b')} %r = arith.subi %a, %b : $T"
     assert judged("", "tensor<2xi16>", source, f"{elided('a')} %r = arith.subi %a, %a : $T").status is UNJUDGED
+
+
+def test_a_buffer_of_vectors_is_not_judged():
+    load = "%r = memref.load %a[] : memref<$T>"
+    source = f"memref.store %v, %a[] : memref<$T>; {load}"
+    assert judged("%a: memref<$T>, %v: $T", "vector<2xi8>", source, load).status is UNJUDGED

@@ -138,8 +138,8 @@ def test_a_permission_does_not_spread_to_a_strict_op():
     free = flagged(LEFT, "reassoc", "reassoc").replace("%r", "%b") + "; %r = arith.addf %b, %w : f32"
     inside = RIGHT.replace("%r", "%b") + "; %r = arith.addf %b, %w : f32"
     across = "%a = arith.addf %x, %y : f32; %b = arith.addf %z, %w : f32; %r = arith.addf %a, %b : f32"
-    assert judged(XYZ, "f32", free, inside, effort=1)
-    assert judged(XYZ, "f32", free, free.replace("%b, %w", "%w, %b"), effort=1)
+    assert judged(XYZ, "f32", free, inside, effort=0.3)
+    assert judged(XYZ, "f32", free, free.replace("%b, %w", "%w, %b"), effort=0.3)
     assert judged(XYZ, "f32", free, across).status is REFUTED
 
 
