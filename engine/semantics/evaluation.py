@@ -42,13 +42,12 @@ class Folder(Machine):
 
     def apply(self, head: Head, *operands: Datum) -> list[Datum]:
         results = super().apply(head, *operands)
-        for each in results:
-            if type(each) is Array and each.element.kind == "float" and each.element.width <= 8:
-                self.unspecified(partial(_is_past_its_format, each))
-        # Each library has its own rules for a complex number with an infinite or NaN part.
         for each in (*operands, *results):
-            if type(each) is Array and each.element.kind == "complex":
+            kind = each.element.kind if type(each) is Array else ""
+            if kind == "complex":  # Each library has its own rules for a part that is infinite or NaN.
                 self.unspecified(partial(_is_not_finite, each))
+            elif kind == "float" and each.data.itemsize == 1 and any(each is result for result in results):
+                self.unspecified(partial(_is_past_its_format, each))
         return results
 
 

@@ -28,7 +28,7 @@ def fold(head: Head, constants: Sequence[Constant], index_width: int | None = No
     op = head.op
     if op.meaning is None or op.effect not in (Effect.PURE, Effect.TRAPS) or head.attrs.get("nofold"):
         return None
-    if any(each.width > WIDEST for each in (*head.operand_types, *head.types)):
+    if head.type.width > WIDEST or (constants and constants[0].type.width > WIDEST):
         return None
     # MLIR simplifies affine maps as if nothing overflowed, so where something may, it need not give the wrapped value.
     if op.name.startswith("affine.") and any(abs(each.value or 0) >= 2**31 for each in constants):

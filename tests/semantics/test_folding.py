@@ -142,6 +142,12 @@ OPEN = {
         (i32([1, 2]), i32(5)),
         (i32([1, 2]), i32(0)),
     ),
+    "an initial value that XLA skips": (
+        "reduce",
+        lambda x, first: lax.reduce(x, first, lax.add, (0,)),
+        (i32([1]), i32(5)),
+        (i32([1]), i32(0)),
+    ),
     "a body with an order": ("reduce", reduced_from(0, lambda a, b: 2 * a + b), [i32([1, 2, 3])], [i32([0, 0, 0])]),
     "a window that stalls": ("reduce_window", pooled, [np.ones(1500, BF16)], [np.ones(200, BF16)]),
     "a narrow sum that drifts": ("reduce", plain_sum, [np.full(3001, 0.3, BF16)], [np.full(3072, 0.25, BF16)]),
