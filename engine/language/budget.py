@@ -20,6 +20,7 @@ from congrue.engine.language import prelude, runtime
 from congrue.engine.language.prelude import LONGEST, TooLarge
 from congrue.engine.language.runtime import Untyped
 from congrue.engine.language.syntax import Node, Source
+from congrue.engine.ops import elements
 from congrue.engine.terms import Term
 
 MOST_STEPS = 4_000_000
@@ -35,6 +36,7 @@ _BITS_PER_STEP = 512
 _STEPS_PER_OPERATOR = 3
 _STEPS_PER_CALL = 20
 _STEPS_PER_OP = 100  # to build an op, or to call a helper
+_FEW_OPERANDS, _FEW_ELEMENTS = 64, 256
 _LONGEST_QUOTE = 60
 _FORMAT_FIELD = re.compile(r"%[^A-Za-z%]*")
 COMPARISONS = {
@@ -54,6 +56,20 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 _PRELUDE = {function: name for name, function in prelude.FUNCTIONS.items()}
 _COLLECTIONS = (tuple, frozenset, list)
 _PLAIN = frozenset({float, type(None), Term, Untyped})
+
+
+class OutOfSteps(InputError):
+    """One evaluation has used up all the steps that it may have."""
+
+
+def is_large(term: Term, depth: int) -> bool:
+    """Whether a program gives a rule so much to read, within this depth, that a sensible one may run out of steps."""
+    level = {term}
+    for _ in range(depth + 1):
+        if any(len(each.args) > _FEW_OPERANDS or elements(each.type) > _FEW_ELEMENTS for each in level):
+            return True
+        level = {arg for each in level for arg in each.args}
+    return False
 
 
 class _Account(threading.local):
@@ -114,17 +130,18 @@ class Meter:
     def __init__(self, source: Source, node: Node, is_constant: bool = False) -> None:
         self._source, self._node, self._is_constant = source, node, is_constant
 
-    def _refusal(self, cause: str) -> InputError:
+    def _refusal(self, cause: str, kind: type[InputError] = InputError) -> InputError:
         quoted = self._source.quote(self._node)
         quoted = quoted if len(quoted) <= _LONGEST_QUOTE else quoted[:_LONGEST_QUOTE] + "…"
-        return self._source.error(self._node, f"cannot compute {quoted}: {cause}")
+        return kind.at(f"cannot compute {quoted}: {cause}", self._source.file, self._source.text, self._node.start)
 
     def spend(self, steps: int) -> None:
         _account.steps_left = left = _account.steps_left - steps
         if left < 0:
             is_shared = _account.shared_steps_left < MOST_STEPS
             limit = f"{MOST_STEPS_IN_ALL:,} steps to verify a rule" if is_shared else f"{MOST_STEPS:,} steps"
-            raise self._refusal(f"the limit of {limit} is reached; move long work into a Python helper")
+            cause = f"the limit of {limit} is reached; move long work into a Python helper"
+            raise self._refusal(cause, InputError if is_shared else OutOfSteps)
 
     def _attempt(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         """A value that is too large is no match if the program made it so, and otherwise a mistake in the file."""

@@ -15,7 +15,7 @@ from congrue.engine.errors import did_you_mean
 from congrue.engine.ir.attributes import REQUIRED, freeze
 from congrue.engine.language import prelude, runtime
 from congrue.engine.language.budget import COMPARISONS, Budget, Meter
-from congrue.engine.language.helpers import helpers_of, user_helpers
+from congrue.engine.language.helpers import helpers_of, user_helpers, with_former_helpers
 from congrue.engine.language.syntax import Node, Source
 from congrue.engine.ops import OpDef
 
@@ -40,7 +40,7 @@ class File:
             if statement.kind == "use":
                 module = "".join(statement.words)
                 try:
-                    self.names.update(helpers_of(module))
+                    self.names.update(helpers_of(module) if self.is_built_in else with_former_helpers(module))
                 except ModuleNotFoundError:
                     raise self.source.error(statement, f"the rule library has no module '{module}'") from None
             elif statement.kind == "let":

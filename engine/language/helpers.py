@@ -1,5 +1,6 @@
 """The Python functions that rules may call. A rule file names them; it never brings code of its own."""
 
+import inspect
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar
@@ -30,3 +31,18 @@ def helpers_of(module: str) -> dict[str, Callable[..., Any]]:
     """The helpers of a module of the library, such as `scalar.bits`. Raises ModuleNotFoundError."""
     import_module(LIBRARY + module)
     return _registered.get(LIBRARY + module, {})
+
+
+def with_former_helpers(module: str) -> dict[str, Callable[..., Any]]:
+    """As a user's file sees that module: it may have been written for an earlier release."""
+    found = dict(helpers_of(module))
+    for former in import_module(LIBRARY + "former").FORMER.get(module, ()):
+        name = former.__name__
+        found[name] = _either(former, found[name]) if name in found else former
+    return found
+
+
+def _either(former: Callable[..., Any], present: Callable[..., Any]) -> Callable[..., Any]:
+    """The number of arguments tells which is meant."""
+    count = len(inspect.signature(former).parameters)
+    return lambda *given, **named: (former if len(given) + len(named) == count else present)(*given, **named)

@@ -27,6 +27,10 @@ class Pattern:
         """The `Term.key` that it matches; None for any."""
         return self.op.name if self.op else "const" if self.value else None
 
+    @property
+    def depth(self) -> int:
+        return max((1 + operand.depth for operand in self.operands), default=0)
+
     def walk(self) -> Iterator["Pattern"]:
         yield self
         for operand in self.operands:

@@ -9,6 +9,7 @@ from typing import Any
 from congrue.engine.errors import CongrueError
 from congrue.engine.ir.types import index_width
 from congrue.engine.language import prelude, runtime
+from congrue.engine.language.budget import OutOfSteps, is_large
 from congrue.engine.language.expressions import Compiler, File
 from congrue.engine.language.matcher import MatcherWriter, Miss
 from congrue.engine.language.patterns import Pattern, read_pattern
@@ -136,6 +137,13 @@ class Rule:
                 found = [match for match in found if any(_agree(match[0], other[0], set()) for other in narrow)]
                 if misses is not None and not found:
                     misses.append(Miss(10**6, "it does not hold for a 32-bit index (see --index-width)", {}))
+        except OutOfSteps as error:
+            # One large op must not cost a program all its other rewrites.
+            if not is_large(term, self.left.depth):
+                raise
+            if misses is not None:
+                misses.append(Miss(10**6, error.cause, {}))
+            return []
         except CongrueError:
             raise
         except Exception as error:

@@ -95,8 +95,9 @@ def test_what_would_be_large_is_refused_before_it_is_made():
 def test_arrays_are_counted(guard):
     type = parse_type("tensor<50000xi32>")
     (rule,) = Rules(f"rule r: arith.subi(x, array(a)) => x if len({guard})")
-    with pytest.raises(InputError, match=STEPS):
-        rule.matches(term("arith.subi", leaf(type), constant(type, 3)))
+    misses = []
+    assert not rule.matches(term("arith.subi", leaf(type), constant(type, 3)), misses=misses)
+    assert STEPS in misses[-1].reason
 
 
 def test_a_value_that_the_program_makes_too_large_is_no_match():
