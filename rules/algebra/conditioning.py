@@ -36,7 +36,9 @@ from congrue.rules.algebra.networks import Reading, Visit, read
 
 MAXIMUM = "stablehlo.maximum"
 _PRODUCTS = (DOT, *LINALG_PRODUCTS)
-_SPELLINGS = (*LAYOUTS, NEGATE, CONVERT, LINALG_TRANSPOSE)
+# No reading looks through these, but another rule may yet remove them.
+_WRAPPERS = (CONVERT, "stablehlo.reverse")
+_SPELLINGS = (*LAYOUTS, NEGATE, LINALG_TRANSPOSE, *_WRAPPERS)
 _SUMMED = hash((1,))
 _FARTHEST_PEAK = 6  # ops between a maximum and the scaling by it
 
@@ -56,7 +58,7 @@ def _is_outer(x: Term) -> bool:
 
 
 def _content(x: Term) -> int:
-    if x.key in _SPELLINGS:
+    if x.key in _SPELLINGS or (x.key == SLICE and x.type.shape.count(1) == x.args[0].type.shape.count(1)):
         return content(x.args[0])
     if x.key in (MULTIPLY, DIVIDE):
         whole = [each for each in x.args if elements(each.type) > 1 and not _repeats(each)]
@@ -65,12 +67,12 @@ def _content(x: Term) -> int:
         return sum(map(content, x.args[:2])) + _SUMMED * (not _is_outer(x))
     if x.key == REDUCE:
         return content(x.args[0]) + _SUMMED
-    if x.key in (ADD, SUBTRACT, SLICE):
+    if x.key in (ADD, SUBTRACT, SLICE):  # this slice picks one of a stack
         return hash((x.head if x.key == SLICE else None, *sorted(map(content, x.args))))
     return hash((original(x),))
 
 
-# A number that is the same for one product in any bracketing, layout, sign, scale and element type.
+# A number that is the same for one product in any bracketing, layout, window, sign, scale and element type.
 content = Analysis(
     _content, depends=lambda x: x.key in (*_SPELLINGS, *_PRODUCTS, MULTIPLY, DIVIDE, REDUCE, ADD, SUBTRACT, SLICE)
 )
@@ -79,7 +81,7 @@ content = Analysis(
 def _identity(x: Term) -> object:
     """What two ops of a product share if it holds the square of either; None if that square is safe to regroup."""
     core = x
-    while core.key == CONVERT or (core is not x and core.key in _SPELLINGS):
+    while core.key in _WRAPPERS or (core is not x and core.key in _SPELLINGS):
         core = core.args[0]
     if _is_outer(core):
         return None
@@ -132,11 +134,11 @@ def read_stably(root: Term, opens: Callable[[Term, bool], bool], **options: Any)
 
 
 def rivals(products: Iterable[Sequence[Visit]]) -> list[list[Term]]:
-    """The differences and shifts that are multiplied by each other, in groups."""
+    """The sums and differences that are multiplied by each other, in groups."""
     groups: dict[tuple[int, int], list[Term]] = defaultdict(list)
     for number, visits in enumerate(products):
         for visit in visits:
-            if visit.op.key in (ADD, SUBTRACT) and (is_difference(visit.op) or _is_shift(visit.op)):
+            if visit.op.key in (ADD, SUBTRACT) and visit.op.type.is_float and not _only_scales(visit.op):
                 groups[number, visit.depth].append(original(visit.op))
     return [each for each in groups.values() if each[1:]]
 
@@ -145,9 +147,11 @@ def is_difference(x: Term) -> bool:
     return x.type.is_float and (x.key == SUBTRACT or any(beneath_layouts(each)[0].key == NEGATE for each in x.args))
 
 
-def _is_shift(x: Term) -> bool:
-    """What is added to every row may be a mean with its sign turned."""
-    return x.type.is_float and any(map(_repeats, x.args))
+def _only_scales(x: Term) -> bool:
+    """`g + g * t` is `g` times a factor, which is how the derivative of `tanh` is written."""
+    first, second = x.args
+    pairs = ((first, second), (second, first))
+    return x.key == ADD and any(b.key == MULTIPLY and content(a) in map(content, b.args) for a, b in pairs)
 
 
 def keeps_in_range(x: Term) -> bool:

@@ -70,9 +70,24 @@ def _cancels_exactly(x: Term) -> bool:
     return is_difference(x) and (is_given or content(x.args[0]) == content(x.args[1]))
 
 
+def _sums_under(x: Term) -> list[Term]:
+    """The nearest sums that a product hides, as long as it is not looked into."""
+    found, level = list[Term](), [x]
+    for _ in range(LOOKAHEAD):
+        level = list(dict.fromkeys(arg for each in level for arg in each.args if arg.args and dissolves(arg)))
+        found += [each for each in level if each.key in _SUMS]
+        level = [each for each in level if each.key not in _SUMS]
+    return found
+
+
 def _contested(reading: Reading, opened: frozenset[Term]) -> set[Term]:
     """The sums that are multiplied by another which is expanded too, or which a later search may expand."""
-    groups = [[each for each in group if each in opened or _is_promising(each)] for group in rivals(reading.visits)]
+    closed = {each: _sums_under(each) for each in reading.closed if each.key not in _SUMS and _is_promising(each)}
+    visits = [
+        [*own, *[visit._replace(op=each) for visit in own for each in closed.get(original(visit.op), ())]]
+        for own in reading.visits
+    ]
+    groups = [[each for each in group if each in opened or _is_promising(each)] for group in rivals(visits)]
     return {each for group in groups if group[1:] for each in group}
 
 

@@ -30,6 +30,11 @@ def centred(x):
     return x - x.mean(0)
 
 
+def weighted_gaps(t, u, v):
+    gaps = u @ v - u[::-1] @ v
+    return (((u[:, 1:] ** 2 * gaps) @ t) * (gaps @ t)).sum()
+
+
 def forces(x):
     gaps = x[:, None] - x
     return (gaps * ((gaps**2).sum(-1, keepdims=True) + 1e-6) ** -1.5).sum(1)
@@ -53,6 +58,9 @@ CASES = {
     "trace of a Gram matrix": (lambda a, b: jnp.trace((a @ b).T @ (a @ b)), TALL, WIDE),
     "sliced": (lambda a, b: jnp.square((a @ b)[1:]).sum(), TALL, WIDE),
     "as a reduction": (lambda a, b: jnp.linalg.norm((a[:, :, None] * b).sum(1)), TALL, WIDE),
+    "sliced mirror": (lambda a, b: ((b.T @ a.T).T[1:] * (a @ b)[1:]).sum(), TALL, WIDE),
+    "reversed twice": (lambda a, b: ((b.T @ a.T).T[::-1][::-1][1:] * (b.T @ a.T).T[1:]).sum(), TALL, WIDE),
+    "hidden difference": (jax.grad(weighted_gaps), ROW**2, SCORES, LOADINGS),
     "covariance by a matrix": (lambda x: (x.T @ centring(x)) @ (centring(x) @ x), FAR),
     "cross-covariance": (lambda x, y: (centring(x) @ x).T @ (centring(y) @ y), FAR, OTHER),
     "covariance of a product": (lambda u, v: jnp.cov((u @ v).T) @ v[1], SCORES, LOADINGS),
