@@ -115,6 +115,17 @@ def squared(products: Iterable[Sequence[Visit]]) -> set[Term]:
     return found
 
 
+def _hidden(factor: Term) -> list[Visit]:
+    """The sum or product that a factor only scales or cuts. A later search may look into it."""
+    x = factor
+    while x.key in (*_SPELLINGS, SLICE, MULTIPLY, DIVIDE):
+        whole = [each for each in x.args[: 1 + (x.key == MULTIPLY)] if len(x.args) == 1 or not _repeats(each)]
+        if len(whole) != 1:
+            return []
+        x = whole[0]
+    return [] if _identity(x) == _identity(factor) else [Visit(x, ())]
+
+
 def read_stably(root: Term, opens: Callable[[Term, bool], bool], **options: Any) -> Reading:
     """As `read`, but what is squared, and what keeps a value in range, stay factors and are not listed as closed."""
     require(not keeps_in_range(root), "it keeps a value in range")
@@ -127,7 +138,10 @@ def read_stably(root: Term, opens: Callable[[Term, bool], bool], **options: Any)
         return read(root, lambda x, is_kept: opens(x, is_kept) and is_free(x), **options)
 
     reading = attempt()
-    squares |= squared(reading.visits)
+    squares |= squared(
+        [*own, *[each for visit in own if visit.op not in reading.ops for each in _hidden(visit.op)]]
+        for own in reading.visits
+    )
     if not squares.isdisjoint(map(original, reading.ops)):
         reading = attempt()
     return replace(reading, closed=list(filter(is_free, reading.closed)))

@@ -59,6 +59,7 @@ CASES = {
     "sliced": (lambda a, b: jnp.square((a @ b)[1:]).sum(), TALL, WIDE),
     "as a reduction": (lambda a, b: jnp.linalg.norm((a[:, :, None] * b).sum(1)), TALL, WIDE),
     "sliced mirror": (lambda a, b: ((b.T @ a.T).T[1:] * (a @ b)[1:]).sum(), TALL, WIDE),
+    "scaled and sliced": (lambda a, b, w: ((a @ b * w)[1:] * (a @ b)[1:]).sum(), TALL, WIDE, ROW**2),
     "reversed twice": (lambda a, b: ((b.T @ a.T).T[::-1][::-1][1:] * (b.T @ a.T).T[1:]).sum(), TALL, WIDE),
     "hidden difference": (jax.grad(weighted_gaps), ROW**2, SCORES, LOADINGS),
     "covariance by a matrix": (lambda x: (x.T @ centring(x)) @ (centring(x) @ x), FAR),
