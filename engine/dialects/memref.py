@@ -52,6 +52,7 @@ def _allocate(m: sem.Machine, head: Head, *sizes: sem.Array) -> sem.Buffer:
 
 def _allocate_on_stack(m: sem.Machine, head: Head, *sizes: sem.Array) -> sem.Buffer:
     m.stack.append(_allocate(m, head, *sizes))
+    m.stack[-1].storage.may_be_freed = False
     return m.stack[-1]
 
 
@@ -131,11 +132,7 @@ def _cast(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Buffer:
     on_tensors.fitted(m, sem.Array.poisoned(buffer.element, buffer.shape), head.type)
     has_map = any(each.encoding.startswith("affine_map") for each in (head.type, *head.operand_types))
     if head.type.is_ranked and not has_map and 0 not in buffer.shape:
-        offset, strides = sem.strided_layout(head.type) or (0, sem.row_major(buffer.shape))
-        wrong = any(
-            size > 1 and step not in (None, own) for size, step, own in zip(buffer.shape, strides, buffer.strides)
-        )
-        m.undefined(wrong or offset not in (None, buffer.offset), f"the buffer's layout does not fit {head.type}")
+        m.undefined(not sem.fits(buffer, head.type), f"the buffer's layout does not fit {head.type}")
     return buffer
 
 

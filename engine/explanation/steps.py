@@ -81,7 +81,7 @@ class Step:
             if key not in known:
                 known[key] = given(*programs, effort=0.3, prove=False)
             verdict = known[key]
-            if verdict or self.terms is None:
+            if verdict or verdict.is_late or self.terms is None:
                 return verdict
             if self._stands_alone(depth):
                 if verdict.counterexample:

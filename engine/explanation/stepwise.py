@@ -44,6 +44,8 @@ class StepJudge:
         if doubts:
             detail = f"{whole.detail}; doubt remains on {len(doubts):,} of {counted(count, 'step')}, first {doubts[0]}"
             return replace(whole, detail=detail)
+        if whole.is_late:  # with more time the whole might show what no step does, so the clock would decide
+            return whole
         detail = f"step by step ({counted(count, 'step')}), since the whole cannot be judged: {whole.detail}"
         return Verdict(Status.TESTED, detail, whole.subject, inputs)
 

@@ -29,3 +29,7 @@ else:
 
 class CannotRun(Exception):
     """The interpreter has no way to go on; this says nothing about the program's behaviour."""
+
+
+class TooLarge(CannotRun):
+    """The same ops may well run on smaller inputs."""

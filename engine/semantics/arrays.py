@@ -14,7 +14,7 @@ import numpy as np
 
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import I1, I64, Type, integer
-from congrue.engine.semantics import CannotRun, numeric
+from congrue.engine.semantics import CannotRun, TooLarge, numeric
 from congrue.engine.semantics.effort import spend_on
 from congrue.engine.semantics.numeric import Data
 
@@ -228,7 +228,7 @@ class Array:
         if self.shape == tuple(shape):
             return self
         if math.prod(size or 1 for size in shape) > LARGEST:
-            raise CannotRun(f"a value of shape {list(shape)} is too large")
+            raise TooLarge(f"a value of shape {list(shape)} is too large")
         return self.move(lambda data: np.broadcast_to(_with_rank(data, len(shape) + 1), (len(data), *shape)))
 
     def in_lanes(self, lanes: int) -> "Array":

@@ -11,8 +11,11 @@ import numpy as np
 from congrue.engine.ir.affine import AffineMap, parse_map
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import I1, I64, Type, integer
+from congrue.engine.semantics import TooLarge
 from congrue.engine.semantics.arrays import Array, concatenate, stack, where
-from congrue.engine.semantics.derived import put
+from congrue.engine.semantics.derived import imaginary, make_complex, put, real
+
+_WIDEST_LAYOUT = 1 << 22  # elements, with the gaps between them
 
 
 @dataclass(eq=False)
@@ -23,6 +26,8 @@ class Storage:
     lanes: int
     freed: Array | None = None  # a boolean per lane
     is_constant: bool = False
+    may_be_freed: bool = True  # false on the stack, and for a global
+    touched: set[int] | None = None  # if it is given, it gains some of the places that are read or written
     # Others that lie in the same memory, each with the bit at which it starts. They may have other element types.
     overlaps: list[tuple["Storage", int]] = field(default_factory=list)
 
@@ -34,10 +39,10 @@ class Storage:
         written = put(Array.full(I1, self.contents.shape, 0), places, Array.of(I1, 1))
         for other, start in self.overlaps:
             element, mine, theirs = other.contents.element, self.contents, other.contents
-            unit = math.gcd(mine.element.width, element.width)
+            unit = math.gcd(stored_bits(mine.element), stored_bits(element))
             if mine.element is not element:
                 mine, theirs = _in_units(mine, unit), _in_units(theirs, unit)
-            mask = written[np.arange(mine.size) // (self.contents.element.width // unit)]
+            mask = written[np.arange(mine.size) // (stored_bits(self.contents.element) // unit)]
             shift = start // unit
             low, high = max(-shift, 0), min(theirs.size, mine.size - shift)
             if low < high:
@@ -47,18 +52,36 @@ class Storage:
                 other.contents = joined if joined.element is element else _from_units(joined, element)
 
 
+def stored_bits(element: Type) -> int:
+    """The room that an element takes in memory: a whole number of bytes, which is a power of two."""
+    if element.kind == "complex":
+        return 2 * stored_bits(element.members[0])
+    return max(8, 1 << (element.width - 1).bit_length())
+
+
 def _in_units(x: Array, unit: int) -> Array:
     """Little-endian."""
-    bits = x.bitcast(integer(x.element.width, "u"))
-    return stack([(bits >> at).convert(integer(unit, "u")) for at in range(0, x.element.width, unit)], -1).flatten()
+    if x.element.kind == "complex":
+        x = stack([real(x), imaginary(x)], -1).flatten()
+    room = stored_bits(x.element)
+    bits = x.bitcast(integer(x.element.width, "u")).convert(integer(room, "u"))
+    if unit > room:
+        return _from_units(bits, integer(unit, "u"))
+    return stack([(bits >> at).convert(integer(unit, "u")) for at in range(0, room, unit)], -1).flatten()
 
 
 def _from_units(units: Array, element: Type) -> Array:
-    unit, whole = units.element.width, integer(element.width, "u")
-    count = element.width // unit
+    """An element whose spare bits are not zero is poison."""
+    unit, room = units.element.width, stored_bits(element)
+    count, whole = room // unit, integer(room, "u")
     bits = units[::count].convert(whole)
     for at in range(1, count):
         bits = bits | units[at::count].convert(whole) << at * unit
+    if element.kind == "complex":
+        parts = _in_units(bits, room // 2)
+        return make_complex(*(_from_units(parts[at::2], element.members[0]) for at in range(2)))
+    if room > element.width:
+        bits = bits.poison_where((bits >> element.width).frozen().ne(0)).convert(integer(element.width, "u"))
     return bits.bitcast(element)
 
 
@@ -85,6 +108,25 @@ class Buffer:
         return Array.of(I64, np.asarray(sum((grid * step for grid, step in zip(grids, self.strides)), self.offset)))
 
 
+def place_among(buffer: Buffer, owners: Sequence[Buffer]) -> Array:
+    """Whose memory it is, and its offset and strides there. Whoever writes to a buffer sees which others change."""
+    storage = buffer.storage
+    number = next((number for number, each in enumerate(owners) if each.storage is storage), len(owners))
+    place = [0] * (2 + len(buffer.shape))
+    if 0 in buffer.shape:
+        return Array.of(I64, np.array(place))
+    if storage.is_constant:  # which nobody may write to
+        return Array.poisoned(I64, (len(place),))
+    place[0] = number
+    if number < len(owners):
+        place[1:] = (
+            buffer.offset - owners[number].offset,
+            *(step * (size > 1) for step, size in zip(buffer.strides, buffer.shape)),
+        )
+    made = Array.of(I64, np.array(place))
+    return made if storage.freed is None else made.poison_where(storage.freed)
+
+
 def row_major(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -107,6 +149,39 @@ def _linear_layout(map: AffineMap) -> tuple[int, tuple[int, ...]] | None:
         return None
     offset, *ends = (map.evaluate([int(axis == one) for axis in range(map.dims)])[0] for one in range(-1, map.dims))
     return offset, tuple(end - offset for end in ends)
+
+
+def spaced(type: Type, shape: Sequence[int], spacing: Sequence[int] | None) -> tuple[int, tuple[int, ...], int]:
+    """The offset, the strides and the size of its memory, with a spacing for what the type leaves open."""
+    usual = (0, row_major(shape)) if type.is_ranked else (None, (None,) * len(shape))
+    given, open_strides = strided_layout(type) or usual
+    start, step, padding, *is_transposed = spacing or (0, 1, 0)
+    strides, sign, step = list(open_strides), -1 if step < 0 and given is None else 1, abs(step)
+    for axis in range(len(shape))[:: 1 if any(is_transposed) and set(strides) == {None} else -1]:
+        strides[axis] = sign * step if strides[axis] is None else strides[axis]
+        step = max(step, abs(strides[axis]) * shape[axis]) + padding
+    spans = [stride * max(size - 1, 0) for stride, size in zip(strides, shape)]
+    backwards = -sum(span for span in spans if span < 0)
+    offset = start + backwards if given is None else given
+    size = offset + sum(span for span in spans if span > 0) + 1
+    if not offset and tuple(strides) == row_major(shape):
+        return 0, tuple(strides), math.prod(shape)
+    if offset < backwards or size > _WIDEST_LAYOUT:
+        raise TooLarge(f"the memory of {type} cannot be laid out")
+    return offset, tuple(strides), size
+
+
+def is_spaced(type: Type) -> bool:
+    """Whether a memref type leaves its offset or a stride open."""
+    layout = strided_layout(type)
+    return not type.is_ranked or (layout is not None and None in (layout[0], *layout[1]))
+
+
+def fits(buffer: Buffer, type: Type) -> bool:
+    """Whether the buffer lies as a memref type of its rank says."""
+    offset, strides = strided_layout(type) or (0, row_major(buffer.shape))
+    apart = (size > 1 and step not in (None, own) for size, step, own in zip(buffer.shape, strides, buffer.strides))
+    return offset in (None, buffer.offset) and not any(apart)
 
 
 def extent(type: Type, shape: Sequence[int]) -> int:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from congrue.engine.semantics.interpreter import Machine
 
 WHILE = ("scf.while", "stablehlo.while")
+_MAY_END = ("cf.assert", "shape.cstr_require")
 NEVER_ENDS = "the run never ends"
 
 
@@ -103,7 +104,7 @@ def _steering(function: Op) -> list[Value]:
         elif op.regions:
             blocks = [block for region in op.regions for block in region if block.ops]
             pending += [*op.operands, *(each for b in blocks for each in (*b.arguments, *b.ops[-1].operands))]
-        elif "call" in op.name or any(each.type.kind == "memref" for each in op.operands):
+        elif "call" in op.name or op.name in _MAY_END or any(each.type.kind == "memref" for each in op.operands):
             pending += op.operands
         else:
             sources.update((result, list(op.operands)) for result in op.results)

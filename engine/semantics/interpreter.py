@@ -16,7 +16,7 @@ from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import lookup
 from congrue.engine.permissions import ASSUMPTIONS
-from congrue.engine.semantics import CannotRun, memory, numeric
+from congrue.engine.semantics import CannotRun, TooLarge, memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
 from congrue.engine.semantics.buffers import Buffer
 from congrue.engine.semantics.cycles import WHILE, Cycles
@@ -377,6 +377,6 @@ def _run(machine: Machine, function: Op, arguments: Sequence[Datum], whole: bool
     except Aborted:
         outcome.results, outcome.is_aborted = [], True
     except (MemoryError, OverflowError):  # the second from a size that NumPy cannot even hold
-        raise CannotRun("the program needs too much memory") from None
+        raise TooLarge("the program needs too much memory") from None
     finally:
         numeric.UNROUNDED.reset(token)

@@ -23,6 +23,7 @@ TRUE, FALSE = Array(I1, np.ones(1, bool)), Array(I1, np.zeros(1, bool))
 
 _MOST_VALUES = 8  # that a symbolic size or jump may take
 _MOST_QUERIES = 70  # of Z3 about control flow, in one run
+_MOST_TOUCHED = 32  # places that are noted for one buffer
 
 
 class Diverged(Exception):
@@ -275,6 +276,7 @@ class Lanes:
     def free(self, buffer: Buffer) -> None:
         self._check_access(buffer, Array.full(I64, (0,), 0))
         storage = buffer.storage
+        self.undefined(not storage.may_be_freed, "freeing what was not allocated on the heap")
         storage.freed = self.active if storage.freed is None else storage.freed | self.active
 
     def _check_access(self, buffer: Buffer, places: Array) -> None:
@@ -292,6 +294,10 @@ class Lanes:
             self.undefined(position(buffer.shape, indices)[1], "out-of-bounds access")
             places = sum((each * step for each, step in zip(indices, buffer.strides)), Array.of(I64, buffer.offset))
         self._check_access(buffer, places)
+        if (touched := buffer.storage.touched) is not None and places.size and len(touched) < _MOST_TOUCHED:
+            touched.update(
+                each for each in places.data.flat[[0, -1]].tolist() if 0 <= each < buffer.storage.contents.size
+            )
         return places
 
     def _by_storage(self, buffer: Buffer, x: Array) -> Array:
@@ -316,11 +322,8 @@ class Lanes:
         buffer.storage.contents = put(buffer.storage.contents, places, value)
         if buffer.storage.overlaps:
             buffer.storage.mirror(places)
-            if (
-                value.computed
-                and value.element.is_float
-                and any(each.contents.element is not value.element for each, _ in buffer.storage.overlaps)
-            ):
+            is_retyped = any(each.contents.element is not value.element for each, _ in buffer.storage.overlaps)
+            if is_retyped and (value.element.kind == "complex" or (value.computed and value.element.is_float)):
                 self.note_freedom("nan bits", is_nan(stored))
 
     def snapshot(self, value: Datum) -> Datum:

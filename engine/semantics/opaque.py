@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.nodes import Op, references
 from congrue.engine.ir.types import F64, I1, I64, Type, integer
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier, where
-from congrue.engine.semantics.buffers import Buffer
-from congrue.engine.semantics.derived import any_of, imaginary, iota, is_nan, limits, real, take, total
+from congrue.engine.semantics.buffers import Buffer, Storage, fits, place_among, row_major, spaced
+from congrue.engine.semantics.derived import any_of, imaginary, iota, is_nan, limits, put, real, take, total
 from congrue.engine.semantics.lanes import describe
 from congrue.engine.semantics.outcomes import Datum
 
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 _U64 = integer(64, "u")
 _UNKNOWN_SIZE = 2
-_MOST_KEPT = 8  # buffers that callees hold on to; the latest push out those in the middle
+_MOST_KEPT = 8  # buffers that one call looks at, of those that callees hold on to
+_SPACINGS = (None, (1, 2, 1), (3, 1, 0))
 CALLS = ("func.call", "func.call_indirect")
 _UPSTREAM = frozenset(
     """affine amdgpu amx arith arm_neon arm_sme arm_sve async bufferization builtin cf chlo complex emitc gpu index
@@ -82,7 +83,23 @@ def unknown_value(machine: "Machine", name: str, type: Type, operands: Sequence[
         return tuple(unknown_value(machine, f"{name}.{n}", each, operands) for n, each in enumerate(type.members))
     shape = [_UNKNOWN_SIZE if size is None else size for size in (type.shape if type.is_ranked else (None,))]
     value = unknown_array(machine, name, carrier(type.element), shape, _arrays(operands))
-    return machine.allocate(value) if type.kind == "memref" else value
+    spacing = _SPACINGS[machine.settings.arrangement.conduct % len(_SPACINGS)]
+    return laid_out(machine, name, type, value, spacing) if type.kind == "memref" else value
+
+
+def laid_out(machine: "Machine", name: str, type: Type, contents: Array, spacing: Sequence[int] | None) -> Buffer:
+    """A buffer from outside. What lies between its elements is unknown."""
+    offset, strides, size = spaced(type, contents.shape, spacing)
+    if not offset and strides == row_major(contents.shape):
+        return machine.allocate(contents)
+    gaps = Array.poisoned(contents.element, (size,))
+    gaps = unknown_array(machine, f"around {name}", gaps.element, (size,), []) if machine.settings.unknown_ops else gaps
+    buffer = Buffer(Storage(gaps, machine.lanes), contents.shape, strides, offset)
+    places = buffer.positions()
+    is_crowded = not type.is_static and len(np.unique(places.data)) < places.size
+    machine.undefined(is_crowded, "the sizes do not fit the strides")
+    buffer.storage.contents = put(gaps, places, contents)
+    return buffer
 
 
 def unknown_array(machine: "Machine", name: str, element: Type, shape: Sequence[int], given: list[Array]) -> Array:
@@ -131,23 +148,36 @@ def run_unknown(machine: "Machine", op: Op, operands: list[Datum], pure: bool) -
                 machine.event(yielded, signature=f"the end of region {number} of {op.name}")
     reaches_far = not pure and not is_upstream(op.name)
     if reaches_far:
-        _touch_from_outside(machine, name, given)
+        _touch_from_outside(machine, name, given, operands if op.name in CALLS else ())
     for number, each in enumerate(operands):
         if isinstance(each, Buffer) and not pure and not each.storage.is_constant:
             machine.store(each, unknown_array(machine, f"{name} %{number}", each.element, each.shape, given))
     results = [unknown_value(machine, f"{name} #{n}", result.type, given) for n, result in enumerate(op.results)]
     if reaches_far:
-        _keep(machine, [*operands, *results])
+        _keep(machine, operands)
+        results = [_perhaps_old(machine, op, number, each) for number, each in enumerate(results)]
+        _keep(machine, [*[None] * len(operands), *results])
     return results
 
 
-def _touch_from_outside(machine: "Machine", name: str, salts: list[Array]) -> None:
-    """Unknown code reads all the memory that it can reach, and writes some of it."""
-    events = machine.outcome.events
-    reachable = [*machine.shared, *machine.kept]
+def _touch_from_outside(machine: "Machine", name: str, salts: list[Array], passed: Sequence[Datum]) -> None:
+    """Unknown code reads the memory that it can reach, and writes some of it. A function sees what it is `passed`."""
+    events, kept = machine.outcome.events, machine.kept
+    if len(kept) > _MOST_KEPT:
+        if machine.symbolic:
+            raise CannotRun("callees may keep too many buffers for Z3")
+        step = len(kept) // (_MOST_KEPT // 2)
+        kept = kept[machine.settings.arrangement.conduct % step : -_MOST_KEPT // 2 : step] + kept[-_MOST_KEPT // 2 :]
+    reachable = [*machine.shared, *kept]
     if events and events[-1].active is None:
         seen = ((f"{label} at effect {len(events) - 1}", machine.snapshot(each)) for label, each in reachable)
         machine.outcome.memory += seen
+        owners = [each for _, each in machine.shared]
+        for number, each in enumerate(passed):
+            if isinstance(each, Buffer):
+                label = f"the place of operand {number} of effect {len(events) - 1} (buffer, offset, strides)"
+                machine.outcome.memory.append((label, place_among(each, owners)))
+                owners.append(each)
     for label, buffer in reachable:
         if not buffer.storage.is_constant:
             writes = unknown_array(machine, f"{name} writes {label}", I1, (), salts)
@@ -159,7 +189,20 @@ def _keep(machine: "Machine", values: Sequence[Datum]) -> None:
     for number, each in enumerate(values):
         if isinstance(each, Buffer) and each.storage.lanes == len(machine.outcome.lanes):
             machine.kept.append((f"the buffer kept from effect {len(machine.outcome.events) - 1} ({number})", each))
-    if len(machine.kept) > _MOST_KEPT:
-        if machine.symbolic:
-            raise CannotRun("callees may keep too many buffers for Z3")
-        del machine.kept[_MOST_KEPT // 2 : -_MOST_KEPT // 2]
+
+
+def _perhaps_old(machine: "Machine", op: Op, number: int, fresh: Datum) -> Datum:
+    """A function may return any buffer that it can reach."""
+    conduct, type = machine.settings.arrangement.conduct, op.results[number].type
+    if not conduct or op.name not in CALLS or not isinstance(fresh, Buffer):
+        return fresh
+    callee = machine.symbol(next(references(op), ""))
+    if callee and "llvm.noalias" in (callee.get("res_attrs") or ""):
+        return fresh
+    reachable = [each for _, each in (*machine.shared, *machine.kept)]
+    turn = (conduct // len(_SPACINGS) + number) % (len(reachable) + 1)
+    old = [*reachable, fresh][turn]
+    sizes = type.shape if type.is_ranked else old.shape
+    is_alike = len(sizes) == len(old.shape) and all(size in (None, own) for size, own in zip(sizes, old.shape))
+    is_usable = old.storage.lanes == machine.lanes and not old.storage.is_constant
+    return old if is_usable and old.element is fresh.element and is_alike and fits(old, type) else fresh

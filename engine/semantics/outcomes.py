@@ -18,10 +18,12 @@ class Arrangement:
     """How the caller has set memory up. Buffers go by their parameter's number, and globals count on from there."""
 
     globals: tuple[str, ...] = ()  # those whose contents are given, after the arguments
-    # For the dynamic parts of a strided layout: the offset, the innermost stride, and the room between rows.
+    # For the dynamic parts of a strided layout: the offset, the innermost stride, the room between rows, and perhaps
+    # whether the first axis is the innermost.
     spacings: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     addresses: Mapping[int, int] = field(default_factory=dict)  # in bits, of the buffers that lie in one memory
     is_first_call: bool = False  # globals hold their initial values, whatever is given
+    conduct: int = 0  # of functions without a body: which buffers they look at and return; 0 is the plainest
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Settings:
     around: Callable[..., Any] | None = None
     decoder: Any = None  # a Decoder for the module, where many runs can share one
     arrangement: Arrangement = field(default_factory=Arrangement)
+    # For each buffer by its number, a set that gains places where it is read or written.
+    touched: Mapping[int, set[int]] | None = None
     # Promises such as `unique_indices` must hold, and a failed assertion is an event that ends the run.
     is_judged: bool = False
     must_end: bool = False  # a loop that is shown to go on for ever is undefined behaviour

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from random import Random
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from congrue.engine.ir.constants import float_dtype
 from congrue.engine.ir.types import index_width
-from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics import CannotRun, TooLarge
 from congrue.engine.semantics.opaque import CALLS
 from congrue.engine.verification import proving
 from congrue.engine.verification.budget import OutOfTime, OutOfWork
@@ -68,6 +68,7 @@ class Campaign:
             return Verdict(Status.UNJUDGED, str(error))
         with index_width(self.trial.index_width), np.errstate(all="ignore"):
             self.space = Space(self.trial.source, self.trial.target, self.devices, self.poison)
+            self.trial.touched = self.space.sharing.touched if self.space.sharing.pairs else None
             self.trial.budget.most = self.trial.budget.after(self.effort.most)
             try:
                 return self._decide(plans) if replay is None else self._replay(replay)
@@ -78,7 +79,7 @@ class Campaign:
             except MemoryError:
                 return Verdict(Status.UNJUDGED, "the inputs need too much memory", inputs=self.tested)
             except OutOfTime:
-                return self._cut_short("the time limit ran out")
+                return replace(self._cut_short("the time limit ran out"), is_late=True)
             except OutOfWork:
                 return self._cut_short("the programs take too much work, and were given up")
 
@@ -168,7 +169,7 @@ class Campaign:
         reach = _LONGEST_LOOP // per_trip // (4 if space.parts_ways else 1)
         limits = sorted(each for each in source.limits | target.limits if each > _SHORT_LOOP)
         if far := [each for each in source.bounds ^ target.bounds if each > reach]:
-            self.doubt = f"only one of the two bounds a loop by {min(far):,}, and so many trips cannot be run"
+            self.doubt = f"only one of the two holds a loop to {min(far):,} trips, and so many cannot be run"
         if limits := [each for each in limits if each <= reach]:
             random = Random(next(plans).seed)
             end = self.trial.budget.after(self.effort.testing)
@@ -220,11 +221,13 @@ class Campaign:
                     if not varies:
                         raise
                     fits, self.obstacle, attempts = 0, str(error), attempts - 20
+                    if self.trial.source.branches and not isinstance(error, TooLarge):
+                        self.doubt = self.obstacle  # other inputs may never come down this path
                 attempts -= not fits
                 if fits or attempts <= 0 or budget.steps > end:
                     break
             fitting += [layout] if fits else []
-            if budget.steps > end or (not space.types and turn >= 2):
+            if budget.steps > end or (not space.types and not varies and turn >= 2):
                 return
 
     def _prove(self) -> bool:

@@ -23,7 +23,7 @@ from congrue.engine.verification.trials import Suspects, Trial
 from congrue.engine.verification.verdicts import POISON, Counterexample, Datum
 from congrue.engine.verification.views import Seen, View, seen, story
 
-_ARRANGED = ("addresses", "spacings", "is_first_call")
+_ARRANGED = ("addresses", "spacings", "is_first_call", "conduct")
 
 
 def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) -> Counterexample:
@@ -64,7 +64,9 @@ def _remarks(arrangement: Arrangement, number: int, space: Space) -> list[str]:
     if number in arrangement.addresses:
         remarks.append(f"at byte {arrangement.addresses[number] / 8:g} of a shared memory")
     if number in arrangement.spacings:
-        remarks.append("dynamic offset {}, inner stride {}, {} between rows".format(*arrangement.spacings[number]))
+        spacing = arrangement.spacings[number]
+        remarks.append("dynamic offset {}, inner stride {}, {} between rows".format(*spacing))
+        remarks += ["transposed"] * any(spacing[3:])
     if arrangement.is_first_call and number >= len(space.source.parameters):
         remarks.append("unless it has an initial value")
     return remarks
@@ -203,9 +205,11 @@ def _arranged(setup: dict[str, Any], space: Space) -> Arrangement:
         raise ValueError("these buffers cannot lie at these addresses")
     if not addresses.keys() <= sharing.types.keys():
         raise ValueError("only a buffer has an address")
-    if not all(len(each) == 3 and min(each) >= 0 for each in spacings.values()):
+    if not all(len(each) in (3, 4) and min(each[0], each[2]) >= 0 for each in spacings.values()):
         raise ValueError("a spacing is an offset, a stride and the room between rows")
-    return Arrangement(sharing.usual.globals, spacings, addresses, bool(setup.get("is_first_call")))
+    return Arrangement(
+        sharing.usual.globals, spacings, addresses, bool(setup.get("is_first_call")), int(setup.get("conduct", 0))
+    )
 
 
 def _read(entry: Any, type: Type, devices: int) -> Array:

@@ -127,6 +127,7 @@ class Shaker(Watch):
             self._open(machine, np.isnan(_reals(operands[0])))
         if not head.op.effect.floats:
             return made
+        made = made if self.leads else self._coarsened(machine, head, operands, made)
         sums = head.op.name in CONTRACTIONS or machine.outcome.freedoms.get(ORDER) is not order
         results = made if type(made) is list else [made]
         for number, each in enumerate(results):
@@ -247,6 +248,14 @@ class Shaker(Watch):
         total = self._on_sizes(machine, head, operands, 0, lambda size: size)
         return _like(salted, total) * total * 2.0 ** -promised_bits(head) / float(info.eps)
 
+    def _coarsened(self, machine: Machine, head: Head, operands: Sequence[Any], made: Any) -> Any:
+        """A target's product, as such a back end gives it."""
+        if not self.liberties.is_coarse or head.op.name not in CONTRACTIONS or not _is_real(made) or self._quiet:
+            return made
+        info, value = float_info(made.data.real.dtype), _reals(made)
+        step = np.nan_to_num(self._coarse_error(machine, head, operands, info) * float(info.eps) / 2, posinf=0)
+        return Array.per_lane(made.element, np.where(step == 0, value, value + step)).with_poison(made.poison)
+
     def _open(self, machine: Machine, where: np.ndarray) -> None:
         machine.note_freedom(ANYTHING, Array(I1, where))
 
@@ -273,13 +282,7 @@ class Chooser(Shaker):
 
     def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
         self._machine = machine
-        made = Watch.around(self, machine, head, operands, meaning)
-        if self.liberties.is_coarse and head.op.name in CONTRACTIONS and _is_real(made) and not self._quiet:
-            info = float_info(made.data.real.dtype)
-            step = np.nan_to_num(self._coarse_error(machine, head, operands, info) * float(info.eps) / 2, posinf=0)
-            return Array.per_lane(made.element, np.where(step == 0, _reals(made), _reals(made) + step)).with_poison(
-                made.poison
-            )
+        made = self._coarsened(machine, head, operands, Watch.around(self, machine, head, operands, meaning))
         return (
             self._shake(machine, head, operands, made, None) if head.flags & self.inexact and _is_real(made) else made
         )

@@ -11,6 +11,7 @@ from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.ir.nodes import Block, Module, Op, references
 from congrue.engine.ir.parser import parse
 from congrue.engine.ir.printer import print_module
+from congrue.engine.ir.types import parse_type
 from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.programs import Program, Scope
 from congrue.engine.verification.resources import self_contained
@@ -106,6 +107,7 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
         return Verdict(Status.PROVED, "the two are identical")
     from congrue.engine.verification.campaigns import Campaign, Effort
     from congrue.engine.verification.plans import drawn_plans
+    from congrue.engine.verification.reservations import reservation
     from congrue.engine.verification.trials import Trial
 
     uses_index = any(type.is_index for type in source.types | target.types)
@@ -123,13 +125,15 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
         verdicts.append(Campaign(trial, effort).run(drawn_plans(request.seed), request.replay))
         if verdicts[-1].status is Status.REFUTED:
             break
-    return together(verdicts)
+    verdict = together(verdicts)
+    doubt = verdict and request.replay is None and reservation(source, target)
+    return replace(verdict, status=Status.UNJUDGED, detail=doubt) if doubt else verdict
 
 
 def together(verdicts: list[Verdict]) -> Verdict:
     """One verdict from those on several index widths or directions."""
     status, inputs = worst(each.status for each in verdicts), sum(each.inputs for each in verdicts)
-    deciding = next(each for each in verdicts if each.status is status)
+    deciding = max((each for each in verdicts if each.status is status), key=lambda each: each.is_late)
     detail = f"on {counted(inputs, 'input')}" if status is Status.TESTED else deciding.detail
     return replace(deciding, inputs=inputs, detail=detail)
 
@@ -157,11 +161,35 @@ def _functions(table: Op, prefix: str = "") -> dict[str, Op]:
     return found
 
 
+def _readers(source: Op, target: Op) -> dict[str, tuple[Op, Op]]:
+    """For each public global that has changed, a function in either module that returns it: others may link to it."""
+
+    def reader(declared: Op) -> Op:
+        type = declared.get("type") or ""
+        get = Op("memref.get_global", (), [parse_type(type)], (("name", f"@{declared.get('sym_name')}"),))
+        block = Block((), [get, Op("func.return", get.results)])
+        return Op("func.func", properties=(("function_type", f"() -> {type}"),), regions=[[block]])
+
+    def contents(declared: Op) -> list[str | None]:
+        return list(map(declared.get, ("type", "initial_value")))
+
+    found, theirs = {}, target.symbols()
+    for name, ours in source.symbols().items():
+        if ours.name == "memref.global" and ours.get("sym_visibility") in (None, '"public"'):
+            if name not in theirs and ours.get("initial_value"):
+                raise Unpaired(name, f"the target has no global @{name}")
+            if name in theirs and theirs[name].name == ours.name and contents(ours) != contents(theirs[name]):
+                found[name] = reader(ours), reader(theirs[name])
+    return found
+
+
 def _pair(source: Op, target: Op, only: str | None) -> list[tuple[str, Program, Program]]:
     """A private function that is only called is judged through its callers: it may be inlined, or specialised."""
     ours, theirs = _functions(source), _functions(target)
     if len(ours) == len(theirs) == 1:
         theirs = dict(zip(ours, theirs.values()))
+    for name, readers in _readers(source, target).items():
+        ours[name], theirs[name] = readers
     if only is not None and only not in ours:
         raise Unpaired(only, f"the source has no function @{only}{did_you_mean(only, list(ours))}")
     uses = [(name, op.name in _CALLS) for op in source.walk() for name in references(op)]

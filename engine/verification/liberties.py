@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Op, Value
@@ -38,7 +40,7 @@ def verb(name: str) -> str:
 
 def promised_bits(head: Head) -> int:
     """How many bits of its operands a product keeps on any back end, beyond the rounding that it is run with."""
-    if not any(each.element is F32 for each in head.operand_types[:2]):
+    if not any(F32 in (each.element, *each.element.members) for each in head.operand_types[:2]):
         return EXACT
     if algorithm := dict(sum(head.annotations or (), ())).get("algorithm"):
         return COARSEST if "allow_imprecise_accumulation = true" in algorithm else EXACT
@@ -55,15 +57,8 @@ class Liberties:
 
     @staticmethod
     def of(source: Program, target: Program, allow: frozenset[str]) -> "Liberties":
-        ours, theirs = (
-            [
-                promised_bits(head)
-                for op in each.ops
-                if op.name in CONTRACTIONS and (head := each.scope.decoder.head(op))
-            ]
-            for each in (source, target)
-        )
-        is_coarse = ours != theirs and max(ours, default=COARSEST) > min(theirs, default=max(ours, default=COARSEST))
+        ours, theirs = _products(source), _products(target)
+        is_coarse = bool(ours and theirs) and ours != theirs and max(ours)[0] > min(theirs)[0]
         inexact = _usable(source.flags | allow, source, target)
         added = _usable(target.flags - source.flags - allow, target)
         own = inexact - allow
@@ -82,6 +77,19 @@ class Liberties:
         }
         taken = added | (target.flags & partial)
         return Liberties(inexact, taken, solitary, bool(partial) and not inexact & allow, is_coarse)
+
+
+def _products(program: Program) -> list[tuple[int, ...]]:
+    """For each, the bits that it promises, and a mask per operand of the parameters behind it, to tell it by."""
+    if not any(name in CONTRACTIONS for name in program.names):
+        return []
+    behind, found = {each: 1 << number for number, each in enumerate(program.parameters)}, []
+    for op in program.ops:
+        masks = [behind.get(each, 0) for each in op.operands]
+        behind.update(dict.fromkeys(op.results, reduce(or_, masks, 0)))
+        if op.name in CONTRACTIONS and (head := program.scope.decoder.head(op)):
+            found.append((promised_bits(head), *masks))
+    return found
 
 
 def _usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:

@@ -13,6 +13,7 @@ from congrue.engine.ops import elements, lookup
 
 _MOST_CONSTANTS = 64
 _DECIDES = re.compile(r"\.(cmp|compare|min|max|clamp|rem|and|\w*div|\w*switch|if$|apply)")
+_COMPARES = re.compile(r"\.(cmp|compare)")
 _WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
 _LONGEST_SEARCHED = 400  # characters of an attribute
 _LOOPS = ("scf.for", "scf.while", "scf.forall", "scf.parallel", "affine.for", "stablehlo.while", "cf.br", "cf.cond_br")
@@ -117,6 +118,10 @@ class Program:
         return any(name in _LOOPS for name in self.names)
 
     @cached_property
+    def branches(self) -> bool:
+        return self.loops or any(name.endswith((".if", ".case", "switch")) for name in self.names)
+
+    @cached_property
     def jumps(self) -> bool:
         return any(op.successors for op in self.ops)
 
@@ -138,7 +143,7 @@ class Program:
 
     @cached_property
     def bounds(self) -> set[int]:
-        """The numbers that go into the bounds of its loops whose length varies."""
+        """The numbers that go into the bounds of its loops whose length varies, or that count their trips."""
 
         def bounds_of(op: Op) -> Sequence[Value]:
             if op.name.endswith(".while"):
@@ -148,7 +153,14 @@ class Program:
         def varies(op: Op) -> bool:
             return any(not each.op or each.op.name.endswith(("dim", "load")) for each in _behind(list(bounds_of(op))))
 
-        return self._numbers_behind([op for op in self.ops if op.name in _LOOPS and varies(op)], bounds_of)
+        loops = [op for op in self.ops if op.name in _LOOPS and varies(op)]
+        counts = _behind([value for op in loops for value in bounds_of(op)])
+        narrowed = {1 << each.type.width for each in counts if each.op and each.op.name.endswith("trunci")}
+        counts = {each for each in counts if not each.op or each.op.operands}
+        counts.update(op.regions[0][0].arguments[0] for op in loops if op.name.endswith(".for"))
+        tests = [op for op in self.ops if _COMPARES.search(op.name) and counts.intersection(op.operands)]
+        compared = self._numbers_behind(tests, lambda op: op.operands)
+        return self._numbers_behind(loops, bounds_of).union(compared, (each for each in narrowed if each <= 1 << 16))
 
     def _numbers_behind(self, ops: Sequence[Op], operands: Callable[[Op], Sequence[Value]]) -> set[int]:
         reached = _behind([value for op in ops for value in operands(op)])

@@ -1,6 +1,7 @@
 """How a caller may have set memory up: which buffers overlap, how they are spaced, what globals hold."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -10,11 +11,14 @@ from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.semantics.arrays import carrier
-from congrue.engine.semantics.buffers import extent, memory_space, strided_layout
+from congrue.engine.semantics.buffers import extent, is_spaced, memory_space, stored_bits
+from congrue.engine.semantics.opaque import CALLS
 from congrue.engine.semantics.outcomes import Arrangement
 from congrue.engine.verification.programs import Program, Scope, references
 
 _MOST_SHIFTS = 15  # between two buffers, for going through all of them
+_SPACINGS = ((0, 1, 3), (1, 1, 1, 2, 3, -1), (0, 0, 1, 2), (0, 0, 1))  # the choices for each part of one
+_CONDUCTS = 2520
 _VIEWS = tuple(f"memref.{each}" for each in ("subview", "cast", "reinterpret_cast", "collapse_shape", "expand_shape"))
 
 
@@ -62,21 +66,29 @@ def _globals(source: Program, target: Program) -> dict[str, Op]:
     return found
 
 
-def _unaliased(program: Program) -> set[int]:
-    """The parameters that are promised to overlap no other."""
+def without_aliases(program: Program) -> set[int]:
+    """The parameters that its signature promises to overlap no other."""
     attributes = split((program.function.get("arg_attrs") or "[]")[1:-1])
+    return {number for number, each in enumerate(attributes) if "llvm.noalias" in each}
+
+
+def _unaliased(program: Program) -> set[int]:
     restricted = {op.operands[0] for op in program.ops if op.operands and op.get("restrict") is not None}
-    promised = {number for number, each in enumerate(attributes) if "llvm.noalias" in each}
-    return promised | {number for number, each in enumerate(program.parameters) if each in restricted}
+    return without_aliases(program) | {number for number, each in enumerate(program.parameters) if each in restricted}
 
 
 def _may_overlap(a: Type, b: Type) -> bool:
-    are_bytes = all(each.element.kind in ("int", "index", "float") and each.width in (8, 16, 32, 64) for each in (a, b))
-    return memory_space(a) == memory_space(b) and (a.element is b.element or are_bytes)
+    are_numbers = all(carrier(each.element) is each.element for each in (a, b))
+    return memory_space(a) == memory_space(b) and (a.element is b.element or are_numbers)
 
 
 def _bits(type: Type) -> int:
-    return carrier(type.element).width
+    return stored_bits(carrier(type.element))
+
+
+def _outside_calls(program: Program) -> list[Op]:
+    defined = {(root.get("sym_name") or "")[1:-1] for root in program.roots if any(root.regions)}
+    return [op for op in program.ops if op.name in CALLS and defined.isdisjoint(references(op))]
 
 
 class Sharing:
@@ -88,8 +100,12 @@ class Sharing:
         self.usual = Arrangement(tuple(self.globals))
         every = [*(each.type for each in source.parameters), *self.globals.values()]
         self.types = {number: type for number, type in enumerate(every) if type.kind == "memref"}
-        layouts = {number: strided_layout(type) for number, type in self.types.items()}
-        self.spaced = [number for number, each in layouts.items() if each and None in (each[0], *each[1])]
+        self.spaced = [number for number, type in self.types.items() if is_spaced(type)]
+        # Runs note where they use each buffer, since an overlap shows only where two such places meet.
+        self.touched: dict[int, set[int]] = defaultdict(set)
+        calls = _outside_calls(source)
+        self.is_given_buffers = any(each.type.kind == "memref" for op in calls for each in op.results)
+        self.gives_buffers = any(each.type.kind == "memref" for op in calls for each in op.operands)
         self.pairs: list[tuple[int, int]] = []
         if len(self.types) > 1 and (_writes(source) or _writes(target)):
             first = len(source.parameters)
@@ -103,26 +119,27 @@ class Sharing:
 
     @property
     def varies(self) -> bool:
-        return bool(self.pairs or self.spaced or self.globals)
+        return bool(self.pairs or self.spaced or self.globals or self.is_given_buffers or self.gives_buffers)
 
     def draw(self, shapes: dict[int, Sequence[int]], random: Random, may_overlap: bool) -> Arrangement:
-        spacings = {
-            number: (random.choice((0, 1, 3)), random.choice((1, 1, 2, 3)), random.choice((0, 0, 1, 2)))
-            for number in self.spaced
-        }
+        spacings = {number: tuple(map(random.choice, _SPACINGS)) for number in self.spaced if random.random() < 0.8}
         addresses: dict[int, int] = {}
         if self.pairs and may_overlap and random.random() < 0.6:
-            first, second = random.choice(self.pairs)
+            used = [pair for pair in self.pairs if all(self.touched[each] for each in pair)]
+            first, second = random.choice(used if used and random.random() < 0.9 else self.pairs)
             others = [n for n in self.types if all((min(n, m), max(n, m)) in self.pairs for m in (first, second))]
             addresses[first] = 0
             for number in (second, *random.sample(others, min(len(others), random.random() < 0.3))):
                 shifts = self._shifts(first, number, shapes)
                 near = [each for each in shifts[:: len(shifts) // 4096 + 1] if abs(each) <= 2 * shifts.step]
-                address = random.choice(random.choice(([0], near or [0], shifts or [0], shifts or [0])))
+                ours, theirs = ([_bits(self.types[n]) * at for at in sorted(self.touched[n])] for n in (first, number))
+                meeting = [random.choice(ours) - random.choice(theirs)] if ours and theirs else near
+                address = random.choice(random.choice(([0], near, shifts, meeting, meeting, meeting)) or [0])
                 if all((address - at) % self._step(number, other) == 0 for other, at in addresses.items()):
                     addresses[number] = address
         is_first_call = bool(self.globals) and random.random() < 0.4
-        return replace(self.usual, spacings=spacings, addresses=addresses, is_first_call=is_first_call)
+        conduct = random.choice((0, random.randrange(_CONDUCTS))) if self.is_given_buffers or self.gives_buffers else 0
+        return Arrangement(self.usual.globals, spacings, addresses, is_first_call, conduct)
 
     def fits(self, first: int, second: int, shift: int) -> bool:
         return (first, second) in self.pairs and not shift % self._step(first, second)
@@ -139,7 +156,7 @@ class Sharing:
     def every(self) -> tuple[list[Arrangement], bool]:
         """For static shapes: a few arrangements, and whether they are all there are."""
         shapes: dict[int, Sequence[int]] = {number: type.shape for number, type in self.types.items()}
-        found, is_all = [self.usual], len(self.pairs) <= 1 and not self.spaced
+        found, is_all = [self.usual], len(self.pairs) <= 1 and not (self.spaced or self.is_given_buffers)
         for first, second in self.pairs[:3]:
             shifts = self._shifts(first, second, shapes)
             is_all &= len(shifts) <= _MOST_SHIFTS

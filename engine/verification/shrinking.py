@@ -52,9 +52,10 @@ def _smaller(space: Space, inputs: Inputs) -> Iterator[Inputs]:
         yield replace(inputs, salts=inputs.salts * 0)
     if inputs.aliases:
         yield replace(inputs, aliases={})
-    for part in ("addresses", "spacings"):
+    for part in ("addresses", "spacings", "conduct"):
         if getattr(inputs.arrangement, part):
-            yield replace(inputs, arrangement=replace(inputs.arrangement, **{part: {}}))  # type: ignore[arg-type]
+            plain = getattr(space.sharing.usual, part)
+            yield replace(inputs, arrangement=replace(inputs.arrangement, **{part: plain}))
     free = [
         (place, axis)
         for place, (type, array) in enumerate(zip(space.types, inputs.arrays))

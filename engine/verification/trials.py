@@ -84,6 +84,7 @@ class Trial:
         self.liberties = Liberties.of(source, target, allow)
         self.meaningless: set[str] = set()  # the ops that have run as unknown functions or events
         self.obstacle = ""  # what has stopped the target on an input where the source ran
+        self.touched: dict[int, set[int]] | None = None  # where runs note their use of the caller's buffers
         self.topology = Topology()
         if any(map(communicates, source.ops + target.ops)):
             self.topology = topology(source.scope.module, target.scope.module, function=source.name)
@@ -110,6 +111,7 @@ class Trial:
             salts=salts,
             decoder=program.scope.decoder,
             arrangement=inputs.arrangement,
+            touched=self.touched,
             is_judged=True,
             must_end=program is not self.source and program.may_not_end,
         )

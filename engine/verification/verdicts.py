@@ -99,6 +99,7 @@ class Verdict:
     parts: Sequence["Verdict"] = field(default=())  # one per function, or per rule
     lacks_inputs: bool = False  # the source is undefined on nearly every input tried
     is_vacuous: bool = False  # the source is undefined on every input there is
+    is_late: bool = False  # the clock left it unjudged, so more time might have refuted it
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
@@ -131,7 +132,8 @@ def combine(parts: Sequence[Verdict], subject: str = "") -> Verdict:
     inputs = sum(part.inputs for part in parts)
     if not deciding:
         return Verdict(status, "there is nothing to judge", subject)
-    return Verdict(status, deciding[0].detail, subject, inputs, deciding[0].counterexample, tuple(parts))
+    first, is_late = deciding[0], any(part.is_late for part in deciding)
+    return Verdict(status, first.detail, subject, inputs, first.counterexample, tuple(parts), is_late=is_late)
 
 
 def indent(lines: Iterable[str]) -> list[str]:

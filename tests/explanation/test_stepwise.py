@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 import congrue
-from congrue.engine.verification import Status
+from congrue.engine import verification
+from congrue.engine.verification import Status, judge
 from support import congrue as command
 
 pytestmark = pytest.mark.filterwarnings("error::congrue.UnjudgedWarning")
@@ -78,6 +79,17 @@ def test_a_pass_that_cannot_be_judged_is_doubt_for_its_function_alone(between):
 def test_a_pass_is_read_back_with_the_modules_locations():
     text = CANCELS.replace("%b : i8\n", '%b : i8 loc("model.py":3:1)\n') + INLINES.replace("f80", "f32")
     assert congrue.optimize(text, check=True).verdict.status == "tested"
+
+
+def test_steps_do_not_pass_what_the_clock_left_unjudged(monkeypatch):
+    text = CANCELS.replace("f80", "f32")
+    monkeypatch.setattr(
+        verification, "judge", lambda *modules, **options: judge(*modules, **{"time_limit": 0, **options})
+    )
+    with pytest.warns(congrue.UnjudgedWarning, match="the time limit ran out"):
+        assert not congrue.optimize(text, check=True).verdict
+    with pytest.raises(congrue.CheckFailed, match="at step 1"):
+        congrue.optimize(text, check=True, **WRONG)
 
 
 def test_steps_to_another_output_show_nothing():

@@ -83,9 +83,22 @@ def test_a_size_that_bounds_a_loop_lies_around_the_constants():
     assert judged("%x: tensor<?xf32>", "index", source, target, index_width=64).status is REFUTED
 
 
-def test_a_bound_too_large_to_run_is_not_passed():
-    verdict = judged("%n: $T", "i32", counting("%n"), capped(5_000_000), effort=0.05)
-    assert verdict.status is UNJUDGED and "5,000,000" in verdict.detail
+LATE = "%k = arith.constant 70000 : $T; %p = arith.cmpi eq, {}, %k : $T; %d = arith.select %p, %c0, %c1 : $T;"
+NARROWED = "%u = arith.maxsi %n, %c0 : i32; %h = arith.trunci %u : i32 to i16; %m = arith.extui %h : i16 to i32;"
+
+
+@pytest.mark.parametrize(
+    ("target", "trips"),
+    [
+        (capped(5_000_000), "5,000,000"),
+        (counting("%n", "%d", inside=LATE.format("%i")), "70,000"),
+        (counting("%n", "%d", before=LATE.format("%n")), "70,000"),
+        (counting("%m", before=NARROWED), "65,536"),
+    ],
+)
+def test_a_bound_too_large_to_run_is_not_passed(target, trips):
+    verdict = judged("%n: $T", "i32", counting("%n"), target, effort=0.05)
+    assert verdict.status is UNJUDGED and trips in verdict.detail
 
 
 @pytest.mark.parametrize(("limit", "verdicts"), [(150, HOLDS), (149, [REFUTED])])

@@ -31,6 +31,35 @@ def test_buffers_of_any_types_may_overlap_anywhere(second, at, other_at, value):
     assert verdict.status is REFUTED and "shared memory" in str(verdict)
 
 
+@pytest.mark.parametrize("element", ["complex<f32>", "i1", "i24", "i128"])
+def test_an_element_of_any_width_may_overlap_another(element):
+    parameters = f"%a: memref<i32>, %b: memref<{element}>, %v: i32, %w: {element}"
+    first, second = "memref.store %v, %a[] : memref<i32>;", f"memref.store %w, %b[] : memref<{element}>;"
+    assert judged(parameters, "i32", first + second + SAME, second + first + SAME).status is REFUTED
+    again = f"%u = memref.load %b[] : memref<{element}>; {second.replace('%w', '%u')}"
+    assert judged(parameters, "i32", first + again + SAME, first + SAME).status in HOLDS
+
+
+def test_large_buffers_meet_where_they_are_used():
+    type = "memref<900xi32>"
+    stores = f"{INDICES} %k = arith.constant 611 : index; memref.store %v, %e[%2] : {type};"
+    stores += f"memref.store %w, %f[%k] : {type};"
+    parameters = "".join(f"%{name}: {type}, " for name in "abcdef") + "%v: i32, %w: i32"
+    assert (
+        judged(parameters, "i32", f"{stores} %r = memref.load %e[%2] : {type}", stores + SAME, effort=0.5).status
+        is REFUTED
+    )
+
+
+def test_a_target_may_drop_noalias_and_not_add_it():
+    body = "memref.copy %a, %b : memref<i8> to memref<i8>  return"
+    plain, promised = (
+        f"func.func @f(%a: memref<i8> {each}, %b: memref<i8>) {{ {body} }}" for each in ("", "{llvm.noalias}")
+    )
+    assert congrue.check(promised, plain, effort=0.1).status in HOLDS
+    assert congrue.check(plain, promised, effort=0.1).status is UNJUDGED
+
+
 def test_buffers_that_cannot_overlap_do_not():
     assert forwarded("memref<4xi32>", "memref<2xi32, 3>")
     assert forwarded("memref<4xi32>", "memref<2xi32>", attribute="{llvm.noalias}")
@@ -84,6 +113,31 @@ def test_a_cast_to_a_layout_is_a_promise():
     assert judged(f"%a: {own}", "i32", plain, cast).counterexample.kind == "undefined behaviour"
 
 
+@pytest.mark.parametrize("compared", ["%t#0, %t#1", "%t#1, %0"])
+def test_dynamic_strides_come_in_any_order_and_sign(compared):
+    own = "memref<2x2xi8, strided<[?, ?], offset: ?>>"
+    layout = f"%m, %o, %s:2, %t:2 = memref.extract_strided_metadata %a : {own} -> memref<i8>{', index' * 5}"
+    source = f"{INDICES} {layout}; %r = arith.cmpi sge, {compared} : index"
+    assert judged(f"%a: {own}", "i1", source, "%r = arith.constant true").status is REFUTED
+
+
+ANYWHERE = "memref<3xi32, strided<[?], offset: ?>>"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "making"),
+    [
+        ("%u: memref<*xi32>", f"%a = memref.cast %u : memref<*xi32> to {ANYWHERE}"),
+        ("", f"%a = func.call @make() : () -> {ANYWHERE}"),
+    ],
+)
+def test_an_unranked_buffer_and_a_callees_may_lie_anyhow(parameters, making):
+    plain, prelude = f"{making}; {SEVEN}", f"func.func private @make() -> {ANYWHERE}\n"
+    cast = f"{plain}; %c = memref.cast %a : {ANYWHERE} to memref<3xi32>"
+    assert judged(parameters, "i32", plain, cast, prelude).status is REFUTED
+    assert judged(parameters, "i32", cast, plain, prelude).status in HOLDS
+
+
 def test_a_write_between_an_arguments_elements_is_seen():
     own = "memref<2xi32, strided<[2]>>"
     view = f"%c = memref.reinterpret_cast %a to offset: [0], sizes: [3], strides: [1] : {own} to memref<3xi32>"
@@ -125,6 +179,18 @@ def test_a_global_starts_from_its_own_initial_value():
     assert congrue.check(source, source.replace("dense<7>", "dense<8>")).status is REFUTED
 
 
+@pytest.mark.parametrize(("words", "holds"), [("", False), ("constant", False), ('"private"', True)])
+def test_a_public_global_shows_though_no_function_reads_it(words, holds):
+    source = declared(words, SAME)
+    assert congrue.check(source, source.replace("dense<7>", "dense<8>")).status is (PROVED if holds else REFUTED)
+    assert congrue.check(source, source.replace("dense<7>", 'dense<"0x07000000">')).status in HOLDS
+
+
+def test_a_public_global_may_not_go():
+    with pytest.raises(congrue.CongrueError, match="no global @g"):
+        congrue.check(declared(other=SAME), declared(other=SAME).partition("\n")[2])
+
+
 def test_an_argument_may_be_a_global():
     stores = f"{GET} memref.store %v, %g[] : memref<i32>; memref.store %w, %a[] : memref<i32>;"
     source = f"{stores} %r = memref.load %g[] : memref<i32>"
@@ -154,6 +220,35 @@ FREE = "memref.dealloc %b : memref<i32>;"
 def test_a_callee_may_keep_a_buffer(source, target, holds):
     verdict = judged("%v: i32", "i32", source, target, CALLEES + declared())
     assert verdict.status in (HOLDS if holds else [REFUTED])
+
+
+def test_a_callee_may_keep_many_buffers():
+    others = ["".join((HEAP + KEEP).replace("%b", f"%{side}{n}") for n in range(6)) for side in "xy"]
+    before = others[0] + HEAP + KEEP + others[1] + WRITE + RUN
+    assert judged("%v: i32", "i32", before + READ, before + SAME, CALLEES, effort=0.5).status is REFUTED
+
+
+@pytest.mark.parametrize(("promise", "verdicts"), [("", [REFUTED]), ("{llvm.noalias}", HOLDS)])
+def test_a_callee_may_return_a_buffer_that_it_was_given(promise, verdicts):
+    before = f"{HEAP} %c = func.call @pass(%b) : (memref<i32>) -> memref<i32>; {WRITE}"
+    before += "memref.store %w, %c[] : memref<i32>;"
+    callee = f"func.func private @pass(memref<i32>) -> (memref<i32> {promise})\n"
+    assert judged("%v: i32, %w: i32", "i32", before + READ, before + SAME, callee).status in verdicts
+
+
+def test_a_callee_sees_whether_two_operands_are_one_buffer():
+    def passing(operands):
+        call = f"func.call @both({operands}) : (memref<i32>, memref<i32>) -> ();"
+        return STACK + WRITE + (STACK + WRITE).replace("%b", "%c") + call + SAME
+
+    callee = "func.func private @both(memref<i32>, memref<i32>)\n"
+    assert judged("%v: i32", "i32", passing("%b, %c"), passing("%b, %b"), callee).status is REFUTED
+    assert judged("%v: i32", "i32", passing("%b, %c"), passing("%c, %b"), callee).status in HOLDS
+
+
+def test_only_the_heap_is_freed():
+    verdict = judged("%v: i32", "i32", HEAP + FREE + SAME, STACK + FREE + SAME)
+    assert verdict.counterexample.kind == "undefined behaviour"
 
 
 def test_a_callee_may_reach_an_argument_that_it_is_not_given():

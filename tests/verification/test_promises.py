@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.pairs import HOLDS, REFUTED, judged
+from support.pairs import HOLDS, REFUTED, UNJUDGED, judged
 
 
 def one_way(parameters, type, weak, strong):
@@ -79,6 +79,29 @@ def algorithm(type, operations=1):
 )
 def test_a_dot_may_gain_precision_and_not_lose_it(exact, coarse):
     one_way("%x: $T, %y: $T", "tensor<3x3xf32>", exact, coarse)
+
+
+@pytest.mark.parametrize(("element", "fast_math"), [("complex<f32>", False), ("f32", True)])
+def test_precision_counts_for_complex_numbers_and_under_permissions(element, fast_math):
+    given = "%x: $T, %y: $T", f"tensor<3x3x{element}>"
+    assert judged(*given, precision("HIGHEST"), dot(""), fast_math=fast_math).status is REFUTED
+    assert judged(*given, dot(""), precision("HIGHEST"), fast_math=fast_math).status in HOLDS
+
+
+def test_precision_may_not_move_to_another_product():
+    def both(first, second):
+        products = zip((precision("HIGHEST"), dot("")), (first, second))
+        lines = (text.replace("%r", f"%{name}{name}").replace("%y", f"%{name}") for text, name in products)
+        return ";".join(lines) + "; %r = stablehlo.subtract %yy, %zz : $T"
+
+    assert judged("%x: $T, %y: $T, %z: $T", "tensor<3x3xf32>", both("y", "z"), both("z", "y")).status is REFUTED
+
+
+def test_a_function_that_loses_its_accuracy_is_not_passed():
+    mode = "#stablehlo.result_accuracy<mode = #stablehlo.result_accuracy_mode<HIGHEST>>"
+    asking, plain = (f"%r = stablehlo.exponential %x {each} : $T" for each in (f"{{result_accuracy = {mode}}}", ""))
+    assert judged("%x: $T", "tensor<f32>", asking, plain).status is UNJUDGED
+    assert judged("%x: $T", "tensor<f32>", plain, asking).status in HOLDS
 
 
 @pytest.mark.parametrize("rounding", [algorithm("f16"), algorithm("tf32"), algorithm("bf16", 3)])

@@ -2,6 +2,7 @@
 
 import pytest
 
+import congrue
 from support.pairs import REFUTED, UNJUDGED, judged
 
 CONSTANTS = "%c0 = arith.constant 0 : i32; %c1 = arith.constant 1 : i32; %k = arith.constant 42 : i32;"
@@ -46,11 +47,20 @@ def test_a_custom_call_has_a_meaning_that_is_not_known():
     assert verdict.status is UNJUDGED
 
 
-def test_a_path_of_the_target_that_cannot_be_run_is_not_passed():
+def test_a_path_that_cannot_be_run_is_not_passed():
     size = "%z = arith.constant 0 : index; %k = arith.constant 3 : index; %n = tensor.dim %x, %z : tensor<?xi8>;"
     branch = (
         "%p = arith.cmpi eq, %n, %k : index; %r = scf.if %p -> index {"
         "%w = arith.constant dense_resource<gone> : tensor<4xi64>; %e = tensor.extract %w[%z] : tensor<4xi64>;"
         "%i = arith.index_cast %e : i64 to index; scf.yield %i : index } else { scf.yield %n : index }"
     )
-    assert judged("%x: tensor<?xi8>", "index", size + "%r = arith.ori %n, %n : index", size + branch).status is UNJUDGED
+    plain = size + "%r = arith.ori %n, %n : index"
+    assert judged("%x: tensor<?xi8>", "index", plain, size + branch).status is UNJUDGED
+    assert judged("%x: tensor<?xi8>", "index", size + branch, plain).status is UNJUDGED
+
+
+def test_an_op_without_a_meaning_may_depend_on_the_symbol_that_it_names():
+    source = """ml_program.global private mutable @g(dense<1> : tensor<i8>) : tensor<i8>
+    func.func @f() -> tensor<i8> { %r = ml_program.global_load @g : tensor<i8>  return %r : tensor<i8> }"""
+    verdict = congrue.check(source, source.replace("dense<1>", "dense<2>"))
+    assert verdict.status is UNJUDGED and "@g" in verdict.detail
