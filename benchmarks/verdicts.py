@@ -20,7 +20,8 @@ def judge(path: Path) -> tuple[str, str]:
     """The status, and the reason."""
     target = path.with_name(path.name.replace(".src.", ".tgt."))
     try:
-        verdict = congrue.check(path.read_text(), target.read_text(), files=(path.name, target.name))
+        source, files = path.read_text(), (path.name, target.name)
+        verdict = congrue.check(source, target.read_text(), fast_math="needs fast-math" in source, files=files)
     except congrue.CongrueError as error:
         return "bad input", str(error).partition("\n")[0]
     found = verdict.counterexample
