@@ -151,6 +151,12 @@ OPEN = {
     "a body with an order": ("reduce", reduced_from(0, lambda a, b: 2 * a + b), [i32([1, 2, 3])], [i32([0, 0, 0])]),
     "a window that stalls": ("reduce_window", pooled, [np.ones(1500, BF16)], [np.ones(200, BF16)]),
     "a narrow sum that drifts": ("reduce", plain_sum, [np.full(3001, 0.3, BF16)], [np.full(3072, 0.25, BF16)]),
+    "a narrow sum of two dimensions": (
+        "reduce",
+        lambda x: lax.reduce(x, BF16(0), lax.add, (0, 1)),
+        [np.ones((32, 32), BF16)],
+        [np.ones((32, 4), BF16)],
+    ),
     "cancellation": ("reduce", plain_sum, [f32([1e8, 1, -1e8])], [f32([3, 1, -4])]),
     "overflow on the way": ("reduce", plain_sum, [f32([3e38, 3e38, -3e38])], [f32([3e37, 3e37, -3e37])]),
     "infinity over padding": ("convolution", convolved, [f32([np.inf, 1, 1])], [f32([2, 1, 1])]),

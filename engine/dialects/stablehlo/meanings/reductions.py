@@ -41,10 +41,15 @@ def _differ(first: Sequence[Array], second: Sequence[Array]) -> Array:
     return reduce(operator.or_, (~identical(a, b) for a, b in zip(first, second)))
 
 
-def reduce_last(m: Machine, region: Region, inputs: Sequence[Array], initial: Sequence[Array]) -> list[Array]:
-    """A back end may combine the elements in any order, and use the initial values any number of times."""
+def reduce_last(
+    m: Machine, region: Region, inputs: Sequence[Array], initial: Sequence[Array], sizes: Sequence[int] = ()
+) -> list[Array]:
+    """A back end may combine the elements in any order, and use the initial values any number of times.
+
+    `sizes` are those of the dimensions that the last axis was made of, unless it holds a window.
+    """
     inputs, initial, combiner = _promoted(region, inputs), _promoted(region, initial), _combiner(region)
-    results, count = _reduced(m, region, inputs, initial), inputs[0].shape[-1]
+    results, count = _reduced(m, region, inputs, initial, sizes), inputs[0].shape[-1]
     if count:
         m.unspecified(lambda: _differ(results, m.map(region, [*initial, *results])))
         m.unspecified(lambda: count == 1 and _differ(results, [each[..., 0] for each in inputs]))
@@ -64,7 +69,9 @@ def _chosen(m: Machine, cause: str, condition: Array) -> Array:
     return m.either(cause, any_of(condition), FALSE, lambda: TRUE)
 
 
-def _reduced(m: Machine, region: Region, inputs: Sequence[Array], initial: Sequence[Array]) -> list[Array]:
+def _reduced(
+    m: Machine, region: Region, inputs: Sequence[Array], initial: Sequence[Array], sizes: Sequence[int]
+) -> list[Array]:
     (*kept, count), combiner = inputs[0].shape, _combiner(region)
     totals = [each.broadcast_to(kept) for each in initial]
     if combiner and MONOIDS[combiner].is_exact(inputs[0].element):
@@ -73,7 +80,7 @@ def _reduced(m: Machine, region: Region, inputs: Sequence[Array], initial: Seque
         m.note_freedom("reduction order")
     if combiner in ACCUMULATORS and count > 1 and not (m.symbolic or m.settings.allow):
         row = concatenate([totals[0][..., None], inputs[0]], -1)
-        return [accumulated(m, combiner, row, is_one_block=m.op.name.endswith("window"))]
+        return [accumulated(m, combiner, row, sizes)]
     if count > _LONGEST_CHAIN:
         return m.reduce(region, inputs, initial)
     for position in range(count):
@@ -92,7 +99,8 @@ def _reduce(m: Machine, head: Head, *operands: Array) -> list[Array]:
     count, reduced = len(operands) // 2, sorted(head.attrs["dimensions"])
     require_one_shape(m, operands[:count])
     kept = [[each] for each in others(operands[0].rank, reduced)]
-    return reduce_last(m, m.regions[0], [grouped(x, *kept, reduced) for x in operands[:count]], operands[count:])
+    rows = [grouped(x, *kept, reduced) for x in operands[:count]]
+    return reduce_last(m, m.regions[0], rows, operands[count:], pick(operands[0].shape, reduced))
 
 
 def windows_of(x: Array, filler: Array, steps: Sequence[tuple[int, int, tuple[int, int], int, int]]) -> Array:

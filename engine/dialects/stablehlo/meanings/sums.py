@@ -4,6 +4,9 @@ Back ends gather them as a tree, or in a wider type, so that a long sum stays ac
 short sums in doubles, and round once. What the order does decide is unspecified: overflow on the way, cancellation.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from congrue.engine.dialects.stablehlo.meanings.elements import convert, converted, multiply
@@ -42,10 +45,11 @@ def _order_shows(result: Array, other: Array, sizes: Array, *elements: Type) -> 
     return is_finite(abs(result)) & cancels | _overflows(sizes, *elements)
 
 
-def accumulated(m: Machine, combiner: str, row: Array, is_one_block: bool) -> Array:
+def accumulated(m: Machine, combiner: str, row: Array, reduced: Sequence[int]) -> Array:
     """The sum or product along the last axis, whose first element is the initial value. The row holds numbers.
 
-    XLA rounds a narrow float after each term: within each block of its tree, or all along if `is_one_block`.
+    XLA rounds a narrow float after each term. It cuts each of the `reduced` sizes into blocks, and gathers those as
+    a tree. A window has no such sizes, and is one block.
     """
     gather, element = ACCUMULATORS[combiner], row.element
 
@@ -63,7 +67,8 @@ def accumulated(m: Machine, combiner: str, row: Array, is_one_block: bool) -> Ar
         return _overflows(maximum(as_tree(maximum(sizes, 1)), 1 / smallest), element)
 
     def drifts() -> Array:
-        stepped, length = row[..., 1:], row.shape[-1] if is_one_block else _LONGEST_IN_ORDER
+        stepped = row[..., 1:]
+        length = math.prod(min(size, _LONGEST_IN_ORDER) for size in reduced) if reduced else row.shape[-1]
         while (count := stepped.shape[-1]) > length:
             filler = Array.full(element, (*stepped.shape[:-1], -count % length), gather.identity)
             blocks = (*stepped.shape[:-1], (count + length - 1) // length, length)
