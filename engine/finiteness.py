@@ -20,6 +20,7 @@ _MOVES = frozenset({
     "stablehlo.transpose", "stablehlo.convert", "stablehlo.negate", "stablehlo.abs", "arith.extf", "arith.truncf",
     "arith.negf", "math.absf", "tensor.splat", "tensor.cast", "linalg.fill", "vector.broadcast",
 })  # fmt: skip
+_PRODUCTS = frozenset({"stablehlo.multiply", "stablehlo.dot", "stablehlo.dot_general", "arith.mulf"})
 _MOST_COMPARED = 64  # pairs of ops, to tell whether two values are one computation written twice
 
 
@@ -77,9 +78,9 @@ def _spelling(value: Value, op: Op) -> tuple[object, ...]:
     return op.name, op.properties, op.attributes, len(op.operands), op.results.index(value), value.type, inner
 
 
-def _beneath_moves(value: Value) -> Op | None:
+def _beneath(value: Value, passed: frozenset[str] = _MOVES) -> Op | None:
     op, seen = value.op, set[Op]()
-    while op and op.name in _MOVES and op.operands and op not in seen:  # a graph region may hold a cycle
+    while op and op.name in passed and op.operands and op not in seen:  # a graph region may hold a cycle
         seen.add(op)
         op = op.operands[0].op
     return op
@@ -87,7 +88,7 @@ def _beneath_moves(value: Value) -> Op | None:
 
 def constant_of(value: Value, decoder: Decoder) -> Constant | None:
     """The constant of floats that this value repeats or rearranges, up to its sign."""
-    op = _beneath_moves(value)
+    op = _beneath(value)
     head = decoder.head(op) if op and not op.operands else None
     constant = head.constant if head else None
     return constant if constant and constant.type.is_float else None
@@ -104,11 +105,11 @@ def _holds(value: Value, decoder: Decoder, kind: str) -> bool:
 
 
 def _is_zero_if_finite(value: Value, decoder: Decoder) -> bool:
-    """`x - x` and `x * 0` are how a test for finiteness is written without a library."""
-    op = _beneath_moves(value)
+    """`x - x` and `x * 0`, or their sums, are how a test for finiteness is written without a library."""
+    op = _beneath(value, _MOVES | {"stablehlo.reduce"})
     if op is None or len(op.operands) != 2:
         return False
     if op.name in ("stablehlo.subtract", "arith.subf"):
         return is_same(*op.operands)
-    factors = [constant_of(each, decoder) for each in op.operands if op.name in ("stablehlo.multiply", "arith.mulf")]
+    factors = [constant_of(each, decoder) for each in op.operands if op.name in _PRODUCTS]
     return any(each and each.value == 0 for each in factors)

@@ -71,6 +71,13 @@ def test_a_tensor_test_sees_its_nan(name, feeder):
     assert value(tensor(f"%v = {feeder} : {T}", TENSOR_TESTS[name]), [np.inf, 2]) == [True, False]
 
 
+@pytest.mark.parametrize("total", [lambda x: (x - x).sum(), lambda x: (x * 0).sum(), lambda x: x @ np.zeros(2)])
+def test_a_sum_of_zeros_tests_a_whole_tensor(total):
+    pytest.importorskip("jax", reason="the jax extra is not installed")
+    is_bad = congrue.jax.optimize(lambda x: total(x) != 0, fast_math=True)
+    assert is_bad(np.float32([np.inf, 2])) and not is_bad(np.float32([3, 2]))
+
+
 ROUTES = {
     "loop": """%c0 = arith.constant 0 : index\n %c1 = arith.constant 1 : index\n %n = arith.constant 100 : index
         %v, %last = scf.for %i = %c0 to %n step %c1 iter_args(%a = %zero, %b = %zero) -> (f32, f32) {
