@@ -5,9 +5,11 @@ negative, and `(x - m)ᵀ(y - n)` multiplied out loses twice the digits that cen
 """
 
 import math
-from collections import defaultdict
+import operator
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import combinations
 from typing import Any
 
@@ -15,6 +17,7 @@ from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ops import elements, require
 from congrue.engine.rewriting.uses import original
 from congrue.engine.terms import Analysis, Term
+from congrue.rules.algebra.copies import varying
 from congrue.rules.algebra.factors import (
     ADD,
     CONVERT,
@@ -39,6 +42,8 @@ _PRODUCTS = (DOT, *LINALG_PRODUCTS)
 # No reading looks through these, but another rule may yet remove them.
 _WRAPPERS = (CONVERT, "stablehlo.reverse")
 _SPELLINGS = (*LAYOUTS, NEGATE, LINALG_TRANSPOSE, *_WRAPPERS)
+_SUMMARISING = (*_SPELLINGS, *_PRODUCTS, MULTIPLY, DIVIDE, REDUCE, ADD, SUBTRACT, SLICE, MAXIMUM)
+_MOST_SOURCES = 16
 _SUMMED = hash((1,))
 _FARTHEST_PEAK = 6  # ops between a maximum and the scaling by it
 
@@ -159,6 +164,34 @@ def rivals(products: Iterable[Sequence[Visit]]) -> list[list[Term]]:
 
 def is_difference(x: Term) -> bool:
     return x.type.is_float and (x.key == SUBTRACT or any(beneath_layouts(each)[0].key == NEGATE for each in x.args))
+
+
+def _sources(x: Term) -> Counter[tuple[int, int]]:
+    if x.key in _SUMMARISING:
+        parts = map(sources, x.args[:2])
+        found = reduce(operator.or_ if x.key in (ADD, SUBTRACT, MAXIMUM) else operator.add, parts)
+        if len(found) <= _MOST_SOURCES:
+            return found
+    return Counter() if _repeats(x) or elements(x.type) == 1 else Counter([(content(x), elements(x.type))])
+
+
+# The tensors that a polynomial or its maximum is made of, by content and size, each with its highest power.
+sources = Analysis(_sources, depends=lambda x: x.key in _SUMMARISING)
+
+
+def centres(x: Term) -> bool:
+    """Whether this sum moves its operand to another origin: its mean, its maximum, one of its rows, each of a set.
+
+    A gradient centres twice, and the second time takes out the error of the first. Multiplied out, it would not.
+    """
+    if is_difference(x) and all(_repeats(each) and sources(each) for each in x.args):
+        return True
+    for value, origin in (x.args, x.args[::-1]):
+        rows = elements(x.type) // math.prod([x.type.shape[at] for at in varying(origin)])
+        weights = sources(origin) - sources(value)
+        if rows > 1 and sources(origin) & sources(value) and all(size <= rows for _, size in weights):
+            return True
+    return False
 
 
 def _only_scales(x: Term) -> bool:

@@ -12,7 +12,7 @@ from congrue.engine.ops import IllTyped, elements, require
 from congrue.engine.rewriting.uses import original
 from congrue.engine.terms import Term
 from congrue.rules.algebra.building import in_safe_type, written
-from congrue.rules.algebra.conditioning import content, is_difference, read_stably, rivals
+from congrue.rules.algebra.conditioning import centres, content, is_difference, read_stably, rivals
 from congrue.rules.algebra.factors import (
     ADD,
     DOT,
@@ -61,7 +61,7 @@ def _read(root: Term, opened: frozenset[Term], with_masks: bool, most: int) -> R
 def _is_promising(x: Term) -> bool:
     if form_of(x) is Form.DENSE and not (to_product(x) <= LOOKAHEAD and may_go(x)):
         return False
-    return x.key not in _SUMS or not _cancels_exactly(x)
+    return x.key not in _SUMS or not (x.type.is_float and (_cancels_exactly(x) or centres(x)))
 
 
 def _cancels_exactly(x: Term) -> bool:

@@ -20,6 +20,7 @@ TALL, WIDE = np.stack([COLUMN, COLUMN + 1e-4 * normal(N)], 1), np.stack([ROW, -R
 FAR, OTHER = normal((N, 4)) + 5000, normal((N, 4)) + 5000
 SCORES, LOADINGS = np.stack([np.ones(N), normal(N)], 1), np.stack([np.full(N, 5000.0), normal(N)])
 NUDGED = LOADINGS + normal(LOADINGS.shape)
+WEIGHTS = np.random.default_rng(1).standard_normal((4, N))
 
 
 def centring(x):
@@ -33,6 +34,10 @@ def centred(x):
 def weighted_gaps(t, u, v):
     gaps = u @ v - u[::-1] @ v
     return (((u[:, 1:] ** 2 * gaps) @ t) * (gaps @ t)).sum()
+
+
+def spread_about(origin):
+    return jax.grad(lambda s, x: ((x @ s - origin(x @ s)) ** 2).sum())
 
 
 def forces(x):
@@ -68,6 +73,13 @@ CASES = {
     "two differences": (lambda u, v, w: (centred(u @ v) * centred(u @ w)).sum(), SCORES, LOADINGS, NUDGED),
     "two shifts": (lambda u, v, w, m: ((u @ v + m) * (u @ w + m)).sum(), SCORES, LOADINGS, NUDGED, -LOADINGS[0]),
     "gradient of a variance": (jax.grad(lambda s, x: ((centring(x) @ x @ s) ** 2).sum()), normal(4), FAR),
+    "centred twice": (jax.grad(lambda s, x, b: (x @ s + b).var(0).sum()), WEIGHTS, FAR, ROW),
+    "Hessian of a variance": (lambda x: jax.hessian(lambda s: (x @ s).var())(x[0]), FAR),
+    "weighted mean": (spread_about(lambda y: jnp.average(y, 0, ROW.astype(y.dtype) ** 2)), WEIGHTS, FAR),
+    "mean by a matrix": (spread_about(lambda y: jnp.ones((N, N), y.dtype) @ y / N), WEIGHTS, FAR),
+    "about the first row": (spread_about(lambda y: y[0]), WEIGHTS, FAR),
+    "projected pairs": (jax.grad(lambda s, x, y: (((x @ s)[:, None] - y @ s) ** 2).sum()), WEIGHTS[:, :4], FAR, OTHER),
+    "mean of log-probabilities": (lambda u, v: jax.nn.log_softmax(u @ v).mean(), SCORES, LOADINGS),
     "forces": (forces, normal((N, 3))),
     "kernel gradient": (jax.grad(lambda x, y: jnp.exp(-((x[:, None] - y) ** 2).sum(-1)).sum()), FAR, OTHER),
     "scaled by its peak": (lambda x, y: peaked(x) @ peaked(y), ROW * 1e25, COLUMN * 1e25),
