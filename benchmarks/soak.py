@@ -2,7 +2,8 @@
 
     python benchmarks/soak.py [--programs N] [--seed N] [--jobs N] [--family NAME] [--faults FOLDER]
 
-It exits with 1 if any result is wrong, and writes each such program to the folder, ready for `congrue opt`.
+It exits with 1 if any result is wrong, and else with 3 if any is in doubt. It writes each such program to the folder,
+ready for `congrue opt`.
 """
 
 import argparse
@@ -78,7 +79,9 @@ def main(names: Sequence[str], programs: int, seed: int, jobs: int, folder: Path
     rows.append(["all", "", *map(sum, list(zip(*rows))[2:])])
     left_out = (f"left out: {each}" for each in LEFT_OUT)
     print_table(["programs", "oracle", "changed and judged", *JUDGED, *left_out, "seconds"], rows)
-    return 1 if any(each.faults for each in tallies.values()) else 0
+    if any(each.faults for each in tallies.values()):
+        return 1
+    return 3 if any(each.doubts for each in tallies.values()) else 0
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from congrue.engine.verification.inputs import Inputs, Space
 from congrue.engine.verification.programs import Program, Scope
 from congrue.engine.verification.trials import Trial, Unjudgeable
 from congrue.engine.verification.views import Seen, View
-from soaking import oracles
+from soaking import oracles, trials
 from soaking.tallies import AGREED, DOUBTFUL, FREE, INSIDE, OVERRULED, UNCHANGED, UNDEFINED, WRONG, Tally, reproducer
 
 LANES = 24
@@ -46,8 +46,19 @@ class _Pair:
         text = _definitions(self.source) + ("" if alone else twin)
         return oracles.Job(text, names[: 1 if alone else 2], self.source.signature, self.rows)
 
+    def is_unchanged(self) -> bool:
+        if self.source.fingerprint() == self.target.fingerprint():
+            return True
+        functions = [*self.source.roots, *self.target.roots]
+        return len(functions) == 2 and all(map(_only_computes, functions)) and trials.is_same(*functions)
+
     def fault(self, cause: str) -> str:
         return reproducer(cause, _text(self.source), _text(self.target))
+
+
+def _only_computes(function: Op) -> bool:
+    """Whether it is one block, and does nothing but give its results."""
+    return len(function.regions[0]) == 1 and all(op.results for block in function.blocks() for op in block.ops[:-1])
 
 
 def _text(program: Program) -> str:
@@ -72,11 +83,12 @@ def soak(text: str, oracle: oracles.Oracle | None, random: Random, tally: Tally,
     for name in filter(re.compile(r"f\d+").fullmatch, scopes[0].symbols):
         pair = _Pair(*(Program(scope.symbols[name][0], scope) for scope in scopes))
         with np.errstate(all="ignore"):
-            outcome = (
-                UNCHANGED if pair.source.fingerprint() == pair.target.fingerprint() else _judge(pair, random, tally)
-            )
-        if outcome == AGREED and oracle and any(map(_crashes_mlir, pair.source.heads + pair.target.heads)):
+            outcome = UNCHANGED if pair.is_unchanged() else _judge(pair, random, tally)
+        heads = pair.source.heads + pair.target.heads
+        if outcome == AGREED and oracle and any(map(_crashes_mlir, heads)):
             tally.counts[tally.refuse("mlir-opt 22 crashes on two dynamic sizes in one group of expand_shape")] += 1
+        elif outcome == AGREED and oracle and any(map(_confuses_mlir, heads)):
+            tally.counts[tally.refuse("mlir-opt 22 takes the wrong stride where a slice drops a size of 1")] += 1
         elif outcome == AGREED and oracle:
             pairs.append(pair)
         else:
@@ -94,14 +106,13 @@ def _settle(pair: _Pair, answer: oracles.Answer | oracles.Refused, oracle: oracl
         outcome, cause = WRONG, f"The oracle runs the source, but not the output: {str(answer)[:600]}"
     else:
         outcome, cause = _compare(pair, answer)
-    if outcome == WRONG and any(map(_confuses_mlir, pair.source.heads + pair.target.heads)):
-        return tally.refuse("mlir-opt 22 takes the wrong stride where a slice drops some of its sizes of 1")
-    if outcome == WRONG:
+    if outcome == WRONG and not isinstance(answer, oracles.Crashed):
         (again,) = oracles.second_opinion(oracle)([pair.job()])
         if not isinstance(again, oracles.Refused) and _sides_with_interpreter(pair, again):
-            return OVERRULED
+            outcome = OVERRULED
+    if outcome == WRONG:
         tally.faults.append(pair.fault(cause))
-    elif outcome == DOUBTFUL:
+    elif outcome in (DOUBTFUL, OVERRULED):
         tally.doubts.append(pair.fault(cause))
     return outcome
 

@@ -13,6 +13,7 @@ from multiprocessing import forkserver, get_context
 from multiprocessing.connection import Connection
 from multiprocessing.context import ForkServerContext
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -37,6 +38,7 @@ _FAST_MATH = re.compile(r"fastmath = #arith\.fastmath<[^>]*>, |(, )?fastmath = #
 _COMPLEX_OP = re.compile(r'"complex\.(add|sub|mul)"(\([^)]*\)).* -> (complex<\w+>)')
 # Even at -O0 the runner's code generator optimises, which takes most of its time.
 _UNOPTIMISED = ("--opt-bisect-limit=0", "--opt-bisect-verbose=false", "--optimize-regalloc=0", "--regalloc=fast")
+_DYING = re.compile(rb"PLEASE submit|malloc|free\(\)|corrupt|munmap")
 _CPU_SECONDS = 2  # for one job; counted so that a busy machine does not matter
 
 
@@ -54,6 +56,10 @@ Answer = list[np.ndarray]  # the results of all calls, by row and then by name: 
 
 class Refused(Exception):
     """The oracle cannot run it."""
+
+
+class Crashed(Refused):
+    """It was compiled, and then trapped or did not end."""
 
 
 Oracle = Callable[[Sequence[Job]], list[Answer | Refused]]
@@ -74,10 +80,26 @@ def run_natively(text: str, seconds: int = 300, first: str = "", flags: Sequence
 def _pipe(command: list[str], given: bytes, seconds: int) -> bytes:
     environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}  # which would make each crash slow
     limited = ["sh", "-c", f'ulimit -t {seconds}; exec "$@"', "sh", *command]
-    done = subprocess.run(limited, input=given, capture_output=True, env=environment)
-    if done.returncode:
-        raise Refused(done.stderr.decode(errors="replace") or f"{Path(command[0]).name} exits with {done.returncode}")
-    return done.stdout
+    is_runner = command[0] == tool("mlir-runner")
+    with tempfile.TemporaryFile() as source:
+        source.write(given)
+        source.seek(0)
+        with subprocess.Popen(limited, stdin=source, stdout=PIPE, stderr=PIPE, env=environment) as process:
+            output, errors = _finish(process, is_runner)
+    if process.returncode:
+        kind = Crashed if process.returncode < 0 and is_runner else Refused
+        raise kind(errors.decode(errors="replace") or f"{Path(command[0]).name} exits with {process.returncode}")
+    return output
+
+
+def _finish(process: subprocess.Popen[bytes], is_runner: bool) -> tuple[bytes, bytes]:
+    """A runner that has damaged its heap says so, and then waits for ever in its crash handler, using no CPU time."""
+    while True:
+        try:
+            return process.communicate(timeout=1)
+        except subprocess.TimeoutExpired as waiting:
+            if is_runner and _DYING.search(waiting.stderr or b""):
+                process.kill()
 
 
 def mlir_runner(jobs: Sequence[Job], first: str = "") -> list[Answer | Refused]:
@@ -185,11 +207,14 @@ def lowered_to_linalg(texts: Sequence[str]) -> list[str | Refused]:
 def is_out_of_bounds(job: Job) -> bool:
     """Whether MLIR's own checks at run time fail, on a job that `mlir_runner` runs without them."""
     (answer,) = mlir_runner([job], first="generate-runtime-verification,")
-    return isinstance(answer, Refused) and "mlir-runner" in str(answer)
+    return isinstance(answer, Crashed)
 
 
 def second_opinion(oracle: Oracle) -> Oracle:
-    """Another way to run the same jobs, for oracles have faults too."""
+    """Another way to run the same jobs, for oracles have faults too.
+
+    Never ask it about a crash: once the arguments are inlined, an op that traps for nothing is dead code.
+    """
     if oracle is mlir_runner:
         return partial(mlir_runner, first="inline,canonicalize,")
     return xla if oracle is reference_interpreter else reference_interpreter

@@ -24,6 +24,7 @@ class Scalars(NamedTuple):
     def __call__(self, random: Random) -> Sample:
         program = _Program(random, self.elements.split())
         steps = [program.unary, program.binary, program.binary, program.convert, program.convert, program.choose]
+        steps += [program.round_trip, program.round_trip, program.undo]
         liked, made = random.choices(steps, k=3), [program.operand(random.choice(program.elements))]
         for _ in range(random.randint(2, 7)):
             made.append(random.choice(liked)(made[-1]))
@@ -72,8 +73,27 @@ class _Program(Draft):
             condition = self.op(name, pair, "i1", f"predicate = {random.randrange(count)} : i64")
         return self.op("arith.select", [condition, *random.sample([x, self.operand(x.element)], 2)])
 
-    def convert(self, x: Value) -> Value:
-        random, element = self.random, self.random.choice(self.elements)
+    def undo(self, x: Value) -> Value:
+        """Two ops that would cancel on real numbers."""
+        names, y = _ARITHMETIC[kind_of(x.element)].split(), self.operand(x.element)
+        pairs = [names[:2], names[1::-1], *[names[2:4]] * (kind_of(x.element) == "float")]
+        first, second = self.random.choice(pairs)
+        return self.op(second, [self.op(first, [x, y]), y])
+
+    def round_trip(self, x: Value) -> Value:
+        """To another type and back, at times with an op in between, as mixed precision has it."""
+        alike = [each for each in self.elements if kind_of(each) == kind_of(x.element) and each != x.element]
+        if kind_of(x.element) == "complex" or not alike:
+            return self.convert(x)
+        there = self.convert(x, self.random.choice(alike))
+        if self.random.random() < 0.4:
+            other = self.convert(self.operand(x.element), there.element)
+            names = _ARITHMETIC[kind_of(there.element)].split()
+            there = self.op(self.random.choice(names), [there, other]) if other.element == there.element else there
+        return self.convert(there, x.element)
+
+    def convert(self, x: Value, element: str = "") -> Value:
+        random, element = self.random, element or self.random.choice(self.elements)
         if kind_of(x.element) == "complex":
             return self.op(random.choice(("complex.re", "complex.im")), [x], x.element[8:-1])
         if kind_of(element) == "complex":

@@ -5,20 +5,20 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 AGREED, FREE, WRONG = "agree", "within a bound", "wrong"
-OVERRULED = "agree on a second opinion"
-JUDGED = (AGREED, FREE, OVERRULED, WRONG)  # `opt` changed these, and an outside oracle ran them before and after
+JUDGED = (AGREED, FREE, WRONG)  # `opt` changed these, and an outside oracle ran them before and after
 
 INSIDE = "no oracle"  # only Congrue's interpreter accepted it
 UNCHANGED, UNDEFINED, UNRUN = "unchanged", "undefined", "not run"
 DOUBTFUL = "doubtful"  # the oracle saw a large difference, which Congrue's judge puts down to a freedom
-LEFT_OUT = (INSIDE, UNCHANGED, UNDEFINED, UNRUN, DOUBTFUL)
+OVERRULED = "oracles differ"  # the first saw a fault, and the second did not
+LEFT_OUT = (INSIDE, UNCHANGED, UNDEFINED, UNRUN, DOUBTFUL, OVERRULED)
 
 
 @dataclass
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     faults: list[str] = field(default_factory=list)  # each is a file for `congrue opt`, headed by what went wrong
-    doubts: list[str] = field(default_factory=list)  # likewise
+    doubts: list[str] = field(default_factory=list)  # likewise, for the doubtful and the overruled
     refusals: Counter[str] = field(default_factory=Counter)  # why the oracle did not run a program
 
     @property

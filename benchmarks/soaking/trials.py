@@ -48,6 +48,7 @@ def soak(samples: Sequence[Sample], oracle: Oracle, tally: Tally, **options: Any
         tally.counts[tally.refuse(case.cause) if case.outcome == UNRUN else case.outcome] += 1
     for number, case in enumerate(each for each in cases if each.outcome == WRONG):
         tally.faults.append(_report(_reduced(case, oracle, options) if number < _MOST_REDUCED else case, options))
+    tally.doubts += [_report(case, options) for case in cases if case.outcome == OVERRULED]
 
 
 def _name(function: Op) -> str:
@@ -84,11 +85,11 @@ def _optimise(cases: Sequence[_Case], options: dict[str, Any]) -> None:
         return
     for case in cases:
         case.target = targets[_name(case.source)]
-        if _same(case.source, case.target):
+        if is_same(case.source, case.target):
             case.settle(UNCHANGED)
 
 
-def _same(source: Op, target: Op) -> bool:
+def is_same(source: Op, target: Op) -> bool:
     """But for dead ops and the order of the others, which are no test of `opt`."""
     source, target = (_pruned(each, each.regions[0][0].ops[-1].operands) for each in (source, target))
     return print_op(source) == print_op(target)
@@ -109,10 +110,10 @@ def _compare(case: _Case, answer: Answer | Refused, oracle: Oracle) -> tuple[str
     if oracle is oracles.mlir_runner and oracles.is_out_of_bounds(case.job(case.source)):
         return UNDEFINED, ""
     # XLA simplifies floats, so it might undo a wrong rewrite. It is asked only about what the other cannot run.
-    if oracle is oracles.mlir_runner or isinstance(answer, Refused):
+    if (oracle is oracles.mlir_runner or isinstance(answer, Refused)) and not isinstance(answer, oracles.Crashed):
         (again,) = oracles.second_opinion(oracle)([case.job(case.target)])
         if not isinstance(again, Refused) and not _difference(case, again, [case.expected]):
-            return OVERRULED, ""
+            return OVERRULED, cause
     return WRONG, cause
 
 

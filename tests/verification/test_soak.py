@@ -1,5 +1,6 @@
 """A short run of `benchmarks/soak.py`, and that it would notice a wrong result."""
 
+import subprocess
 from random import Random
 from types import SimpleNamespace
 
@@ -10,7 +11,7 @@ from soak import run_family
 from soaking import batches, oracles, trials
 from soaking.families import FAMILIES
 from soaking.hlo import Program, Style, arrays, body
-from soaking.tallies import AGREED, DOUBTFUL, FREE, INSIDE, UNRUN, WRONG, Tally
+from soaking.tallies import AGREED, DOUBTFUL, FREE, INSIDE, UNCHANGED, UNRUN, WRONG, Tally
 from support import tool
 from support.programs import function
 
@@ -67,6 +68,34 @@ def test_the_interpreter_and_the_oracle_each_catch_a_wrong_rule(is_judged, monke
     assert tally.counts == {WRONG: 1} and ("refutes" if is_judged else "before and") in fault
 
 
+def judge_output(monkeypatch, source, target):
+    """The outcome if `opt` turns one function into the other, and the interpreter sees nothing wrong."""
+    tool("mlir-runner")
+    monkeypatch.setattr(batches.Trial, "examine", lambda *_: Findings())
+    source, target = (each.replace("@f", "@f0") for each in (source, target))
+    monkeypatch.setattr(batches.congrue, "optimize", lambda *_, **__: SimpleNamespace(text=target))
+    tally = Tally()
+    batches.soak(source, oracles.mlir_runner, Random(0), tally)
+    (outcome,) = tally.counts
+    return outcome
+
+
+def test_no_second_opinion_excuses_an_output_that_traps(monkeypatch):
+    lines = "%z = arith.subi %x, %x : i32", "%s = arith.addi %x, %z : i32"
+    loop = "%r = scf.for %i = %x to %s step %one iter_args(%a = %x) -> i32 : i32 {{ {} scf.yield %q : i32 }}"
+    one, division = "%one = arith.constant 1 : i32", "%q = arith.divui %x, %w : i32"
+    lines += "%y = arith.cmpi ne, %x, %s : i32", "%w = arith.extui %y : i1 to i32"
+    source = function("%x: i32", "i32", one, *lines, loop.format(division), "%r")
+    target = function("%x: i32", "i32", one, *lines, division, loop.format(""), "%r")
+    assert judge_output(monkeypatch, source, target) == WRONG
+
+
+def test_a_program_that_only_lost_dead_ops_is_not_counted(monkeypatch):
+    live, dead = "%r = arith.muli %x, %x : i32", "%d = arith.addi %x, %x : i32"
+    source, target = (function("%x: i32", "i32", *lines, "%r") for lines in ([dead, live], [live]))
+    assert judge_output(monkeypatch, source, target) == UNCHANGED
+
+
 def test_a_freedom_does_not_pass_a_large_difference(monkeypatch):
     tool("mlir-runner")
     monkeypatch.setattr(batches.Trial, "examine", lambda *_: Findings())
@@ -83,9 +112,14 @@ def test_a_freedom_does_not_pass_a_large_difference(monkeypatch):
         ("complex", "stablehlo.multiply(x, x) => chlo.square(x)"),
         ("quantised", "stablehlo.negate(stablehlo.negate(x)): T => x  if T == x.type"),
         ("mixed precision", "stablehlo.convert(stablehlo.convert(x)): T => x  if T == x.type"),
+        ("bf16", "stablehlo.subtract(stablehlo.add(x, y), y): T => x  if T == x.type"),
+        ("bf16 and mixed precision in arith", "arith.extf(arith.truncf(x)): T => x  if T == x.type"),
+        ("bf16 and mixed precision in linalg", "arith.addf(x, y): bf16 => arith.maximumf(x, y)"),
+        ("complex scalars", "complex.conj(x) => x"),
+        ("dynamic shapes in linalg", "arith.addf(x, y) => arith.subf(x, y)"),
     ],
 )
-def test_drafts_catch_a_rule_that_holds_on_plainer_types(name, rule):
+def test_drafts_catch_a_wrong_rule(name, rule):
     require_tools_of(name)
     tally = Tally()
     FAMILIES[name].soak(Random(0), 150, tally, rules=f"rule planted: {rule}", trust_rules=True, default_rules=False)
@@ -132,3 +166,10 @@ def test_a_crash_of_the_oracle_costs_one_program():
     ]
     trials.soak(samples, oracles.reference_interpreter, tally)
     assert tally.counts == {AGREED: 2, UNRUN: 1}
+
+
+def test_a_runner_that_hangs_in_its_crash_handler_is_ended():
+    command = ["sh", "-c", "echo 'malloc(): corrupted top size' >&2; exec sleep 600"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        oracles._finish(process, is_runner=True)
+    assert process.returncode < 0
