@@ -162,6 +162,8 @@ def _pruned(function: Op, results: Sequence[Value]) -> Op:
 def _reduced(case: _Case, oracle: Oracle, options: dict[str, Any]) -> _Case:
     """The smallest part of the program that still comes out wrong."""
     ops = [op for op in case.source.regions[0][0].ops if op.operands and len(op.results) == 1]
+    if any(op.name == "tensor.empty" for op in case.source.walk()):  # others may pass on its arbitrary contents
+        ops = [op for op in ops if op.name.startswith("linalg.")]
     numbers = [op.results for op in ops if op.results[0].type.element.kind != "other"]
     parts = [_Case(_pruned(case.source, each), case.rows) for each in numbers]
     _judge(parts, oracle, options)
