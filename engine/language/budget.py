@@ -37,6 +37,7 @@ _STEPS_PER_OPERATOR = 3
 _STEPS_PER_CALL = 20
 _STEPS_PER_OP = 100  # to build an op, or to call a helper
 _FEW_OPERANDS, _FEW_ELEMENTS = 64, 256
+_MOST_COLLISIONS = 100
 _LONGEST_QUOTE = 60
 _FORMAT_FIELD = re.compile(r"%[^A-Za-z%]*")
 COMPARISONS = {
@@ -183,6 +184,8 @@ class Meter:
                     if each.size > LONGEST:
                         raise TooLarge("the array is too large")
                     steps += each.size * (_size(max(map(abs, each.flat), default=0)) if each.dtype == object else 1)
+                elif isinstance(each, Sized):  # such as an array's `flat` and `data`
+                    steps += getattr(each, "nbytes", len(each))
             self.spend(steps + sum(map(len, inner)))
             if not inner:
                 return before - _account.steps_left
@@ -214,6 +217,18 @@ class Meter:
         found = runtime.field(subject, name)
         return self.read(found) if isinstance(found, int | str) else found
 
+    def distinct(self, values: Any) -> Any:
+        """What goes into a set, which takes quadratic time over unequal values that share a hash."""
+        alike: dict[int, list[Any]] = {}
+        for each in values if len(values) > _MOST_COLLISIONS else ():
+            met = alike.setdefault(hash(each), [])
+            self.spend(_STEPS_PER_OPERATOR + (len(met) and len(met) * self._weigh((each,))))
+            if each not in met:
+                met.append(each)
+                if len(met) > _MOST_COLLISIONS:
+                    raise self._refusal("too many of the values have the same hash")
+        return values
+
     def searched(self, values: Any) -> Any:
         """The right side of an `in`."""
         return values if type(values) is frozenset else self.read(values)
@@ -223,6 +238,7 @@ class Meter:
         if isinstance(left, int) and isinstance(right, int):
             first, second = _size(left), _size(right)
             steps += first * second if word in ("*", "//", "%") else first + second
+            steps += right.bit_length() if word == "**" else 0
             if word in ("**", "<<") and 0 < (bits := runtime.bits_of(word, left, right)) <= LONGEST:
                 size = bits // _BITS_PER_STEP
                 steps += size * size // 4 if word == "**" else size
@@ -238,7 +254,8 @@ class Meter:
         elif _is_array(left) or _is_array(right):
             return self._on_arrays(word, left, right)
         self.spend(steps)
-        return self._attempt(_OPERATORS[word], left, right)
+        made = self._attempt(_OPERATORS[word], left, right)
+        return self.distinct(made) if type(made) is frozenset else made
 
     def _on_arrays(self, word: str, left: Any, right: Any) -> Any:
         import numpy as np
@@ -260,6 +277,8 @@ class Meter:
             given = [each.type if type(each) is Term else each for each in (*arguments, *keywords.values())]
             weight = self._weigh(given)
             self.spend(_STEPS_PER_CALL + _surcharge(name, given, weight))
+            if name in ("set", "unique") and given:
+                self.distinct(self.each(given[0]))
             if name in ("sum", "prod") and arguments:
                 start = given[1] if len(given) > 1 else int(name == "prod")
                 return reduce(partial(self.binary, "+" if name == "sum" else "*"), arguments[0], start)
@@ -311,6 +330,8 @@ def _surcharge(name: str, arguments: list[Any], weight: int) -> int:
     """For the built-in functions that do more than read their arguments once."""
     if name in ("gcd", "divmod"):
         return weight * max(map(_size, arguments), default=0)
+    if name == "range" and (size := max(map(_size, arguments), default=0)) > 1:  # of long numbers
+        return size * (size + len(range(*arguments)[:LONGEST]))
     if name in ("sorted", "argsort"):
         return weight * weight.bit_length() // 4
     if name in ("type", "value"):  # the text is scanned again at each level of brackets

@@ -183,7 +183,10 @@ class Compiler:
         if kind == "comprehension":
             return self._comprehension(node)
         if kind in ("sequence", "set"):
-            return f"{'frozenset' if kind == 'set' else ''}({self._read(self._sequence(children), node)})"
+            items = self._read(self._sequence(children), node)
+            if kind == "sequence":
+                return f"({items})"
+            return f"frozenset({self._meter(node)}.distinct({items}))" if self.is_metered else f"frozenset({items})"
         if kind == "number":
             return self.literal(self._number(node))
         if kind == "string":

@@ -24,6 +24,10 @@ def frame_of(function: Op) -> Frame:
     return Frame(stack, has_affine)
 
 
+def takes_stack(owner: Op) -> bool:
+    return any(map(_stack_taken, owner.walk()))
+
+
 def _stack_taken(op: Op) -> float:
     if op.name == "memref.alloca":
         type = op.results[0].type

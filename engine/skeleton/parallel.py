@@ -6,6 +6,7 @@ from congrue.engine.ir.attributes import DYNAMIC
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.skeleton.context import Context, integers, segments, set_integers, set_segments
+from congrue.engine.skeleton.frames import takes_stack
 from congrue.engine.skeleton.trips import STATIC_BOUNDS, Bound, Range, count, mixed, ranges, trips
 from congrue.engine.skeleton.walk import Rewrite, Walk
 
@@ -41,6 +42,8 @@ def _short_dimensions(walk: Walk, op: Op) -> bool:
         context.replace(op.results, initial)
         return context.fire("zero_trips")
     single = {variable: span.lower for variable, span in zip(body.arguments, spans) if count(span, context) == 1}
+    # Run on threads, the loop frees its stack memory. Without it, that would pile up in a loop around it.
+    fixed = fixed or (len(single) == len(spans) and takes_stack(op))
     values = [walk.constant(INDEX, lower) if isinstance(lower, int) else lower for lower in single.values()]
     context.replace(single, values, "one_trip" if fixed else "")
     kept = [span for variable, span in zip(body.arguments, spans) if variable not in single]

@@ -60,13 +60,17 @@ def count(span: Range, context: Context, unsigned: bool = False) -> int | None:
     distance = _offset(lower, upper, context, unsigned) if first is None or last is None else last - first
     if distance is None or distance <= 0:
         return distance and 0
+    type = next((each.type for each in span if isinstance(each, Value)), INDEX)
+    # An `index` is too wide for a step to wrap it round by accident, but a narrow counter is not.
     if stride is None:
-        return 1 if distance == 1 else None
+        return 1 if distance == 1 and (type.is_index or (first is not None and first <= 0)) else None
+    if first is None and distance % stride and not type.is_index:
+        return None
     if stride < 0:
         return None
     steps = -(-distance // stride)
     # MLIR counts trips as if the last step did not wrap round, but lowers the loop to one that then goes on.
-    width = _width(next((each.type for each in span if isinstance(each, Value)), INDEX), context) or 32
+    width = _width(type, context) or 32
     return None if first is not None and first + steps * stride >= 1 << width - (not unsigned) else steps
 
 

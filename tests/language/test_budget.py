@@ -54,6 +54,12 @@ RUNAWAYS = [
     ("", "[i in s for s in [range(10 ** 4)] for i in range(10 ** 4)]", STEPS),
     ("", "[s <= s <= s for s in [range(10 ** 4)] for i in range(10 ** 4)]", STEPS),
     ("", "[-n for n in [1 << 10 ** 6] for i in range(10 ** 4)]", STEPS),
+    ("", "[0 ** n for n in [1 << 10 ** 5] for i in range(100)]", STEPS),
+    ("", "range(1 << 10 ** 6, (1 << 10 ** 6) + 10 ** 6)", STEPS),
+    ("", "set([i * (2 ** 61 - 1) for i in range(5000)])", "same hash"),
+    ("", "unique([i * (2 ** 61 - 1) for i in range(5000)])", "same hash"),
+    ("", "{*[i * (2 ** 61 - 1) for i in range(5000)]}", "same hash"),
+    ("def s(n) = set([(n + i) * (2 ** 61 - 1) for i in range(90)])", "s(0) | s(90)", "same hash"),
     (doubled("v", 40), "f(1)", STEPS),
     (doubled("v * v", 6), "f(3)", STEPS),
     (doubled("v + v", 6), "f('a')", STEPS),
@@ -91,7 +97,10 @@ def test_what_would_be_large_is_refused_before_it_is_made():
     assert peak < 100e6
 
 
-@pytest.mark.parametrize("guard", ["a[None].T * a", "a[None].T == a", "a[None][[0] * 50000]", "[a + 1 for _ in a]"])
+@pytest.mark.parametrize(
+    "guard",
+    ["a[None].T * a", "a[None].T == a", "a[None][[0] * 50000]", "[a + 1 for _ in a]", "[max(a.flat) for _ in a]"],
+)
 def test_arrays_are_counted(guard):
     type = parse_type("tensor<50000xi32>")
     (rule,) = Rules(f"rule r: arith.subi(x, array(a)) => x if len({guard})")

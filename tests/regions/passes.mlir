@@ -488,3 +488,14 @@ func.func @a_last_step_that_wraps_round_is_not_counted() {
   scf.for %i = %first to %end step %first : i8 { vector.print %i : i8 }
   return
 }
+// -----
+// LEFT: addi for { print } for { print }
+func.func @a_narrow_counter_whose_last_step_might_wrap_is_not_counted(%x: i8, %step: i8) {
+  %one = arith.constant 1 : i8
+  %two = arith.constant 2 : i8
+  %far = arith.constant 100 : i8
+  %next = arith.addi %x, %one overflow<nsw> : i8
+  scf.for %i = %x to %next step %far : i8 { vector.print %i : i8 }
+  scf.for %i = %one to %two step %step : i8 { vector.print %i : i8 }
+  return
+}

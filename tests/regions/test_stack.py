@@ -100,3 +100,13 @@ def test_no_chain_of_calls_comes_to_overflow_the_stack():
         inputs[f"f{number}"] = [(0, trips)]
     text = "\n".join(texts)
     assert results_of(congrue.optimize(text).text, inputs) == results_of(text, inputs)
+
+
+def test_a_parallel_loop_of_one_trip_keeps_its_stack_memory():
+    """On threads, each iteration gives it back."""
+    text = f"""{TOUCH}func.func @f(%n: index, %x: i32) {{
+      affine.for %i = 0 to %n {{ scf.forall (%j) in (1) {{ {LEAVES[0]} }} }}
+      return
+    }}"""
+    output = congrue.optimize(text).text
+    assert output.index("scf.forall") < output.index("memref.alloca")
