@@ -277,8 +277,8 @@ class Meter:
             given = [each.type if type(each) is Term else each for each in (*arguments, *keywords.values())]
             weight = self._weigh(given)
             self.spend(_STEPS_PER_CALL + _surcharge(name, given, weight))
-            if name in ("set", "unique") and given:
-                self.distinct(self.each(given[0]))
+            if name in ("set", "unique") and arguments:
+                self.distinct(self.each(arguments[0]))
             if name in ("sum", "prod") and arguments:
                 start = given[1] if len(given) > 1 else int(name == "prod")
                 return reduce(partial(self.binary, "+" if name == "sum" else "*"), arguments[0], start)

@@ -278,8 +278,8 @@ class _IndexedWriter(Writer):
             self.show(caller, self.value(caller, f"func.call {self.choose(names[1:])}{self.arguments(caller)}"))
         scope.lines.append(f"scf.if {self.choose(scope.conditions)} {{\n{inner}\n}}")
         if self.random.random() < 0.6:
-            body = f"%f = func.constant {names[-1]} : {self.SIGNATURE}\nreturn %f : {self.SIGNATURE}"
-            self.functions.append(f"func.func {names[-1]}.pointer() -> ({self.SIGNATURE}) {{\n{body}\n}}")
+            lines = f"%f = func.constant {names[-1]} : {self.SIGNATURE}\nreturn %f : {self.SIGNATURE}"
+            self.functions.append(f"func.func {names[-1]}.pointer() -> ({self.SIGNATURE}) {{\n{lines}\n}}")
         if self.random.random() < 0.3:
             pointers = [self.value(scope, f"func.constant {name} : {self.SIGNATURE}") for name in names[-2:]]
             chosen = self.value(scope, f"arith.select %p, {', '.join(pointers)} : {self.SIGNATURE}")
