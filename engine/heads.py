@@ -12,7 +12,8 @@ from congrue.engine.ir.nodes import Attributes, Block, Op, Region, Value, clone_
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import Type
 from congrue.engine.memory import cached_for_run, clear_after_run
-from congrue.engine.ops import FAST_MATH, OVERFLOW, Attrs, IllTyped, OpDef, Payload, lookup, require
+from congrue.engine.ops import FAST_MATH, OVERFLOW, Attrs, IllTyped, OpDef, Payload, lookup, never_built, require
+from congrue.engine.verifiable import is_verifiable
 
 NO_FLAGS: frozenset[str] = frozenset()
 _UNIT_FLAGS = {"isExact": "exact", "nonNeg": "nneg"}
@@ -24,7 +25,7 @@ class Head:
     """Interned: make one with `make_head` or `Decoder.head`."""
 
     __slots__ = (
-        "__weakref__", "annotations", "attrs", "constant", "flags", "key", "op", "operand_types", "type",
+        "__weakref__", "annotations", "attrs", "constant", "flags", "key", "may_misfit", "op", "operand_types", "type",
     )  # fmt: skip
 
     def __init__(
@@ -39,11 +40,27 @@ class Head:
         self.flags: frozenset[str] = attrs.get("flags", NO_FLAGS)
         self.annotations = annotations  # properties and attributes that the table does not know
         self.constant: Constant | None = attrs["value"] if op.is_constant and not annotations else None
-        # What patterns match on. No pattern matches an annotated op, so its annotations are never lost.
+        # What patterns match on. None matches an annotated op, so its annotations are never lost.
         self.key = "" if annotations else "const" if op.is_constant else op.name
+        if op.infer is not never_built and not op.is_constant and not self._is_verifiable():
+            self.key = ""
+        # Whether it checks sizes that are known only when it runs.
+        self.may_misfit = op.checks_sizes and not all(each.is_static for each in (*self.types, *operand_types))
 
     def __repr__(self) -> str:
         return f"{self.op.name}{self.attrs or ''}: {self.type}"
+
+    def _is_verifiable(self) -> bool:
+        """Whether the verifier can draw this use of the op. MLIR accepts more types than the tables describe."""
+        if not all(map(is_verifiable, (self.type, *self.operand_types))):
+            return False
+        if any(payload.name not in self.attrs for payload in self.op.payloads):
+            return True  # without its regions it is no term yet
+        try:
+            _result_type(self.op, self.attrs, self.operand_types, self.type)
+        except (ValueError, LookupError, ArithmeticError, TypeError):
+            return False
+        return True
 
     @property
     def types(self) -> tuple[Type, ...]:
@@ -118,15 +135,22 @@ def _make_head(
         kind = op.attributes.get(name)
         if kind and kind.choices and name not in op.derived:
             require(value in kind.choices or value == kind.default, f"{value!r} is no {name} of {op.name}")
+    type = _result_type(op, attrs, operand_types, wanted)
+    own = operand_types[: len(operand_types) - captures(attrs)]
+    for name, derive in op.derived.items():
+        attrs[name] = freeze(derive(attrs, own, type))
+    return intern_head(op, attrs, operand_types, type)
+
+
+def _result_type(op: OpDef, attrs: Attrs, operand_types: tuple[Type, ...], wanted: Type | None) -> Type:
     own = operand_types[: len(operand_types) - captures(attrs)]
     require(len(own) >= op.arity if op.variadic else len(own) == op.arity, "wrong number of operands")
     require(not own or own[0].element.kind in op.takes or op.takes >= {"other"}, "wrong kind of element")
     require(wanted or not op.explicit_type, f"the type of {op.name} must be given")
     type = op.infer(attrs, own, wanted)
-    require(wanted is None or type is wanted, f"{op.name} gives {type}, not {wanted}")
-    for name, derive in op.derived.items():
-        attrs[name] = freeze(derive(attrs, own, type))
-    return intern_head(op, attrs, operand_types, type)
+    if wanted is not None and type is not wanted:
+        raise IllTyped(f"{op.name} gives {type}, not {wanted}")
+    return type
 
 
 def constant_head(constant: Constant, op_name: str = "arith.constant") -> Head:

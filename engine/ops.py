@@ -108,6 +108,11 @@ def same_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Ty
     return operands[0]
 
 
+def never_built(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    """The `infer` of an op whose types are not described."""
+    raise IllTyped("a rule cannot build control flow or an op on buffers")
+
+
 @dataclass(eq=False)
 class OpDef:
     name: str
@@ -127,9 +132,11 @@ class OpDef:
     takes: frozenset[str] = ANY_ELEMENT
     gives: frozenset[str] | None = None
     # (attributes, operand types, the type asked for or None) -> the result type, `types.results` for several.
-    # It raises IllTyped for whatever MLIR's verifier would reject.
+    # It raises IllTyped for whatever MLIR's verifier would reject, and no rule matches a use that it rejects.
     infer: Callable[[Attrs, Sequence[Type], Type | None], Type] = same_type
     explicit_type: bool = False  # the result type does not follow from the rest, so `infer` is always given it
+    # Whether it is undefined, whatever its `effect`, where dynamic sizes turn out not to fit.
+    checks_sizes: bool = False
     # The type of a bare `const(…)` at a position, from the operand types known so far and the type asked for.
     # Without it, that is the last known operand's type, else the type asked for.
     constant_type: Callable[[int, Sequence[Type | None], Type | None], Type | None] | None = None

@@ -8,7 +8,7 @@ from congrue.engine.ir import attributes
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import INDEX_WIDTH, Type
-from congrue.engine.ops import Attrs, IllTyped, OpDef, Work, lookup, require
+from congrue.engine.ops import Attrs, IllTyped, OpDef, Work, lookup, never_built, require
 
 Fact = TypeVar("Fact")
 
@@ -19,7 +19,7 @@ def _result_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) ->
 
 
 # Neither is ever printed: a leaf is a value that the e-graph cannot look into, and a result picks one of several.
-LEAF = OpDef("leaf", work=lambda _: Work())
+LEAF = OpDef("leaf", infer=never_built, work=lambda _: Work())
 RESULT = OpDef("result", 1, attributes={"index": attributes.integer()}, infer=_result_type, work=lambda _: Work())
 
 
@@ -30,7 +30,7 @@ class Term:
 
     def __init__(self, head: Head, args: tuple["Term", ...] = ()) -> None:
         self.head = head
-        self.key = head.key  # the op's name, "const", "leaf", or "" for an annotated op
+        self.key = head.key  # the op's name, "const", "leaf", or "" for an op that no rule matches
         self.args = args
         self.id = -1  # until a Builder takes it in
         self.scope: Any = None

@@ -41,7 +41,12 @@ def _infer(scheme: Scheme, attrs: Attrs, operands: Sequence[Type], wanted: Type 
     source, *root = operands
     require(groups(attrs).is_valid, "the axes must be distinct axes of the grid")
     require(source.kind == "tensor" and source.is_ranked, "expected a ranked tensor")
+    require("other" not in (source.element.kind, (wanted or source).element.kind), "expected numbers")
     require(attrs.get("reduction", "sum") in REDUCTIONS, "unknown reduction")
+    if scheme.reducer:
+        kind = "sum" if attrs["reduction"] == "average" else attrs["reduction"]
+        require(source.is_integer or source.is_float, "expected real numbers")
+        require(collectives.combiner(kind, wanted or source), "this reduction has no meaning on these elements")
     if "shift_axis" in attrs:
         require(source.shape and attrs["shift_axis"] in attrs["grid_axes"], "nothing to shift, or no such axis")
     if scheme.rooted:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from congrue.engine import sampling
@@ -9,7 +10,7 @@ from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.ir import attributes
 from congrue.engine.ir.types import Type
-from congrue.engine.ops import Effect, Sample, Work, define
+from congrue.engine.ops import Attrs, Effect, Sample, Work, define, require
 
 if TYPE_CHECKING:
     from random import Random
@@ -23,6 +24,12 @@ def _poison(machine: sem.Machine, head: Head) -> sem.Array:
     return sem.Array.poisoned(head.type.element, head.type.shape)
 
 
+def _infer(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    assert wanted is not None
+    require(wanted.is_static or wanted.kind == "vector", "poison has no meaning without a shape")
+    return wanted
+
+
 def _sample(random: Random, wanted: Type | None) -> Sample | None:
     type = wanted or sampling.element(random)
     return Sample({}, [], type) if type.is_static else None
@@ -32,7 +39,7 @@ define(
     "ub.poison",
     attributes={"value": attributes.TEXT.optional("#ub.poison")},
     explicit_type=True,
-    infer=lambda attrs, operands, wanted: wanted,
+    infer=_infer,
     sample=_sample,
     work=lambda _: Work(),
     meaning=_poison,

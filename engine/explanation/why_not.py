@@ -21,6 +21,8 @@ from congrue.engine.terms import Term
 
 SHOWN_LEVELS = 2
 _WITHHELD = "the permission stops here: the program tests this value for NaN or infinity, or measures its rounding"
+_ANNOTATED = "no rule matches an op with attributes that its description does not know"
+_UNVERIFIABLE = "no rule matches this op at these types, for which rules cannot be verified"
 _HELD_BACK = (
     "its right side is its left, would take a collective from its block,"
     " or looks through a fast-math op that has other users"
@@ -95,6 +97,8 @@ def _closest(rules: Sequence[Rule], batches: list[Batch], report: Report, option
     closest: tuple[Miss, Batch, Term] | None = None
     for batch in batches:
         for term, taken_by in _candidates(batch):
+            if not term.key and closest is None and any(rule.outline[2] == term.head.op.name for rule in rules):
+                closest = Miss(0, _ANNOTATED if term.head.annotations else _UNVERIFIABLE, {}), batch, term
             for rule in (rule for rule in rules if rule.outline[2] == term.key):
                 misses: list[Miss] = []
                 params = {**rule.parameters, **options.params}

@@ -23,6 +23,7 @@ class Attribute:
     default: Any = REQUIRED  # the value when absent; it is not written
     resolve: Callable[[Any, Op], Any] | None = None  # looks what was read up in the enclosing module
     choices: tuple[Any, ...] = ()  # every value, where there are few
+    samples: tuple[Any, ...] = ()  # some values, for the verifier to try where it cannot step from one to the next
 
     def optional(self, default: Any = None) -> "Attribute":
         return replace(self, default=default)
@@ -129,6 +130,7 @@ def list_of(item: Attribute) -> Attribute:
     return Attribute(
         lambda text: tuple(map(item.read, split(text[1:-1]))),
         lambda values: f"[{', '.join(map(item.write, values))}]",
+        samples=tuple((each,) * length for each in item.choices for length in (1, 2)),
     )
 
 

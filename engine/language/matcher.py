@@ -28,7 +28,7 @@ class MatcherWriter:
         self.lines: list[str] = []
         self.depth = 2
         self.nodes: list[str] = []  # the variables that hold matched ops
-        self.exact: list[str] = []  # conditions under which the pattern saw every flag
+        self.exact: list[str] = []  # conditions under which the pattern saw every way for the left side to fail
         self.later: list[Callable[[], None]] = []  # comparisons that may need variables bound further right
         self.count = 0
 
@@ -120,6 +120,8 @@ class MatcherWriter:
             self._constant(pattern, pattern.value, f"{term}.head.constant")
         if pattern.op:
             self.nodes.append(term)
+            if pattern.op.checks_sizes:
+                self.exact.append(f"not {term}.head.may_misfit")
             self._attributes(pattern, term)
             self._operands(pattern, term)
 

@@ -232,7 +232,7 @@ class Builder:
     def evaluate(self, term: Term) -> list[Head] | None:
         head, op = term.head, term.head.op
         constants = [arg.constant for arg in term.args if arg.constant]
-        if not head.key or op.meaning is None or op.effect is Effect.PINNED:
+        if head.annotations or op.meaning is None or op.effect is Effect.PINNED:
             return None
         is_splat = "elementwise" in op.classes and all(each.bits is not None for each in constants)
         has_constants = all(type.is_static or (is_splat and type.kind == "vector") for type in head.types)

@@ -121,9 +121,10 @@ def stablehlo_collective(machine: Machine, head: Head, *operands: Array) -> list
     for x, root, type in zip(tensors, roots, head.types):
         x = x.convert(type.element)
         if scheme.rooted:
-            results.append(devices.rooted(machine, x, table, root, x.like(0), **parts))
+            x = devices.rooted(machine, x, table, root, x.like(0), **parts)
         else:
-            results.append(as_result(machine, communicate(machine, x, table, **parts), type))
+            x = communicate(machine, x, table, **parts)
+        results.append(as_result(machine, x, type))
     return results
 
 

@@ -173,7 +173,7 @@ class Lanes:
         if len(x.data) == 1:
             return x
         going = np.broadcast_to(True if live.symbolic else live.data, len(x.data))
-        first = x.data[going.argmax()][None]
+        first = x.data[[going.argmax()]]
         if (x.data[going] == first).all():
             return Array(x.element, first)
         inputs = len(self.outcome.lanes) // self.settings.devices

@@ -141,7 +141,8 @@ def _power(a: Data, b: Data) -> Data:
     """Correctly rounded where one basic operation gives the answer, which NumPy's own is not."""
     if a.dtype != _F64:
         return np.pow(a, b)
-    return np.select([b == 2, b == -1, (b == 0.5) & (a > 0)], [a * a, 1 / a, np.sqrt(a)], np.pow(a, b))
+    exact = [(b == 0) | (a == 1), b == 2, b == -1, (b == 0.5) & (a > 0)]  # the first also for a signalling NaN
+    return np.select(exact, [1.0, a * a, 1 / a, np.sqrt(a)], np.pow(a, b))
 
 
 def _log1p(a: Data) -> Data:

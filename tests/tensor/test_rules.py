@@ -83,14 +83,14 @@ def test_a_large_constant_is_reshaped_bit_for_bit(literal):
     assert f"dense<{literal}> : tensor<100x150xf32>" in folded and "expand_shape" not in folded
 
 
-def test_a_tensor_of_vectors_is_simplified_without_being_run():
+def test_a_tensor_of_vectors_is_left_alone():
     text = """func.func @f() -> (tensor<2xvector<2xi8>>, vector<2xi8>) {
         %c0 = arith.constant 0 : index
         %v = arith.constant dense<[1, 2]> : vector<2xi8>
         %t = tensor.from_elements %v, %v : tensor<2xvector<2xi8>>
         %e = tensor.extract %t[%c0] : tensor<2xvector<2xi8>>
         return %t, %e : tensor<2xvector<2xi8>>, vector<2xi8> }"""
-    assert ops_left(text) == ["tensor.from_elements"]
+    assert ops_left(text) == ["tensor.from_elements", "tensor.extract"]
 
 
 def test_a_tile_of_a_tile_stays_where_it_is_written_back():

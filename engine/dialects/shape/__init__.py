@@ -1,5 +1,6 @@
 """The `shape` dialect. Its constraints are assertions, so they keep their place like any other effect."""
 
+from dataclasses import replace
 from typing import Any
 
 from congrue.engine.dialects._fixed import define_fixed
@@ -36,7 +37,8 @@ _define("shape_of", 1, effect=Effect.TRAPS)
 _define("to_extent_tensor", 1, effect=Effect.TRAPS)
 _define("concat", 2, effect=Effect.TRAPS)
 _define("split_at", 2, effect=Effect.TRAPS)
-_define("broadcast", 1, variadic=True, attributes={"error": STRING.optional()}, effect=Effect.TRAPS)
+_MESSAGE = replace(STRING.optional(), samples=("mismatch",))
+_define("broadcast", 1, variadic=True, attributes={"error": _MESSAGE}, effect=Effect.TRAPS)
 
 _define("dim", 2, effect=Effect.TRAPS, sample=tensor_samples.dim)
 _define("rank", 1, inference.reader, sample=samples.reader([1], 0))

@@ -102,6 +102,10 @@ def _check_groups(scheme: Scheme, attrs: Attrs) -> None:
         require(attrs["split_count"] == (len(table[0]) if table else max(1, attrs["split_count"])), "wrong count")
 
 
+def _is_sent(type: Type) -> bool:
+    return type.kind == "tensor" and type.is_ranked and type.element.kind in ("int", "float", "complex")
+
+
 def _infer(scheme: Scheme, attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     _check_groups(scheme, attrs)
     tensors = operands[:-1] if attrs.get("has_dynamic_root") else operands
@@ -111,7 +115,7 @@ def _infer(scheme: Scheme, attrs: Attrs, operands: Sequence[Type], wanted: Type 
 
 
 def _infer_one(scheme: Scheme, attrs: Attrs, operand: Type, wanted: Type | None) -> Type:
-    require(operand.kind == "tensor" and operand.is_ranked and not operand.is_index, "expected a ranked tensor")
+    require(_is_sent(operand), "expected a ranked tensor of numbers")
     shape, element = scheme.shape(attrs, operand.shape), operand.element
     require(len(scheme.dimensions) != 1 or shape[attrs[scheme.dimensions[0]]] != 0, "the dimension is empty")
     body = attrs.get("body")
@@ -131,7 +135,7 @@ def _infer_permute(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) 
     table = attrs["source_target_pairs"].table
     require(all(len(row) == 2 and min(row) >= 0 for row in table), "expected pairs")
     require(all(len(set(side)) == len(table) for side in zip(*table)), "a device sends or receives twice")
-    require(operands[0].kind == "tensor" and operands[0].is_ranked and not operands[0].is_index)
+    require(_is_sent(operands[0]), "expected a ranked tensor of numbers")
     return operands[0]
 
 
@@ -219,6 +223,7 @@ def _collective(name: str, scheme: Scheme, **own: Attribute) -> None:
         effect=Effect.PINNED,
         classes=("collective",),
         infer=partial(_infer, scheme),
+        checks_sizes=True,
         work=scheme.work,
         sample=partial(_sample, name, scheme),
         meaning=simulated("stablehlo_collective"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -45,9 +45,42 @@ def define(name: str, arity: int = 0, **description: Any) -> OpDef:
     """Describe a StableHLO op, or a CHLO one given with its dialect."""
     description.setdefault("takes", NUMBERS)
     description.setdefault("meaning", meaning)
+    if "infer" in description and not description.get("is_constant"):
+        description.update(infer=partial(_infer_loosely, description["infer"]), checks_sizes=True)
     return ops.define(
         name if "." in name else f"stablehlo.{name}", arity, constant_op="stablehlo.constant", **description
     )
+
+
+def _infer_loosely(infer: Infer, attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    """A result's type may hide a size that follows from the operands, or state one that does not."""
+    made = infer(attrs, operands, wanted)
+    if wanted is None or wanted is made:
+        return made
+    pairs = list(zip(made.members, wanted.members)) if made.kind == wanted.kind == "results" else [(made, wanted)]
+    return wanted if len(made.members) == len(wanted.members) and all(_may_be(*pair) for pair in pairs) else made
+
+
+def _may_be(first: Type, second: Type) -> bool:
+    if first is second:
+        return True
+    is_plain = is_tensor(first) and is_tensor(second) and not (first.encoding or second.encoding)
+    return is_plain and first.element is second.element and agree(first.shape, second.shape)
+
+
+def agree(first: Shape, second: Shape) -> bool:
+    """Whether two shapes may turn out to be the same."""
+    return len(first) == len(second) and all(a == b or a is None or b is None for a, b in zip(first, second))
+
+
+def common_type(types: Sequence[Type]) -> Type:
+    """The type with every size that one of these states. They must be the same when the op runs."""
+    found = types[0]
+    for each in types:
+        if each is not found:
+            require(_may_be(found, each), "the operands differ in type")
+            found = found.with_shape(b if a is None else a for a, b in zip(found.shape, each.shape))
+    return found
 
 
 def enumeration(kind: str, *names: str, dialect: str = "stablehlo") -> Attribute:
@@ -136,6 +169,7 @@ def require_body(body: "Body | str", arguments: Sequence[Type], results: Sequenc
 def window_count(size: int | None, window: int, stride: int, padding: Sequence[int], *dilations: int) -> int | None:
     """How many windows fit along one dimension, given the dilations of the operand and of the window."""
     require(min(stride, *dilations) > 0 and window >= 0, "strides and dilations must be positive")
+    require(len(padding) == 2, "padding has two sides")
     if size is None:
         return None
     padded, extent = dilated(size, dilations[0]) + sum(padding), dilated(window, dilations[1])
@@ -143,7 +177,7 @@ def window_count(size: int | None, window: int, stride: int, padding: Sequence[i
 
 
 def dilated(size: int, step: int) -> int:
-    return (size - 1) * step + 1 if size else 0
+    return (size - 1) * step + 1 if size != 0 else 0
 
 
 def sample_tensor(

@@ -14,6 +14,7 @@ from congrue.engine.dialects.stablehlo.common import (
     NUMBERS,
     PADDING,
     STEPS,
+    agree,
     define,
     dilated,
     each_by_default,
@@ -67,8 +68,8 @@ def _dot_general(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) ->
     left_batch, right_batch, left_sum, right_sum = dot_lists(attrs["dot_dimension_numbers"])
     require_dimensions(left_batch + left_sum, len(left))
     require_dimensions(right_batch + right_sum, len(right))
-    require(pick(left, left_batch) == pick(right, right_batch), "the batching dimensions differ")
-    require(pick(left, left_sum) == pick(right, right_sum), "the contracting dimensions differ")
+    require(agree(pick(left, left_batch), pick(right, right_batch)), "the batching dimensions differ")
+    require(agree(pick(left, left_sum), pick(right, right_sum)), "the contracting dimensions differ")
     shape = pick(left, left_batch + others(len(left), left_batch, left_sum))
     return _accumulated(attrs, operands, wanted, shape + pick(right, others(len(right), right_batch, right_sum)))
 
@@ -117,7 +118,7 @@ define(
 
 def _dot(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     left, right = map(shape_of, operands)
-    require(len(left) in (1, 2) and len(right) in (1, 2) and left[-1] == right[0], "the shapes do not multiply")
+    require(len(left) in (1, 2) and len(right) in (1, 2) and agree(left[-1:], right[:1]), "the shapes do not multiply")
     return _accumulated(attrs, operands, wanted, left[:-1] + right[1:])
 
 
@@ -181,16 +182,18 @@ def _convolution(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) ->
     layouts, rank = attrs["dimension_numbers"], len(operands[0].shape)
     require(rank >= 2 and len(operands[1].shape) == rank, "the ranks differ")
     require(all(sorted(each) == list(range(rank)) for each in layouts.values()), "a layout has another rank")
-    batch, features, *sizes = pick(shape_of(operands[0], static=True), layouts.input)
+    batch, features, *sizes = pick(shape_of(operands[0]), layouts.input)
     outputs, inputs, *windows = pick(shape_of(operands[1], static=True), layouts.kernel)
     feature_groups, batch_groups = attrs["feature_group_count"], attrs["batch_group_count"]
     require(min(feature_groups, batch_groups) == 1 and all(windows), "only one kind of group is allowed")
     require(features == inputs * feature_groups, "the input features differ")
-    require(batch % batch_groups == 0 and outputs % (feature_groups * batch_groups) == 0, "the groups are uneven")
+    require(
+        (batch or 0) % batch_groups == 0 and outputs % (feature_groups * batch_groups) == 0, "the groups are uneven"
+    )
     filled(attrs["window_reversal"], rank - 2)
     steps = window_steps(attrs, rank - 2)
     counts = [window_count(size, window, *step) for size, window, step in zip(sizes, windows, steps)]
-    shape = pick((batch // batch_groups, outputs, *counts), inverse(layouts.output))
+    shape = pick((batch and batch // batch_groups, outputs, *counts), inverse(layouts.output))
     return _accumulated(attrs, operands, wanted, shape)
 
 

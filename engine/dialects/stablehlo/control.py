@@ -17,7 +17,9 @@ TOKEN = types.parse_type("!stablehlo.token")
 
 
 def _tuple(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    require(all(each.kind in ("tensor", "tuple") or each is TOKEN for each in operands), "a tuple cannot hold that")
+    for each in operands:
+        is_numeric = each.kind == "tensor" and each.element.kind != "other"
+        require(is_numeric or each.kind == "tuple" or each is TOKEN, "a tuple cannot hold that")
     return types.parse_type(f"tuple<{', '.join(each.text for each in operands)}>")
 
 

@@ -11,6 +11,7 @@ from congrue.engine.dialects.stablehlo.common import (
     NUMBERS,
     REAL,
     Infer,
+    common_type,
     define,
     enumeration,
     is_tensor,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 DIRECTIONS = ("EQ", "NE", "GE", "GT", "LE", "LT")
 ORDERS = ("NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED")
+_ORDERS_BY_KIND = {"int": ("SIGNED", "UNSIGNED"), "float": ("FLOAT", "TOTALORDER"), "complex": ("FLOAT",)}
 
 
 def natural_order(type: Type) -> str:
@@ -37,7 +39,7 @@ def natural_order(type: Type) -> str:
 
 def same_tensor(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     require(is_tensor(operands[0]), f"StableHLO does not compute on {operands[0]}")
-    return ops.same_type(attrs, operands, wanted)
+    return common_type(operands)
 
 
 def no_booleans(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -86,8 +88,10 @@ def constant_work(head: Head) -> Work:
 
 define("constant", attributes={"value": attributes.CONSTANT}, is_constant=True, infer=_constant, work=constant_work)
 
-for _name in ("add", "multiply", "maximum", "minimum"):
+for _name in ("add", "multiply"):
     elementwise(_name, 2, NUMBERS, same_tensor, commutative=True)
+for _name in ("maximum", "minimum"):  # those of complex numbers run, but with NaNs they obey no law
+    elementwise(_name, 2, REAL, same_tensor, commutative=True)
 for _name in ("and", "or", "xor"):
     elementwise(_name, 2, INTEGERS, same_tensor, commutative=True)
 for _name in ("subtract", "divide", "power"):
@@ -174,7 +178,7 @@ define("bitcast_convert", 1, gives=NUMBERS, infer=_bitcast, explicit_type=True, 
 
 
 def _compare(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    orders = ("SIGNED", "UNSIGNED") if operands[0].is_integer else ("FLOAT", "TOTALORDER")
+    orders = _ORDERS_BY_KIND.get(operands[0].element.kind, ())
     require(attrs["compare_type"] in ("NOTYPE", *orders), f"{operands[0].element} has no such order")
     return to_booleans(attrs, operands, wanted)
 
@@ -206,8 +210,9 @@ elementwise(
 
 def _select(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     type = same_tensor(attrs, operands[1:], wanted)
-    require(operands[0] in (type.with_element(I1), scalar(I1)), "the predicate has another shape")
-    return type
+    if operands[0] is scalar(I1):
+        return type
+    return common_type([type.with_element(I1), operands[0]]).with_element(type.element)
 
 
 def _select_constant(position: int, known: Sequence[Type | None], wanted: Type | None) -> Type | None:
@@ -222,7 +227,7 @@ def _sample_select(random: "Random", wanted: Type | None) -> Sample:
 
 def _clamp(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     type = same_tensor(attrs, operands[1:2], wanted)
-    require(all(each in (type, scalar(type)) for each in operands), "a bound has another type")
+    common_type([type, *(each for each in operands if each is not scalar(type))])
     return type
 
 
@@ -233,4 +238,4 @@ def _sample_clamp(random: "Random", wanted: Type | None) -> Sample:
 
 
 define("select", 3, takes=INTEGERS, gives=NUMBERS, infer=_select, constant_type=_select_constant, sample=_sample_select)
-define("clamp", 3, infer=_clamp, work=ops.per_element(2), sample=_sample_clamp)
+define("clamp", 3, takes=REAL, infer=_clamp, work=ops.per_element(2), sample=_sample_clamp)

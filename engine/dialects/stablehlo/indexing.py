@@ -38,9 +38,10 @@ def _require_indices(type: Type) -> Shape:
     return shape_of(type)
 
 
-def _require_fit(sizes: Sequence[int], shape: Shape) -> None:
+def _require_fit(sizes: Shape, shape: Shape) -> None:
     require(len(sizes) == len(shape), "one size is needed for each dimension")
-    require(all(size >= 0 and (whole is None or size <= whole) for size, whole in zip(sizes, shape)), "too large")
+    stated = [(size, whole) for size, whole in zip(sizes, shape) if size is not None]
+    require(all(size >= 0 and (whole is None or size <= whole) for size, whole in stated), "too large")
 
 
 def _require_starts(starts: Sequence[Type], rank: int) -> None:
@@ -73,7 +74,7 @@ define(
 
 def _dynamic_update_slice(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     require(operands[0].element is operands[1].element, "the update has another element type")
-    _require_fit(shape_of(operands[1], static=True), shape_of(operands[0]))
+    _require_fit(shape_of(operands[1]), shape_of(operands[0]))
     _require_starts(operands[2:], len(operands[0].shape))
     return operands[0]
 

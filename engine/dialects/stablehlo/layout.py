@@ -7,6 +7,7 @@ from congrue.engine import sampling
 from congrue.engine.dialects.stablehlo.common import (
     DIMENSIONS,
     NUMBERS,
+    common_type,
     define,
     dilated,
     inverse,
@@ -39,9 +40,9 @@ def free(head: Head) -> Work:
 
 
 def _reshape(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    shape_of(operands[0], static=True)
+    shape_of(operands[0])
     type = operands[0].with_shape(shape_of(wanted, static=True))
-    require(type.size == operands[0].size, "the number of elements changes")
+    require(operands[0].size in (None, type.size), "the number of elements changes")
     return type
 
 
@@ -82,11 +83,11 @@ define("transpose", 1, attributes={"permutation": DIMENSIONS}, infer=_transpose,
 
 
 def _broadcast_in_dim(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    source, target = shape_of(operands[0], static=True), shape_of(wanted, static=True)
+    source, target = shape_of(operands[0]), shape_of(wanted, static=True)
     dimensions = attrs["broadcast_dimensions"]
     require_dimensions(dimensions, len(target))
     require(len(dimensions) == len(source), "one dimension is needed for each of the operand's")
-    require(all(size in (1, target[each]) for size, each in zip(source, dimensions)), "only size 1 expands")
+    require(all(size in (1, None, target[each]) for size, each in zip(source, dimensions)), "only size 1 expands")
     return operands[0].with_shape(target)
 
 
@@ -165,12 +166,15 @@ define(
 
 
 def _pad(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    shape = shape_of(operands[0], static=True)
+    shape = shape_of(operands[0])
     widths = attrs["edge_padding_low"], attrs["edge_padding_high"], attrs["interior_padding"]
     require(operands[1] is scalar(operands[0]), "the padding value is not a scalar of the same type")
     require(all(len(each) == len(shape) for each in widths), "one width is needed for each dimension")
-    sizes = [low + dilated(size, interior + 1) + high for size, low, high, interior in zip(shape, *widths)]
-    require(min((*sizes, *widths[2]), default=0) >= 0, "a size is negative")
+    sizes = [
+        None if size is None else low + dilated(size, interior + 1) + high
+        for size, low, high, interior in zip(shape, *widths)
+    ]
+    require(all(each is None or each >= 0 for each in (*sizes, *widths[2])), "a size is negative")
     return operands[0].with_shape(sizes)
 
 
@@ -213,9 +217,9 @@ def resized(type: Type, dimension: int, size: int | None) -> Type:
 def _concatenate(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     dimension = attrs["dimension"]
     require(all(0 <= dimension < len(shape_of(each)) for each in operands), "the dimension is out of range")
-    require(len({resized(each, dimension, 0) for each in operands}) == 1, "the other dimensions differ")
+    others = common_type([resized(each, dimension, 0) for each in dict.fromkeys(operands)])
     sizes = [each.shape[dimension] for each in operands]
-    return resized(operands[0], dimension, None if None in sizes else sum(sizes))
+    return resized(others, dimension, None if None in sizes else sum(sizes))
 
 
 def _sample_concatenate(random: "Random", wanted: Type | None) -> Sample:

@@ -41,7 +41,7 @@ def fitted(m: sem.Machine, value: sem.Array, type: Type) -> sem.Array:
 def _sizes(m: sem.Machine, entries: Sequence[int | sem.Array], exactly: int | None = None) -> list[int]:
     """`exactly` is the number of elements that the sizes must make."""
     most = m.settings.fuel * _ELEMENTS_PER_FUEL
-    given = [m.defined(each, "a size").convert(I64) for each in entries if not isinstance(each, int)]
+    given = [m.defined(each, "a size").signed().convert(I64) for each in entries if not isinstance(each, int)]
     for size in given:
         m.undefined((size < 0) | (size > exactly) if exactly else size < 0, "a size is negative or does not fit")
     if exactly is not None and given:
@@ -51,7 +51,8 @@ def _sizes(m: sem.Machine, entries: Sequence[int | sem.Array], exactly: int | No
         if m.possible(size > most):
             with m.only(size > most):
                 m.give_up()
-    sizes = [each if isinstance(each, int) else m.concrete(each) for each in entries]
+    drawn = map(m.concrete, given)
+    sizes = [each if isinstance(each, int) else next(drawn) for each in entries]
     m.undefined(min(sizes, default=0) < 0, "a size is negative")
     m.undefined(exactly not in (None, math.prod(sizes)), "the numbers of elements differ")
     if len(sizes) > _LARGEST_NUMPY_RANK or (given and not exactly and math.prod(size or 1 for size in sizes) > most):

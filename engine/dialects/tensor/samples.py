@@ -104,7 +104,8 @@ def generate(random: "Random", wanted: Type | None) -> Sample:
 
 def from_elements(random: "Random", wanted: Type | None) -> Sample | None:
     result = sampling.tensor(random, wanted)
-    return None if result is None else Sample({}, [result.element] * (result.size or 0), result)
+    count = (result and result.size) or 0
+    return Sample({}, [result.element] * count, result) if result and count <= 130 else None
 
 
 def extract(random: "Random", wanted: Type | None) -> Sample:
