@@ -34,13 +34,13 @@ def _forward(local: Term, dimension: int) -> int | None:
         reduced = attrs["dimensions"]
         return None if dimension in reduced else dimension - sum(each < dimension for each in reduced)
     if local.key == "stablehlo.slice":
-        return (
-            dimension if local.type.shape[dimension] == source[dimension] and attrs["strides"][dimension] == 1 else None
-        )
+        window = [attrs[name][dimension] for name in ("start_indices", "limit_indices", "strides")]
+        return dimension if window == [0, source[dimension], 1] else None
     if local.key == "tensor.extract_slice":
         window = [attrs[name][dimension] for name in ("static_offsets", "static_sizes", "static_strides")]
         kept = kept_dimensions(attrs["static_sizes"], local.type.shape) or ()
-        return kept.index(dimension) if window == [0, source[dimension], 1] and dimension in kept else None
+        is_whole = window == [0, source[dimension], 1] and source[dimension] is not None
+        return kept.index(dimension) if is_whole and dimension in kept else None
     return dimension
 
 
@@ -51,14 +51,16 @@ def _backward(local: Term, dimension: int) -> int | None:
         return _same_start(local.type.shape, source, dimension)
     if "broadcast_dimensions" in attrs:
         places = enumerate(attrs["broadcast_dimensions"])
-        return next((i for i, at in places if at == dimension and source[i] == local.type.shape[at]), None)
+        return next((i for i, at in places if at == dimension and source[i] == local.type.shape[at] is not None), None)
     return attrs["permutation"][dimension] if "permutation" in attrs else dimension
 
 
-def _renumbered(collective: Term, place: Callable[[int], int | None]) -> Attributes:
+def _renumbered(collective: Term, local: Term, place: Callable[[Term, int], int | None]) -> Attributes:
     scheme = SCHEMES.get(collective.key)
+    if scheme and scheme.split and scheme.groups(collective.attrs).size is None and local.key in _RESHAPES:
+        raise Declined("the group's size is not known, so it may not divide the reshaped dimension")
     old = {name: collective.attrs[name] for name in (scheme.dimensions if scheme else ())}
-    new = {name: place(dimension) for name, dimension in old.items()}
+    new = {name: place(local, dimension) for name, dimension in old.items()}
     if None in new.values() or len(set(new.values())) != len(set(old.values())):
         raise Declined("the local op does not keep the collective's dimension whole")
     return {**collective.attrs, **new}
@@ -70,6 +72,8 @@ def _resized(local: Term, before: Shape, after: Shape, result: Shape) -> Attribu
         name: value for name, value in local.attrs.items() if name != "flags" and name not in local.head.op.derived
     }
     for name in {"limit_indices", "static_sizes"}.intersection(attrs):
+        if None in before and before != after:
+            raise Declined("a size that the collective may change is dynamic")
         attrs[name] = [size if old == new else new for size, old, new in zip(attrs[name], before, after)]
     if "static_output_shape" in attrs:
         attrs["static_output_shape"] = result
@@ -79,7 +83,7 @@ def _resized(local: Term, before: Shape, after: Shape, result: Shape) -> Attribu
 @helper
 def local_first(local: Term, collective: Term) -> tuple[Attributes, Type, Attributes]:
     """For local(collective(x)) the other way round: the local op's attributes and type, the collective's attributes."""
-    attrs = _renumbered(collective, lambda dimension: _forward(local, dimension))
+    attrs = _renumbered(collective, local, _forward)
     scheme = SCHEMES.get(collective.key)
     shape = scheme.operand_shape(attrs, local.type.shape) if scheme else local.type.shape
     resized = _resized(local, collective.type.shape, collective.args[0].type.shape, shape)
@@ -89,7 +93,7 @@ def local_first(local: Term, collective: Term) -> tuple[Attributes, Type, Attrib
 @helper
 def collective_first(collective: Term, local: Term) -> tuple[Attributes, Attributes]:
     """For collective(local(x)) the other way round: the attributes of each."""
-    attrs = _renumbered(collective, lambda dimension: _backward(local, dimension))
+    attrs = _renumbered(collective, local, _backward)
     return attrs, _resized(local, (), (), collective.type.shape)
 
 

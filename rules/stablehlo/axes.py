@@ -91,6 +91,7 @@ def placed(shape: Shape, destinations: Sequence[int], rank: int) -> Dimensions |
 @helper
 def regrouped(shape: Shape, dimensions: Dimensions, whole: Shape, target: Shape) -> tuple[Shape, Dimensions] | None:
     """The reshape and the broadcast that do what a broadcast to `whole` and a reshape to `target` did."""
+    require(None not in shape, "a dynamic size may be 1")
     varying = pick(dimensions, proper(shape))
     runs = []
     for before, after in groups(whole, target):

@@ -33,10 +33,10 @@ def corner(starts: Sequence[Term], sizes: Shape, shape: Shape) -> Dimensions | N
     """Where a block lies once its start is clamped, if every index is constant or has no room to matter."""
     found = []
     for start, size, whole in zip(starts, sizes, shape):
-        (given,) = (0,) if size == whole else numbers_in(start) or (None,)
-        if given is None or (whole is None and given > 0):
+        (given,) = (0,) if size == whole is not None else numbers_in(start) or (None,)
+        if given is None or (None in (size, whole) and given > 0):
             return None
-        found.append(max(0, given if whole is None else min(given, whole - size)))
+        found.append(max(0, given if None in (size, whole) else min(given, whole - size)))
     return tuple(found)
 
 

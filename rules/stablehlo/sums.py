@@ -17,7 +17,7 @@ def _factor(x: Term, summed: Sequence[int]) -> tuple[Term, Dimensions]:
     """The operand without its copies along dimensions that stay, and the dimensions of x that it then has."""
     whole = x.type.shape
     for form in forms(x):
-        if form.key == BROADCAST:
+        if form.key == BROADCAST and form.args[0].type.is_static:
             source, placed = form.args[0], form.attrs["broadcast_dimensions"]
             own = tuple([each for each, size in zip(placed, source.type.shape) if size == whole[each]])
             if set(summed).issubset(own):

@@ -56,7 +56,8 @@ def composed(inner: Attrs, outer: Attrs) -> dict[str, Any]:
 @helper
 def before_moving(bounds: Attrs, shape: Shape, dimensions: Dimensions) -> dict[str, Any]:
     """A slice of a broadcast or a transpose, as one of its operand, whose dimensions go to `dimensions`."""
-    return _bounds(range(1) if size == 1 else each for size, each in zip(shape, pick(_ranges(bounds), dimensions)))
+    taken = pick(_ranges(bounds), dimensions)
+    return _bounds(range(1) if size == 1 and each else each for size, each in zip(shape, taken))
 
 
 @helper
@@ -143,7 +144,7 @@ def against_block(bounds: Attrs, corner: Dimensions, sizes: Shape) -> tuple[bool
 def only_padding(widths: Attrs, shape: Shape, padded: Shape) -> bool:
     """Whether a pad keeps no element of its operand."""
     pairs = zip(_widths(widths), shape, padded)
-    return any(not size or low >= total or low + dilated(size, gap + 1) <= 0 for (low, _, gap), size, total in pairs)
+    return any(size == 0 or low >= total or low + dilated(size, gap + 1) <= 0 for (low, _, gap), size, total in pairs)
 
 
 @helper
