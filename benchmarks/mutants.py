@@ -22,7 +22,7 @@ from congrue.engine.language.rule import Rule
 from congrue.engine.language.syntax import Node
 from congrue.engine.verification import Status
 from congrue.engine.verification.campaigns import Effort
-from congrue.engine.verification.rules import Search
+from congrue.engine.verification.searching import Search
 from congrue.engine.verification.trust import by_name
 from harness import print_table
 

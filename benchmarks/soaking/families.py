@@ -11,7 +11,7 @@ from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import Effect
 from congrue.engine.terms import RESULT, Term, postorder
 from congrue.engine.verification.growing import takes_extent
-from congrue.engine.verification.rules import Search
+from congrue.engine.verification.searching import Search
 from congrue.testing import control_flow, dataflow, indexed_flow, tensors
 from soaking import batches, oracles, trials
 from soaking.drafts import Sample

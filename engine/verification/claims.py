@@ -1,5 +1,6 @@
 """One instance of a rule, as two functions for the judge."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -48,6 +49,11 @@ class Claim:
         uses_index = any(each.type.is_index for each in self.terms)
         rows = ((each.head, *map(numbers.get, each.args)) for each in self.terms)
         return *rows, numbers[self.right], uses_index and self.index_width
+
+    @cached_property
+    def input_size(self) -> int:
+        """About how many elements its inputs have. A dynamic size is mostly drawn small."""
+        return sum(math.prod(3 if size is None else size for size in each.type.shape) for each in self.leaves)
 
     @property
     def complexity(self) -> tuple[int, ...]:

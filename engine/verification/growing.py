@@ -21,10 +21,12 @@ from congrue.engine.verification import numbers
 from congrue.engine.verification.numbers import Number
 
 # A sampler may fail in any of these ways when it is asked for a type that it cannot give.
+_LONGEST_CONSTANT = 1 << 16  # but for a splat
 MISFIT = (ValueError, ArithmeticError, LookupError)
 _ATTRIBUTE_TEXTS = ("0", "1", "2", "3", "-1", "array<i64: 0>", "array<i64: 1, 0>", "[0]")
 
-_MOODS: list[tuple[tuple[int, ...], tuple[int, ...]]] = [
+Mood = tuple[tuple[int, ...], tuple[int, ...]]  # the favourite sizes and ranks
+_MOODS: list[Mood] = [
     *[((), ())] * 5,
     *[((2,), (3, 3, 4))] * 3,
     ((3,), (2, 2, 3)),
@@ -74,7 +76,7 @@ def sample(op: OpDef, random: Random, wanted: Type | None) -> Sample:
         if kind.choices and (kind.default is REQUIRED or random.random() < 0.4):
             attrs[name] = random.choice(kind.choices)
         elif kind.default is REQUIRED:
-            attrs[name] = kind.read(random.choice(_ATTRIBUTE_TEXTS))
+            attrs[name] = random.choice(kind.samples) if kind.samples else kind.read(random.choice(_ATTRIBUTE_TEXTS))
     return drawn._replace(attrs=attrs)
 
 
@@ -127,7 +129,7 @@ def draw_constant(
 ) -> Constant:
     require(type.is_static and type.element.kind in sampling.NUMBERS, f"no constant of type {type}")
     count, chance = type.size or 0, random.random()
-    if splat or not type.shape or chance < 0.15:
+    if splat or not type.shape or count > _LONGEST_CONSTANT or chance < 0.15:
         return Constant.of(type, draw_number(type.element, random, related, moderate))
     if chance < 0.4:
         start, step = random.choice((0, 0, 0, 1, 2)), random.choice((1, 1, 1, 2, -1))

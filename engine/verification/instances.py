@@ -7,11 +7,11 @@ search can climb from a near miss to a guard that rarely holds, and then explore
 import inspect
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from congrue.engine import ops, sampling
 from congrue.engine.heads import Head, make_head
@@ -28,7 +28,7 @@ from congrue.engine.language.syntax import Node
 from congrue.engine.ops import IllTyped, OpDef, Sample, require
 from congrue.engine.terms import RESULT, Term
 from congrue.engine.verification import growing
-from congrue.engine.verification.growing import MISFIT, Moody, Nursery
+from congrue.engine.verification.growing import MISFIT, Mood, Moody, Nursery
 from congrue.engine.verification.liberties import INEXACT
 
 Genes = dict[str, int]
@@ -36,6 +36,16 @@ _UNKNOWN: Any = object()
 _RETRIES = 10
 # Among powers of two, a wider type is always at least twice as wide.
 _ODD_WIDTHS = [types.integer(width) for width in (2, 3, 3, 4, 5, 6, 7, 8, 12, 24, 33, 48, 128)]
+
+
+class Instance(NamedTuple):
+    """A left side."""
+
+    left: Term
+    index_width: int
+    names: Mapping[str, Any]  # what the pattern's names and the rule's parameters stand for
+    genes: Genes  # that it grew from; none for an example or a variant
+    is_enumerable: bool = False  # see Grower
 
 
 class Study:
@@ -54,9 +64,44 @@ class Study:
         return [each for each in dict.fromkeys([*found, *self.rule.fixed.values()]) if type(each) in (int, float)]
 
     @cached_property
+    def thresholds(self) -> list[int]:
+        """The whole numbers that may be sizes, ranks or widths to it: in its text, its definitions and its helpers."""
+        helpers = self.helpers
+        nodes = [child for child in self.rule.node.children if child.kind != "example"] + self.definitions
+        numeric = (each for node in nodes for each in node.walk() if self._is_arithmetic(each))
+        found = [*(self.evaluate(each, {}) for each in numeric), *self.rule.fixed.values()]
+        found += [number for each in helpers for number in _numbers_in(each)]
+        return list(dict.fromkeys(abs(each) for each in found if type(each) is int and abs(each) > 2))
+
+    def _is_arithmetic(self, node: Node) -> bool:
+        names = self.scope.names
+        return all(
+            each.kind in ("number", "binary", "unary") or (each.kind == "name" and type(names.get(each.word)) is int)
+            for each in node.walk()
+        )
+
+    @cached_property
+    def free_attributes(self) -> list[tuple[OpDef, str]]:
+        """Those for which the pattern takes any value."""
+
+        def is_free(pattern: Pattern, op: OpDef, name: str) -> bool:
+            if name in pattern.attrs:
+                return self.binder(pattern.attrs[name]) is not None
+            return bool(pattern.rest) or default_of(op, name) is REQUIRED
+
+        found = (
+            (each.op, name)
+            for each in self.left.walk()
+            if each.op and each.op is not RESULT
+            for name in attribute_names(each.op)
+            if is_free(each, each.op, name)
+        )
+        return list(dict.fromkeys(found))
+
+    @cached_property
     def helpers(self) -> list[Callable[..., Any]]:
         """The Python helpers that it calls, through the file's definitions too."""
-        definitions = {each.word: each for each in self.rule.file.statements() if each.kind == "define"}
+        definitions = {each.word: each for each in self.rule.file.statements() if each.kind in ("define", "let")}
         pending, found = [self.rule.node], {}
         for node in pending:
             for name in (each.word for each in node.walk() if each.kind == "name"):
@@ -122,6 +167,15 @@ class Study:
         return {*self.variables, *self.rule.parameters, *filter(None, (*map(self.binder, nodes), *rests))}
 
 
+def _numbers_in(function: Callable[..., Any]) -> list[Any]:
+    """A Python function's literals, and the globals that it names."""
+    codes = [code] if (code := getattr(function, "__code__", None)) else []
+    for code in codes:
+        codes += [each for each in code.co_consts if inspect.iscode(each)]
+    named = (function.__globals__.get(name) for code in codes for name in code.co_names)
+    return [*(each for code in codes for each in code.co_consts), *named]
+
+
 def _mentions(node: Node, variables: set[str]) -> bool:
     """Whether a variable occurs other than under a field, such as `x.shape`."""
     if node.kind == "field" and node.children[0].kind == "name":
@@ -133,9 +187,16 @@ class Grower:
     """Grows one instance. `holes` lists the choices made that have few options; `forced` fills them."""
 
     def __init__(
-        self, study: Study, genes: Genes, supply: Random, random: Moody, forced: dict[str, Any] | None = None
+        self,
+        study: Study,
+        genes: Genes,
+        supply: Random,
+        random: Moody,
+        forced: dict[str, Any] | None = None,
+        mood: Mood | None = None,
     ) -> None:
         self.study, self.genes, self.supply, self.random, self.forced = study, genes, supply, random, forced
+        self.mood = mood
         self.known: dict[str, Any] = {}
         self.holes: dict[str, Any] = {}  # a constant's type, or the options for an attribute
         self.is_enumerable = not study.inspects  # whether the types and the holes are all that varies
@@ -147,6 +208,8 @@ class Grower:
         """Raises one of MISFIT."""
         self._gene("mood")
         self.random.change_mood()
+        if self.mood:
+            self.random.sizes, self.random.ranks = self.mood
         if self.inexact and self.random.random() < 0.7:
             self.random.elements = (types.F64,)  # the narrower a float is, the more error its rounding hides
         elif self.random.random() < 0.15:
@@ -163,26 +226,13 @@ class Grower:
                 else ()
             )
             self.known[name] = random.choice((*options, *[default] * (2 if default is not None else 0)))
-        return self._op(self.study.left, self._root_type(), "", False)
+        return self._op(self.study.left, None, "", False)
 
     def _gene(self, key: str) -> Random:
         if key not in self.genes:
             self.genes[key] = self.supply.getrandbits(30)
         self.random.seed(self.genes[key])
         return self.random
-
-    def _root_type(self) -> Type | None:
-        """Mostly left to the op's sampler; but a number in the rule may be the size or the width that it is about."""
-        random, op = self._gene("type"), self.study.left.op
-        assert op is not None
-        sizes = [each for each in self.study.literals if type(each) is int and 4 < each <= 2048]
-        if not sizes or self.forced is not None or random.random() < 0.8:
-            return None
-        type_ = growing.fresh_type(random, op, op.gives or op.takes)
-        if not type_.is_shaped and type_.element.kind == "int" and random.random() < 0.6:
-            return types.integer(min(random.choice(sizes) + random.choice((0, 0, 1)), 256))
-        shape = [random.choice([*sizes, sampling.size(random)]) for _ in range(random.randint(1, 2))]
-        return types.tensor(shape, type_.element)
 
     def _given(self, node: Node | None) -> Any:
         """What the pattern asks for in this place, as far as that is known."""

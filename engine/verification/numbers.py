@@ -69,7 +69,7 @@ def neighbours(element: Type, constants: Sequence[Number]) -> list[Number]:
     found: list[Number] = []
     if element.is_integer:
         top = 1 << max(element.width - 1, 0)
-        whole = [int(each) for each in constants if math.isfinite(each)]
+        whole = [int(each) for each in constants if isinstance(each, int) or math.isfinite(each)]
         for each, other in zip(whole, whole[1:] + whole[:1]):
             found += [each, each, each + 1, each - 1, -each, ~each, 2 * each, top - each, top - each - 1, top + each]
             found += [each + other, each - other, other - each, each * other, each ^ other, 1 << each % 64]

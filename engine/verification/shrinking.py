@@ -136,6 +136,8 @@ def _edits(inputs: Inputs) -> Iterator[_Edit]:
         parts *= 4
     for place, (array, row, mask) in enumerate(zip(inputs.arrays, rows, masks)):
         for position, (value, poisoned) in enumerate(zip(row.tolist(), mask)):
+            if not poisoned and repr(value) in ("0", "0.0"):
+                continue  # nothing is simpler, and a large array is mostly these by now
             for simpler in (0, 1, value) if poisoned else _simpler(array.element, value):
                 yield _Edit(place, position, position + 1, simpler)
 

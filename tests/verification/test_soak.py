@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from congrue.engine.heads import Head
 from congrue.engine.verification.trials import Findings
 from soak import run_family
 from soaking import batches, oracles, trials
@@ -46,9 +47,7 @@ def require_tools_of(name):
         require(oracles.lowered_to_linalg)
 
 
-@pytest.mark.parametrize(
-    "name", [each for each in FAMILIES if each not in ("dynamic shapes", "quantised", "constant sums", "complex")]
-)
+@pytest.mark.parametrize("name", FAMILIES)
 def test_generated_programs_keep_their_results(name):
     require_tools_of(name)
     tally = run_family(name, SIZES.get(name, 8), seed=0)
@@ -119,8 +118,10 @@ def test_a_freedom_does_not_pass_a_large_difference(monkeypatch):
         ("dynamic shapes in linalg", "arith.addf(x, y) => arith.subf(x, y)"),
     ],
 )
-def test_drafts_catch_a_wrong_rule(name, rule):
+def test_drafts_catch_a_wrong_rule(name, rule, monkeypatch):
     require_tools_of(name)
+    if name == "quantised":  # otherwise no rule matches these
+        monkeypatch.setattr(Head, "_is_verifiable", lambda _: True)
     tally = Tally()
     FAMILIES[name].soak(Random(0), 150, tally, rules=f"rule planted: {rule}", trust_rules=True, default_rules=False)
     assert tally.faults and all("Fired: planted" in each for each in tally.faults)

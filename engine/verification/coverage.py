@@ -1,0 +1,226 @@
+"""Takes a rule through every kind of input that it can meet, and says where the evidence falls short."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import cycle, islice
+from random import Random
+from typing import Any, NamedTuple
+
+from congrue.engine.ir.types import index_width
+from congrue.engine.ops import OpDef
+from congrue.engine.terms import Term, postorder
+from congrue.engine.verifiable import COMPLEX_FORMATS, FLOAT_FORMATS, MOST_RANK, MOST_WIDTH
+from congrue.engine.verification import variations
+from congrue.engine.verification.claims import Claim
+from congrue.engine.verification.growing import MISFIT, Mood
+from congrue.engine.verification.instances import Instance
+from congrue.engine.verification.searching import ONLY_VALUE, Search
+from congrue.engine.verification.variations import Relatives
+
+LARGEST = 1 << 22  # elements in one value of an instance
+_LARGE = 1 << 14  # beyond this an instance is run only if its size changes what the rule does
+_MOST_OPERANDS = 130
+_ATTEMPTS = 12  # at one variant
+_CROSSINGS = 2  # judged at one threshold
+_NEIGHBOURS = 24
+_SMALL_SHARE = 0.2  # of the usual work; with less, the cases of a family divide the kinds among themselves
+
+_INTEGERS = ("i1", "i2", "i3", "i16", "i64", "i65", "ui2", "ui16", "ui64", "si8", "index")
+_MIXTURES = (
+    ("i8", "i32"), ("bf16", "f32"), ("ui8", "i32"), ("f16", "f32"), ("i32", "i8"), ("f32", "bf16"), ("i8", "f32"),
+    ("f32", "f64"), ("i1", "i32"), ("f8E4M3FN", "f32"), ("f32", "i32"), ("f32", "complex<f32>"),
+)  # fmt: skip
+_CONTAINERS = ("vector<2x{}>", "vector<[2]x{}>", "tensor<?x{}>", "tensor<*x{}>", "tensor<{}>", "vector<{}>")
+# Past what the narrowest integers and floats can count to.
+_SIZES = (0, 17, 260)
+
+
+class Kind(NamedTuple):
+    """`vary` makes a relative of a left side for one of the options. `mood` grows a new one instead."""
+
+    description: str  # with a place for the option
+    options: Sequence[Any]
+    vary: Callable[[Term, Random, Any], Relatives]
+    mood: Callable[[Any], Mood | None] = lambda _: None
+    needed: Sequence[Any] = ()  # options that the rule's text asks for, and that no lack of effort leaves out
+    ordinary: Any = None  # an option that is below those
+    is_essential: bool = False  # whether it is drawn for every case of a large family
+
+
+def kinds(thresholds: Sequence[int]) -> list[Kind]:
+    around = list(dict.fromkeys(each + step for each in thresholds for step in (1, 0, -1)))
+    lengths = list(dict.fromkeys([*around, *(each + 2 for each in thresholds)]))  # a position counts from 0
+    ranks = [each for each in lengths if 3 < each <= MOST_RANK]
+    widths = [f"i{each}" for each in around if each <= MOST_WIDTH]
+    counts = [each for each in lengths if each <= _MOST_OPERANDS]
+    return [
+        Kind("complex numbers", COMPLEX_FORMATS * 2, variations.at_element, is_essential=True),
+        Kind("{} elements", FLOAT_FORMATS, variations.at_element),
+        Kind("{} elements", _INTEGERS, variations.at_element, needed=widths, ordinary="i8"),
+        Kind("a dialect's own types", ("!any.type",), variations.at_element),
+        Kind("mixed precision", _MIXTURES, variations.at_mixed_precision),
+        Kind("a vector or tensor for a scalar", _CONTAINERS, variations.in_container),
+        Kind("dynamic sizes", (True, False) * 6, variations.with_dynamic_sizes, is_essential=True),
+        Kind("unranked tensors", (True, False), variations.unranked),
+        Kind("encoded tensors", (True, False), variations.encoded),
+        Kind("a size of {:,}", _SIZES, variations.at_size, _mood_for_size, [each for each in around if each > 4], 3),
+        Kind("rank {}", (4, 5, 6), variations.at_rank, _mood_for_rank, ranks),
+        Kind("{} operands", (5,), variations.with_operands, needed=counts, ordinary=3),
+    ]
+
+
+def _mood_for_size(size: int) -> Mood | None:
+    return ((size, size, 1, 2), (1, 1, 2)) if size <= 1 << 11 else None
+
+
+def _mood_for_rank(rank: int) -> Mood:
+    """A wrong permutation keeps its type only among equal sizes."""
+    return (2,) if rank <= 8 else (2,) * 6 + (1,) * (rank - 6), (rank,)
+
+
+class Survey:
+    """Varies what a search has found, and has it judge the variants."""
+
+    def __init__(self, search: Search) -> None:
+        self.search, self.random = search, search.random
+
+    def gaps(self) -> list[str]:
+        """What the rule can meet and was not judged on. Raises Settled."""
+        gaps = []
+        search = self.search
+        share = 2 * search.effort if search.effort < 0.5 else max(search.effort, 1)
+        for kind in kinds(search.study.thresholds):
+            needed = kind.needed if share > _SMALL_SHARE else self._some(kind.needed, min(share * len(kind.needed), 1))
+            least = 1 if share > _SMALL_SHARE or kind.is_essential else 0
+            chosen = self._some(kind.options, max(least, share * len(kind.options)))
+            obstacles: dict[str, str | None] = {}
+            for option in (*needed, *chosen):
+                description = kind.description.format(option)
+                found = self._cover(kind, option, is_needed=option in kind.needed)
+                if found is None or (found and description not in obstacles):
+                    obstacles[description] = found
+            gaps += [f"it matches {what}, but {why}" for what, why in obstacles.items() if why]
+        for _ in range(max(1, round(6 * share))):
+            if base := self._base(is_matching=True):
+                self._vary_attributes(base, 2)
+        return gaps
+
+    def _some(self, options: Sequence[Any], count: float) -> list[Any]:
+        """This many on average, and none twice before all were taken."""
+        shuffled = self.random.sample(list(options), len(options))
+        return list(islice(cycle(shuffled), int(count + self.random.random())))
+
+    def _base(self, is_matching: bool = False) -> Instance | None:
+        """A left side that the rule rewrites, or one that it came close to: that may match once it is varied."""
+        matched, missed = self.search.matched, self.search.missed
+        pool = matched if matched and (is_matching or not missed or self.random.random() < 0.7) else missed
+        return self.random.choice(pool) if pool else None
+
+    def _variant(
+        self, kind: Kind, option: Any, base: Instance | None, seed: int, may_grow: bool = True
+    ) -> Instance | None:
+        random = Random(seed)
+        if random.random() < 0.4 and may_grow and (mood := kind.mood(option)):
+            return self.search.grow(dict(base.genes) if base and random.random() < 0.5 else {}, mood=mood)
+        if base:
+            with suppress(*MISFIT, TypeError), index_width(base.index_width):
+                return _relative(base, kind.vary(base.left, random, option))
+        return None
+
+    def _cover(self, kind: Kind, option: Any, is_needed: bool) -> str | None:
+        """Judge a variant: None if that was done, "" if none matches, and else what stood in the way."""
+        attempts = _ATTEMPTS * (1 if self.search.judged and not is_needed else 2)
+        obstacle = ""
+        # An obstacle may lie in the one variant rather than in its kind.
+        while (attempts := attempts - 1) >= (-4 * _ATTEMPTS if obstacle else 0):
+            if (found := self._judge_variant(kind, option, self._base())) is None:
+                break
+            obstacle = obstacle or found
+        else:
+            return obstacle
+        self._judge_crossings(kind, option, is_needed)
+        return None
+
+    def _judge_crossings(self, kind: Kind, option: Any, is_needed: bool) -> None:
+        """Look for variants on which the option changes what the rule does, as it will if it is a threshold."""
+        missed, wanted = self.search.missed, _CROSSINGS
+        attempts = _ATTEMPTS * 10 * self.search.effort if is_needed else min(len(missed), 8 * self.search.effort)
+        for _ in range(math.ceil(attempts)):
+            base = self._base() if is_needed else self.random.choice(missed)
+            wanted -= self._judge_variant(kind, option, base, only_crossing=is_needed) is None
+            if not wanted:
+                return
+
+    def _judge_variant(self, kind: Kind, option: Any, base: Instance | None, only_crossing: bool = False) -> str | None:
+        """The result is as for `_cover`."""
+        search, seed = self.search, self.random.getrandbits(32)
+        variant = self._variant(kind, option, base, seed)
+        if variant is None or not (claims := search.claims(variant)):
+            return ""
+        size = _size(claims[0])
+        if only_crossing or size > _LARGE:
+            plain = None if kind.ordinary is None else self._variant(kind, kind.ordinary, base, seed, may_grow=False)
+            if not (plain := plain or base) or _outline(search.claims(plain)) == _outline(claims):
+                return ""
+        if size > LARGEST:
+            return "that is too large to run" if kind.vary is variations.at_size and option > LARGEST // 4 else ""
+        obstacle = search.judge(
+            claims[0], variant, lambda: self._variant(kind, option, self._base(), self.random.getrandbits(32))
+        )
+        if obstacle is None and option in kind.needed and kind.mood(option) and size <= _LARGE:
+            self._vary_attributes(variant, 2, [option - 1, option])
+        return obstacle
+
+    def _vary_attributes(self, base: Instance, wanted: int, numbers: Sequence[int] = ()) -> None:
+        """Some of its attributes become the given numbers, or else take small steps and the rule's own numbers."""
+        search = self.search
+        own = [each + step for each in search.study.thresholds[:4] for step in (1, 0) if each < 1 << 11]
+        neighbours = self._neighbours(base, numbers or self.random.sample(own, len(own)), takes_steps=not numbers)
+        for variant in islice(neighbours, _NEIGHBOURS):
+            for claim in search.claims(variant)[:1]:
+                wanted -= _size(claim) <= _LARGE and search.judge(claim, variant, lambda: None) is None
+            if not wanted:
+                return
+
+    def _neighbours(self, base: Instance, numbers: Sequence[int], takes_steps: bool) -> Iterator[Instance]:
+        relatives = variations.with_other_attributes(base.left, self.random, numbers, takes_steps)
+        while True:
+            with index_width(base.index_width):
+                found = next(relatives, None)
+            if found is None:
+                return
+            if variant := _relative(base, found):
+                yield variant
+
+    def unvaried_attributes(self) -> Iterator[tuple[OpDef, str]]:
+        search = self.search
+        for op, name in search.study.free_attributes:
+            values, kind = search.attribute_values[op, name], op.attributes.get(name)
+            for attempt in range(4 * _ATTEMPTS):
+                if len(values) > 1:
+                    break
+                search.judge_another(attempt)
+                if attempt % 4 == 0 and (base := self._base(is_matching=True)):
+                    self._vary_attributes(base, _NEIGHBOURS)
+            # Where the values are few, each has been offered to the op.
+            is_listed = (kind and kind.choices) or any(each is ONLY_VALUE or type(each) is bool for each in values)
+            if len(values) < 2 and not is_listed:
+                yield op, name
+
+
+def _relative(base: Instance, relatives: Relatives) -> Instance | None:
+    left = relatives[base.left]
+    if all(new.head is old.head and len(new.args) == len(old.args) for old, new in relatives.items()):
+        return None
+    names = {name: relatives.get(value, value) if type(value) is Term else value for name, value in base.names.items()}
+    return Instance(left, base.index_width, names, {})
+
+
+def _size(claim: Claim) -> int:
+    """Of its largest value, had that no empty axis."""
+    return max(math.prod(filter(None, type.shape)) for each in claim.terms for type in each.head.types)
+
+
+def _outline(claims: Sequence[Claim]) -> list[list[str]]:
+    return [[each.key for each in postorder([claim.right])] for claim in claims]

@@ -1,0 +1,240 @@
+"""Looks for instances that one case of a rule rewrites, and judges them."""
+
+import itertools
+import math
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from congrue.engine.heads import Decoder
+from congrue.engine.ir.nodes import Block, Op
+from congrue.engine.ir.types import Type, index_width
+from congrue.engine.language.matcher import Miss
+from congrue.engine.language.rule import Rule
+from congrue.engine.ops import OpDef, user_ops
+from congrue.engine.terms import Term, postorder
+from congrue.engine.verification.campaigns import Effort
+from congrue.engine.verification.claims import Claim
+from congrue.engine.verification.growing import MISFIT, Mood, Moody
+from congrue.engine.verification.instances import Genes, Grower, Instance, Study
+from congrue.engine.verification.variations import at_vector_length
+from congrue.engine.verification.verdicts import Status, Verdict
+
+# At an effort of 1, for one rule, shared among the cases of its `for`.
+INSTANCES = 150
+WORK = 12_000  # see Trial.work; heavy rules get fewer instances
+
+FEWEST_INSTANCES = 4
+_MOST_MISSED = 60
+_ELEMENTS_AN_INSTANCE = 10_000  # over all its inputs, so that a large instance gets fewer of them
+_LARGEST_BASE = 300  # elements in all inputs of an instance that is varied further
+_LEAST_ATTEMPTS = 6000  # before a guard is given up on
+QUICK = Effort(lanes=276, batches=1, attempts=25, enumerated=5000, testing=math.inf, solving=0, shrinking=0)
+
+ONLY_VALUE = object()  # stands for an attribute's value where its op could have no other
+
+
+class Settled(Exception):
+    """The verdict that ends a search."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+class Search:
+    """For one case of a rule."""
+
+    def __init__(self, rule: Rule, seed: int, effort: float) -> None:
+        self.rule, self.effort, self.study = rule, effort, Study(rule)
+        self.seed = zlib.crc32(rule.label.encode()) + (seed << 32)
+        self.random, self._scratch = Random(self.seed), Moody()
+        self.judged = self.inputs = 0
+        self.has_matched = False
+        self.was_tried = False  # whether any left side got as far as the guards
+        self.matched: list[Instance] = []  # those that were judged
+        self.missed: list[Instance] = []  # some of those that it did not rewrite
+        self.attribute_values: dict[tuple[OpDef, str], set[Any]] = defaultdict(set)  # in all left sides
+        self.is_enumerable = False  # whether some match was; see Grower
+        self.elements: set[frozenset[Type]] = set()  # of each match that was grown
+        self._seen: dict[Any, str | None] = {}
+        self._fertile: list[Genes] = []  # those that matched
+        self._closest: list[tuple[Miss, Genes]] = []
+        self._is_vacuous = False
+        self._unjudged = ""
+        self._work = 0
+        self._repeats = 0  # instances met again since the last new one
+        self._decoder = Decoder(Op("builtin.module", regions=[[Block()]]))
+
+    def explore(self) -> None:
+        """Judge what the samplers and the examples give. Raises Settled, as all that judges does."""
+        for attempt in itertools.count():
+            if self._has_seen_enough(attempt):
+                break
+            self.judge_another(attempt)
+
+    def judge_another(self, attempt: int) -> None:
+        for instance in self._attempt(attempt):
+            for claim in self.claims(instance):
+                self.judge(claim, instance)
+
+    def instances(self, attempts: int) -> Iterator[Claim]:
+        """What the rule rewrites, unjudged. Each call goes on from what the last has learnt."""
+        for attempt in range(attempts):
+            for instance in self._attempt(attempt):
+                if claims := self.claims(instance):
+                    self._fertile += [instance.genes] if instance.genes else []
+                    yield claims[0]
+                    break
+
+    def _attempt(self, number: int) -> list[Instance]:
+        if self.rule.example_makers and number % 2:
+            return self._examples()
+        return [grown] if (grown := self.grow(self._next_genes())) else []
+
+    def _has_seen_enough(self, attempts: int) -> bool:
+        wanted = max(FEWEST_INSTANCES, round(INSTANCES * self.effort))
+        if not self.judged:
+            is_hopeless = not (self.was_tried or self.has_matched) and attempts >= max(25 * wanted, 300)
+            is_undefined = len(self._seen) >= max(4 * wanted, 100)
+            return is_hopeless or is_undefined or attempts >= _LEAST_ATTEMPTS * max(self.effort, 1)
+        is_spent = self._work >= WORK * self.effort * (1 if self.judged >= FEWEST_INSTANCES else 3)
+        # A rule without constants or attributes has only a few dozen instances, and then repeats itself.
+        return self.judged >= wanted or is_spent or self._repeats >= 2 * wanted / 3 + 10
+
+    @property
+    def is_doubtful(self) -> bool:
+        return not self._is_vacuous and (self.has_matched or self.was_tried)
+
+    @property
+    def excuse(self) -> str:
+        if self._unjudged:
+            return self._unjudged
+        if not self._closest:
+            return "no well-typed instance of its left side was found; give it an `example`"
+        return f"it never applied: {self._closest[0][0].reason}; if it can, give it an `example`"
+
+    def _next_genes(self) -> Genes:
+        random = self.random
+        parents = self._fertile if self._fertile and random.random() < 0.7 else [genes for _, genes in self._closest]
+        # Relatives resemble each other, so they are called on only as far as fresh instances fail.
+        if not parents or random.random() < (0.75 if self._fertile and not self._closest else 0.4):
+            return {}
+        return self._mutated(random.choice(parents))
+
+    def _mutated(self, genes: Genes) -> Genes:
+        dropped = self.random.sample(sorted(genes), min(len(genes), self.random.choice((1, 1, 2, 3))))
+        return {key: value for key, value in genes.items() if key not in dropped}
+
+    def width(self, genes: Genes) -> int:
+        return (64, 32)[genes.setdefault("index width", self.random.getrandbits(1))]
+
+    def sprout(
+        self, genes: Genes, forced: dict[str, Any] | None = None, mood: Mood | None = None
+    ) -> tuple[Grower, Term] | None:
+        grower = Grower(self.study, genes, self.random, self._scratch, forced, mood)
+        try:
+            with index_width(self.width(genes)):
+                return grower, grower.grow()
+        except MISFIT:
+            return None
+        finally:
+            self._work += 1 + len(grower.nursery.made) // 2
+
+    def grow(self, genes: Genes, forced: dict[str, Any] | None = None, mood: Mood | None = None) -> Instance | None:
+        if (grown := self.sprout(genes, forced, mood)) is None:
+            return None
+        grower, left = grown
+        return Instance(left, self.width(genes), grower.known, {} if mood else genes, grower.is_enumerable)
+
+    def claims(self, instance: Instance) -> list[Claim]:
+        """One for each way in which the rule rewrites it."""
+        left, width, names, genes, _ = instance
+        misses: list[Miss] = []
+        with index_width(width):
+            matches = self.rule.matches(left, self.rule.needs, names, misses=misses)
+        for each in postorder([left]) if self.study.free_attributes else ():
+            for name, value in each.attrs.items():
+                self.attribute_values[each.head.op, name].add(ONLY_VALUE if _is_only_value(each, value) else value)
+        self.has_matched |= bool(matches)
+        if misses and not matches:
+            closest = max(misses, key=lambda miss: miss.progress)
+            if genes:
+                self._note(closest, genes)
+            if len(self.missed) < _MOST_MISSED and (genes or not self.missed):
+                self.missed.append(instance)
+        if matches and genes:
+            self.is_enumerable |= instance.is_enumerable
+            self.elements.add(frozenset(each.element for each in types_in(left)))
+        sides = [(left, right) for right, _, _ in matches]
+        if sides and any(each.kind == "vector" and not each.is_static for each in types_in(left)):
+            with index_width(width):
+                fixed = at_vector_length([each for pair in sides for each in pair], self.random.choice((1, 2, 4)))
+            sides = [(fixed[left], fixed[right]) for left, right in sides]
+        return [Claim(self.rule, *pair, match[1], width, names, self._decoder) for pair, match in zip(sides, matches)]
+
+    def _note(self, miss: Miss, genes: Genes) -> None:
+        self.was_tried |= miss.reason.startswith("`")
+        if not self._closest or miss.progress > self._closest[0][0].progress:
+            self._closest = []
+        if not self._closest or miss.progress == self._closest[0][0].progress:
+            self._closest = [*self._closest[-30:], (miss, genes)]
+
+    def _examples(self) -> list[Instance]:
+        width = self.random.choice((32, 64))
+        with index_width(width):
+            lefts = self.rule.examples(self.random)
+        self._work += 1 + len(postorder(lefts)) // 2
+        params = {name: 2 if default is None else default for name, default in self.rule.parameters.items()}
+        return [Instance(left, width, params, {}) for left in lefts]
+
+    def judge(
+        self, claim: Claim, instance: Instance, rivals: Callable[[], Instance | None] | None = None
+    ) -> str | None:
+        """None if it holds; else what kept it from being judged, or "" if nothing did.
+
+        `rivals` makes instances of its kind, in case it is refuted and one of those is plainer.
+        """
+        if claim.identity in self._seen:
+            self._repeats += 1
+            return self._seen[claim.identity]
+        seed = self.seed + len(self._seen) + 1
+        effort = replace(QUICK, lanes=max(8, min(QUICK.lanes, _ELEMENTS_AN_INSTANCE // (claim.input_size + 1))))
+        verdict, is_meaningless = claim.judge(effort, seed)
+        self._repeats, self._work = 0, self._work + claim.work
+        if verdict.status is Status.REFUTED:
+            raise Settled(self.simplest(claim, effort, seed, instance.genes, rivals))
+        if is_meaningless:
+            raise Settled(verdict)
+        if verdict:
+            self.judged, self.inputs = self.judged + 1, self.inputs + verdict.inputs
+            self._fertile += [instance.genes] if instance.genes else []
+            self.matched += [instance] if claim.input_size < _LARGEST_BASE else []
+        else:
+            self._unjudged = verdict.detail
+            self._is_vacuous |= verdict.is_vacuous
+        self._seen[claim.identity] = None if verdict else "" if verdict.lacks_inputs else verdict.detail
+        return self._seen[claim.identity]
+
+    def simplest(
+        self, claim: Claim, effort: Effort, seed: int, genes: Genes, rivals: Callable[[], Instance | None] | None = None
+    ) -> Verdict:
+        """The refutation on the plainest instance that a short search finds."""
+        for _ in range(150):
+            other = rivals() if rivals else self.grow(self._mutated(genes) if self.random.random() < 0.7 else {})
+            for rival in self.claims(other) if other else ():
+                if rival.complexity < claim.complexity and rival.judge(QUICK, seed)[0].status is Status.REFUTED:
+                    claim, genes, effort = rival, other.genes if other else {}, QUICK
+        return claim.judge(replace(effort, shrinking=2, solving=10 * effort.solving), seed)[0]
+
+
+def _is_only_value(term: Term, value: Any) -> bool:
+    """The axes of a scalar or a vector leave no choice."""
+    is_axes = type(value) in (int, tuple) and value in (0, (), (0,)) and term.head.op not in user_ops()
+    return is_axes and bool(term.args) and term.args[0].type.is_shaped and len(term.args[0].type.shape) < 2
+
+
+def types_in(left: Term) -> list[Type]:
+    return [type for each in postorder([left]) for type in each.head.types]
