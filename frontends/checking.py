@@ -1,6 +1,5 @@
 """`congrue.check`: does one program refine another?"""
 
-import math
 import re
 from collections.abc import Callable, Iterable
 
@@ -11,6 +10,8 @@ from congrue.engine.permissions import permissions
 from congrue.engine.verification.judging import TIME_LIMIT, Unpaired, judge_all
 from congrue.engine.verification.verdicts import Verdict
 from congrue.progress import counting, working
+
+MOST_EFFORT = 1_000_000
 
 
 @working("checking")
@@ -48,8 +49,8 @@ def check(
         raise CongrueError(f"error: the index is 32 or 64 bits wide, not {index_width}")
     if not time_limit > 0:
         raise CongrueError("error: the time limit must be positive")
-    if not 0 < effort < math.inf:
-        raise CongrueError("error: the effort must be positive")
+    if not 0 < effort <= MOST_EFFORT:
+        raise CongrueError(f"error: the effort must be positive, and at most {MOST_EFFORT:,}")
     granted = permissions(allow, fast_math)
     readings = [mlir.Reading(text, file, mlir_opt, split_input_file) for text, file in zip(texts, files)]
     sources, targets = (reading.documents() for reading in readings)

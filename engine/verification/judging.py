@@ -69,6 +69,8 @@ def judge_all(
     for verdict in map_tasks(docket.hear, range(len(docket.pairs)), jobs, scheduler):
         progress(verdict)
         parts.append(verdict)
+    if not parts and docket.lacks_source:
+        return Verdict(Status.UNJUDGED, "the source has no function, and the target has")
     return combine(parts)
 
 
@@ -82,6 +84,12 @@ class _Docket:
         self.pairs = [
             pair for source, target in zip(whole[::2], whole[1::2]) for pair in _pair(source, target, request.function)
         ]
+
+    @property
+    def lacks_source(self) -> bool:
+        """As when the command that should have written it has failed."""
+        sources, targets = (any(_functions(each.op) for each in self.modules[side::2]) for side in (0, 1))
+        return targets and not sources
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _read_docket, (list(map(print_module, self.modules)), self.request)
@@ -145,7 +153,7 @@ def reversed_verdict(verdict: Verdict, remark: str) -> Verdict:
     return replace(verdict, detail=detail, counterexample=replace(verdict.counterexample, reversed=True))
 
 
-def _functions(table: Op, prefix: str = "") -> dict[str, Op]:
+def _functions(table: Op, prefix: str = "", has_top_level: bool = False) -> dict[str, Op]:
     """By name, with `::` for those in inner modules. Whatever stands outside all functions counts as one."""
     found, loose = {}, []
     for number, op in enumerate(op for region in table.regions for block in region for op in block.ops):
@@ -153,10 +161,10 @@ def _functions(table: Op, prefix: str = "") -> dict[str, Op]:
         if op.get("function_type"):
             found.update({prefix + name: op} if op.regions and op.regions[0] else {})
         elif op.name.endswith(".module"):
-            found.update(_functions(op, f"{prefix}{name or f'#{number}'}::"))
+            found.update(_functions(op, f"{prefix}{name or f'#{number}'}::", has_top_level))
         elif not name or any(op.regions):
             loose.append(op)
-    if any(op.results or op.regions for op in loose):
+    if has_top_level or any(op.results or op.regions for op in loose):
         found[prefix + TOP_LEVEL] = Op("func.func", regions=[[Block((), [*loose, Op("func.return")])]])
     return found
 
@@ -188,6 +196,7 @@ def _pair(source: Op, target: Op, only: str | None) -> list[tuple[str, Program, 
     ours, theirs = _functions(source), _functions(target)
     if len(ours) == len(theirs) == 1:
         theirs = dict(zip(ours, theirs.values()))
+    theirs = _functions(target, has_top_level=True) | theirs  # ops outside all functions may have gone, rightly or not
     for name, readers in _readers(source, target).items():
         ours[name], theirs[name] = readers
     if only is not None and only not in ours:

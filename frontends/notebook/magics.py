@@ -13,6 +13,7 @@ from congrue.checking import check
 from congrue.cli import opt
 from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.language.library import Rules
+from congrue.engine.verification.judging import TIME_LIMIT
 from congrue.engine.verification.trust import by_name, ensure_verified, remembered
 from congrue.engine.verification.verdicts import Status, Verdict
 from congrue.mlir.reading import MARKER_LINE
@@ -87,6 +88,8 @@ class Magics:
         pair.add_argument("--allow", metavar="FLAGS", action="append", default=[], help="grant fast-math flags")
         pair.add_argument("--fast-math", action="store_true", help="grant them all")
         pair.add_argument("--index-width", type=int, choices=(32, 64), help="default: hold for both")
+        pair.add_argument("--effort", metavar="N", type=float, default=1, help="do N times the usual work")
+        pair.add_argument("--time-limit", metavar="N", type=float, default=TIME_LIMIT, help="seconds per function")
         pair.add_argument("--seed", type=int, default=0, help="for the drawn inputs")
 
         for parser, run in ((rules, self._rules), (mlir, self._mlir), (pair, self._check)):

@@ -238,3 +238,20 @@ def test_a_computed_nan_that_loses_its_mantissa_may_become_either_infinity():
     source = f"{scaled(2.0, 'p')} %a = stablehlo.negate %p : $T; {cut}"
     assert judged("%x: $T", "tensor<2xf32>", source, scaled(-2.0, "a") + cut)
     assert judged("%x: $T", "tensor<2xf32>", source, scaled(2.0, "a") + cut).status is REFUTED
+
+
+def test_an_empty_source_passes_nothing():
+    assert congrue.check("", function("%x: i8", "%r = arith.addi %x, %x : i8", "i8")).status is UNJUDGED
+    assert congrue.check("", "")
+
+
+def test_ops_outside_all_functions_may_go_only_if_they_do_nothing():
+    constant = "%c = arith.constant 3 : i8\n"
+    assert congrue.check(constant, "")
+    assert congrue.check(constant + "vector.print %c : i8", "").status is REFUTED
+
+
+@pytest.mark.parametrize("effort", [0, 1e308, float("nan")])
+def test_an_effort_out_of_range_is_bad_input(effort):
+    with pytest.raises(congrue.CongrueError, match="effort"):
+        congrue.check("", "", effort=effort)

@@ -98,3 +98,9 @@ def test_an_output_that_cannot_be_checked_comes_with_a_warning(run, monkeypatch)
     with pytest.warns(congrue.UnjudgedWarning, match="out of reach"):
         assert run(f"%%mlir result --check\n{PROGRAM}")
     assert not run.names["result"].verdict
+
+
+def test_a_check_that_runs_out_of_time_is_not_passed(run):
+    other = "func.func @f(%x: i8) -> i8 {{ %r = arith.{} %x, %x : i8  return %r : i8 }}".format
+    run(f"%%check verdict --effort 2 --time-limit 1e-9\n{other('addi')}\n// -----\n{other('subi')}")
+    assert run.names["verdict"].status is Status.UNJUDGED
