@@ -22,7 +22,7 @@ class InputError(CongrueError):
         return f"{self.file}:{self.line}:{self.column}: error: {self.cause}"
 
     @classmethod
-    def at(cls, cause: str, file: str, text: str, offset: int) -> "InputError":
+    def at(cls, cause: str, file: str, text: str, offset: int) -> InputError:
         return cls(cause, file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
 
 
@@ -34,7 +34,7 @@ def missing_extra(feature: str, extra: str) -> CongrueError:
     return CongrueError(f"error: {feature} {needs_extra(extra)}")
 
 
-def did_you_mean(word: str, known: "list[str] | tuple[str, ...]") -> str:
+def did_you_mean(word: str, known: list[str] | tuple[str, ...]) -> str:
     """A suffix for an error message, empty when nothing is close."""
     from difflib import get_close_matches
 

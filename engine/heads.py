@@ -18,7 +18,7 @@ from congrue.engine.verifiable import is_verifiable
 NO_FLAGS: frozenset[str] = frozenset()
 _UNIT_FLAGS = {"isExact": "exact", "nonNeg": "nneg"}
 _FLAG_SETS = {"overflowFlags": ("#arith.overflow", OVERFLOW), "fastmath": ("#arith.fastmath", FAST_MATH)}
-_interned: "WeakValueDictionary[tuple[Any, ...], Head]" = WeakValueDictionary()
+_interned: WeakValueDictionary[tuple[Any, ...], Head] = WeakValueDictionary()
 
 
 class Head:
@@ -58,7 +58,7 @@ class Head:
             return True  # without its regions it is no term yet
         try:
             _result_type(self.op, self.attrs, self.operand_types, self.type)
-        except (ValueError, LookupError, ArithmeticError, TypeError):
+        except ValueError, LookupError, ArithmeticError, TypeError:
             return False
         return True
 

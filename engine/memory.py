@@ -4,9 +4,7 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, TypeVar, cast
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any, cast
 
 # Python collects cycles by the count of objects, and the IR of a large weight is very few of them.
 CHARACTERS_BETWEEN_COLLECTIONS = 16_000_000
@@ -15,7 +13,7 @@ _clearers: list[Callable[[], None]] = []
 _characters_read = 0
 
 
-def cached_for_run(most: int) -> Callable[[Function], Function]:
+def cached_for_run[Function: Callable[..., Any]](most: int) -> Callable[[Function], Function]:
     """An `lru_cache` for what may hold a program's types, constants or ops, whose size no count of entries bounds."""
 
     def decorate(function: Function) -> Function:

@@ -94,12 +94,12 @@ def size_in_bytes(type: Type) -> int:
     return elements(type) * (8 if type.is_index else (type.width + 7) // 8)
 
 
-def traffic(head: "Head") -> int:
+def traffic(head: Head) -> int:
     """The bytes of all operands and results."""
     return size_in_bytes(head.type) + sum(map(size_in_bytes, head.operand_types))
 
 
-def per_element(flops: float) -> Callable[["Head"], Work]:
+def per_element(flops: float) -> Callable[[Head], Work]:
     return lambda head: Work(flops * elements(head.type), traffic(head))
 
 
@@ -124,7 +124,7 @@ class OpDef:
     payloads: Sequence[Payload] = ()  # one per region, if the op floats
     effect: Effect = Effect.PURE
     # For a pure op, whether its attributes let it have undefined behaviour after all, so that it is not speculated.
-    may_trap: Callable[["Head"], bool] | None = None
+    may_trap: Callable[[Head], bool] | None = None
     commutative: bool = False
     # Names for `for op in …`. An op in "elementwise" has operands and results of one shape, and works per element.
     classes: Sequence[str] = ()
@@ -142,10 +142,10 @@ class OpDef:
     constant_type: Callable[[int, Sequence[Type | None], Type | None], Type | None] | None = None
     # Attributes and payloads that follow from the rest, such as `operandSegmentSizes`. Rules never see them.
     derived: Mapping[str, Callable[[Attrs, Sequence[Type], Type], Any]] = field(default_factory=dict)
-    work: Callable[["Head"], Work] = field(default=per_element(1))
+    work: Callable[[Head], Work] = field(default=per_element(1))
     meaning: Callable[..., Any] | None = None
     # (random source, the result type asked for or None) -> a small valid use, or None if there is none.
-    sample: "Callable[[Random, Type | None], Sample | None] | None" = None
+    sample: Callable[[Random, Type | None], Sample | None] | None = None
     constant_op: str = "arith.constant"  # what folds and rules make constants with
     is_constant: bool = False  # its attribute `value` is a Constant
     # Whether values may be shared with its regions, and constants hoisted out of them.

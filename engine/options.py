@@ -17,7 +17,7 @@ FOLD = "fold"  # constant folding goes by this name, as if it were a rule
 class Options:
     allow: frozenset[str] = frozenset()  # fast-math permissions granted to every op
     index_width: int | None = None  # None: rewrites hold at 32 bits and at 64
-    cost: "str | Callable[[Head], float]" = "flops"
+    cost: str | Callable[[Head], float] = "flops"
     extract: str = "greedy"
     apply: tuple[str, ...] = ()
     params: Mapping[str, Any] = field(default_factory=dict)

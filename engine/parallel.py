@@ -11,15 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.machinery import ModuleSpec
-from typing import Any, TypeVar
+from typing import Any
 
 from congrue.engine import cache, ops
 from congrue.engine.errors import CongrueError, missing_extra
 from congrue.engine.language.helpers import user_helpers
 from congrue.engine.memory import one_run
-
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
 
 SECONDS_TO_ANSWER = 10  # for a scheduler
 SECONDS_WITHOUT_WORKERS = 20
@@ -27,7 +24,7 @@ SECONDS_WITHOUT_WORKERS = 20
 _work: Callable[[Any], Any]  # in a worker process
 
 
-def map_tasks(
+def map_tasks[Task, Outcome](
     work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int = 1, scheduler: str | None = None
 ) -> Iterator[Outcome]:
     """`work` may be any closure: it travels with the helpers and ops that the user has registered."""
@@ -38,7 +35,9 @@ def map_tasks(
     return map(work, tasks) if jobs == 1 or len(tasks) < 2 else _in_processes(work, tasks, min(jobs, len(tasks)))
 
 
-def _in_processes(work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int) -> Iterator[Outcome]:
+def _in_processes[Task, Outcome](
+    work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int
+) -> Iterator[Outcome]:
     from concurrent.futures import ProcessPoolExecutor
     from concurrent.futures.process import BrokenProcessPool
     from multiprocessing import active_children, current_process, get_context
@@ -100,7 +99,9 @@ def _run_in_worker(task: Any) -> Any:
         signal.signal(signal.SIGTERM, resting)
 
 
-def _on_cluster(work: Callable[[Task], Outcome], tasks: Sequence[Task], address: str) -> Iterator[Outcome]:
+def _on_cluster[Task, Outcome](
+    work: Callable[[Task], Outcome], tasks: Sequence[Task], address: str
+) -> Iterator[Outcome]:
     from concurrent.futures import CancelledError
 
     try:

@@ -22,7 +22,7 @@ _SIGNLESS = ("i1", "i1", "i2", "i4", "i4", "i8", "i8", "i8", "i16", "i32", "i32"
 _STABLEHLO = ("i1", "i1", "i4", "i8", "i8", "i16", "i32", "i32", "i64", "ui4", "ui8", "ui8", "ui32", "ui64")
 
 
-def element(random: "Random", kinds: Collection[str] = NUMBERS, unsigned: bool = False) -> Type:
+def element(random: Random, kinds: Collection[str] = NUMBERS, unsigned: bool = False) -> Type:
     """An element type of one of the kinds int, index and float. `unsigned` adds StableHLO's `ui` types."""
     liked = [each for each in getattr(random, "elements", ()) if each.kind in kinds]
     if liked := [
@@ -34,14 +34,14 @@ def element(random: "Random", kinds: Collection[str] = NUMBERS, unsigned: bool =
     return parse_type(random.choice(names[random.choice(weighted)]))
 
 
-def size(random: "Random", empty: bool = True) -> int:
+def size(random: Random, empty: bool = True) -> int:
     """From 1 to 4, and now and then 0."""
     if liked := getattr(random, "sizes", None):
         return random.choice(liked)
     return 0 if empty and random.random() < 0.03 else random.choice((1, 1, 2, 2, 2, 3, 3, 4))
 
 
-def shape(random: "Random", rank: int | None = None, dynamic: bool = False, least_rank: int = 0) -> Shape:
+def shape(random: Random, rank: int | None = None, dynamic: bool = False, least_rank: int = 0) -> Shape:
     """Of rank 0 to 3 unless given, often square. With `dynamic`, some sizes are None in half of the shapes."""
     if rank is None:
         rank = max(least_rank, random.choice(getattr(random, "ranks", None) or (0, 1, 1, 2, 2, 2, 3, 3)))
@@ -49,19 +49,19 @@ def shape(random: "Random", rank: int | None = None, dynamic: bool = False, leas
     return blur(random, sizes) if dynamic else sizes
 
 
-def blur(random: "Random", sizes: Sequence[int | None]) -> Shape:
+def blur(random: Random, sizes: Sequence[int | None]) -> Shape:
     """The sizes as they are, or with some of them dynamic."""
     chance = random.choice((0, 0, 0.5, 1))
     return tuple(None if random.random() < chance else each for each in sizes)
 
 
-def sharpen(random: "Random", sizes: Sequence[int | None]) -> tuple[int, ...]:
+def sharpen(random: Random, sizes: Sequence[int | None]) -> tuple[int, ...]:
     """The sizes, with a number for each dynamic one."""
     return tuple(size(random) if each is None else each for each in sizes)
 
 
 def tensor(
-    random: "Random",
+    random: Random,
     wanted: Type | None = None,
     kinds: Collection[str] = NUMBERS,
     *,
@@ -82,7 +82,7 @@ def tensor(
     return wanted if fits else None
 
 
-def scalar_or_tensor(random: "Random", wanted: Type | None = None, kinds: Collection[str] = NUMBERS) -> Type | None:
+def scalar_or_tensor(random: Random, wanted: Type | None = None, kinds: Collection[str] = NUMBERS) -> Type | None:
     """A type for `arith` and `math`: mostly a scalar. `wanted` if its elements fit, None if they do not."""
     if wanted is not None:
         return wanted if wanted.element.kind in kinds and not wanted.is_unsigned else None
@@ -90,18 +90,18 @@ def scalar_or_tensor(random: "Random", wanted: Type | None = None, kinds: Collec
     return chosen if random.random() < 0.8 else types.tensor(shape(random, dynamic=True), chosen)
 
 
-def permutation(random: "Random", length: int) -> tuple[int, ...]:
+def permutation(random: Random, length: int) -> tuple[int, ...]:
     """The identity one time in four."""
     return tuple(range(length) if random.random() < 0.25 else random.sample(range(length), length))
 
 
-def subset(random: "Random", length: int, count: int | None = None, ordered: bool = True) -> tuple[int, ...]:
+def subset(random: Random, length: int, count: int | None = None, ordered: bool = True) -> tuple[int, ...]:
     """Distinct numbers below `length`; in increasing order if `ordered`, else in any."""
     chosen = random.sample(range(length), random.randint(0, length) if count is None else count)
     return tuple(sorted(chosen) if ordered else chosen)
 
 
-def factors(random: "Random", product: int, count: int) -> tuple[int, ...]:
+def factors(random: Random, product: int, count: int) -> tuple[int, ...]:
     """`count` sizes, at least one, that multiply to `product`."""
     sizes = []
     for _ in range(count - 1):
@@ -111,7 +111,7 @@ def factors(random: "Random", product: int, count: int) -> tuple[int, ...]:
     return tuple(random.sample([*sizes, product], count))
 
 
-def parts(random: "Random", total: int, count: int) -> tuple[int, ...]:
+def parts(random: Random, total: int, count: int) -> tuple[int, ...]:
     """`count` sizes, at least one and possibly zero, that add up to `total`."""
     cuts = [0, *sorted(random.randint(0, total) for _ in range(count - 1)), total]
     return tuple(end - start for start, end in pairwise(cuts))

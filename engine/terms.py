@@ -1,7 +1,7 @@
 """Terms: what rules match and build. A helper that a guard calls is given these."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from congrue.engine.heads import Head, build_op, constant_head, intern_head, make_head
 from congrue.engine.ir import attributes
@@ -9,8 +9,6 @@ from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import INDEX_WIDTH, Type
 from congrue.engine.ops import Attrs, IllTyped, OpDef, Work, lookup, never_built, require
-
-Fact = TypeVar("Fact")
 
 
 def _result_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -28,7 +26,7 @@ class Term:
 
     __slots__ = ("args", "equals", "facts", "head", "id", "key", "scope", "source")
 
-    def __init__(self, head: Head, args: tuple["Term", ...] = ()) -> None:
+    def __init__(self, head: Head, args: tuple[Term, ...] = ()) -> None:
         self.head = head
         self.key = head.key  # the op's name, "const", "leaf", or "" for an op that no rule matches
         self.args = args
@@ -103,7 +101,7 @@ def to_ops(roots: Sequence[Term], values: dict[Term, Value]) -> tuple[list[Op], 
     return list(ops.values()), [values[root] for root in roots]
 
 
-class Analysis(Generic[Fact]):
+class Analysis[Fact]:
     """A fact about every term, worked out on demand, operands first. Call it with a term.
 
     `transfer(term)` may ask this analysis about the term's operands. With `meet`, the fact of an e-class

@@ -22,7 +22,7 @@ SKELETON = "skeleton"
 def optimize(
     text: str,
     *,
-    rules: "RuleSource | Iterable[RuleSource]" = (),
+    rules: RuleSource | Iterable[RuleSource] = (),
     default_rules: bool = True,
     disable: str | Iterable[str] = (),
     trust_rules: bool = False,
@@ -39,7 +39,7 @@ def optimize(
     jobs: int = 1,
     scheduler: str | None = None,
     **settings: Any,
-) -> "Result":
+) -> Result:
     """Rewrite a program into a cheaper one that refines it.
 
     `rules` adds to the library: Rules, their text or a Path, or several. They are verified first, unless trusted.
@@ -74,7 +74,7 @@ def _words(given: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(word for each in listed for word in each.replace(",", " ").split())
 
 
-def _choose(given: "RuleSource | Iterable[RuleSource]", default: bool, disabled: list[str], trust: bool) -> "Rules":
+def _choose(given: RuleSource | Iterable[RuleSource], default: bool, disabled: list[str], trust: bool) -> Rules:
     from congrue.engine.language.library import Rules
 
     chosen = Rules.built_in() if default else Rules()

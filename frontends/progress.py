@@ -7,9 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any, Protocol
 
 QUIET_SECONDS = 0.5  # work that ends sooner shows nothing
 SECONDS_PER_FRAME = 0.1
@@ -70,7 +68,7 @@ def working(title: str, total: int = 0) -> Iterator[None]:
             display.stop()
 
 
-def counting(listener: Callable[[Item], None]) -> Callable[[Item], None]:
+def counting[Item](listener: Callable[[Item], None]) -> Callable[[Item], None]:
     """A listener for verdicts that also counts them as parts of the current task."""
 
     def count(part: Any) -> None:

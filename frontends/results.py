@@ -34,7 +34,7 @@ class CheckFailed(CongrueError):
 
     exit_code = 1
 
-    def __init__(self, verdict: "Verdict") -> None:
+    def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict)
         self.verdict = verdict
 
@@ -46,7 +46,7 @@ class UnjudgedWarning(UserWarning):
     """The output was asked to be checked, and doubt remains."""
 
 
-def require(verdict: "Verdict") -> None:
+def require(verdict: Verdict) -> None:
     """Raises CheckFailed for a refutation, and warns of doubt at the line of the user's that led here."""
     if verdict.status == "refuted":
         raise CheckFailed(verdict)
@@ -58,7 +58,7 @@ def require(verdict: "Verdict") -> None:
         warnings.warn(f"the optimised program could not be checked\n{doubts}", UnjudgedWarning, level)
 
 
-def _doubts(verdict: "Verdict") -> list[str]:
+def _doubts(verdict: Verdict) -> list[str]:
     return [line for part in verdict.parts if not part for line in _doubts(part)] or [str(verdict)]
 
 
@@ -68,8 +68,8 @@ class Result:
 
     text: str
     report: Report
-    job: "Job"
-    verdict: "Verdict | None" = None  # with `check`
+    job: Job
+    verdict: Verdict | None = None  # with `check`
 
     @property
     def source(self) -> str:
@@ -113,18 +113,18 @@ class Result:
 
         return fragment(result_view(self))
 
-    def again(self, **changes: Any) -> "Result":
+    def again(self, **changes: Any) -> Result:
         """The input optimised anew, with these fields of Options changed."""
         return replace(self.job, options=replace(self.options, **changes)).run()
 
     @working("checking")
-    def check(self, seed: int = 0) -> "Verdict":
+    def check(self, seed: int = 0) -> Verdict:
         """Whether the output refines the input. A function that cannot be judged whole is judged step by step."""
         from congrue.engine.verification.verdicts import combine
 
         return combine([self._check_document(position, seed) for position in range(len(self.originals))])
 
-    def _check_document(self, position: int, seed: int) -> "Verdict":
+    def _check_document(self, position: int, seed: int) -> Verdict:
         from congrue.engine.verification import Status, judge
         from congrue.engine.verification.verdicts import combine
 
@@ -140,7 +140,7 @@ class Result:
         with working("checking step by step"):
             return combine([part if part else steps.settle(part) for part in verdict.parts])
 
-    def _recorded_document(self, position: int) -> "Result":
+    def _recorded_document(self, position: int) -> Result:
         """A history does not say which chunk of a split file a step is in, so the chunk is run again alone."""
         if len(self.originals) == 1:
             return self.recorded
@@ -148,21 +148,21 @@ class Result:
         return replace(self.job, text=text, options=replace(self.options, explain=True)).run()
 
     @cached_property
-    def recorded(self) -> "Result":
+    def recorded(self) -> Result:
         """This run with its history kept: itself under `explain=True`, else a repeat of it."""
         return self if self.options.explain else self.again(explain=True)
 
     @cached_property
-    def _explanation(self) -> "Explanation":
+    def _explanation(self) -> Explanation:
         from congrue.engine.explanation.steps import Explanation
 
         return Explanation(self.recorded.report.history, self.options)
 
-    def explain(self) -> "Explanation":
+    def explain(self) -> Explanation:
         """The named steps from the input to the output."""
         return self._explanation
 
-    def explore(self, focus: str | None = None) -> "Explorer":
+    def explore(self, focus: str | None = None) -> Explorer:
         """The e-graph explorer, for a notebook. `focus` finds a value: by op, type, rule, `%arg0`, `@name` or `#12`."""
         from congrue.views.explorer import Explorer
 
@@ -174,7 +174,7 @@ class Result:
 
         replace_file(fspath(path), report_page(self))
 
-    def why_not(self, rule: str) -> "Finding":
+    def why_not(self, rule: str) -> Finding:
         """What kept a rule from changing the result, if anything did."""
         from congrue.engine.explanation.why_not import Finding, why_not
 
@@ -182,7 +182,7 @@ class Result:
             return Finding(rule, "not applied", "it was left out of this run")
         return why_not(list(self.rules.only(rule)), self.recorded.report, self.explain(), self.options)
 
-    def suggest(self) -> list["Suggestion"]:
+    def suggest(self) -> list[Suggestion]:
         """What each permission that was not granted would save."""
         from congrue.suggesting import suggest
 

@@ -121,7 +121,7 @@ def _argument(value: Any, type: Type, place: int) -> Datum:
             if type.is_integer and np.any(numbers != numbers // 1):
                 raise ValueError
             made = Array.of(carrier(type.element), numbers)
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             raise CongrueError(f"error: argument {place} is no value of type {type}") from None
     if not made.rank and type.is_static:
         return made.broadcast_to(type.shape)

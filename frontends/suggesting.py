@@ -33,7 +33,7 @@ def _gain(old: float, new: float, what: str) -> str:
     return f"{old / new:,.{int(old < 10 * new)}f}".removesuffix(".0") + f" times fewer {what}"
 
 
-def suggest(result: "Result") -> list[Suggestion]:
+def suggest(result: Result) -> list[Suggestion]:
     """The sets of permissions that pay, the best first. None is listed if a part of it would do as well."""
     granted = result.options.allow
     measures: dict[tuple[str, ...], Measure] = {(): result.after}

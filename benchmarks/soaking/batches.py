@@ -145,7 +145,7 @@ def _judge(pair: _Pair, random: Random, tally: Tally) -> str:
                 tally.faults += [pair.fault(f"The interpreter refutes it: {each}") for each in found]
                 if found:
                     return WRONG
-        except (CannotRun, Unjudgeable):
+        except CannotRun, Unjudgeable:
             continue
         usable = list(_usable(views, inputs))
         has_numbers = space.devices == 1 and all(each.element.kind != "other" for each in space.types)

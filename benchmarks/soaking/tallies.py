@@ -30,7 +30,7 @@ class Tally:
         self.refusals[re.sub(r"\d+", "N", cause)[:80]] += 1
         return UNRUN
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         self.counts += other.counts
         self.faults += other.faults
         self.doubts += other.doubts

@@ -7,7 +7,7 @@ follow from that one description.
 import math
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from congrue.engine.communication.groups import Groups
 from congrue.engine.heads import Head
@@ -18,7 +18,6 @@ from congrue.engine.ops import Attrs, Work, elements, require, size_in_bytes, tr
 if TYPE_CHECKING:
     from random import Random
 
-Choice = TypeVar("Choice")
 
 # What costs assume for a group whose size is not known.
 ASSUMED_GROUP = 8
@@ -108,7 +107,7 @@ _INTEGER_COMBINERS = {
 }
 
 
-def habitual(random: "Random", topic: Any, draw: Callable[[], Choice], loyalty: float) -> Choice:
+def habitual[Choice](random: Random, topic: Any, draw: Callable[[], Choice], loyalty: float) -> Choice:
     """Mostly what was drawn last on this topic: rules are about collectives that agree, and chance makes few."""
     last = vars(random).setdefault("habits", {})  # the verifier clears them for each instance
     if topic not in last or random.random() > loyalty:
@@ -116,13 +115,13 @@ def habitual(random: "Random", topic: Any, draw: Callable[[], Choice], loyalty: 
     return last[topic]
 
 
-def sample_axes(random: "Random", rank: int) -> tuple[int, ...]:
+def sample_axes(random: Random, rank: int) -> tuple[int, ...]:
     count = min(rank, random.choice((0, 1, 1, 1, 1, 2, 2, 3)))
     return habitual(random, ("axes", rank), lambda: tuple(random.sample(range(rank), count)), 0.4)
 
 
 def sample_types(
-    random: "Random", scheme: Scheme, attrs: dict[str, Any], result: Type, is_free: bool
+    random: Random, scheme: Scheme, attrs: dict[str, Any], result: Type, is_free: bool
 ) -> tuple[Type, Type]:
     """Adds the dimensions to `attrs`, and gives the operand's and the result's type. A free result may grow."""
     shape = list(result.shape)

@@ -48,17 +48,17 @@ class Groups(ABC):
         """Each group's devices, in order."""
 
     @abstractmethod
-    def normalised(self, ordered: bool) -> "Groups": ...
+    def normalised(self, ordered: bool) -> Groups: ...
 
     @abstractmethod
-    def same(self, other: "Groups", ordered: bool) -> bool: ...
+    def same(self, other: Groups, ordered: bool) -> bool: ...
 
     @abstractmethod
-    def within(self, other: "Groups") -> bool:
+    def within(self, other: Groups) -> bool:
         """Whether each of these groups lies inside one of the other's."""
 
     @abstractmethod
-    def product(self, minor: "Groups", ordered: bool, overlap: bool = False) -> "Groups | None":
+    def product(self, minor: Groups, ordered: bool, overlap: bool = False) -> Groups | None:
         """The groups that result from replacing each member by its `minor` group, if they are disjoint.
 
         Without `overlap`, no device may be reached twice.
@@ -88,7 +88,7 @@ class GridGroups(Groups):
         steps = tuple((math.prod(shape[axis + 1 :]), shape[axis]) for axis in self.axes)
         return along(topology.devices, steps)
 
-    def normalised(self, ordered: bool) -> "GridGroups":
+    def normalised(self, ordered: bool) -> GridGroups:
         if not self.is_valid:
             return self
         axes = [axis for axis in self.axes if self.grid.shape[axis] != 1]
@@ -101,7 +101,7 @@ class GridGroups(Groups):
         on_grid = isinstance(other, GridGroups) and other.grid == self.grid
         return on_grid and set(self.normalised(True).axes) <= set(other.attrs()["grid_axes"])
 
-    def product(self, minor: Groups, ordered: bool, overlap: bool = False) -> "GridGroups | None":
+    def product(self, minor: Groups, ordered: bool, overlap: bool = False) -> GridGroups | None:
         if not isinstance(minor, GridGroups) or minor.grid != self.grid or not (self.is_valid and minor.is_valid):
             return None
         axes = self.normalised(True).axes + minor.normalised(True).axes
@@ -124,7 +124,7 @@ class ReplicaGroups(NamedTuple):
     def __repr__(self) -> str:
         return str([list(row) for row in self.table])
 
-    def over(self, axes: Iterable[Axis]) -> "ReplicaGroups":
+    def over(self, axes: Iterable[Axis]) -> ReplicaGroups:
         assert self.mesh is not None
         axes = tuple(axes)
         return self._replace(table=self.mesh.groups(axes), axes=axes)
@@ -163,14 +163,14 @@ class TableGroups(Groups):
     def members(self, topology: Topology) -> Table:
         return in_devices(self.listed.table, self.mode, topology)
 
-    def normalised(self, ordered: bool) -> "TableGroups":
+    def normalised(self, ordered: bool) -> TableGroups:
         listed, mesh = self.listed, self.listed.mesh
         if mesh is None:
             return replace(self, listed=listed._replace(table=_sorted(listed.table, ordered)))
         axes = [axis for axis in listed.axes if mesh.step(axis)[1] > 1] or listed.axes[:1]
         return replace(self, listed=listed.over(axes if ordered else sorted(axes, key=mesh.step, reverse=True)))
 
-    def _is_comparable(self, other: "TableGroups") -> bool:
+    def _is_comparable(self, other: TableGroups) -> bool:
         return other.space == self.space and bool(self.table) == bool(other.table)
 
     def same(self, other: Groups, ordered: bool) -> bool:
@@ -184,7 +184,7 @@ class TableGroups(Groups):
         home = {member: row for row in other.table for member in row}
         return all(row[0] in home and set(row).issubset(home[row[0]]) for row in self.table)
 
-    def product(self, minor: Groups, ordered: bool, overlap: bool = False) -> "TableGroups | None":
+    def product(self, minor: Groups, ordered: bool, overlap: bool = False) -> TableGroups | None:
         if not isinstance(minor, TableGroups) or not self._is_comparable(minor) or not self.table:
             return None
         # Both would reach every partition.

@@ -57,7 +57,7 @@ class Mesh(NamedTuple):
     def devices(self) -> int:
         return math.prod(size for _, size in self.sizes)
 
-    def has_shape_of(self, other: "Mesh") -> bool:
+    def has_shape_of(self, other: Mesh) -> bool:
         return self[1:] == other[1:]
 
     def step(self, axis: Axis) -> Step:

@@ -22,7 +22,7 @@ def require_numbers(type: Type, kinds: frozenset[str], scalar_only: bool = False
     require(not type.is_shaped or (type.kind != "memref" and not scalar_only), f"{type} is the wrong kind of container")
 
 
-def sample_type(random: "Random", wanted: Type | None, kinds: frozenset[str], scalar_only: bool = False) -> Type | None:
+def sample_type(random: Random, wanted: Type | None, kinds: frozenset[str], scalar_only: bool = False) -> Type | None:
     if wanted is None and scalar_only:
         return sampling.element(random, kinds)
     return sampling.scalar_or_tensor(random, wanted, kinds)
@@ -37,7 +37,7 @@ def define_uniform(name: str, arity: int, kinds: frozenset[str], *classes: str, 
         require_numbers(operands[0], kinds, scalar_only)
         return operands[0]
 
-    def sample(random: "Random", wanted: Type | None) -> Sample | None:
+    def sample(random: Random, wanted: Type | None) -> Sample | None:
         type = sample_type(random, wanted, kinds, scalar_only)
         return Sample({}, [type] * arity, type) if type else None
 
@@ -55,7 +55,7 @@ def define_test(name: str, arity: int, kinds: frozenset[str], **description: Any
         require_numbers(operands[0], kinds, scalar_only)
         return operands[0].with_element(I1)
 
-    def sample(random: "Random", wanted: Type | None) -> Sample | None:
+    def sample(random: Random, wanted: Type | None) -> Sample | None:
         if wanted is not None and not wanted.is_bool:
             return None
         type = wanted.with_element(sampling.element(random, kinds)) if wanted else None
@@ -81,7 +81,7 @@ def define_cast(
         require(fits(operands[0].element, wanted.element), f"{name} cannot go from {operands[0]} to {wanted}")
         return wanted
 
-    def sample(random: "Random", wanted: Type | None) -> Sample | None:
+    def sample(random: Random, wanted: Type | None) -> Sample | None:
         for _ in range(_ATTEMPTS):
             if result := sample_type(random, wanted, gives, scalar_only):
                 source = result.with_element(sampling.element(random, takes))

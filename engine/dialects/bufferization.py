@@ -1,7 +1,5 @@
 """The two ways between tensors and buffers."""
 
-from __future__ import annotations
-
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.heads import Head

@@ -1,7 +1,5 @@
 """Branches between blocks. `engine.skeleton` folds them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from congrue.engine import semantics as sem

@@ -1,7 +1,5 @@
 """The `complex` dialect. An op has a meaning only if all its lowerings round alike."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from random import Random
 

@@ -1,7 +1,5 @@
 """Functions and calls. `engine.skeleton` inlines and removes them."""
 
-from __future__ import annotations
-
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.heads import Head

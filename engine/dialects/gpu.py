@@ -48,7 +48,7 @@ def _reduction_work(head: Head) -> Work:
     return Work(math.log2(ASSUMED_GROUP), sent=2 * size_in_bytes(head.type))
 
 
-def _sample_reduction(random: "Random", wanted: Type | None) -> Sample:
+def _sample_reduction(random: Random, wanted: Type | None) -> Sample:
     type = wanted or sampling.element(random, ("int", "float"))
     kind, combiner = random.choice(list(kinds(type).items()))
     return Sample({"op": kind, "body": None} if random.random() < 0.5 else {"op": None, "body": combiner}, [type], type)

@@ -1,7 +1,5 @@
 """Buffers. No op that touches one becomes a term, whatever its effect: `engine.skeleton` simplifies them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Structured control flow. `engine.skeleton` simplifies it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice

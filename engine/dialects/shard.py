@@ -64,12 +64,12 @@ def _infer(scheme: Scheme, attrs: Attrs, operands: Sequence[Type], wanted: Type 
     return wanted
 
 
-def _sample_grid(random: "Random") -> Grid:
+def _sample_grid(random: Random) -> Grid:
     shape = habitual(random, "grid", lambda: random.choice(_SAMPLED_GRIDS), 0.9)
     return Grid("grid_" + "x".join(str(size or "n") for size in shape), shape)
 
 
-def _sample(name: str, scheme: Scheme, random: "Random", wanted: Type | None) -> Sample | None:
+def _sample(name: str, scheme: Scheme, random: Random, wanted: Type | None) -> Sample | None:
     result = sampling.tensor(random, wanted, ("int", "float"), dynamic=True, least_rank=bool(scheme.dimensions))
     if result is None:
         return None
@@ -127,7 +127,7 @@ def _one_per_axis(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -
     return types.results([INDEX] * len(attrs["axes"] or attrs["grid"].shape))
 
 
-def _sample_query(random: "Random", wanted: Type | None) -> Sample:
+def _sample_query(random: Random, wanted: Type | None) -> Sample:
     grid = _sample_grid(random)
     return Sample({"grid": grid, "axes": [random.randrange(len(grid.shape))]}, [], INDEX)
 

@@ -1,7 +1,5 @@
 """The basics of the `vector` dialect: making vectors, reaching their elements, and printing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

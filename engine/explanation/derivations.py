@@ -45,7 +45,7 @@ class Hop(NamedTuple):
 
     entry: Entry
     is_forward: bool
-    operands: list["Derivation"]
+    operands: list[Derivation]
 
     @property
     def ends(self) -> tuple[Term, Term]:

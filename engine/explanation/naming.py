@@ -57,7 +57,7 @@ def parts_within(term: Term, most: int) -> list[Term] | None:
 
 
 class Namer:
-    def __init__(self, batch: Batch, numbers: "count[int] | None" = None) -> None:
+    def __init__(self, batch: Batch, numbers: count[int] | None = None) -> None:
         self._names = argument_names(batch)
         self._numbers = numbers or count()
         self._undefined: list[Term] = []

@@ -65,7 +65,7 @@ class Step:
         sides, leaves = self._cut(depth)
         return to_module(sides[0], leaves), to_module(sides[1], leaves)
 
-    def check(self, time_limit: float = 60, seed: int = 0, known: "dict[Any, Verdict] | None" = None) -> "Verdict":
+    def check(self, time_limit: float = 60, seed: int = 0, known: dict[Any, Verdict] | None = None) -> Verdict:
         """Judge this step alone. A guard may have looked into the operands, so they come along as far as it takes.
 
         `known` keeps verdicts for other steps of the same run.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from congrue.engine.explanation.proofs import Prover
 
 
-def trimmed(prover: "Prover", start: Term, firing: Entry, limit: int) -> Sequence[Hop]:
+def trimmed(prover: Prover, start: Term, firing: Entry, limit: int) -> Sequence[Hop]:
     """The hops from `start`, which differs from the firing's left side only in its operands; none if all are needed."""
     rule, matched, number = firing.cause, set(firing.matched), prover.number
     kept = {firing.after, *(arg for term in drafted(firing.after) for arg in term.args)}

@@ -38,8 +38,8 @@ class Variable(NamedTuple):
 
 class Nonlinear(NamedTuple):
     operator: str  # "*", "floordiv", "ceildiv" or "mod"
-    left: "Expr"
-    right: "Expr"
+    left: Expr
+    right: Expr
 
     def __repr__(self) -> str:
         return f"(({self.left}) {self.operator} ({self.right}))"
@@ -56,7 +56,7 @@ class Expr:
         parts = [f"{atom}" if factor == 1 else f"{atom} * {factor}" for atom, factor in self.terms]
         return " + ".join([*parts, str(self.offset)] if self.offset or not parts else parts)
 
-    def __add__(self, other: "Expr | int") -> "Expr":
+    def __add__(self, other: Expr | int) -> Expr:
         other = expression(other)
         factors = dict(self.terms)
         for atom, factor in other.terms:
@@ -64,7 +64,7 @@ class Expr:
         terms = sorted((term for term in factors.items() if term[1]), key=lambda term: repr(term[0]))
         return Expr(tuple(terms), self.offset + other.offset)
 
-    def __mul__(self, other: "Expr | int") -> "Expr":
+    def __mul__(self, other: Expr | int) -> Expr:
         other = expression(other)
         if self.terms and other.terms:
             return Expr(((Nonlinear("*", *sorted((self, other), key=repr)), 1),))
@@ -73,22 +73,22 @@ class Expr:
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> "Expr":
+    def __neg__(self) -> Expr:
         return self * -1
 
-    def __sub__(self, other: "Expr | int") -> "Expr":
+    def __sub__(self, other: Expr | int) -> Expr:
         return self + -other
 
-    def __floordiv__(self, other: "Expr | int") -> "Expr":
+    def __floordiv__(self, other: Expr | int) -> Expr:
         return self._divide("floordiv", expression(other))
 
-    def __mod__(self, other: "Expr | int") -> "Expr":
+    def __mod__(self, other: Expr | int) -> Expr:
         return self._divide("mod", expression(other))
 
-    def ceildiv(self, other: "Expr | int") -> "Expr":
+    def ceildiv(self, other: Expr | int) -> Expr:
         return self._divide("ceildiv", expression(other))
 
-    def _divide(self, name: str, divisor: "Expr") -> "Expr":
+    def _divide(self, name: str, divisor: Expr) -> Expr:
         if divisor.constant == 1:
             return Expr() if name == "mod" else self
         if not self.terms and not divisor.terms and divisor.offset > 0:
@@ -117,7 +117,7 @@ class Expr:
                 found.add(atom.position)
         return frozenset(found)
 
-    def divisors(self) -> list["Expr"]:
+    def divisors(self) -> list[Expr]:
         """The right side of each `floordiv`, `ceildiv` and `mod` in it."""
         found = []
         for atom, _ in self.terms:
@@ -191,12 +191,12 @@ class AffineMap:
         dims, symbols = operands[: self.dims], operands[self.dims :]
         return [result.evaluate(dims, symbols, arithmetic, number) for result in self.results]
 
-    def substitute(self, operands: Sequence[Expr | int], dims: int, symbols: int = 0) -> "AffineMap":
+    def substitute(self, operands: Sequence[Expr | int], dims: int, symbols: int = 0) -> AffineMap:
         """This map with each dimension, then each symbol, replaced by an expression over new ones."""
         results = self.evaluate([expression(each) for each in operands], number=expression)
         return AffineMap(dims, tuple(results), symbols)
 
-    def compose(self, inner: "AffineMap") -> "AffineMap":
+    def compose(self, inner: AffineMap) -> AffineMap:
         """This map after `inner`. The symbols of `inner` come first."""
         own = [symbol(inner.symbols + position) for position in range(self.symbols)]
         return self.substitute([*inner.results, *own], inner.dims, inner.symbols + self.symbols)

@@ -25,7 +25,7 @@ class Attribute:
     choices: tuple[Any, ...] = ()  # every value, where there are few
     samples: tuple[Any, ...] = ()  # some values, for the verifier to try where it cannot step from one to the next
 
-    def optional(self, default: Any = None) -> "Attribute":
+    def optional(self, default: Any = None) -> Attribute:
         return replace(self, default=default)
 
 
@@ -61,7 +61,7 @@ class Struct(Mapping[str, Any]):
     def __repr__(self) -> str:
         return "struct(" + ", ".join(f"{name}={value!r}" for name, value in self._fields.items()) + ")"
 
-    def replace(self, **fields: Any) -> "Struct":
+    def replace(self, **fields: Any) -> Struct:
         return Struct(**{**self._fields, **fields})
 
 

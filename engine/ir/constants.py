@@ -22,7 +22,7 @@ WIDEST = 1 << 13
 
 _PACKED = {"f16": "<e", "f32": "<f", "f64": "<d"}
 _ELEMENT = re.compile(r"[^\s,\[\]()]+")
-_interned: "WeakValueDictionary[tuple[Type, Any], Constant]" = WeakValueDictionary()
+_interned: WeakValueDictionary[tuple[Type, Any], Constant] = WeakValueDictionary()
 
 
 class Constant:
@@ -42,7 +42,7 @@ class Constant:
         return _intern, (self.type, self._content)
 
     @staticmethod
-    def of(type: Type, value: Any) -> "Constant":
+    def of(type: Type, value: Any) -> Constant:
         """A number as a splat, or an array. Integers wrap and floats round; ValueError if nothing fits."""
         if not type.is_static and not (type.kind == "vector" and isinstance(value, int | float)):
             raise ValueError(f"{type} has no constants")
@@ -71,7 +71,7 @@ class Constant:
         """Whether a printer left its data out."""
         return isinstance(self._content, str) and self._content.startswith("dense_resource<__elided__>")
 
-    def array(self) -> "np.ndarray":
+    def array(self) -> np.ndarray:
         """Floats in their own dtype; integers as int64, uint64 if unsigned, or objects beyond 64 bits.
 
         Raises ValueError for a resource or an unknown format.
@@ -123,7 +123,7 @@ def parse_constant(text: str) -> Constant:
     return _intern(type, literal)
 
 
-def float_dtype(element: Type) -> "np.dtype[Any]":
+def float_dtype(element: Type) -> np.dtype[Any]:
     import numpy as np
 
     if element.text in _PACKED:
@@ -138,7 +138,7 @@ def float_dtype(element: Type) -> "np.dtype[Any]":
     return np.dtype(getattr(ml_dtypes, name))
 
 
-def float_info(dtype: "np.dtype[Any]") -> Any:
+def float_info(dtype: np.dtype[Any]) -> Any:
     """`finfo` for any float. ml_dtypes takes longer to import than NumPy, so it is asked only about its own."""
     import numpy as np
 

@@ -15,7 +15,7 @@ _SYMBOL = re.compile(r'@(?:"([^"]*)"|([\w.$-]+))')
 class Value:
     __slots__ = ("op", "type")
 
-    def __init__(self, type: Type, op: "Op | None" = None) -> None:
+    def __init__(self, type: Type, op: Op | None = None) -> None:
         self.type = type
         self.op = op  # None for a block's argument
 
@@ -23,7 +23,7 @@ class Value:
 class Block:
     __slots__ = ("argument_locations", "arguments", "ops")
 
-    def __init__(self, arguments: Iterable[Value] = (), ops: Iterable["Op"] = ()) -> None:
+    def __init__(self, arguments: Iterable[Value] = (), ops: Iterable[Op] = ()) -> None:
         self.arguments = list(arguments)
         self.ops = list(ops)
         self.argument_locations: dict[Value, str] = {}
@@ -81,12 +81,12 @@ class Op:
             yield block
             pending += reversed([b for op in block.ops if op.regions for region in op.regions for b in region])
 
-    def walk(self) -> Iterator["Op"]:
+    def walk(self) -> Iterator[Op]:
         """Every op inside, block by block."""
         for block in self.blocks():
             yield from block.ops
 
-    def symbols(self) -> dict[str, "Op"]:
+    def symbols(self) -> dict[str, Op]:
         """The ops directly inside that have a name, by that name as it stands between its quotes."""
         ops = (op for region in self.regions for block in region for op in block.ops)
         return {name[1:-1]: op for op in ops if (name := op.get("sym_name"))}

@@ -18,7 +18,7 @@ INDEX_WIDTH: ContextVar[int] = ContextVar("index_width", default=64)
 _INTEGER = re.compile(r"([su]?)i(\d+)")
 _FLOAT = re.compile(r"(?:b?f|tf)(\d+)(?:E\d+M\d+\w*)?")
 _SHAPED = re.compile(r"(tensor|vector|memref)\s*<\s*((?:(?:\d+|\?|\*|\[\d+\])\s*x\s*)*)(.*)>", re.S)
-_interned: "WeakValueDictionary[str, Type]" = WeakValueDictionary()
+_interned: WeakValueDictionary[str, Type] = WeakValueDictionary()
 
 
 @contextmanager
@@ -117,10 +117,10 @@ class Type:
     def is_signless(self) -> bool:
         return self.is_integer and self.element.text[0] == "i"
 
-    def with_element(self, element: "Type") -> "Type":
+    def with_element(self, element: Type) -> Type:
         return _shaped(self.kind, self._dimensions, element, self.encoding) if self.is_shaped else element
 
-    def with_shape(self, shape: Iterable[int | None]) -> "Type":
+    def with_shape(self, shape: Iterable[int | None]) -> Type:
         """The same elements in another shape; a scalar becomes a tensor."""
         dimensions = "".join("?x" if size is None else f"{size}x" for size in shape)
         if "-" in dimensions:

@@ -14,7 +14,7 @@ class _Element:
         self.kinds, self.type = kinds, type
         self.merged: _Element | None = None
 
-    def root(self) -> "_Element":
+    def root(self) -> _Element:
         return self.merged.root() if self.merged else self
 
     def __str__(self) -> str:

@@ -5,6 +5,7 @@ file does its work through meters, which count it. The library's is trusted as i
 """
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -314,7 +315,7 @@ class Compiler:
         function = self.names[name]
         if not rest and all(each.kind != "star" for each in positional) and inspect.isfunction(function):
             try:
-                inspect.signature(function).bind(*positional, **named)
+                inspect.signature(function, annotation_format=Format.FORWARDREF).bind(*positional, **named)
             except TypeError as error:
                 raise self.source.error(node, f"{name}: {error}".replace("'v_", "'")) from None
         entries = ["**" + self.expression(each) for each in rest]

@@ -1,11 +1,8 @@
 """The Python functions that rules may call. A rule file names them; it never brings code of its own."""
 
-import inspect
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any
 
 LIBRARY = "congrue.rules."
 # By module for the library's, which a file asks for with `use`; under "" for those that every file sees.
@@ -16,7 +13,7 @@ class Declined(ValueError):
     """Raised by a helper to say why a rule does not apply; `--apply` and `--why-not` show the reason."""
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Let rules call a function by its name. It must give the same result for the same arguments."""
     module = function.__module__ or ""
     _registered.setdefault(module if module.startswith(LIBRARY) else "", {})[function.__name__] = function
@@ -44,5 +41,5 @@ def with_former_helpers(module: str) -> dict[str, Callable[..., Any]]:
 
 def _either(former: Callable[..., Any], present: Callable[..., Any]) -> Callable[..., Any]:
     """The number of arguments tells which is meant."""
-    count = len(inspect.signature(former).parameters)
+    count = former.__code__.co_argcount
     return lambda *given, **named: (former if len(given) + len(named) == count else present)(*given, **named)

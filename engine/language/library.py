@@ -25,17 +25,17 @@ class Rules:
         self._rules = _read(Source(plain(text), file), False) if text else []
 
     @classmethod
-    def of(cls, rules: Iterable[Rule]) -> "Rules":
+    def of(cls, rules: Iterable[Rule]) -> Rules:
         made = cls()
         made._rules = list(rules)
         return made
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Rules":
+    def load(cls, path: str | PathLike[str]) -> Rules:
         return cls(read_text(str(path)), str(path))
 
     @classmethod
-    def built_in(cls) -> "Rules":
+    def built_in(cls) -> Rules:
         return cls.of(_built_in())
 
     def __iter__(self) -> Iterator[Rule]:
@@ -44,7 +44,7 @@ class Rules:
     def __len__(self) -> int:
         return len(self.names)
 
-    def __add__(self, other: "Rules") -> "Rules":
+    def __add__(self, other: Rules) -> Rules:
         return Rules.of(dict.fromkeys([*self, *other]))
 
     def __repr__(self) -> str:
@@ -60,11 +60,11 @@ class Rules:
     def names(self) -> list[str]:
         return list(dict.fromkeys(rule.name for rule in self))
 
-    def only(self, *names: str) -> "Rules":
+    def only(self, *names: str) -> Rules:
         self._require(names)
         return Rules.of(rule for rule in self if rule.name in names)
 
-    def without(self, *names: str) -> "Rules":
+    def without(self, *names: str) -> Rules:
         self._require(names)
         return Rules.of(rule for rule in self if rule.name not in names)
 

@@ -16,7 +16,7 @@ class Pattern:
     node: Node
     name: str = ""  # of a variable or star, or given with `:=`; "" for `_`
     op: OpDef | None = None
-    operands: list["Pattern"] = field(default_factory=list)
+    operands: list[Pattern] = field(default_factory=list)
     attrs: dict[str, Node] = field(default_factory=dict)  # a name to bind, or an expression to equal
     rest: str | None = None  # the name after `**`
     value: Node | None = None  # of const or array: as for attrs
@@ -31,7 +31,7 @@ class Pattern:
     def depth(self) -> int:
         return max((1 + operand.depth for operand in self.operands), default=0)
 
-    def walk(self) -> Iterator["Pattern"]:
+    def walk(self) -> Iterator[Pattern]:
         yield self
         for operand in self.operands:
             yield from operand.walk()

@@ -17,7 +17,7 @@ class Node(NamedTuple):
 
     kind: str
     words: tuple[str, ...]
-    children: tuple["Node", ...]
+    children: tuple[Node, ...]
     start: int
     end: int
 
@@ -25,10 +25,10 @@ class Node(NamedTuple):
     def word(self) -> str:
         return self.words[0] if self.words else ""
 
-    def of_kind(self, *kinds: str) -> list["Node"]:
+    def of_kind(self, *kinds: str) -> list[Node]:
         return [child for child in self.children if child.kind in kinds]
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for child in self.children:
             yield from child.walk()

@@ -40,7 +40,7 @@ class Report:
         if limit not in self.limits:
             self.limits.append(limit)
 
-    def add(self, other: "Report") -> None:
+    def add(self, other: Report) -> None:
         """Take in the report on another part of the input."""
         self.rounds, self.iterations = self.rounds + other.rounds, self.iterations + other.iterations
         self.fired.update(other.fired)

@@ -11,7 +11,7 @@ MOST_WEIGHT = NESTING_WEIGHT**3
 class Scope:
     __slots__ = ("block", "home", "is_open", "number", "steps", "unit", "weight")
 
-    def __init__(self, block: Block, home: "Scope | None", weight: int, unit: int, number: int) -> None:
+    def __init__(self, block: Block, home: Scope | None, weight: int, unit: int, number: int) -> None:
         self.block = block
         self.number = number  # a block comes after those that dominate it
         self.home: Scope = home or self  # the entry block of the nearest isolated region, where constants go

@@ -77,7 +77,7 @@ def _is_near(name: str, arguments: Sequence[complex], found: complex, info: Any)
     with mpmath.workprec(bits):
         try:
             exact = formula(mpmath, *map(mpmath.mpmathify, arguments))
-        except (ArithmeticError, ValueError, mpmath.libmp.NoConvergence):
+        except ArithmeticError, ValueError, mpmath.libmp.NoConvergence:
             return False
         return all(
             abs(wanted - part) <= _ulp(part, info)

@@ -27,7 +27,7 @@ def _z3() -> Any:
     return import_module("congrue.engine.semantics.symbolic")
 
 
-def _operator(name: str, swapped: bool = False) -> Callable[["Array", Any], "Array"]:
+def _operator(name: str, swapped: bool = False) -> Callable[[Array, Any], Array]:
     if swapped:
         return lambda self, other: primitive(name, self.like(other), self)
     return lambda self, other: primitive(name, self, other)
@@ -43,7 +43,7 @@ class Array:
     __array_ufunc__ = None
 
     def __init__(
-        self, element: Type, data: Data, poison: "Array | None" = None, symbolic: bool = False, computed: bool = False
+        self, element: Type, data: Data, poison: Array | None = None, symbolic: bool = False, computed: bool = False
     ) -> None:
         self.element, self.data, self.symbolic = element, data, symbolic
         self.poison = poison  # booleans of the same shape
@@ -56,7 +56,7 @@ class Array:
         raise TypeError("an Array has a value per lane: use the machine's decide, branch or possible")
 
     @staticmethod
-    def of(element: Type, value: Any) -> "Array":
+    def of(element: Type, value: Any) -> Array:
         """A number or a NumPy array, the same in every lane."""
         if type(value) is int and element.kind in ("int", "index"):
             low, high = numeric.limits(element)
@@ -64,22 +64,22 @@ class Array:
         return Array.per_lane(element, value[None] if isinstance(value, np.ndarray) else [value])
 
     @staticmethod
-    def per_lane(element: Type, values: Any, poison: Any = None) -> "Array":
+    def per_lane(element: Type, values: Any, poison: Any = None) -> Array:
         """Numbers whose first axis is the lane, and which of them are poison."""
         made = Array(element, numeric.from_numbers(element, values))
         return made if poison is None else made.poison_where(Array(I1, np.asarray(poison, bool)))
 
     @staticmethod
-    def full(element: Type, shape: Sequence[int], value: Any) -> "Array":
+    def full(element: Type, shape: Sequence[int], value: Any) -> Array:
         return Array.of(element, value).broadcast_to(shape)
 
     @staticmethod
-    def poisoned(element: Type, shape: Sequence[int] = ()) -> "Array":
+    def poisoned(element: Type, shape: Sequence[int] = ()) -> Array:
         element = carrier(element)
         return Array(element, Array.full(element, shape, 0).data, Array.full(I1, shape, 1))
 
     @staticmethod
-    def from_constant(constant: Constant) -> "Array":
+    def from_constant(constant: Constant) -> Array:
         type = constant.type
         if not type.is_static:
             raise CannotRun(f"{type} has no fixed size")
@@ -93,12 +93,12 @@ class Array:
             raise CannotRun(f"a constant of type {type} cannot be read: {error}") from None
 
     @staticmethod
-    def unknown(name: str, element: Type, shape: Sequence[int] = (), may_be_poison: bool = False) -> "Array":
+    def unknown(name: str, element: Type, shape: Sequence[int] = (), may_be_poison: bool = False) -> Array:
         """Z3 variables."""
         poison = Array.unknown(f"{name}.poison", I1, shape) if may_be_poison else None
         return Array(element, _z3().variables(name, element, shape), poison, True)
 
-    def in_model(self, model: Any) -> "Array":
+    def in_model(self, model: Any) -> Array:
         """The numbers that a Z3 model gives."""
         data = _z3().evaluate(model, self.element, self.data) if self.symbolic else self.data
         return Array(self.element, data, None if self.poison is None else self.poison.in_model(model))
@@ -107,7 +107,7 @@ class Array:
         """The data as Z3 terms."""
         return self.data if self.symbolic else _z3().lift(self.element, self.data)
 
-    def like(self, value: Any) -> "Array":
+    def like(self, value: Any) -> Array:
         return value if type(value) is Array else Array.of(self.element, value)
 
     @property
@@ -128,19 +128,19 @@ class Array:
 
     # Poison.
 
-    def is_poison(self) -> "Array":
+    def is_poison(self) -> Array:
         return Array.full(I1, self.shape, 0) if self.poison is None else self.poison
 
-    def with_poison(self, poison: "Array | None") -> "Array":
+    def with_poison(self, poison: Array | None) -> Array:
         if poison is not None and poison.shape != self.shape:
             poison = poison.broadcast_to(self.shape)
         return Array(self.element, self.data, poison, self.symbolic, self.computed)
 
-    def frozen(self) -> "Array":
+    def frozen(self) -> Array:
         """Without its poison: such elements hold some number."""
         return self if self.poison is None else self.with_poison(None)
 
-    def poison_where(self, condition: "Array") -> "Array":
+    def poison_where(self, condition: Array) -> Array:
         """Poison too where the condition holds or is poison."""
         if condition.poison is not None:
             condition = condition.frozen() | condition.poison
@@ -159,24 +159,24 @@ class Array:
     __radd__, __rsub__, __rmul__, __rtruediv__ = (_operator(name, True) for name in ("add", "sub", "mul", "div"))
     __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("lt", True), _operator("le", True)
 
-    def __neg__(self) -> "Array":
+    def __neg__(self) -> Array:
         return primitive("neg", self)
 
-    def __invert__(self) -> "Array":
+    def __invert__(self) -> Array:
         return primitive("not", self)
 
-    def __abs__(self) -> "Array":
+    def __abs__(self) -> Array:
         if self.element.kind == "complex":
             return Array(self.element.members[0], np.abs(self.data), self.poison, computed=True)
         return where(self < 0, -self, self) if self.element.is_integer else primitive("abs", self)
 
-    def eq(self, other: Any) -> "Array":
+    def eq(self, other: Any) -> Array:
         return primitive("eq", self, other)
 
-    def ne(self, other: Any) -> "Array":
+    def ne(self, other: Any) -> Array:
         return ~self.eq(other)
 
-    def convert(self, element: Type) -> "Array":
+    def convert(self, element: Type) -> Array:
         """The same number, as nearly as may be.
 
         Integers wrap (also into `i1`), floats round, and a float into an integer truncates and saturates, NaN to 0.
@@ -187,43 +187,43 @@ class Array:
         data = (_z3() if self.symbolic else numeric).convert(self.element, element, self.data)
         return Array(element, data, self.poison, self.symbolic, element.is_float)
 
-    def bitcast(self, element: Type) -> "Array":
+    def bitcast(self, element: Type) -> Array:
         """The same bits in a type of the same width. For a float that may be NaN, see the machine's `bits`."""
         if element is self.element:
             return self
         data = (_z3() if self.symbolic else numeric).bitcast(self.element, element, self.data)
         return Array(element, data, self.poison, self.symbolic)
 
-    def signed(self) -> "Array":
+    def signed(self) -> Array:
         element = self.element
         return self.bitcast(integer(element.width, "s")) if element is I1 or element.is_unsigned else self
 
-    def unsigned(self) -> "Array":
+    def unsigned(self) -> Array:
         return self.bitcast(integer(self.element.width, "u"))
 
     # Movement. Axes and shapes leave the lane out, except in `move`.
 
-    def move(self, function: Callable[[Data], Data]) -> "Array":
+    def move(self, function: Callable[[Data], Data]) -> Array:
         """Rearrange the data and the poison with a NumPy function. It sees the lane axis, of any length."""
         poison = None if self.poison is None else self.poison.move(function)
         spend_on(data := function(self.data))
         return Array(self.element, data, poison, self.symbolic, self.computed)
 
-    def __getitem__(self, index: Any) -> "Array":
+    def __getitem__(self, index: Any) -> Array:
         """Slices, integers, None, `...`, and NumPy index arrays next to each other."""
         full = (slice(None), *(index if type(index) is tuple else (index,)))
         return self.move(lambda data: data[full])
 
-    def reshape(self, shape: Sequence[int]) -> "Array":
+    def reshape(self, shape: Sequence[int]) -> Array:
         return self.move(lambda data: data.reshape(len(data), *shape))
 
-    def flatten(self) -> "Array":
+    def flatten(self) -> Array:
         return self.reshape((self.size,))
 
-    def transpose(self, permutation: Sequence[int]) -> "Array":
+    def transpose(self, permutation: Sequence[int]) -> Array:
         return self.move(lambda data: data.transpose(0, *(axis + 1 for axis in permutation)))
 
-    def broadcast_to(self, shape: Sequence[int]) -> "Array":
+    def broadcast_to(self, shape: Sequence[int]) -> Array:
         """By NumPy's rule: missing axes are added in front."""
         if self.shape == tuple(shape):
             return self
@@ -231,7 +231,7 @@ class Array:
             raise TooLarge(f"a value of shape {list(shape)} is too large")
         return self.move(lambda data: np.broadcast_to(_with_rank(data, len(shape) + 1), (len(data), *shape)))
 
-    def in_lanes(self, lanes: int) -> "Array":
+    def in_lanes(self, lanes: int) -> Array:
         """With the lane axis at its full length."""
         return self.move(lambda data: np.broadcast_to(data, (lanes, *data.shape[1:])))
 

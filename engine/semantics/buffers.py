@@ -29,9 +29,9 @@ class Storage:
     may_be_freed: bool = True  # false on the stack, and for a global
     touched: set[int] | None = None  # if it is given, it gains some of the places that are read or written
     # Others that lie in the same memory, each with the bit at which it starts. They may have other element types.
-    overlaps: list[tuple["Storage", int]] = field(default_factory=list)
+    overlaps: list[tuple[Storage, int]] = field(default_factory=list)
 
-    def meets(self, other: "Storage") -> bool:
+    def meets(self, other: Storage) -> bool:
         return other is self or any(other is each for each, _ in self.overlaps)
 
     def mirror(self, places: Array) -> None:
@@ -95,7 +95,7 @@ class Buffer:
     offset: int = 0
 
     @staticmethod
-    def holding(contents: Array, lanes: int = 1) -> "Buffer":
+    def holding(contents: Array, lanes: int = 1) -> Buffer:
         return Buffer(Storage(contents.flatten(), lanes), contents.shape, row_major(contents.shape))
 
     @property
@@ -156,7 +156,8 @@ def spaced(type: Type, shape: Sequence[int], spacing: Sequence[int] | None) -> t
     usual = (0, row_major(shape)) if type.is_ranked else (None, (None,) * len(shape))
     given, open_strides = strided_layout(type) or usual
     start, step, padding, *is_transposed = spacing or (0, 1, 0)
-    strides, sign, step = list(open_strides), -1 if step < 0 and given is None else 1, abs(step)
+    strides: list[Any] = list(open_strides)
+    sign, step = -1 if step < 0 and given is None else 1, abs(step)
     for axis in range(len(shape))[:: 1 if any(is_transposed) and set(strides) == {None} else -1]:
         strides[axis] = sign * step if strides[axis] is None else strides[axis]
         step = max(step, abs(strides[axis]) * shape[axis]) + padding

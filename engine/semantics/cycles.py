@@ -22,7 +22,7 @@ NEVER_ENDS = "the run never ends"
 class Cycles:
     """For one call of a function. By Brent's method, it remembers one state, and a later one after twice as long."""
 
-    def __init__(self, function: Op, caller: "Cycles | None") -> None:
+    def __init__(self, function: Op, caller: Cycles | None) -> None:
         self.function, self.caller = function, caller
         self._entry: list[Any] = []
         self._visits, self._next = 0, 1
@@ -34,7 +34,7 @@ class Cycles:
     def _steering(self) -> list[Value]:
         return _steering(self.function)
 
-    def enter(self, m: "Machine", arguments: Sequence[Any]) -> None:
+    def enter(self, m: Machine, arguments: Sequence[Any]) -> None:
         """A call that repeats one of those which it is inside never returns."""
         self._entry, caller = _state(m, arguments), self.caller
         while caller:
@@ -42,18 +42,18 @@ class Cycles:
                 m.undefined(_same(caller._entry, self._entry), NEVER_ENDS)
             caller = caller.caller
 
-    def visit(self, m: "Machine", block: Block) -> None:
+    def visit(self, m: Machine, block: Block) -> None:
         self._visits += 1
         if block is self._block:
             m.undefined(self._active & _same(self._state, self._now(m)), NEVER_ENDS)
         if self._visits >= self._next:
             self._block, self._active, self._state, self._next = block, m.active, self._now(m), 2 * self._next + 1
 
-    def _now(self, m: "Machine") -> list[Any]:
+    def _now(self, m: Machine) -> list[Any]:
         return _state(m, [m.values.get(each) for each in self._steering])
 
 
-def _state(m: "Machine", values: Sequence[Any]) -> list[Any]:
+def _state(m: Machine, values: Sequence[Any]) -> list[Any]:
     buffers = [each for each in (*values, *m.globals.values()) if isinstance(each, Buffer)]
     # What the outside answers depends on the number of events so far.
     return [len(m.outcome.events), *values, *(each.storage.contents for each in buffers)]

@@ -115,7 +115,7 @@ def _fold(head: Head, constants: Sequence[Constant], index_width: int) -> list[C
             return None
         folded = [_constant(each, type, splats) for each, type in zip(results, head.types)]
         return None if None in folded else folded  # type: ignore[return-value]
-    except (Halted, CannotRun, OverflowError):  # the last from a size that NumPy cannot hold
+    except Halted, CannotRun, OverflowError:  # the last from a size that NumPy cannot hold
         return None
     finally:
         INDEX_WIDTH.reset(token)

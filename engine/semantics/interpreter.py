@@ -228,7 +228,7 @@ class Machine(Lanes):
                 self.outcome.values.update(self.values)
             self.values, self.stack, self._cycles = frame
 
-    def spread(self, count: int, as_devices: bool = False) -> "Machine":
+    def spread(self, count: int, as_devices: bool = False) -> Machine:
         """A machine with `count` lanes for each of this one's: elements, or threads that act as its devices."""
         inner = copy.copy(self)
         inner.lanes, inner.values, inner._outer = self.lanes * count, {}, self
@@ -376,7 +376,7 @@ def _run(machine: Machine, function: Op, arguments: Sequence[Datum], whole: bool
         pass
     except Aborted:
         outcome.results, outcome.is_aborted = [], True
-    except (MemoryError, OverflowError):  # the second from a size that NumPy cannot even hold
+    except MemoryError, OverflowError:  # the second from a size that NumPy cannot even hold
         raise TooLarge("the program needs too much memory") from None
     finally:
         numeric.UNROUNDED.reset(token)

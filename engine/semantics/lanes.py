@@ -172,7 +172,7 @@ class Lanes:
             return self._assume(x, live, role)
         if len(x.data) == 1:
             return x
-        going = np.broadcast_to(True if live.symbolic else live.data, len(x.data))
+        going: np.ndarray = np.broadcast_to(True if live.symbolic else live.data, len(x.data))
         first = x.data[[going.argmax()]]
         if (x.data[going] == first).all():
             return Array(x.element, first)

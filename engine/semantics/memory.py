@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from congrue.engine.semantics.interpreter import Machine
 
 
-def global_buffer(m: "Machine", name: str) -> Buffer:
+def global_buffer(m: Machine, name: str) -> Buffer:
     declared = m.symbol(name)
     if declared not in m.globals:
         text = declared.get("initial_value") if declared else None
@@ -32,14 +32,14 @@ def global_buffer(m: "Machine", name: str) -> Buffer:
     return m.globals[declared]
 
 
-def _declare(m: "Machine", declared: Op, contents: Array) -> Buffer:
+def _declare(m: Machine, declared: Op, contents: Array) -> Buffer:
     buffer = m.globals[declared] = Buffer.holding(contents, len(m.outcome.lanes))
     buffer.storage.is_constant = declared.get("constant") is not None
     buffer.storage.may_be_freed = False
     return buffer
 
 
-def enter(m: "Machine", function: Op, given: list[Datum], identities: Sequence[int]) -> list[Datum]:
+def enter(m: Machine, function: Op, given: list[Datum], identities: Sequence[int]) -> list[Datum]:
     """The arguments, with buffers for the contents of memrefs. After them `given` has the contents of globals."""
     parameters, arrangement = function.regions[0][0].arguments, m.settings.arrangement
     buffers: dict[int, Buffer] = {}
@@ -56,8 +56,8 @@ def enter(m: "Machine", function: Op, given: list[Datum], identities: Sequence[i
         given[number] = _shared_global(m, name, given[number])
         m.shared.append((f"@{name}", given[number]))
     m.op = None
-    for number, each in enumerate(given) if m.settings.touched is not None else ():
-        if isinstance(each, Buffer):
+    for number, each in enumerate(given):
+        if m.settings.touched is not None and isinstance(each, Buffer):
             each.storage.touched = m.settings.touched[number]
     placed = [(given[number].storage, address) for number, address in arrangement.addresses.items()]
     for (storage, address), (other, start) in permutations(placed, 2):
@@ -67,7 +67,7 @@ def enter(m: "Machine", function: Op, given: list[Datum], identities: Sequence[i
     return given[: len(parameters)]
 
 
-def _shared_global(m: "Machine", name: str, contents: Array) -> Buffer:
+def _shared_global(m: Machine, name: str, contents: Array) -> Buffer:
     declared = m.symbol(name)
     if declared is None:
         return m.allocate(contents)
@@ -79,7 +79,7 @@ def _shared_global(m: "Machine", name: str, contents: Array) -> Buffer:
     return _declare(m, declared, contents)
 
 
-def left_behind(m: "Machine", results: Sequence[Datum]) -> Iterator[tuple[str, Array]]:
+def left_behind(m: Machine, results: Sequence[Datum]) -> Iterator[tuple[str, Array]]:
     """What the caller can find in memory, beyond the contents of arguments and results."""
     for label, buffer in m.shared:
         if not label.startswith("%"):

@@ -131,7 +131,7 @@ def _each(function: Callable[[float], float]) -> Callable[[Data], Data]:
     def total(x: float) -> float:
         try:
             return function(x)
-        except (ValueError, OverflowError):  # a pole
+        except ValueError, OverflowError:  # a pole
             return math.inf
 
     return lambda a: np.frompyfunc(total, 1, 1)(a).astype(_F64)

@@ -77,7 +77,7 @@ def _draw(state: Array, element: Type, shape: Sequence[int]) -> Array:
     return where((words & 7).eq(0), take(Array.of(element, edges), small), usual)
 
 
-def unknown_value(machine: "Machine", name: str, type: Type, operands: Sequence[Datum] = ()) -> Datum:
+def unknown_value(machine: Machine, name: str, type: Type, operands: Sequence[Datum] = ()) -> Datum:
     """The value that the unknown function of this name gives; poison if an operand holds any."""
     if type.kind == "tuple":
         return tuple(unknown_value(machine, f"{name}.{n}", each, operands) for n, each in enumerate(type.members))
@@ -87,7 +87,7 @@ def unknown_value(machine: "Machine", name: str, type: Type, operands: Sequence[
     return laid_out(machine, name, type, value, spacing) if type.kind == "memref" else value
 
 
-def laid_out(machine: "Machine", name: str, type: Type, contents: Array, spacing: Sequence[int] | None) -> Buffer:
+def laid_out(machine: Machine, name: str, type: Type, contents: Array, spacing: Sequence[int] | None) -> Buffer:
     """A buffer from outside. What lies between its elements is unknown."""
     offset, strides, size = spaced(type, contents.shape, spacing)
     if not offset and strides == row_major(contents.shape):
@@ -102,7 +102,7 @@ def laid_out(machine: "Machine", name: str, type: Type, contents: Array, spacing
     return buffer
 
 
-def unknown_array(machine: "Machine", name: str, element: Type, shape: Sequence[int], given: list[Array]) -> Array:
+def unknown_array(machine: Machine, name: str, element: Type, shape: Sequence[int], given: list[Array]) -> Array:
     if machine.symbolic:
         from congrue.engine.semantics.symbolic import uninterpreted
 
@@ -124,7 +124,7 @@ def unknown_array(machine: "Machine", name: str, element: Type, shape: Sequence[
     return value
 
 
-def run_unknown(machine: "Machine", op: Op, operands: list[Datum], pure: bool) -> list[Datum]:
+def run_unknown(machine: Machine, op: Op, operands: list[Datum], pure: bool) -> list[Datum]:
     if not machine.settings.unknown_ops or op.successors:
         raise CannotRun(f"{op.name} has no meaning")
     machine.outcome.uninterpreted.add(op.name)
@@ -160,7 +160,7 @@ def run_unknown(machine: "Machine", op: Op, operands: list[Datum], pure: bool) -
     return results
 
 
-def _touch_from_outside(machine: "Machine", name: str, salts: list[Array], passed: Sequence[Datum]) -> None:
+def _touch_from_outside(machine: Machine, name: str, salts: list[Array], passed: Sequence[Datum]) -> None:
     """Unknown code reads the memory that it can reach, and writes some of it. A function sees what it is `passed`."""
     events, kept = machine.outcome.events, machine.kept
     if len(kept) > _MOST_KEPT:
@@ -185,13 +185,13 @@ def _touch_from_outside(machine: "Machine", name: str, salts: list[Array], passe
                 machine.store(buffer, unknown_array(machine, f"{name} {label}", buffer.element, buffer.shape, salts))
 
 
-def _keep(machine: "Machine", values: Sequence[Datum]) -> None:
+def _keep(machine: Machine, values: Sequence[Datum]) -> None:
     for number, each in enumerate(values):
         if isinstance(each, Buffer) and each.storage.lanes == len(machine.outcome.lanes):
             machine.kept.append((f"the buffer kept from effect {len(machine.outcome.events) - 1} ({number})", each))
 
 
-def _perhaps_old(machine: "Machine", op: Op, number: int, fresh: Datum) -> Datum:
+def _perhaps_old(machine: Machine, op: Op, number: int, fresh: Datum) -> Datum:
     """A function may return any buffer that it can reach."""
     conduct, type = machine.settings.arrangement.conduct, op.results[number].type
     if not conduct or op.name not in CALLS or not isinstance(fresh, Buffer):

@@ -30,7 +30,7 @@ def printer(name: str) -> Callable[..., list[Any]] | None:
     return None if text is None else partial(_print, name, lambda machine: text)
 
 
-def _print(name: str, show: Callable[..., str], machine: "Machine", *arguments: Any) -> list[Any]:
+def _print(name: str, show: Callable[..., str], machine: Machine, *arguments: Any) -> list[Any]:
     machine.event(arguments, "" if machine.symbolic else show(machine, *arguments), f"a call of @{name}")
     return []
 
@@ -41,7 +41,7 @@ def _words(x: Array) -> np.ndarray:
     return np.where(x.is_poison().data[0], "poison", np.array(words, str).reshape(x.shape))
 
 
-def _memref(machine: "Machine", value: Buffer | Array, shape_only: bool, is_ranked: bool) -> str:
+def _memref(machine: Machine, value: Buffer | Array, shape_only: bool, is_ranked: bool) -> str:
     offset, strides = (value.offset, value.strides) if isinstance(value, Buffer) else (0, row_major(value.shape))
     header = (
         f"{'' if is_ranked else 'Unranked '}Memref base@ = 0x0 rank = {len(value.shape)} offset = {offset}"

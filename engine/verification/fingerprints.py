@@ -35,7 +35,7 @@ class _Unstable(Exception):
 def fingerprint(value: Any) -> str | None:
     try:
         return _spell(value, {})
-    except (_Unstable, RecursionError, ValueError):  # the last for a closure's cell that is still empty
+    except _Unstable, RecursionError, ValueError:  # the last for a closure's cell that is still empty
         return None
 
 

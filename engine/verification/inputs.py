@@ -43,7 +43,7 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.salts)
 
-    def take(self, chosen: np.ndarray) -> "Inputs":
+    def take(self, chosen: np.ndarray) -> Inputs:
         lanes = chosen if self.devices == 1 else (chosen[:, None] * self.devices + np.arange(self.devices)).ravel()
         arrays = [each.move(lambda data: data[lanes]) for each in self.arrays]
         return replace(self, arrays=arrays, salts=self.salts[chosen])

@@ -4,6 +4,7 @@ Each decision about an instance draws from a seed of its own, its gene. Changing
 search can climb from a near miss to a guard that rarely holds, and then explore around it.
 """
 
+import dis
 import inspect
 import re
 import sys
@@ -34,6 +35,7 @@ from congrue.engine.verification.liberties import INEXACT
 Genes = dict[str, int]
 _UNKNOWN: Any = object()
 _RETRIES = 10
+_LOADS_OF_LITERALS = ("LOAD_CONST", "LOAD_SMALL_INT")
 # Among powers of two, a wider type is always at least twice as wide.
 _ODD_WIDTHS = [types.integer(width) for width in (2, 3, 3, 4, 5, 6, 7, 8, 12, 24, 33, 48, 128)]
 
@@ -173,7 +175,8 @@ def _numbers_in(function: Callable[..., Any]) -> list[Any]:
     for code in codes:
         codes += [each for each in code.co_consts if inspect.iscode(each)]
     named = (function.__globals__.get(name) for code in codes for name in code.co_names)
-    return [*(each for code in codes for each in code.co_consts), *named]
+    loads = (each for code in codes for each in dis.get_instructions(code) if each.opname in _LOADS_OF_LITERALS)
+    return [*(each.argval for each in loads), *named]
 
 
 def _mentions(node: Node, variables: set[str]) -> bool:

@@ -56,7 +56,7 @@ class Liberties:
     is_coarse: bool = False  # the products' precisions differ, so a back end that takes them at their word is tried too
 
     @staticmethod
-    def of(source: Program, target: Program, allow: frozenset[str]) -> "Liberties":
+    def of(source: Program, target: Program, allow: frozenset[str]) -> Liberties:
         ours, theirs = _products(source), _products(target)
         is_coarse = bool(ours and theirs) and ours != theirs and max(ours)[0] > min(theirs)[0]
         inexact = _usable(source.flags | allow, source, target)

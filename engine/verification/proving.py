@@ -51,7 +51,7 @@ def _within(budget: Budget, effort: float) -> Iterator[None]:
     token = ALLOWANCE.set(Allowance(effort * RESOURCES, budget.deadline))
     try:
         yield
-    except (CannotRun, OutOfWork):
+    except CannotRun, OutOfWork:
         budget.most = math.inf
         budget.spend(0)  # Z3 may have stopped for the clock
         raise Undecided from None

@@ -42,7 +42,7 @@ def shrink(trial: Trial, space: Space, failing: Inputs, effort: float) -> Inputs
 def _failing(trial: Trial, inputs: Inputs) -> np.ndarray:
     try:
         return trial.examine(inputs).failing()
-    except (CannotRun, Unjudgeable):
+    except CannotRun, Unjudgeable:
         return np.zeros(0, int)
 
 

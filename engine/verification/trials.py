@@ -7,6 +7,7 @@ the source runs again many times with its choices made otherwise.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Suspects:
     target_rows: np.ndarray
     wrong: list[np.ndarray] | None  # the elements that differ; None if the target is undefined, or of another form
 
-    def keep(self, chosen: np.ndarray) -> "Suspects":
+    def keep(self, chosen: np.ndarray) -> Suspects:
         wrong = None if self.wrong is None else [mask[chosen] for mask in self.wrong]
         rows = self.source_rows[chosen], self.target_rows[chosen]
         return Suspects(self.inputs[chosen], self.source, self.target, *rows, wrong)
@@ -216,7 +217,7 @@ class Trial:
             for view in self._reruns(self.target, suspects, inputs, runs, follower, frozenset()):
                 other.add(view, suspects.target, np.zeros(len(view.inputs), bool))
             shaker.shook |= follower.shook
-        fed = [np.True_] * len(theirs)
+        fed: list[Any] = [np.True_] * len(theirs)
         if self.liberties.is_partial and shaker.shook:
             # The target's errors excuse nothing that only strict ops of the source feed.
             wide = _Spread(theirs, len(suspects.inputs))
@@ -320,7 +321,7 @@ class _Spread:
     def moves(self, number: int) -> np.ndarray:
         return self.highs[number] > self.lows[number]
 
-    def covers(self, number: int, target: "_Spread", margin: int) -> np.ndarray:
+    def covers(self, number: int, target: _Spread, margin: int) -> np.ndarray:
         """Where the target's range meets this one, widened."""
         wanted = self.wanted[number]
         value = wanted.data.astype(np.float64)

@@ -96,7 +96,7 @@ class Verdict:
     subject: str = ""  # `@function`, or a rule's name
     inputs: int = 0  # how many were run on which the source is defined
     counterexample: Counterexample | None = None
-    parts: Sequence["Verdict"] = field(default=())  # one per function, or per rule
+    parts: Sequence[Verdict] = field(default=())  # one per function, or per rule
     lacks_inputs: bool = False  # the source is undefined on nearly every input tried
     is_vacuous: bool = False  # the source is undefined on every input there is
     is_late: bool = False  # the clock left it unjudged, so more time might have refuted it
@@ -117,7 +117,7 @@ class Verdict:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    def with_replay(self, command: Callable[[Counterexample], str]) -> "Verdict":
+    def with_replay(self, command: Callable[[Counterexample], str]) -> Verdict:
         """With `command(it)` as the replay command of each counterexample."""
         if self.parts:
             return combine([part.with_replay(command) for part in self.parts], self.subject)

@@ -57,10 +57,10 @@ class Seen(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.data.shape[2:]
 
-    def rows(self, chosen: Any) -> "Seen":
+    def rows(self, chosen: Any) -> Seen:
         return Seen(self.label, self.element, self.data[chosen], None if self.poison is None else self.poison[chosen])
 
-    def allows(self, other: "Seen") -> np.ndarray:
+    def allows(self, other: Seen) -> np.ndarray:
         """Per element: whether this is poison, or the other is the same value and not poison."""
         mine, theirs = self.data, other.data
         if not self.element.is_integer:
@@ -95,7 +95,7 @@ class View:
     seen: list[Seen]
 
     @staticmethod
-    def of(outcome: Outcome, program: Program, devices: int) -> "View":
+    def of(outcome: Outcome, program: Program, devices: int) -> View:
         inputs = outcome.lanes[::devices] // devices
         return View(outcome, inputs, [seen(*pair, len(inputs), devices) for pair in observations(outcome, program)])
 
@@ -114,7 +114,7 @@ class View:
         """Neither undefined nor out of fuel."""
         return ~(self.undefined | self.holds(self.outcome.unfinished)) & (self.outcome.results is not None)
 
-    def resembles(self, other: "View") -> bool:
+    def resembles(self, other: View) -> bool:
         """Whether both had the same events, and values of the same shapes."""
         shapes = [[each.shape for each in view.seen] for view in (self, other)]
         return shapes[0] == shapes[1] and story(self.outcome) == story(other.outcome)

@@ -86,7 +86,7 @@ def _load(path: str) -> None:
 
     try:
         runpy.run_path(path)
-    except (InputError, KeyboardInterrupt):
+    except InputError, KeyboardInterrupt:
         raise
     except BaseException as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]

@@ -153,7 +153,7 @@ def _optimize(arguments: argparse.Namespace, source: tuple[str, str]) -> _Outcom
     return _Outcome(result.text, "\n".join(map(str, notes)), 0 if result.verdict is None else result.verdict.exit_code)
 
 
-def optimize_as_asked(arguments: argparse.Namespace, text: str, file: str, keeps_history: bool = False) -> "Result":
+def optimize_as_asked(arguments: argparse.Namespace, text: str, file: str, keeps_history: bool = False) -> Result:
     result = optimize(
         text,
         file=file,
@@ -173,7 +173,7 @@ def optimize_as_asked(arguments: argparse.Namespace, text: str, file: str, keeps
     return result
 
 
-def answers(result: "Result", arguments: argparse.Namespace) -> tuple[list["Finding"], list["Suggestion"] | None]:
+def answers(result: Result, arguments: argparse.Namespace) -> tuple[list[Finding], list[Suggestion] | None]:
     """To `--why-not` and `--suggest`. The report, which holds them, is written too."""
     findings = [result.why_not(rule) for rule in arguments.why_not]
     suggestions = result.suggest() if arguments.suggest else None
@@ -182,7 +182,7 @@ def answers(result: "Result", arguments: argparse.Namespace) -> tuple[list["Find
 
 
 def _write_report(
-    result: "Result", arguments: argparse.Namespace, findings: list["Finding"], suggestions: list["Suggestion"] | None
+    result: Result, arguments: argparse.Namespace, findings: list[Finding], suggestions: list[Suggestion] | None
 ) -> None:
     if arguments.report:
         from congrue.progress import working

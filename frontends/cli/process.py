@@ -15,7 +15,7 @@ def run_and_exit(command: Callable[[], int]) -> NoReturn:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
-        except (OSError, ValueError):
+        except OSError, ValueError:
             _discard(stream)
     _override_exit_code(code)
     sys.exit(code)
@@ -25,7 +25,7 @@ def say(message: object) -> None:
     """A line on standard error. If nobody reads that, the output and the exit code still count."""
     try:
         print(message, file=sys.stderr, flush=True)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         _discard(sys.stderr)
 
 

@@ -65,7 +65,7 @@ def _read_value(text: str) -> Any:
         if ":" in text:
             return parse_constant(text)
         return json.loads(text.replace("nan", "NaN").replace("inf", "Infinity"))
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise CongrueError(f"error: --arg {text!r} is not a number, a list or an MLIR constant") from None
 
 

@@ -48,7 +48,7 @@ class Comparing:
             raise CheckFailed(Verdict(Status.REFUTED, "on this call's arguments", f"@{self._name}", 1, example))
         return results
 
-    def _prepare(self, args: Any, kwargs: Any) -> "tuple[_Reference, list[Any]] | None":
+    def _prepare(self, args: Any, kwargs: Any) -> tuple[_Reference, list[Any]] | None:
         """The plain function and its operands, unless they have no values yet or it must not run twice."""
         if any(map(is_tracer, jax.tree.leaves((args, kwargs)))):
             args, kwargs = jax.tree.map(_concrete, (args, kwargs))

@@ -29,14 +29,14 @@ _OTHER_OPTIONS = ["default_rules", "disable", "trust_rules", "seed"]
 
 
 @overload
-def optimize(function: Callable[..., Any], /, **options: Any) -> "Optimized": ...
+def optimize(function: Callable[..., Any], /, **options: Any) -> Optimized: ...
 @overload
-def optimize(**options: Any) -> Callable[[Callable[..., Any]], "Optimized"]: ...
+def optimize(**options: Any) -> Callable[[Callable[..., Any]], Optimized]: ...
 def optimize(
     function: Callable[..., Any] | None = None,
     /,
     *,
-    rules: "RuleSource | Iterable[RuleSource]" = (),
+    rules: RuleSource | Iterable[RuleSource] = (),
     allow: str | Iterable[str] = (),
     fast_math: bool = False,
     check: bool = False,
@@ -85,16 +85,16 @@ class Optimized:
         return f"<optimized {self._name}>"
 
     @property
-    def results(self) -> "list[Result]":
+    def results(self) -> list[Result]:
         """One for each program rewritten so far, the latest last: each shape, derivative and batched form."""
         return list(self._rewriter.lowered.values())
 
     @property
-    def result(self) -> "Result | None":
+    def result(self) -> Result | None:
         """That of the program rewritten last, or None before the first call."""
         return next(reversed(self._rewriter.lowered.values()), None)
 
-    def result_for(self, /, *args: Any, **kwargs: Any) -> "Result":
+    def result_for(self, /, *args: Any, **kwargs: Any) -> Result:
         """The result for these arguments, which may be `jax.ShapeDtypeStruct`s. Nothing is compiled or run."""
         apart = replace(self._rewriter, lowered={})
         with jax.disable_jit(False):
@@ -119,7 +119,7 @@ class Optimized:
 
             self._call = Comparing(self._name, self._function, self._jitted, self._for_jit)
 
-    def _jit(self, rewriter: "_Rewriter") -> Any:
+    def _jit(self, rewriter: _Rewriter) -> Any:
         function, name = self._function, self._name
 
         @wraps(function, updated=())
@@ -137,16 +137,16 @@ class _Rewriter:
 
     name: str
     settings: dict[str, Any]
-    known: "dict[str, Result]" = field(default_factory=dict)  # by source
-    lowered: "dict[str, Result]" = field(default_factory=dict)  # those that went into a program, the latest last
+    known: dict[str, Result] = field(default_factory=dict)  # by source
+    lowered: dict[str, Result] = field(default_factory=dict)  # those that went into a program, the latest last
 
-    def preview(self, source: str) -> "Result":
+    def preview(self, source: str) -> Result:
         if source not in self.known:
             # Someone waits for the first call, so the search gets room in proportion to what XLA has to compile.
             settings: dict[str, Any] = {"max_nodes": LEAST_NODES + source.count("\n"), **self.settings}
             self.known[source] = optimizing.optimize(source, file=f"<{self.name}>", **settings)
         return self.known[source]
 
-    def rewrite(self, source: str) -> "Result":
+    def rewrite(self, source: str) -> Result:
         self.lowered.pop(source, None)
         return self.lowered.setdefault(source, self.preview(source))

@@ -20,7 +20,7 @@ class Mark(str):
 
     rewrite: Callable[[str], str]
 
-    def __new__(cls, name: str, rewrite: Callable[[str], str]) -> "Mark":
+    def __new__(cls, name: str, rewrite: Callable[[str], str]) -> Mark:
         mark = super().__new__(cls, name)
         mark.rewrite = rewrite
         return mark

@@ -44,7 +44,7 @@ class Staged:
             constants[index] = value
         return jax.core.eval_jaxpr(self._closed.jaxpr, constants, *operands[:count])
 
-    def call(self, name: str, rewrite: Callable[[str], "Result"], preview: Callable[[str], "Result"]) -> Any:
+    def call(self, name: str, rewrite: Callable[[str], Result], preview: Callable[[str], Result]) -> Any:
         """Make the call in the current trace. `preview` is `rewrite` for a program that may never run."""
         run = self.run
         if self._is_worth_recomputing(name, preview):
@@ -52,7 +52,7 @@ class Staged:
         leaves = marked(run, Mark(name, lambda source: rewrite(source).text))(*self.operands)
         return jax.tree.unflatten(self._tree, leaves)
 
-    def _is_worth_recomputing(self, name: str, preview: Callable[[str], "Result"]) -> bool:
+    def _is_worth_recomputing(self, name: str, preview: Callable[[str], Result]) -> bool:
         """Whether a gradient should be derived from the arguments alone.
 
         JAX splits a derivative into two calls, and the first saves values for the second: the very products that
@@ -73,7 +73,7 @@ class Staged:
         return any(0 < each.before.work.flops >= RECOMPUTE_GAIN * each.after.work.flops for each in found)
 
 
-def _noting(found: "list[Result]", preview: Callable[[str], "Result"], source: str) -> str:
+def _noting(found: list[Result], preview: Callable[[str], Result], source: str) -> str:
     found.append(preview(source))
     return found[-1].text
 

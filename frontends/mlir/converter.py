@@ -50,7 +50,7 @@ class Converter:
     command: tuple[str, ...]
     is_default: bool = False
 
-    def start(self, pieces: Sequence[str], flags: Sequence[str] = ()) -> "Run":
+    def start(self, pieces: Sequence[str], flags: Sequence[str] = ()) -> Run:
         return Run(self, pieces, [*_FLAGS, *flags])
 
     def knows(self, dialect: str) -> bool:
@@ -142,7 +142,7 @@ def _accepts(converter: Converter, attribute: str) -> bool:
     return converter.start([f'"probe.op"() {{value = {attribute}}} : () -> ()']).finish().succeeded
 
 
-def _clean_up(processes: list["subprocess.Popen[bytes]"], folder: Path) -> None:
+def _clean_up(processes: list[subprocess.Popen[bytes]], folder: Path) -> None:
     for process in processes:
         if process.returncode is None:
             with suppress(ProcessLookupError), process:

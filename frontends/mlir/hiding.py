@@ -166,7 +166,7 @@ def _write(formats: list[Format], parts: Parts) -> str | None:
     for format in formats:
         try:
             return format.write(parts)
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             continue
     return None
 

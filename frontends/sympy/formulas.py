@@ -21,7 +21,7 @@ class Optimized:
 
     original: Any
     arguments: tuple[Any, ...]
-    result: "Result"
+    result: Result
 
     @cached_property
     def expression(self) -> Any:

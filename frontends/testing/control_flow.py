@@ -36,7 +36,7 @@ class Scope:
         self.tensors: list[str] = []
         self.lines: list[str] = []
 
-    def inner(self, *integers: str) -> "Scope":
+    def inner(self, *integers: str) -> Scope:
         made = Scope([*self.integers, *integers], self.conditions)
         made.symbols, made.dimensions, made.tensors = list(self.symbols), list(self.dimensions), self.tensors
         return made

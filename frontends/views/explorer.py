@@ -23,7 +23,7 @@ MOST_NODES = 30_000  # in a page, over all its graphs
 class Explorer:
     """What `Result.explore` gives: a notebook shows it."""
 
-    def __init__(self, result: "Result", focus: str | None = None) -> None:
+    def __init__(self, result: Result, focus: str | None = None) -> None:
         timelines = [Timeline(each) for each in result.recorded.report.history if isinstance(each, Batch)]
         graphs = [Graph(timeline) for timeline in timelines if timeline.terms]
         found = {graph: number for graph in graphs if focus and (number := graph.find(focus)) is not None}

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 
 
-def result_view(result: "Result") -> Html:
+def result_view(result: Result) -> Html:
     fired = +result.report.fired
     return join(
         _summary(result),
@@ -39,9 +39,7 @@ def suggestions_view(suggestions: Iterable[object]) -> Html:
     return join(lines or note("No further permission would save anything."))
 
 
-def report_page(
-    result: "Result", findings: Sequence["Finding"] = (), suggestions: Iterable[object] | None = None
-) -> Html:
+def report_page(result: Result, findings: Sequence[Finding] = (), suggestions: Iterable[object] | None = None) -> Html:
     """Every view of a result, in one file that needs no other."""
     from congrue.views.explorer import Explorer
 
@@ -72,7 +70,7 @@ def report_page(
     return join(Html("<!doctype html>\n"), tag("html.page", tag("head", head), tag("body", body), lang="en"), "\n")
 
 
-def _summary(result: "Result") -> Html:
+def _summary(result: Result) -> Html:
     before, after, report = result.before, result.after, result.report
     figures = {
         "ops": (before.ops, after.ops),
@@ -102,7 +100,7 @@ def _figure(name: str, old: float, new: float) -> Html:
     return tag("div.figure", tag("small.quiet", name, " "), values, title=f"{old:,.0f} → {new:,.0f}")
 
 
-def _diff(result: "Result", most_rows: int, remedy: str = "") -> Html:
+def _diff(result: Result, most_rows: int, remedy: str = "") -> Html:
     """The input goes through the printer too, so that only changes of substance show."""
     if result.job.generic or not any(each.converter for each in result.originals):
         with suppress(CongrueError):  # the generic form is hard to read, but only it is sure to print
@@ -115,7 +113,7 @@ def _diff(result: "Result", most_rows: int, remedy: str = "") -> Html:
     return diff_view(mlir.write_all(result.originals, result.job.generic), result.text, most_rows, remedy)
 
 
-def _usage(result: "Result") -> Html:
+def _usage(result: Result) -> Html:
     needed = None
     if result.options.explain:
         needed = Counter(name for step in result.explain() for name in step.name.split(", "))

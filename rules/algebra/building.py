@@ -54,7 +54,9 @@ def in_safe_type(write: Callable[[Reading, Type], Term], reading: Reading, type:
         if not any(each.key in (REDUCE, SCATTER) for each in new_ops(made, reading.ops)):
             return made
     networks = [replace(each, factors=[_converted(own, F32) for own in each.factors]) for each in reading.networks]
-    return term(CONVERT, write(replace(reading, networks=networks), type.with_element(F32)), type=type)
+    # At the default precision a product in f32 may keep fewer bits than one in f16.
+    widened = replace(reading, networks=networks, precision=("HIGHEST", "HIGHEST"))
+    return term(CONVERT, write(widened, type.with_element(F32)), type=type)
 
 
 def total(networks: Sequence[Network], output: Labels, like: Type, precision: Sequence[str]) -> Factor:

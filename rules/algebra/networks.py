@@ -1,7 +1,8 @@
 """Reads StableHLO as sums of `einsum`s: products, sums, layouts, signs and masks all dissolve into labels."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from congrue.engine.dialects.stablehlo.common import inverse, pick
@@ -157,8 +158,8 @@ class _Draft:
     summed: Labels = ()
     is_negative: bool = False
 
-    def fork(self) -> "_Draft":
-        return replace(self, **{name: own[:] for name, own in vars(self).items() if isinstance(own, list)})
+    def fork(self) -> _Draft:
+        return _Draft(**{name: copy(own) for name, own in vars(self).items()})
 
     def finish(self) -> Network:
         factors = [_factor(x, axes)._replace(divides=divides) for x, axes, divides in self.leaves if not is_splat(x, 1)]

@@ -21,8 +21,8 @@ class Step(NamedTuple):
 
     labels: int  # those that are still needed after it
     factor: int = -1
-    left: "Step | None" = None
-    right: "Step | None" = None
+    left: Step | None = None
+    right: Step | None = None
 
 
 class Order(NamedTuple):

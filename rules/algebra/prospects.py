@@ -41,7 +41,7 @@ class Price(NamedTuple):
     cost: float
     flops: float
 
-    def beats(self, other: "Price", by: float = 1) -> bool:
+    def beats(self, other: Price, by: float = 1) -> bool:
         """Bytes alone count only if they halve the cost: a compiler fuses much of what they stand for."""
         return by * self.cost < other.cost and (self.flops < other.flops or 2 * self.cost <= other.cost)
 

@@ -1,5 +1,6 @@
 """What rules ask about collectives. Each helper reads an op through its Scheme, so it serves every dialect."""
 
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
 
@@ -9,7 +10,7 @@ from congrue.engine.dialects.gpu import kinds
 from congrue.engine.dialects.stablehlo.collectives import pairs
 from congrue.engine.heads import Body, Head
 from congrue.engine.ir.attributes import DYNAMIC
-from congrue.engine.language.helpers import Function, helper
+from congrue.engine.language.helpers import helper
 from congrue.engine.memory import cached_for_run
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.terms import Term
@@ -17,7 +18,7 @@ from congrue.engine.terms import Term
 Attributes = dict[str, Any]
 
 
-def by_head(function: Function) -> Function:
+def by_head[Function: Callable[..., Any]](function: Function) -> Function:
     """Remember the answers of a function that looks at no term's operands: programs repeat few kinds of collective."""
 
     @cached_for_run(4096)

@@ -47,6 +47,6 @@ def evaluated(op: Term, position: int = 0) -> Term | None:
     try:
         with np.errstate(all="ignore"):
             result = machine.apply(op.head, *operands)[position]
-    except (Halted, sem.CannotRun):
+    except Halted, sem.CannotRun:
         return None
     return literal(op.head.types[position], result.data[0].tolist()) if result.is_poison().never() else None

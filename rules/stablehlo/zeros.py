@@ -46,7 +46,7 @@ def _lacks_negative_zero(x: Term) -> bool:
     return key in _NEVER_NEGATIVE_ZERO or (key == "stablehlo.convert" and args[0].type.is_integer)
 
 
-def _zeros(array: "np.ndarray") -> list[float]:
+def _zeros(array: np.ndarray) -> list[float]:
     return array[array == 0].tolist()
 
 

@@ -41,7 +41,7 @@ def grow(chance, names, type, depth):
             drawn = op.sample(chance, type)
             if drawn and len(drawn.operands) == 1 and drawn.operands[0].size:
                 return term(op.name, grow(chance, names, drawn.operands[0], depth - 1), type=type, **drawn.attrs)
-        except (IllTyped, ValueError):
+        except IllTyped, ValueError:
             continue
     return leaf(type)
 

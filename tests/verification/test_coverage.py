@@ -77,6 +77,14 @@ def test_a_threshold_in_a_definition_counts():
     assert verdict.status is Status.REFUTED
 
 
+def test_a_threshold_in_a_helper_counts():
+    @congrue.helper
+    def is_long_axis(size):
+        return size > 90
+
+    assert congrue.verify(f"rule r: {REVERSE(' or is_long_axis(x.shape[i])')}").status is Status.REFUTED
+
+
 def test_a_threshold_that_cannot_be_run_is_not_passed():
     verdict = congrue.verify(f"rule r: {REVERSE(' or x.shape[i] > 10 ** 9')}")
     assert verdict.status is Status.UNJUDGED

@@ -1,13 +1,11 @@
 """Affine maps with their operands worked in."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from congrue.engine.ir.affine import OPERATORS, AffineMap, Expr, Nonlinear, dim, expression, symbol
 
-Operand = TypeVar("Operand")
 # What an operand is known to be: a number, or a map of other operands.
-Definition = int | tuple[AffineMap, Sequence[Operand]] | None
+type Definition[Operand] = int | tuple[AffineMap, Sequence[Operand]] | None
 
 _LARGEST = 2**31
 # Composition can double a map's length at each step.
@@ -43,7 +41,7 @@ def _lowers(value: Expr) -> bool:
     return all(each.constant is None or each.constant > 0 for each in value.divisors())
 
 
-def composed(
+def composed[Operand](
     map: AffineMap, operands: Sequence[Operand], definition: Callable[[Operand], Definition[Operand]]
 ) -> tuple[AffineMap, tuple[Operand, ...]] | None:
     """With the operands' definitions worked in, and each operand once; None if that changes no operand.

@@ -3,8 +3,6 @@
 A divisor must be positive. They are lowered to the machine's division, so any other is undefined behaviour.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING

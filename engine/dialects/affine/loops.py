@@ -1,7 +1,5 @@
 """Affine loops, branches and accesses. `engine.skeleton` simplifies them."""
 
-from __future__ import annotations
-
 import re
 from functools import partial, reduce
 from typing import Any, NamedTuple

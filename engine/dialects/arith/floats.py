@@ -1,7 +1,5 @@
 """The float ops of `arith`. The interpreter applies fast-math flags, so no meaning mentions them."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from dataclasses import replace

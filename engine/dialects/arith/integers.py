@@ -1,7 +1,5 @@
 """The integer ops of `arith`. The `index` dialect has the same meanings."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any

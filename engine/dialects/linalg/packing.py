@@ -90,7 +90,7 @@ def _work(head: Head) -> Work:
 
 
 def _tiling(
-    m: "sem.Machine", attrs: Attrs, unpacked: Shape, packed: Shape, dynamic: "Sequence[sem.Array]"
+    m: sem.Machine, attrs: Attrs, unpacked: Shape, packed: Shape, dynamic: Sequence[sem.Array]
 ) -> tuple[list[int], list[int], list[int]]:
     """The unpacked shape in whole tiles; that with each tiled axis cut in two; and those axes in their packed order."""
     (tiles,) = merge([attrs["static_inner_tiles"]], [m.concrete(each, "a tile size") for each in dynamic])
@@ -107,9 +107,7 @@ def _tiling(
     return whole, cut, [*(first[dimension] for dimension in order), *(first[dimension] + 1 for dimension in tile_of)]
 
 
-def _pack(
-    m: "sem.Machine", head: Head, source: "sem.Datum", destination: "sem.Datum", *rest: "sem.Array"
-) -> "sem.Datum":
+def _pack(m: sem.Machine, head: Head, source: sem.Datum, destination: sem.Datum, *rest: sem.Array) -> sem.Datum:
     padded = has_padding(head.attrs, head.operand_types)
     whole, cut, axes = _tiling(m, head.attrs, source.shape, destination.shape, rest[padded:])
     source = _contents(m, source)
@@ -119,26 +117,24 @@ def _pack(
     return _deliver(m, source.reshape(cut).transpose(axes), destination)
 
 
-def _unpack(
-    m: "sem.Machine", head: Head, source: "sem.Datum", destination: "sem.Datum", *tiles: "sem.Array"
-) -> "sem.Datum":
+def _unpack(m: sem.Machine, head: Head, source: sem.Datum, destination: sem.Datum, *tiles: sem.Array) -> sem.Datum:
     whole, _, axes = _tiling(m, head.attrs, destination.shape, source.shape, tiles)
     joined = _contents(m, source).transpose([axes.index(axis) for axis in range(len(axes))]).reshape(whole)
     return _deliver(m, joined[tuple(map(slice, destination.shape))], destination)
 
 
-def _contents(m: "sem.Machine", value: "sem.Datum") -> "sem.Array":
+def _contents(m: sem.Machine, value: sem.Datum) -> sem.Array:
     return m.load(value) if isinstance(value, sem.Buffer) else value
 
 
-def _deliver(m: "sem.Machine", result: "sem.Array", destination: "sem.Datum") -> "sem.Array | None":
+def _deliver(m: sem.Machine, result: sem.Array, destination: sem.Datum) -> sem.Array | None:
     if not isinstance(destination, sem.Buffer):
         return result
     m.store(destination, result)
     return None
 
 
-def _sample_layout(random: "Random", rank: int, tiles: Shape) -> dict[str, Any]:
+def _sample_layout(random: Random, rank: int, tiles: Shape) -> dict[str, Any]:
     order = tuple(range(rank)) if random.random() < 0.5 else sampling.permutation(random, rank)
     return {
         "inner_dims_pos": sampling.subset(random, rank, len(tiles), ordered=random.random() < 0.5),
@@ -147,7 +143,7 @@ def _sample_layout(random: "Random", rank: int, tiles: Shape) -> dict[str, Any]:
     }
 
 
-def _sample_pack(random: "Random", wanted: Type | None) -> Sample | None:
+def _sample_pack(random: Random, wanted: Type | None) -> Sample | None:
     packed = sampling.tensor(random, wanted, dynamic=True, least_rank=2 if wanted is None else 1)
     if packed is None:
         return None
@@ -162,7 +158,7 @@ def _sample_pack(random: "Random", wanted: Type | None) -> Sample | None:
     return Sample(attrs, [source, packed, *[packed.element] * padded, *[INDEX] * tiles.count(None)], packed)
 
 
-def _sample_unpack(random: "Random", wanted: Type | None) -> Sample | None:
+def _sample_unpack(random: Random, wanted: Type | None) -> Sample | None:
     result = sampling.tensor(random, wanted, dynamic=True, least_rank=1)
     if result is None:
         return None

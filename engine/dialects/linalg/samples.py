@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 _ARITHMETIC = ("int", "float")
 
 
-def _init(random: "Random", wanted: Type | None, kinds: Sequence[str] = tuple(sampling.NUMBERS)) -> Type | None:
+def _init(random: Random, wanted: Type | None, kinds: Sequence[str] = tuple(sampling.NUMBERS)) -> Type | None:
     init = sampling.tensor(random, wanted, kinds, dynamic=True)
     return None if init is None or init.is_unsigned else init
 
 
-def _inputs(random: "Random", nest: Nest, init: Type, elements: Sequence[Type]) -> list[Type]:
+def _inputs(random: Random, nest: Nest, init: Type, elements: Sequence[Type]) -> list[Type]:
     """Inputs that fit the init, which is the last operand."""
     given = {index.dim: size for index, size in zip(nest.maps[-1].results, init.shape)}
     small = (1, 1, 2) if nest.depth > 4 else (1, 2, 2, 3, 4)
@@ -46,7 +46,7 @@ def _inputs(random: "Random", nest: Nest, init: Type, elements: Sequence[Type]) 
     ]
 
 
-def _body(random: "Random", elements: Sequence[Type], results: int, depth: int = 0) -> Body:
+def _body(random: Random, elements: Sequence[Type], results: int, depth: int = 0) -> Body:
     """Often one that only passes on an argument, or leaves some unread."""
     body = BodyBuilder(elements)
     element = elements[-1]
@@ -63,7 +63,7 @@ def _body(random: "Random", elements: Sequence[Type], results: int, depth: int =
     return body.finish(random.choice(computed), *(random.choice(values) for _ in range(results - 1)))
 
 
-def generic(random: "Random", wanted: Type | None) -> Sample | None:
+def generic(random: Random, wanted: Type | None) -> Sample | None:
     several = wanted is not None and wanted.kind == "results"
     init = _init(random, wanted.members[-1] if wanted and several else wanted, _ARITHMETIC)
     if init is None:
@@ -89,12 +89,12 @@ def generic(random: "Random", wanted: Type | None) -> Sample | None:
     return Sample(attrs, operands, types.results(inits))
 
 
-def mapping(random: "Random", wanted: Type | None) -> Sample | None:
+def mapping(random: Random, wanted: Type | None) -> Sample | None:
     init, count = _init(random, wanted, _ARITHMETIC), random.choice((2, 2, 3))
     return Sample({"body": _body(random, [init.element] * count, 1)}, [init] * count, init) if init else None
 
 
-def reduce(random: "Random", wanted: Type | None) -> Sample | None:
+def reduce(random: Random, wanted: Type | None) -> Sample | None:
     init = _init(random, wanted, _ARITHMETIC)
     if init is None:
         return None
@@ -107,12 +107,12 @@ def reduce(random: "Random", wanted: Type | None) -> Sample | None:
     return Sample({"dimensions": dimensions, "body": body}, [init.with_shape(shape), init], init)
 
 
-def fill(random: "Random", wanted: Type | None) -> Sample | None:
+def fill(random: Random, wanted: Type | None) -> Sample | None:
     init = _init(random, wanted)
     return Sample({}, [init.element, init], init) if init else None
 
 
-def copy(random: "Random", wanted: Type | None) -> Sample | None:
+def copy(random: Random, wanted: Type | None) -> Sample | None:
     init = _init(random, wanted)
     if init is None:
         return None
@@ -120,7 +120,7 @@ def copy(random: "Random", wanted: Type | None) -> Sample | None:
     return Sample({}, [element.with_shape(sampling.blur(random, init.shape)), init], init)
 
 
-def transpose(random: "Random", wanted: Type | None) -> Sample | None:
+def transpose(random: Random, wanted: Type | None) -> Sample | None:
     init = _init(random, wanted)
     if init is None:
         return None
@@ -129,7 +129,7 @@ def transpose(random: "Random", wanted: Type | None) -> Sample | None:
     return Sample({"permutation": order}, [source, init], init)
 
 
-def broadcast(random: "Random", wanted: Type | None) -> Sample | None:
+def broadcast(random: Random, wanted: Type | None) -> Sample | None:
     init = _init(random, wanted)
     if init is None:
         return None
@@ -138,7 +138,7 @@ def broadcast(random: "Random", wanted: Type | None) -> Sample | None:
     return Sample({"dimensions": added}, [source, init], init)
 
 
-def named_elementwise(function: str, random: "Random", wanted: Type | None) -> Sample | None:
+def named_elementwise(function: str, random: Random, wanted: Type | None) -> Sample | None:
     init = _init(random, wanted, ("float",) if function in UNARY or function == "powf" else _ARITHMETIC)
     if init is None:
         return None
@@ -146,7 +146,7 @@ def named_elementwise(function: str, random: "Random", wanted: Type | None) -> S
     return Sample({}, [*inputs, init], init)
 
 
-def elementwise(random: "Random", wanted: Type | None) -> Sample | None:
+def elementwise(random: Random, wanted: Type | None) -> Sample | None:
     kind = random.choice(("add", "sub", "mul", "div", "max_signed", "min_unsigned", "negf", "square", "select"))
     plain = named_elementwise(kind, random, wanted)
     if plain is None:
@@ -160,7 +160,7 @@ def elementwise(random: "Random", wanted: Type | None) -> Sample | None:
 
 
 def contraction(
-    describe: Callable[[Attrs], Nest], random: "Random", wanted: Type | None, windows: int = 0, transposes: bool = False
+    describe: Callable[[Attrs], Nest], random: Random, wanted: Type | None, windows: int = 0, transposes: bool = False
 ) -> Sample | None:
     attrs: dict[str, Any] = {}
     if windows:
@@ -175,7 +175,7 @@ def contraction(
     return _product(random, wanted, attrs, nest)
 
 
-def contract(random: "Random", wanted: Type | None) -> Sample | None:
+def contract(random: Random, wanted: Type | None) -> Sample | None:
     rank = len(wanted.shape) if wanted else random.randint(0, 3)
     sides = [random.choice(((0,), (1,), (0, 1))) for _ in range(rank)] + [(0, 1)]
     picks = [[loop for loop, where in enumerate(sides) if side in where] for side in (0, 1)]
@@ -184,7 +184,7 @@ def contract(random: "Random", wanted: Type | None) -> Sample | None:
     return _product(random, wanted, {"indexing_maps": nest.maps}, nest)
 
 
-def _product(random: "Random", wanted: Type | None, attrs: dict[str, Any], nest: Nest) -> Sample | None:
+def _product(random: Random, wanted: Type | None, attrs: dict[str, Any], nest: Nest) -> Sample | None:
     rank = len(nest.maps[-1].results)
     shape = sampling.blur(random, [random.randint(1, 2 if rank > 3 else 4) for _ in range(rank)])
     init = _init(random, wanted or sampling.element(random, _ARITHMETIC).with_shape(shape), _ARITHMETIC)

@@ -109,7 +109,7 @@ def _index_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> 
     return INDEX
 
 
-def _index(m: "sem.Machine", head: Head) -> "sem.Array":
+def _index(m: sem.Machine, head: Head) -> sem.Array:
     indices = m.state.get("linalg_index") or ()
     if not 0 <= head.attrs["dim"] < len(indices):
         raise sem.CannotRun("linalg.index stands in no such loop")

@@ -1,7 +1,5 @@
 """What the `shape` ops compute. An error value is poison, and a constraint that fails ends the run."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce

@@ -145,7 +145,7 @@ _SAMPLED_MESHES = {1: (1,), 2: (2, 1), 4: (2, 2), 6: (2, 3), 8: (2, 2, 2)}
 _SAMPLED_REDUCERS = ("add", "add", "multiply", "maximum", "minimum", "and", "or", "xor")
 
 
-def _sample_channel(random: "Random", has_global_ids: bool) -> tuple[dict[str, Any], Layout, int, float]:
+def _sample_channel(random: Random, has_global_ids: bool) -> tuple[dict[str, Any], Layout, int, float]:
     """The attributes that choose a mode; the layout; how many numbers the groups share; a taste in spelling."""
     replicas, partitions, declared = habitual(random, "layout", lambda: random.choice(_SAMPLED_LAYOUTS), 1)
     choice, taste = habitual(random, "mode", lambda: (random.choice((0, 0, 1, 2, 2)), random.random()), 0.85)
@@ -158,7 +158,7 @@ def _sample_channel(random: "Random", has_global_ids: bool) -> tuple[dict[str, A
     return attrs, layout, count, taste
 
 
-def _sample_groups(random: "Random", layout: Layout, count: int, taste: float, ragged: bool) -> ReplicaGroups:
+def _sample_groups(random: Random, layout: Layout, count: int, taste: float, ragged: bool) -> ReplicaGroups:
     sizes = tuple((f'"{name}"', size) for name, size in zip("xyz", _SAMPLED_MESHES[count]))
     spelled = ", ".join(f"#stablehlo.mesh_axis<name = {name}, size = {size}>" for name, size in sizes)
     mesh = Mesh(f"#stablehlo.mesh<axes=[{spelled}]>", sizes)
@@ -175,11 +175,11 @@ def _sample_groups(random: "Random", layout: Layout, count: int, taste: float, r
     return ReplicaGroups(tuple(table), layout=layout)
 
 
-def _sample_tensor(random: "Random", wanted: Type | None, least_rank: int = 0) -> Type | None:
+def _sample_tensor(random: Random, wanted: Type | None, least_rank: int = 0) -> Type | None:
     return sampling.tensor(random, wanted, ("int", "float"), unsigned=True, least_rank=least_rank)
 
 
-def _sample(name: str, scheme: Scheme, random: "Random", wanted: Type | None) -> Sample | None:
+def _sample(name: str, scheme: Scheme, random: Random, wanted: Type | None) -> Sample | None:
     result = _sample_tensor(random, wanted, bool(scheme.dimensions))
     if result is None:
         return None
@@ -201,7 +201,7 @@ def _sample(name: str, scheme: Scheme, random: "Random", wanted: Type | None) ->
     return Sample({**declared, "replica_groups": listed}, [operand], result)
 
 
-def _sample_permute(random: "Random", wanted: Type | None) -> Sample | None:
+def _sample_permute(random: Random, wanted: Type | None) -> Sample | None:
     result = _sample_tensor(random, wanted)
     attrs, layout, count, _ = _sample_channel(random, False)
     table = random.sample(

@@ -151,7 +151,7 @@ def inverse(permutation: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
 
 
-def require_body(body: "Body | str", arguments: Sequence[Type], results: Sequence[Type]) -> None:
+def require_body(body: Body | str, arguments: Sequence[Type], results: Sequence[Type]) -> None:
     """That a payload maps scalars of these element types to scalars of those."""
     wanted = [scalar(each) for each in arguments], [scalar(each) for each in results]
     if isinstance(body, Body):
@@ -181,7 +181,7 @@ def dilated(size: int, step: int) -> int:
 
 
 def sample_tensor(
-    random: "Random", wanted: Type | None, kinds: Collection[str] = REAL, least_rank: int = 0, dynamic: bool = False
+    random: Random, wanted: Type | None, kinds: Collection[str] = REAL, least_rank: int = 0, dynamic: bool = False
 ) -> Type:
     """`wanted` or a new type; raises IllTyped if `wanted` will not do."""
     type = sampling.tensor(random, wanted, kinds, unsigned=True, least_rank=least_rank, dynamic=dynamic)
@@ -190,10 +190,10 @@ def sample_tensor(
     return type
 
 
-def sample_combiner(random: "Random", type: Type) -> str:
+def sample_combiner(random: Random, type: Type) -> str:
     names = ["add", "add", "add", "maximum", "minimum", "multiply", *(("and", "or", "xor") if type.is_integer else ())]
     return f"stablehlo.{random.choice(names)}"
 
 
-def sample_index(random: "Random") -> Type:
+def sample_index(random: Random) -> Type:
     return types.parse_type(random.choice(("i32", "i32", "i64", "i8", "ui8")))

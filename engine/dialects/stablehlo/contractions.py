@@ -83,7 +83,7 @@ def _dot_general_work(head: Head) -> Work:
     return _summing(head, pick(head.operand_types[0].shape, summed))
 
 
-def _sample_dot_general(random: "Random", wanted: Type | None) -> Sample:
+def _sample_dot_general(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     rank = len(type.shape)
     batch = random.choice((0, 0, random.randint(0, rank)))
@@ -122,7 +122,7 @@ def _dot(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     return _accumulated(attrs, operands, wanted, left[:-1] + right[1:])
 
 
-def _sample_dot(random: "Random", wanted: Type | None) -> Sample:
+def _sample_dot(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     split = random.randint(0, 1) if len(type.shape) == 1 else len(type.shape) // 2
     summed = (sampling.size(random),)
@@ -201,7 +201,7 @@ def convolution_work(head: Head) -> Work:
     return _summing(head, pick(head.operand_types[1].shape, head.attrs["dimension_numbers"].kernel[1:]))
 
 
-def sample_window(random: "Random", count: int, dilates: bool = True) -> tuple[Any, ...]:
+def sample_window(random: Random, count: int, dilates: bool = True) -> tuple[Any, ...]:
     """A size, window, stride, padding and two dilations that give `count` windows."""
     window, stride = random.choice((1, 1, 2, 3)), random.choice((1, 1, 2))
     base, spread = (random.choice((1, 1, 1, 2)) if dilates else 1 for _ in range(2))
@@ -218,7 +218,7 @@ def unless_all(values: Sequence[Any], neutral: Any = 1) -> tuple[Any, ...]:
     return () if all(value == neutral for value in values) else tuple(values)
 
 
-def _sample_convolution(random: "Random", wanted: Type | None) -> Sample:
+def _sample_convolution(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, least_rank=2 if wanted else 3)
     layouts = Struct(**{name: sampling.permutation(random, len(type.shape)) for name in _LETTERS})
     batch, outputs, *counts = pick(type.shape, layouts.output)

@@ -23,7 +23,7 @@ def _tuple(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     return types.parse_type(f"tuple<{', '.join(each.text for each in operands)}>")
 
 
-def _sample_tuple(random: "Random", wanted: Type | None) -> Sample:
+def _sample_tuple(random: Random, wanted: Type | None) -> Sample:
     members = wanted.members if wanted else [sample_tensor(random, None) for _ in range(random.randint(1, 2))]
     return Sample({}, members, _tuple({}, members, None))
 
@@ -33,7 +33,7 @@ def _get_tuple_element(attrs: Attrs, operands: Sequence[Type], wanted: Type | No
     return operands[0].members[attrs["index"]]
 
 
-def _sample_get_tuple_element(random: "Random", wanted: Type | None) -> Sample:
+def _sample_get_tuple_element(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     members = [random.choice((type, sample_tensor(random, None))) for _ in range(random.randint(0, 2))]
     index = random.randint(0, len(members))

@@ -36,12 +36,13 @@ def _define(name: str, data: int, lists: int, static: str, check: Check, **descr
         shape_of(wanted)
         require(not data or operands[0].element is wanted.element, "the element type changes")
         for each in operands[data:]:
-            require(each.kind == "tensor" and each.is_integer and not each.is_bool, "sizes are integers")
+            is_integer = each.is_integer and not each.is_bool and (each.is_index or is_tensor(each))
+            require(each.kind == "tensor" and is_integer, "sizes are integers")
             require(each is operands[-1] and each.is_static, "the vectors of sizes differ")
         check(attrs, operands, wanted)
         return wanted
 
-    def sample(random: "Random", wanted: Type | None) -> Sample | None:
+    def sample(random: Random, wanted: Type | None) -> Sample | None:
         type = sample_tensor(random, wanted, dynamic=True)
         twin = ops.lookup(f"stablehlo.{static}")
         assert twin is not None and twin.sample is not None
@@ -137,7 +138,7 @@ def _get_dimension_size(attrs: Attrs, operands: Sequence[Type], wanted: Type | N
     return scalar(I32)
 
 
-def _sample_get_dimension_size(random: "Random", wanted: Type | None) -> Sample:
+def _sample_get_dimension_size(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, None, least_rank=1, dynamic=True)
     return Sample({"dimension": random.randrange(len(type.shape))}, [type], scalar(I32))
 
@@ -149,7 +150,7 @@ def _set_dimension_size(attrs: Attrs, operands: Sequence[Type], wanted: Type | N
     return wanted
 
 
-def _sample_set_dimension_size(random: "Random", wanted: Type | None) -> Sample:
+def _sample_set_dimension_size(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, least_rank=1)
     return Sample({"dimension": random.randrange(len(type.shape))}, [type, scalar(I32)], type)
 

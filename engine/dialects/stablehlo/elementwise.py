@@ -125,7 +125,7 @@ def _reduce_precision(attrs: Attrs, operands: Sequence[Type], wanted: Type | Non
     return same_tensor(attrs, operands, wanted)
 
 
-def _sample_reduce_precision(random: "Random", wanted: Type | None) -> Sample:
+def _sample_reduce_precision(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, FLOATS)
     exponent, mantissa = random.choice((2, 4, 5, 8, 11)), random.choice((0, 2, 3, 7, 10, 23, 52))
     return Sample({"exponent_bits": exponent, "mantissa_bits": mantissa}, [type], type)
@@ -147,7 +147,7 @@ def _convert(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Typ
     return same_tensor(attrs, operands, wanted).with_element(wanted.element)
 
 
-def _sample_convert(random: "Random", wanted: Type | None) -> Sample:
+def _sample_convert(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, dynamic=True)
     source = type.element if random.random() < 0.15 else sampling.element(random, REAL, unsigned=True)
     return Sample({}, [type.with_element(source)], type)
@@ -165,7 +165,7 @@ def _bitcast(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Typ
     return wanted
 
 
-def _sample_bitcast(random: "Random", wanted: Type | None) -> Sample:
+def _sample_bitcast(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     alike = {8: ("i8", "ui8", "f8E5M2"), 16: ("i16", "f16", "bf16"), 32: ("i32", "ui32", "f32"), 64: ("i64", "f64")}
     source = types.parse_type(random.choice(alike.get(type.width, (type.element.text,))))
@@ -183,7 +183,7 @@ def _compare(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Typ
     return to_booleans(attrs, operands, wanted)
 
 
-def _sample_compare(random: "Random", wanted: Type | None) -> Sample:
+def _sample_compare(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, dynamic=True).with_element(I1)
     compared = type.with_element(sampling.element(random, REAL, unsigned=True))
     unusual = "TOTALORDER" if compared.is_float else "UNSIGNED"
@@ -220,7 +220,7 @@ def _select_constant(position: int, known: Sequence[Type | None], wanted: Type |
     return type.with_element(I1) if type and position == 0 else type
 
 
-def _sample_select(random: "Random", wanted: Type | None) -> Sample:
+def _sample_select(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, dynamic=True)
     return Sample({}, [scalar(I1) if random.random() < 0.2 else type.with_element(I1), type, type], type)
 
@@ -231,7 +231,7 @@ def _clamp(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     return type
 
 
-def _sample_clamp(random: "Random", wanted: Type | None) -> Sample:
+def _sample_clamp(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     low, high = (random.choice((type, type, scalar(type))) for _ in range(2))
     return Sample({}, [low, type, high], type)

@@ -38,7 +38,7 @@ def _require_indices(type: Type) -> Shape:
     return shape_of(type)
 
 
-def _require_fit(sizes: Shape, shape: Shape) -> None:
+def _require_fit(sizes: Sequence[int | None], shape: Shape) -> None:
     require(len(sizes) == len(shape), "one size is needed for each dimension")
     stated = [(size, whole) for size, whole in zip(sizes, shape) if size is not None]
     require(all(size >= 0 and (whole is None or size <= whole) for size, whole in stated), "too large")
@@ -55,7 +55,7 @@ def _dynamic_slice(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) 
     return operands[0].with_shape(attrs["slice_sizes"])
 
 
-def _sample_dynamic_slice(random: "Random", wanted: Type | None) -> Sample:
+def _sample_dynamic_slice(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     source = type.with_shape(size + random.choice((0, 0, 1, 2)) for size in type.shape)
     return Sample({"slice_sizes": type.shape}, [source, *[scalar(sample_index(random))] * len(type.shape)], type)
@@ -79,7 +79,7 @@ def _dynamic_update_slice(attrs: Attrs, operands: Sequence[Type], wanted: Type |
     return operands[0]
 
 
-def _sample_dynamic_update_slice(random: "Random", wanted: Type | None) -> Sample:
+def _sample_dynamic_update_slice(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     update = type.with_shape(random.choice((size, size, min(size, 1), random.randint(0, size))) for size in type.shape)
     return Sample({}, [type, update, *[scalar(sample_index(random))] * len(type.shape)], type)
@@ -150,7 +150,7 @@ def gather_work(head: Head) -> Work:
     return Work(bytes=2 * size_in_bytes(head.type) + size_in_bytes(head.operand_types[1]))
 
 
-def _sample_indices(random: "Random", batch: Shape, length: int) -> tuple[Type, int]:
+def _sample_indices(random: Random, batch: Shape, length: int) -> tuple[Type, int]:
     """The type of indices with these batch sizes, and its `index_vector_dim`."""
     vector = random.choice((len(batch), random.randint(0, len(batch))))
     implicit = vector == len(batch) and length == 1 and random.random() < 0.3
@@ -158,7 +158,7 @@ def _sample_indices(random: "Random", batch: Shape, length: int) -> tuple[Type, 
     return types.tensor(shape, sample_index(random)), vector
 
 
-def _sample_gather(random: "Random", wanted: Type | None) -> Sample:
+def _sample_gather(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     offsets = sampling.subset(random, len(type.shape))
     batch = pick(type.shape, others(len(type.shape), offsets))
@@ -202,7 +202,7 @@ def _scatter(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Typ
     return types.results(inputs)
 
 
-def _sample_scatter(random: "Random", wanted: Type | None) -> Sample:
+def _sample_scatter(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, least_rank=1)
     rank = len(type.shape)
     inserted = sampling.subset(random, rank)

@@ -46,7 +46,7 @@ def _reshape(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Typ
     return type
 
 
-def _sample_reshape(random: "Random", wanted: Type | None) -> Sample:
+def _sample_reshape(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     sizes = [size for size in type.shape if size != 1]
     way = random.random()
@@ -73,7 +73,7 @@ def _transpose(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> T
     return operands[0].with_shape(pick(shape, attrs["permutation"]))
 
 
-def _sample_transpose(random: "Random", wanted: Type | None) -> Sample:
+def _sample_transpose(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, least_rank=0 if wanted else 2, dynamic=wanted is not None)
     permutation = sampling.permutation(random, len(type.shape))
     return Sample({"permutation": permutation}, [type.with_shape(pick(type.shape, inverse(permutation)))], type)
@@ -91,7 +91,7 @@ def _broadcast_in_dim(attrs: Attrs, operands: Sequence[Type], wanted: Type | Non
     return operands[0].with_shape(target)
 
 
-def sample_broadcast(random: "Random", wanted: Type | None) -> Sample:
+def sample_broadcast(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     rank = len(type.shape)
     count = rank if random.random() < 0.25 else random.randint(0, rank)
@@ -116,7 +116,7 @@ def _broadcast(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> T
     return operands[0].with_shape(attrs["broadcast_sizes"] + shape_of(operands[0]))
 
 
-def _sample_leading_broadcast(random: "Random", wanted: Type | None) -> Sample:
+def _sample_leading_broadcast(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     count = random.randint(0, len(type.shape))
     return Sample({"broadcast_sizes": type.shape[:count]}, [type.with_shape(type.shape[count:])], type)
@@ -141,7 +141,7 @@ def _slice(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     return operands[0].with_shape(len(range(*each)) for each in zip(*bounds))
 
 
-def _sample_slice(random: "Random", wanted: Type | None) -> Sample:
+def _sample_slice(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, least_rank=0 if wanted else 1)
     starts, limits, strides, sizes = [], [], [], []
     for count in type.shape:
@@ -178,7 +178,7 @@ def _pad(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     return operands[0].with_shape(sizes)
 
 
-def _sample_pad(random: "Random", wanted: Type | None) -> Sample:
+def _sample_pad(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, least_rank=0 if wanted else 1)
     crops, spreads = random.random() < 0.3, random.random() < 0.3
     lows, highs, interiors, sizes = [], [], [], []
@@ -222,7 +222,7 @@ def _concatenate(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) ->
     return resized(others, dimension, None if None in sizes else sum(sizes))
 
 
-def _sample_concatenate(random: "Random", wanted: Type | None) -> Sample:
+def _sample_concatenate(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, least_rank=1)
     dimension = random.randrange(len(type.shape))
     total, count = type.shape[dimension], random.choice((1, 2, 2, 2, 2, 3, 3))
@@ -249,7 +249,7 @@ def _reverse(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Typ
     return operands[0]
 
 
-def _sample_reverse(random: "Random", wanted: Type | None) -> Sample:
+def _sample_reverse(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, dynamic=wanted is not None)
     return Sample({"dimensions": sampling.subset(random, len(type.shape), ordered=False)}, [type], type)
 
@@ -264,7 +264,7 @@ def _iota(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     return wanted
 
 
-def _sample_iota(random: "Random", wanted: Type | None) -> Sample:
+def _sample_iota(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, least_rank=1)
     return Sample({"iota_dimension": random.randrange(len(type.shape))}, [], type)
 

@@ -63,7 +63,7 @@ def _reduce(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type
     return types.results(each.with_shape(pick(shape, others(len(shape), attrs["dimensions"]))) for each in inputs)
 
 
-def _sample_reduce(random: "Random", wanted: Type | None) -> Sample:
+def _sample_reduce(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     count = random.choice((0, 1, 1, 1, 1, 2, 2))
     sizes = sampling.shape(random, count) + type.shape
@@ -103,7 +103,7 @@ def _reduce_window(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) 
     return types.results(each.with_shape(counts) for each in inputs)
 
 
-def _sample_reduce_window(random: "Random", wanted: Type | None) -> Sample:
+def _sample_reduce_window(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted, least_rank=1)
     plain = random.random() < 0.3
     drawn = [
@@ -179,7 +179,7 @@ def _sort_work(head: Head) -> Work:
     return running_body(head, elements(type) * math.log2(max(2, length)))
 
 
-def _sample_sort(random: "Random", wanted: Type | None) -> Sample:
+def _sample_sort(random: Random, wanted: Type | None) -> Sample:
     sorted_types = wanted.members if wanted and wanted.members else [sample_tensor(random, wanted, least_rank=1)]
     key = sample_tensor(random, sorted_types[0], least_rank=1)
     arguments = [Value(scalar(each)) for each in sorted_types for _ in range(2)]
@@ -215,7 +215,7 @@ def _map(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     return result.with_shape(shape)
 
 
-def _sample_map(random: "Random", wanted: Type | None) -> Sample:
+def _sample_map(random: Random, wanted: Type | None) -> Sample:
     type = sample_tensor(random, wanted)
     return Sample({"dimensions": range(len(type.shape)), "body": sample_combiner(random, type)}, [type, type], type)
 

@@ -3,8 +3,6 @@
 Sizes must be the same in all lanes, so asking for one may split the batch. Indices and offsets stay per lane.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Sequence

@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from random import Random
 
 
-def ranked(random: "Random", wanted: Type | None = None, least_rank: int = 0) -> Type:
+def ranked(random: Random, wanted: Type | None = None, least_rank: int = 0) -> Type:
     type = sampling.tensor(random, wanted, dynamic=True, least_rank=least_rank)
     if type is None:
         raise IllTyped("expected a ranked tensor")
     return type
 
 
-def any_tensor(random: "Random", wanted: Type | None = None) -> Type:
+def any_tensor(random: Random, wanted: Type | None = None) -> Type:
     """Unranked too."""
     if wanted is None and random.random() < 0.2:
         return types.tensor(None, sampling.element(random))
@@ -37,14 +37,14 @@ def _indices(*lists: Sequence[int | None]) -> list[Type]:
     return [INDEX] * sum(entries.count(None) for entries in lists)
 
 
-def _lookalike(random: "Random", type: Type) -> Type:
+def _lookalike(random: Random, type: Type) -> Type:
     if random.random() < 0.15:
         return random.choice((type, types.tensor(None, type.element)))
     sizes = sampling.sharpen(random, type.shape) if type.is_ranked else sampling.shape(random)
     return types.tensor(sampling.blur(random, sizes), type.element)
 
 
-def _body(random: "Random", result: Type) -> tuple[Body, list[Type]]:
+def _body(random: Random, result: Type) -> tuple[Body, list[Type]]:
     """A region that yields a captured value, a constant, or something that depends on the position."""
     element, position = result.element, [Value(INDEX) for _ in result.shape]
     captured = [Value(element)]
@@ -65,12 +65,12 @@ def _body(random: "Random", result: Type) -> tuple[Body, list[Type]]:
     return Body(Block(position + captured, ops), len(captured)), [value.type for value in captured]
 
 
-def cast(random: "Random", wanted: Type | None) -> Sample:
+def cast(random: Random, wanted: Type | None) -> Sample:
     result = any_tensor(random, wanted)
     return Sample({}, [_lookalike(random, result)], result)
 
 
-def bitcast(random: "Random", wanted: Type | None) -> Sample:
+def bitcast(random: Random, wanted: Type | None) -> Sample:
     result = any_tensor(random, wanted)
     floats = {8: ["f8E5M2"], 16: ["f16", "bf16"], 32: ["f32"], 64: ["f64"]}.get(result.width, [])
     element = types.parse_type(random.choice([f"i{result.width}", f"ui{result.width}", *floats]))
@@ -78,49 +78,49 @@ def bitcast(random: "Random", wanted: Type | None) -> Sample:
     return Sample({}, [source.with_element(element)], result)
 
 
-def rank(random: "Random", wanted: Type | None) -> Sample | None:
+def rank(random: Random, wanted: Type | None) -> Sample | None:
     return Sample({}, [any_tensor(random)], INDEX) if wanted in (None, INDEX) else None
 
 
-def dim(random: "Random", wanted: Type | None) -> Sample | None:
+def dim(random: Random, wanted: Type | None) -> Sample | None:
     return Sample({}, [any_tensor(random), INDEX], INDEX) if wanted in (None, INDEX) else None
 
 
-def empty(random: "Random", wanted: Type | None) -> Sample:
+def empty(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     return Sample({}, _indices(result.shape), result)
 
 
-def splat(random: "Random", wanted: Type | None) -> Sample:
+def splat(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     return Sample({}, [result.element, *_indices(result.shape)], result)
 
 
-def generate(random: "Random", wanted: Type | None) -> Sample:
+def generate(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     body, captured = _body(random, result)
     return Sample({"body": body}, [*_indices(result.shape), *captured], result)
 
 
-def from_elements(random: "Random", wanted: Type | None) -> Sample | None:
+def from_elements(random: Random, wanted: Type | None) -> Sample | None:
     result = sampling.tensor(random, wanted)
     count = (result and result.size) or 0
     return Sample({}, [result.element] * count, result) if result and count <= 130 else None
 
 
-def extract(random: "Random", wanted: Type | None) -> Sample:
+def extract(random: Random, wanted: Type | None) -> Sample:
     element = wanted or sampling.element(random)
     require(element.kind in sampling.NUMBERS)
     source = types.tensor(sampling.shape(random, random.choice((0, 1, 1, 1, 2, 2)), dynamic=True), element)
     return Sample({}, [source, *[INDEX] * len(source.shape)], element)
 
 
-def insert(random: "Random", wanted: Type | None) -> Sample:
+def insert(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     return Sample({}, [result.element, result, *[INDEX] * len(result.shape)], result)
 
 
-def reshape(random: "Random", wanted: Type | None) -> Sample:
+def reshape(random: Random, wanted: Type | None) -> Sample:
     result = any_tensor(random, wanted)
     sizes = sampling.sharpen(random, result.shape) if result.is_ranked else sampling.shape(random)
     shape = types.tensor([result.rank if result.is_ranked else random.choice((None, len(sizes)))], INDEX)
@@ -129,7 +129,7 @@ def reshape(random: "Random", wanted: Type | None) -> Sample:
     return Sample({}, [source, shape if random.random() < 0.8 else shape.with_element(I32)], result)
 
 
-def collapse_shape(random: "Random", wanted: Type | None) -> Sample:
+def collapse_shape(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     shape: list[int | None] = [] if result.shape else [1] * random.randint(0, 2)
     groups = []
@@ -144,7 +144,7 @@ def collapse_shape(random: "Random", wanted: Type | None) -> Sample:
     return Sample({"reassociation": groups}, [result.with_shape(shape)], result)
 
 
-def expand_shape(random: "Random", wanted: Type | None) -> Sample:
+def expand_shape(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     groups: list[list[int]] = []
     if set(result.shape) != {1} or random.random() < 0.5:
@@ -157,16 +157,16 @@ def expand_shape(random: "Random", wanted: Type | None) -> Sample:
     return Sample(attrs, [source, *_indices(result.shape)], result)
 
 
-def _hide(random: "Random", entries: Sequence[int]) -> Shape:
+def _hide(random: Random, entries: Sequence[int]) -> Shape:
     chance = random.choice((0, 0, 0, 0.5))
     return tuple(None if random.random() < chance else each for each in entries)
 
 
-def _window(random: "Random", offsets: Sequence[int], sizes: Shape, strides: Sequence[int]) -> dict[str, Any]:
+def _window(random: Random, offsets: Sequence[int], sizes: Shape, strides: Sequence[int]) -> dict[str, Any]:
     return dict(zip(WINDOW, (_hide(random, offsets), tuple(sizes), _hide(random, strides))))
 
 
-def extract_slice(random: "Random", wanted: Type | None) -> Sample:
+def extract_slice(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     sizes = list(result.shape)
     if len(sizes) < 3 and random.random() < 0.25:
@@ -180,7 +180,7 @@ def extract_slice(random: "Random", wanted: Type | None) -> Sample:
     return Sample(attrs, [result.with_shape(sampling.blur(random, shape)), *_indices(*attrs.values())], result)
 
 
-def insert_slice(random: "Random", wanted: Type | None) -> Sample:
+def insert_slice(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     whole = random.random() < 0.3
     offsets, sizes, strides = [], [], []
@@ -194,7 +194,7 @@ def insert_slice(random: "Random", wanted: Type | None) -> Sample:
     return Sample(attrs, [source, result, *_indices(*attrs.values())], result)
 
 
-def pad(random: "Random", wanted: Type | None) -> Sample:
+def pad(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     padded = random.choice((0, 0.5, 1))
     sizes = sampling.sharpen(random, result.shape)
@@ -208,7 +208,7 @@ def pad(random: "Random", wanted: Type | None) -> Sample:
     return Sample(attrs, [result.with_shape(shape), *_indices(low, high), *captured], result)
 
 
-def concat(random: "Random", wanted: Type | None) -> Sample:
+def concat(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted, least_rank=1)
     sizes = sampling.sharpen(random, result.shape)
     axis = random.randrange(len(sizes))
@@ -219,7 +219,7 @@ def concat(random: "Random", wanted: Type | None) -> Sample:
     return Sample({"dim": axis}, [result.with_shape(shape) for shape in shapes], result)
 
 
-def gather(random: "Random", wanted: Type | None) -> Sample:
+def gather(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted)
     batch = random.randint(0, len(result.shape))
     shape = list(result.shape[batch:])
@@ -229,7 +229,7 @@ def gather(random: "Random", wanted: Type | None) -> Sample:
     return Sample({"gather_dims": [axis]}, [result.with_shape(shape), indices], result)
 
 
-def scatter(random: "Random", wanted: Type | None) -> Sample:
+def scatter(random: Random, wanted: Type | None) -> Sample:
     result = ranked(random, wanted, least_rank=1)
     axes = sampling.subset(random, len(result.shape), random.randint(1, len(result.shape)))
     batch = random.choice(([], [1], [2]))

@@ -1,9 +1,6 @@
 """The meanings of the ops that read or write at positions which an operand gives."""
 
 from collections.abc import Sequence
-from functools import partial
-
-import numpy as np
 
 from congrue.engine.dialects.stablehlo.common import inverse, others, pick
 from congrue.engine.dialects.stablehlo.indexing import as_gather, gathered_shape, scattered_sizes, window_dimensions
@@ -100,5 +97,7 @@ def _scatter(m: Machine, head: Head, *operands: Array) -> list[Array]:
         m.undefined(repeats(positions), "the indices are not unique")
     # The specification drops the elements that fall outside, and XLA every window that has any.
     window = tuple(at + 1 for at in numbers.offset_dims)
-    m.unspecified(lambda: (positions >= 0) & (positions < 0).move(partial(np.any, axis=window, keepdims=True)))
+    m.unspecified(
+        lambda: (positions >= 0) & (positions < 0).move(lambda each: each.max(window, keepdims=True, initial=False))
+    )
     return combine_at(m, m.regions[0], targets, positions, updates)

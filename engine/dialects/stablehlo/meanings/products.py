@@ -12,7 +12,7 @@ from congrue.engine.dialects.stablehlo.common import filled, inverse, others, pi
 from congrue.engine.dialects.stablehlo.contractions import dot_lists, window_steps
 from congrue.engine.dialects.stablehlo.meanings.elements import convert, with_mantissa
 from congrue.engine.dialects.stablehlo.meanings.reductions import grouped, windows_of
-from congrue.engine.dialects.stablehlo.meanings.registry import Meaning, inferred, means
+from congrue.engine.dialects.stablehlo.meanings.registry import inferred, means
 from congrue.engine.dialects.stablehlo.meanings.sums import product
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import F32, F64, Type, parse_type
@@ -177,7 +177,7 @@ class _Features:
         return self.spread(primitive("sqrt", variance + self.epsilon))
 
 
-def _rounding_once(name: str) -> Callable[[Meaning], Meaning]:
+def _rounding_once[Meaning: Callable[..., Any]](name: str) -> Callable[[Meaning], Meaning]:
     """Registers a meaning that is run on doubles: a narrow type cannot even hold the count of a batch."""
 
     def register(function: Meaning) -> Meaning:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from congrue.engine.heads import Head
 from congrue.engine.ir.text import split
@@ -14,12 +14,10 @@ from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.outcomes import Datum
 
-Meaning = TypeVar("Meaning", bound=Callable[..., Any])
-
 MEANINGS: dict[str, Callable[..., Any]] = {}
 
 
-def means(*names: str) -> Callable[[Meaning], Meaning]:
+def means[Meaning: Callable[..., Any]](*names: str) -> Callable[[Meaning], Meaning]:
     def register(function: Meaning) -> Meaning:
         MEANINGS.update((name if "." in name else f"stablehlo.{name}", function) for name in names)
         return function

@@ -36,7 +36,7 @@ def _precisely(formula: Callable[..., Any], *arguments: float) -> float:
     try:
         with mpmath.workprec(80):
             return float(formula(mpmath, *arguments))
-    except (ArithmeticError, TypeError, ValueError):
+    except ArithmeticError, TypeError, ValueError:
         return math.nan
 
 
