@@ -44,6 +44,7 @@ def _refined(job: Job, name: str) -> ir.Module:
     """In plain StableHLO, with the sizes of the first row."""
     module, passes = _as_main(job, name), []
     if "?" in job.text:
+        _hide_constants(module)
         types = ",".join(each.type.text for each in job.rows[0])
         passes += [f"stablehlo-refine-arguments{{types='{types}'}}"] * bool(types)
         passes += ["stablehlo-refine-shapes", "func.func(stablehlo-canonicalize-dynamism)"]
@@ -52,6 +53,15 @@ def _refined(job: Job, name: str) -> ir.Module:
     if passes or "chlo." in job.text:
         oracles.PassManager.parse(f"builtin.module({','.join([*passes, _FROM_CHLO])})").run(module.operation)
     return module
+
+
+def _hide_constants(module: ir.Module) -> None:
+    """The refinement folds an op on constants before it has refined the op's type, and fails on what it made."""
+    for op in list(module.body.operations[0].regions[0].blocks[0]):
+        if "dynamic" not in op.operation.name and any("?" in str(each.type) for each in op.results):
+            with ir.InsertionPoint(op), op.location:
+                for position, operand in enumerate(op.operands):
+                    op.operands[position] = stablehlo.optimization_barrier([operand])
 
 
 def interpret(job: Job) -> Answer:

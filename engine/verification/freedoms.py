@@ -145,7 +145,10 @@ class Shaker(Watch):
         return noted and verb(head.op.name) not in ROUNDING
 
     def _granted(self, head: Head) -> frozenset[str]:
-        return (head.flags | self.allow) & self.inexact if self.leads else self.inexact
+        if not self.leads:
+            return self.inexact
+        granted = (head.flags | self.allow) & self.inexact
+        return granted | {"contract"} if self._machine.op in self.liberties.fused else granted
 
     def _shake(self, machine: Machine, head: Head, operands: Sequence[Any], result: Array, number: int | None) -> Array:
         """`number` says which result of a sum or product this is; it is None for any other op."""

@@ -1,6 +1,6 @@
 """Which ops of a pair may round otherwise than they are run, as far as the programs' text says."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -54,6 +54,7 @@ class Liberties:
     solitary: Mapping[Op, frozenset[str]] = field(default_factory=dict)  # flags that no neighbour shares
     is_partial: bool = False  # only some of the source's ops are free, so some results must stay as they are
     is_coarse: bool = False  # the products' precisions differ, so a back end that takes them at their word is tried too
+    fused: frozenset[Op] = frozenset()  # products that are summed, where the target may have a contraction for both
 
     @staticmethod
     def of(source: Program, target: Program, allow: frozenset[str]) -> Liberties:
@@ -61,9 +62,9 @@ class Liberties:
         is_coarse = bool(ours and theirs) and ours != theirs and max(ours)[0] > min(theirs)[0]
         inexact = _usable(source.flags | allow, source, target)
         added = _usable(target.flags - source.flags - allow, target)
-        own = inexact - allow
+        own, fused = inexact - allow, frozenset(_summed_products(source) if theirs else ())
         if not own:
-            return Liberties(inexact, added, is_coarse=is_coarse)
+            return Liberties(inexact, added, is_coarse=is_coarse, fused=fused)
         solitary: dict[Op, frozenset[str]] = {}
         for flag in own & _JOINT:
             for op in (*_solitary(source, flag), *_solitary(target, flag)):
@@ -76,7 +77,7 @@ class Liberties:
             if flag not in _flags(source, op) - solitary.get(op, frozenset())
         }
         taken = added | (target.flags & partial)
-        return Liberties(inexact, taken, solitary, bool(partial) and not inexact & allow, is_coarse)
+        return Liberties(inexact, taken, solitary, bool(partial) and not inexact & allow, is_coarse, fused)
 
 
 def _products(program: Program) -> list[tuple[int, ...]]:
@@ -90,6 +91,19 @@ def _products(program: Program) -> list[tuple[int, ...]]:
         if op.name in CONTRACTIONS and (head := program.scope.decoder.head(op)):
             found.append((promised_bits(head), *masks))
     return found
+
+
+def _summed_products(program: Program) -> Iterator[Op]:
+    """StableHLO defines a contraction as such a sum, and back ends round its products or not."""
+    summed: set[Value] = set()
+    for op in reversed(program.ops):
+        if op.name == "stablehlo.reduce":
+            summed.update(op.operands[:1])
+        elif not summed.isdisjoint(op.results):
+            if op.name == "stablehlo.multiply":
+                yield op
+            elif verb(op.name) not in ROUNDING | NARROWS and op.name not in CONTRACTIONS:
+                summed.update(op.operands)
 
 
 def _usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:

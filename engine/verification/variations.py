@@ -63,7 +63,8 @@ def _constant_at(head: Head, type: Type, random: Random) -> Head:
     elif not 0 < (type.size or 0) <= LONGEST_DECODED or not old.type.size:
         raise IllTyped(f"a constant of {type} is not drawn")
     elif type.element.kind == "complex":
-        value = Constant.of(type, np.resize(old.array(), type.shape).astype(complex) + random.choice((0, 1j)))
+        with np.errstate(invalid="ignore"):
+            value = Constant.of(type, np.resize(old.array(), type.shape).astype(complex) + random.choice((0, 1j)))
     elif type.is_integer and not old.type.is_integer:
         value = draw_constant(type, random, splat=False)
     else:

@@ -28,7 +28,8 @@ def optimized(text):
 
 def closed(function, *arguments):
     """The program of a JAX function with its arguments as constants."""
-    return jax.jit(lambda: function(*map(jnp.asarray, arguments))).lower().as_text()
+    # A plain `lower` would pass the larger ones as arguments.
+    return jax.export.export(jax.jit(lambda: function(*map(jnp.asarray, arguments))))().mlir_module()
 
 
 def plain_sum(x):
@@ -160,7 +161,12 @@ OPEN = {
     "cancellation": ("reduce", plain_sum, [f32([1e8, 1, -1e8])], [f32([3, 1, -4])]),
     "overflow on the way": ("reduce", plain_sum, [f32([3e38, 3e38, -3e38])], [f32([3e37, 3e37, -3e37])]),
     "infinity over padding": ("convolution", convolved, [f32([np.inf, 1, 1])], [f32([2, 1, 1])]),
-    "a branch cut": ("log", lax.log, [np.complex64([complex(-1, -0.0)])], [np.complex64([1])]),
+    "a branch cut": (
+        "power",
+        lambda z: z ** np.complex64(0.3),
+        [np.complex64([complex(-1, -0.0)])],
+        [np.complex64([1])],
+    ),
     "a complex infinity": ("multiply", lambda z: z * z, [np.complex64([3e19 + 3e19j])], [np.complex64([3 + 3j])]),
 }
 

@@ -191,3 +191,15 @@ def test_one_term_missing_from_a_long_sum_shows(element, length, missing):
     whole = reduced("add", 0.0, 0.0, "%x", row(length))
     assert judged(f"%x: {row(length)}", f"tensor<{element}>", whole, without(1)).status is REFUTED
     assert judged(f"%x: {row(length)}", f"tensor<{element}>", whole, without(0), effort=0.05)
+
+
+def test_a_long_sum_of_products_may_become_a_contraction():
+    parameters = "%x: tensor<400xf32>, %y: tensor<400xf32>"
+    source = """%z = stablehlo.constant dense<0.0> : tensor<f32>
+      %p = stablehlo.multiply %x, %y : tensor<400xf32>
+      %r = stablehlo.reduce(%p init: %z) applies stablehlo.add across dimensions = [0]
+        : (tensor<400xf32>, tensor<f32>) -> tensor<f32>"""
+    target = """%r = stablehlo.dot_general %x, {}, contracting_dims = [0] x [0], precision = [HIGHEST, HIGHEST]
+        : (tensor<400xf32>, tensor<400xf32>) -> tensor<f32>""".format
+    assert judged(parameters, "tensor<f32>", source, target("%y"), effort=1)
+    assert judged(parameters, "tensor<f32>", source, target("%x")).status is REFUTED

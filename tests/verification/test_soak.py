@@ -162,8 +162,8 @@ def test_a_crash_of_the_oracle_costs_one_program():
     require(oracles.reference_interpreter)
     programs, tally = [Program(Random(0), Style("i32")) for _ in range(3)], Tally()
     samples = [
-        each.finish([each.op("divide", [each.constant((), "i32", [n]) for n in (6, divisor)], ())])
-        for each, divisor in zip(programs, (2, 0, 3))
+        each.finish([each.op(name, [each.constant((1, 1), "f32", [4])], (1, 1))])
+        for each, name in zip(programs, ("negate", "cholesky", "abs"))
     ]
     trials.soak(samples, oracles.reference_interpreter, tally)
     assert tally.counts == {AGREED: 2, UNRUN: 1}
