@@ -53,7 +53,7 @@ class Claim:
     @cached_property
     def input_size(self) -> int:
         """About how many elements its inputs have. A dynamic size is mostly drawn small."""
-        return sum(math.prod(3 if size is None else size for size in each.type.shape) for each in self.leaves)
+        return sum(math.prod(5 if size is None else size for size in each.type.shape) for each in self.leaves)
 
     @property
     def complexity(self) -> tuple[int, ...]:

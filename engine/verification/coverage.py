@@ -23,6 +23,7 @@ _LARGE = 1 << 14  # beyond this an instance is run only if its size changes what
 _MOST_OPERANDS = 130
 _ATTEMPTS = 12  # at one variant
 _CROSSINGS = 2  # judged at one threshold
+_WASTED_WORK = 1500  # on variants of one kind that are hardly ever defined
 _NEIGHBOURS = 24
 _SMALL_SHARE = 0.2  # of the usual work; with less, the cases of a family divide the kinds among themselves
 
@@ -113,7 +114,9 @@ class Survey:
 
     def _base(self, is_matching: bool = False) -> Instance | None:
         """A left side that the rule rewrites, or one that it came close to: that may match once it is varied."""
-        matched, missed = self.search.matched, self.search.missed
+        matched, costly, missed = self.search.matched, self.search.costly, self.search.missed
+        if costly and (not matched or self.random.random() < 0.05):
+            matched = costly
         pool = matched if matched and (is_matching or not missed or self.random.random() < 0.7) else missed
         return self.random.choice(pool) if pool else None
 
@@ -131,12 +134,14 @@ class Survey:
     def _cover(self, kind: Kind, option: Any, is_needed: bool) -> str | None:
         """Judge a variant: None if that was done, "" if none matches, and else what stood in the way."""
         attempts = _ATTEMPTS * (1 if self.search.judged and not is_needed else 2)
-        obstacle = ""
+        obstacle, spent = "", self.search.work + _WASTED_WORK
         # An obstacle may lie in the one variant rather than in its kind.
         while (attempts := attempts - 1) >= (-4 * _ATTEMPTS if obstacle else 0):
             if (found := self._judge_variant(kind, option, self._base())) is None:
                 break
             obstacle = obstacle or found
+            if not obstacle and self.search.work > spent:
+                return ""
         else:
             return obstacle
         self._judge_crossings(kind, option, is_needed)

@@ -31,6 +31,7 @@ FEWEST_INSTANCES = 4
 _MOST_MISSED = 60
 _ELEMENTS_AN_INSTANCE = 10_000  # over all its inputs, so that a large instance gets fewer of them
 _LARGEST_BASE = 300  # elements in all inputs of an instance that is varied further
+_DEAREST_BASE = 200  # work, for one that is varied often
 _LEAST_ATTEMPTS = 6000  # before a guard is given up on
 QUICK = Effort(lanes=276, batches=1, attempts=25, enumerated=5000, testing=math.inf, solving=0, shrinking=0)
 
@@ -55,6 +56,7 @@ class Search:
         self.has_matched = False
         self.was_tried = False  # whether any left side got as far as the guards
         self.matched: list[Instance] = []  # those that were judged
+        self.costly: list[Instance] = []  # the same, where that took much work
         self.missed: list[Instance] = []  # some of those that it did not rewrite
         self.attribute_values: dict[tuple[OpDef, str], set[Any]] = defaultdict(set)  # in all left sides
         self.is_enumerable = False  # whether some match was; see Grower
@@ -64,7 +66,7 @@ class Search:
         self._closest: list[tuple[Miss, Genes]] = []
         self._is_vacuous = False
         self._unjudged = ""
-        self._work = 0
+        self.work = 0
         self._repeats = 0  # instances met again since the last new one
         self._decoder = Decoder(Op("builtin.module", regions=[[Block()]]))
 
@@ -100,7 +102,7 @@ class Search:
             is_hopeless = not (self.was_tried or self.has_matched) and attempts >= max(25 * wanted, 300)
             is_undefined = len(self._seen) >= max(4 * wanted, 100)
             return is_hopeless or is_undefined or attempts >= _LEAST_ATTEMPTS * max(self.effort, 1)
-        is_spent = self._work >= WORK * self.effort * (1 if self.judged >= FEWEST_INSTANCES else 3)
+        is_spent = self.work >= WORK * self.effort * (1 if self.judged >= FEWEST_INSTANCES else 3)
         # A rule without constants or attributes has only a few dozen instances, and then repeats itself.
         return self.judged >= wanted or is_spent or self._repeats >= 2 * wanted / 3 + 10
 
@@ -141,7 +143,7 @@ class Search:
         except MISFIT:
             return None
         finally:
-            self._work += 1 + len(grower.nursery.made) // 2
+            self.work += 1 + len(grower.nursery.made) // 2
 
     def grow(self, genes: Genes, forced: dict[str, Any] | None = None, mood: Mood | None = None) -> Instance | None:
         if (grown := self.sprout(genes, forced, mood)) is None:
@@ -186,7 +188,7 @@ class Search:
         width = self.random.choice((32, 64))
         with index_width(width):
             lefts = self.rule.examples(self.random)
-        self._work += 1 + len(postorder(lefts)) // 2
+        self.work += 1 + len(postorder(lefts)) // 2
         params = {name: 2 if default is None else default for name, default in self.rule.parameters.items()}
         return [Instance(left, width, params, {}) for left in lefts]
 
@@ -203,7 +205,7 @@ class Search:
         seed = self.seed + len(self._seen) + 1
         effort = replace(QUICK, lanes=max(8, min(QUICK.lanes, _ELEMENTS_AN_INSTANCE // (claim.input_size + 1))))
         verdict, is_meaningless = claim.judge(effort, seed)
-        self._repeats, self._work = 0, self._work + claim.work
+        self._repeats, self.work = 0, self.work + claim.work
         if verdict.status is Status.REFUTED:
             raise Settled(self.simplest(claim, effort, seed, instance.genes, rivals))
         if is_meaningless:
@@ -211,7 +213,8 @@ class Search:
         if verdict:
             self.judged, self.inputs = self.judged + 1, self.inputs + verdict.inputs
             self._fertile += [instance.genes] if instance.genes else []
-            self.matched += [instance] if claim.input_size < _LARGEST_BASE else []
+            if claim.input_size < _LARGEST_BASE:
+                (self.matched if claim.work <= _DEAREST_BASE else self.costly).append(instance)
         else:
             self._unjudged = verdict.detail
             self._is_vacuous |= verdict.is_vacuous
