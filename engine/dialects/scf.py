@@ -10,6 +10,7 @@ from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.tensor.mixed import MIXED, merge
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import TEXT, UNIT, array
+from congrue.engine.ir.nodes import Region
 from congrue.engine.ir.types import I1, INDEX
 from congrue.engine.ops import Effect
 
@@ -67,6 +68,33 @@ def iterate(
     return along([], initial)
 
 
+def iterate_in_parallel(
+    m: sem.Machine, spans: Sequence[Span], body: Callable[[Values, Values], Values], initial: Values
+) -> Values:
+    """As `iterate`, but a data race between two iterations is undefined behaviour."""
+    with m.in_parallel() as loop:
+
+        def iteration(indices: Values, carried: Values) -> Values:
+            loop.begin_iteration()
+            return body(indices, carried)
+
+        return iterate(m, spans, iteration, initial)
+
+
+def reduce_in_parallel(
+    m: sem.Machine, head: Head, spans: Sequence[Span], reducers: Sequence[Callable[..., sem.Array]], initial: Values
+) -> Values:
+    """Run the op's region, and combine each value that it yields with its total so far."""
+    (region,) = m.regions
+    if any(each.is_float for each in head.types):
+        m.note_freedom("reduction order")
+
+    def reduce(indices: Values, totals: Values) -> Values:
+        return [reducer(*pair) for reducer, *pair in zip(reducers, totals, m.call(region, indices))]
+
+    return iterate_in_parallel(m, spans, reduce, initial)
+
+
 def _for(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
     (region,) = m.regions
     return iterate(
@@ -100,13 +128,11 @@ def _parallel(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
     reducers = region[0].ops[-1].regions
     if len(reducers) != len(initial):
         raise sem.CannotRun("reductions in the form that MLIR had before version 18")
-    if any(each.is_float for each in head.types):
-        m.note_freedom("reduction order")
 
-    def reduce(indices: Values, totals: Values) -> Values:
-        return [m.call(reducer, pair)[0] for reducer, *pair in zip(reducers, totals, m.call(region, indices))]
+    def combine(reducer: Region, *pair: sem.Array) -> sem.Array:
+        return m.call(reducer, pair)[0]
 
-    return iterate(m, list(zip(*bounds)), reduce, initial)
+    return reduce_in_parallel(m, head, list(zip(*bounds)), [partial(combine, each) for each in reducers], initial)
 
 
 def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
@@ -130,7 +156,7 @@ def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
             current[op.operands[1]] = insert_slice(m, inner, part, current[op.operands[1]], *window)
         return list(current.values())
 
-    return iterate(m, list(zip(*bounds)), insert, initial)
+    return iterate_in_parallel(m, list(zip(*bounds)), insert, initial)
 
 
 define_fixed("scf.if", 1, Effect.NESTED, open_regions=True, meaning=_if)

@@ -128,7 +128,12 @@ class Machine(Lanes):
         """The results of the op being run, as an unknown function of its operands."""
         if self.op is None:
             raise CannotRun("an unknown function has no value")
-        return run_unknown(self, self.op, list(operands), pure=True)
+        return self._run_unknown(self.op, operands, pure=True)
+
+    def _run_unknown(self, op: Op, operands: Sequence[Datum], pure: bool) -> list[Datum]:
+        """What it does to memory is made up, and so shows no race."""
+        with self._watched_by(()):
+            return run_unknown(self, op, list(operands), pure)
 
     def either_zero(self, x: Datum) -> Datum:
         return self.either("nsz", x.eq(0), x, x.__neg__) if type(x) is Array and x.element.is_float else x
@@ -156,7 +161,7 @@ class Machine(Lanes):
             head, operands = self.head(op), [self.value(each) for each in op.operands]
             if head is None or head.op.meaning is None:
                 entry = lookup(op.name)
-                results = run_unknown(self, op, operands, entry is not None and entry.effect.floats)
+                results = self._run_unknown(op, operands, entry is not None and entry.effect.floats)
             else:
                 results = self.apply(head, *operands)
         finally:
@@ -208,7 +213,7 @@ class Machine(Lanes):
         found = self.symbol(function) if isinstance(function, str) else function
         if found is None or not found.regions or not found.regions[0]:
             known = (EXTERNALS.get(function) or printer(function)) if isinstance(function, str) else None
-            return known(self, *arguments) if known else run_unknown(self, self.op, list(arguments), False)
+            return known(self, *arguments) if known else self._run_unknown(self.op, arguments, False)
         if self._depth >= _DEEPEST_CALL:
             self.give_up()
         frame = self.values, self.stack, self._cycles

@@ -18,6 +18,7 @@ from congrue.engine.semantics.arrays import Array, primitive, where
 from congrue.engine.semantics.buffers import Buffer
 from congrue.engine.semantics.derived import any_of, copy_sign, is_finite, is_nan, position, put, take
 from congrue.engine.semantics.outcomes import Datum, Event, Outcome, Settings, Undefined
+from congrue.engine.semantics.races import ParallelLoop
 
 TRUE, FALSE = Array(I1, np.ones(1, bool)), Array(I1, np.zeros(1, bool))
 
@@ -44,6 +45,7 @@ class Lanes:
         self.devices = settings.devices
         self.active = TRUE
         self.op: Any = None  # the Op being run
+        self._loops: Sequence[ParallelLoop] = ()  # those around it
         self._script = iter(script)
         self._queries = iter(range(_MOST_QUERIES))
 
@@ -270,6 +272,25 @@ class Lanes:
 
     # Memory.
 
+    @contextmanager
+    def in_parallel(self) -> Iterator[ParallelLoop]:
+        """Inside, a data race between the iterations of this loop is undefined behaviour."""
+        loop = ParallelLoop(self)
+        with self._watched_by((*self._loops, loop)):
+            yield loop
+
+    @contextmanager
+    def _watched_by(self, loops: Sequence[ParallelLoop]) -> Iterator[None]:
+        before, self._loops = self._loops, loops
+        try:
+            yield
+        finally:
+            self._loops = before
+
+    def _note_access(self, buffer: Buffer, places: Array, writes: bool) -> None:
+        for loop in self._loops:
+            loop.access(buffer.storage, places, self.active, writes)
+
     def allocate(self, contents: Array) -> Buffer:
         return Buffer.holding(contents, self.lanes)
 
@@ -277,6 +298,8 @@ class Lanes:
         self._check_access(buffer, Array.full(I64, (0,), 0))
         storage = buffer.storage
         self.undefined(not storage.may_be_freed, "freeing what was not allocated on the heap")
+        if self._loops:
+            self._note_access(buffer, Array.of(I64, np.arange(storage.contents.size)), writes=True)
         storage.freed = self.active if storage.freed is None else storage.freed | self.active
 
     def _check_access(self, buffer: Buffer, places: Array) -> None:
@@ -308,6 +331,7 @@ class Lanes:
     def load(self, buffer: Buffer, indices: Sequence[Array] | None = None) -> Array:
         """The element at the indices, or without them all the contents."""
         places, contents = self._places(buffer, indices), buffer.storage.contents
+        self._note_access(buffer, places, writes=False)
         if contents.lanes in (1, self.lanes):
             return take(contents, places)
         found = take(contents, self._by_storage(buffer, places))
@@ -316,6 +340,7 @@ class Lanes:
     def store(self, buffer: Buffer, value: Array, indices: Sequence[Array] | None = None) -> None:
         places, stored = self._places(buffer, indices), value
         self.undefined(buffer.storage.is_constant, "a write to a constant")
+        self._note_access(buffer, places, writes=True)
         places = places if self.active is TRUE else where(self.active, places, -1)
         if buffer.storage.lanes != self.lanes:
             places, value = (self._by_storage(buffer, each) for each in (places, value.broadcast_to(places.shape)))

@@ -1,21 +1,29 @@
 """Affine loops, branches and accesses. `engine.skeleton` simplifies them."""
 
 import re
+from collections.abc import Sequence
 from functools import partial, reduce
+from itertools import islice
 from typing import Any, NamedTuple
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.affine.indices import results_of
 from congrue.engine.dialects.memref import loaded, stored
-from congrue.engine.dialects.scf import iterate
+from congrue.engine.dialects.scf import iterate, reduce_in_parallel
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import MAP, AffineMap, parse_map
-from congrue.engine.ir.attributes import Attribute, array, integer
-from congrue.engine.ir.types import I1, INDEX
+from congrue.engine.ir.attributes import Attribute, array, integer, list_of, numbered, read_plain, write_plain
+from congrue.engine.ir.types import I1, INDEX, Type
+from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import Effect
 
 _SET = re.compile(r"affine_set\s*<([^:]*):\s*\((.*)\)\s*>", re.S)
+# The cases of `arith::AtomicRMWKind` in order, each by the name of its op.
+_REDUCTIONS = (
+    "addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxsi", "maxui", "minimumf", "minnumf", "minsi", "minui",
+    "mulf", "muli", "ori", "xori",
+)  # fmt: skip
 
 
 class Constraints(NamedTuple):
@@ -48,6 +56,27 @@ def _for(m: sem.Machine, head: Head, *operands: Any) -> list[Any]:
     return iterate(m, [span], lambda indices, carried: m.call(region, indices + carried), initial)
 
 
+def _identity(kind: str, type: Type) -> sem.Array:
+    """MLIR starts a sum of floats from +0, although only -0 is neutral."""
+    monoid = MONOIDS.get(f"arith.{kind}")
+    value = 0.0 if kind == "addf" else monoid.neutral(type) if monoid else None
+    if value is None or not type.is_static:
+        raise sem.CannotRun(f"the reduction {kind} of {type} has no meaning")
+    return sem.Array.full(type.element, type.shape, value)
+
+
+def _parallel(m: sem.Machine, head: Head, *operands: sem.Array) -> list[Any]:
+    def bounds(side: str, tightest: Any, given: Sequence[sem.Array]) -> list[sem.Array]:
+        results = iter(results_of(m, head.attrs[f"{side}BoundsMap"], given))
+        return [reduce(tightest, islice(results, size)) for size in head.attrs[f"{side}BoundsGroups"]]
+
+    below, kinds = head.attrs["lowerBoundsMap"].dims + head.attrs["lowerBoundsMap"].symbols, head.attrs["reductions"]
+    lower, upper = bounds("lower", sem.maximum, operands[:below]), bounds("upper", sem.minimum, operands[below:])
+    spans = list(zip(lower, upper, (sem.Array.of(INDEX, each) for each in head.attrs["steps"])))
+    reducers = [partial(m.compute, f"arith.{kind}") for kind in kinds]
+    return reduce_in_parallel(m, head, spans, reducers, list(map(_identity, kinds, head.types)))
+
+
 def _if(m: sem.Machine, head: Head, *operands: sem.Array) -> list[Any]:
     condition, holds = head.attrs["condition"], sem.Array.of(I1, 1)
     for value, is_equality in zip(results_of(m, condition.map, operands), condition.equalities):
@@ -64,11 +93,22 @@ def _store(m: sem.Machine, head: Head, value: sem.Array, buffer: sem.Buffer, *op
 
 
 _BOUNDS = {"lowerBoundMap": MAP, "upperBoundMap": MAP, "step": integer("index"), "operandSegmentSizes": array("i32")}
+_GROUPS = Attribute(read_plain, lambda sizes: f"dense<{write_plain(sizes)}> : tensor<{len(sizes)}xi32>")
+_BAND = {
+    "lowerBoundsMap": MAP,
+    "lowerBoundsGroups": _GROUPS,
+    "upperBoundsMap": MAP,
+    "upperBoundsGroups": _GROUPS,
+    "steps": list_of(integer()),
+    "reductions": list_of(numbered(*_REDUCTIONS)),
+}
 _CONDITION = {"condition": Attribute(_read_set, repr)}
 _ACCESS = {"map": MAP, "alignment": integer().optional()}
 
 define_fixed("affine.for", 0, Effect.NESTED, variadic=True, open_regions=True, attributes=_BOUNDS, meaning=_for)
 define_fixed("affine.if", 0, Effect.NESTED, variadic=True, open_regions=True, attributes=_CONDITION, meaning=_if)
+# No pass knows this loop, so it keeps its place and nothing leaves its region.
+define_fixed("affine.parallel", 0, Effect.WRITES, variadic=True, attributes=_BAND, meaning=_parallel)
 define_fixed("affine.yield", 0, Effect.WRITES, variadic=True)
 define_fixed("affine.load", 1, Effect.READS, variadic=True, attributes=_ACCESS, work=loaded, meaning=_load)
 define_fixed("affine.store", 2, Effect.WRITES, variadic=True, attributes=_ACCESS, work=stored, meaning=_store)
