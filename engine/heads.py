@@ -57,7 +57,7 @@ class Head:
         if any(payload.name not in self.attrs for payload in self.op.payloads):
             return True  # without its regions it is no term yet
         try:
-            _result_type(self.op, self.attrs, self.operand_types, self.type)
+            _completed(self.op, dict(self.attrs), self.operand_types, self.type)
         except ValueError, LookupError, ArithmeticError, TypeError:
             return False
         return True
@@ -135,14 +135,12 @@ def _make_head(
         kind = op.attributes.get(name)
         if kind and kind.choices and name not in op.derived:
             require(value in kind.choices or value == kind.default, f"{value!r} is no {name} of {op.name}")
-    type = _result_type(op, attrs, operand_types, wanted)
-    own = operand_types[: len(operand_types) - captures(attrs)]
-    for name, derive in op.derived.items():
-        attrs[name] = freeze(derive(attrs, own, type))
+    type = _completed(op, attrs, operand_types, wanted)
     return intern_head(op, attrs, operand_types, type)
 
 
-def _result_type(op: OpDef, attrs: Attrs, operand_types: tuple[Type, ...], wanted: Type | None) -> Type:
+def _completed(op: OpDef, attrs: dict[str, Any], operand_types: tuple[Type, ...], wanted: Type | None) -> Type:
+    """The result's type. `attrs` gains what follows from the rest."""
     own = operand_types[: len(operand_types) - captures(attrs)]
     require(len(own) >= op.arity if op.variadic else len(own) == op.arity, "wrong number of operands")
     require(not own or own[0].element.kind in op.takes or op.takes >= {"other"}, "wrong kind of element")
@@ -150,6 +148,8 @@ def _result_type(op: OpDef, attrs: Attrs, operand_types: tuple[Type, ...], wante
     type = op.infer(attrs, own, wanted)
     if wanted is not None and type is not wanted:
         raise IllTyped(f"{op.name} gives {type}, not {wanted}")
+    for name, derive in op.derived.items():
+        attrs[name] = freeze(derive(attrs, own, type))
     return type
 
 

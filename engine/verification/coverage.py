@@ -20,21 +20,26 @@ from congrue.engine.verification.variations import Relatives
 
 LARGEST = 1 << 22  # elements in one value of an instance
 _LARGE = 1 << 14  # beyond this an instance is run only if its size changes what the rule does
+_LARGE_IF_THOROUGH = 1 << 18
 _MOST_OPERANDS = 130
 _ATTEMPTS = 12  # at one variant
 _CROSSINGS = 2  # judged at one threshold
 _WASTED_WORK = 1500  # on variants of one kind that are hardly ever defined
+_PAIRS = 600  # of kinds, tried together at an effort of 1
 _NEIGHBOURS = 24
 _SMALL_SHARE = 0.2  # of the usual work; with less, the cases of a family divide the kinds among themselves
 
-_INTEGERS = ("i1", "i2", "i3", "i16", "i64", "i65", "ui2", "ui16", "ui64", "si8", "index")
+_INTEGERS = ("i1", "i2", "i3", "i16", "i64", "i65", "i200", "ui2", "ui16", "ui64", "si8", "index")
 _MIXTURES = (
     ("i8", "i32"), ("bf16", "f32"), ("ui8", "i32"), ("f16", "f32"), ("i32", "i8"), ("f32", "bf16"), ("i8", "f32"),
     ("f32", "f64"), ("i1", "i32"), ("f8E4M3FN", "f32"), ("f32", "i32"), ("f32", "complex<f32>"),
+    ("f16", "bf16"), ("bf16", "f16"), ("f8E5M2", "f8E4M3FN"), ("f8E5M2", "ui4"), ("i8", "ui8"), ("i64", "f64"),
 )  # fmt: skip
 _CONTAINERS = ("vector<2x{}>", "vector<[2]x{}>", "tensor<?x{}>", "tensor<*x{}>", "tensor<{}>", "vector<{}>")
-# Past what the narrowest integers and floats can count to.
 _SIZES = (0, 17, 260)
+# Sizes past what a type can count to. The longer ones are for the full effort.
+_COUNTS = (("i8", 260), ("bf16", 260), ("f8E5M2", 17))
+_LONG_COUNTS = (("f16", 2050), ("i16", 66_000))
 
 
 class Kind(NamedTuple):
@@ -49,23 +54,25 @@ class Kind(NamedTuple):
     is_essential: bool = False  # whether it is drawn for every case of a large family
 
 
-def kinds(thresholds: Sequence[int]) -> list[Kind]:
+def kinds(thresholds: Sequence[int], is_thorough: bool) -> list[Kind]:
     around = list(dict.fromkeys(each + step for each in thresholds for step in (1, 0, -1)))
     lengths = list(dict.fromkeys([*around, *(each + 2 for each in thresholds)]))  # a position counts from 0
     ranks = [each for each in lengths if 3 < each <= MOST_RANK]
-    widths = [f"i{each}" for each in around if each <= MOST_WIDTH]
+    widths = [f"i{each}" for each in lengths if each <= MOST_WIDTH]
     counts = [each for each in lengths if each <= _MOST_OPERANDS]
+    sizes = [each for each in around if each > 4]
     return [
         Kind("complex numbers", COMPLEX_FORMATS * 2, variations.at_element, is_essential=True),
         Kind("{} elements", FLOAT_FORMATS, variations.at_element),
         Kind("{} elements", _INTEGERS, variations.at_element, needed=widths, ordinary="i8"),
         Kind("a dialect's own types", ("!any.type",), variations.at_element),
-        Kind("mixed precision", _MIXTURES, variations.at_mixed_precision),
+        Kind("mixed precision", _MIXTURES * (1 + 2 * is_thorough), variations.at_mixed_precision),
         Kind("a vector or tensor for a scalar", _CONTAINERS, variations.in_container),
         Kind("dynamic sizes", (True, False) * 6, variations.with_dynamic_sizes, is_essential=True),
         Kind("unranked tensors", (True, False), variations.unranked),
         Kind("encoded tensors", (True, False), variations.encoded),
-        Kind("a size of {:,}", _SIZES, variations.at_size, _mood_for_size, [each for each in around if each > 4], 3),
+        Kind("a size of {:,}", _SIZES, variations.at_size, _mood_for_size, sizes, 3),
+        Kind("a size of {0[1]:,} in {0[0]}", _COUNTS + _LONG_COUNTS * 3 * is_thorough, variations.at_element_and_size),
         Kind("rank {}", (4, 5, 6), variations.at_rank, _mood_for_rank, ranks),
         Kind("{} operands", (5,), variations.with_operands, needed=counts, ordinary=3),
     ]
@@ -85,18 +92,22 @@ class Survey:
 
     def __init__(self, search: Search) -> None:
         self.search, self.random = search, search.random
+        self.is_thorough = search.effort >= 1
+        self.kinds = kinds(search.study.thresholds, self.is_thorough)
 
     def gaps(self) -> list[str]:
         """What the rule can meet and was not judged on. Raises Settled."""
         gaps = []
         search = self.search
         share = 2 * search.effort if search.effort < 0.5 else max(search.effort, 1)
-        for kind in kinds(search.study.thresholds):
-            needed = kind.needed if share > _SMALL_SHARE else self._some(kind.needed, min(share * len(kind.needed), 1))
+        for kind in self.kinds:
+            needed = (
+                list(kind.needed) if share > _SMALL_SHARE else self._some(kind.needed, min(share * len(kind.needed), 1))
+            )
             least = 1 if share > _SMALL_SHARE or kind.is_essential else 0
             chosen = self._some(kind.options, max(least, share * len(kind.options)))
             obstacles: dict[str, str | None] = {}
-            for option in (*needed, *chosen):
+            for option in (*needed * (1 + 2 * self.is_thorough), *chosen):
                 description = kind.description.format(option)
                 found = self._cover(kind, option, is_needed=option in kind.needed)
                 if found is None or (found and description not in obstacles):
@@ -105,7 +116,24 @@ class Survey:
         for _ in range(max(1, round(6 * share))):
             if base := self._base(is_matching=True):
                 self._vary_attributes(base, 2)
+        self._judge_pairs()
         return gaps
+
+    def _judge_pairs(self) -> None:
+        """Two kinds at once, where that changes what the rule does. Matching is cheap, and few get further."""
+        search, random, wanted = self.search, self.random, 4 * _CROSSINGS * self.search.effort
+        for _ in range(round(_PAIRS * search.effort * min(search.effort, 1))):
+            variant = base = random.choice(search.missed) if search.missed else self._base()
+            for kind in random.sample(self.kinds, 2):
+                option = random.choice(kind.needed if kind.needed and random.random() < 0.7 else kind.options)
+                variant = variant and self._variant(kind, option, variant, random.getrandbits(32), may_grow=False)
+            claims = search.claims(variant) if variant else []
+            if base and variant and claims and _size(claims[0]) <= _LARGE:
+                if _outline(claims) != _outline(search.claims(base)):
+                    search.judge(claims[0], variant, lambda: None)
+                    wanted -= 1
+                if wanted <= 0:
+                    return
 
     def _some(self, options: Sequence[Any], count: float) -> list[Any]:
         """This many on average, and none twice before all were taken."""
@@ -150,7 +178,7 @@ class Survey:
     def _judge_crossings(self, kind: Kind, option: Any, is_needed: bool) -> None:
         """Look for variants on which the option changes what the rule does, as it will if it is a threshold."""
         missed, wanted = self.search.missed, _CROSSINGS
-        attempts = _ATTEMPTS * 10 * self.search.effort if is_needed else min(len(missed), 8 * self.search.effort)
+        attempts = _ATTEMPTS * 4 * self.search.effort if is_needed else min(len(missed), 8 * self.search.effort)
         for _ in range(math.ceil(attempts)):
             base = self._base() if is_needed else self.random.choice(missed)
             wanted -= self._judge_variant(kind, option, base, only_crossing=is_needed) is None
@@ -164,7 +192,7 @@ class Survey:
         if variant is None or not (claims := search.claims(variant)):
             return ""
         size = _size(claims[0])
-        if only_crossing or size > _LARGE:
+        if only_crossing or size > (_LARGE_IF_THOROUGH if self.is_thorough else _LARGE):
             plain = None if kind.ordinary is None else self._variant(kind, kind.ordinary, base, seed, may_grow=False)
             if not (plain := plain or base) or _outline(search.claims(plain)) == _outline(claims):
                 return ""
@@ -181,15 +209,16 @@ class Survey:
         """Some of its attributes become the given numbers, or else take small steps and the rule's own numbers."""
         search = self.search
         own = [each + step for each in search.study.thresholds[:4] for step in (1, 0) if each < 1 << 11]
-        neighbours = self._neighbours(base, numbers or self.random.sample(own, len(own)), takes_steps=not numbers)
+        literals: Sequence[int | str] = numbers or [*self.random.sample(own, len(own)), *search.study.words]
+        neighbours = self._neighbours(base, literals, takes_steps=not numbers)
         for variant in islice(neighbours, _NEIGHBOURS):
             for claim in search.claims(variant)[:1]:
                 wanted -= _size(claim) <= _LARGE and search.judge(claim, variant, lambda: None) is None
             if not wanted:
                 return
 
-    def _neighbours(self, base: Instance, numbers: Sequence[int], takes_steps: bool) -> Iterator[Instance]:
-        relatives = variations.with_other_attributes(base.left, self.random, numbers, takes_steps)
+    def _neighbours(self, base: Instance, literals: Sequence[int | str], takes_steps: bool) -> Iterator[Instance]:
+        relatives = variations.with_other_attributes(base.left, self.random, literals, takes_steps)
         while True:
             with index_width(base.index_width):
                 found = next(relatives, None)

@@ -25,8 +25,12 @@ from congrue.engine.verification.sharing import Sharing
 MOST_BITS = 16  # of an input, for trying every one
 _LARGEST_SIZE = 64  # for an integer that may become a size
 _MOST_ELEMENTS = 4096  # of an argument with a dynamic shape
+_USUAL_ELEMENTS = 256  # in all of those; a batch of larger ones has fewer lanes
+_FEWEST_LANES = 12
 _HIGHEST_RANK = 5
+_HIGHEST_THRESHOLD_RANK = 24
 PATTERNS = 8  # of sizes, which `Space.patterned` goes through
+_ALL_DISTINCT = 2
 AROUND = 6  # the first of those that lie around a threshold
 
 
@@ -75,6 +79,16 @@ def _bounded(type: Type, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(size if most is None else min(size, most) for size, most in zip(shape, bounds(type)))
 
 
+def _small_enough(drawn: tuple[int, ...], declared: Sequence[int | None]) -> tuple[int, ...]:
+    """Dynamic sizes fall to 3, and at a high rank the first ones fall to 1."""
+    if math.prod(drawn) <= _MOST_ELEMENTS:
+        return drawn
+    small = [min(size, 3) if given is None else size for size, given in zip(drawn, declared)]
+    for axis in [axis for axis, given in enumerate(declared) if given is None][:-_HIGHEST_RANK]:
+        small[axis] = min(small[axis], 1)
+    return tuple(small)
+
+
 class Space:
     """The inputs of a source and its target."""
 
@@ -103,7 +117,8 @@ class Space:
 
     @cached_property
     def thresholds(self) -> list[int]:
-        return sorted(each for each in self.source.thresholds | self.target.thresholds if each < _MOST_ELEMENTS) or [2]
+        spelled = {each for each in self.source.thresholds | self.target.thresholds if each < _MOST_ELEMENTS}
+        return sorted(spelled | self.source.wrapping_sizes | self.target.wrapping_sizes) or [2]
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -156,15 +171,17 @@ class Space:
                 wanted = tuple(max(*palette, self.sizes[-1]) + 1 if size is None else size for size in wanted)
             drawn = tuple(random.choice(palette) if size is None else size for size in wanted)
             declared = type.shape if type.is_ranked else (None,) * len(drawn)
-            small = tuple(min(n, 3) if given is None else n for n, given in zip(drawn, declared))
-            shapes.append(drawn if math.prod(drawn) <= _MOST_ELEMENTS else small)
+            shapes.append(_small_enough(drawn, declared))
         return self._laid_out(shapes, random)
 
     def patterned(self, turn: int, random: Random) -> Layout:
         """One of the ways in which dynamic sizes relate, each of which chance alone might miss in a few draws."""
         distinct, rank = random.sample(range(2, 8), 6), random.randint(1, 3)
         usual, (lap, pattern) = distinct[0], divmod(turn, PATTERNS)
-        wanted = [type.shape if type.is_ranked else (None,) * rank for type in self.types]
+        wanted = [
+            type.shape if type.is_ranked else self._unknown_shape(pattern, rank, place, random)
+            for place, type in enumerate(self.types)
+        ]
         free = [(place, axis) for place, shape in enumerate(wanted) for axis, size in enumerate(shape) if size is None]
         odd_place, odd_axis = random.choice(free or [(0, 0)])
         threshold = random.choice(self.thresholds[-3:])
@@ -191,8 +208,16 @@ class Space:
             tuple(size_of(place, axis) if size is None else size for axis, size in enumerate(shape))
             for place, shape in enumerate(wanted)
         ]
-        fits = all(type.is_static or math.prod(shape) <= 4 * _MOST_ELEMENTS for type, shape in zip(self.types, shapes))
+        most = 4 * max(_MOST_ELEMENTS, threshold)
+        fits = all(type.is_static or math.prod(shape) <= most for type, shape in zip(self.types, shapes))
         return self._laid_out(shapes, random) if fits else self.layout(random)
+
+    def _unknown_shape(self, pattern: int, usual_rank: int, place: int, random: Random) -> tuple[int | None, ...]:
+        """For an unranked type. Ranks too may differ, and lie around a threshold."""
+        ranks = [each for each in self.thresholds if _HIGHEST_RANK <= each < _HIGHEST_THRESHOLD_RANK]
+        if pattern == AROUND and ranks:
+            return (1,) * random.choice(ranks[-2:]) + (None,)
+        return (None,) * ((usual_rank + place) % 4 if pattern == _ALL_DISTINCT else usual_rank)
 
     def _laid_out(self, shapes: Sequence[tuple[int, ...]], random: Random) -> Layout:
         shapes = list(map(_bounded, self.types, shapes))
@@ -261,6 +286,8 @@ class Space:
         )
         if self.splits and steering != "fixed":
             count = min(count, 24)  # lanes that part ways are run one group at a time
+        dynamic = sum(math.prod(shape) for type, shape in zip(self.types, layout.shapes) if not type.is_static)
+        count = min(count, max(_FEWEST_LANES, count * _USUAL_ELEMENTS // max(dynamic, 1)))
         dealer = numbers.Dealer(random.getrandbits(48), count, [*self.constants, *extra], table, self.devices)
         arrays: list[Array] = []
         for place, (type, shape) in enumerate(zip(self.types, layout.shapes)):

@@ -70,15 +70,32 @@ class Study:
         """The whole numbers that may be sizes, ranks or widths to it: in its text, its definitions and its helpers."""
         helpers = self.helpers
         nodes = [child for child in self.rule.node.children if child.kind != "example"] + self.definitions
-        numeric = (each for node in nodes for each in node.walk() if self._is_arithmetic(each))
+        callees = {id(each.children[0]) for node in nodes for each in node.walk() if each.kind == "call"}
+        parts = (each for node in nodes for each in node.walk() if id(each) not in callees)
+        numeric = filter(self._is_arithmetic, parts)
         found = [*(self.evaluate(each, {}) for each in numeric), *self.rule.fixed.values()]
-        found += [number for each in helpers for number in _numbers_in(each)]
+        found += [size for each in found if isinstance(each, Type) for size in each.shape]
+        found += [each for function in (*helpers, *self._described_by_user) for each in _literals_in(function)]
         return list(dict.fromkeys(abs(each) for each in found if type(each) is int and abs(each) > 2))
 
+    @cached_property
+    def words(self) -> list[str]:
+        """The strings that an attribute may be compared with: by the rule, or by the description of a user's op."""
+        found = [self.evaluate(each, {}) for each in self.rule.node.walk() if each.kind == "string"]
+        found += [each for function in self._described_by_user for each in _literals_in(function)]
+        return list(dict.fromkeys(each for each in found if type(each) is str and each.isidentifier()))
+
+    @cached_property
+    def _described_by_user(self) -> list[Callable[..., Any]]:
+        own = [each.op for each in self.left.walk() if each.op in ops.user_ops()]
+        return [function for op in own if op for function in (op.meaning, op.infer) if function]
+
     def _is_arithmetic(self, node: Node) -> bool:
-        names = self.scope.names
+        """Whether it computes a number or a type from nothing that a match binds, as `signed_max(i8)` does."""
         return all(
-            each.kind in ("number", "binary", "unary") or (each.kind == "name" and type(names.get(each.word)) is int)
+            each.kind in ("number", "string", "binary", "unary")
+            or (each.kind == "call" and each.children[0].word in prelude.FUNCTIONS)
+            or (each.kind == "name" and each.word in self.scope.names and each.word not in self._bound_names)
             for each in node.walk()
         )
 
@@ -169,7 +186,7 @@ class Study:
         return {*self.variables, *self.rule.parameters, *filter(None, (*map(self.binder, nodes), *rests))}
 
 
-def _numbers_in(function: Callable[..., Any]) -> list[Any]:
+def _literals_in(function: Callable[..., Any]) -> list[Any]:
     """A Python function's literals, and the globals that it names."""
     codes = [code] if (code := getattr(function, "__code__", None)) else []
     for code in codes:

@@ -46,7 +46,10 @@ def integer_edges(width: int) -> list[int]:
     top = 1 << max(width - 1, 0)
     first = [0, 1, -1, 2, -2, -top, top - 1, 1 - top, top - 2, width, width - 1]
     powers = [1 << shift for shift in {2, 3, 7, 8, 15, 16, 24, 31, 32, 53, width // 2, width - 2} if 0 <= shift < width]
-    return first * 4 + [3, width + 1] + [each for power in powers for each in (power, power - 1, power + 1, -power)]
+    # Just past a tie of a float with so many digits: it rounds up at once, and down by way of a wider float.
+    ties = [(top >> 1) + (top >> 1 + digits) + 1 for digits in (8, 11, 24, 53) if digits + 3 < width]
+    around = [each for power in powers for each in (power, power - 1, power + 1, -power)]
+    return [*first * 4, 3, width + 1, *around, *ties * 2]
 
 
 def float_edges(element: Type) -> list[float]:

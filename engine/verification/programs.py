@@ -16,6 +16,7 @@ _DECIDES = re.compile(r"\.(cmp|compare|min|max|clamp|rem|and|\w*div|\w*switch|if
 _COMPARES = re.compile(r"\.(cmp|compare)")
 _WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
 _LONGEST_SEARCHED = 400  # characters of an attribute
+_READING_SIZES = (".dim", ".shape_of", ".get_dimension_size")
 _LOOPS = ("scf.for", "scf.while", "scf.forall", "scf.parallel", "affine.for", "stablehlo.while", "cf.br", "cf.cond_br")
 
 
@@ -112,6 +113,14 @@ class Program:
         found = {abs(each) for each in self.constants if isinstance(each, int)}
         found.update(size for type in self.types for size in (*type.shape, *bounds(type)) if size is not None)
         return found.union(*(numbers_in(op) for op in self.ops if op.operands))
+
+    @cached_property
+    def wrapping_sizes(self) -> set[int]:
+        """Those at which a size, if the program reads one, no longer fits one of its narrow integers."""
+        if not any(name.endswith(_READING_SIZES) for name in self.names):
+            return set()
+        narrow = (type.element for type in self.types if type.element.kind == "int" and 4 <= type.width <= 16)
+        return {1 << each.width - 1 for each in narrow}
 
     @cached_property
     def loops(self) -> bool:

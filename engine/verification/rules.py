@@ -110,7 +110,7 @@ def verify_case(rule: Rule, seed: int, effort: float) -> Finding:
         survey = Survey(search)
         gaps, unvaried = survey.gaps(), set(survey.unvaried_attributes())
         if not search.judged:
-            return Finding(rule, Verdict(Status.UNJUDGED, search.excuse), 0, search.is_doubtful)
+            return Finding(rule, Verdict(Status.UNJUDGED, gaps[0] if gaps else search.excuse), 0, search.is_doubtful)
         proved = proved_types(search)
     except Settled as settled:
         return Finding(rule, settled.verdict, search.judged, bool(search.judged) or search.is_doubtful)

@@ -58,7 +58,9 @@ def _constant_at(head: Head, type: Type, random: Random) -> Head:
     old = head.attrs["value"]
     if type is old.type or not (type.is_static or type.kind == "vector"):
         return head
-    if old.value is not None and type.element.kind != "complex":
+    if old.value is not None and type.is_integer and type.width != old.type.width and random.random() < 0.3:
+        value = Constant.of(type, type.width - 1)  # the longest shift
+    elif old.value is not None and type.element.kind != "complex":
         value = Constant.of(type, old.value)
     elif not 0 < (type.size or 0) <= LONGEST_DECODED or not old.type.size:
         raise IllTyped(f"a constant of {type} is not drawn")
@@ -140,6 +142,10 @@ def at_element(root: Term, random: Random, name: str) -> Relatives:
 def at_mixed_precision(root: Term, random: Random, names: Sequence[str]) -> Relatives:
     """One element type on one side of an op, and another on the other."""
     inner, outer = map(parse_type, names)
+    present = list(dict.fromkeys(each.element for each in _types(root)))
+    if len(present) > 1 and random.random() < 0.5:
+        new = dict(zip(random.sample(present, 2), (inner, outer)))
+        return _rebuild(root, random, lambda type: type.with_element(new.get(type.element, type.element)))
     root_at = at_element(root, random, outer.text)
     mixed = _rebuild(root_at[root], random, _replacing(outer, inner), _some_terms(root_at[root], random))
     require({inner, outer} <= {each.element for each in _types(mixed[root_at[root]])}, "nothing is mixed")
@@ -212,6 +218,12 @@ def at_size(root: Term, random: Random, new: int) -> Relatives:
     )
 
 
+def at_element_and_size(root: Term, random: Random, option: tuple[str, int]) -> Relatives:
+    first = at_element(root, random, option[0])
+    second = at_size(first[root], random, option[1])
+    return {old: second[new] for old, new in first.items()}
+
+
 def at_rank(root: Term, random: Random, rank: int) -> Relatives:
     """Axes of size 1 are put in front. Each attribute is guessed, and its op rejects a bad guess."""
     added = rank - max(len(each.shape) for each in _types(root))
@@ -254,15 +266,17 @@ def with_operands(root: Term, random: Random, count: int) -> Relatives:
     return _rebuild(root, random, operands=lambda term: more if term is chosen else term.args)
 
 
-def with_other_attributes(root: Term, random: Random, numbers: Sequence[int], takes_steps: bool) -> Iterator[Relatives]:
-    """Each well-typed change of one attribute, to a number or by a step, in a random order. Equals may stay equal."""
+def with_other_attributes(
+    root: Term, random: Random, literals: Sequence[int | str], takes_steps: bool
+) -> Iterator[Relatives]:
+    """Each well-typed change of one attribute, to a literal or by a step, in a random order. Equals may stay equal."""
     changes = [
         (each, name, other)
         for each in postorder([root])
         for name, value in each.attrs.items()
         if name in each.head.op.attributes and name not in each.head.op.derived and not each.constant
-        for other in _other_values(value, each.head.op.attributes[name], numbers)
-        if takes_steps or _holds_more(other, value, numbers)
+        for other in _other_values(value, each.head.op.attributes[name], literals)
+        if takes_steps or _holds_more(other, value, literals)
     ]
     for chosen, name, other in random.sample(changes, len(changes)):
         twins = [each for each in postorder([root]) if each.attrs.get(name, REQUIRED) == chosen.attrs[name]]
@@ -271,26 +285,29 @@ def with_other_attributes(root: Term, random: Random, numbers: Sequence[int], ta
             yield _rebuild(root, random, attributes=changed.get)
 
 
-def _holds_more(new: Any, old: Any, numbers: Sequence[int]) -> bool:
+def _holds_more(new: Any, old: Any, literals: Sequence[int | str]) -> bool:
     def count(value: Any) -> int:
-        return sum(map(count, value)) if type(value) is tuple else type(value) is int and value in numbers
+        return sum(map(count, value)) if type(value) is tuple else type(value) is int and value in literals
 
     return count(new) > count(old)
 
 
-def _other_values(value: Any, kind: Attribute, numbers: Sequence[int]) -> list[Any]:
+def _other_values(value: Any, kind: Attribute, literals: Sequence[int | str]) -> list[Any]:
     others = [] if kind.default is REQUIRED else [kind.default]
-    for each in () if kind.resolve else kind.choices or (*kind.samples, *_steps(value, numbers)):
+    for each in () if kind.resolve else kind.choices or (*kind.samples, *_steps(value, literals)):
         with suppress(*MISFIT, TypeError):
             others.append(each if kind.choices else _as_read(each, kind))
     return [each for each in others if each != value]
 
 
-def _steps(value: Any, numbers: Sequence[int]) -> Iterator[Any]:
+def _steps(value: Any, literals: Sequence[int | str]) -> Iterator[Any]:
+    words, numbers = ([each for each in literals if type(each) is kind] for kind in (str, int))
     if isinstance(value, bool):
         yield not value
     elif isinstance(value, int):
         yield from (value + 1, value - 1, *numbers)
+    elif isinstance(value, str):
+        yield from words
     elif isinstance(value, Constant) and value.value is not None:
         yield from (Constant.of(value.type, each) for each in (value.value + 1, 0, -1, *numbers))
     elif isinstance(value, Struct):

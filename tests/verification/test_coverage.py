@@ -72,6 +72,22 @@ def test_a_rule_that_is_wrong_on_one_kind_of_input_is_refuted(wrong, right):
     assert congrue.verify(f"rule r: {right}", effort=0.3)
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "arith.subi(tensor.rank(x: T), tensor.rank(y: T)) => const(0)",
+        'arith.cmpi(tensor.rank(x), const(c), predicate="ule") => const(1)  if not x.is_ranked and c >= 5',
+        "arith.index_cast(arith.index_cast(n := tensor.dim(x, i)): T): index => n  if T.width >= 8",
+        "arith.truncf(arith.sitofp(x): M): T => arith.sitofp(x)  if M.element == f64 and T.element == f32",
+        "arith.shrsi(x, const(c)) => arith.shrsi(x, const(min(c, signed_max(i8))))  if 0 <= c < x.width",
+        "stablehlo.convert(stablehlo.iota(**a): I): T => stablehlo.iota(**a)  if I.element == f16 and T.element == f32",
+        REVERSE("") + ' or x.element.kind == "complex" and not x.is_static',
+    ],
+)
+def test_a_rule_that_is_wrong_where_two_things_meet_is_refuted(rule):
+    assert congrue.verify(f"rule r: {rule}").status is Status.REFUTED
+
+
 def test_a_threshold_in_a_definition_counts():
     verdict = congrue.verify(f"let large = 300\nrule r: {REVERSE(' or x.shape[i] > large')}")
     assert verdict.status is Status.REFUTED
@@ -122,12 +138,14 @@ def test_the_attribute_of_an_example_is_varied(define):
 
 
 def test_an_attribute_that_never_varied_is_not_passed(define):
+    signs = {"same": 1, "negated": -1}
+
     def infer(attrs, operands, wanted):
-        ops.require(attrs["mode"] in ("same", "negated"))
+        ops.require(attrs["mode"] in signs and operands[0].is_integer)
         return operands[0]
 
     def meaning(machine, head, x):
-        return x if head.attrs["mode"] == "same" else -x
+        return x * signs[head.attrs["mode"]]
 
     define("demo.pass", 1, attributes={"mode": attributes.STRING}, infer=infer, meaning=meaning)
     rule = 'rule r: demo.pass(x, mode=m) => x  example demo.pass(value("i8"), mode={})'.format
@@ -135,6 +153,16 @@ def test_an_attribute_that_never_varied_is_not_passed(define):
     assert verdict.status is Status.UNJUDGED
     assert "mode of demo.pass never varied" in verdict.detail
     assert congrue.verify(rule('draw(["same", "negated"])')).status is Status.REFUTED
+
+
+@pytest.mark.parametrize(("kind", "usual"), [(attributes.STRING, '"same"'), (attributes.integer(), 2)])
+def test_an_attribute_takes_the_literals_of_its_ops_meaning(define, kind, usual):
+    def meaning(machine, head, x):
+        return -x if head.attrs["mode"] == "negated" or head.attrs["mode"] == 16 else x
+
+    define("demo.pass", 1, attributes={"mode": kind}, meaning=meaning)
+    verdict = congrue.verify(f'rule r: demo.pass(x, mode=_) => x  example demo.pass(value("i8"), mode={usual})')
+    assert verdict.status is Status.REFUTED
 
 
 def test_the_only_axis_of_a_vector_need_not_vary():

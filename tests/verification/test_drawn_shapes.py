@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+import congrue
 from congrue.engine.ir.parser import parse
 from congrue.engine.verification.inputs import PATTERNS, Space
 from congrue.engine.verification.programs import Program, Scope
@@ -51,3 +52,9 @@ def test_quantised_arithmetic_is_not_judged():
     type = "tensor<4x!quant.uniform<i8:f32, 0.5:3>>"
     twice = "%a = stablehlo.negate %x : $T; %r = stablehlo.negate %a : $T"
     assert judged("%x: $T", type, twice, "%r = stablehlo.reshape %x : ($T) -> $T").exit_code == 3
+
+
+def test_many_dynamic_sizes_stay_small():
+    type = f"tensor<{'?x' * 24}i8>"
+    program = f"func.func @f(%x: {type}) -> {type} {{{{ %r = arith.{{}} %x, %x : {type}  return %r : {type} }}}}".format
+    assert congrue.check(program("subi"), program("xori"), effort=0.1)
