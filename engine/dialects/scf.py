@@ -15,6 +15,7 @@ from congrue.engine.ir.types import I1, INDEX
 from congrue.engine.ops import Effect
 
 _SEGMENTS = {"operandSegmentSizes": array("i32")}
+_ORDER = "iteration order"
 _BOUNDS = dict.fromkeys(("staticLowerBound", "staticUpperBound", "staticStep"), MIXED)
 
 
@@ -130,7 +131,8 @@ def _parallel(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
         raise sem.CannotRun("reductions in the form that MLIR had before version 18")
 
     def combine(reducer: Region, *pair: sem.Array) -> sem.Array:
-        return m.call(reducer, pair)[0]
+        (made,), (swapped,) = m.call(reducer, pair), m.call(reducer, pair[::-1])
+        return m.either(_ORDER, ~sem.identical(made, swapped).frozen(), made, lambda: swapped)
 
     return reduce_in_parallel(m, head, list(zip(*bounds)), [partial(combine, each) for each in reducers], initial)
 
@@ -145,18 +147,24 @@ def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
     outputs = region[0].arguments[len(bounds[0]) :]
     inserts = [op for block in region[0].ops[-1].regions[0] for op in block.ops]
 
-    def insert(indices: Values, results: Values) -> Values:
+    def insert(indices: Values, carried: Values) -> Values:
         m.call(region, indices + initial)
-        current = dict(zip(outputs, results))
+        current, written = dict(zip(outputs, carried)), dict(zip(outputs, carried[len(outputs) :]))
+        earlier = dict(written)
         for op in inserts:
             inner = m.head(op)
             if inner is None or op.name != "tensor.parallel_insert_slice" or op.operands[1] not in current:
                 raise sem.CannotRun(f"{op.name} has no meaning in scf.forall.in_parallel")
-            part, _, *window = map(m.value, op.operands)
-            current[op.operands[1]] = insert_slice(m, inner, part, current[op.operands[1]], *window)
-        return list(current.values())
+            (part, _, *window), output = map(m.value, op.operands), op.operands[1]
+            old, new = current[output], insert_slice(m, inner, part, current[output], *window)
+            written[output] = insert_slice(m, inner, sem.Array.full(I1, part.shape, 1), written[output], *window)
+            # Of two iterations that write one element, either may come last.
+            clashes = earlier[output] & ~sem.identical(old, new).frozen()
+            current[output] = m.either(_ORDER, clashes, new, lambda old=old: old)  # type: ignore[misc]
+        return [*current.values(), *written.values()]
 
-    return iterate_in_parallel(m, list(zip(*bounds)), insert, initial)
+    untouched = [sem.Array.full(I1, each.shape, 0) for each in initial]
+    return iterate_in_parallel(m, list(zip(*bounds)), insert, initial + untouched)[: len(outputs)]
 
 
 define_fixed("scf.if", 1, Effect.NESTED, open_regions=True, meaning=_if)

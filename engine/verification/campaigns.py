@@ -194,7 +194,7 @@ class Campaign:
         space, effort = self.space, self.effort
         varies = not space.is_static or space.splits or space.sharing.varies
         lanes = min(
-            max(effort.lanes // 32, 48) if varies else effort.lanes,
+            max(effort.lanes // 32, min(effort.lanes, 48)) if varies else effort.lanes,
             ELEMENTS_AT_ONCE // 2 // (self.trial.weight * self.devices),
         )
         budget = self.trial.budget

@@ -81,7 +81,7 @@ def _bounded(type: Type, shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def _small_enough(drawn: tuple[int, ...], declared: Sequence[int | None]) -> tuple[int, ...]:
     """Dynamic sizes fall to 3, and at a high rank the first ones fall to 1."""
-    if math.prod(drawn) <= _MOST_ELEMENTS:
+    if math.prod(filter(None, drawn)) <= _MOST_ELEMENTS:
         return drawn
     small = [min(size, 3) if given is None else size for size, given in zip(drawn, declared)]
     for axis in [axis for axis, given in enumerate(declared) if given is None][:-_HIGHEST_RANK]:
@@ -209,7 +209,7 @@ class Space:
             for place, shape in enumerate(wanted)
         ]
         most = 4 * max(_MOST_ELEMENTS, threshold)
-        fits = all(type.is_static or math.prod(shape) <= most for type, shape in zip(self.types, shapes))
+        fits = all(type.is_static or math.prod(filter(None, own)) <= most for type, own in zip(self.types, shapes))
         return self._laid_out(shapes, random) if fits else self.layout(random)
 
     def _unknown_shape(self, pattern: int, usual_rank: int, place: int, random: Random) -> tuple[int | None, ...]:

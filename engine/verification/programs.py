@@ -17,7 +17,8 @@ _COMPARES = re.compile(r"\.(cmp|compare)")
 _WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
 _LONGEST_SEARCHED = 400  # characters of an attribute
 _READING_SIZES = (".dim", ".shape_of", ".get_dimension_size")
-_LOOPS = ("scf.for", "scf.while", "scf.forall", "scf.parallel", "affine.for", "stablehlo.while", "cf.br", "cf.cond_br")
+PARALLEL_LOOPS = ("scf.forall", "scf.parallel", "affine.parallel")
+_LOOPS = (*PARALLEL_LOOPS, "scf.for", "scf.while", "affine.for", "stablehlo.while", "cf.br", "cf.cond_br")
 
 
 def numbers_in(op: Op) -> set[int]:

@@ -2,13 +2,16 @@
 
 from congrue.engine.ir.nodes import Op, references
 from congrue.engine.ops import lookup
-from congrue.engine.verification.programs import Program
+from congrue.engine.verification.programs import PARALLEL_LOOPS, Program
 from congrue.engine.verification.sharing import Sharing, without_aliases
+
+_ENDS = ("yield", "return", "terminator", ".condition", "scf.reduce", ".in_parallel", ".parallel_insert_slice")
 
 
 def reservation(source: Program, target: Program) -> str:
     """The first of them, if there is one."""
-    return _changed_symbol(source, target) or _added_noalias(source, target) or _lost_accuracy(source, target)
+    finders = _changed_symbol, _added_noalias, _lost_accuracy, _lost_order
+    return next(filter(None, (find(source, target) for find in finders)), "")
 
 
 def _changed_symbol(source: Program, target: Program) -> str:
@@ -34,6 +37,27 @@ def _added_noalias(source: Program, target: Program) -> str:
     added = without_aliases(target) - without_aliases(source)
     shared = added and added.intersection(number for pair in Sharing(source, target).pairs for number in pair)
     return f"only the target promises that %arg{min(shared)} overlaps no other buffer" if shared else ""
+
+
+def _lost_order(source: Program, target: Program) -> str:
+    """A run takes such effects in the order of the iterations, and cannot tell whether they race."""
+    added = _effects_in_parallel(target) - _effects_in_parallel(source)
+    return f"only the target runs {min(added)} in a parallel loop, where it may race" if added else ""
+
+
+def _effects_in_parallel(program: Program) -> set[str]:
+    """The functions without a body and the impure ops without a meaning that its parallel loops reach."""
+    reached, found = [op for op in program.ops if op.name in PARALLEL_LOOPS], set()
+    for op in (op for root in reached for op in root.walk()):
+        for name in references(op):
+            callees = [each for each in program.scope.symbols.get(name, ()) if each.get("function_type")]
+            reached += [each for each in callees if each not in reached]
+            found |= {f"@{name}" for each in callees if not any(each.regions)}
+        entry = lookup(op.name)
+        is_structure = op.get("function_type") or op.name.endswith(_ENDS)
+        if _lacks_meaning(op) and not is_structure and not (entry and entry.effect.floats):
+            found.add(op.name)
+    return found
 
 
 def _lost_accuracy(source: Program, target: Program) -> str:

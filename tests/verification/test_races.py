@@ -162,3 +162,34 @@ def test_an_affine_band_reduces_between_its_tightest_bounds(kind, type, expected
     assert congrue.run(function(f"%m: memref<3x4x{type}>, %n: index", body, type), "f", [contents, 1])[0].results == [
         expected
     ]
+
+
+@pytest.mark.parametrize("body", [f'"my.store"(%a, %i) : ({M}, index) -> ()', "func.call @outer(%i) : (index) -> ()"])
+def test_effects_whose_races_cannot_be_seen_do_not_pass_in_parallel(body):
+    prelude = """func.func private @log(index)
+    func.func private @outer(%i: index) { func.call @log(%i) : (index) -> ()  return }
+    """
+    verdict = parallelised(body, upper="%c2", prelude=prelude, effort=0.03)
+    assert verdict.status is UNJUDGED and "in a parallel loop" in verdict.detail
+
+
+@pytest.mark.parametrize(("op", "holds"), [("addi", True), ("subi", False)])
+def test_a_parallel_reduction_may_take_its_operands_in_either_order(op, holds):
+    load = "%v = tensor.extract %t[%i] : tensor<2xi8>"
+    source = f"""{INDICES} %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%a = %x) -> i8 {{
+        {load}; %s = arith.{op} %a, %v : i8; scf.yield %s : i8 }}"""
+    target = f"""{INDICES} %r = scf.parallel (%i) = (%c0) to (%c2) step (%c1) init (%x) -> i8 {{
+        {load}; scf.reduce(%v : i8) {{; ^bb0(%a: i8, %b: i8):; %s = arith.{op} %a, %b : i8; scf.reduce.return %s : i8 }}
+    }}"""
+    assert judged("%t: tensor<2xi8>, %x: i8", "i8", source, target).status in (HOLDS if holds else [REFUTED])
+
+
+@pytest.mark.parametrize(("place", "holds"), [("%i", True), ("%c0", False)])
+def test_either_of_two_parallel_insertions_may_win(place, holds):
+    row, one = "tensor<2xi8>", "tensor<1xi8>"
+    read, window = f"%v = tensor.extract_slice %t[%i] [1] [1] : {row} to {one}", f"[{place}] [1] [1] : {one} into {row}"
+    source = f"""{INDICES} %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%a = %u) -> {row} {{
+        {read}; %s = tensor.insert_slice %v into %a{window}; scf.yield %s : {row} }}"""
+    target = f"""{INDICES} %r = scf.forall (%i) in (2) shared_outs(%a = %u) -> {row} {{
+        {read}; scf.forall.in_parallel {{ tensor.parallel_insert_slice %v into %a{window} }} }}"""
+    assert judged(f"%t: {row}, %u: {row}", row, source, target).status in (HOLDS if holds else [REFUTED])
