@@ -27,6 +27,7 @@ _FEW = 32  # so few defined inputs, if they are also under a hundredth of those 
 _MOST_FUEL = 3_000_000
 _MOST_AWAITED = 64
 _GUESSING = 2.0  # effort, for showing that a difference needs no made-up result
+UNFINISHED = "the programs hardly ever finish"
 _SHORT_LOOP = 8  # trips, which every batch reaches
 _LONGEST_LOOP = 40_000  # ops
 
@@ -117,7 +118,7 @@ class Campaign:
     def _excuse(self) -> str:
         if self.obstacle:
             return self.obstacle
-        return "the programs hardly ever finish" if 2 * self.unfinished > self.tried else ""
+        return UNFINISHED if 2 * self.unfinished > self.tried else ""
 
     def _examine(self, inputs: Inputs) -> Findings:
         findings = self.trial.examine(inputs)

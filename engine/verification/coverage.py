@@ -19,8 +19,9 @@ from congrue.engine.verification.searching import ONLY_VALUE, Search
 from congrue.engine.verification.variations import Relatives
 
 LARGEST = 1 << 22  # elements in one value of an instance
-_LARGE = 1 << 14  # beyond this an instance is run only if its size changes what the rule does
+_LARGE = 1 << 11  # beyond this an instance is run only if its size changes what the rule does
 _LARGE_IF_THOROUGH = 1 << 18
+_LARGEST_VARIED = 1 << 14  # in a second way
 _MOST_OPERANDS = 130
 _ATTEMPTS = 12  # at one variant
 _CROSSINGS = 2  # judged at one threshold
@@ -93,6 +94,7 @@ class Survey:
     def __init__(self, search: Search) -> None:
         self.search, self.random = search, search.random
         self.is_thorough = search.effort >= 1
+        self.large = _LARGE_IF_THOROUGH if self.is_thorough else _LARGE
         self.kinds = kinds(search.study.thresholds, self.is_thorough)
 
     def gaps(self) -> list[str]:
@@ -128,7 +130,7 @@ class Survey:
                 option = random.choice(kind.needed if kind.needed and random.random() < 0.7 else kind.options)
                 variant = variant and self._variant(kind, option, variant, random.getrandbits(32), may_grow=False)
             claims = search.claims(variant) if variant else []
-            if base and variant and claims and _size(claims[0]) <= _LARGE:
+            if base and variant and claims and _size(claims[0]) <= _LARGEST_VARIED:
                 if _outline(claims) != _outline(search.claims(base)):
                     search.judge(claims[0], variant, lambda: None)
                     wanted -= 1
@@ -192,7 +194,7 @@ class Survey:
         if variant is None or not (claims := search.claims(variant)):
             return ""
         size = _size(claims[0])
-        if only_crossing or size > (_LARGE_IF_THOROUGH if self.is_thorough else _LARGE):
+        if only_crossing or size > self.large:
             plain = None if kind.ordinary is None else self._variant(kind, kind.ordinary, base, seed, may_grow=False)
             if not (plain := plain or base) or _outline(search.claims(plain)) == _outline(claims):
                 return ""
@@ -201,7 +203,7 @@ class Survey:
         obstacle = search.judge(
             claims[0], variant, lambda: self._variant(kind, option, self._base(), self.random.getrandbits(32))
         )
-        if obstacle is None and option in kind.needed and kind.mood(option) and size <= _LARGE:
+        if obstacle is None and option in kind.needed and kind.mood(option) and size <= _LARGEST_VARIED:
             self._vary_attributes(variant, 2, [option - 1, option])
         return obstacle
 
@@ -213,7 +215,7 @@ class Survey:
         neighbours = self._neighbours(base, literals, takes_steps=not numbers)
         for variant in islice(neighbours, _NEIGHBOURS):
             for claim in search.claims(variant)[:1]:
-                wanted -= _size(claim) <= _LARGE and search.judge(claim, variant, lambda: None) is None
+                wanted -= _size(claim) <= _LARGEST_VARIED and search.judge(claim, variant, lambda: None) is None
             if not wanted:
                 return
 
@@ -252,8 +254,9 @@ def _relative(base: Instance, relatives: Relatives) -> Instance | None:
 
 
 def _size(claim: Claim) -> int:
-    """Of its largest value, had that no empty axis."""
-    return max(math.prod(filter(None, type.shape)) for each in claim.terms for type in each.head.types)
+    """Of its largest value, had that no empty axis. A dynamic size is mostly drawn small."""
+    shapes = (type.shape for each in claim.terms for type in each.head.types)
+    return max(math.prod(2 if size is None else size or 1 for size in shape) for shape in shapes)
 
 
 def _outline(claims: Sequence[Claim]) -> list[list[str]]:

@@ -137,16 +137,21 @@ class Dealer:
             drawn.real, drawn.imag = (self.draw(element.members[0], shape) for _ in range(2))
             return drawn
         table, size = self._table(element), math.prod(shape)
-        styles = self.styles[:, None]
-        chance, rows, columns = self.rng.integers(0, ROW * 6, (3, self.lanes, size), np.int32)
-        rare = chance < ROW * 6 * min(0.4, 2 / max(size, 1) + 0.002)
-        rows %= Style.ZERO
-        rows = np.where(styles == Style.MIXED, rows, np.where(styles == Style.SPARSE, np.where(rare, rows, 6), styles))
-        rows = np.where(styles == Style.SPIKED, np.where(rare, Style.EDGE.value, Style.SMALL.value), rows)
+        styles = self.styles
+        # Only the lanes that mix rows need a choice of row for each element.
+        rows = np.empty((self.lanes, size), np.int32)
+        rows[:] = np.where(styles >= Style.SPLAT, Style.EDGE.value, styles)[:, None]
+        if (mixing := (styles >= Style.MIXED) & (styles <= Style.SPARSE)).any():
+            own = styles[mixing, None]
+            chance, any_row = self.rng.integers(0, ROW * 6, (2, len(own), size), np.int32)
+            rare, any_row = chance < ROW * 6 * min(0.4, 2 / max(size, 1) + 0.002), any_row % Style.ZERO
+            usual = np.where(own == Style.SPIKED, Style.SMALL.value, Style.ZERO.value)
+            unusual = np.where(own == Style.SPIKED, Style.EDGE.value, any_row)
+            rows[mixing] = np.where(rare | (own == Style.MIXED), unusual, usual)
+        columns = self.rng.integers(0, ROW, (self.lanes, size), np.int32)
         splat = styles == Style.SPLAT
-        drawn = table[
-            np.where(styles >= Style.SPLAT, Style.EDGE.value, rows), np.where(splat, columns[:, :1], columns) % ROW
-        ]
+        columns[splat] = columns[splat, :1]
+        drawn = table.ravel().take(rows * table.shape[1] + columns)
         if (few := self.styles == Style.FEW).any() and size:
             values = (self.rng.random((np.count_nonzero(few), size)) < min(0.5, 48 / size)).astype(np.int64)
             values[:, [0, -1]] += 5 * (size > 8)

@@ -16,7 +16,7 @@ from congrue.engine.language.matcher import Miss
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import OpDef, user_ops
 from congrue.engine.terms import Term, postorder
-from congrue.engine.verification.campaigns import Effort
+from congrue.engine.verification.campaigns import UNFINISHED, Effort
 from congrue.engine.verification.claims import Claim
 from congrue.engine.verification.growing import MISFIT, Mood, Moody
 from congrue.engine.verification.instances import Genes, Grower, Instance, Study
@@ -30,6 +30,7 @@ WORK = 12_000  # see Trial.work; heavy rules get fewer instances
 FEWEST_INSTANCES = 4
 _MOST_MISSED = 60
 _ELEMENTS_AN_INSTANCE = 10_000  # over all its inputs, so that a large instance gets fewer of them
+_TESTING = 0.5  # at an effort of 1; after this much work an instance gets no further batch
 _LARGEST_BASE = 300  # elements in all inputs of an instance that is varied further
 _DEAREST_BASE = 200  # work, for one that is varied often
 _LEAST_ATTEMPTS = 6000  # before a guard is given up on
@@ -203,7 +204,8 @@ class Search:
             self._repeats += 1
             return self._seen[claim.identity]
         seed = self.seed + len(self._seen) + 1
-        effort = replace(QUICK, lanes=max(8, min(QUICK.lanes, _ELEMENTS_AN_INSTANCE // (claim.input_size + 1))))
+        lanes = max(8, min(QUICK.lanes, _ELEMENTS_AN_INSTANCE // (claim.input_size + 1)))
+        effort = replace(QUICK, lanes=lanes, testing=_TESTING * max(self.effort, 0.1))
         verdict, is_meaningless = claim.judge(effort, seed)
         self._repeats, self.work = 0, self.work + claim.work
         if verdict.status is Status.REFUTED:
@@ -218,7 +220,9 @@ class Search:
         else:
             self._unjudged = verdict.detail
             self._is_vacuous |= verdict.is_vacuous
-        self._seen[claim.identity] = None if verdict else "" if verdict.lacks_inputs else verdict.detail
+        # Without loops, a run is left unfinished only where the sizes that were drawn for it are huge.
+        is_unlucky = verdict.lacks_inputs or verdict.detail == UNFINISHED
+        self._seen[claim.identity] = None if verdict else "" if is_unlucky else verdict.detail
         return self._seen[claim.identity]
 
     def simplest(

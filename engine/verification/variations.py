@@ -40,6 +40,7 @@ def _rebuild(
     made: Relatives = {}
     for each in postorder([roots] if isinstance(roots, Term) else roots):
         wanted = _each_member(retype, each.type) if chosen is None or each in chosen else each.type
+        require(wanted.kind != "vector" or "?" not in wanted.text, "a scalable size has lost its least length")
         if each.key == "leaf":
             made[each] = each if wanted is each.type else nursery.leaf(wanted)
         elif each.constant:
