@@ -2,7 +2,7 @@
 
     python benchmarks/faults.py [NAME ...]
 
-Each fault is one edit to a copy of the source. A fault in a rule must fail `congrue verify` at the effort that CI
+Each fault is one edit to a copy of the source. A fault in a rule must fail `congrue verify` at the effort that it
 gives the library; any other must fail the tests named beside it. Both are run on the unchanged copy first.
 """
 

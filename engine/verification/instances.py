@@ -70,9 +70,7 @@ class Study:
         """The whole numbers that may be sizes, ranks or widths to it: in its text, its definitions and its helpers."""
         helpers = self.helpers
         nodes = [child for child in self.rule.node.children if child.kind != "example"] + self.definitions
-        callees = {id(each.children[0]) for node in nodes for each in node.walk() if each.kind == "call"}
-        parts = (each for node in nodes for each in node.walk() if id(each) not in callees)
-        numeric = filter(self._is_arithmetic, parts)
+        numeric = (each for node in nodes for each in node.walk() if self._is_arithmetic(each))
         found = [*(self.evaluate(each, {}) for each in numeric), *self.rule.fixed.values()]
         found += [size for each in found if isinstance(each, Type) for size in each.shape]
         found += [each for function in (*helpers, *self._described_by_user) for each in _literals_in(function)]
@@ -92,12 +90,12 @@ class Study:
 
     def _is_arithmetic(self, node: Node) -> bool:
         """Whether it computes a number or a type from nothing that a match binds, as `signed_max(i8)` does."""
-        return all(
-            each.kind in ("number", "string", "binary", "unary")
-            or (each.kind == "call" and each.children[0].word in prelude.FUNCTIONS)
-            or (each.kind == "name" and each.word in self.scope.names and each.word not in self._bound_names)
-            for each in node.walk()
-        )
+        if node.kind == "name":
+            is_global = node.word in self.scope.names and node.word not in self._bound_names
+            return is_global and not callable(self.scope.names[node.word])
+        if node.kind == "call" and node.children[0].word in prelude.FUNCTIONS:
+            return all(map(self._is_arithmetic, node.children[1:]))
+        return node.kind in ("number", "string", "binary", "unary") and all(map(self._is_arithmetic, node.children))
 
     @cached_property
     def free_attributes(self) -> list[tuple[OpDef, str]]:
