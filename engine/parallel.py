@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.machinery import ModuleSpec
 from typing import Any
@@ -128,18 +128,18 @@ def _on_cluster[Task, Outcome](
 
 @contextmanager
 def _closing_quietly(client: Any) -> Iterator[None]:
-    """Closing a client that has lost its scheduler logs the traceback of its attempt to reconnect."""
-    from logging import getLogger
+    """A client that has lost its scheduler logs the tracebacks of its attempts to write and to reconnect."""
+    from logging import LogRecord, getLogger
 
-    try:
+    def has_no_traceback(record: LogRecord) -> bool:
+        return not record.exc_info
+
+    with ExitStack() as stack:
+        for logger in map(getLogger, ("distributed.client", "distributed.batched")):
+            logger.addFilter(has_no_traceback)
+            stack.callback(logger.removeFilter, has_no_traceback)
+        stack.callback(client.close)
         yield
-    finally:
-        logger = getLogger("distributed.client")
-        was_disabled, logger.disabled = logger.disabled, True
-        try:
-            client.close()
-        finally:
-            logger.disabled = was_disabled
 
 
 def _wait_while_there_are_workers(client: Any, future: Any, address: str) -> None:
