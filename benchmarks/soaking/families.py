@@ -102,6 +102,8 @@ def _suits_oracles(head: Head) -> bool:
     """False for what an oracle is known to lack or to get wrong."""
     if head.attrs.get("compare_type") == "UNSIGNED":  # on signed integers XLA refuses it, and the reference ignores it
         return head.operand_types[0].is_unsigned or head.operand_types[0].is_bool
+    if head.attrs.get("compare_type") == "TOTALORDER":  # the reference ignores this too, and no integer has it
+        return False
     if head.op.name.startswith("stablehlo."):  # the reference interpreter reads an unsigned index as signed
         return not any(each.is_unsigned and takes_extent(head, n) for n, each in enumerate(head.operand_types))
     if head.op.name == "linalg.map":  # bufferization takes it for granted that the body does not read its init

@@ -18,7 +18,8 @@ _TRANSCENDENTAL = {
 }  # fmt: skip
 _INEXACT_ON_COMPLEX = {"multiply", "divide", "sqrt", "abs", "sign", "square"}
 _COMPLEX_ULPS = 2  # of the larger part
-_SUM_ULPS = 2  # of the sum of the terms' magnitudes, in f32 or in the result's type if that is wider
+_SUM_ULPS = 2  # of the sum of the terms' magnitudes, in f32
+_DOUBLE_SUM_ULPS = 8  # the same in f64, for a result in which the oracle's own rounding shows
 
 
 def with_wide_sums(function: Op, random: Random | None = None) -> Op:
@@ -106,7 +107,8 @@ class _Editor:
         total = self.sum_like(op, operands)
         if self.random:
             magnitude = self.sum_like(op, [self.cast("abs", each, F64) for each in operands])
-            total = self.moved(total, self.cast("convert", magnitude, F64 if _part(type) is F64 else F32), _SUM_ULPS)
+            unit, ulps = (F64, _DOUBLE_SUM_ULPS) if _part(type) is F64 else (F32, _SUM_ULPS)
+            total = self.moved(total, self.cast("convert", magnitude, unit), ulps)
         return self.emit("convert", [total], type)
 
     def sum_like(self, op: Op, operands: Sequence[Value]) -> Value:

@@ -36,7 +36,7 @@ def _arrays(value: Any) -> Iterator[Array]:
     if isinstance(value, tuple):
         yield from (array for member in value for array in _arrays(member))
     elif type(value) is not Array:
-        raise CannotRun(f"a {type(value).__name__} cannot be compared")
+        raise CannotRun("a result that is a function or another handle cannot be compared")
     else:
         yield stack([real(value), imaginary(value)], -1) if value.element.kind == "complex" else value
 

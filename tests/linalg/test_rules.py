@@ -307,3 +307,12 @@ def test_an_unpack_to_another_dynamic_size_does_not_cancel_a_pack():
 
 def test_tiles_of_no_elements_have_no_known_count():
     assert packed_shape({"inner_dims_pos": (0,), "outer_dims_perm": ()}, (4,), (0,)) == (None, 0)
+
+
+def test_an_empty_window_does_not_become_static():
+    """MLIR's verifier would find its last trip out of bounds."""
+    text = """func.func @f(%x: tensor<3xi8>, %k: tensor<1xi8>, %o: tensor<0xi8>) -> tensor<?xi8> {
+        %c = tensor.cast %o : tensor<0xi8> to tensor<?xi8>
+        %r = linalg.conv_1d ins(%x, %k : tensor<3xi8>, tensor<1xi8>) outs(%c : tensor<?xi8>) -> tensor<?xi8>
+        return %r : tensor<?xi8> }"""
+    assert mlir_opt(congrue.optimize(text, generic=True).text)

@@ -158,6 +158,14 @@ OPEN = {
         [np.ones((32, 32), BF16)],
         [np.ones((32, 4), BF16)],
     ),
+    "a sum that rounds to -0": (
+        "dot_general",
+        lambda x, y: lax.dot(x, y),
+        [f32([1e-30, 0]).astype(BF16), f32([-1e-12, 0]).astype(BF16)],
+        [f32([2, 0]).astype(BF16), f32([-3, 0]).astype(BF16)],
+    ),
+    "a lone product of -0": ("dot_general", lambda x, y: lax.dot(x, y), [f32([0]), f32([-1])], [f32([0]), f32([1])]),
+    "a zero quotient": ("divide", lax.div, np.complex64([[0], [-0.5]]), np.complex64([[3], [2]])),
     "cancellation": ("reduce", plain_sum, [f32([1e8, 1, -1e8])], [f32([3, 1, -4])]),
     "overflow on the way": ("reduce", plain_sum, [f32([3e38, 3e38, -3e38])], [f32([3e37, 3e37, -3e37])]),
     "infinity over padding": ("convolution", convolved, [f32([np.inf, 1, 1])], [f32([2, 1, 1])]),
@@ -279,3 +287,19 @@ for text in sys.stdin.read().split("// -----"):
 assert int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 1 << 20
 """
     subprocess.run([sys.executable, "-c", script], input="// -----".join(HUGE.values()), text=True, check=True)
+
+
+def test_a_long_product_of_doubles_does_not_drift():
+    type = "tensor<30000xf64>"
+    text = optimized(f"""func.func @main() -> tensor<f64> {{
+      %a = stablehlo.constant dense<0.1> : {type}
+      %b = stablehlo.constant dense<0.7> : {type}
+      %r = stablehlo.dot_general %a, %b, contracting_dims = [0] x [0] : ({type}, {type}) -> tensor<f64>
+      return %r : tensor<f64> }}""")
+    assert "dot_general" not in text
+    assert congrue.run(text)[0].results[0] == pytest.approx(30000 * (0.1 * 0.7), rel=1e-15, abs=0)
+
+
+def test_a_window_of_one_element_keeps_its_initial_value():
+    text = jax.jit(lambda x: lax.reduce_window(x, i32(5), lax.add, (1,), (1,))).lower(i32([1, 2])).as_text()
+    assert "stablehlo.reduce(" not in optimized(text)

@@ -39,15 +39,19 @@ class Nest(NamedTuple):
         known = [[shapes[at][dimension] for at, dimension in self.places(loop)] for loop in range(self.depth)]
         return [next((size for size in sizes if size is not None), None) for sizes in known]
 
-    def fits(self, shapes: Sequence[Shape]) -> bool:
-        """False if the known sizes disagree, or the first or last trip is out of bounds."""
+    def fits(self, shapes: Sequence[Shape], as_types: bool = False) -> bool:
+        """False if the known sizes disagree, or the first or last trip is out of bounds.
+
+        On types, MLIR's verifier asks that even of a nest without a trip, whose last one it takes to be at -1.
+        """
         extents = self.extents(shapes)
+        is_checked = None not in extents if as_types else all(extents)
         for map, shape in zip(self.maps, shapes):
             for index, size in zip(map.results, shape):
                 if index.dim is not None:
                     if size not in (None, extents[index.dim]):
                         return False
-                elif size is not None and all(extents):
+                elif is_checked and size is not None and (size or all(extents)):
                     corners = [index.evaluate(trip) for trip in ([0] * self.depth, [each - 1 for each in extents])]
                     if min(corners) < 0 or max(corners) >= size:
                         return False
@@ -133,7 +137,7 @@ def _check_nest(nest: Nest, operands: Sequence[Type]) -> None:
         require(map.dims == nest.depth and not map.symbols, "an indexing map does not range over the loops")
         require(len(map.results) == len(type.shape), f"an indexing map does not fit {type}")
     require(all(nest.places(loop) for loop in range(nest.depth)), "no operand bounds a loop")
-    require(nest.fits([each.shape for each in operands]), "the operands' shapes disagree")
+    require(nest.fits([each.shape for each in operands], as_types=True), "the operands' shapes disagree")
 
 
 def _check_body(body: Body | str, nest: Nest, operands: Sequence[Type]) -> None:

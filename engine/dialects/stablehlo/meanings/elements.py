@@ -47,10 +47,23 @@ def _traps_elsewhere(a: Array, b: Array) -> Array:
     return b.eq(0) | (a.eq(least) & b.eq(-1)) if least else b.eq(0)
 
 
+def _signs_its_zeros_otherwise(quotient: Array, numerator: Array) -> Array:
+    """Some back ends divide `a * conj(b)` by a positive number, and others scale by a part of `b`, sign and all."""
+    first, second = (
+        part(quotient).eq(0) & derived.sign_bit(part(quotient)).ne(derived.sign_bit(part(numerator)))
+        for part in (real, imaginary)
+    )
+    return first | second
+
+
 @means("divide")
 def _divide(m: Machine, head: Head, a: Array, b: Array) -> Array:
+    if is_complex(a):
+        quotient = m.function("div", a, b)
+        m.unspecified(lambda: _signs_its_zeros_otherwise(quotient, multiply(a, make_complex(real(b), -imaginary(b)))))
+        return quotient
     if not a.element.is_integer:
-        return m.function("div", a, b) if is_complex(a) else a / b
+        return a / b
     m.unspecified(lambda: _traps_elsewhere(a, b))
     return where(b.eq(0), -1, a / b)
 

@@ -13,7 +13,7 @@ from congrue.engine.dialects.stablehlo.meanings.elements import convert, convert
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.types import F32, F64, Type, parse_type
 from congrue.engine.semantics.arrays import Array, concatenate, where
-from congrue.engine.semantics.derived import is_finite, matmul, maximum, minimum
+from congrue.engine.semantics.derived import is_finite, matmul, maximum, minimum, sign_bit
 from congrue.engine.semantics.interpreter import Machine
 
 ACCUMULATORS = {"stablehlo.add": np.add, "stablehlo.multiply": np.multiply}
@@ -91,6 +91,14 @@ def _holds(element: Type, x: Array) -> bool:
     return x.element is element or (element in (F32, F64) and x.element.is_float and x.element.width < element.width)
 
 
+def _in_blocks(a: Array, b: Array) -> Array:
+    """A product of doubles has no wider type to be gathered in. It stays accurate as a tree of short sums."""
+    if (count := a.shape[-1]) <= _LONGEST_IN_ORDER:
+        return matmul(a, b)
+    half = count // 2
+    return _in_blocks(a[..., :half], b[..., :half, :]) + _in_blocks(a[..., half:], b[..., half:, :])
+
+
 def product(m: Machine, element: Type, a: Array, b: Array) -> Array:
     """`[batch, m, k]` by `[batch, k, n]`, rounded to the result's type only at the end.
 
@@ -111,7 +119,9 @@ def product(m: Machine, element: Type, a: Array, b: Array) -> Array:
         left, right = (m.compute("stablehlo.multiply", x, x.like(1)) for x in (left, right))
     gathered = inner if symbolic or (count <= _LONGEST_IN_ORDER and own.width >= 32) else _widest(inner)
     exact = Array.full(gathered, (*a.shape[:-1], b.shape[-1]), 0)
-    if count <= 1 or (count <= _LONGEST_STEPPED and count * exact.size <= _MOST_STEPPED and not m.settings.allow):
+    if own is gathered and count > _LONGEST_IN_ORDER and not symbolic:
+        exact += _in_blocks(left, right)
+    elif count <= 1 or (count <= _LONGEST_STEPPED and count * exact.size <= _MOST_STEPPED and not m.settings.allow):
         for at in range(count):
             exact += multiply(left[..., at, None], right[..., at, None, :]).convert(gathered)
     else:
@@ -127,5 +137,7 @@ def product(m: Machine, element: Type, a: Array, b: Array) -> Array:
     result = converted(m, exact, element)
     if m.settings.allow:
         return m.compute("stablehlo.add", result.like(0), result)
-    # A tiny sum may have rounded to -0.
+    # A tiny sum may have rounded to -0, which a back end keeps if it adds nothing afterwards. So may a lone product.
+    m.unspecified(lambda: element.is_float and result.eq(0) & (exact.convert(F64) < 0))
+    m.unspecified(lambda: count == 1 and inner.is_float and exact.eq(0) & sign_bit(left * right))
     return result if element.is_integer or element is gathered else result + 0
