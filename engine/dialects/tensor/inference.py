@@ -141,7 +141,7 @@ def _window(attrs: Attrs, whole: Type, part: Type | None, indices: Operands) -> 
     for extent, offset, size, stride in zip(whole.shape, *lists):
         if extent is not None and offset is not None:
             last = offset if size is None or stride is None else offset + (size - 1) * stride
-            require(offset < extent and 0 <= last < extent, "the slice is out of bounds")
+            require(offset < extent and (size == 0 or 0 <= last < extent), "the slice is out of bounds")
     part = _ranked(part or whole.with_shape(lists[1]))
     require(part.element is whole.element, "the elements differ in type")
     require(kept_dimensions(lists[1], part.shape) is not None, "the sizes do not give this type")
