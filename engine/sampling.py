@@ -5,6 +5,7 @@ make them, because rules fire and go wrong there. A random source may have favou
 a wrong permutation keeps its type, and so shows, only where all sizes are equal.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from congrue.engine.ir.types import Shape, Type, parse_type
 if TYPE_CHECKING:
     from random import Random
 
+_LARGEST_DIVISOR = 4096  # that is searched for
 NUMBERS = frozenset({"int", "index", "float"})
 
 _FLOATS = ("f32", "f32", "f32", "f16", "f16", "bf16", "f64", "f8E5M2", "f8E4M3FN")
@@ -105,7 +107,8 @@ def factors(random: Random, product: int, count: int) -> tuple[int, ...]:
     """`count` sizes, at least one, that multiply to `product`."""
     sizes = []
     for _ in range(count - 1):
-        divisors = [each for each in range(1, product + 1) if product % each == 0]
+        small = [each for each in range(1, min(math.isqrt(product), _LARGEST_DIVISOR) + 1) if product % each == 0]
+        divisors = sorted({*small, *(product // each for each in small)})
         sizes.append(random.choice(divisors) if product else size(random))
         product //= sizes[-1] or 1
     return tuple(random.sample([*sizes, product], count))

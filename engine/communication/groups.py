@@ -7,6 +7,8 @@ mesh. Rules and the simulator see only `Groups`, so that each law of communicati
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -16,8 +18,9 @@ from congrue.engine.memory import cached_for_run
 
 # What the numbers in a StableHLO group stand for.
 REPLICAS, PARTITIONS, WHOLE_REPLICAS, DEVICES = "replicas", "partitions", "whole replicas", "devices"
-# The size that the simulator gives a dynamic axis of a grid.
-SIMULATED_AXIS = 2
+# The sizes that the simulator gives a dynamic axis of a grid. The first is the usual one.
+SIMULATED_AXES = (2, 3)
+_simulated_axis = ContextVar("simulated_axis", default=SIMULATED_AXES[0])
 
 
 class Topology(NamedTuple):
@@ -110,7 +113,11 @@ class GridGroups(Groups):
 
 
 def simulated_shape(grid: Grid) -> tuple[int, ...]:
-    return tuple(size or SIMULATED_AXIS for size in grid.shape)
+    return tuple(size or _simulated_axis.get() for size in grid.shape)
+
+
+def simulating_axes_of(size: int) -> AbstractContextManager[object]:
+    return _simulated_axis.set(size)
 
 
 class ReplicaGroups(NamedTuple):

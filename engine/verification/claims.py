@@ -7,6 +7,7 @@ from functools import cached_property
 from random import Random
 from typing import Any
 
+from congrue.engine.communication.groups import SIMULATED_AXES, simulating_axes_of
 from congrue.engine.heads import Decoder
 from congrue.engine.ir import types
 from congrue.engine.ir.nodes import Module
@@ -77,9 +78,10 @@ class Claim:
             directions.append((right, left, not any(is_hlo(each.head.op) for each in self.terms if each.args)))
         verdicts: list[Verdict] = []
         for source, target, poison in directions:
-            trial = Trial(source, target, rule.needs, self.index_width)
-            trial.tests = frozenset()  # a rule reaches a test for NaN only by its flags, which do assume it away
-            verdict = Campaign(trial, effort, poison).run(plain_plans(Random(seed)))
+            with simulating_axes_of(SIMULATED_AXES[seed % 3 == 0]):
+                trial = Trial(source, target, rule.needs, self.index_width)
+                trial.tests = frozenset()  # a rule reaches a test for NaN only by its flags, which do assume it away
+                verdict = Campaign(trial, effort, poison).run(plain_plans(Random(seed)))
             self.work += trial.work
             if not verdict and trial.meaningless:
                 return Verdict(Status.UNJUDGED, f"{min(trial.meaningless)} has no meaning"), True

@@ -22,6 +22,7 @@ from congrue.engine.verification.numbers import Number
 
 # A sampler may fail in any of these ways when it is asked for a type that it cannot give.
 _LONGEST_CONSTANT = 1 << 16  # but for a splat
+_LARGEST_SAMPLED = 1 << 24
 MISFIT = (ValueError, ArithmeticError, LookupError)
 _ATTRIBUTE_TEXTS = ("0", "1", "2", "3", "-1", "array<i64: 0>", "array<i64: 1, 0>", "[0]")
 
@@ -66,6 +67,7 @@ def fresh_type(random: Random, op: OpDef, kinds: frozenset[str]) -> Type:
 
 def sample(op: OpDef, random: Random, wanted: Type | None) -> Sample:
     """A use of the op that is likely to be valid, with every required attribute. Raises one of MISFIT."""
+    require(wanted is None or (wanted.size or 0) <= _LARGEST_SAMPLED, "samplers are for small types")
     drawn = op.sample(random, wanted) if op.sample else _guess(op, random, wanted)
     if drawn is None:
         raise IllTyped(f"{op.name} cannot give {wanted}")

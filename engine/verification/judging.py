@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from congrue.engine.communication.groups import SIMULATED_AXES, simulating_axes_of
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.ir.nodes import Block, Module, Op, references
 from congrue.engine.ir.parser import parse
@@ -127,15 +128,36 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
         solving=usual.solving * share if request.prove else 0,
         most=usual.most * max(request.effort, 1),
     )
-    verdicts: list[Verdict] = []
-    for width in widths:
-        trial = Trial(source, target, frozenset(request.allow), width, deadline)
-        verdicts.append(Campaign(trial, effort).run(drawn_plans(request.seed), request.replay))
-        if verdicts[-1].status is Status.REFUTED:
-            break
-    verdict = together(verdicts)
+
+    def at_axis_size(size: int) -> Verdict:
+        verdicts: list[Verdict] = []
+        with simulating_axes_of(size):
+            for width in widths:
+                trial = Trial(source, target, frozenset(request.allow), width, deadline)
+                verdicts.append(Campaign(trial, effort).run(drawn_plans(request.seed), request.replay))
+                if verdicts[-1].status is Status.REFUTED:
+                    break
+        return together(verdicts)
+
+    has_open_grid = source.has_open_grid or target.has_open_grid
+    verdict = _on_open_grid(at_axis_size) if has_open_grid else at_axis_size(SIMULATED_AXES[0])
     doubt = verdict and request.replay is None and reservation(source, target)
     return replace(verdict, status=Status.UNJUDGED, detail=doubt) if doubt else verdict
+
+
+def _on_open_grid(at_axis_size: Callable[[int], Verdict]) -> Verdict:
+    """A few sizes prove nothing about all. The program, or an input to replay, may fit only some."""
+    verdicts, errors = list[Verdict](), list[CongrueError]()
+    for size in SIMULATED_AXES:
+        try:
+            verdicts.append(at_axis_size(size))
+        except CongrueError as error:
+            errors.append(error)
+    if not verdicts:
+        raise errors[0]
+    verdict = together([each for each in verdicts if not each.lacks_inputs] or verdicts)
+    tested = Verdict(Status.TESTED, f"on {counted(verdict.inputs, 'input')}", inputs=verdict.inputs)
+    return tested if verdict else verdict
 
 
 def together(verdicts: list[Verdict]) -> Verdict:

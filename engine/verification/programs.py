@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
+from congrue.engine.communication.meshes import Grid
 from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.nodes import Op, Value, references
 from congrue.engine.ir.types import Type, parse_type
@@ -122,6 +123,11 @@ class Program:
             return set()
         narrow = (type.element for type in self.types if type.element.kind == "int" and 4 <= type.width <= 16)
         return {1 << each.width - 1 for each in narrow}
+
+    @cached_property
+    def has_open_grid(self) -> bool:
+        values = (value for head in self.heads for value in head.attrs.values())
+        return any(isinstance(value, Grid) and None in value.shape for value in values)
 
     @cached_property
     def loops(self) -> bool:

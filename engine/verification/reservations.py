@@ -1,5 +1,7 @@
 """Differences that the text of a pair shows and that no run does. They keep it from passing."""
 
+from collections import Counter
+
 from congrue.engine.ir.nodes import Op, references
 from congrue.engine.ops import lookup
 from congrue.engine.verification.programs import PARALLEL_LOOPS, Program
@@ -10,7 +12,7 @@ _ENDS = ("yield", "return", "terminator", ".condition", "scf.reduce", ".in_paral
 
 def reservation(source: Program, target: Program) -> str:
     """The first of them, if there is one."""
-    finders = _changed_symbol, _added_noalias, _lost_accuracy, _lost_order
+    finders = _changed_symbol, _added_noalias, _lost_accuracy, _lost_order, _lost_barrier
     return next(filter(None, (find(source, target) for find in finders)), "")
 
 
@@ -43,6 +45,15 @@ def _lost_order(source: Program, target: Program) -> str:
     """A run takes such effects in the order of the iterations, and cannot tell whether they race."""
     added = _effects_in_parallel(target) - _effects_in_parallel(source)
     return f"only the target runs {min(added)} in a parallel loop, where it may race" if added else ""
+
+
+def _lost_barrier(source: Program, target: Program) -> str:
+    """Threads run in lockstep, so no run shows a race between them."""
+    ours, theirs = (Counter(op.name for op in each.ops) for each in (source, target))
+    if theirs["gpu.launch"] > ours["gpu.launch"]:
+        return "only the target runs some of its work on threads, where it may race"
+    is_lost = theirs["gpu.barrier"] < ours["gpu.barrier"] and any(name.startswith("gpu.") for name in theirs)
+    return "the target has fewer barriers, so its threads may race" if is_lost else ""
 
 
 def _effects_in_parallel(program: Program) -> set[str]:

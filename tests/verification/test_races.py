@@ -193,3 +193,22 @@ def test_either_of_two_parallel_insertions_may_win(place, holds):
     target = f"""{INDICES} %r = scf.forall (%i) in (2) shared_outs(%a = %u) -> {row} {{
         {read}; scf.forall.in_parallel {{ tensor.parallel_insert_slice %v into %a{window} }} }}"""
     assert judged(f"%t: {row}, %u: {row}", row, source, target).status in (HOLDS if holds else [REFUTED])
+
+
+def test_a_dropped_barrier_is_not_passed():
+    kernel = f"""{INDICES} gpu.launch blocks(%x, %y, %z) in (%g = %c1, %h = %c1, %k = %c1)
+        threads(%i, %j, %l) in (%s = %c2, %t = %c1, %u = %c1) {{{{
+        memref.store %n, %a[%i] : {M}; {{}}; %v = memref.load %a[%c0] : {M}; %far = arith.addi %i, %c4 : index
+        memref.store %v, %a[%far] : {M}; gpu.terminator }}}}; %r = arith.constant 0 : i8""".format
+    verdict = judged(f"%a: {M}, %n: i8", "i8", kernel("gpu.barrier"), kernel(""))
+    assert verdict.status is UNJUDGED and "fewer barriers" in verdict.detail
+
+
+def test_a_dynamic_axis_has_more_than_one_size():
+    one, grid = "tensor<1xi8>", "shard.grid @g(shape = ?)"
+    ones = f"%o = arith.constant dense<1> : {one}; %s = shard.all_reduce %o on @g grid_axes = [0] : {one} -> {one};"
+    source = f"{ones} %r = arith.addi %s, %x : {one}"
+    target = f"{ones} %t = arith.addi %o, %o : {one}; %r = arith.addi %t, %x : {one}"
+    found = judged(f"%x: {one}", one, source, target, grid).counterexample
+    assert judged(f"%x: {one}", one, source, target, grid, replay=found.text).status is REFUTED
+    assert judged(f"%x: {one}", one, source, source.replace("%s, %x", "%x, %s"), grid).status == "tested"
