@@ -235,8 +235,13 @@ class Shaker(Watch):
             return up * down * count * (again(np.sign) > 0)
         total, count = again(lambda size: size), again(np.sign)
         # Two terms add up to the same in any order, but a contraction may also fuse its products.
-        varies = regrouped | (count > (2 if head.op.name in _REDUCTIONS else 1))
-        self._open(machine, varies & ~(total < float(info.max) / 2))
+        # The count itself overflows to NaN in a small format without infinity.
+        varies = regrouped | ~(count <= (2 if head.op.name in _REDUCTIONS else 1))
+        if head.op.name in CONTRACTIONS:  # a product that underflows may keep its sign
+            varies = varies | ((count > 0) & (total < float(info.smallest_normal)))
+        # An infinity is a term too, although it has no size.
+        has_infinity = sum(_anywhere(np.isinf(_reals(each))) for each in operands if _is_real(each))
+        self._open(machine, (varies | _like(np.atleast_1d(has_infinity) > 0, total)) & ~(total < float(info.max) / 2))
         if head.op.name in CONTRACTIONS or (head.op.name in _REDUCTIONS and inner <= {"add", "return"}):
             varies = varies & ~_is_exact([_reals(each) for each in operands if _is_real(each)], total, info)
         floor = count * float(info.smallest_normal)
