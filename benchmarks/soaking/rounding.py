@@ -18,8 +18,7 @@ _TRANSCENDENTAL = {
 }  # fmt: skip
 _INEXACT_ON_COMPLEX = {"multiply", "divide", "sqrt", "abs", "sign", "square"}
 _COMPLEX_ULPS = 2  # of the larger part
-_SUM_ULPS = 2  # of the sum of the terms' magnitudes, in f32
-_DOUBLE_SUM_ULPS = 8  # the same in f64, for a result in which the oracle's own rounding shows
+_SUM_ULPS = 2  # of the sum of the terms' magnitudes, in f32 or in the result's type if that is wider
 
 
 def with_wide_sums(function: Op, random: Random | None = None) -> Op:
@@ -77,7 +76,10 @@ class _Editor:
                 x = self.emit(op.name, op.operands, op.results[0].type)
                 ulps = _COMPLEX_ULPS if _is_complex(op.operands[0].type) else 1
                 at_zero = _is_complex(x.type) and _short_name(op) in _TRANSCENDENTAL  # libraries differ on its signs
-                self.replace(op, self.moved(x, self.largest_part(x), ulps, at_zero))
+                size = self.largest_part(x)
+                if at_zero and _short_name(op) == "exponential_minus_one":  # the reference subtracts 1 afterwards
+                    size = self.emit("maximum", [size, self.largest_part(self.emit("exponential", op.operands))])
+                self.replace(op, self.moved(x, size, ulps, at_zero))
             else:
                 if _short_name(op) in (*_PRODUCTS, *_REDUCTIONS) and len(op.results) == 1:
                     op.operands = [self.promoted(each, op.results[0].type.element) for each in op.operands]
@@ -107,8 +109,7 @@ class _Editor:
         total = self.sum_like(op, operands)
         if self.random:
             magnitude = self.sum_like(op, [self.cast("abs", each, F64) for each in operands])
-            unit, ulps = (F64, _DOUBLE_SUM_ULPS) if _part(type) is F64 else (F32, _SUM_ULPS)
-            total = self.moved(total, self.cast("convert", magnitude, unit), ulps)
+            total = self.moved(total, self.cast("convert", magnitude, F64 if _part(type) is F64 else F32), _SUM_ULPS)
         return self.emit("convert", [total], type)
 
     def sum_like(self, op: Op, operands: Sequence[Value]) -> Value:
