@@ -56,9 +56,10 @@ def _refined(job: Job, name: str) -> ir.Module:
 
 
 def _hide_constants(module: ir.Module) -> None:
-    """The refinement folds an op on constants before it has refined the op's type, and fails on what it made."""
+    """The refinement folds: it fails on an op whose type it has not refined yet, and drops the sign of `sign(-0)`."""
     for op in list(module.body.operations[0].regions[0].blocks[0]):
-        if "dynamic" not in op.operation.name and any("?" in str(each.type) for each in op.results):
+        name, is_dynamic = op.operation.name, any("?" in str(each.type) for each in op.results)
+        if name == "stablehlo.sign" or (is_dynamic and "dynamic" not in name):
             with ir.InsertionPoint(op), op.location:
                 for position, operand in enumerate(op.operands):
                     op.operands[position] = stablehlo.optimization_barrier([operand])

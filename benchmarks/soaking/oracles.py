@@ -24,6 +24,7 @@ from congrue.engine.ir.types import Type
 from harness import tool
 
 LOWERING = (
+    "lower-affine,"  # first, since MLIR 22 folds a loop's bound `min(i mod 2, 3)` wrongly
     "func.func(remove-shape-constraints,shape-to-shape-lowering),convert-shape-to-std,convert-elementwise-to-linalg,"
     "one-shot-bufferize{allow-return-allocs-from-loops "
     "bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},"

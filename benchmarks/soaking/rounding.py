@@ -73,7 +73,10 @@ class _Editor:
             if _is_sum(op):
                 self.replace(op, self.wide_sum(op))
             elif self.random and _is_approximate(op):
-                x = self.emit(op.name, op.operands, op.results[0].type)
+                given = list(op.operands)
+                if _short_name(op) == "tanh" and _is_complex(given[0].type):  # the reference cancels near a pole
+                    given = [self.moved(given[0], self.largest_part(given[0]), _COMPLEX_ULPS)]
+                x = self.emit(op.name, given, op.results[0].type)
                 ulps = _COMPLEX_ULPS if _is_complex(op.operands[0].type) else 1
                 at_zero = _is_complex(x.type) and _short_name(op) in _TRANSCENDENTAL  # libraries differ on its signs
                 size = self.largest_part(x)
