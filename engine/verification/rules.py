@@ -79,6 +79,8 @@ def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1) -> V
         return Verdict(status, _about(first.rule, first.verdict.detail), name, inputs)
     instances = sum(each.instances for each in findings)
     if instances < FEWEST_INSTANCES and status is not Status.PROVED:
+        if effort < 1:  # which may be all that kept them few
+            return verify_family(cases, seed, min(4 * effort, 1))
         few = f"only {counted(instances, 'instance')} could be judged; give it an `example` that draws more"
         return Verdict(Status.UNJUDGED, few, name, inputs)
     attributes = [pair for each in findings for pair in each.varied.items()]
