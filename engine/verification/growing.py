@@ -20,9 +20,9 @@ from congrue.engine.terms import Term, leaf
 from congrue.engine.verification import numbers
 from congrue.engine.verification.numbers import Number
 
-# A sampler may fail in any of these ways when it is asked for a type that it cannot give.
 _LONGEST_CONSTANT = 1 << 16  # but for a splat
 _LARGEST_SAMPLED = 1 << 24
+# A sampler may fail in any of these ways when it is asked for a type that it cannot give.
 MISFIT = (ValueError, ArithmeticError, LookupError)
 _ATTRIBUTE_TEXTS = ("0", "1", "2", "3", "-1", "array<i64: 0>", "array<i64: 1, 0>", "[0]")
 
