@@ -87,7 +87,7 @@ _define("create", "ffc", lambda real, imaginary: sem.make_complex(real, imaginar
 _define("re", "cf", lambda z: sem.real(z), flags=FAST_MATH)
 _define("im", "cf", lambda z: sem.imaginary(z), flags=FAST_MATH)
 _define("neg", "cc", lambda z: sem.make_complex(-sem.real(z), -sem.imaginary(z)), flags=FAST_MATH)
-_define("conj", "cc", lambda z: sem.make_complex(sem.real(z), -sem.imaginary(z)), flags=FAST_MATH)
+_define("conj", "cc", lambda z: sem.conjugate(z), flags=FAST_MATH)
 _define("add", "ccc", lambda a, b: a + b, flags=FAST_MATH, commutative=True)
 _define("sub", "ccc", lambda a, b: a - b, flags=FAST_MATH)
 _define("mul", "ccc", lambda a, b: sem.complex_product(a, b), flags=FAST_MATH)

@@ -113,6 +113,10 @@ def imaginary(z: Array) -> Array:
     return Array(z.element.members[0], z.data.imag, z.poison, computed=True)
 
 
+def conjugate(z: Array) -> Array:
+    return make_complex(real(z), -imaginary(z))
+
+
 def make_complex(re: Array, im: Array) -> Array:
     if re.symbolic or im.symbolic:
         raise CannotRun("the solver has no complex numbers")

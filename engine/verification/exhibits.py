@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from congrue.engine.communication.groups import simulated_shape
-from congrue.engine.communication.meshes import Grid
 from congrue.engine.errors import CongrueError
 from congrue.engine.ir.constants import to_bits
 from congrue.engine.ir.types import I1, Type
@@ -43,8 +42,7 @@ def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) 
     )
     kind, where, place = _parting(found, source, target, undefined)
     uses_index = any(type.is_index for type in trial.source.types | trial.target.types)
-    values = (value for head in trial.source.heads for value in head.attrs.values())
-    grids = {simulated_shape(value) for value in values if isinstance(value, Grid)}
+    grids = {simulated_shape(grid) for grid in trial.source.grids}
     return Counterexample(  # type: ignore[misc]
         trial.source.name,
         kind,

@@ -139,7 +139,7 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
                     break
         return together(verdicts)
 
-    has_open_grid = source.has_open_grid or target.has_open_grid
+    has_open_grid = any(None in grid.shape for grid in source.grids | target.grids)
     verdict = _on_open_grid(at_axis_size) if has_open_grid else at_axis_size(SIMULATED_AXES[0])
     doubt = verdict and request.replay is None and reservation(source, target)
     return replace(verdict, status=Status.UNJUDGED, detail=doubt) if doubt else verdict
@@ -153,6 +153,8 @@ def _on_open_grid(at_axis_size: Callable[[int], Verdict]) -> Verdict:
             verdicts.append(at_axis_size(size))
         except CongrueError as error:
             errors.append(error)
+        if verdicts and verdicts[-1].status is Status.REFUTED:
+            break
     if not verdicts:
         raise errors[0]
     verdict = together([each for each in verdicts if not each.lacks_inputs] or verdicts)

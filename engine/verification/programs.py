@@ -125,9 +125,8 @@ class Program:
         return {1 << each.width - 1 for each in narrow}
 
     @cached_property
-    def has_open_grid(self) -> bool:
-        values = (value for head in self.heads for value in head.attrs.values())
-        return any(isinstance(value, Grid) and None in value.shape for value in values)
+    def grids(self) -> set[Grid]:
+        return {value for head in self.heads for value in head.attrs.values() if isinstance(value, Grid)}
 
     @cached_property
     def loops(self) -> bool:

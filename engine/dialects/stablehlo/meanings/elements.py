@@ -60,7 +60,7 @@ def _signs_its_zeros_otherwise(quotient: Array, numerator: Array) -> Array:
 def _divide(m: Machine, head: Head, a: Array, b: Array) -> Array:
     if is_complex(a):
         quotient = m.function("div", a, b)
-        m.unspecified(lambda: _signs_its_zeros_otherwise(quotient, multiply(a, make_complex(real(b), -imaginary(b)))))
+        m.unspecified(lambda: _signs_its_zeros_otherwise(quotient, multiply(a, derived.conjugate(b))))
         return quotient
     if not a.element.is_integer:
         return a / b

@@ -11,7 +11,7 @@ from congrue.engine.dialects.stablehlo.meanings.elements import is_complex, mult
 from congrue.engine.ir.types import integer
 from congrue.engine.semantics import derived
 from congrue.engine.semantics.arrays import Array, where
-from congrue.engine.semantics.derived import imaginary, is_infinite, is_nan, make_complex, real, sign_bit
+from congrue.engine.semantics.derived import conjugate, imaginary, is_infinite, is_nan, make_complex, real, sign_bit
 from congrue.engine.semantics.effort import spend
 from congrue.engine.semantics.numeric import FUNCTIONS
 
@@ -131,7 +131,7 @@ def _high_half(a: Array, b: Array) -> Array:
 
 
 plain("chlo.square", _square)
-plain("chlo.conj", lambda x: make_complex(real(x), -imaginary(x)) if is_complex(x) else x)
+plain("chlo.conj", lambda x: conjugate(x) if is_complex(x) else x)
 plain("chlo.is_inf", is_infinite)
 plain("chlo.is_neg_inf", lambda x: is_infinite(x) & sign_bit(x))
 plain("chlo.is_pos_inf", lambda x: is_infinite(x) & ~sign_bit(x))

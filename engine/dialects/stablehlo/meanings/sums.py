@@ -135,9 +135,9 @@ def product(m: Machine, element: Type, a: Array, b: Array) -> Array:
 
     m.unspecified(is_open)
     result = converted(m, exact, element)
-    if m.settings.allow:
-        return m.compute("stablehlo.add", result.like(0), result)
     # A tiny sum may have rounded to -0, which a back end keeps if it adds nothing afterwards. So may a lone product.
     m.unspecified(lambda: element.is_float and result.eq(0) & (exact.convert(F64) < 0))
     m.unspecified(lambda: count == 1 and inner.is_float and exact.eq(0) & sign_bit(left * right))
+    if m.settings.allow:
+        return m.compute("stablehlo.add", result.like(0), result)
     return result if element.is_integer or element is gathered else result + 0
