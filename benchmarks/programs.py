@@ -1,6 +1,8 @@
 """Generated inputs of any size."""
 
 import random
+import re
+from itertools import islice, product
 
 BINARY = ("addi", "subi", "muli", "andi", "ori", "xori", "addi", "subi", "xori", "maxsi", "minui")
 
@@ -11,8 +13,8 @@ def _function(name: str, arguments: list[str], body: list[str], results: list[st
     return "\n".join([header, *body, f"  return {', '.join(results)} : {types}", "}\n"])
 
 
-def integer_dag(ops: int, seed: int = 0, name: str = "dag") -> str:
-    """Random i32 arithmetic on recent values, with a constant in every fifth op. Nothing is dead."""
+def integer_dag(ops: int, seed: int = 0, name: str = "dag", with_constant: float = 0.2) -> str:
+    """Random i32 arithmetic on recent values, with a constant in this share of the ops. Nothing is dead."""
     chance = random.Random(seed)
     arguments = [f"%a{n}" for n in range(8)]
     constants = [0, 1, -1, 2, 3, 7, 8, 255, 1000]
@@ -21,7 +23,7 @@ def integer_dag(ops: int, seed: int = 0, name: str = "dag") -> str:
     for n in range(ops):
         left = next(iter(unused)) if len(unused) > 8 else chance.choice(values[-30:])
         roll = chance.random()
-        right = f"%c{chance.randrange(len(constants))}" if roll < 0.2 else chance.choice(values[-30:])
+        right = f"%c{chance.randrange(len(constants))}" if roll < with_constant else chance.choice(values[-30:])
         right = chance.choice(arguments) if roll > 0.9 else right
         body.append(f"  %v{n} = arith.{chance.choice(BINARY)} {left}, {right} : i32")
         unused.pop(left, None)
@@ -130,3 +132,23 @@ EXPLOSIVE = """
 rule associate for op in [arith.addi, arith.muli]: op(op(a, b), c) <=> op(a, op(b, c))
 rule distribute: arith.muli(a, arith.addi(b, c)) <=> arith.addi(arith.muli(a, b), arith.muli(a, c))
 """
+
+
+# The bits of -inf and NaN, which are all that the models spell in hexadecimal.
+_SPECIAL = {
+    "f32": ("0xFF800000", "0x7FC00000"),
+    "f64": ("0xFFF0000000000000", "0x7FF8000000000000"),
+    "bf16": ("0xFF80", "0x7FC0"),
+    "f16": ("0xFC00", "0x7E00"),
+}
+
+
+def model_variants(models: list[str], count: int) -> str:
+    """One module of the models in turn. Each turn has another type of float, so that no two functions are alike."""
+    bodies = []
+    for number, (element, model) in enumerate(islice(product(_SPECIAL, models), count)):
+        body = re.search(r"^module\b[^\n]*\n(.*)^}", model, re.M | re.S)[1]
+        for old, new in zip(("f32", *_SPECIAL["f32"]), (element, *_SPECIAL[element])):
+            body = body.replace(old, new)
+        bodies.append(re.sub(r"@(\w+)", rf"@\1_{number}", body))
+    return "module {\n" + "".join(bodies) + "}\n"
