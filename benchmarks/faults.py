@@ -35,7 +35,7 @@ def hlo(name: str, file: str, old: str, new: str, rule: str) -> Fault:
 
 
 def region(name: str, file: str, old: str, new: str) -> Fault:
-    return Fault(name, f"engine/{file}", old, new, "tests/regions")
+    return Fault(name, f"engine/{file}", old, new, "tests/engine/passes")
 
 
 FAULTS = [
@@ -118,11 +118,11 @@ FAULTS = [
         "engine/heads.py",
         " and not self._is_verifiable():",
         " and False:",
-        "tests/verification/test_coverage.py",
+        "tests/engine/verification/test_coverage.py",
     ),
     region(
         "a caller forgets the affine ops that it took in",
-        "skeleton/functions.py",
+        "passes/functions.py",
         "own.has_affine or added.has_affine",
         "own.has_affine",
     ),
@@ -134,31 +134,31 @@ FAULTS = [
     ),
     region(
         "an alloca of dynamic size counts as small",
-        "skeleton/frames.py",
+        "passes/frames.py",
         "type.is_static and not type.encoding",
         "not type.encoding",
     ),
     region(
         "each dynamic size of an allocation is its first",
-        "skeleton/buffers.py",
+        "passes/buffers.py",
         "allocation.operands[shape[:axis].count(None)]",
         "allocation.operands[0]",
     ),
     region(
         "an expansion undoes a collapse of dynamic shape",
-        "skeleton/buffers.py",
+        "passes/buffers.py",
         " and whole.type.is_static and ",
         " and ",
     ),
     region(
         "a branch is taken though it yields a more static type",
-        "skeleton/branches.py",
+        "passes/branches.py",
         "a.type is not b.type for a, b",
         "a.type.element is not b.type.element for a, b",
     ),
     region(
         "a cast that changes the encoding sinks through a loop",
-        "skeleton/parallel.py",
+        "passes/parallel.py",
         " or source.encoding != target.encoding:",
         ":",
     ),

@@ -31,7 +31,7 @@ LONGEST_WAIT = 20
 def functions() -> list[str]:
     """Those of the tests, in the generic form, each with the meshes and globals of its module."""
     found = []
-    for path in sorted(ROOT.glob("tests/*/*.mlir")):
+    for path in sorted(ROOT.glob("tests/**/*.mlir")):
         for document in mlir.read_all(path.read_text()):
             ops = document.module.op.regions[0][0].ops
             shared = "".join(print_op(op) for op in ops if not op.regions)

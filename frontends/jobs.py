@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from congrue import mlir, progress
+from congrue.engine.egraph.report import Report
 from congrue.engine.errors import InputError
 from congrue.engine.ir.parser import collector_paused
 from congrue.engine.language.library import Rules
 from congrue.engine.memory import one_run
 from congrue.engine.options import Options
 from congrue.engine.parallel import map_tasks
-from congrue.engine.rewriting.report import Report
 from congrue.engine.rewriting.rounds import optimize_modules
 from congrue.mlir.pieces import cut
 from congrue.results import Result

@@ -7,13 +7,13 @@ from functools import cached_property
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
+from congrue.engine.cost import Costs
+from congrue.engine.egraph.report import Report
 from congrue.engine.errors import CongrueError
 from congrue.engine.files import plain, replace_file
 from congrue.engine.language.library import Rules
 from congrue.engine.options import Options
-from congrue.engine.rewriting.cost import Costs
 from congrue.engine.rewriting.measuring import Measure, measure
-from congrue.engine.rewriting.report import Report
 from congrue.mlir import Document
 from congrue.mlir.reading import MARKER_LINE
 from congrue.progress import working

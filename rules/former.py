@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from congrue.engine.analysis.uses import note_uses
 from congrue.engine.ops import Attrs
-from congrue.engine.rewriting.uses import note_uses
 from congrue.engine.terms import Term, term
 from congrue.rules.shapes.windows import Window, _box
 from congrue.rules.shapes.writes import _apart

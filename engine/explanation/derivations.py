@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from congrue.engine.rewriting.report import Entry
+from congrue.engine.egraph.report import Entry
 from congrue.engine.terms import Term, postorder
 
 

@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
+from congrue.engine.egraph.report import Entry
 from congrue.engine.explanation.derivations import Derivation, Hop, Numbering
 from congrue.engine.explanation.trimming import trimmed
 from congrue.engine.rewriting.batch import Batch
-from congrue.engine.rewriting.report import Entry
 from congrue.engine.terms import Term
 
 # Once the way that extraction took is found, this many more terms are searched for a direct one.

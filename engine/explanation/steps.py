@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from congrue.engine.egraph.report import Entry, Pass
 from congrue.engine.errors import CongrueError
 from congrue.engine.explanation.derivations import Derivation, Hop, Numbering, in_order
 from congrue.engine.explanation.naming import Namer, parts_within, written
@@ -19,7 +20,6 @@ from congrue.engine.language.notation import to_module
 from congrue.engine.language.rule import Rule
 from congrue.engine.options import Options
 from congrue.engine.rewriting.batch import Batch
-from congrue.engine.rewriting.report import Entry, Pass
 from congrue.engine.terms import Term, drafted, leaf, postorder
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from congrue.engine.cost import SCALE
+from congrue.engine.egraph.classes import Classes
+from congrue.engine.extraction.choices import Choices
+from congrue.engine.extraction.greedy import extract, parts_of
 from congrue.engine.rewriting.batch import Batch
-from congrue.engine.rewriting.choices import Choices
-from congrue.engine.rewriting.classes import Classes
-from congrue.engine.rewriting.cost import SCALE
-from congrue.engine.rewriting.extraction import extract, parts_of
 from congrue.engine.terms import Term
 
 # Costs come from extracting again at each iteration; a larger graph has it done at every second or third.

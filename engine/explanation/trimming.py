@@ -7,9 +7,9 @@ and the steps go only if it then gives the same result.
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from congrue.engine.egraph.report import Entry
 from congrue.engine.explanation.derivations import Derivation, Hop
 from congrue.engine.language.rule import Rule
-from congrue.engine.rewriting.report import Entry
 from congrue.engine.terms import Term, drafted
 
 if TYPE_CHECKING:

@@ -4,6 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from congrue.engine.cost import SCALE
+from congrue.engine.egraph.report import Report
+from congrue.engine.egraph.saturation import Firing
+from congrue.engine.egraph.scopes import NESTING_WEIGHT
 from congrue.engine.explanation.naming import argument_names
 from congrue.engine.explanation.steps import Explanation
 from congrue.engine.ir.constants import Constant
@@ -13,10 +17,6 @@ from congrue.engine.language.notation import spell
 from congrue.engine.language.rule import Rule
 from congrue.engine.options import Options
 from congrue.engine.rewriting.batch import Batch
-from congrue.engine.rewriting.cost import SCALE
-from congrue.engine.rewriting.report import Report
-from congrue.engine.rewriting.saturation import Firing
-from congrue.engine.rewriting.scopes import NESTING_WEIGHT
 from congrue.engine.terms import Term
 
 SHOWN_LEVELS = 2

@@ -35,7 +35,7 @@ class MatcherWriter:
     def write(
         self, left: Pattern, right: Node, clauses: Sequence[Node], needs: frozenset[str], parameters: Sequence[str]
     ) -> Callable[..., Any]:
-        """`made(term, allow, params, misses)` yields (right side, whether no flag was overlooked, matched ops)."""
+        """The generator yields (right side, whether no flag was overlooked, matched ops)."""
         compiler = self.compiler
         for name in parameters:
             self._bind(name, f"params[{name!r}]")
@@ -60,7 +60,7 @@ class MatcherWriter:
         self.depth -= 1
         self._line(f"yield made, {' and '.join(self.exact) or 'True'}, {nodes}")
         compiler.namespace["Miss"] = Miss
-        header = ["def made(root, allow, params, misses):", " for _ in (0,):"]
+        header = ["def made(root, allow, params, misses, must_pay):", " for _ in (0,):"]
         return compiler.budgeted(compiler.load("\n".join(header + self.lines), left.node), list)
 
     def _line(self, code: str) -> None:
@@ -97,6 +97,10 @@ class MatcherWriter:
         shown, quoted = self._variables_in(value), compiler.source.quote(clause)
         if clause.kind == "guard":
             self._require(compiler.expression(value), f"`{quoted}` does not hold", **shown)
+        elif clause.kind == "payoff":
+            bound = set(compiler.bound)
+            self._require(f"not must_pay or {compiler.expression(value)}", f"`{quoted}` does not hold", **shown)
+            compiler.bound = bound  # the verifier skips this clause, so no other may use a name that it binds
         else:
             self._reached(f"`{quoted}` cannot be computed")
             self._line(f"named = {compiler.expression(value)}")

@@ -81,8 +81,8 @@ class Rule:
 
     @property
     def clauses(self) -> list[Node]:
-        """The guards and `where` bindings in running order: as written, but a name is bound before its use."""
-        pending, ordered = self.node.of_kind("guard", "binding"), []
+        """The `if`, `pays` and `where` clauses in running order: as written, but a name is bound before its use."""
+        pending, ordered = self.node.of_kind("guard", "payoff", "binding"), []
         own = {pattern.name for pattern in self.left.walk()}
 
         def names(node: Node) -> set[str]:
@@ -123,17 +123,19 @@ class Rule:
         params: Mapping[str, Any] = _NO_PARAMS,
         both_widths: bool = False,
         misses: list[Miss] | None = None,
+        must_pay: bool = True,
     ) -> list[Match]:
         """Every way in which the rule rewrites this term, at the index width in force.
 
         With `both_widths`, only those that it also makes at 32 bits. `misses` gains each attempt that failed.
+        Without `must_pay`, the `pays` clauses are skipped.
         """
         matcher = self.matcher if misses is None else self._traced
         try:
-            found = list(matcher(term, allow, params, misses))
+            found = list(matcher(term, allow, params, misses, must_pay))
             if found and both_widths:
                 with index_width(32):
-                    narrow = list(self.matcher(term, allow, params, None))
+                    narrow = list(self.matcher(term, allow, params, None, must_pay))
                 found = [match for match in found if any(_agree(match[0], other[0], set()) for other in narrow)]
                 if misses is not None and not found:
                     misses.append(Miss(10**6, "it does not hold for a 32-bit index (see --index-width)", {}))

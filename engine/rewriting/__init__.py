@@ -1,1 +1,1 @@
-"""From IR to terms, through an e-graph, and back. docs/architecture.md gives the argument that this is sound."""
+"""Optimising a module: rounds of the e-graph, in turn with the passes over regions."""

@@ -5,19 +5,19 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from congrue.engine.cost import Costs
+from congrue.engine.egraph.builder import Builder
+from congrue.engine.egraph.classes import Classes
+from congrue.engine.egraph.encoding import Encoder
+from congrue.engine.egraph.report import Report
+from congrue.engine.egraph.rule_index import Selection
+from congrue.engine.egraph.saturation import Saturation
+from congrue.engine.extraction.choices import Choices
+from congrue.engine.extraction.greedy import extract, parts_of
+from congrue.engine.extraction.placement import Placer
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Op, Region
 from congrue.engine.options import Options
-from congrue.engine.rewriting.builder import Builder
-from congrue.engine.rewriting.choices import Choices
-from congrue.engine.rewriting.classes import Classes
-from congrue.engine.rewriting.cost import Costs
-from congrue.engine.rewriting.encoding import Encoder
-from congrue.engine.rewriting.extraction import extract, parts_of
-from congrue.engine.rewriting.placement import Placer
-from congrue.engine.rewriting.report import Report
-from congrue.engine.rewriting.saturation import Saturation
-from congrue.engine.rewriting.selection import Selection
 from congrue.engine.terms import Term
 
 # Once the time is up, extraction may take this much longer, so that what was found is not lost.
@@ -113,7 +113,7 @@ class Batch:
         for part in parts_of(self.choices, touched):
             extract(self.choices, part, run.deadline + EXTRACTION_GRACE)
         if run.options.extract == "exact":
-            from congrue.engine.rewriting.exact import extract_exactly
+            from congrue.engine.extraction.exact import extract_exactly
 
             if not extract_exactly(self.choices, run.deadline):
                 run.report.hit("time")

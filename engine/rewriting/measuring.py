@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
+from congrue.engine.cost import SCALE, Costs
 from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.attributes import SYMBOL
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ops import Work
 from congrue.engine.payloads import float_op
-from congrue.engine.rewriting.cost import SCALE, Costs
 
 _NOT_COUNTED = ("builtin.module", "func.func")
 _TERMINATORS = ("return", "yield", "terminator", "condition", "in_parallel")

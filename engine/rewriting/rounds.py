@@ -5,8 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from congrue.engine import skeleton
+from congrue.engine import passes
 from congrue.engine.communication.channels import kept_apart
+from congrue.engine.cost import Costs
+from congrue.engine.egraph.report import Pass, Report
+from congrue.engine.egraph.rule_index import Selection
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.affine_scopes import respell_symbols
 from congrue.engine.ir.nodes import Op
@@ -17,9 +20,6 @@ from congrue.engine.ops import lookup
 from congrue.engine.options import Options
 from congrue.engine.rewriting import transforms
 from congrue.engine.rewriting.batch import Batch, Run, Unit
-from congrue.engine.rewriting.cost import Costs
-from congrue.engine.rewriting.report import Pass, Report
-from congrue.engine.rewriting.selection import Selection
 from congrue.engine.rewriting.withholding import withheld_from
 
 # Functions share an e-graph up to this many ops. The batches, and so the output, do not depend on `--jobs`.
@@ -68,7 +68,7 @@ def _simplify_skeleton(module: Op, run: Run) -> bool:
     if not run.options.skeleton or time.monotonic() > run.deadline:
         return False
     with _recorded(module, run) as fired:
-        return skeleton.simplify(module, run.options, fired)
+        return passes.simplify(module, run.options, fired)
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 import congrue.rules
+from congrue.engine.egraph.rule_index import Selection
+from congrue.engine.egraph.scopes import Scope
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Op
@@ -13,8 +15,6 @@ from congrue.engine.language.helpers import Declined
 from congrue.engine.language.matcher import Miss
 from congrue.engine.language.rule import Rule
 from congrue.engine.rewriting.batch import Batch, Run, Unit
-from congrue.engine.rewriting.scopes import Scope
-from congrue.engine.rewriting.selection import Selection
 from congrue.engine.terms import Term
 
 

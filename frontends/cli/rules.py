@@ -8,10 +8,10 @@ from itertools import groupby, repeat
 from typing import NamedTuple
 
 from congrue.cli import common
+from congrue.engine.egraph.rule_index import keys_of
 from congrue.engine.language.library import Rules
 from congrue.engine.language.rule import Rule
 from congrue.engine.parallel import map_tasks
-from congrue.engine.rewriting.selection import keys_of
 from congrue.engine.verification.trust import by_name, remembered
 from congrue.engine.verification.verdicts import Verdict
 from congrue.verifying import usual_effort, usual_jobs
@@ -75,7 +75,7 @@ def _listing(family: list[Rule], verdict: Verdict | None) -> Listing:
     rule, quote = family[0], family[0].file.source.quote
     clauses = [
         ("where " if clause.kind == "binding" else "") + quote(clause)
-        for clause in rule.node.of_kind("guard", "binding")
+        for clause in rule.node.of_kind("guard", "payoff", "binding")
     ]
     conditions = [*clauses, *map(quote, rule.node.of_kind("each", "needs"))]
     equation = " ".join([quote(rule.sides[0]), rule.arrow, quote(rule.sides[1]), *conditions])

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from congrue.engine.cost import SCALE
 from congrue.engine.explanation.naming import argument_names, outline
 from congrue.engine.explanation.timeline import Timeline
 from congrue.engine.heads import Head
-from congrue.engine.rewriting.cost import SCALE
 from congrue.engine.terms import Term
 from congrue.views.markup import clipped
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
+from congrue.engine.analysis.uses import note_uses
 from congrue.engine.ir import affine
 from congrue.engine.ir.types import parse_type, tensor
 from congrue.engine.language.helpers import helper
 from congrue.engine.language.prelude import EXAMPLE_RANDOM
-from congrue.engine.rewriting.uses import note_uses
 from congrue.engine.terms import Term, constant, leaf, postorder, term
 from congrue.rules.algebra.drawing import SIZES
 from congrue.rules.algebra.factors import NAMED

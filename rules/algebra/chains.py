@@ -2,12 +2,12 @@
 
 from collections.abc import Set
 
+from congrue.engine.analysis.uses import original, users_of
 from congrue.engine.dialects.linalg.loops import nest_of
 from congrue.engine.ir import affine
 from congrue.engine.ir.types import Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import IllTyped, require
-from congrue.engine.rewriting.uses import original, users_of
 from congrue.engine.terms import Term, constant, term
 from congrue.rules.algebra.conditioning import squared
 from congrue.rules.algebra.factors import (

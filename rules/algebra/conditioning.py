@@ -13,9 +13,9 @@ from functools import reduce
 from itertools import combinations
 from typing import Any
 
+from congrue.engine.analysis.uses import original
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ops import elements, require
-from congrue.engine.rewriting.uses import original
 from congrue.engine.terms import Analysis, Term
 from congrue.rules.algebra.copies import varying
 from congrue.rules.algebra.factors import (

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from congrue.engine.analysis.uses import original, users_of
 from congrue.engine.dialects.stablehlo.common import others, pick
 from congrue.engine.dialects.stablehlo.contractions import dot_lists, dot_numbers
 from congrue.engine.dialects.stablehlo.indexing import window_dimensions
@@ -10,7 +11,6 @@ from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import Shape
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import Attrs, elements, require
-from congrue.engine.rewriting.uses import original, users_of
 from congrue.engine.terms import RESULT, Term, term
 from congrue.rules.algebra.factors import (
     DOT,

@@ -3,13 +3,13 @@
 from random import Random
 from typing import Any
 
+from congrue.engine.analysis.uses import note_uses
 from congrue.engine.dialects.stablehlo.common import others
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import I1, I32, parse_type, tensor
 from congrue.engine.language.helpers import helper
 from congrue.engine.language.prelude import EXAMPLE_RANDOM
 from congrue.engine.ops import lookup, require
-from congrue.engine.rewriting.uses import note_uses
 from congrue.engine.terms import Term, leaf, postorder, term
 from congrue.rules.algebra.drawing import MASKS, Maker
 from congrue.rules.algebra.factors import (

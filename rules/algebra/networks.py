@@ -5,11 +5,11 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from congrue.engine.analysis.uses import original
 from congrue.engine.dialects.stablehlo.common import inverse, pick
 from congrue.engine.dialects.stablehlo.contractions import dot_lists
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import elements, require
-from congrue.engine.rewriting.uses import original
 from congrue.engine.terms import Term
 from congrue.rules.algebra.demand import kept_places, product_places
 from congrue.rules.algebra.factors import (

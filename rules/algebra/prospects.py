@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+from congrue.engine.analysis.uses import original, users_of
+from congrue.engine.cost import PER_BYTE
 from congrue.engine.heads import Head
 from congrue.engine.memory import cached_for_run
 from congrue.engine.ops import Work, elements
-from congrue.engine.rewriting.cost import PER_BYTE
-from congrue.engine.rewriting.uses import original, users_of
 from congrue.engine.terms import Analysis, Term, postorder
 from congrue.rules.algebra.factors import (
     ADD,

@@ -6,10 +6,10 @@ Here one match offers extraction the best that was found, and only if it is chea
 
 from typing import NamedTuple
 
+from congrue.engine.analysis.uses import original
 from congrue.engine.ir.types import Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import IllTyped, elements, require
-from congrue.engine.rewriting.uses import original
 from congrue.engine.terms import Term
 from congrue.rules.algebra.building import in_safe_type, written
 from congrue.rules.algebra.conditioning import centres, content, is_difference, read_stably, rivals

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from congrue.engine.dialects.linalg.bodies import block_of, used_arguments
 from congrue.engine.dialects.linalg.loops import Nest, nest_of
 from congrue.engine.dialects.linalg.structured import generic_attrs
+from congrue.engine.egraph.builder import MOST_FOLDED_ELEMENTS
 from congrue.engine.heads import Body, Decoder
 from congrue.engine.ir import affine
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Block, Op, Value, clone_region
 from congrue.engine.ir.types import INDEX_WIDTH
 from congrue.engine.language.helpers import helper
-from congrue.engine.rewriting.builder import MOST_FOLDED_ELEMENTS
 from congrue.engine.terms import Term, constant, term
 from congrue.rules.linalg.inits import init_of, init_positions
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, takewhile
 from typing import Any
 
+from congrue.engine.analysis.uses import users_of
 from congrue.engine.dialects.stablehlo.common import dilated, pick
 from congrue.engine.dialects.stablehlo.layout import resized
 from congrue.engine.ir.types import Shape
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import Attrs, require
-from congrue.engine.rewriting.uses import users_of
 from congrue.engine.terms import Analysis, Term, constant, term
 from congrue.rules.stablehlo.axes import Dimensions, groups, kept_whole, proper
 from congrue.rules.stablehlo.operands import forms, splat

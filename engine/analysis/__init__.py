@@ -1,0 +1,1 @@
+"""Facts about terms, which guards and passes ask for."""

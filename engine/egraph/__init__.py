@@ -1,0 +1,1 @@
+"""Building the e-graph from IR, and saturating it with rules."""

@@ -1,0 +1,1 @@
+"""Choosing the cheapest node of each class, and writing the choice back as IR."""

@@ -1,0 +1,158 @@
+"""The e-graph as extraction sees it: for each class its options, and a current pick with reference counts.
+
+The counts make the cost of a change exact, sharing included, at the price of only what it touches.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from congrue.engine.cost import Costs
+from congrue.engine.egraph.classes import Classes
+from congrue.engine.terms import Term
+
+WIDE = 64  # operands
+
+
+class Option(NamedTuple):
+    cost: int
+    operands: tuple[int, ...]  # classes
+    term: Term | None  # None for a link, whose one operand is its target
+
+
+class Choices:
+    def __init__(self, classes: Classes, roots: list[Term], costs: Costs) -> None:
+        self.terms = terms = classes.terms
+        self.leaders = leaders = list(range(len(terms)))
+        for member, leader in classes.leaders.items():
+            leaders[member] = leader
+        # A leader is older than its operands' leaders, so picking every leader leaves no cycle.
+        self.costs = [costs[term.head] * term.scope.weight for term in terms]
+        self.operands = [
+            (leaders[args[0].id], leaders[args[1].id])
+            if len(args := term.args) == 2
+            else tuple([leaders[a.id] for a in args])
+            for term in terms
+        ]
+        self.picked: list[Term | None] = list(terms)
+        self.options = self._options(classes)
+        self.references = [0] * len(terms)
+        self.roots = [leaders[root.id] for root in roots]
+        self._count(self.roots, 1)
+
+    def _options(self, classes: Classes) -> dict[int, list[Option]]:
+        """For the classes that have several. The leader's comes first."""
+        leaders = self.leaders
+        targets: dict[int, dict[int, None]] = {leader: {} for leader in classes.leaders.values()}
+        for source, target in classes.links:
+            targets.setdefault(leaders[source.id], {})[leaders[target.id]] = None
+        options = {}
+        for number, linked in targets.items():
+            congruent: dict[tuple[object, ...], list[Term]] = {}
+            for term in (self.terms[number], *sorted(self.terms[number].equals, key=lambda term: term.id)):
+                operands = self.operands[term.id]
+                congruent.setdefault(
+                    (term.head, *(sorted(operands) if term.head.op.commutative else operands)), []
+                ).append(term)
+            found = [
+                Option(
+                    self.costs[alike[0].id] + (not classes.superseded.isdisjoint(alike)),
+                    self.operands[alike[0].id],
+                    alike[0],
+                )
+                for alike in congruent.values()
+            ]
+            found += [Option(0, (target,), None) for target in linked]
+            found = [option for option in found if number not in option.operands]
+            if len(found) > 1:
+                options[number] = found
+                self.costs[number] = found[0].cost
+        return options
+
+    def operands_of(self, term: Term) -> tuple[int, ...]:
+        return tuple([self.leaders[arg.id] for arg in term.args])
+
+    def current(self, number: int) -> Option:
+        return Option(self.costs[number], self.operands[number], self.picked[number])
+
+    def options_of(self, number: int) -> list[Option]:
+        return self.options.get(number) or [self.current(number)]
+
+    def switch(self, number: int, option: Option) -> int:
+        """Pick an option, and give the change in total cost."""
+        cost, operands = self.costs[number], self.operands[number]
+        is_used = self.references[number] > 0
+        self.costs[number], self.operands[number], self.picked[number] = option
+        if not is_used:
+            return 0
+        return option.cost - cost + self._count(option.operands, 1) + self._count(operands, -1)
+
+    def cannot_pay(self, number: int, option: Option) -> bool:
+        """Whether a used class's option needs an unused wide op that alone costs more than the switch could free.
+
+        A switch would find that too, but each of the op's users would count all of its operands.
+        """
+        for operand in option.operands:
+            if not self.references[operand] and len(self.operands[operand]) > WIDE:
+                self._count(self.operands[number], -1)
+                freed = self.costs[number] + self._count(self.operands[number], 1)
+                return option.cost + self.costs[operand] >= freed
+        return False
+
+    def _count(self, numbers: Iterable[int], step: int) -> int:
+        references, change, edge = self.references, 0, int(step > 0)
+        pending = list(numbers)
+        while pending:
+            number = pending.pop()
+            references[number] += step
+            if references[number] == edge:  # it has just come into use, or gone out of it
+                change += self.costs[number]
+                pending += self.operands[number]
+        return change * step
+
+    def used(self) -> Iterator[int]:
+        return (number for number, count in enumerate(self.references) if count)
+
+    def resolve(self, number: int) -> Term:
+        """The term picked for a class, at the end of any links."""
+        while (term := self.picked[number]) is None:
+            number = self.operands[number][0]
+        return term
+
+    def components(self, region: set[int]) -> list[list[int]]:
+        """The strongly connected components that the region reaches over all options, operands first (Tarjan's)."""
+        order: list[list[int]] = []
+        lowest = [0] * len(self.terms)  # 0: not seen
+        finished = len(lowest) + 1
+        stack: list[int] = []
+
+        def enter(number: int) -> tuple[int, int, Iterator[int]]:
+            stack.append(number)
+            lowest[number] = len(stack)
+            options = self.options.get(number)
+            return (
+                number,
+                len(stack),
+                iter([o for each in options for o in each.operands] if options else self.operands[number]),
+            )
+
+        for start in sorted(region):
+            path = [] if lowest[start] else [enter(start)]
+            while path:
+                number, position, following = path[-1]
+                for operand in following:
+                    if not lowest[operand]:
+                        path.append(enter(operand))
+                        break
+                    lowest[number] = min(lowest[number], lowest[operand])
+                else:
+                    path.pop()
+                    if lowest[number] < position:
+                        lowest[path[-1][0]] = min(lowest[path[-1][0]], lowest[number])
+                        continue
+                    members = stack[position - 1 :]
+                    del stack[position - 1 :]
+                    for member in members:
+                        lowest[member] = finished
+                    if len(members) > 1 or number in region:
+                        order.append(sorted(members))
+        return order

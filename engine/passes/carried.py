@@ -1,0 +1,86 @@
+"""Tensors that an `scf.for` updates in place, and so carries round in the shape that they came in."""
+
+from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.passes.context import Context
+from congrue.engine.passes.parallel import is_more_static, stays_in_bounds
+from congrue.engine.passes.walk import Rewrite, Walk
+
+_UPDATES = ("tensor.insert", "tensor.insert_slice")  # their second operand has the result's type
+_READERS = ("tensor.extract", "tensor.extract_slice", "tensor.dim")  # these take either type
+_BOUNDS = 3
+
+
+def _versions(loop: Op, position: int, context: Context) -> set[Value] | None:
+    """Every version of a carried tensor, from the body's argument on; None unless each is an update of the last."""
+    body = loop.regions[0][0]
+    argument, value = body.arguments[1 + position], context.resolve(body.ops[-1].operands[position])
+    found = {argument}
+    while value is not argument:
+        op = context.producer(value, *_UPDATES, "scf.for")
+        if op is None or value in found:
+            return None
+        found.add(value)
+        if op.name in _UPDATES:
+            value = context.resolve(op.operands[1])
+            continue
+        place = op.results.index(value)
+        if (inner := _versions(op, place, context)) is None:
+            return None
+        found |= inner
+        value = context.resolve(op.operands[_BOUNDS + place])
+    return found
+
+
+def _takes_either_type(user: Op, place: int, versions: set[Value], owners: dict[Op, Op]) -> bool:
+    """Whether the op stays valid when this operand, and all other versions with it, becomes more static."""
+    if user.name in _UPDATES:
+        return place == 1 and user.results[0] in versions
+    if user.name == "scf.for":
+        return user.results[place - _BOUNDS] in versions
+    if user.name == "scf.yield":
+        return user in owners and owners[user].regions[0][0].arguments[1 + place] in versions
+    return user.name in _READERS
+
+
+def _absorb_casts(walk: Walk, op: Op) -> bool:
+    """A cast that only forgets sizes may come after the loop instead."""
+    context = walk.context
+    for position, result in enumerate(op.results):
+        cast = context.producer(op.operands[_BOUNDS + position], "tensor.cast")
+        if cast is None or not is_more_static(cast.operands[0].type, result.type):
+            continue
+        source, versions = context.resolve(cast.operands[0]), _versions(op, position, context)
+        if versions is None:
+            continue
+        inside = list(op.walk())
+        owners = {loop.regions[0][0].ops[-1]: loop for loop in (op, *inside) if loop.name == "scf.for"}
+        uses = [(user, at) for user in inside for at, value in enumerate(context.operands(user)) if value in versions]
+        if not all(
+            _takes_either_type(user, place, versions, owners) and stays_in_bounds(user, source.type)
+            for user, place in uses
+        ):
+            continue
+        for value in versions:
+            value.type = source.type
+        op.operands = [source if at == _BOUNDS + position else value for at, value in enumerate(op.operands)]
+        op.results[position] = Value(source.type, op)
+        after = Op("tensor.cast", [op.results[position]], [result.type], location=cast.location)
+        context.replace([result], after.results)
+        walk.push([after])
+        context.fire("cast_through_loop")
+    return False
+
+
+def _size_of_result(walk: Walk, op: Op) -> bool:
+    context, (tensor, axis) = walk.context, op.operands
+    while loop := context.producer(tensor, "scf.for"):
+        position = loop.results.index(tensor)
+        if _versions(loop, position, context) is None:
+            break
+        tensor = context.resolve(loop.operands[_BOUNDS + position])
+        op.operands = [tensor, axis]
+        context.fire("size_of_output")
+    return False
+
+
+BEFORE: dict[str, list[Rewrite]] = {"scf.for": [_absorb_casts], "tensor.dim": [_size_of_result]}

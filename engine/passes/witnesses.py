@@ -1,0 +1,109 @@
+"""The `shape` dialect's constraints. One that is sure to hold goes, and so does the region that assumed it.
+
+One that is sure to fail stays: it is an assertion.
+"""
+
+from collections.abc import Sequence
+
+from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.ir.types import Shape
+from congrue.engine.passes.context import Context
+from congrue.engine.passes.walk import Rewrite, Walk
+
+
+def _passes(witness: Value, context: Context) -> bool:
+    constant = context.producer(witness, "shape.const_witness")
+    return constant is not None and constant.get("passing") == "true"
+
+
+def _holds(walk: Walk, op: Op) -> bool:
+    constant = Op("shape.const_witness", (), [op.results[0].type], (("passing", "true"),), location=op.location)
+    walk.context.replace(op.results, constant.results)
+    walk.push([constant])
+    return walk.context.fire("constraint_holds")
+
+
+def _uncast(shape: Value, context: Context) -> Value:
+    while (cast := context.producer(shape, "tensor.cast")) and cast.operands[0].type.is_ranked:
+        shape = cast.operands[0]
+    return context.resolve(shape)
+
+
+def _extents(shape: Value, context: Context) -> Shape | None:
+    """Where the rank is known; None stands for an extent that is not."""
+    op = context.producer(shape, "shape.shape_of", "shape.const_shape", "arith.constant")
+    head = context.decoder.head(op) if op else None
+    if head is None:
+        return () if shape.type.shape == (0,) else None
+    if head.key == "shape.shape_of":
+        source = head.operand_types[0]
+        return source.shape if source.is_shaped and source.is_ranked else None
+    constant = head.constant or head.attrs["shape"]
+    return tuple(constant.array().tolist()) if constant.is_decoded else None
+
+
+def _distinct(op: Op, context: Context) -> list[Value]:
+    return list(dict.fromkeys(_uncast(each, context) for each in op.operands))
+
+
+def _required(walk: Walk, op: Op) -> bool:
+    return bool(walk.truth(op.operands[0])) and _holds(walk, op)
+
+
+def _equal(walk: Walk, op: Op) -> bool:
+    shapes = _distinct(op, walk.context)
+    known = {_extents(each, walk.context) for each in shapes}
+    alike = len(known) == 1 and all(each is not None and None not in each for each in known)
+    return (len(shapes) < 2 or alike) and _holds(walk, op)
+
+
+def _always_broadcast(shapes: Sequence[Shape]) -> bool:
+    for axis in range(1, max(map(len, shapes)) + 1):
+        sizes = [each[-axis] for each in shapes if len(each) >= axis and each[-axis] != 1]
+        if len(sizes) > 1 and (None in sizes or len(set(sizes)) > 1):
+            return False
+    return True
+
+
+def _broadcastable(walk: Walk, op: Op) -> bool:
+    context = walk.context
+    shapes = [each for each in _distinct(op, context) if _extents(each, context) != ()]
+    known = [found for each in shapes if (found := _extents(each, context)) is not None]
+    if len(shapes) < 2 or (len(known) == len(shapes) and _always_broadcast(known)):
+        return _holds(walk, op)
+    if shapes != list(op.operands):
+        op.operands = shapes
+        context.fire("constraint_operands")
+    return False
+
+
+def _conjunction(walk: Walk, op: Op) -> bool:
+    context, witnesses = walk.context, []
+    for operand in op.operands:
+        inner = context.producer(operand, "shape.assuming_all")
+        witnesses += context.operands(inner) if inner else [operand]
+    witnesses = [each for each in dict.fromkeys(witnesses) if not _passes(each, context)] or witnesses[:1]
+    if len(witnesses) == 1:
+        context.replace(op.results, witnesses)
+        return context.fire("constraint_holds")
+    if witnesses != list(op.operands):
+        op.operands = witnesses
+        context.fire("constraint_operands")
+    return False
+
+
+def _assumed(walk: Walk, op: Op) -> bool:
+    (block,) = op.regions[0]
+    if not _passes(op.operands[0], walk.context):
+        return False
+    walk.dissolve(op, block, (), block.ops[-1].operands)
+    return walk.context.fire("assumption_holds")
+
+
+BEFORE: dict[str, list[Rewrite]] = {
+    "shape.cstr_require": [_required],
+    "shape.cstr_eq": [_equal],
+    "shape.cstr_broadcastable": [_broadcastable],
+    "shape.assuming_all": [_conjunction],
+    "shape.assuming": [_assumed],
+}
