@@ -66,6 +66,11 @@ class Head:
     def types(self) -> tuple[Type, ...]:
         return self.type.members if self.type.kind == "results" else (self.type,)
 
+    @property
+    def own_types(self) -> tuple[Type, ...]:
+        """The operands' types, without the values that payloads capture."""
+        return self.operand_types[: len(self.operand_types) - captures(self.attrs)]
+
 
 class Body:
     """A closed, pure block as a value. Its last `captures` arguments are the owner's last operands."""

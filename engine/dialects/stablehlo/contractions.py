@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
@@ -33,6 +34,7 @@ from congrue.engine.ir import attributes, types
 from congrue.engine.ir.attributes import Attribute, Struct
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import Attrs, Sample, Work, elements, per_element, require, traffic
+from congrue.engine.ops.axes import AxisMap, Relabelling, aligned, as_asked
 
 if TYPE_CHECKING:
     from random import Random
@@ -102,6 +104,24 @@ def _sample_dot_general(random: Random, wanted: Type | None) -> Sample:
     return Sample(attrs, operands, type)
 
 
+def _dot_general_axes(head: Head) -> AxisMap:
+    lists, rank = dot_lists(head.attrs["dot_dimension_numbers"]), len(head.type.shape)
+    summed, free = range(rank, rank + len(lists[2])), count(len(lists[0]))
+    sides = []
+    for type, batch, sums in zip(head.operand_types, lists[:2], lists[2:]):
+        shared = dict(zip(batch + sums, (*range(len(batch)), *summed)))
+        sides.append(tuple([shared[axis] if axis in shared else next(free) for axis in range(len(type.shape))]))
+
+    def batch_of(new: Relabelling) -> list[Any]:
+        return [label for label in new.result if all(label in side for side in new.operands)]
+
+    def changed(new: Relabelling) -> Attrs:
+        places = [new.positions(labels, side) for labels in (batch_of(new), summed) for side in (0, 1)]
+        return {"dot_dimension_numbers": dot_numbers(*places)}
+
+    return AxisMap(tuple(sides), rank, (), summed, changed, lambda new: (*batch_of(new), *chain(*new.operands)))
+
+
 # An `algorithm` is left out on purpose: it makes the op an annotated one, which no rule touches.
 define(
     "dot_general",
@@ -111,6 +131,7 @@ define(
         "precision_config": PRECISION,
     },
     infer=_dot_general,
+    axes=_dot_general_axes,
     work=_dot_general_work,
     sample=_sample_dot_general,
 )
@@ -131,11 +152,17 @@ def _sample_dot(random: Random, wanted: Type | None) -> Sample:
     )
 
 
+def _dot_axes(head: Head) -> AxisMap:
+    rank, rows = len(head.type.shape), len(head.operand_types[0].shape) - 1
+    return AxisMap(((*range(rows), rank), (rank, *range(rows, rank))), rank, summed=[rank])
+
+
 define(
     "dot",
     2,
     attributes={"precision_config": PRECISION},
     infer=_dot,
+    axes=_dot_axes,
     work=lambda head: _summing(head, head.operand_types[0].shape[-1:]),
     sample=_sample_dot,
 )
@@ -242,11 +269,33 @@ def _sample_convolution(random: Random, wanted: Type | None) -> Sample:
     return Sample(attrs, [type.with_shape(left), type.with_shape(right)], type)
 
 
+def _convolution_axes(head: Head) -> AxisMap:
+    """The batch and the output features are free, unless groups tie them to another axis."""
+    layouts, rank = head.attrs["dimension_numbers"], len(head.type.shape)
+    batch, features, *spatial = layouts.output
+    whole = [features] if head.attrs["feature_group_count"] > 1 else []
+    whole += [batch, features] if head.attrs["batch_group_count"] > 1 else []
+    inputs = rank + (head.attrs["feature_group_count"] > 1)
+    roles = (batch, rank, *spatial), (features, inputs, *range(rank + 2, 2 * rank))
+
+    def changed(new: Relabelling) -> Attrs:
+        # Only the first role of an operand can be free, so it falls to whichever label has none of the others.
+        firsts = [[label for label in labels if label not in own[1:]] for labels, own in zip(new.operands, roles)]
+        require(all(len(each) == 1 for each in firsts), "the rank changes")
+        left, right = (new.positions((*firsts[side], *roles[side][1:]), side) for side in (0, 1))
+        output = new.positions((*firsts[0], *firsts[1], *spatial))
+        return {"dimension_numbers": Struct(input=left, kernel=right, output=output)}
+
+    operands = pick(roles[0], inverse(layouts.input)), pick(roles[1], inverse(layouts.kernel))
+    return AxisMap(operands, rank, whole + spatial, [rank] if inputs == rank else [], changed, as_asked)
+
+
 define(
     "convolution",
     2,
     attributes={**CONVOLUTION, "padding": PADDING},
     infer=_convolution,
+    axes=_convolution_axes,
     work=convolution_work,
     sample=_sample_convolution,
 )
@@ -270,12 +319,27 @@ def _triangular_solve(attrs: Attrs, operands: Sequence[Type], wanted: Type | Non
     return operands[1]
 
 
+def _batched(head: Head, inner: int = 2) -> AxisMap:
+    """The leading axes are free. The op works on the last `inner` ones together."""
+    rank = len(head.type.shape)
+    return aligned(head, range(rank - inner, rank))
+
+
+def _triangular_solve_axes(head: Head) -> AxisMap:
+    """Each column of the right-hand side is solved by itself, or each row if the matrix stands on the right."""
+    rank = len(head.type.shape)
+    matrix = (*range(rank - 2), rank, rank + 1)
+    axes = (matrix, tuple(range(rank)))
+    return AxisMap(axes, rank, [rank - 2 if head.attrs["left_side"] else rank - 1], order=lambda new: new.operands[1])
+
+
 define(
     "cholesky",
     1,
     attributes={"lower": FALSE_BY_DEFAULT},
     takes=INEXACT,
     infer=_square,
+    axes=_batched,
     work=lambda head: per_element(_side(head.type) / 3)(head),
 )
 define(
@@ -287,6 +351,7 @@ define(
     },
     takes=INEXACT,
     infer=_triangular_solve,
+    axes=_triangular_solve_axes,
     work=lambda head: per_element(_side(head.operand_types[0]))(head),
 )
 
@@ -311,6 +376,7 @@ define(
     takes=INEXACT,
     gives=NUMBERS,
     infer=_fft,
+    axes=lambda head: _batched(head, len(head.attrs["fft_length"])),
     work=lambda head: per_element(5 * math.log2(max(2, math.prod(head.attrs["fft_length"]))))(head),
 )
 

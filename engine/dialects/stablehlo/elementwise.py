@@ -23,6 +23,7 @@ from congrue.engine.heads import Head
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.ops import Attrs, Sample, Work, require
+from congrue.engine.ops.axes import AxisMap, aligned
 
 if TYPE_CHECKING:
     from random import Random
@@ -174,7 +175,15 @@ def _sample_bitcast(random: Random, wanted: Type | None) -> Sample:
     return Sample({}, [type.with_element(source)], type)
 
 
-define("bitcast_convert", 1, gives=NUMBERS, infer=_bitcast, explicit_type=True, sample=_sample_bitcast)
+def _bitcast_axes(head: Head) -> AxisMap:
+    """The pieces of a wide element lie along the narrow side's last axis."""
+    source, rank = len(head.operand_types[0].shape), len(head.type.shape)
+    return AxisMap((tuple(range(source)),), rank, range(source, rank))
+
+
+define(
+    "bitcast_convert", 1, gives=NUMBERS, infer=_bitcast, axes=_bitcast_axes, explicit_type=True, sample=_sample_bitcast
+)
 
 
 def _compare(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -237,5 +246,14 @@ def _sample_clamp(random: Random, wanted: Type | None) -> Sample:
     return Sample({}, [low, type, high], type)
 
 
-define("select", 3, takes=INTEGERS, gives=NUMBERS, infer=_select, constant_type=_select_constant, sample=_sample_select)
-define("clamp", 3, takes=REAL, infer=_clamp, work=ops.per_element(2), sample=_sample_clamp)
+define(
+    "select",
+    3,
+    takes=INTEGERS,
+    gives=NUMBERS,
+    infer=_select,
+    axes=aligned,
+    constant_type=_select_constant,
+    sample=_sample_select,
+)
+define("clamp", 3, takes=REAL, infer=_clamp, axes=aligned, work=ops.per_element(2), sample=_sample_clamp)

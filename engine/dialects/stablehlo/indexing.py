@@ -1,7 +1,7 @@
 """StableHLO's ops that read or write at positions which an operand gives."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine.dialects.stablehlo.common import (
@@ -28,6 +28,7 @@ from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import Attrs, Sample, Work, elements, require, size_in_bytes
+from congrue.engine.ops.axes import AxisMap, Labels, Relabelling, aligned
 
 if TYPE_CHECKING:
     from random import Random
@@ -61,12 +62,25 @@ def _sample_dynamic_slice(random: Random, wanted: Type | None) -> Sample:
     return Sample({"slice_sizes": type.shape}, [source, *[scalar(sample_index(random))] * len(type.shape)], type)
 
 
+def _block_axes(head: Head, block: Type) -> AxisMap:
+    """An axis is free if the block spans it, since the start is then clamped to 0."""
+    sizes = enumerate(zip(head.operand_types[0].shape, block.shape))
+    cut = [axis for axis, (whole, size) in sizes if whole is None or whole != size]
+
+    def changed(new: Relabelling) -> Attrs:
+        require(new.positions(cut) == cut, "the starts would have to move with their axes")
+        return {name: new.sizes(sizes) for name, sizes in head.attrs.items()}
+
+    return aligned(head, cut, attributes=changed)
+
+
 define(
     "dynamic_slice",
     1,
     variadic=True,
     attributes={"slice_sizes": DIMENSIONS},
     infer=_dynamic_slice,
+    axes=lambda head: _block_axes(head, head.type),
     work=copies_result,
     sample=_sample_dynamic_slice,
 )
@@ -90,6 +104,7 @@ define(
     2,
     variadic=True,
     infer=_dynamic_update_slice,
+    axes=lambda head: _block_axes(head, head.operand_types[1]),
     work=lambda head: Work(bytes=size_in_bytes(head.type) + size_in_bytes(head.operand_types[1])),
     sample=_sample_dynamic_update_slice,
 )
@@ -146,6 +161,62 @@ def _gather(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type
     return operands[0].with_shape(gathered_shape(attrs["dimension_numbers"], attrs["slice_sizes"], *shapes))
 
 
+def _gather_labels(numbers: Struct, table: Shape, indices: Shape, gathered: Shape) -> tuple[Labels, Labels]:
+    """The labels of a gather's table and indices. The table's axes that an index moves or a slice cuts are inner."""
+    rank, vector = len(gathered), numbers.index_vector_dim
+    batch = others(rank, numbers.offset_dims)
+    of_indices = (*batch[:vector], rank, *batch[vector:])[: len(indices)]
+    places = dict(zip(numbers.operand_batching_dims, pick(of_indices, numbers.start_indices_batching_dims)))
+    for axis, offset in zip(window_dimensions(numbers, len(table)), numbers.offset_dims):
+        places[axis] = offset
+    return tuple([places.get(axis, rank + 1 + axis) for axis in range(len(table))]), of_indices
+
+
+def _windowed(numbers: Struct, table: Shape, gathered: Shape) -> list[int]:
+    """The axes of a gather's result along which a slice is moved by an index, or is a part of the table."""
+    spans = zip(window_dimensions(numbers, len(table)), numbers.offset_dims)
+    return [
+        offset
+        for axis, offset in spans
+        if axis in numbers.start_index_map or table[axis] is None or table[axis] != gathered[offset]
+    ]
+
+
+def _renumbered(indexed: Labels, vector: int, table: Labels, indices: Labels, gathered: Labels) -> list[Any]:
+    """The fields of the numbers of a gather with these labels. Its index vectors move the `indexed` axes."""
+    batching = [label for label in table if label in indices]
+    return [
+        [at for at, label in enumerate(gathered) if label not in indices],
+        [at for at, label in enumerate(table) if label not in gathered],
+        list(map(table.index, batching)),
+        list(map(indices.index, batching)),
+        list(map(table.index, indexed)),
+        indices.index(vector) if vector in indices else len(indices),
+    ]
+
+
+def _gather_axes(head: Head) -> AxisMap:
+    numbers, rank = head.attrs["dimension_numbers"], len(head.type.shape)
+    table, indices = (each.shape for each in head.operand_types)
+    labels = _gather_labels(numbers, table, indices, head.type.shape)
+
+    def order(new: Relabelling) -> list[Any]:
+        """Offsets and batch axes may interleave in any way, but each kind keeps the order of its operand."""
+        batch = iter([label for label in new.operands[1] if label in new.result])
+        offsets = iter([label for label in new.operands[0] if label in new.result and label not in new.operands[1]])
+        return [next(batch if label in new.operands[1] else offsets, None) for label in new.result]
+
+    def changed(new: Relabelling) -> Attrs:
+        fields = _renumbered(pick(labels[0], numbers.start_index_map), rank, *new.operands, new.result)
+        # A batching axis has the slice size 1, whatever its own.
+        shape = [1 if label in new.operands[1] else size for label, size in zip(new.operands[0], new.shapes[0])]
+        sizes = new._replace(shapes=(tuple(shape),)).sizes(head.attrs["slice_sizes"])
+        renumbered = Struct(**dict(zip((*_GATHER_LISTS, "index_vector_dim"), fields)))
+        return {"dimension_numbers": renumbered, "slice_sizes": sizes, "indices_are_sorted": False}
+
+    return AxisMap(labels, rank, _windowed(numbers, table, head.type.shape), attributes=changed, order=order)
+
+
 def gather_work(head: Head) -> Work:
     return Work(bytes=2 * size_in_bytes(head.type) + size_in_bytes(head.operand_types[1]))
 
@@ -185,6 +256,7 @@ define(
     2,
     attributes={"dimension_numbers": GATHER_NUMBERS, "slice_sizes": DIMENSIONS, "indices_are_sorted": FALSE_BY_DEFAULT},
     infer=_gather,
+    axes=_gather_axes,
     work=gather_work,
     sample=_sample_gather,
 )
@@ -222,6 +294,28 @@ def _sample_scatter(random: Random, wanted: Type | None) -> Sample:
     return Sample(attrs, [type, indices, updates], type)
 
 
+def _scatter_axes(head: Head) -> AxisMap:
+    """The labels of the gather that reads what it writes, renamed since the result is now the table."""
+    count, rank = len(head.types), len(head.types[0].shape)
+    numbers = as_gather(head.attrs["scatter_dimension_numbers"])
+    shape, indices, updates = (head.operand_types[at].shape for at in (0, count, count + 1))
+    table, of_indices = _gather_labels(numbers, shape, indices, updates)
+    name = {label: rank + label for label in range(len(updates) + 1)} | dict(zip(table, range(rank)))
+    windowed = _windowed(numbers, shape, updates)
+    whole = [axis for axis, label in enumerate(table) if label > len(updates) or label in windowed]
+
+    def changed(new: Relabelling) -> Attrs:
+        new.require_order()  # updates of one element are applied in their order
+        labels = new.operands[0], *new.operands[count : count + 2]
+        fields = _renumbered(numbers.start_index_map, name[len(updates)], *labels)
+        renumbered = Struct(**dict(zip((*_SCATTER_LISTS, "index_vector_dim"), fields)))
+        return {"scatter_dimension_numbers": renumbered, "indices_are_sorted": False}
+
+    written = tuple([name[label] for label in range(len(updates))])
+    operands = (tuple(range(rank)),) * count + (tuple(map(name.get, of_indices)),) + (written,) * count
+    return AxisMap(operands, rank, whole, attributes=changed)
+
+
 def overwriting(type: Type) -> Body:
     """The body of a scatter that replaces elements."""
     arguments = [Value(scalar(type)), Value(scalar(type))]
@@ -241,6 +335,7 @@ define(
     },
     payloads=[BODY],
     infer=_scatter,
+    axes=_scatter_axes,
     work=lambda head: running_body(head, elements(head.operand_types[2 * len(head.types)])),
     sample=_sample_scatter,
 )

@@ -11,6 +11,7 @@ from congrue.engine.dialects.stablehlo.common import (
     define,
     dilated,
     inverse,
+    others,
     pick,
     require_dimensions,
     sample_tensor,
@@ -21,6 +22,7 @@ from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import Attrs, Sample, Work, require, size_in_bytes, traffic
+from congrue.engine.ops.axes import REPEATED, AxisMap, Relabelling, aligned, along, as_asked, reshaping
 
 if TYPE_CHECKING:
     from random import Random
@@ -64,7 +66,7 @@ def _sample_reshape(random: Random, wanted: Type | None) -> Sample:
     return Sample({}, [type.with_shape(sizes)], type)
 
 
-define("reshape", 1, infer=_reshape, explicit_type=True, work=free, sample=_sample_reshape)
+define("reshape", 1, infer=_reshape, explicit_type=True, axes=reshaping, work=free, sample=_sample_reshape)
 
 
 def _transpose(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -79,7 +81,22 @@ def _sample_transpose(random: Random, wanted: Type | None) -> Sample:
     return Sample({"permutation": permutation}, [type.with_shape(pick(type.shape, inverse(permutation)))], type)
 
 
-define("transpose", 1, attributes={"permutation": DIMENSIONS}, infer=_transpose, work=moves, sample=_sample_transpose)
+def _transpose_axes(head: Head) -> AxisMap:
+    def changed(new: Relabelling) -> Attrs:
+        return {"permutation": new.positions(new.result, 0)}
+
+    return AxisMap((inverse(head.attrs["permutation"]),), len(head.type.shape), attributes=changed, order=as_asked)
+
+
+define(
+    "transpose",
+    1,
+    attributes={"permutation": DIMENSIONS},
+    infer=_transpose,
+    axes=_transpose_axes,
+    work=moves,
+    sample=_sample_transpose,
+)
 
 
 def _broadcast_in_dim(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -100,11 +117,25 @@ def sample_broadcast(random: Random, wanted: Type | None) -> Sample:
     return Sample({"broadcast_dimensions": dimensions}, [type.with_shape(sizes)], type)
 
 
+def _broadcast_axes(head: Head) -> AxisMap | None:
+    def changed(new: Relabelling) -> Attrs:
+        placed = new.positions([label for label in new.operands[0] if label is not REPEATED])
+        require(len(new.operands[0]) <= len(new.result), "the operand has too many dimensions")
+        varying, spare = iter(placed), iter(others(len(new.result), placed))
+        return {"broadcast_dimensions": [next(spare if label is REPEATED else varying) for label in new.operands[0]]}
+
+    source, target = head.operand_types[0], head.type.shape
+    placed = zip(source.shape, head.attrs["broadcast_dimensions"])
+    labels = tuple([axis if size == target[axis] else REPEATED for size, axis in placed])
+    return AxisMap((labels,), len(target), attributes=changed, order=as_asked) if source.is_static else None
+
+
 define(
     "broadcast_in_dim",
     1,
     attributes={"broadcast_dimensions": DIMENSIONS},
     infer=_broadcast_in_dim,
+    axes=_broadcast_axes,
     explicit_type=True,
     work=moves,
     sample=sample_broadcast,
@@ -112,7 +143,7 @@ define(
 
 
 def _broadcast(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    require(all(size >= 0 for size in attrs["broadcast_sizes"]), "a size is negative")
+    require(all(size is not None and size >= 0 for size in attrs["broadcast_sizes"]), "a size is negative")
     return operands[0].with_shape(attrs["broadcast_sizes"] + shape_of(operands[0]))
 
 
@@ -122,11 +153,21 @@ def _sample_leading_broadcast(random: Random, wanted: Type | None) -> Sample:
     return Sample({"broadcast_sizes": type.shape[:count]}, [type.with_shape(type.shape[count:])], type)
 
 
+def _leading_broadcast_axes(head: Head) -> AxisMap:
+    return AxisMap(
+        (tuple(range(len(head.attrs["broadcast_sizes"]), len(head.type.shape))),),
+        len(head.type.shape),
+        attributes=lambda new: {"broadcast_sizes": new.shape[: len(new.shape) - len(new.shapes[0])]},
+        order=lambda new: [label for label in new.result if label not in new.operands[0]] + list(new.operands[0]),
+    )
+
+
 define(
     "broadcast",
     1,
     attributes={"broadcast_sizes": DIMENSIONS},
     infer=_broadcast,
+    axes=_leading_broadcast_axes,
     work=moves,
     sample=_sample_leading_broadcast,
 )
@@ -155,11 +196,25 @@ def _sample_slice(random: Random, wanted: Type | None) -> Sample:
     return Sample(attrs, [type.with_shape(sizes)], type)
 
 
+def _slice_axes(head: Head) -> AxisMap:
+    starts, limits, strides = head.attrs["start_indices"], head.attrs["limit_indices"], head.attrs["strides"]
+
+    def changed(new: Relabelling) -> Attrs:
+        steps = new.per_axis(strides, 1)
+        return {"start_indices": new.per_axis(starts, 0), "limit_indices": new.sizes(limits), "strides": steps}
+
+    sizes = zip(head.operand_types[0].shape, head.type.shape)
+    return aligned(
+        head, [axis for axis, (old, new) in enumerate(sizes) if old is None or old != new], attributes=changed
+    )
+
+
 define(
     "slice",
     1,
     attributes={"start_indices": DIMENSIONS, "limit_indices": DIMENSIONS, "strides": DIMENSIONS},
     infer=_slice,
+    axes=_slice_axes,
     work=copies_result,
     sample=_sample_slice,
 )
@@ -194,6 +249,13 @@ def _sample_pad(random: Random, wanted: Type | None) -> Sample:
     return Sample(attrs, [type.with_shape(sizes), scalar(type)], type)
 
 
+def _pad_axes(head: Head) -> AxisMap:
+    padded = [axis for axis, widths in enumerate(zip(*head.attrs.values())) if any(widths)]
+    return aligned(
+        head, padded, attributes=lambda new: {name: new.per_axis(widths, 0) for name, widths in head.attrs.items()}
+    )
+
+
 def scalar_after_first(position: int, known: Sequence[Type | None], wanted: Type | None) -> Type | None:
     type = known[0] or wanted
     return scalar(type) if type and position else None
@@ -204,6 +266,7 @@ define(
     2,
     attributes={"edge_padding_low": DIMENSIONS, "edge_padding_high": DIMENSIONS, "interior_padding": DIMENSIONS},
     infer=_pad,
+    axes=_pad_axes,
     constant_type=scalar_after_first,
     work=moves,
     sample=_sample_pad,
@@ -239,6 +302,7 @@ define(
     variadic=True,
     attributes={"dimension": attributes.integer()},
     infer=_concatenate,
+    axes=along("dimension"),
     work=moves,
     sample=_sample_concatenate,
 )
@@ -254,7 +318,15 @@ def _sample_reverse(random: Random, wanted: Type | None) -> Sample:
     return Sample({"dimensions": sampling.subset(random, len(type.shape), ordered=False)}, [type], type)
 
 
-define("reverse", 1, attributes={"dimensions": DIMENSIONS}, infer=_reverse, work=moves, sample=_sample_reverse)
+define(
+    "reverse",
+    1,
+    attributes={"dimensions": DIMENSIONS},
+    infer=_reverse,
+    axes=along("dimensions"),
+    work=moves,
+    sample=_sample_reverse,
+)
 
 
 def _iota(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -274,6 +346,7 @@ define(
     attributes={"iota_dimension": attributes.integer()},
     gives=NUMBERS,
     infer=_iota,
+    axes=along("iota_dimension"),
     explicit_type=True,
     work=moves,
     sample=_sample_iota,

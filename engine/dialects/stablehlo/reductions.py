@@ -32,7 +32,9 @@ from congrue.engine.heads import Body, Head, build_op, make_head
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import I1, Shape, Type
+from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import Attrs, Sample, Work, elements, lookup, require, traffic
+from congrue.engine.ops.axes import AxisMap, Relabelling, aligned, along, reducing
 
 if TYPE_CHECKING:
     from random import Random
@@ -72,6 +74,18 @@ def _sample_reduce(random: Random, wanted: Type | None) -> Sample:
     return Sample({"dimensions": dimensions, "body": sample_combiner(random, type)}, [source, scalar(type)], type)
 
 
+def _reduce_axes(head: Head) -> AxisMap:
+    source, rank = len(head.operand_types[0].shape), len(head.types[0].shape)
+
+    def changed(new: Relabelling) -> Attrs:
+        if head.attrs["body"] not in MONOIDS:  # any other body may depend on the order of the elements
+            new.require_order()
+        return {"dimensions": sorted(new.positions(range(rank, source), 0))}
+
+    inputs = (reducing(source, head.attrs["dimensions"]),) * len(head.types)
+    return AxisMap(inputs, rank, summed=range(rank, source), attributes=changed)
+
+
 define(
     "reduce",
     2,
@@ -79,6 +93,7 @@ define(
     attributes={"dimensions": DIMENSIONS},
     payloads=[BODY],
     infer=_reduce,
+    axes=_reduce_axes,
     constant_type=scalar_after_first,
     work=lambda head: running_body(head, elements(head.operand_types[0])),
     sample=_sample_reduce,
@@ -124,6 +139,22 @@ def _sample_reduce_window(random: Random, wanted: Type | None) -> Sample:
     return Sample(attrs, [type.with_shape(sizes), scalar(type)], type)
 
 
+def _window_axes(head: Head) -> AxisMap:
+    """An axis is free if each element along it is a window by itself."""
+
+    def changed(new: Relabelling) -> Attrs:
+        new.require_order()  # the elements of a window are visited in the order of its axes
+        rank = new.old.rank
+        attrs = {"window_dimensions": new.per_axis(filled(head.attrs["window_dimensions"], rank), 1)}
+        for name in head.op.attributes.keys() - attrs.keys():
+            neutral = (0, 0) if name == "padding" else 1
+            attrs[name] = list(unless_all(new.per_axis(filled(head.attrs[name], rank, neutral), neutral), neutral))
+        return attrs
+
+    steps = enumerate(windows(head.attrs, len(head.types[0].shape)))
+    return aligned(head, [axis for axis, step in steps if step[:4] != (1, 1, (0, 0), 1)], attributes=changed)
+
+
 def _window_work(head: Head, counted: Type) -> Work:
     return running_body(head, elements(counted) * math.prod(head.attrs["window_dimensions"]))
 
@@ -141,6 +172,7 @@ define(
     },
     payloads=[BODY],
     infer=_reduce_window,
+    axes=_window_axes,
     constant_type=scalar_after_first,
     work=lambda head: _window_work(head, head.types[0]),
     sample=_sample_reduce_window,
@@ -202,6 +234,7 @@ define(
     attributes={"dimension": attributes.integer().optional(-1), "is_stable": FALSE_BY_DEFAULT},
     payloads=[BODY],
     infer=_sort,
+    axes=along("dimension"),
     work=_sort_work,
     sample=_sample_sort,
 )
@@ -228,6 +261,7 @@ define(
     payloads=[BODY],
     gives=NUMBERS,
     infer=_map,
+    axes=lambda head: aligned(head, attributes=lambda new: {"dimensions": range(len(new.result))}),
     work=lambda head: running_body(head, elements(head.type)),
     sample=_sample_map,
 )

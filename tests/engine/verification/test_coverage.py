@@ -110,7 +110,7 @@ def test_a_threshold_that_cannot_be_run_is_not_passed():
 @pytest.fixture
 def define(monkeypatch):
     ops.all_ops()
-    monkeypatch.setattr(ops, "_defined", dict(ops._defined))
+    monkeypatch.setattr(ops.registry, "_defined", dict(ops.registry._defined))
     monkeypatch.setattr(ops, "_by_users", {})
     return congrue.define
 

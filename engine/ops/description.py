@@ -1,18 +1,9 @@
-"""One description per op: what it takes, gives, costs and means.
-
-Each dialect is a module of `congrue.engine.dialects`, named after it, that calls `define` for its ops.
-"""
+"""The description of an op: what it takes, gives, costs and means."""
 
 import math
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cache
-from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from congrue.engine.ir.attributes import Attribute
@@ -22,6 +13,7 @@ if TYPE_CHECKING:
     from random import Random
 
     from congrue.engine.heads import Head
+    from congrue.engine.ops.axes import AxisMap
 
 Attrs = Mapping[str, Any]
 
@@ -142,6 +134,8 @@ class OpDef:
     constant_type: Callable[[int, Sequence[Type | None], Type | None], Type | None] | None = None
     # Attributes and payloads that follow from the rest, such as `operandSegmentSizes`. Rules never see them.
     derived: Mapping[str, Callable[[Attrs, Sequence[Type], Type], Any]] = field(default_factory=dict)
+    # How the operands' axes run into the result's, or None for a use that has no such map. See `ops.axes`.
+    axes: Callable[[Head], AxisMap | None] | None = None
     work: Callable[[Head], Work] = field(default=per_element(1))
     meaning: Callable[..., Any] | None = None
     # (random source, the result type asked for or None) -> a small valid use, or None if there is none.
@@ -150,55 +144,3 @@ class OpDef:
     is_constant: bool = False  # its attribute `value` is a Constant
     # Whether values may be shared with its regions, and constants hoisted out of them.
     open_regions: bool = False
-
-
-_defined: dict[str, OpDef] = {}
-_by_users: dict[str, OpDef] = {}
-_hiding: ContextVar[bool] = ContextVar("hiding_user_ops", default=False)
-
-
-def define(name: str, arity: int = 0, **description: Any) -> OpDef:
-    """Describe an op; the keywords are the fields of OpDef."""
-    op = _defined[name] = OpDef(name, arity, **description)
-    if not sys._getframe(1).f_globals.get("__name__", "").startswith("congrue.engine.dialects."):
-        _by_users[name] = op
-    return op
-
-
-def user_ops() -> list[OpDef]:
-    """The ops described outside the built-in tables."""
-    return list(_by_users.values())
-
-
-@contextmanager
-def hiding_user_ops() -> Iterator[None]:
-    """The library's rules were verified for the built-in ops, and must not range over any others."""
-    token = _hiding.set(True)
-    try:
-        yield
-    finally:
-        _hiding.reset(token)
-
-
-@cache
-def _built_in_dialects() -> list[str]:
-    entries = (Path(__file__).parent / "dialects").iterdir()
-    return sorted(entry.stem for entry in entries if not entry.name.startswith(("_", ".")))
-
-
-@cache
-def _load(dialect: str) -> None:
-    if dialect in _built_in_dialects():
-        import_module(f"congrue.engine.dialects.{dialect}")
-
-
-def lookup(name: str) -> OpDef | None:
-    if name not in _defined:
-        _load(name.partition(".")[0])
-    return _defined.get(name)
-
-
-def all_ops() -> list[OpDef]:
-    for dialect in _built_in_dialects():
-        _load(dialect)
-    return [op for name, op in sorted(_defined.items()) if not (_hiding.get() and name in _by_users)]

@@ -1,0 +1,63 @@
+"""Every described op, by name. A built-in dialect is loaded when one of its ops is first asked for."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from congrue.engine.ops.description import OpDef
+
+_defined: dict[str, OpDef] = {}
+_by_users: dict[str, OpDef] = {}
+_hiding: ContextVar[bool] = ContextVar("hiding_user_ops", default=False)
+
+
+def define(name: str, arity: int = 0, **description: Any) -> OpDef:
+    """Describe an op; the keywords are the fields of OpDef."""
+    op = _defined[name] = OpDef(name, arity, **description)
+    if not sys._getframe(1).f_globals.get("__name__", "").startswith("congrue.engine.dialects."):
+        _by_users[name] = op
+    return op
+
+
+def user_ops() -> list[OpDef]:
+    """The ops described outside the built-in tables."""
+    return list(_by_users.values())
+
+
+@contextmanager
+def hiding_user_ops() -> Iterator[None]:
+    """The library's rules were verified for the built-in ops, and must not range over any others."""
+    token = _hiding.set(True)
+    try:
+        yield
+    finally:
+        _hiding.reset(token)
+
+
+@cache
+def _built_in_dialects() -> list[str]:
+    entries = (Path(__file__).parents[1] / "dialects").iterdir()
+    return sorted(entry.stem for entry in entries if not entry.name.startswith(("_", ".")))
+
+
+@cache
+def _load(dialect: str) -> None:
+    if dialect in _built_in_dialects():
+        import_module(f"congrue.engine.dialects.{dialect}")
+
+
+def lookup(name: str) -> OpDef | None:
+    if name not in _defined:
+        _load(name.partition(".")[0])
+    return _defined.get(name)
+
+
+def all_ops() -> list[OpDef]:
+    for dialect in _built_in_dialects():
+        _load(dialect)
+    return [op for name, op in sorted(_defined.items()) if not (_hiding.get() and name in _by_users)]
