@@ -101,7 +101,7 @@ FAULTS = [
     ),
     Fault(
         "a chain is reordered across a change of precision",
-        "rules/algebra/chains.py",
+        "engine/einsum/chains.py",
         "is_plain(a) and a.type.element is element",
         "is_plain(a)",
         "reorder_linalg_chain",

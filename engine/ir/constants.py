@@ -41,6 +41,11 @@ class Constant:
     def __reduce__(self) -> tuple[Any, ...]:
         return _intern, (self.type, self._content)
 
+    def repeated(self, type: Type) -> Constant | None:
+        """For a splat, the same bits in every element of another shape."""
+        fits = self.bits is not None and type.is_static and type.element is self.type.element
+        return _intern(type, self._content) if fits else None
+
     @staticmethod
     def of(type: Type, value: Any) -> Constant:
         """A number as a splat, or an array. Integers wrap and floats round; ValueError if nothing fits."""

@@ -25,17 +25,27 @@ def user_helpers() -> dict[str, Callable[..., Any]]:
 
 
 def helpers_of(module: str) -> dict[str, Callable[..., Any]]:
-    """The helpers of a module of the library, such as `scalar.bits`. Raises ModuleNotFoundError."""
-    import_module(LIBRARY + module)
-    return _registered.get(LIBRARY + module, {})
+    """The helpers of a module of the library, such as `scalar.bits`. Raises ModuleNotFoundError.
+
+    They are its own functions under `@helper`, and those of the engine that it lists in `__all__`.
+    """
+    imported = import_module(LIBRARY + module)
+    passed_on = {name: getattr(imported, name) for name in getattr(imported, "__all__", ())}
+    return passed_on | _registered.get(LIBRARY + module, {})
 
 
 def with_former_helpers(module: str) -> dict[str, Callable[..., Any]]:
-    """As a user's file sees that module: it may have been written for an earlier release."""
-    found = dict(helpers_of(module))
-    for former in import_module(LIBRARY + "former").FORMER.get(module, ()):
-        name = former.__name__
-        found[name] = _either(former, found[name]) if name in found else former
+    """As a user's file sees that module: it may have been written for an earlier release, which had other helpers."""
+    formers = import_module(LIBRARY + "former").FORMER.get(module, ())
+    try:
+        found = helpers_of(module)
+    except ModuleNotFoundError:
+        if not formers:
+            raise
+        found = {}
+    for former in formers:
+        present = found.get(former.__name__, former)
+        found[former.__name__] = former if present is former else _either(former, present)
     return found
 
 

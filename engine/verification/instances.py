@@ -35,6 +35,7 @@ from congrue.engine.verification.liberties import INEXACT
 Genes = dict[str, int]
 _UNKNOWN: Any = object()
 _RETRIES = 10
+_HELPING = (LIBRARY, "congrue.engine.einsum.")  # the packages in which helpers do their work
 _LOADS_OF_LITERALS = ("LOAD_CONST", "LOAD_SMALL_INT")
 # Among powers of two, a wider type is always at least twice as wide.
 _ODD_WIDTHS = [types.integer(width) for width in (2, 3, 3, 4, 5, 6, 7, 8, 12, 24, 33, 48, 128)]
@@ -150,7 +151,7 @@ class Study:
             if m
             for value in vars(m).values()
         )
-        modules |= {sys.modules.get(name) for name in imported if isinstance(name, str) and name.startswith(LIBRARY)}
+        modules |= {sys.modules.get(name) for name in imported if isinstance(name, str) and name.startswith(_HELPING)}
         text = self.rule.text
         for module in filter(None, modules):
             with suppress(OSError, TypeError):

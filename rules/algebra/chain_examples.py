@@ -5,13 +5,13 @@ from random import Random
 from typing import Any
 
 from congrue.engine.analysis.uses import note_uses
+from congrue.engine.einsum.factors import NAMED
 from congrue.engine.ir import affine
 from congrue.engine.ir.types import parse_type, tensor
 from congrue.engine.language.helpers import helper
 from congrue.engine.language.prelude import EXAMPLE_RANDOM
 from congrue.engine.terms import Term, constant, leaf, postorder, term
 from congrue.rules.algebra.drawing import SIZES
-from congrue.rules.algebra.factors import NAMED
 
 _LINES = {**NAMED, "linalg.batch_reduce_matmul": "bmk bkn mn", "linalg.contract": "km nk mn"}
 

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from random import Random
 
 from congrue.engine.dialects.stablehlo.contractions import dot_numbers
-from congrue.engine.ir.attributes import Struct
-from congrue.engine.ir.types import I32, Type, parse_type, tensor
-from congrue.engine.language.prelude import EXAMPLE_RANDOM
-from congrue.engine.terms import Term, leaf, term
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.factors import (
     ADD,
     COMPARE,
     CONVERT,
@@ -31,9 +27,13 @@ from congrue.rules.algebra.factors import (
     shape_for,
     summed,
 )
-from congrue.rules.algebra.picks import CONCATENATE, counting
-from congrue.rules.algebra.spreads import PAD, SCATTER, UPDATE
-from congrue.rules.stablehlo.operands import filled
+from congrue.engine.einsum.picks import CONCATENATE, counting
+from congrue.engine.einsum.spreads import PAD, SCATTER, UPDATE
+from congrue.engine.einsum.stablehlo import filled
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.ir.types import I32, Type, parse_type, tensor
+from congrue.engine.language.prelude import EXAMPLE_RANDOM
+from congrue.engine.terms import Term, leaf, term
 
 MASKS = ("select", "convert", "constant", PAD, UPDATE, SCATTER)
 FLOATS = ("f64", "f32", "f32", "bf16", "f16")

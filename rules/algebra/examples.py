@@ -5,14 +5,7 @@ from typing import Any
 
 from congrue.engine.analysis.uses import note_uses
 from congrue.engine.dialects.stablehlo.common import others
-from congrue.engine.ir.attributes import Struct
-from congrue.engine.ir.types import I1, I32, parse_type, tensor
-from congrue.engine.language.helpers import helper
-from congrue.engine.language.prelude import EXAMPLE_RANDOM
-from congrue.engine.ops import lookup, require
-from congrue.engine.terms import Term, leaf, postorder, term
-from congrue.rules.algebra.drawing import MASKS, Maker
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.factors import (
     ADD,
     COMPARE,
     DIVIDE,
@@ -35,9 +28,16 @@ from congrue.rules.algebra.factors import (
     summed,
     union,
 )
-from congrue.rules.algebra.spreads import PAD
+from congrue.engine.einsum.spreads import PAD
+from congrue.engine.einsum.stablehlo import filled
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.ir.types import I1, I32, parse_type, tensor
+from congrue.engine.language.helpers import helper
+from congrue.engine.language.prelude import EXAMPLE_RANDOM
+from congrue.engine.ops import lookup, require
+from congrue.engine.terms import Term, leaf, postorder, term
+from congrue.rules.algebra.drawing import MASKS, Maker
 from congrue.rules.stablehlo.examples import paired_reduce
-from congrue.rules.stablehlo.operands import filled
 
 
 @helper

@@ -1,6 +1,5 @@
 """Exchanging a collective with a local op. The local op must leave whole the dimensions that the collective cuts."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,24 +9,17 @@ from congrue.engine.ir.types import Shape, Type
 from congrue.engine.language.helpers import Declined, helper
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.terms import Term
+from congrue.engine.views.reshapes import same_start
 from congrue.rules.collectives.laws import Attributes
 
 _RESHAPES = ("stablehlo.reshape", "tensor.collapse_shape", "tensor.expand_shape")
-
-
-def _same_start(source: Shape, target: Shape, dimension: int) -> int | None:
-    """The dimension of a reshape's one side that starts where this one of the other does."""
-    if not all(source) or not all(target):
-        return None
-    before = math.prod(source[:dimension])
-    return max((each for each in range(len(target)) if math.prod(target[:each]) == before), default=None)
 
 
 def _forward(local: Term, dimension: int) -> int | None:
     """Where a dimension of the operand is in the result, if it is still whole."""
     source, attrs = local.args[0].type.shape, local.attrs
     if local.key in _RESHAPES:
-        return _same_start(source, local.type.shape, dimension)
+        return same_start(source, local.type.shape, dimension)
     if "permutation" in attrs:
         return attrs["permutation"].index(dimension)
     if "dimensions" in attrs:
@@ -48,7 +40,7 @@ def _backward(local: Term, dimension: int) -> int | None:
     """Which dimension of the operand one of the result is."""
     source, attrs = local.args[0].type.shape, local.attrs
     if local.key in _RESHAPES:
-        return _same_start(local.type.shape, source, dimension)
+        return same_start(local.type.shape, source, dimension)
     if "broadcast_dimensions" in attrs:
         places = enumerate(attrs["broadcast_dimensions"])
         return next((i for i, at in places if at == dimension and source[i] == local.type.shape[at] is not None), None)

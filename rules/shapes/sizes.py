@@ -10,10 +10,10 @@ from congrue.engine.dialects.tensor.mixed import PADDING, WINDOW, kept_dimension
 from congrue.engine.ir.types import INDEX, Shape, Type
 from congrue.engine.language.helpers import Declined, helper
 from congrue.engine.terms import Analysis, Term, constant, term
+from congrue.engine.views.writes import ANYWHERE, Box, Writes
 from congrue.rules.linalg.inits import init_of
 from congrue.rules.shapes import symbolic
 from congrue.rules.shapes.symbolic import Dimension, Size, equal, number, product, total, unknown
-from congrue.rules.shapes.writes import ANYWHERE, Box, Writes
 
 Sizes = Sequence[Size]
 Entry = int | Term  # of a list of sizes, offsets or strides

@@ -4,7 +4,7 @@ The ops built here have the most static type that their lists allow, so a rule c
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 from typing import Any
@@ -14,6 +14,9 @@ from congrue.engine.heads import captures
 from congrue.engine.ir.types import INDEX, Shape
 from congrue.engine.language.helpers import Declined, helper
 from congrue.engine.terms import Analysis, Term, constant, term
+from congrue.engine.views import pads, spans
+from congrue.engine.views.spans import Slice, Span
+from congrue.engine.views.writes import ANYWHERE, Box, Writes
 from congrue.rules.shapes.sizes import (
     LARGEST_STATIC,
     Entry,
@@ -25,8 +28,7 @@ from congrue.rules.shapes.sizes import (
     size,
     static,
 )
-from congrue.rules.shapes.symbolic import Size, equal, number, total
-from congrue.rules.shapes.writes import ANYWHERE, Box, Writes
+from congrue.rules.shapes.symbolic import Size, number, total
 
 Entries = tuple[Entry, ...]
 
@@ -37,6 +39,24 @@ class Window:
     sizes: Entries
     strides: Entries
     kept: tuple[int, ...]  # the axes that the slice's own type has
+
+    @classmethod
+    def of(cls, axes: Sequence[Span], kept: Iterable[int]) -> Window:
+        offsets, sizes, strides = (tuple([each[field] for each in axes]) for field in range(3))
+        return cls(offsets, sizes, strides, tuple(kept))
+
+    @property
+    def spans(self) -> Slice:
+        return tuple(map(Span, self.offsets, self.sizes, self.strides))
+
+    @property
+    def box(self) -> Box:
+        return tuple(
+            (start + min((count - 1) * step, 0), start + max((count - 1) * step, 0))
+            if isinstance(start, int) and isinstance(count, int) and isinstance(step, int)
+            else ANYWHERE
+            for start, count, step in self.spans
+        )
 
 
 @dataclass(frozen=True)
@@ -75,22 +95,34 @@ def _small(value: int) -> int:
     return value
 
 
-def _plus(a: Entry, b: Entry, may_compute: bool = False) -> Entry:
-    if isinstance(a, int) and isinstance(b, int):
-        return _small(a + b)
-    if 0 in (a, b):
-        return b if a == 0 else a
-    if not may_compute:
-        raise Declined("the sum would take another op")
-    return term("arith.addi", *(constant(INDEX, each) if isinstance(each, int) else each for each in (a, b)))
+class _Symbolic(spans.Arithmetic):
+    """For entries that may be terms. A new op is made only for a sum, and only if it `may_compute`."""
+
+    def __init__(self, may_compute: bool) -> None:
+        self.may_compute = may_compute
+
+    def plus(self, a: Entry, b: Entry) -> Entry:
+        if isinstance(a, int) and isinstance(b, int):
+            return _small(a + b)
+        if 0 in (a, b):
+            return b if a == 0 else a
+        if not self.may_compute:
+            raise Declined("the sum would take another op")
+        return term("arith.addi", *(constant(INDEX, each) if isinstance(each, int) else each for each in (a, b)))
+
+    def times(self, a: Entry, b: Entry) -> Entry:
+        if isinstance(a, int) and isinstance(b, int):
+            return _small(a * b)
+        if 0 in (a, b) or 1 in (a, b):
+            return 0 if 0 in (a, b) else b if a == 1 else a
+        raise Declined("the product would take another op")
+
+    def minus(self, a: Entry | Size, *terms: Entry | Size) -> int | None:
+        end, *starts = [each if isinstance(each, Size) else size(each) for each in (a, *terms)]
+        return distance(total(starts), end)
 
 
-def _times(a: Entry, b: Entry) -> Entry:
-    if isinstance(a, int) and isinstance(b, int):
-        return _small(a * b)
-    if 0 in (a, b) or 1 in (a, b):
-        return 0 if 0 in (a, b) else b if a == 1 else a
-    raise Declined("the product would take another op")
+_KNOWN, _COMPUTED = _Symbolic(may_compute=False), _Symbolic(may_compute=True)
 
 
 @helper
@@ -133,16 +165,11 @@ def has_fewer_operands(new: Term, old: Term) -> bool:
     return len(new.args) < len(old.args)
 
 
-def _spans(where: Window, axis: int, extent: Size) -> bool:
-    forwards = where.offsets[axis] == 0 and (where.strides[axis] == 1 or where.sizes[axis] == 1)
-    return forwards and equal(size(where.sizes[axis]), extent)
-
-
 @helper
 def covers(where: Window, x: Term) -> bool:
     """Whether the slice is all of `x`, in its order and of its rank."""
     shape = ranked_shape(x)
-    return len(where.kept) == len(shape) and all(_spans(where, axis, each) for axis, each in enumerate(shape))
+    return len(where.kept) == len(shape) and all(spans.is_whole(*pair, _KNOWN) for pair in zip(where.spans, shape))
 
 
 @helper
@@ -156,58 +183,28 @@ def same_slice(a: Window, b: Window) -> bool:
     return same_elements(a, b) and same_indices(*([each.sizes[axis] for axis in each.kept] for each in (a, b)))
 
 
-def _gap(a: Window, b: Window, axis: int) -> int | None:
-    """How far after the end of `a` the start of `b` is."""
-    if a.strides[axis] != 1 or b.strides[axis] != 1:
-        return None
-    return distance(total([size(a.offsets[axis]), size(a.sizes[axis])]), size(b.offsets[axis]))
-
-
-def _box(where: Window) -> Box:
-    return tuple(
-        (offset + min((count - 1) * stride, 0), offset + max((count - 1) * stride, 0))
-        if isinstance(offset, int) and isinstance(count, int) and isinstance(stride, int)
-        else ANYWHERE
-        for offset, count, stride in zip(where.offsets, where.sizes, where.strides)
-    )
-
-
-_INSERTIONS = Writes("tensor.insert_slice", 1, lambda write: _box(window(write)))
+_INSERTIONS = Writes("tensor.insert_slice", 1, lambda write: window(write).box)
 
 
 def without_insertions_beside(x: Term, where: Window) -> Term:
     """What a slice at this window can read in place of `x`."""
-    return _INSERTIONS.skip(x, _box(where))
+    return _INSERTIONS.skip(x, where.box)
 
 
 @helper
 def composed(inner: Window, outer: Window) -> Window:
     """The slice `outer` of the slice `inner`, as one window."""
-    offsets, sizes, strides = list(inner.offsets), list(inner.sizes), list(inner.strides)
-    for axis, offset, count, stride in zip(inner.kept, outer.offsets, outer.sizes, outer.strides):
-        offsets[axis] = _plus(offsets[axis], _times(offset, strides[axis]))
-        sizes[axis], strides[axis] = count, _times(stride, strides[axis])
-    return Window(tuple(offsets), tuple(sizes), tuple(strides), tuple(inner.kept[axis] for axis in outer.kept))
+    axes = list(inner.spans)
+    for axis, span in zip(inner.kept, outer.spans):
+        axes[axis] = spans.composed(axes[axis], span, _KNOWN)
+    return Window.of(axes, [inner.kept[axis] for axis in outer.kept])
 
 
 @helper
 def relative(where: Window, part: Window) -> Window | None:
-    """The window in the terms of a dense part of the same tensor, if it lies within that."""
-    offsets = []
-    for axis, stride in enumerate(where.strides):
-        start = distance(size(part.offsets[axis]), size(where.offsets[axis]))
-        count, room = size(where.sizes[axis]), size(part.sizes[axis])
-        if start is None or start < 0 or part.strides[axis] != 1 or not isinstance(stride, int) or stride < 1:
-            return None
-        whole = start == 0 and stride == 1 and equal(count, room)
-        if not whole and (count.number is None or room.number is None):
-            return None
-        if not whole and start + max((count.number or 0) - 1, 0) * stride >= (room.number or 0):
-            return None
-        offsets.append(start)
-    if len(part.kept) != len(offsets):
-        return None
-    return replace(where, offsets=tuple(offsets))
+    """The window in the terms of a part of the same tensor, if it lies within that."""
+    axes = [spans.relative(*pair, _KNOWN) for pair in zip(where.spans, part.spans)]
+    return None if None in axes or len(part.kept) != len(axes) else Window.of(list(filter(None, axes)), where.kept)
 
 
 def _dense(offsets: Sequence[Entry], x: Term) -> Window:
@@ -253,14 +250,11 @@ def slice_of_one_operand(concat: Term, where: Window) -> Term | None:
 
 def _adjoined(a: Window, b: Window, axis: int) -> Window | None:
     """One window for two that follow each other along an axis of their slices."""
-    along = a.kept[axis]
-    others = [[entries[:along] + entries[along + 1 :] for entries in (w.offsets, w.sizes, w.strides)] for w in (a, b)]
-    if a.kept != b.kept or _gap(a, b, along) != 0 or not all(map(same_indices, *others)) or 0 in a.sizes:
+    along, first, second = a.kept[axis], list(a.spans), list(b.spans)
+    both = spans.joined(first.pop(along), second.pop(along), _KNOWN)
+    if not both or a.kept != b.kept or 0 in a.sizes or not all(map(same_indices, first, second)):
         return None
-    # An empty range may start anywhere, so the first one must be known to have elements.
-    if not isinstance(a.sizes[along], int) and a.offsets[along] != 0:
-        return None
-    return replace(a, sizes=(*a.sizes[:along], _plus(a.sizes[along], b.sizes[along]), *a.sizes[along + 1 :]))
+    return Window.of([*first[:along], both, *first[along:]], a.kept)
 
 
 @helper
@@ -304,8 +298,11 @@ def padded(x: Term, amounts: Padding, like: Term, shape: Shape | None = None) ->
 
 @helper
 def added(a: Padding, b: Padding) -> Padding:
-    sums = (zip(a.low, b.low), zip(a.high, b.high))
-    return Padding(*(tuple(_plus(*pair, may_compute=True) for pair in pairs) for pairs in sums))
+    inner, outer = (map(pads.Margins, each.low, each.high) for each in (a, b))
+    both = [pads.added(first, second, _COMPUTED) for first, second in zip(inner, outer)]
+    if None in both:
+        raise Declined("the outer pad fills what the inner cropped")
+    return Padding(*(tuple([each[side] for each in both if each]) for side in range(2)))
 
 
 @helper
@@ -320,7 +317,7 @@ def before_padding(where: Window, pad: Term) -> Window | None:
     amounts, sizes = padding(pad), list(where.sizes)
     for axis, (before, after) in enumerate(zip(ranked_shape(pad.args[0]), ranked_shape(pad))):
         if (amounts.low[axis], amounts.high[axis]) != (0, 0):
-            if not _spans(where, axis, after):
+            if not spans.is_whole(where.spans[axis], after, _KNOWN):
                 return None
             sizes[axis] = _entry(before)
     return replace(where, sizes=tuple(sizes)) if len(where.kept) == len(sizes) else None

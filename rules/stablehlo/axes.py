@@ -1,8 +1,6 @@
 """Where dimensions go under reshapes, broadcasts and transposes. Dimensions of size 1 are free to go anywhere."""
 
-import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
 from congrue.engine.dialects.stablehlo import common
 from congrue.engine.dialects.stablehlo.common import inverse, pick
@@ -12,8 +10,9 @@ from congrue.engine.ir.types import Shape, Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import require
 from congrue.engine.terms import Term
+from congrue.engine.views.reshapes import Dimensions, groups, kept_whole, proper, squeezed
 
-Dimensions = tuple[int, ...]
+__all__ = ["proper", "squeezed"]
 
 
 @helper
@@ -24,17 +23,6 @@ def at(values: Sequence[int], positions: Sequence[int]) -> Dimensions:
 @helper
 def others(rank: int, *taken: Sequence[int]) -> Dimensions:
     return common.others(rank, *taken)
-
-
-@helper
-def proper(shape: Shape) -> Dimensions:
-    """The dimensions whose size is not 1."""
-    return tuple([each for each, size in enumerate(shape) if size != 1])
-
-
-@helper
-def squeezed(shape: Shape) -> Shape:
-    return tuple([size for size in shape if size != 1])
 
 
 @helper
@@ -52,24 +40,6 @@ def is_sorted(values: Sequence[int]) -> bool:
 def ranks(values: Sequence[int]) -> Dimensions:
     """The place of each value once they are sorted."""
     return inverse(inverse(values))
-
-
-@lru_cache(maxsize=1 << 12)
-def groups(source: Shape, target: Shape) -> list[tuple[Dimensions, Dimensions]]:
-    """The smallest runs of proper dimensions that a reshape turns into each other."""
-    require(all(source) and all(target), "a size is dynamic or zero")
-    found, left, right = [], list(proper(source)), list(proper(target))
-    while left:
-        before, after = [left.pop(0)], [right.pop(0)]
-        while (difference := math.prod(pick(source, before)) - math.prod(pick(target, after))) != 0:
-            before.append(left.pop(0)) if difference < 0 else after.append(right.pop(0))
-        found.append((tuple(before), tuple(after)))
-    return found
-
-
-def kept_whole(source: Shape, target: Shape) -> Mapping[int, int]:
-    """Where the dimensions go that a reshape neither splits nor merges."""
-    return {before[0]: after[0] for before, after in groups(source, target) if len(before) == len(after) == 1}
 
 
 @helper

@@ -5,14 +5,17 @@ from typing import Any
 
 from congrue.engine.dialects.stablehlo.common import inverse, others, pick
 from congrue.engine.dialects.stablehlo.indexing import as_gather, scattered_sizes, window_dimensions
-from congrue.engine.heads import Body
+from congrue.engine.einsum.stablehlo import overwrites
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import Attrs, require
 from congrue.engine.terms import Term
-from congrue.rules.shapes.writes import Box, Writes
+from congrue.engine.views.stablehlo import around
+from congrue.engine.views.writes import Box, Writes
 from congrue.rules.stablehlo.axes import Dimensions, is_sorted, proper
+
+__all__ = ["around", "overwrites"]
 
 MOST_INDICES = 4096
 
@@ -96,20 +99,6 @@ def scattered_block(shape: Shape, indices: Term, updates: Shape, numbers: Struct
     starts = tuple([given.get(at, 0) for at in range(len(shape))])
     fits = all(0 <= start <= whole - size for start, size, whole in zip(starts, sizes, shape))
     return (starts, tuple(sizes)) if fits else None
-
-
-@helper
-def overwrites(body: Body | str) -> bool:
-    if not isinstance(body, Body) or len(body.block.arguments) != 2:
-        return False
-    return list(body.block.ops[-1].operands) == body.block.arguments[1:] and not body.captures
-
-
-@helper
-def around(starts: Dimensions, sizes: Shape, shape: Shape) -> dict[str, Any]:
-    """The padding that puts a block in its place."""
-    high = [whole - start - size for start, size, whole in zip(starts, sizes, shape)]
-    return {"edge_padding_low": starts, "edge_padding_high": high, "interior_padding": [0] * len(shape)}
 
 
 @helper

@@ -4,14 +4,15 @@ Moving one past an elementwise op is always right. Trying it everywhere would co
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from congrue.engine.dialects.stablehlo.common import pick
-from congrue.engine.ir.constants import Constant, _intern
-from congrue.engine.ir.types import Shape, Type
+from congrue.engine.einsum.stablehlo import filled, is_mapped, splat
+from congrue.engine.ir.types import Shape
 from congrue.engine.language.helpers import helper
-from congrue.engine.terms import Term, constant
+from congrue.engine.terms import Term
 from congrue.rules.stablehlo.axes import Dimensions, is_sorted, placed, proper, regrouped, squeezed
+
+__all__ = ["filled", "splat"]
 
 BROADCAST, RESHAPE, TRANSPOSE = "stablehlo.broadcast_in_dim", "stablehlo.reshape", "stablehlo.transpose"
 MOST_FOLDED = 2048
@@ -38,10 +39,6 @@ def is_same(x: Term, y: Term) -> bool:
     return x in forms(y) or y in x.equals
 
 
-def is_mapped(x: Term) -> bool:
-    return bool(x.key) and ("hlo_elementwise" in x.head.op.classes or x.key in ("stablehlo.select", "stablehlo.clamp"))
-
-
 def _folds(x: Term) -> bool:
     value = x.constant
     return bool(value and (value.bits is not None or (value.is_decoded and (x.type.size or 0) <= MOST_FOLDED)))
@@ -51,19 +48,6 @@ def _swallows(x: Term, does: Callable[[Term], bool], depth: int) -> bool:
     if _folds(x) or any(map(does, forms(x))):
         return True
     return depth > 0 and is_mapped(x) and all(_swallows(each, does, depth - 1) for each in x.args)
-
-
-@helper
-def splat(x: Term, type: Type) -> Constant | None:
-    """The same bits in every element of another shape."""
-    bits = x.constant and x.constant.bits
-    return _intern(type, bits) if isinstance(bits, int) and type.is_static and type.element is x.type.element else None
-
-
-@helper
-def filled(type: Type, values: Any) -> Term:
-    """A constant as a term that can be used several times."""
-    return constant(type, values, "stablehlo.constant")
 
 
 @helper

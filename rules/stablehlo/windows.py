@@ -1,161 +1,102 @@
-"""The arithmetic of slices, pads and concatenations. Each function gives the attributes of an op, for `**`."""
+"""Slices, pads and concatenations of StableHLO. A slice or a pad is given as its attributes, for `**`."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, takewhile
-from typing import Any
 
 from congrue.engine.analysis.uses import users_of
-from congrue.engine.dialects.stablehlo.common import dilated, pick
+from congrue.engine.dialects.stablehlo.common import pick
 from congrue.engine.dialects.stablehlo.layout import resized
 from congrue.engine.ir.types import Shape
 from congrue.engine.language.helpers import helper
-from congrue.engine.ops import Attrs, require
+from congrue.engine.ops import Attrs
 from congrue.engine.terms import Analysis, Term, constant, term
-from congrue.rules.stablehlo.axes import Dimensions, groups, kept_whole, proper
+from congrue.engine.views import pads, spans
+from congrue.engine.views.reshapes import Dimensions, kept_whole, proper, slice_before
+from congrue.engine.views.spans import Span
+from congrue.engine.views.stablehlo import block, bounds_of, margins_in, spans_in, widths_of
 from congrue.rules.stablehlo.operands import forms, splat
+
+__all__ = ["block"]
 
 MOST_PIECES = 64
 FEW_USERS = 8
 
 
-def _ranges(bounds: Attrs) -> list[range]:
-    return list(map(range, bounds["start_indices"], bounds["limit_indices"], bounds["strides"]))
-
-
-def _bounds(ranges: Iterable[range]) -> dict[str, Any]:
-    """In one spelling for the same elements."""
-    tight = [range(each[0], each[-1] + 1, each.step if len(each) > 1 else 1) if each else range(0) for each in ranges]
-    return {
-        "start_indices": tuple([each.start for each in tight]),
-        "limit_indices": tuple([each.stop for each in tight]),
-        "strides": tuple([each.step for each in tight]),
-    }
-
-
-def _widths(widths: Attrs) -> list[tuple[int, int, int]]:
-    return list(zip(widths["edge_padding_low"], widths["edge_padding_high"], widths["interior_padding"]))
-
-
-def _padding(widths: Sequence[Sequence[int]]) -> dict[str, Any]:
-    names = ("edge_padding_low", "edge_padding_high", "interior_padding")
-    return {name: tuple([each[field] for each in widths]) for field, name in enumerate(names)}
+@helper
+def composed(inner: Attrs, outer: Attrs) -> Attrs:
+    return bounds_of(map(spans.composed, spans_in(inner), spans_in(outer)))
 
 
 @helper
-def block(starts: Sequence[int], sizes: Shape) -> dict[str, Any]:
-    return _bounds(range(start, start + size) for start, size in zip(starts, sizes, strict=True))
-
-
-@helper
-def composed(inner: Attrs, outer: Attrs) -> dict[str, Any]:
-    return _bounds(first[each.start : each.stop : each.step] for first, each in zip(_ranges(inner), _ranges(outer)))
-
-
-@helper
-def before_moving(bounds: Attrs, shape: Shape, dimensions: Dimensions) -> dict[str, Any]:
+def before_moving(bounds: Attrs, shape: Shape, dimensions: Dimensions) -> Attrs:
     """A slice of a broadcast or a transpose, as one of its operand, whose dimensions go to `dimensions`."""
-    taken = pick(_ranges(bounds), dimensions)
-    return _bounds(range(1) if size == 1 and each else each for size, each in zip(shape, taken))
+    taken = pick(spans_in(bounds), dimensions)
+    return bounds_of(Span(0, 1) if size == 1 and each.size else each for size, each in zip(shape, taken))
 
 
 @helper
-def before_reversing(bounds: Attrs, shape: Shape, dimensions: Dimensions) -> dict[str, Any]:
-    return _bounds(
-        range(size)[::-1][each.start : each.stop : each.step][::-1] if at in dimensions else each
-        for at, (size, each) in enumerate(zip(shape, _ranges(bounds)))
-    )
+def before_reversing(bounds: Attrs, shape: Shape, dimensions: Dimensions) -> Attrs:
+    rows = enumerate(zip(spans_in(bounds), shape))
+    return bounds_of(spans.mirrored(each, size) if at in dimensions else each for at, (each, size) in rows)
 
 
 @helper
-def before_reshaping(bounds: Attrs, source: Shape, target: Shape) -> dict[str, Any] | None:
-    """Each run of dimensions that the reshape regroups must give one stretch of whole rows of the source."""
-    wanted, found = _ranges(bounds), [range(size) for size in source]
-    require(all(wanted))
-    for before, after in groups(source, target):
-        first, *rest = after
-        if len(before) == len(after) == 1:
-            found[before[0]] = wanted[first]
-            continue
-        inner, row = math.prod(pick(target, rest)), math.prod(pick(source, before[1:]))
-        start, count = wanted[first].start * inner, len(wanted[first]) * inner
-        if (
-            any(len(wanted[each]) < target[each] for each in rest)
-            or wanted[first].step > 1
-            or start % row
-            or count % row
-        ):
-            return None
-        found[before[0]] = range(start // row, (start + count) // row)
-    return _bounds(found)
+def before_reshaping(bounds: Attrs, source: Shape, target: Shape) -> Attrs | None:
+    found = slice_before(spans_in(bounds), source, target)
+    return None if found is None else bounds_of(found)
 
 
 @helper
-def padding_before_reshaping(widths: Attrs, source: Shape, target: Shape) -> dict[str, Any]:
-    whole, found = kept_whole(target, source), [(0, 0, 0)] * len(source)
-    for at, each in enumerate(_widths(widths)):
+def padding_before_reshaping(widths: Attrs, source: Shape, target: Shape) -> Attrs:
+    whole, found = kept_whole(target, source), [pads.Margins()] * len(source)
+    for at, each in enumerate(margins_in(widths)):
         if any(each):
             found[whole[at]] = each
-    return _padding(found)
+    return widths_of(found)
 
 
 @helper
-def cropped(widths: Attrs, bounds: Attrs, padded: Shape) -> dict[str, Any] | None:
-    """A dense slice of a pad, as a pad. None if it would newly both pad and cut, which XLA runs more slowly."""
+def cropped(widths: Attrs, bounds: Attrs, padded: Shape) -> Attrs | None:
+    """A dense slice of a pad, as a pad. None if it would newly both pad and crop, which XLA runs more slowly."""
     if any(step > 1 for step in bounds["strides"]):
         return None
-    rows = zip(_widths(widths), _ranges(bounds), padded)
-    less = [(low - each.start, high - size + each.stop, gap) for (low, high, gap), each, size in rows]
-    return None if _pads_and_cuts(less) and not _pads_and_cuts(_widths(widths)) else _padding(less)
+    pad = margins_in(widths)
+    less = list(map(pads.cropped, pad, spans_in(bounds), padded))
+    return None if pads.both_pads_and_crops(less) and not pads.both_pads_and_crops(pad) else widths_of(less)
 
 
-def _pads_and_cuts(rows: Iterable[Sequence[int]]) -> bool:
-    amounts = [0, *(amount for row in rows for amount in row)]
-    return min(amounts) < 0 < max(amounts)
+def _within(bounds: Attrs, part: Sequence[Span]) -> Attrs | None:
+    found = list(map(spans.relative, spans_in(bounds), part))
+    return None if None in found else bounds_of(filter(None, found))
 
 
 @helper
-def inside_pad(widths: Attrs, bounds: Attrs, shape: Shape) -> dict[str, Any] | None:
+def inside_pad(widths: Attrs, bounds: Attrs, shape: Shape) -> Attrs | None:
     """A slice of a pad that meets no padding, as a slice of its operand."""
-    found = []
-    for (low, _, gap), each, size in zip(_widths(widths), _ranges(bounds), shape):
-        (first, off), (last, _) = divmod(each[0] - low, gap + 1), divmod(each[-1] - low, gap + 1)
-        if off or first < 0 or last >= size or (len(each) > 1 and each.step % (gap + 1)):
-            return None
-        found.append(range(first, last + 1, max(1, each.step // (gap + 1))))
-    return _bounds(found)
+    return _within(bounds, list(map(pads.unpadded, margins_in(widths), shape)))
 
 
 @helper
-def against_block(bounds: Attrs, corner: Dimensions, sizes: Shape) -> tuple[bool, dict[str, Any]] | None:
+def against_block(bounds: Attrs, corner: Dimensions, sizes: Shape) -> tuple[bool, Attrs] | None:
     """Whether a slice lies wholly within a block, and its bounds there; or wholly outside, and its own."""
-    wanted = _ranges(bounds)
-    moved = [range(each.start - start, each.stop - start, each.step) for each, start in zip(wanted, corner)]
-    for each, size in zip(moved, sizes):
-        if len(range(each.start, min(each.stop, 0), each.step)) == len(
-            range(each.start, min(each.stop, size), each.step)
-        ):
-            return False, _bounds(wanted)
-    return (True, _bounds(moved)) if all(each[0] >= 0 and each[-1] < n for each, n in zip(moved, sizes)) else None
+    wanted = spans_in(bounds)
+    if any(not spans.between(each, start, start + size).size for each, start, size in zip(wanted, corner, sizes)):
+        return False, bounds_of(wanted)
+    inside = _within(bounds, list(map(Span, corner, sizes)))
+    return None if inside is None else (True, inside)
 
 
 @helper
 def only_padding(widths: Attrs, shape: Shape, padded: Shape) -> bool:
     """Whether a pad keeps no element of its operand."""
-    pairs = zip(_widths(widths), shape, padded)
-    return any(size == 0 or low >= total or low + dilated(size, gap + 1) <= 0 for (low, _, gap), size, total in pairs)
+    return any(map(pads.keeps_nothing, margins_in(widths), shape, padded))
 
 
 @helper
-def added(inner: Attrs, outer: Attrs) -> dict[str, Any] | None:
-    """Two pads with one value as one, unless the outer puts padding where the inner cropped."""
-    found = []
-    for (*first, gap), (*second, outer_gap) in zip(_widths(inner), _widths(outer)):
-        if outer_gap or any(a < 0 < b for a, b in zip(first, second)):
-            return None
-        found.append((first[0] + second[0], first[1] + second[1], gap))
-    return _padding(found)
+def added(inner: Attrs, outer: Attrs) -> Attrs | None:
+    both = list(map(pads.added, margins_in(inner), margins_in(outer)))
+    return None if None in both else widths_of(list(filter(None, both)))
 
 
 def _edges(joined: Term) -> list[int]:
@@ -170,31 +111,25 @@ _EDGES: Analysis[list[int]] = Analysis(_edges, depends=lambda _: False)
 @helper
 def pieces(joined: Term, bounds: Attrs) -> list[Term] | None:
     """What a slice of a concatenation takes from each part."""
-    dimension, edges, wanted, found = joined.attrs["dimension"], _EDGES(joined), _ranges(bounds), []
+    dimension, edges, wanted, found = joined.attrs["dimension"], _EDGES(joined), list(spans_in(bounds)), []
     along = wanted[dimension]
-    if len(edges) <= len(joined.args) or not along:
+    if len(edges) <= len(joined.args) or not along.size:
         return None
-    met = range(bisect_right(edges, along[0]) - 1, bisect_right(edges, along[-1]))
+    met = spans.parts_met(along, edges)
     # If each of many slices listed many parts, the program would grow with the product.
     if len(met) > MOST_PIECES and not 0 < len(users_of(joined)) <= FEW_USERS:
         return None
     for at in met:
-        start = edges[at]
-        first, last = (len(range(along.start, min(edge, along.stop), along.step)) for edge in edges[at : at + 2])
-        if own := along[first:last]:
-            wanted[dimension] = range(own.start - start, own.stop - start, own.step)
-            found.append(term("stablehlo.slice", joined.args[at], **_bounds(wanted)))
+        wanted[dimension] = spans.between(along, edges[at], edges[at + 1])
+        if wanted[dimension].size:
+            found.append(term("stablehlo.slice", joined.args[at], **bounds_of(wanted)))
     return found
 
 
-def _joined(first: Attrs, second: Attrs, dimension: int) -> dict[str, Any] | None:
-    """Two slices as one, if the second goes on where the first stops."""
-    a, b = _ranges(first), _ranges(second)
-    before, after = a.pop(dimension), b.pop(dimension)
-    step = after[0] - before[-1] if before and after else 0
-    if a != b or step <= 0 or any(len(each) > 1 and each.step != step for each in (before, after)):
-        return None
-    return _bounds([*a[:dimension], range(before[0], after[-1] + 1, step), *a[dimension:]])
+def _joined(first: Attrs, second: Attrs, dimension: int) -> Attrs | None:
+    a, b = (list(spans_in(bounds_of(spans_in(each)))) for each in (first, second))
+    both = spans.joined(a.pop(dimension), b.pop(dimension))
+    return bounds_of([*a[:dimension], both, *a[dimension:]]) if both and a == b else None
 
 
 @helper
@@ -251,13 +186,12 @@ def stacked_slices(parts: Sequence[Term], dimension: int) -> tuple[Shape, int, D
 
 
 @helper
-def abutting(first: Attrs, second: Attrs, shape: Shape) -> tuple[int, dict[str, Any]] | None:
+def abutting(first: Attrs, second: Attrs, shape: Shape) -> tuple[int, Attrs] | None:
     """For two pads whose operands, the first of this shape, touch along one dimension: it, and the padding of both."""
-    a, b = _widths(first), _widths(second)
+    a, b = margins_in(first), margins_in(second)
     differing = [at for at in range(len(a)) if a[at] != b[at]]
     if len(differing) != 1:
         return None
     (at,) = differing
-    if a[at][2] or b[at][2] or a[at][0] + shape[at] != b[at][0] or min(*a[at], *b[at]) < 0:
-        return None
-    return at, _padding([*a[:at], (a[at][0], b[at][1], 0), *a[at + 1 :]])
+    both = pads.abutting(a[at], b[at], shape[at])
+    return both and (at, widths_of([*a[:at], both, *a[at + 1 :]]))

@@ -10,7 +10,7 @@ import pytest
 import congrue
 from congrue.engine.ir.types import I32
 from congrue.engine.terms import leaf, term
-from congrue.rules.shapes.writes import Writes
+from congrue.engine.views.writes import Writes
 
 
 def row(size: int) -> str:

@@ -10,6 +10,7 @@ from random import Random
 import numpy as np
 
 import congrue
+from congrue.engine.einsum.factors import DIVIDE, DOT, Factor, Label, summed
 from congrue.engine.ir.nodes import Block, Module, Op
 from congrue.engine.ir.printer import print_module
 from congrue.engine.ir.types import F64, I32
@@ -19,7 +20,6 @@ from congrue.engine.ops import IllTyped
 from congrue.engine.terms import postorder, term
 from congrue.rules.algebra import examples
 from congrue.rules.algebra.drawing import Maker
-from congrue.rules.algebra.factors import DIVIDE, DOT, Factor, Label, summed
 
 SEEDS = range(*map(int, os.environ.get("CONGRUE_ALGEBRA_SEEDS", "60").split(":")))
 

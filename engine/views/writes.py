@@ -15,7 +15,7 @@ ANYWHERE = (-math.inf, math.inf)
 MOST_STEPS = 256  # in one search
 
 
-def _apart(first: Box, second: Box) -> bool:
+def apart(first: Box, second: Box) -> bool:
     return any(a[1] < b[0] or b[1] < a[0] for a, b in zip(first, second))
 
 
@@ -48,7 +48,7 @@ class Writes:
     def skip(self, x: Term, read: Box) -> Term:
         """`x` as it was before the last writes that lie beside this box."""
         for _ in range(MOST_STEPS):
-            if x.key != self._key or not (write := self._writes(x)) or not _apart(write.box, read):
+            if x.key != self._key or not (write := self._writes(x)) or not apart(write.box, read):
                 break
-            x = write.jump if _apart(write.around, read) else x.args[self._place]
+            x = write.jump if apart(write.around, read) else x.args[self._place]
         return x

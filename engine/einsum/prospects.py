@@ -7,11 +7,7 @@ from typing import NamedTuple
 
 from congrue.engine.analysis.uses import original, users_of
 from congrue.engine.cost import PER_BYTE
-from congrue.engine.heads import Head
-from congrue.engine.memory import cached_for_run
-from congrue.engine.ops import Work, elements
-from congrue.engine.terms import Analysis, Term, postorder
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.factors import (
     ADD,
     DIVIDE,
     DOT,
@@ -28,9 +24,13 @@ from congrue.rules.algebra.factors import (
     Factor,
     beneath_layouts,
 )
-from congrue.rules.algebra.masks import one_hot
-from congrue.rules.algebra.networks import dissolves
-from congrue.rules.algebra.spreads import spread
+from congrue.engine.einsum.masks import one_hot
+from congrue.engine.einsum.networks import dissolves
+from congrue.engine.einsum.spreads import spread
+from congrue.engine.heads import Head
+from congrue.engine.memory import cached_for_run
+from congrue.engine.ops import Work, elements
+from congrue.engine.terms import Analysis, Term, postorder
 
 LOOKAHEAD = 8  # ops
 _FAR = 1000

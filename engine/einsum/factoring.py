@@ -3,15 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
-from congrue.engine.ir.types import Type
-from congrue.engine.language.helpers import helper
-from congrue.engine.ops import elements
-from congrue.engine.terms import Term
-from congrue.rules.algebra.building import in_safe_type, total, written
-from congrue.rules.algebra.conditioning import read_stably
-from congrue.rules.algebra.factors import ADD, LAYOUTS, NEGATE, SLICE, SUBTRACT, Factor, Label, Labels, union
-from congrue.rules.algebra.networks import Network, Reading, dissolves
-from congrue.rules.algebra.prospects import (
+from congrue.engine.einsum.building import in_safe_type, total, written
+from congrue.engine.einsum.conditioning import read_stably
+from congrue.engine.einsum.factors import ADD, LAYOUTS, NEGATE, SLICE, SUBTRACT, Factor, Label, Labels, union
+from congrue.engine.einsum.networks import Network, Reading, dissolves
+from congrue.engine.einsum.prospects import (
     LOOKAHEAD,
     freed,
     is_shared,
@@ -21,6 +17,9 @@ from congrue.rules.algebra.prospects import (
     source_of,
     to_product,
 )
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import elements
+from congrue.engine.terms import Term
 
 MOST_TRIED = 3
 
@@ -62,7 +61,6 @@ def _pulled_out(places: dict[int, int], reading: Reading, type: Type) -> Term:
     return written(Reading(networks, reading.output, {}, [], reading.precision), type)
 
 
-@helper
 def factored_sum(root: Term) -> Term | None:
     if not (dissolves(root) and to_product(root) <= LOOKAHEAD):
         return None

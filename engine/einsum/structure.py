@@ -3,12 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from congrue.engine.ir.types import Type
-from congrue.engine.language.helpers import helper
-from congrue.engine.ops import require
-from congrue.engine.terms import Term
-from congrue.rules.algebra.building import in_safe_type, product, unmasked
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.building import in_safe_type, product, unmasked
+from congrue.engine.einsum.factors import (
     ADD,
     DOT,
     MULTIPLY,
@@ -23,11 +19,14 @@ from congrue.rules.algebra.factors import (
     reshaped,
     union,
 )
-from congrue.rules.algebra.masks import one_hot
-from congrue.rules.algebra.networks import Mask, Network, Reading, dissolves, read
-from congrue.rules.algebra.progressions import progression
-from congrue.rules.algebra.prospects import freed, new_ops, price
-from congrue.rules.algebra.spreads import SCATTER, spread
+from congrue.engine.einsum.masks import one_hot
+from congrue.engine.einsum.networks import Mask, Network, Reading, dissolves, read
+from congrue.engine.einsum.progressions import progression
+from congrue.engine.einsum.prospects import freed, new_ops, price
+from congrue.engine.einsum.spreads import SCATTER, spread
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import require
+from congrue.engine.terms import Term
 
 
 def _is_masked(x: Term, depth: int = 1) -> bool:
@@ -47,12 +46,10 @@ def _inner(network: Network) -> Labels:
     return tuple([label for label in network.summed if not any(label in mask.indices.labels for mask in network.masks)])
 
 
-@helper
 def is_one_hot(x: Term) -> bool:
     return bool(one_hot(x))
 
 
-@helper
 def without_zero_terms(root: Term, opens_products: bool) -> Term | None:
     if not (any(map(_is_masked, root.args)) and dissolves(root)):
         return None

@@ -4,13 +4,8 @@ from collections.abc import Set
 
 from congrue.engine.analysis.uses import original, users_of
 from congrue.engine.dialects.linalg.loops import nest_of
-from congrue.engine.ir import affine
-from congrue.engine.ir.types import Type
-from congrue.engine.language.helpers import helper
-from congrue.engine.ops import IllTyped, require
-from congrue.engine.terms import Term, constant, term
-from congrue.rules.algebra.conditioning import squared
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.conditioning import squared
+from congrue.engine.einsum.factors import (
     LINALG_PRODUCTS,
     LINALG_TRANSPOSE,
     NAMED,
@@ -22,10 +17,13 @@ from congrue.rules.algebra.factors import (
     shape_for,
     union,
 )
-from congrue.rules.algebra.networks import MOST_FACTORS, Visit, is_ring
-from congrue.rules.algebra.orders import best_order
-from congrue.rules.algebra.prospects import freed, is_inner, is_shared, new_ops, price
-from congrue.rules.linalg.layouts import uniform
+from congrue.engine.einsum.networks import MOST_FACTORS, Visit, is_ring
+from congrue.engine.einsum.orders import best_order
+from congrue.engine.einsum.prospects import freed, is_inner, is_shared, new_ops, price
+from congrue.engine.ir import affine
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import IllTyped, require
+from congrue.engine.terms import Term, constant, term
 
 
 def _is_product(x: Term) -> bool:
@@ -34,8 +32,8 @@ def _is_product(x: Term) -> bool:
 
 
 def _starts_from_zero(x: Term) -> bool:
-    value = uniform(x.args[2])
-    return bool(value and is_splat(value, 0))
+    init = x.args[2]
+    return is_splat(init.args[0] if init.key in ("linalg.fill", "tensor.splat") else init, 0)
 
 
 def _read(
@@ -96,7 +94,6 @@ def _multiplied(a: Factor, b: Factor, labels: Labels, init: Term) -> Term:
     raise IllTyped("no contraction fits")
 
 
-@helper
 def reordered_chain(root: Term, through_shared: bool) -> Term | None:
     """The chain that ends in this product, in the order with the fewest multiplications, if that is another."""
     if not _is_product(root) or (is_inner(root, LINALG_PRODUCTS, [LINALG_TRANSPOSE]) and _is_step(root)):

@@ -7,13 +7,9 @@ Here one match offers extraction the best that was found, and only if it is chea
 from typing import NamedTuple
 
 from congrue.engine.analysis.uses import original
-from congrue.engine.ir.types import Type
-from congrue.engine.language.helpers import helper
-from congrue.engine.ops import IllTyped, elements, require
-from congrue.engine.terms import Term
-from congrue.rules.algebra.building import in_safe_type, written
-from congrue.rules.algebra.conditioning import centres, content, is_difference, read_stably, rivals
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.building import in_safe_type, written
+from congrue.engine.einsum.conditioning import centres, content, is_difference, read_stably, rivals
+from congrue.engine.einsum.factors import (
     ADD,
     DOT,
     LAYOUTS,
@@ -22,9 +18,9 @@ from congrue.rules.algebra.factors import (
     SLICE,
     SUBTRACT,
 )
-from congrue.rules.algebra.networks import MOST_FACTORS, Reading, dissolves
-from congrue.rules.algebra.orders import MOST_IN_ANY_ORDER
-from congrue.rules.algebra.prospects import (
+from congrue.engine.einsum.networks import MOST_FACTORS, Reading, dissolves
+from congrue.engine.einsum.orders import MOST_IN_ANY_ORDER
+from congrue.engine.einsum.prospects import (
     LOOKAHEAD,
     Form,
     form_of,
@@ -38,6 +34,9 @@ from congrue.rules.algebra.prospects import (
     to_mask,
     to_product,
 )
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import IllTyped, elements, require
+from congrue.engine.terms import Term
 
 MOST_READINGS = 24
 MOST_FACTORS_READ = 300  # in all readings of one search: repeated squaring doubles them with each op opened
@@ -140,7 +139,6 @@ def _search(root: Term, with_masks: bool) -> Offers:
     return Offers(alone, None if joint is alone else joint)
 
 
-@helper
 def regrouped_product(root: Term, jointly: bool, with_masks: bool) -> Term | None:
     """A cheaper way to compute a product or a sum, if regrouping and expanding give one."""
     if not dissolves(root) or (with_masks and to_mask(root) > LOOKAHEAD):

@@ -14,11 +14,8 @@ from itertools import combinations
 from typing import Any
 
 from congrue.engine.analysis.uses import original
-from congrue.engine.ir.constants import float_dtype, float_info
-from congrue.engine.ops import elements, require
-from congrue.engine.terms import Analysis, Term
-from congrue.rules.algebra.copies import varying
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.copies import varying
+from congrue.engine.einsum.factors import (
     ADD,
     CONVERT,
     DIVIDE,
@@ -35,7 +32,10 @@ from congrue.rules.algebra.factors import (
     beneath_layouts,
     is_plain,
 )
-from congrue.rules.algebra.networks import Reading, Visit, read
+from congrue.engine.einsum.networks import Reading, Visit, read
+from congrue.engine.ir.constants import float_dtype, float_info
+from congrue.engine.ops import elements, require
+from congrue.engine.terms import Analysis, Term
 
 MAXIMUM = "stablehlo.maximum"
 _PRODUCTS = (DOT, *LINALG_PRODUCTS)

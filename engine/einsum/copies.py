@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from congrue.engine.language.helpers import helper
+from congrue.engine.einsum.building import written
+from congrue.engine.einsum.demand import kept_places, product_places
+from congrue.engine.einsum.factors import DOT, IOTA, LAYOUTS, REDUCE, RESHAPE, beneath_layouts, is_plain, union
+from congrue.engine.einsum.networks import dissolves, read
+from congrue.engine.einsum.stablehlo import is_mapped
 from congrue.engine.terms import Analysis, Term
-from congrue.rules.algebra.building import written
-from congrue.rules.algebra.demand import kept_places, product_places
-from congrue.rules.algebra.factors import DOT, IOTA, LAYOUTS, REDUCE, RESHAPE, beneath_layouts, is_plain, union
-from congrue.rules.algebra.networks import dissolves, read
-from congrue.rules.stablehlo.axes import proper
-from congrue.rules.stablehlo.operands import is_mapped
+from congrue.engine.views.reshapes import proper
 
 
 def _follows(x: Term) -> bool:
@@ -43,14 +42,12 @@ def _varying(x: Term) -> frozenset[int]:
 varying = Analysis(_varying, depends=_follows)
 
 
-@helper
 def distinct_shape(x: Term) -> tuple[int, ...] | None:
     """Its shape with size 1 wherever it only repeats, if it does anywhere."""
     least = tuple([size if at in varying(x) else 1 for at, size in enumerate(x.type.shape)])
     return least if is_plain(x) and least != x.type.shape else None
 
 
-@helper
 def without_copies(x: Term, places: Sequence[int | None]) -> tuple[int, ...] | None:
     """The shape of a broadcast, with size 1 wherever it only repeats along a dimension that has a place."""
     own = [at for at, size in zip(x.attrs["broadcast_dimensions"], x.args[0].type.shape) if size != 1]
@@ -58,7 +55,6 @@ def without_copies(x: Term, places: Sequence[int | None]) -> tuple[int, ...] | N
     return least if least != x.type.shape and is_plain(x) else None
 
 
-@helper
 def without_repeats(product: Term) -> Term | None:
     """The product of what its operands repeat, even where a reshape has merged the copies with other dimensions."""
     reshapes = [beneath_layouts(each)[0] for each in product.args if is_plain(each)]

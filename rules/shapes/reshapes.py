@@ -5,7 +5,7 @@ from the collapse of `[?, 4]` has the same `n`. Only static factors other than 0
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, islice, pairwise
 
 from congrue.engine.dialects.tensor.mixed import merge
@@ -13,10 +13,9 @@ from congrue.engine.ir.types import INDEX, Shape
 from congrue.engine.language.helpers import Declined, helper
 from congrue.engine.ops import IllTyped
 from congrue.engine.terms import Term, constant, term
+from congrue.engine.views.reshapes import Cut, groupings
 from congrue.rules.shapes.sizes import Sizes, known_shape, ranked_shape, size_operands
 from congrue.rules.shapes.symbolic import equal, product
-
-Cut = tuple[int, int]  # a position among the dimensions of the operand, and of the result
 
 _MOST_GROUPINGS = 16
 
@@ -49,30 +48,13 @@ def _aligner(before: Sizes, after: Sizes, cuts: Sequence[Cut]) -> Callable[[rang
     return line_up
 
 
-def _groupings(long: int, short: int, fits: Callable[[range, range], bool]) -> Iterator[tuple[range, ...]]:
-    """The ways to cut `long` axes into `short` runs, each of which fits its own axis."""
-    dead_ends: set[Cut] = set()
-
-    def after(start: int, axis: int) -> Iterator[tuple[range, ...]]:
-        if axis == short and (start == long or not short):
-            yield ()
-        elif axis < short and (start, axis) not in dead_ends:
-            dead_ends.add((start, axis))
-            for end in range(start + 1, long - (short - axis - 1) + 1):
-                if fits(range(start, end), range(axis, axis + 1)):
-                    for rest in after(end, axis + 1):
-                        dead_ends.discard((start, axis))
-                        yield (range(start, end), *rest)
-
-    return islice(after(0, 0), _MOST_GROUPINGS)
-
-
 def _regroup(x: Term, before: Sizes, result: Term, cuts: Sequence[Cut]) -> Term | None:
     after = ranked_shape(result)
     line_up = _aligner(before, after, cuts)
     expands = len(after) > len(before)
     fits = (lambda new, old: line_up(old, new)) if expands else line_up
-    for groups in _groupings(max(len(before), len(after)), min(len(before), len(after)), fits):
+    short, long = sorted((len(before), len(after)))
+    for groups in islice(groupings(long, short, fits), _MOST_GROUPINGS):
         try:
             if len(after) == len(before):
                 return term("tensor.cast", x, type=result.type)

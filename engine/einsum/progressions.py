@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from congrue.engine.terms import Analysis, Term
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.factors import (
     ADD,
     CONVERT,
     IOTA,
@@ -14,6 +13,7 @@ from congrue.rules.algebra.factors import (
     beneath_layouts,
     is_plain,
 )
+from congrue.engine.terms import Analysis, Term
 
 _FOLLOWED = frozenset({ADD, SUBTRACT, MULTIPLY, CONVERT, SLICE, *LAYOUTS})
 

@@ -8,11 +8,8 @@ from typing import NamedTuple
 from congrue.engine.analysis.uses import original
 from congrue.engine.dialects.stablehlo.common import inverse, pick
 from congrue.engine.dialects.stablehlo.contractions import dot_lists
-from congrue.engine.ir.types import Shape, Type
-from congrue.engine.ops import elements, require
-from congrue.engine.terms import Term
-from congrue.rules.algebra.demand import kept_places, product_places
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.demand import kept_places, product_places
+from congrue.engine.einsum.factors import (
     ADD,
     BROADCAST,
     DIVIDE,
@@ -34,9 +31,12 @@ from congrue.rules.algebra.factors import (
     reshaped,
     shape_for,
 )
-from congrue.rules.algebra.masks import one_hot
-from congrue.rules.algebra.picks import Pick, everything, picked, substituted
-from congrue.rules.algebra.spreads import Spread, spread
+from congrue.engine.einsum.masks import one_hot
+from congrue.engine.einsum.picks import Pick, everything, picked, substituted
+from congrue.engine.einsum.spreads import Spread, spread
+from congrue.engine.ir.types import Shape, Type
+from congrue.engine.ops import elements, require
+from congrue.engine.terms import Term
 
 MOST_FACTORS = 200
 MOST_SUMMANDS = 16

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from congrue.engine.ir.types import I32, tensor
-from congrue.engine.terms import Analysis, Term, term
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.factors import (
     BROADCAST,
     COMPARE,
     CONVERT,
@@ -17,10 +15,12 @@ from congrue.rules.algebra.factors import (
     is_splat,
     reshaped,
 )
-from congrue.rules.algebra.picks import everything, labels_of, looking_up, picked, zero_outside
-from congrue.rules.algebra.progressions import is_index, progression
+from congrue.engine.einsum.picks import everything, labels_of, looking_up, picked, zero_outside
+from congrue.engine.einsum.progressions import is_index, progression
+from congrue.engine.einsum.stablehlo import filled
+from congrue.engine.ir.types import I32, tensor
+from congrue.engine.terms import Analysis, Term, term
 from congrue.rules.stablehlo.numbers import is_natural
-from congrue.rules.stablehlo.operands import filled
 
 _GLANCE = 1 << 14  # characters
 

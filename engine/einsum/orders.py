@@ -7,7 +7,7 @@ from itertools import accumulate
 from operator import or_
 from typing import NamedTuple
 
-from congrue.rules.algebra.factors import Label, Labels, union
+from congrue.engine.einsum.factors import Label, Labels, union
 
 # Up to this many factors every order is tried. Beyond, they are put in a row, and every bracketing of it is.
 MOST_IN_ANY_ORDER = 7

@@ -7,11 +7,7 @@ from typing import NamedTuple
 from congrue.engine.dialects.stablehlo.common import others
 from congrue.engine.dialects.stablehlo.elementwise import natural_order
 from congrue.engine.dialects.stablehlo.indexing import window_dimensions
-from congrue.engine.ir.attributes import Struct
-from congrue.engine.ir.types import I32, I64, Type, tensor
-from congrue.engine.ops import require
-from congrue.engine.terms import Term, term
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.factors import (
     ADD,
     COMPARE,
     CONVERT,
@@ -33,9 +29,13 @@ from congrue.rules.algebra.factors import (
     shape_for,
     union,
 )
-from congrue.rules.algebra.progressions import progression
+from congrue.engine.einsum.progressions import progression
+from congrue.engine.einsum.stablehlo import filled, splat
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.ir.types import I32, I64, Type, tensor
+from congrue.engine.ops import require
+from congrue.engine.terms import Term, term
 from congrue.rules.stablehlo.numbers import bounds
-from congrue.rules.stablehlo.operands import filled, splat
 
 CONCATENATE = "stablehlo.concatenate"
 

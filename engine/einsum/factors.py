@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from congrue.engine.dialects.stablehlo.common import inverse, pick, scalar
 from congrue.engine.dialects.stablehlo.contractions import dot_numbers
+from congrue.engine.einsum.stablehlo import filled
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.terms import Term, term
-from congrue.rules.stablehlo.axes import proper, squeezed
-from congrue.rules.stablehlo.operands import filled
+from congrue.engine.views.reshapes import proper, squeezed
 
 ADD, SUBTRACT, NEGATE = "stablehlo.add", "stablehlo.subtract", "stablehlo.negate"
 MULTIPLY, DIVIDE, DOT, REDUCE = "stablehlo.multiply", "stablehlo.divide", "stablehlo.dot_general", "stablehlo.reduce"

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 from congrue.engine.dialects.stablehlo.common import others
 from congrue.engine.dialects.stablehlo.indexing import as_gather, window_dimensions
-from congrue.engine.ir.types import I64
-from congrue.engine.terms import Analysis, Term, term
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.factors import (
     ADD,
     CONVERT,
     Factor,
@@ -18,9 +16,11 @@ from congrue.rules.algebra.factors import (
     reshaped,
     shape_for,
 )
-from congrue.rules.algebra.picks import Pick, counted, everything, labels_of, picked, zero_outside
-from congrue.rules.algebra.progressions import progression
-from congrue.rules.stablehlo.indices import overwrites
+from congrue.engine.einsum.picks import Pick, counted, everything, labels_of, picked, zero_outside
+from congrue.engine.einsum.progressions import progression
+from congrue.engine.einsum.stablehlo import overwrites
+from congrue.engine.ir.types import I64
+from congrue.engine.terms import Analysis, Term, term
 
 PAD, UPDATE, SCATTER = "stablehlo.pad", "stablehlo.dynamic_update_slice", "stablehlo.scatter"
 

@@ -4,11 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 
-from congrue.engine.ir.attributes import Struct
-from congrue.engine.ir.types import F32, Type
-from congrue.engine.ops import require
-from congrue.engine.terms import Term, term
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.factors import (
     ADD,
     CONVERT,
     NEGATE,
@@ -28,12 +24,16 @@ from congrue.rules.algebra.factors import (
     summed,
     union,
 )
-from congrue.rules.algebra.networks import Mask, Network, Reading
-from congrue.rules.algebra.orders import best_order
-from congrue.rules.algebra.picks import Pick, compared, counting, inside, looking_up, substituted
-from congrue.rules.algebra.progressions import progression
-from congrue.rules.algebra.prospects import new_ops
-from congrue.rules.algebra.spreads import SCATTER
+from congrue.engine.einsum.networks import Mask, Network, Reading
+from congrue.engine.einsum.orders import best_order
+from congrue.engine.einsum.picks import Pick, compared, counting, inside, looking_up, substituted
+from congrue.engine.einsum.progressions import progression
+from congrue.engine.einsum.prospects import new_ops
+from congrue.engine.einsum.spreads import SCATTER
+from congrue.engine.ir.attributes import Struct
+from congrue.engine.ir.types import F32, Type
+from congrue.engine.ops import require
+from congrue.engine.terms import Term, term
 
 
 def written(reading: Reading, type: Type) -> Term:

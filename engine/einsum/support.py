@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from congrue.engine.dialects.stablehlo.contractions import dot_lists
-from congrue.engine.language.helpers import helper
-from congrue.engine.terms import Analysis, Term, term
-from congrue.rules.algebra.demand import LARGEST_PART, kept_places, product_places
-from congrue.rules.algebra.factors import (
+from congrue.engine.einsum.demand import LARGEST_PART, kept_places, product_places
+from congrue.engine.einsum.factors import (
     ADD,
     DIVIDE,
     DOT,
@@ -22,11 +20,11 @@ from congrue.rules.algebra.factors import (
     is_splat,
     number,
 )
-from congrue.rules.algebra.networks import dissolves, is_ring
-from congrue.rules.algebra.spreads import PAD
-from congrue.rules.stablehlo.axes import kept_whole
-from congrue.rules.stablehlo.indices import around
-from congrue.rules.stablehlo.windows import block
+from congrue.engine.einsum.networks import dissolves, is_ring
+from congrue.engine.einsum.spreads import PAD
+from congrue.engine.terms import Analysis, Term, term
+from congrue.engine.views.reshapes import kept_whole
+from congrue.engine.views.stablehlo import around, block
 
 # A range for each dimension that is not taken whole.
 Block = dict[int, range]
@@ -85,7 +83,6 @@ def _within(x: Term, runs: Block) -> Term:
     return term(SLICE, x, **block([run.start for run in whole], tuple(map(len, whole)))) if runs else x
 
 
-@helper
 def within_support(x: Term) -> Term | None:
     """A product or a sum of only the blocks that are not zero, padded to its size."""
     if not any(map(support, x.args)) or not dissolves(x):
