@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._scalar import INDEX, INTEGERS, define_cast, define_test, define_uniform
+from congrue.engine.dialects._scalar import INDEX, INTEGERS, define_cast, define_uniform
 from congrue.engine.dialects.arith import constant_meaning, integers
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.types import Type
@@ -31,15 +31,11 @@ for _name, _type in (("index.constant", types.INDEX), ("index.bool.constant", ty
 for (_, _name), _description in integers.BINARY.items():
     define_uniform(f"index.{_name}", 2, INDEX, **{**_description, "flags": ()})
 
-define_test(
-    "index.cmp",
-    2,
-    INDEX,
-    attributes={"pred": attributes.named("#index<cmp_predicate {}>", *integers.PREDICATES)},
-    meaning=lambda machine, head, a, b: integers.compare(head.attrs["pred"], a, b),
+integers.define_comparison(
+    "index.cmp", INDEX, "pred", attributes.named("#index<cmp_predicate {}>", *integers.PREDICATES)
 )
-define_cast("index.casts", INTEGERS, INTEGERS, integers.one_is_index, meaning=integers.resize(True))
-define_cast("index.castu", INTEGERS, INTEGERS, integers.one_is_index, meaning=integers.resize(False))
+define_cast("index.casts", INTEGERS, INTEGERS, integers.one_is_index, **integers.SIGNED_CAST)
+define_cast("index.castu", INTEGERS, INTEGERS, integers.one_is_index, **{**integers.UNSIGNED_CAST, "flags": ()})
 define(
     "index.sizeof",
     infer=lambda attrs, operands, wanted: types.INDEX,

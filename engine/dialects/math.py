@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects import _scalar
 from congrue.engine.dialects._scalar import FLOAT, INTEGERS, define_test, define_uniform
 from congrue.engine.dialects.arith.floats import define_float, is_below_normal
@@ -24,6 +25,7 @@ _APPROXIMATE = (
     "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "rsqrt", "erf", "erfc",
     "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh",
 )  # fmt: skip
+_TRANSFERS = {"exp": transfers.NOT_NEGATIVE, **dict.fromkeys(("expm1", "log1p", "rsqrt", "tanh"), transfers.KEEPS_SIGN)}
 
 
 def _exact(name: str) -> Meaning:
@@ -41,12 +43,12 @@ def _clamp(machine: sem.Machine, x: sem.Array, low: sem.Array, high: sem.Array) 
 for _name, _primitive in _EXACT.items():
     define_float(f"math.{_name}", 1, _exact(_primitive))
 for _name in _APPROXIMATE:
-    define_float(f"math.{_name}", 1, _approximate(_name), _TRANSCENDENTAL_FLOPS)
+    define_float(f"math.{_name}", 1, _approximate(_name), _TRANSCENDENTAL_FLOPS, transfer=_TRANSFERS.get(_name))
 define_float("math.atan2", 2, _approximate("atan2"), _TRANSCENDENTAL_FLOPS)
 define_float("math.powf", 2, _approximate("pow"), 2 * _TRANSCENDENTAL_FLOPS)
-define_float("math.sqrt", 1, _exact("sqrt"), 4)
+define_float("math.sqrt", 1, _exact("sqrt"), 4, transfer=transfers.KEEPS_SIGN)
 define_float("math.fma", 3, _exact("fma"), 2)
-define_float("math.absf", 1, lambda _, x: abs(x))
+define_float("math.absf", 1, lambda _, x: abs(x), transfer=transfers.ABSOLUTE)
 define_float("math.copysign", 2, lambda machine, magnitude, sign: machine.with_sign_of(magnitude, sign))
 define_float("math.clampf", 3, _clamp, 2)
 
@@ -68,10 +70,13 @@ def _integer_power(machine: sem.Machine, head: Head, base: sem.Array, exponent: 
     return sem.where(exponent < 0, sem.where(abs(base).eq(1), power, 0), power)
 
 
-define_uniform("math.absi", 1, INTEGERS, meaning=lambda machine, head, x: abs(x.signed()))
-define_uniform("math.ctlz", 1, INTEGERS, meaning=lambda machine, head, x: sem.count_leading_zeros(x))
-define_uniform("math.cttz", 1, INTEGERS, meaning=lambda machine, head, x: sem.count_trailing_zeros(x))
-define_uniform("math.ctpop", 1, INTEGERS, meaning=lambda machine, head, x: sem.count_ones(x))
+def _counting(name: str) -> Meaning:
+    return lambda machine, head, x: getattr(sem, name)(x)
+
+
+define_uniform("math.absi", 1, INTEGERS, meaning=lambda machine, head, x: abs(x.signed()), transfer=transfers.ABSOLUTE)
+for _name, _count in {"ctlz": "count_leading_zeros", "cttz": "count_trailing_zeros", "ctpop": "count_ones"}.items():
+    define_uniform(f"math.{_name}", 1, INTEGERS, meaning=_counting(_count), transfer=transfers.COUNT_BITS)
 define_uniform(
     "math.ipowi", 2, INTEGERS, meaning=_integer_power, effect=Effect.TRAPS, work=per_element(_TRANSCENDENTAL_FLOPS)
 )

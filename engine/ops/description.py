@@ -12,6 +12,7 @@ from congrue.engine.ir.types import Type
 if TYPE_CHECKING:
     from random import Random
 
+    from congrue.engine.analysis.transfers import Transfer
     from congrue.engine.heads import Head
     from congrue.engine.ops.axes import AxisMap
 
@@ -138,6 +139,7 @@ class OpDef:
     axes: Callable[[Head], AxisMap | None] | None = None
     work: Callable[[Head], Work] = field(default=per_element(1))
     meaning: Callable[..., Any] | None = None
+    transfer: Transfer | None = None  # how its result's range, known bits or sign follow from those of its operands
     # (random source, the result type asked for or None) -> a small valid use, or None if there is none.
     sample: Callable[[Random, Type | None], Sample | None] | None = None
     constant_op: str = "arith.constant"  # what folds and rules make constants with

@@ -15,6 +15,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from congrue.engine import ops, sampling
+from congrue.engine.analysis import facts
 from congrue.engine.heads import Head, make_head
 from congrue.engine.ir import types
 from congrue.engine.ir.attributes import REQUIRED, freeze
@@ -143,7 +144,7 @@ class Study:
 
     @cached_property
     def operand_ops(self) -> list[OpDef]:
-        """For the terms that stand for its variables: its own dialects' ops, above all those that its helpers name."""
+        """For the terms that stand for its variables: its own dialects' ops, above all those that its helpers know."""
         modules = {sys.modules.get(each.__module__) for each in self.helpers}
         imported = (
             getattr(value, "__module__", None) or getattr(value, "__name__", "")
@@ -161,6 +162,10 @@ class Study:
         usable = [op for op in ops.all_ops() if op.meaning and op.effect.floats and not op.is_constant]
         near = [op for op in usable if op.name.partition(".")[0] in dialects]
         named = [op for op in usable if op.name in words or (op in near and op.name.partition(".")[2] in words)]
+        if any(
+            getattr(value, "__module__", None) == facts.__name__ for m in modules if m for value in vars(m).values()
+        ):
+            named += [op for op in near if op.transfer]
         return near + named * (1 + 3 * len(near) // max(len(named), 1))
 
     def evaluate(self, node: Node, known: dict[str, Any]) -> Any:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.arith import floats, integers  # noqa: F401
 from congrue.engine.ir import attributes
 from congrue.engine.ir.types import I1, Type
@@ -76,4 +77,5 @@ define(
     constant_type=_select_constant,
     sample=_sample_select,
     meaning=_select,
+    transfer=transfers.SELECT,
 )

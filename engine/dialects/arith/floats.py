@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects._scalar import FLOAT, INT, define_cast, define_test, define_uniform
 from congrue.engine.dialects.arith.integers import Meaning, resize
 from congrue.engine.ir import attributes, types
-from congrue.engine.ir.constants import float_info
+from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ops import FAST_MATH, per_element
 
 if TYPE_CHECKING:
@@ -43,14 +44,18 @@ def _computed(x: sem.Array) -> sem.Array:
     return sem.Array(x.element, x.data, x.poison, x.symbolic, computed=True)
 
 
-define_float("arith.addf", 2, lambda _, a, b: a + b, commutative=True)
-define_float("arith.subf", 2, lambda _, a, b: a - b)
-define_float("arith.mulf", 2, lambda _, a, b: a * b, commutative=True)
-define_float("arith.divf", 2, lambda _, a, b: a / b, flops=4)
+define_float("arith.addf", 2, lambda _, a, b: a + b, commutative=True, transfer=transfers.ADD)
+define_float("arith.subf", 2, lambda _, a, b: a - b, transfer=transfers.SUBTRACT)
+define_float("arith.mulf", 2, lambda _, a, b: a * b, commutative=True, transfer=transfers.MULTIPLY)
+define_float("arith.divf", 2, lambda _, a, b: a / b, flops=4, transfer=transfers.DIVIDE)
 define_float("arith.remf", 2, lambda _, a, b: a % b, flops=8)
 define_float("arith.negf", 1, lambda _, a: -a)
-define_float("arith.maximumf", 2, lambda _, a, b: _computed(sem.maximum(a, b)), commutative=True)
-define_float("arith.minimumf", 2, lambda _, a, b: _computed(sem.minimum(a, b)), commutative=True)
+define_float(
+    "arith.maximumf", 2, lambda _, a, b: _computed(sem.maximum(a, b)), commutative=True, transfer=transfers.MAXIMUM
+)
+define_float(
+    "arith.minimumf", 2, lambda _, a, b: _computed(sem.minimum(a, b)), commutative=True, transfer=transfers.MINIMUM
+)
 define_float("arith.maxnumf", 2, _ignoring_nan("maximum", True), commutative=True)
 define_float("arith.minnumf", 2, _ignoring_nan("minimum", True), commutative=True)
 define_float("arith.maximumnumf", 2, _ignoring_nan("maximum", False), commutative=True)
@@ -58,9 +63,6 @@ define_float("arith.minimumnumf", 2, _ignoring_nan("minimum", False), commutativ
 
 
 def is_below_normal(x: sem.Array) -> sem.Array:
-
-    from congrue.engine.ir.constants import float_dtype
-
     return abs(x) < float(float_info(float_dtype(x.element)).smallest_normal)
 
 

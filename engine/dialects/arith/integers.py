@@ -5,9 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
+from congrue.engine.analysis.transfers import Transfer
 from congrue.engine.dialects import _scalar
 from congrue.engine.dialects._scalar import INT, INTEGERS, define_cast, define_test, define_uniform
 from congrue.engine.ir import attributes, types
+from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.ops import OVERFLOW, Attrs, Effect, Sample, define, per_element, require
 
@@ -128,56 +131,75 @@ def _truncate(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return result
 
 
-def _dividing(signed: bool, result: Meaning, *flags: str) -> dict[str, Any]:
-    work = per_element(_DIVISION_FLOPS)
-    return {"meaning": _division(signed, result), "flags": flags, "effect": Effect.TRAPS, "work": work}
+def _entry(meaning: Meaning, transfer: Transfer | None, *flags: str, **more: Any) -> dict[str, Any]:
+    return {"meaning": meaning, "transfer": transfer, "flags": flags, **more}
+
+
+def _dividing(signed: bool, result: Meaning, transfer: Transfer | None, *flags: str) -> dict[str, Any]:
+    return _entry(_division(signed, result), transfer, *flags, effect=Effect.TRAPS, work=per_element(_DIVISION_FLOPS))
 
 
 # By their names in `arith` and in `index`.
 BINARY: dict[tuple[str, str], dict[str, Any]] = {
-    ("addi", "add"): {"meaning": _wrapping(operator.add), "flags": OVERFLOW, "commutative": True},
-    ("subi", "sub"): {"meaning": _wrapping(operator.sub), "flags": OVERFLOW},
-    ("muli", "mul"): {"meaning": _wrapping(operator.mul), "flags": OVERFLOW, "commutative": True},
-    ("divsi", "divs"): _dividing(True, operator.truediv, "exact"),
-    ("divui", "divu"): _dividing(False, operator.truediv, "exact"),
-    ("ceildivsi", "ceildivs"): _dividing(True, _ceiling),
-    ("ceildivui", "ceildivu"): _dividing(False, _ceiling),
-    ("floordivsi", "floordivs"): _dividing(True, _floor),
-    ("remsi", "rems"): _dividing(True, operator.mod),
-    ("remui", "remu"): _dividing(False, operator.mod),
-    ("andi", "and"): {"meaning": _bitwise(operator.and_), "commutative": True},
-    ("ori", "or"): {"meaning": _bitwise(operator.or_), "commutative": True},
-    ("xori", "xor"): {"meaning": _bitwise(operator.xor), "commutative": True},
-    ("shli", "shl"): {"meaning": _shift_left, "flags": OVERFLOW},
-    ("shrsi", "shrs"): {"meaning": _shift_right(True), "flags": ("exact",)},
-    ("shrui", "shru"): {"meaning": _shift_right(False), "flags": ("exact",)},
-    ("maxsi", "maxs"): {"meaning": _extreme("maximum", True), "commutative": True},
-    ("maxui", "maxu"): {"meaning": _extreme("maximum", False), "commutative": True},
-    ("minsi", "mins"): {"meaning": _extreme("minimum", True), "commutative": True},
-    ("minui", "minu"): {"meaning": _extreme("minimum", False), "commutative": True},
+    ("addi", "add"): _entry(_wrapping(operator.add), transfers.ADD, *OVERFLOW, commutative=True),
+    ("subi", "sub"): _entry(_wrapping(operator.sub), transfers.SUBTRACT, *OVERFLOW),
+    ("muli", "mul"): _entry(_wrapping(operator.mul), transfers.MULTIPLY, *OVERFLOW, commutative=True),
+    ("divsi", "divs"): _dividing(True, operator.truediv, transfers.DIVIDE_SIGNED, "exact"),
+    ("divui", "divu"): _dividing(False, operator.truediv, transfers.DIVIDE_UNSIGNED, "exact"),
+    ("ceildivsi", "ceildivs"): _dividing(True, _ceiling, transfers.DIVIDE_CEILING),
+    ("ceildivui", "ceildivu"): _dividing(False, _ceiling, None),
+    ("floordivsi", "floordivs"): _dividing(True, _floor, transfers.DIVIDE_FLOOR),
+    ("remsi", "rems"): _dividing(True, operator.mod, transfers.REMAINDER_SIGNED),
+    ("remui", "remu"): _dividing(False, operator.mod, transfers.REMAINDER_UNSIGNED),
+    ("andi", "and"): _entry(_bitwise(operator.and_), transfers.AND, commutative=True),
+    ("ori", "or"): _entry(_bitwise(operator.or_), transfers.OR, commutative=True),
+    ("xori", "xor"): _entry(_bitwise(operator.xor), transfers.XOR, commutative=True),
+    ("shli", "shl"): _entry(_shift_left, transfers.SHIFT_LEFT, *OVERFLOW),
+    ("shrsi", "shrs"): _entry(_shift_right(True), transfers.SHIFT_RIGHT_SIGNED, "exact"),
+    ("shrui", "shru"): _entry(_shift_right(False), transfers.SHIFT_RIGHT_UNSIGNED, "exact"),
+    ("maxsi", "maxs"): _entry(_extreme("maximum", True), transfers.MAXIMUM_SIGNED, commutative=True),
+    ("maxui", "maxu"): _entry(_extreme("maximum", False), transfers.MAXIMUM_UNSIGNED, commutative=True),
+    ("minsi", "mins"): _entry(_extreme("minimum", True), transfers.MINIMUM_SIGNED, commutative=True),
+    ("minui", "minu"): _entry(_extreme("minimum", False), transfers.MINIMUM_UNSIGNED, commutative=True),
 }
 
 for (_name, _), _description in BINARY.items():
     define_uniform(f"arith.{_name}", 2, INTEGERS, "integer_binary", **_description)
 
-define_test(
-    "arith.cmpi",
-    2,
-    INTEGERS,
-    attributes={"predicate": attributes.numbered(*PREDICATES)},
-    meaning=lambda machine, head, a, b: compare(head.attrs["predicate"], a, b),
-)
+
+def relation(predicate: str) -> tuple[str, bool]:
+    """A predicate's name without its sign, and whether it is signed."""
+    return predicate[-2:], predicate[0] == "s"
+
+
+def define_comparison(name: str, kinds: frozenset[str], attribute: str, spelling: Attribute) -> None:
+    define_test(
+        name,
+        2,
+        kinds,
+        attributes={attribute: spelling},
+        meaning=lambda machine, head, a, b: compare(head.attrs[attribute], a, b),
+        transfer=transfers.comparing(lambda head: relation(head.attrs[attribute])),
+    )
+
+
+define_comparison("arith.cmpi", INTEGERS, "predicate", attributes.numbered(*PREDICATES))
 
 
 def one_is_index(source: Type, target: Type) -> bool:
     return source.is_index != target.is_index
 
 
-define_cast("arith.extsi", INT, INT, lambda a, b: a.width < b.width, meaning=resize(True))
-define_cast("arith.extui", INT, INT, lambda a, b: a.width < b.width, meaning=resize(False), flags=("nneg",))
-define_cast("arith.trunci", INT, INT, lambda a, b: a.width > b.width, meaning=_truncate, flags=OVERFLOW)
-define_cast("arith.index_cast", INTEGERS, INTEGERS, one_is_index, meaning=resize(True))
-define_cast("arith.index_castui", INTEGERS, INTEGERS, one_is_index, meaning=resize(False), flags=("nneg",))
+SIGNED_CAST = _entry(resize(True), transfers.RESIZE_SIGNED)
+UNSIGNED_CAST = _entry(resize(False), transfers.RESIZE_UNSIGNED, "nneg")
+
+define_cast("arith.extsi", INT, INT, lambda a, b: a.width < b.width, **SIGNED_CAST)
+define_cast("arith.extui", INT, INT, lambda a, b: a.width < b.width, **UNSIGNED_CAST)
+define_cast(
+    "arith.trunci", INT, INT, lambda a, b: a.width > b.width, **_entry(_truncate, transfers.TRUNCATE, *OVERFLOW)
+)
+define_cast("arith.index_cast", INTEGERS, INTEGERS, one_is_index, **SIGNED_CAST)
+define_cast("arith.index_castui", INTEGERS, INTEGERS, one_is_index, **UNSIGNED_CAST)
 
 
 def _define_extended(name: str, meaning: Meaning, carries: bool, commutative: bool = True) -> None:

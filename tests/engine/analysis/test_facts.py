@@ -7,10 +7,11 @@ import pytest
 
 from congrue.engine import semantics as sem
 from congrue.engine import terms
+from congrue.engine.analysis.facts import range_of
 from congrue.engine.dialects.arith import integers
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import I1, I8, integer
-from congrue.rules.scalar.known import decided, known
+from congrue.rules.scalar.known import decided
 
 I4 = integer(4)
 BINARY = [f"arith.{name}" for name, _ in integers.BINARY]
@@ -60,7 +61,7 @@ def test_facts_hold_for_every_input(seed):
         roots = [expression(random, leaves, type, 4) for _ in range(2)]
         found = values(roots, leaves)
         for root, x in zip(roots, found):
-            fact, bits = known(root), x.unsigned().data.astype(int)
+            fact, bits = range_of(root), x.unsigned().data.astype(int)
             assert ((bits & ~fact.may == 0) & (bits & fact.must == fact.must)).all()
             assert ((fact.low <= bits) & (bits <= fact.high) & (fact.least <= x.data) & (x.data <= fact.most)).all()
         predicate = random.choice(integers.PREDICATES)

@@ -1,0 +1,91 @@
+"""The analysis of ranges, known bits and signs. Its transfer functions are in the op tables.
+
+A fact is worked out only when it is asked for. For a scalar that is done only near to where a fact starts, so that it
+stays cheap on very large programs.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from congrue.engine.analysis.ranges import Range, full
+from congrue.engine.analysis.signs import Sign
+from congrue.engine.analysis.transfers import CONSTANT, Fact
+from congrue.engine.heads import Head
+from congrue.engine.ir.types import Type
+from congrue.engine.terms import Analysis, Term
+
+_LOOKAHEAD = 4
+
+
+def range_of(x: Term) -> Range:
+    """What is known about an integer."""
+    fact = _analysis(x) if may_be_known(x) else None
+    return fact if type(fact) is Range else full(x.head.type.width)
+
+
+def sign_of(x: Term) -> Sign:
+    """What is known about a float."""
+    fact = _analysis(x)
+    return fact if type(fact) is Sign else Sign.ANY
+
+
+def may_be_known(x: Term) -> bool:
+    """A cheap test that is false where the analysis would find nothing."""
+    return bool(x.equals) or _is_promising(x)
+
+
+def unknown(type: Type) -> Fact:
+    """The fact that every value of a type satisfies."""
+    return full(type.width) if type.is_integer else Sign.ANY if type.is_float else None
+
+
+def result_fact(head: Head, operands: Sequence[Fact], are_equal: bool = False) -> Fact:
+    """The fact about an op's result. `are_equal` says that its first two operands are one value."""
+    function = _transfer_function(head, are_equal)
+    return function(head, *operands) if function else unknown(head.type)
+
+
+def _transfer_function(head: Head, are_equal: bool = False) -> Callable[..., Fact] | None:
+    transfer = CONSTANT if head.key == "const" else head.op.transfer
+    if transfer is None or not head.key:
+        return None
+    transfer = (are_equal and transfer.of_equal_operands) or transfer
+    type, operands = head.type, head.operand_types
+    if type.is_integer:
+        return transfer.integers if type.width and (not operands or operands[-1].is_integer) else None
+    # A fast-math flag lets an op return another value than its meaning gives.
+    return transfer.floats if type.is_float and not head.flags else None
+
+
+def _is_promising(subject: Term, depth: int = _LOOKAHEAD) -> bool:
+    """Whether a fact starts near enough to reach this term."""
+    head = subject.head
+    transfer = head.op.transfer
+    if transfer is None:
+        return head.key == "const"
+    if not transfer.needs or head.type.element is not head.type:
+        return True
+    args = subject.args
+    if transfer.needs == 2:
+        return depth > 0 and _is_promising(args[-1], depth - 1) and _is_promising(args[-2], depth - 1)
+    if args[-1].key == "const" or args[0].key == "const":
+        return True
+    return depth > 1 and (_is_promising(args[-1], depth - 2) or _is_promising(args[0], depth - 2))
+
+
+def _is_followed(subject: Term) -> bool:
+    return (subject.head.type.is_float or _is_promising(subject)) and _transfer_function(subject.head) is not None
+
+
+def _fact(subject: Term) -> Fact:
+    if not _is_followed(subject):
+        return unknown(subject.head.type)
+    args = subject.args
+    return result_fact(subject.head, [*map(_analysis, args)], len(args) > 1 and args[0] is args[1])
+
+
+def _meet(a: Any, b: Any) -> Fact:
+    return None if a is None else a.meet(b)
+
+
+_analysis: Analysis[Fact] = Analysis(_fact, _meet, _is_followed)
