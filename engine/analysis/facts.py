@@ -11,7 +11,8 @@ from congrue.engine.analysis.ranges import Range, full
 from congrue.engine.analysis.signs import Sign
 from congrue.engine.analysis.transfers import CONSTANT, Fact
 from congrue.engine.heads import Head
-from congrue.engine.ir.types import Type
+from congrue.engine.ir.types import INDEX_WIDTH, Type
+from congrue.engine.memory import cached_for_run
 from congrue.engine.terms import Analysis, Term
 
 _LOOKAHEAD = 4
@@ -19,7 +20,7 @@ _LOOKAHEAD = 4
 
 def range_of(x: Term) -> Range:
     """What is known about an integer."""
-    fact = _analysis(x) if may_be_known(x) else None
+    fact = _analysis(x) if x.equals or _is_promising(x) else None
     return fact if type(fact) is Range else full(x.head.type.width)
 
 
@@ -41,10 +42,16 @@ def unknown(type: Type) -> Fact:
 
 def result_fact(head: Head, operands: Sequence[Fact], are_equal: bool = False) -> Fact:
     """The fact about an op's result. `are_equal` says that its first two operands are one value."""
+    return _result_fact(head, are_equal, INDEX_WIDTH.get(), *operands)
+
+
+@cached_for_run(1 << 12)
+def _result_fact(head: Head, are_equal: bool, index_width: int, *operands: Fact) -> Fact:
     function = _transfer_function(head, are_equal)
     return function(head, *operands) if function else unknown(head.type)
 
 
+@cached_for_run(1 << 12)
 def _transfer_function(head: Head, are_equal: bool = False) -> Callable[..., Fact] | None:
     transfer = CONSTANT if head.key == "const" else head.op.transfer
     if transfer is None or not head.key:
@@ -74,13 +81,13 @@ def _is_promising(subject: Term, depth: int = _LOOKAHEAD) -> bool:
 
 
 def _is_followed(subject: Term) -> bool:
-    return (subject.head.type.is_float or _is_promising(subject)) and _transfer_function(subject.head) is not None
+    return _transfer_function(subject.head) is not None and (_is_promising(subject) or subject.head.type.is_float)
 
 
 def _fact(subject: Term) -> Fact:
-    if not _is_followed(subject):
-        return unknown(subject.head.type)
     args = subject.args
+    if args and not _is_followed(subject):
+        return unknown(subject.head.type)
     return result_fact(subject.head, [*map(_analysis, args)], len(args) > 1 and args[0] is args[1])
 
 

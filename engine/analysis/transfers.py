@@ -143,7 +143,7 @@ KEEPS_SIGN = Transfer(floats=_unless_negative)
 ADD = Transfer(_add, _add_floats, needs=2)
 SUBTRACT = Transfer(_subtract, lambda head, a, b: min(a, Sign.NOT_NEGATIVE_ZERO), needs=2)
 NEGATE = Transfer(lambda head, x: _subtract(head, spanning(head.type, 0), x))
-ABSOLUTE = replace(NOT_NEGATIVE, integers=_absolute, needs=1)
+ABSOLUTE = replace(NOT_NEGATIVE, integers=_absolute)
 MULTIPLY = Transfer(_multiply, _unless_negative, of_equal_operands=replace(NOT_NEGATIVE, integers=_multiply))
 SUM_OF_PRODUCTS = Transfer(floats=_never_negative_zero)  # Such a sum starts from +0.
 
