@@ -6,13 +6,14 @@ from random import Random
 from typing import Any, NamedTuple
 
 from congrue import Rules
+from congrue.engine.generation import control_flow, dataflow, indexed_flow
+from congrue.engine.generation.op_samples import takes_extent
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import Effect
 from congrue.engine.terms import RESULT, Term, postorder
-from congrue.engine.verification.growing import takes_extent
 from congrue.engine.verification.searching import Search
-from congrue.testing import control_flow, dataflow, indexed_flow, tensors
+from congrue.testing import tensors
 from soaking import batches, oracles, trials
 from soaking.drafts import Sample
 from soaking.hlo import LongSum, Style
@@ -56,7 +57,7 @@ class Grown:
         self.accepts, self.size = accepts, size
 
     @cached_property
-    def gardener(self) -> dataflow.Gardener:
+    def generator(self) -> dataflow.ProgramGenerator:
         chosen = dataflow.select_ops(self.names, self.without)
         if not any("all_reduce" in name for name in self.names):
             chosen = [op for op in chosen if op.effect is not Effect.PINNED]
@@ -66,12 +67,12 @@ class Grown:
             is_known = head.op in known or head.op.is_constant or head.key == "leaf"
             return is_known and all(map(self.accepts, (*head.types, *head.operand_types))) and _suits_oracles(head)
 
-        return dataflow.Gardener(chosen, list(map(parse_type, self.elements)), accepts)
+        return dataflow.ProgramGenerator(chosen, list(map(parse_type, self.elements)), accepts)
 
     @cached_property
     def rules(self) -> list[list]:
         """The cases of each rule whose pattern keeps to these ops."""
-        known, found = {*self.gardener.choices, RESULT, None}, {}
+        known, found = {*self.generator.choices, RESULT, None}, {}
         for rule in Rules.built_in():
             if not rule.transform and all(each.op in known for each in rule.left.walk()):
                 found.setdefault(rule.name, []).append(rule)
@@ -81,7 +82,7 @@ class Grown:
         found: list[Term] = []
         for _ in range(count):
             lefts = Search(random.choice(random.choice(self.rules)), random.getrandbits(30), 1).instances(12)
-            fitting = (each.left for each in lefts if all(self.gardener.fits(t.head) for t in postorder([each.left])))
+            fitting = (each.left for each in lefts if all(self.generator.fits(t.head) for t in postorder([each.left])))
             found += [each for _, each in zip(range(2), fitting)]
         return found
 
@@ -89,11 +90,11 @@ class Grown:
         motifs, by_type = self._motifs(random, count // 4 + 1), dict[Type, list[Term]]()
         for each in motifs:
             by_type.setdefault(each.type, []).append(each)
-        self.gardener.motifs = by_type
+        self.generator.motifs = by_type
         functions: dict[str, Sequence[Term]] = {}
         while len(functions) < count:
             motif = random.choice(motifs) if motifs and random.random() < 0.6 else None
-            if roots := self.gardener.grow(random.getrandbits(48), random.randint(2, self.size), motif):
+            if roots := self.generator.grow(random.getrandbits(48), random.randint(2, self.size), motif):
                 functions[f"f{len(functions)}"] = roots
         return dataflow.to_text(functions)
 

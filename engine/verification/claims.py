@@ -8,6 +8,7 @@ from random import Random
 from typing import Any
 
 from congrue.engine.communication.groups import SIMULATED_AXES, simulating_axes_of
+from congrue.engine.generation.op_samples import is_hlo
 from congrue.engine.heads import Decoder
 from congrue.engine.ir import types
 from congrue.engine.ir.nodes import Module
@@ -17,7 +18,6 @@ from congrue.engine.language.rule import Rule
 from congrue.engine.ops import elements
 from congrue.engine.terms import Term, postorder
 from congrue.engine.verification.campaigns import Campaign, Effort
-from congrue.engine.verification.growing import is_hlo
 from congrue.engine.verification.judging import reversed_verdict, together
 from congrue.engine.verification.plans import plain_plans
 from congrue.engine.verification.programs import Program, Scope

@@ -7,13 +7,14 @@ from itertools import cycle, islice
 from random import Random
 from typing import Any, NamedTuple
 
+from congrue.engine.generation.bias import Bias
+from congrue.engine.generation.op_samples import MISFIT
 from congrue.engine.ir.types import index_width
 from congrue.engine.ops import OpDef
 from congrue.engine.terms import Term, postorder
 from congrue.engine.verifiable import COMPLEX_FORMATS, FLOAT_FORMATS, MOST_RANK, MOST_WIDTH
 from congrue.engine.verification import variations
 from congrue.engine.verification.claims import Claim
-from congrue.engine.verification.growing import MISFIT, Mood
 from congrue.engine.verification.instances import Instance
 from congrue.engine.verification.searching import ONLY_VALUE, Search
 from congrue.engine.verification.variations import Relatives
@@ -45,12 +46,12 @@ _LONG_COUNTS = (("f16", 2050), ("i16", 66_000))
 
 
 class Kind(NamedTuple):
-    """`vary` makes a relative of a left side for one of the options. `mood` grows a new one instead."""
+    """`vary` makes a relative of a left side for one of the options. `bias` grows a new one instead."""
 
     description: str  # with a place for the option
     options: Sequence[Any]
     vary: Callable[[Term, Random, Any], Relatives]
-    mood: Callable[[Any], Mood | None] = lambda _: None
+    bias: Callable[[Any], Bias | None] = lambda _: None
     needed: Sequence[Any] = ()  # options that the rule's text asks for, and that no lack of effort leaves out
     ordinary: Any = None  # an option that is below those
     is_essential: bool = False  # whether it is drawn for every case of a large family
@@ -73,18 +74,18 @@ def kinds(thresholds: Sequence[int], is_thorough: bool) -> list[Kind]:
         Kind("dynamic sizes", (True, False) * 6, variations.with_dynamic_sizes, is_essential=True),
         Kind("unranked tensors", (True, False), variations.unranked),
         Kind("encoded tensors", (True, False), variations.encoded),
-        Kind("a size of {:,}", _SIZES, variations.at_size, _mood_for_size, sizes, 3),
+        Kind("a size of {:,}", _SIZES, variations.at_size, _bias_for_size, sizes, 3),
         Kind("a size of {0[1]:,} in {0[0]}", _COUNTS + _LONG_COUNTS * 3 * is_thorough, variations.at_element_and_size),
-        Kind("rank {}", (4, 5, 6), variations.at_rank, _mood_for_rank, ranks),
+        Kind("rank {}", (4, 5, 6), variations.at_rank, _bias_for_rank, ranks),
         Kind("{} operands", (5,), variations.with_operands, needed=counts, ordinary=3),
     ]
 
 
-def _mood_for_size(size: int) -> Mood | None:
+def _bias_for_size(size: int) -> Bias | None:
     return ((size, size, 1, 2), (1, 1, 2)) if size <= 1 << 11 else None
 
 
-def _mood_for_rank(rank: int) -> Mood:
+def _bias_for_rank(rank: int) -> Bias:
     """A wrong permutation keeps its type only among equal sizes."""
     return (2,) if rank <= 8 else (2,) * 6 + (1,) * (rank - 6), (rank,)
 
@@ -155,8 +156,8 @@ class Survey:
         self, kind: Kind, option: Any, base: Instance | None, seed: int, may_grow: bool = True
     ) -> Instance | None:
         random = Random(seed)
-        if random.random() < 0.4 and may_grow and (mood := kind.mood(option)):
-            return self.search.grow(dict(base.genes) if base and random.random() < 0.5 else {}, mood=mood)
+        if random.random() < 0.4 and may_grow and (bias := kind.bias(option)):
+            return self.search.grow(dict(base.genes) if base and random.random() < 0.5 else {}, bias=bias)
         if base:
             with suppress(*MISFIT, TypeError), index_width(base.index_width):
                 return _relative(base, kind.vary(base.left, random, option))
@@ -204,7 +205,7 @@ class Survey:
         obstacle = search.judge(
             claims[0], variant, lambda: self._variant(kind, option, self._base(), self.random.getrandbits(32))
         )
-        if obstacle is None and option in kind.needed and kind.mood(option) and size <= _LARGEST_VARIED:
+        if obstacle is None and option in kind.needed and kind.bias(option) and size <= _LARGEST_VARIED:
             self._vary_attributes(variant, 2, [option - 1, option])
         return obstacle
 

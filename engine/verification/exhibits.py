@@ -10,13 +10,13 @@ import numpy as np
 
 from congrue.engine.communication.groups import simulated_shape
 from congrue.engine.errors import CongrueError
+from congrue.engine.generation.elements import from_bits
 from congrue.engine.ir.constants import to_bits
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.cycles import NEVER_ENDS
 from congrue.engine.semantics.derived import imaginary, make_complex, real
 from congrue.engine.semantics.outcomes import Arrangement
-from congrue.engine.verification import numbers
 from congrue.engine.verification.inputs import Inputs, Space
 from congrue.engine.verification.trials import Suspects, Trial
 from congrue.engine.verification.verdicts import POISON, Counterexample, Datum
@@ -225,7 +225,7 @@ def _read(entry: Any, type: Type, devices: int) -> Array:
         raise ValueError(f"{len(cells)} value(s) of shape {list(shape)} do not fit {type} on {devices} device(s)")
     part = element.members[0] if pair else element
     bits = [_bits(part, each) for each in cells.ravel()]
-    data = np.array(bits, object) if part.is_integer else numbers.from_bits(part, np.array(bits, np.uint64))
+    data = np.array(bits, object) if part.is_integer else from_bits(part, np.array(bits, np.uint64))
     value = Array.per_lane(part, data.reshape(cells.shape)).poison_where(Array(I1, np.asarray(cells == POISON, bool)))
     return make_complex(value[..., 0], value[..., 1]) if pair else value
 

@@ -15,10 +15,10 @@ import numpy as np
 
 from congrue.engine import sampling
 from congrue.engine.dialects.stablehlo.meanings.registry import bounds
+from congrue.engine.generation.elements import ElementSampler, from_bits
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.outcomes import Arrangement
-from congrue.engine.verification import numbers
 from congrue.engine.verification.programs import Program, flattened
 from congrue.engine.verification.sharing import Sharing
 
@@ -145,7 +145,7 @@ class Space:
         for count, type in zip(counts, self.types):
             base = 2**type.width + self.poison if count else 1
             digits = (rest // base ** np.arange(count) % base).reshape(total * self.devices, *type.shape)
-            values = digits if type.is_integer else numbers.from_bits(type.element, digits)
+            values = digits if type.is_integer else from_bits(type.element, digits)
             arrays.append(Array.per_lane(type.element, values, digits == base - self.poison))
             rest = rest // base**count
         return Inputs(arrays, np.zeros(total, np.int64), self.devices)
@@ -288,7 +288,7 @@ class Space:
             count = min(count, 24)  # lanes that part ways are run one group at a time
         dynamic = sum(math.prod(shape) for type, shape in zip(self.types, layout.shapes) if not type.is_static)
         count = min(count, max(_FEWEST_LANES, count * _USUAL_ELEMENTS // max(dynamic, 1)))
-        dealer = numbers.Dealer(random.getrandbits(48), count, [*self.constants, *extra], table, self.devices)
+        dealer = ElementSampler(random.getrandbits(48), count, [*self.constants, *extra], table, self.devices)
         arrays: list[Array] = []
         for place, (type, shape) in enumerate(zip(self.types, layout.shapes)):
             element = carrier(type.element)

@@ -16,6 +16,9 @@ from typing import Any, NamedTuple
 
 from congrue.engine import ops, sampling
 from congrue.engine.analysis import facts
+from congrue.engine.generation.bias import Bias, BiasedRandom
+from congrue.engine.generation.op_samples import MISFIT, draw_flags, sample, takes_extent
+from congrue.engine.generation.term_factory import TermFactory
 from congrue.engine.heads import Head, make_head
 from congrue.engine.ir import types
 from congrue.engine.ir.attributes import REQUIRED, freeze
@@ -29,8 +32,6 @@ from congrue.engine.language.rule import Rule
 from congrue.engine.language.syntax import Node
 from congrue.engine.ops import IllTyped, OpDef, Sample, require
 from congrue.engine.terms import RESULT, Term
-from congrue.engine.verification import growing
-from congrue.engine.verification.growing import MISFIT, Mood, Moody, Nursery
 from congrue.engine.verification.liberties import INEXACT
 
 Genes = dict[str, int]
@@ -215,25 +216,25 @@ class Grower:
         study: Study,
         genes: Genes,
         supply: Random,
-        random: Moody,
+        random: BiasedRandom,
         forced: dict[str, Any] | None = None,
-        mood: Mood | None = None,
+        bias: Bias | None = None,
     ) -> None:
         self.study, self.genes, self.supply, self.random, self.forced = study, genes, supply, random, forced
-        self.mood = mood
+        self.bias = bias
         self.known: dict[str, Any] = {}
         self.holes: dict[str, Any] = {}  # a constant's type, or the options for an attribute
         self.is_enumerable = not study.inspects  # whether the types and the holes are all that varies
         self.inexact = bool(study.rule.needs & INEXACT)
-        self.nursery = Nursery(random, study.literals * 2, self.inexact)
+        self.factory = TermFactory(random, study.literals * 2, self.inexact)
         self._attributes: dict[str, Any] = {}  # the last value of each, by name
 
     def grow(self) -> Term:
         """Raises one of MISFIT."""
-        self._gene("mood")
-        self.random.change_mood()
-        if self.mood:
-            self.random.sizes, self.random.ranks = self.mood
+        self._gene("bias")
+        self.random.change_bias()
+        if self.bias:
+            self.random.sizes, self.random.ranks = self.bias
         if self.inexact and self.random.random() < 0.7:
             self.random.elements = (types.F64,)  # the narrower a float is, the more error its rounding hides
         elif self.random.random() < 0.15:
@@ -285,11 +286,11 @@ class Grower:
         if pattern.value:
             made = self._constant(pattern, wanted, path, user, extent)
         elif self.study.inspects:
-            made = self.nursery.any_term(
+            made = self.factory.any_term(
                 wanted, user, extent, self.study.operand_ops, random.choice((0, 1, 1, 2, 2, 3))
             )
         else:
-            made = self.nursery.leaf(wanted)
+            made = self.factory.leaf(wanted)
         if pattern.name and pattern.kind != "star":
             self.known[pattern.name] = made
         return made
@@ -302,12 +303,12 @@ class Grower:
             given = (self.forced or {}).get(path, _UNKNOWN)
         try:
             value = (
-                self.nursery.draw_constant(type, user, extent, splat) if given is _UNKNOWN else Constant.of(type, given)
+                self.factory.draw_constant(type, user, extent, splat) if given is _UNKNOWN else Constant.of(type, given)
             )
         except TypeError:
             raise IllTyped(f"{given!r} is no constant") from None
         self._bind(pattern.value, value.value if splat else value.array())
-        return self.nursery.constant(value, user.op)
+        return self.factory.constant(value, user.op)
 
     def _op(self, pattern: Pattern, wanted: Type | None, path: str, extent: bool) -> Term:
         op = pattern.op
@@ -322,7 +323,7 @@ class Grower:
         args: list[Any] = [None] * len(roles)
         # Constants come last, as their values may be computed from the rest.
         for place in sorted(range(len(roles)), key=lambda place: roles[place].value is not None):
-            role, steers = roles[place], extent or growing.takes_extent(head, place)
+            role, steers = roles[place], extent or takes_extent(head, place)
             if role.kind == "star" and role.name in self.known:
                 args[place] = self.known[role.name][place - roles.index(role)]
             else:
@@ -332,7 +333,7 @@ class Grower:
         if (found := tuple(arg.type for arg in args)) != head.operand_types:
             attrs = {name: value for name, value in head.attrs.items() if name not in op.derived}
             head = make_head(op, attrs, found, head.type if op.explicit_type else None)
-        made = self.nursery.term(head, args)
+        made = self.factory.term(head, args)
         if pattern.name:
             self.known[pattern.name] = made
         return made
@@ -343,7 +344,7 @@ class Grower:
             raise IllTyped("result needs an op")
         for retry in range(3 * _RETRIES):
             with suppress(*MISFIT):
-                whole = self._type_of(inner) or growing.sample(inner.op, random, None).result
+                whole = self._type_of(inner) or sample(inner.op, random, None).result
                 index = self._given(pattern.attrs.get("index"))
                 self.is_enumerable &= index is not _UNKNOWN
                 index = random.randrange(len(whole.members)) if index is _UNKNOWN else index
@@ -360,7 +361,7 @@ class Grower:
         echo = random.random() < 0.2
         for retry in range(_RETRIES if path else 4 * _RETRIES):
             with suppress(*MISFIT):
-                drawn = growing.sample(op, random, wanted)
+                drawn = sample(op, random, wanted)
                 roles, operands = self._deal(pattern, drawn, random)
                 echoed = {n: v for n, v in self._attributes.items() if n in drawn.attrs and echo and retry < 2}
                 attrs = {**drawn.attrs, **echoed, **fixed}
@@ -396,7 +397,7 @@ class Grower:
                 self.is_enumerable = False
         if op.flags:
             node = pattern.attrs.get("flags")
-            given, drawn = self._given(node), growing.draw_flags(op, random)
+            given, drawn = self._given(node), draw_flags(op, random)
             if node is None or node.kind == "set":
                 # Flags that the rule overlooks only weaken the left side, unless that op survives.
                 extra = drawn if self.forced is None and random.random() < 0.25 else frozenset()

@@ -9,6 +9,8 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
+from congrue.engine.generation.bias import Bias, BiasedRandom
+from congrue.engine.generation.op_samples import MISFIT
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Block, Op
 from congrue.engine.ir.types import Type, index_width
@@ -18,7 +20,6 @@ from congrue.engine.ops import OpDef, user_ops
 from congrue.engine.terms import Term, postorder
 from congrue.engine.verification.campaigns import UNFINISHED, Effort
 from congrue.engine.verification.claims import Claim
-from congrue.engine.verification.growing import MISFIT, Mood, Moody
 from congrue.engine.verification.instances import Genes, Grower, Instance, Study
 from congrue.engine.verification.variations import at_vector_length
 from congrue.engine.verification.verdicts import Status, Verdict
@@ -52,7 +53,7 @@ class Search:
     def __init__(self, rule: Rule, seed: int, effort: float) -> None:
         self.rule, self.effort, self.study = rule, effort, Study(rule)
         self.seed = zlib.crc32(rule.label.encode()) + (seed << 32)
-        self.random, self._scratch = Random(self.seed), Moody()
+        self.random, self._scratch = Random(self.seed), BiasedRandom()
         self.judged = self.inputs = 0
         self.has_matched = False
         self.was_tried = False  # whether any left side got as far as the guards
@@ -135,22 +136,22 @@ class Search:
         return (64, 32)[genes.setdefault("index width", self.random.getrandbits(1))]
 
     def sprout(
-        self, genes: Genes, forced: dict[str, Any] | None = None, mood: Mood | None = None
+        self, genes: Genes, forced: dict[str, Any] | None = None, bias: Bias | None = None
     ) -> tuple[Grower, Term] | None:
-        grower = Grower(self.study, genes, self.random, self._scratch, forced, mood)
+        grower = Grower(self.study, genes, self.random, self._scratch, forced, bias)
         try:
             with index_width(self.width(genes)):
                 return grower, grower.grow()
         except MISFIT:
             return None
         finally:
-            self.work += 1 + len(grower.nursery.made) // 2
+            self.work += 1 + len(grower.factory.made) // 2
 
-    def grow(self, genes: Genes, forced: dict[str, Any] | None = None, mood: Mood | None = None) -> Instance | None:
-        if (grown := self.sprout(genes, forced, mood)) is None:
+    def grow(self, genes: Genes, forced: dict[str, Any] | None = None, bias: Bias | None = None) -> Instance | None:
+        if (grown := self.sprout(genes, forced, bias)) is None:
             return None
         grower, left = grown
-        return Instance(left, self.width(genes), grower.known, {} if mood else genes, grower.is_enumerable)
+        return Instance(left, self.width(genes), grower.known, {} if bias else genes, grower.is_enumerable)
 
     def claims(self, instance: Instance) -> list[Claim]:
         """One for each way in which the rule rewrites it."""

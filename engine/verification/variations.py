@@ -13,6 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from congrue.engine.generation.constants import draw_constant
+from congrue.engine.generation.op_samples import MISFIT
+from congrue.engine.generation.term_factory import TermFactory
 from congrue.engine.heads import Body, Decoder, Head, build_op, constant_head, make_head
 from congrue.engine.ir import types
 from congrue.engine.ir.attributes import REQUIRED, Attribute, Struct
@@ -21,7 +24,6 @@ from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import I1, Type, parse_type
 from congrue.engine.ops import Attrs, IllTyped, require
 from congrue.engine.terms import Term, postorder
-from congrue.engine.verification.growing import MISFIT, Nursery, draw_constant
 
 Retype = Callable[[Type], Type]
 Relatives = dict[Term, Term]  # the new term for each old one
@@ -36,18 +38,18 @@ def _rebuild(
     operands: Callable[[Term], Sequence[Term]] = lambda term: term.args,
 ) -> Relatives:
     """The terms `among` ask for new types; all others keep theirs where they can. Raises one of MISFIT."""
-    nursery, chosen = Nursery(random), None if among is None else set(among)
+    factory, chosen = TermFactory(random), None if among is None else set(among)
     made: Relatives = {}
     for each in postorder([roots] if isinstance(roots, Term) else roots):
         wanted = _each_member(retype, each.type) if chosen is None or each in chosen else each.type
         require(wanted.kind != "vector" or "?" not in wanted.text, "a scalable size has lost its least length")
         if each.key == "leaf":
-            made[each] = each if wanted is each.type else nursery.leaf(wanted)
+            made[each] = each if wanted is each.type else factory.leaf(wanted)
         elif each.constant:
-            made[each] = nursery.term(_constant_at(each.head, wanted, random))
+            made[each] = factory.term(_constant_at(each.head, wanted, random))
         else:
             args = [made.get(arg, arg) for arg in operands(each)]
-            made[each] = nursery.term(_head_at(each.head, attributes(each) or {}, [a.type for a in args], wanted), args)
+            made[each] = factory.term(_head_at(each.head, attributes(each) or {}, [a.type for a in args], wanted), args)
     return made
 
 
@@ -260,9 +262,9 @@ def _as_read(value: Any, kind: Attribute) -> Any:
 def with_operands(root: Term, random: Random, count: int) -> Relatives:
     """A variadic op gets more of one of its operands, or of inputs like it, until it has this many."""
     chosen = random.choice([each for each in postorder([root]) if each.head.op.variadic and each.args])
-    at, nursery = random.randrange(len(chosen.args)), Nursery(random)
+    at, factory = random.randrange(len(chosen.args)), TermFactory(random)
     model = chosen.args[at]
-    added = [nursery.leaf(model.type) if model.key == "leaf" else model for _ in range(count - len(chosen.args))]
+    added = [factory.leaf(model.type) if model.key == "leaf" else model for _ in range(count - len(chosen.args))]
     more = (*chosen.args[:at], *added, *chosen.args[at:])
     return _rebuild(root, random, operands=lambda term: more if term is chosen else term.args)
 

@@ -1,7 +1,7 @@
 """Hypothesis strategies for values and for whole programs."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from congrue import mlir
 from congrue.engine import sampling
 from congrue.engine.errors import CongrueError, did_you_mean
+from congrue.engine.generation import control_flow, dataflow
+from congrue.engine.generation.elements import as_array, edges
 from congrue.engine.heads import Head
 from congrue.engine.ir.constants import from_bits, to_bits
 from congrue.engine.ir.types import Type, parse_type
-from congrue.engine.verification import numbers
-from congrue.testing import control_flow, dataflow
+from congrue.mlir.converter import find_converter
 
 CONTROL_FLOW = frozenset({"scf", "cf", "func", "memref"})
 _SEEDS = st.integers(0, 2**32 - 1)
@@ -30,7 +31,7 @@ def values(type: str, *, poison: bool = False, max_size: int = 4) -> st.SearchSt
     element, dynamic = read.element, st.integers(0, max_size)
     sizes = st.tuples(*(dynamic if size is None else st.just(size) for size in read.shape))
     shapes = sizes if read.is_ranked else st.lists(dynamic, max_size=3).map(tuple)
-    kinds: list[st.SearchStrategy[Any]] = [st.integers(-4, 4), st.sampled_from(numbers.edges(element))]
+    kinds: list[st.SearchStrategy[Any]] = [st.integers(-4, 4), st.sampled_from(edges(element))]
     kinds += [st.floats()] if element.is_float else []
     patterns = st.one_of(kinds).map(lambda number: to_bits(element, number)) | st.integers(0, 2**element.width - 1)
 
@@ -39,7 +40,7 @@ def values(type: str, *, poison: bool = False, max_size: int = 4) -> st.SearchSt
         shape = draw(shapes)
         count = min(math.prod(shape), 64)  # larger ones repeat these, which keeps examples small enough to shrink
         drawn = [from_bits(element, each) for each in draw(st.lists(patterns, min_size=count, max_size=count))]
-        data = np.resize(numbers.as_array(element, drawn), shape)
+        data = np.resize(as_array(element, drawn), shape)
         if not poison:
             return data
         places = draw(st.sets(st.integers(0, max(data.size - 1, 0)), max_size=3))
@@ -88,26 +89,36 @@ def programs(
     chosen = dataflow.select_ops(plain, _several(without))
     liked = [_numeric(each).element for each in _several(elements)]
     uses = [
-        (op, roots) for op in chosen for n in range(3) if (roots := dataflow.Gardener([op], liked, accepts).grow(n, 1))
+        (op, roots)
+        for op in chosen
+        for n in range(3)
+        if (roots := dataflow.ProgramGenerator([op], liked, accepts).grow(n, 1))
     ]
-    validity = dataflow.validate([dataflow.to_text({"f": roots}) for _, roots in uses], mlir_opt)
+    validity = _validate([dataflow.to_text({"f": roots}) for _, roots in uses], mlir_opt)
     chosen = list(dict.fromkeys(op for (op, _), is_valid in zip(uses, validity) if is_valid))
     if not chosen:
         raise CongrueError("error: none of these ops takes these types")
-    gardener = dataflow.Gardener(chosen, liked, accepts)
+    generator = dataflow.ProgramGenerator(chosen, liked, accepts)
 
     @st.composite
     def straight(draw: st.DrawFn) -> str:
-        roots = gardener.grow(draw(_SEEDS), max_ops)
+        roots = generator.grow(draw(_SEEDS), max_ops)
         # Each op has a byte of its own, which cuts it out when Hypothesis shrinks it to zero.
         made = dataflow.operations(roots)
         kept = draw(st.binary(min_size=len(made), max_size=len(made)))
         roots = dataflow.prune(roots, {each for each, byte in zip(made, kept) if not byte})
         text = dataflow.to_text({"f": roots})
-        assume(roots and all(dataflow.validate([text], mlir_opt)))
+        assume(roots and all(_validate([text], mlir_opt)))
         return text
 
     return st.one_of(straight(), *kinds)
+
+
+def _validate(texts: Sequence[str], mlir_opt: str | None = None) -> list[bool]:
+    """Whether MLIR takes each. Some of its verifiers look at constant operands, which the tables' types do not."""
+    marker = "// -----"
+    outcome = find_converter(mlir_opt).start([f"\n{marker}\n".join(texts)], ["--split-input-file"]).finish()
+    return [bool(part.strip()) for part in outcome.output.split(marker)][: len(texts)]
 
 
 def _several(names: str | Iterable[str]) -> list[str]:

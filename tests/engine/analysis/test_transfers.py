@@ -13,11 +13,13 @@ from congrue.engine.analysis import ranges
 from congrue.engine.analysis.facts import result_fact, unknown
 from congrue.engine.analysis.signs import Sign
 from congrue.engine.analysis.transfers import CONSTANT
+from congrue.engine.generation.bias import BiasedRandom
+from congrue.engine.generation.constants import draw_constant, draw_number
+from congrue.engine.generation.elements import as_array
+from congrue.engine.generation.op_samples import MISFIT, draw_head
 from congrue.engine.heads import constant_head
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import index_width
-from congrue.engine.verification import numbers
-from congrue.engine.verification.growing import MISFIT, Moody, draw_constant, draw_head, draw_number
 
 USES = 150  # of each op
 LANES = 32
@@ -45,7 +47,7 @@ def draw_fact(random, element):
         seeds += [*fact, *(random.randint(fact.least, fact.most) for _ in range(8))]
     else:
         fact, seeds = random.choice(list(Sign)), [*seeds, *map(abs, seeds), 0.0, -0.0, 1.0]
-    pool = sem.Array.per_lane(element, numbers.as_array(element, seeds))
+    pool = sem.Array.per_lane(element, as_array(element, seeds))
     return fact, pool.data[holds(fact, pool)]
 
 
@@ -90,16 +92,16 @@ def is_tested(op, random):
 @pytest.mark.parametrize("op", [op for op in ops.all_ops() if op.transfer], ids=lambda op: op.name)
 @np.errstate(all="ignore")
 def test_the_fact_holds_of_every_result(op):
-    random, tested = Moody(op.name), 0
+    random, tested = BiasedRandom(op.name), 0
     for _ in range(USES):
-        random.change_mood()
+        random.change_bias()
         tested += is_tested(op, random)
     assert tested >= 5
 
 
 @pytest.mark.parametrize("width", [32, 64])
 def test_the_fact_about_a_constant_holds_of_every_element(width):
-    random = Moody(0)
+    random = BiasedRandom(0)
     with index_width(width):
         for _ in range(300):
             value = draw_constant(sampling.tensor(random), random, splat=random.random() < 0.3)

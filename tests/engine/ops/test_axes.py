@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 from congrue.engine import ops, semantics, terms
+from congrue.engine.generation.bias import BiasedRandom
+from congrue.engine.generation.op_samples import MISFIT, draw_head
 from congrue.engine.heads import make_head
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import parse_type
 from congrue.engine.ops.axes import REPEATED, axis_map
 from congrue.engine.ops.reindexing import relabelled, resized, transposed
-from congrue.engine.verification import growing
 from support.hlo import program
 
 USES = 60
@@ -33,11 +34,11 @@ def transforms():
 def mapped_heads(op):
     if op.name == "stablehlo.fft":
         return list(transforms())
-    random, found = growing.Moody(op.name), {}
+    random, found = BiasedRandom(op.name), {}
     for _ in range(10 * USES):
-        random.change_mood()
-        with suppress(*growing.MISFIT):
-            head = growing.draw_head(op, random, None)
+        random.change_bias()
+        with suppress(*MISFIT):
+            head = draw_head(op, random, None)
             if axis_map(head) and all(each.size for each in (*head.types, *head.operand_types)):
                 found[head] = None
     return list(found)[:USES]

@@ -9,10 +9,10 @@ import congrue
 from congrue import mlir
 from congrue.engine import passes
 from congrue.engine import semantics as sem
+from congrue.engine.generation.control_flow import program
 from congrue.engine.ir.printer import print_module
 from congrue.engine.options import Options
 from congrue.engine.verification import Status, judge
-from congrue.testing.control_flow import program
 from support.runner import results_of
 
 SEEDS = range(50)

@@ -1,7 +1,7 @@
 """Random programs with affine ops, views, dynamic tensors and narrow floats. MLIR's verifier and runner judge them."""
 
 import congrue
-from congrue.testing.indexed_flow import program
+from congrue.engine.generation.indexed_flow import program
 from support.runner import results_of
 
 SEEDS = range(80)

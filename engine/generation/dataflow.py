@@ -10,6 +10,9 @@ from fnmatch import fnmatchcase
 from congrue.engine import ops, sampling
 from congrue.engine.communication.topology import declare
 from congrue.engine.errors import CongrueError, did_you_mean
+from congrue.engine.generation.bias import BiasedRandom
+from congrue.engine.generation.op_samples import MISFIT, draw_head, takes_extent
+from congrue.engine.generation.term_factory import TermFactory
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Block, Module, Op
 from congrue.engine.ir.printer import print_module
@@ -17,8 +20,6 @@ from congrue.engine.ir.types import Type
 from congrue.engine.language.notation import to_function
 from congrue.engine.ops import OpDef
 from congrue.engine.terms import RESULT, Term, leaf, pick, postorder
-from congrue.engine.verification.growing import MISFIT, Moody, Nursery, draw_head, takes_extent
-from congrue.mlir.converter import find_converter
 
 _ATTEMPTS = 12  # at one op
 
@@ -38,7 +39,7 @@ def select_ops(names: Iterable[str], without: Iterable[str] = ()) -> list[OpDef]
     return [op for op in dict.fromkeys(op for name in names for op in named(name)) if op not in unwanted]
 
 
-class Gardener:
+class ProgramGenerator:
     """Grows programs from the ops given, on heads that `accepts` takes."""
 
     def __init__(
@@ -47,22 +48,22 @@ class Gardener:
         self.choices, self.elements, self.accepts = choices, elements, accepts
         # Terms to work in, by type. Chance alone seldom puts together what a rewrite looks for.
         self.motifs: Mapping[Type, Sequence[Term]] = {}
-        self.random = Moody()
+        self.random = BiasedRandom()
 
     def grow(self, seed: int, size: int, motif: Term | None = None) -> list[Term]:
         """The results of a program of about `size` ops; none if the ops fit no type."""
         random = self.random
         random.seed(seed)
-        random.change_mood()
+        random.change_bias()
         random.elements = random.choices(self.elements, k=2) if self.elements else ()
         # A few ops meet each other more often than many do.
         self.liked = random.choices(self.choices, k=random.choice((2, 3, 5, 8, 30)))
-        self.nursery = Nursery(random)
+        self.factory = TermFactory(random)
         roots: list[Term] = []
         for share in sampling.parts(random, size, random.choice((1, 1, 1, 2, 3))):
             made = self._plant(motif, share) if motif and not roots else self._op(None, False, max(share, 1))
             several = range(len(made.head.types)) if made and made.type.kind == "results" else ()
-            roots += [self.nursery.term(pick(made, n).head, [made]) for n in several] or [made] if made else []
+            roots += [self.factory.term(pick(made, n).head, [made]) for n in several] or [made] if made else []
         return list(dict.fromkeys(roots))
 
     def fits(self, head: Head) -> bool:
@@ -80,7 +81,7 @@ class Gardener:
                 if self.fits(head):
                     shares = sampling.parts(random, size - 1, max(len(head.operand_types), 1))
                     args = [self._operand(head, n, extent, shares[n]) for n in range(len(head.operand_types))]
-                    return self.nursery.term(head, args)
+                    return self.factory.term(head, args)
         return None
 
     def _operand(self, user: Head, place: int, extent: bool, size: int) -> Term:
@@ -90,10 +91,10 @@ class Gardener:
             return made
         with suppress(*MISFIT):
             if random.random() < (0.8 if extent else 0.25):
-                constant = self.nursery.draw_constant(type, user, extent, random.random() < 0.6)
-                return self.nursery.constant(constant, user.op)
-        known = [each for each in self.nursery.made.values() if each.type is type and not each.constant]
-        return random.choice(known) if known and random.random() < 0.6 else self.nursery.leaf(type)
+                constant = self.factory.draw_constant(type, user, extent, random.random() < 0.6)
+                return self.factory.constant(constant, user.op)
+        known = [each for each in self.factory.made.values() if each.type is type and not each.constant]
+        return random.choice(known) if known and random.random() < 0.6 else self.factory.leaf(type)
 
     def _plant(self, motif: Term, size: int) -> Term:
         """A copy whose inputs are grown in turn."""
@@ -104,7 +105,7 @@ class Gardener:
             for place, arg in enumerate(each.args):
                 if arg not in copies:
                     copies[arg] = self._operand(each.head, place, False, shares.pop())
-            copies[each] = self.nursery.term(each.head, [copies[arg] for arg in each.args])
+            copies[each] = self.factory.term(each.head, [copies[arg] for arg in each.args])
         return copies[motif]
 
 
@@ -130,10 +131,3 @@ def to_text(functions: Mapping[str, Sequence[Term]]) -> str:
     module = Op("builtin.module", regions=[[body]])
     declare(module, (each.head for found in terms.values() for each in found))
     return print_module(Module(module))
-
-
-def validate(texts: Sequence[str], mlir_opt: str | None = None) -> list[bool]:
-    """Whether MLIR takes each. Some of its verifiers look at constant operands, which the tables' types do not."""
-    marker = "// -----"
-    outcome = find_converter(mlir_opt).start([f"\n{marker}\n".join(texts)], ["--split-input-file"]).finish()
-    return [bool(part.strip()) for part in outcome.output.split(marker)][: len(texts)]

@@ -119,7 +119,7 @@ def _table(element: Type, width: int, seed: int, length: int) -> np.ndarray:
     return np.stack([*(as_array(element, row) for row in rows), edge, edge, noise, np.zeros_like(edge)])
 
 
-class Dealer:
+class ElementSampler:
     """Draws the elements of one batch."""
 
     def __init__(self, seed: int, count: int, constants: Sequence[Number], table: int, devices: int = 1) -> None:

@@ -6,7 +6,7 @@ it, and an index is a valid symbol only as it is written.
 
 from random import Random
 
-from congrue.testing.control_flow import Scope, Statement, Writer
+from congrue.engine.generation.control_flow import Scope, Statement, Writer
 
 _WORDS = "memref<2xi32>"
 _ANY_WORDS = "memref<?xi32, strided<[?], offset: ?>>"
