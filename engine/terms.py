@@ -22,19 +22,24 @@ RESULT = OpDef("result", 1, attributes={"index": attributes.integer()}, infer=_r
 
 
 class Term:
-    """An op applied to terms. Treat it as immutable; compare with `is`."""
+    """An op applied to terms. Compare terms with `is`.
 
-    __slots__ = ("args", "equals", "facts", "head", "id", "key", "scope", "source")
+    A plain term is a draft, such as a right side before the e-graph takes it in. It never changes but for its `facts`.
+    """
+
+    __slots__ = ("args", "facts", "head", "key")
+    is_draft: bool = True
 
     def __init__(self, head: Head, args: tuple[Term, ...] = ()) -> None:
         self.head = head
         self.key = head.key  # the op's name, "const", "leaf", or "" for an op that no rule matches
         self.args = args
-        self.id = -1  # until a Builder takes it in
-        self.scope: Any = None
-        self.source: Any = None  # the Op that it was read from; a leaf's Value
-        self.equals: tuple[Term, ...] = ()  # other terms of its e-class, if it represents the class
-        self.facts: dict[Any, Any] | None = None
+        self.facts: dict[Any, Any] | None = None  # what analyses have worked out
+
+    @property
+    def forms(self) -> tuple[Term, ...]:
+        """The terms that are known to equal it, itself among them."""
+        return (self,)
 
     @property
     def type(self) -> Type:
@@ -123,9 +128,10 @@ class Analysis[Fact]:
         facts = subject.facts
         fact = facts[slot] if facts and slot in facts else self._own(subject, slot)
         # Classes can be cyclic, so what is being worked out sees single terms only.
-        if subject.equals and self.meet and not self._busy:
-            for other in subject.equals:
-                fact = self.meet(fact, self._own(other, slot))
+        if self.meet and not self._busy:
+            for other in subject.forms:
+                if other is not subject:
+                    fact = self.meet(fact, self._own(other, slot))
         return fact
 
     def _own(self, subject: Term, slot: object) -> Fact:
@@ -151,11 +157,11 @@ class Analysis[Fact]:
 
 def drafted(root: Term) -> list[Term]:
     """The terms of a right side that are new."""
-    found = [root] if root.id < 0 and root.source is None else []
+    found = [root] if root.is_draft else []
     seen = set()
     for term in found:
         for arg in term.args:
-            if arg.id < 0 and arg.source is None and arg not in seen:
+            if arg.is_draft and arg not in seen:
                 seen.add(arg)
                 found.append(arg)
     return found

@@ -84,5 +84,5 @@ def counting[Item](listener: Callable[[Item], None]) -> Callable[[Item], None]:
 def note_iteration(saturation: Any) -> None:
     """For `Options.on_iteration`."""
     if _tasks:
-        report, nodes = saturation.builder.report, len(saturation.builder.terms)
+        report, nodes = saturation.builder.report, len(saturation.builder.nodes)
         _tasks[-1].detail = f"iteration {report.iterations}, {nodes:,} nodes, {report.fired.total():,} rewrites"

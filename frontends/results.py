@@ -196,6 +196,7 @@ class Result:
             "FLOPs": f"{before.work.flops:,.0f} -> {after.work.flops:,.0f}",
             "bytes sent": f"{before.work.sent:,.0f} -> {after.work.sent:,.0f}" if before.work.sent else "",
             "stopped": f"{report.stop_reason} (rounds: {report.rounds}, iterations: {report.iterations})",
+            "left out": "; ".join(f"{what} ({count:,})" for what, count in report.prunings.most_common()),
             "converted with": ", ".join(dict.fromkeys(each.converted_with for each in self.originals)),
         }
         fired = sorted(report.fired.items(), key=lambda entry: (-entry[1], entry[0]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from congrue.engine.enodes import original
 from congrue.engine.terms import Term
 
 _USERS = "users"
@@ -24,11 +25,6 @@ def note_uses(terms: Sequence[Term], roots: Iterable[Term], instead_of: Term | N
             continue
         for arg in term.args:
             users.setdefault(arg, []).append(term)
-
-
-def original(term: Term) -> Term:
-    """The term of the e-graph that a matched subterm stands for."""
-    return term.source if term.id < 0 and type(term.source) is Term else term
 
 
 def users_of(term: Term) -> tuple[Term | None, ...]:

@@ -4,43 +4,48 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from congrue.engine.egraph.builder import Builder
+from congrue.engine.egraph.builder import Builder, Built
 from congrue.engine.egraph.report import Entry
-from congrue.engine.egraph.scopes import MOST_WEIGHT, NESTING_WEIGHT, Scope
+from congrue.engine.enodes import MOST_WEIGHT, NESTING_WEIGHT, ENode, Scope
 from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.affine_scopes import anchors
 from congrue.engine.ir.dominance import dominator_tree
 from congrue.engine.ir.nodes import Block, Op, Region, Value
+from congrue.engine.language.rule import NO_PERMISSIONS
 from congrue.engine.ops import lookup
 from congrue.engine.payloads import float_op, floats
 from congrue.engine.permissions import FREEDOMS
 from congrue.engine.terms import Term, pick
 
-STRETCH = 15_000  # ops
+# A later round looks again at the ops that have changed, and at their users up to this many ops away.
+REACH = 4
+
+type Add = Callable[[Head, tuple[ENode, ...], Scope, Op, frozenset[str], bool], Built]
+type Settled = dict[Op, tuple[Value, ...]]  # ops in which a round found nothing to change, with their operands then
 
 
 class Encoder:
     """Changes nothing in the IR, so that the input stays a candidate."""
 
-    def __init__(
-        self, builder: Builder, add: Callable[[Head, tuple[Term, ...], Scope, Op], Term] | None = None
-    ) -> None:
+    def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.add = add or builder.add
+        self.add: Add = builder.add
         self.withheld: Mapping[Op, frozenset[str]] = {}  # the granted permissions that ops have to do without
-        self.after_stretch: Callable[[], None] = lambda: None  # called now and then within a long block
+        self.settled: Settled = {}
+        self.quiet: set[ENode] = set()  # the nodes of settled ops that are out of reach of any change
+        self._near: dict[ENode, int] = {}  # for the others, how much further their change reaches
         self.scopes: dict[Block, Scope] = {}
-        self.roots: list[Term] = []
+        self.roots: list[ENode] = []
         self.input_roots: list[Term] = []  # with `explain`: the roots as written
         self._inputs: dict[Value, Term] = {}
         self.input_costs: list[int] = []  # by unit, weighted
-        self._terms: dict[Value, Term] = {}
+        self._nodes: dict[Value, ENode] = {}
         self._constants = Decoder()
         self._floating: dict[Decoder, dict[tuple[Any, ...], Head | None]] = {}
 
     def unit(self, regions: Sequence[Region], decoder: Decoder) -> None:
         self.input_costs.append(0)
-        self._terms, self._regions = {}, regions
+        self._nodes, self._regions = {}, regions
         self._uses: Counter[Value] | None = None
         self._anchors = anchors(Op("", regions=regions))
         for region in regions:
@@ -70,26 +75,19 @@ class Encoder:
     def _scope(self, block: Block, home: Scope | None, weight: int) -> Scope:
         scope = self.scopes[block] = Scope(block, home, weight, len(self.input_costs) - 1, len(self.scopes))
         for argument in block.arguments:
-            self._term(argument, scope)
+            self._node(argument, scope)
         return scope
 
     def _block(self, scope: Scope, decoder: Decoder) -> None:
-        ops = scope.block.ops
-        for start in range(0, len(ops), STRETCH):
-            if start:
-                self.after_stretch()
-            self._stretch(ops[start : start + STRETCH], scope, decoder)
-
-    def _stretch(self, ops: list[Op], scope: Scope, decoder: Decoder) -> None:
-        terms, add, steps, costs = self._terms, self.add, scope.steps, self.builder.costs
+        nodes, add, steps, costs = self._nodes, self.add, scope.steps, self.builder.costs
         heads = self._floating.setdefault(decoder, {})
         cost, journal = 0, self.builder.journal
-        add = self._add_withholding if self.withheld else add
-        for op in ops:
+        is_plain = not (self.withheld or self.settled)
+        for op in scope.block.ops:
             results, operands = op.results, op.operands
             head: Head | None = None
             # A result with a term already was used above its definition, as a graph region allows.
-            if len(results) == 1 and not op.regions and results[0] not in terms:
+            if len(results) == 1 and not op.regions and results[0] not in nodes:
                 types = (
                     (operands[0].type, operands[1].type) if len(operands) == 2 else tuple([v.type for v in operands])
                 )
@@ -98,51 +96,65 @@ class Encoder:
                 if head is None and spelled not in heads:
                     head = decoder.head(op)
                     head = heads[spelled] = head if head and floats(head) and not head.op.payloads else None
-            elif results and not any(result in terms for result in results):
+            elif results and not any(result in nodes for result in results):
                 head, operands = float_op(op, decoder, self._constant) or (None, ())
             if head is None or op.successors or op in self._anchors:
                 self._keep(op, scope, decoder)
                 continue
             try:
                 args = (
-                    (terms[operands[0]], terms[operands[1]])
+                    (nodes[operands[0]], nodes[operands[1]])
                     if len(operands) == 2
-                    else tuple([terms[v] for v in operands])
+                    else tuple([nodes[v] for v in operands])
                 )
             except KeyError:
-                args = tuple([self._term(value, scope) for value in operands])
-                if any(result in terms for result in results):
+                args = tuple([self._node(value, scope) for value in operands])
+                if any(result in nodes for result in results):
                     self._keep(op, scope, decoder)
                     continue
             cost += costs[head]
             if journal is not None:
                 self._note_input(op, head, operands, args)
-            term = add(head, args, scope, op)
+            term = add(head, args, scope, op, NO_PERMISSIONS, True)[0] if is_plain else self._add(head, args, scope, op)
             steps.append((op, term))
             if head.flags or self._uses is not None:
                 self._note_reuse(op, head, term)
             if len(results) == 1:
-                terms[results[0]] = term
+                nodes[results[0]] = term
             else:
                 for position, result in enumerate(results):
                     picking = pick(term, position)
                     if journal is not None:
                         journal.append(Entry(None, self._inputs[result], picking, False))
-                    terms[result] = self.builder.add(picking.head, (term,), scope)
-                    steps.append((op, terms[result]))
+                    nodes[result] = self.builder.add(picking.head, (term,), scope)[0]
+                    steps.append((op, nodes[result]))
         self.input_costs[-1] += cost * scope.weight
 
-    def _add_withholding(self, head: Head, args: tuple[Term, ...], scope: Scope, op: Op) -> Term:
-        builder = self.builder
-        if op not in self.withheld:
-            return self.add(head, args, scope, op)
-        builder.withholding = self.withheld[op]
-        term = self.add(head, args, scope, op)
-        builder.withheld[term] = builder.withholding.union(builder.withheld.get(term, ()))
-        builder.withholding = frozenset()
-        return term
+    def _add(self, head: Head, args: tuple[ENode, ...], scope: Scope, op: Op) -> ENode:
+        builder, near, withheld = self.builder, self._near, self.withheld.get(op, NO_PERMISSIONS)
+        reach = REACH
+        if self.settled.get(op) == tuple(op.operands):
+            reach = max([near[arg] for arg in args if arg in near], default=0) - 1
+        node = self.add(head, args, scope, op, withheld, reach >= 0)[0]
+        if node.origin is not op:
+            reach = REACH
+        if reach < 0:
+            self.quiet.add(node)
+        elif not head.constant:
+            near[node] = reach
+        if withheld:
+            builder.withheld[node] = withheld.union(builder.withheld.get(node, ()))
+        return node
 
-    def _note_reuse(self, op: Op, head: Head, term: Term) -> None:
+    def start(self) -> list[ENode]:
+        """Where saturation begins. Whether a rule pays may depend on users, so a change's operands count too."""
+        if self.quiet:
+            self.quiet.difference_update(
+                [arg for node, reach in self._near.items() if reach == REACH for arg in node.args]
+            )
+        return [node for node in self.builder.nodes if node.head.constant is None and node not in self.quiet]
+
+    def _note_reuse(self, op: Op, head: Head, term: ENode) -> None:
         if self._uses is None:
             if head.flags.isdisjoint(FREEDOMS):
                 return
@@ -159,7 +171,7 @@ class Encoder:
             self._inputs[result] = pick(written, position)
 
     def _keep(self, op: Op, scope: Scope, decoder: Decoder) -> None:
-        operands = [self._term(value, scope) for value in op.operands]
+        operands = [self._node(value, scope) for value in op.operands]
         self.roots += operands
         if self.builder.journal is not None:
             self.input_roots += [self._inputs.get(value, term) for value, term in zip(op.operands, operands)]
@@ -171,19 +183,19 @@ class Encoder:
             for region in op.regions:
                 self._region(region, home, min(scope.weight * NESTING_WEIGHT, MOST_WEIGHT), inner)
         for result in op.results:
-            if result not in self._terms:
-                self._terms[result] = self.builder.leaf(result, scope)
+            if result not in self._nodes:
+                self._nodes[result] = self.builder.leaf(result, scope)
 
-    def _term(self, value: Value, scope: Scope) -> Term:
-        if value not in self._terms:
+    def _node(self, value: Value, scope: Scope) -> ENode:
+        if value not in self._nodes:
             # A payload is encoded apart from its function, and sees that function's constants as its own.
             head = self._constants.head(value.op) if value.op and not value.op.operands else None
             is_constant = head and head.constant and head.constant.is_decoded
-            self._terms[value] = (
-                self.builder.add(head, (), scope) if head and is_constant else self.builder.leaf(value, scope)
+            self._nodes[value] = (
+                self.builder.add(head, (), scope)[0] if head and is_constant else self.builder.leaf(value, scope)
             )
-        return self._terms[value]
+        return self._nodes[value]
 
     def _constant(self, value: Value) -> Head | None:
-        term = self._terms.get(value)
+        term = self._nodes.get(value)
         return term.head if term and term.constant and term.constant.is_decoded else None

@@ -33,6 +33,7 @@ class Report:
     fired: Counter[str] = field(default_factory=Counter)
     grown: Counter[str] = field(default_factory=Counter)  # nodes added to e-graphs, by rule
     limits: list[str] = field(default_factory=list)  # those that were hit: iterations, nodes, matches, memory, time
+    prunings: Counter[str] = field(default_factory=Counter)  # what else the search left out, and how often
     remarks: list[str] = field(default_factory=list)
     history: list[Any] = field(default_factory=list)  # with `explain`: each Batch and Pass, in order
 
@@ -45,13 +46,19 @@ class Report:
         self.rounds, self.iterations = self.rounds + other.rounds, self.iterations + other.iterations
         self.fired.update(other.fired)
         self.grown.update(other.grown)
+        self.prunings.update(other.prunings)
         self.limits += [limit for limit in other.limits if limit not in self.limits]
         self.remarks += other.remarks
         self.history += other.history
 
     @property
+    def is_saturated(self) -> bool:
+        """Whether nothing cut the search short."""
+        return not (self.limits or self.prunings)
+
+    @property
     def stop_reason(self) -> str:
         if not self.limits:
-            return "saturated"
+            return "saturated" if self.is_saturated else "no more matches, after pruning"
         grew = ", ".join(f"{name} ({count:,} nodes)" for name, count in self.grown.most_common(3) if count)
         return f"reached the limit on {' and '.join(self.limits)}" + (f"; grew most: {grew}" if grew else "")

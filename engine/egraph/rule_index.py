@@ -1,65 +1,101 @@
-"""The rules of one run, sorted by where they act and indexed by what they match."""
+"""The rules of one run, indexed by where they act and by what they match."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-from congrue.engine.ir.attributes import freeze
-from congrue.engine.language.rule import Outline, Rule
+from congrue.engine.language.outlines import OperandTest, Outline, operand_test
+from congrue.engine.language.rule import Rule
+from congrue.engine.terms import Term
 
-
-def keys_of(outline: Outline) -> Iterator[str]:
-    """The ops that a pattern needs, its root first."""
-    if outline[0] == "op":
-        yield outline[2]
-        for operand in outline[4:]:
-            yield from keys_of(operand)
+type Signature = tuple[str, ...]  # the key of an op, then those of its operands
+type Candidates = list[tuple[OperandTest | None, Rule]]
 
 
-class Selection:
+class RootRules:
+    """The rules that start with one op."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = rules
+
+    @cached_property
+    def lookups(self) -> dict[str, list[Rule]]:
+        """The rules that look into one operand, by the op that they ask of it."""
+        found: dict[str, list[Rule]] = {}
+        for rule in self.rules:
+            if len(inner := _inner_ops(rule.outline)) == 1:
+                found.setdefault(inner[0].key, []).append(rule)
+        return found
+
+    @cached_property
+    def joins(self) -> dict[Outline, list[Rule]]:
+        """The rules that look into several, by pattern."""
+        found: dict[Outline, list[Rule]] = {}
+        for rule in self.rules:
+            if len(_inner_ops(rule.outline)) > 1:
+                found.setdefault(rule.outline, []).append(rule)
+        return found
+
+    @cached_property
+    def depth(self) -> int:
+        """Of the deepest join."""
+        return max([outline.depth for outline in self.joins], default=0)
+
+
+class Plan(NamedTuple):
+    """The rules that may match an op, to judge by its signature."""
+
+    at_once: Candidates  # as its node is made
+    searched: Candidates  # during saturation
+
+
+class RuleIndex(dict[Signature, Plan]):
     def __init__(self, rules: Iterable[Rule] = (), folds: bool = False) -> None:
         self.folds = folds
-        self._by_root: dict[str, list[Rule]] = {}
+        by_root: dict[str, list[Rule]] = {}
         # An op that a user's rule looks for must reach the e-graph, so the library's eager rules leave it be.
         self._wanted: set[str] = set()
         for rule in sorted(rules, key=lambda rule: (not rule.collapses, rule.file.is_built_in)):
-            self._by_root.setdefault(rule.outline[2], []).append(rule)
+            by_root.setdefault(rule.root, []).append(rule)
             if not rule.file.is_built_in:
-                self._wanted.update(keys_of(rule.outline))
-        self.at_once: dict[tuple[Any, ...], list[Rule]] = {}
-        self._in_egraph: dict[str, dict[Outline, list[Rule]]] = {}
+                self._wanted.update(each.key for each in rule.outline.walk())
+        self.roots = {key: RootRules(rules) for key, rules in by_root.items()}
+        self._looking: dict[tuple[str, Signature], Candidates] = {}
 
-    def _acts_at_once(self, rule: Rule) -> bool:
-        return rule.collapses or (rule.is_eager and not (rule.file.is_built_in and rule.outline[2] in self._wanted))
+    def __missing__(self, signature: Signature) -> Plan:
+        found = _candidates(self.roots[signature[0]].rules if signature[0] in self.roots else (), signature)
+        plan = self[signature] = Plan(
+            [each for each in found if self._acts_at_once(each[1])],
+            [each for each in found if not _is_settled_at_once(each[1])],
+        )
+        return plan
 
-    def index(self, signature: tuple[Any, ...]) -> list[Rule]:
-        """The rules to try while encoding, for (key, whether the first two operands are one, operands' keys…)."""
-        rules = self._by_root.get(signature[0], ())
-        found = [rule for rule in rules if self._acts_at_once(rule) and _fits(rule.outline, signature)]
-        self.at_once[signature] = found
+    def looking_into(self, key: str, term: Term) -> Candidates:
+        """The rules for this term that look into one operand, and ask for this op there."""
+        signature = signature_of(term)
+        found = self._looking.get((key, signature))
+        if found is None:
+            found = self._looking[key, signature] = _candidates(self.roots[term.key].lookups[key], signature)
         return found
 
-    def in_egraph(self, key: str) -> dict[Outline, list[Rule]]:
-        """The rules for one root op that egglog searches for, by pattern."""
-        if key not in self._in_egraph:
-            grouped = self._in_egraph[key] = {}
-            for rule in self._by_root.get(key, ()):
-                if not (rule.collapses and _is_flat(rule.outline)):
-                    grouped.setdefault(freeze(rule.outline), []).append(rule)
-        return self._in_egraph[key]
+    def _acts_at_once(self, rule: Rule) -> bool:
+        return rule.collapses or (rule.is_eager and not (rule.file.is_built_in and rule.root in self._wanted))
 
 
-def _is_flat(outline: Outline) -> bool:
-    """Whether merging classes can never make the pattern match where it did not."""
-    return all(not operand[1] and (operand[0] != "op" or operand[2] == "const") for operand in outline[4:])
+def signature_of(term: Term) -> Signature:
+    args = term.args
+    return (term.key, args[0].key, args[1].key) if len(args) == 2 else (term.key, *[arg.key for arg in args])
 
 
-def _fits(outline: Outline, signature: tuple[Any, ...]) -> bool:
-    _, same, *keys = signature
-    operands = outline[4:]
-    wanted = [operand[2] if operand[0] == "op" else None for operand in operands]
-    if any(operand[0] == "star" for operand in operands):
-        return all(key is None or key in keys for key in wanted)
-    if len(wanted) != len(keys) or (len(keys) > 1 and operands[0][1] and operands[0][1] == operands[1][1] and not same):
-        return False
-    orders = (keys, keys[::-1]) if outline[3] else (keys,)
-    return any(all(key is None or key == found for key, found in zip(wanted, order)) for order in orders)
+def _candidates(rules: Iterable[Rule], signature: Signature) -> Candidates:
+    keys = signature[1:]
+    return [(operand_test(rule.outline), rule) for rule in rules if rule.outline.admits(keys)]
+
+
+def _inner_ops(outline: Outline) -> list[Outline]:
+    return [each for each in outline.walk() if each.kind == "op"][1:]
+
+
+def _is_settled_at_once(rule: Rule) -> bool:
+    """Whether it had its chance when the node was made. One that looks further may match once classes have merged."""
+    return rule.collapses and all(each.kind != "op" and not each.name for each in rule.outline.operands)

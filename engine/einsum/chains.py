@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from congrue.engine.analysis.uses import original, users_of
+from congrue.engine.analysis.uses import users_of
 from congrue.engine.dialects.linalg.loops import nest_of
 from congrue.engine.einsum.conditioning import squared
 from congrue.engine.einsum.factors import (
@@ -20,6 +20,7 @@ from congrue.engine.einsum.factors import (
 from congrue.engine.einsum.networks import MOST_FACTORS, Visit, is_ring
 from congrue.engine.einsum.orders import best_order
 from congrue.engine.einsum.prospects import freed, is_inner, is_shared, new_ops, price
+from congrue.engine.enodes import original, scope_of
 from congrue.engine.ir import affine
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import IllTyped, require
@@ -46,7 +47,7 @@ def _read(
         x, labels, _ = factor = pending.pop()
         visits.append(Visit(x, tuple([(label,) for label in labels])))
         is_own = (through_shared or not is_shared(x)) and original(x) not in kept
-        has_room = len(factors) + len(pending) < MOST_FACTORS and original(x).scope is root.scope
+        has_room = len(factors) + len(pending) < MOST_FACTORS and scope_of(x) is scope_of(root)
         if x.key == LINALG_TRANSPOSE and is_plain(x.args[0]):
             own = dict(zip(x.attrs["permutation"], labels))
             pending.append(Factor(x.args[0], tuple([own[at] for at in range(len(labels))])))

@@ -13,7 +13,6 @@ from functools import reduce
 from itertools import combinations
 from typing import Any
 
-from congrue.engine.analysis.uses import original
 from congrue.engine.einsum.copies import varying
 from congrue.engine.einsum.factors import (
     ADD,
@@ -33,6 +32,7 @@ from congrue.engine.einsum.factors import (
     is_plain,
 )
 from congrue.engine.einsum.networks import Reading, Visit, read
+from congrue.engine.enodes import original
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ops import elements, require
 from congrue.engine.terms import Analysis, Term

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from congrue.engine.analysis.uses import original, users_of
+from congrue.engine.analysis.uses import users_of
 from congrue.engine.dialects.stablehlo.common import others, pick
 from congrue.engine.dialects.stablehlo.contractions import dot_lists, dot_numbers
 from congrue.engine.dialects.stablehlo.indexing import window_dimensions
@@ -25,6 +25,7 @@ from congrue.engine.einsum.factors import (
 )
 from congrue.engine.einsum.picks import Pick, everything, picked, picks_of
 from congrue.engine.einsum.stablehlo import is_mapped
+from congrue.engine.enodes import original
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import Shape
 from congrue.engine.ops import Attrs, elements, require

@@ -5,7 +5,6 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from congrue.engine.analysis.uses import original
 from congrue.engine.dialects.stablehlo.common import inverse, pick
 from congrue.engine.dialects.stablehlo.contractions import dot_lists
 from congrue.engine.einsum.demand import kept_places, product_places
@@ -34,6 +33,7 @@ from congrue.engine.einsum.factors import (
 from congrue.engine.einsum.masks import one_hot
 from congrue.engine.einsum.picks import Pick, everything, picked, substituted
 from congrue.engine.einsum.spreads import Spread, spread
+from congrue.engine.enodes import original
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import elements, require
 from congrue.engine.terms import Term

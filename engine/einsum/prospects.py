@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
-from congrue.engine.analysis.uses import original, users_of
+from congrue.engine.analysis.uses import users_of
 from congrue.engine.cost import PER_BYTE
 from congrue.engine.einsum.factors import (
     ADD,
@@ -27,6 +27,7 @@ from congrue.engine.einsum.factors import (
 from congrue.engine.einsum.masks import one_hot
 from congrue.engine.einsum.networks import dissolves
 from congrue.engine.einsum.spreads import spread
+from congrue.engine.enodes import ENode, original, scope_of
 from congrue.engine.heads import Head
 from congrue.engine.memory import cached_for_run
 from congrue.engine.ops import Work, elements
@@ -62,21 +63,21 @@ def new_ops(made: Term, old: Iterable[Term]) -> list[Term]:
     operands = {arg for each in old for arg in each.args}
     twins: dict[tuple[object, ...], Term] = {}
     found: dict[Term, Term] = {}
-    for each in postorder([made], lambda x: x in operands or original(x).id >= 0):
+    for each in postorder([made], lambda x: x in operands or scope_of(x) is not None):
         found[each] = twins.setdefault((each.head, *[found.get(arg, arg) for arg in each.args]), each)
     return list(twins.values())
 
 
 def source_of(factor: Factor) -> Term:
     """The term that a factor was read from, before its dimensions of size 1 were dropped."""
-    is_new = factor.term.key == RESHAPE and original(factor.term).id < 0
+    is_new = factor.term.key == RESHAPE and scope_of(factor.term) is None
     return original(factor.term.args[0] if is_new else factor.term)
 
 
 def least_gain(root: Term, is_bold: bool) -> float:
     """How many times cheaper an offer must be. Offers on offers would multiply, were each not clearly cheaper."""
     term = original(root)
-    return 1.25 if term.id >= 0 and term.source is None else 1.05 if is_bold else 1
+    return 1.25 if type(term) is ENode and term.origin is None else 1.05 if is_bold else 1
 
 
 def is_shared(x: Term) -> bool:
@@ -168,7 +169,7 @@ form_of = Analysis(_form, depends=lambda x: x.key in _LINEAR)
 
 def is_inner(x: Term, products: Collection[str], layouts: Collection[str]) -> bool:
     """Whether this is only a step of a larger product, which will be searched as a whole."""
-    while len(users := users_of(x)) == 1 and (user := users[0]) and user.scope is x.scope:
+    while len(users := users_of(x)) == 1 and (user := users[0]) and scope_of(user) is scope_of(x):
         if user.key not in layouts:
             return user.key in products and user.type.element is x.type.element
         x = user

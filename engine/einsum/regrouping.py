@@ -6,7 +6,6 @@ Here one match offers extraction the best that was found, and only if it is chea
 
 from typing import NamedTuple
 
-from congrue.engine.analysis.uses import original
 from congrue.engine.einsum.building import in_safe_type, written
 from congrue.engine.einsum.conditioning import centres, content, is_difference, read_stably, rivals
 from congrue.engine.einsum.factors import (
@@ -34,6 +33,7 @@ from congrue.engine.einsum.prospects import (
     to_mask,
     to_product,
 )
+from congrue.engine.enodes import original, scope_of
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import IllTyped, elements, require
 from congrue.engine.terms import Term
@@ -52,7 +52,7 @@ class Offers(NamedTuple):
 
 def _read(root: Term, opened: frozenset[Term], with_masks: bool, most: int) -> Reading:
     def opens(x: Term, is_kept: bool) -> bool:
-        return original(x) in opened or not (is_kept or x.key in (*_SUMS, SLICE) or original(x).scope is not root.scope)
+        return original(x) in opened or not (is_kept or x.key in (*_SUMS, SLICE) or scope_of(x) is not scope_of(root))
 
     return read_stably(root, opens, is_shared=is_shared, with_masks=with_masks, most=most)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from congrue.engine.egraph.report import Entry
+from congrue.engine.enodes import Leaf
 from congrue.engine.terms import Term, postorder
 
 
@@ -31,7 +32,9 @@ class Numbering:
     def _number(self, term: Term) -> int:
         numbers, terms, head = self._numbers, self.terms, term.head
         operands = [numbers[arg] for arg in term.args]
-        label = term.source if term.key == "leaf" else self.label(term) if self.label else head
+        label: Any = self.label(term) if self.label else head
+        if term.key == "leaf":
+            label = term.value if type(term) is Leaf else term
         structure = (label, *(sorted(operands) if head.op.commutative else operands))
         number = numbers[term] = self._by_structure.setdefault(structure, len(terms))
         if number == len(terms):

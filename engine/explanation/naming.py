@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import count
 
+from congrue.engine.enodes import Leaf
 from congrue.engine.language.notation import spell
 from congrue.engine.ops import elements
 from congrue.engine.rewriting.batch import Batch
@@ -20,7 +21,7 @@ def argument_names(batch: Batch) -> dict[Term, str]:
     bodies = (region for unit in batch.units for region in unit.regions)
     entries = [body[0] for body in bodies if any(op.name == "func.return" for block in body for op in block.ops[-1:])]
     names = {value: f"%arg{place}" for block in entries for place, value in enumerate(block.arguments)}
-    return {term: names[term.source] for term in batch.builder.terms if term.key == "leaf" and term.source in names}
+    return {node: names[node.value] for node in batch.builder.nodes if type(node) is Leaf and node.value in names}
 
 
 def written(term: Term, names: dict[Term, str]) -> str:
@@ -34,8 +35,8 @@ def written(term: Term, names: dict[Term, str]) -> str:
 
 def outline(term: Term) -> str:
     """One op, without its operands or its type."""
-    if term.key == "leaf":
-        return f"{term.source.op.name}(…)" if term.source.op else "block argument"
+    if type(term) is Leaf:
+        return f"{term.value.op.name}(…)" if term.value.op else "block argument"
     text = _brief(term) or _EMPTY_FIELD.sub("", spell(term, dict.fromkeys(term.args, "_")))
     return text if term.constant else text.removesuffix(f": {term.type}")
 

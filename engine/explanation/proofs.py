@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from congrue.engine.egraph.report import Entry
+from congrue.engine.enodes import ENode
 from congrue.engine.explanation.derivations import Derivation, Hop, Numbering
 from congrue.engine.explanation.trimming import trimmed
 from congrue.engine.rewriting.batch import Batch
@@ -30,11 +31,11 @@ class Prover:
                 self._edges.setdefault(before, []).append((after, position, True))
                 if entry.is_exact:
                     self._edges.setdefault(after, []).append((before, position, False))
-        self._outputs: dict[Term, Term] = {}
+        self._outputs: dict[ENode, Term] = {}
         self._known: dict[Any, Derivation] = {}
         self._pending: list[tuple[Derivation, Term, int | None]] = []
 
-    def roots(self) -> list[tuple[Derivation, Term, int]]:
+    def roots(self) -> list[tuple[Derivation, ENode, int]]:
         """For each operand of the skeleton: its derivation, what the IR now has there, and its unit."""
         batch, found = self.batch, []
         for written, root, output in zip(batch.encoder.input_roots, batch.encoder.roots, batch.output_roots):
@@ -44,13 +45,13 @@ class Prover:
             self._fill(*self._pending.pop())
         return found
 
-    def _to_output(self, start: Term, member: Term) -> Derivation:
+    def _to_output(self, start: Term, member: ENode) -> Derivation:
         choices = self.batch.choices
         return self.derivation(start, choices.resolve(choices.leaders[member.id]), None)
 
     def derivation(self, start: Term, end: Term, limit: int | None) -> Derivation:
         """From entries before `limit`; without one, it goes on from `end` to the picks for its operands."""
-        goal = (self.number(start), end.id if limit is None else self.number(end), limit)
+        goal = (self.number(start), end.id if limit is None and isinstance(end, ENode) else self.number(end), limit)
         if limit is not None and goal[0] == goal[1]:
             goal, end = (goal[0], goal[0], 0), start  # the empty one, whatever the limit
         if (found := self._known.get(goal)) is None:
@@ -59,7 +60,7 @@ class Prover:
                 self._pending.append((found, end, limit))
         return found
 
-    def _output(self, picked: Term) -> Term:
+    def _output(self, picked: ENode) -> Term:
         """A picked term with the picks for its operands, all the way down."""
         choices, outputs, pending = self.batch.choices, self._outputs, [picked]
         while pending:
@@ -73,7 +74,7 @@ class Prover:
         return outputs[picked]
 
     def _fill(self, derivation: Derivation, end: Term, limit: int | None) -> None:
-        goals = [end] if limit is not None else [self._output(end), end]
+        goals = [self._output(end), end] if limit is None and isinstance(end, ENode) else [end]
         path = self.path(derivation.start, goals, len(self._journal) if limit is None else limit)
         assert path is not None
         hops = derivation.hops
@@ -89,7 +90,11 @@ class Prover:
             fewer = trimmed(self, hops[settled].ends[0], hop.entry, latest) if is_forward and hops[settled:] else ()
             hops[settled:] = fewer or [*hops[settled:], hop]
             settled, latest = len(hops), 0
-        if limit is None and self.number(hops[-1].ends[1] if hops else derivation.start) != self.number(goals[0]):
+        if (
+            limit is None
+            and isinstance(end, ENode)
+            and self.number(hops[-1].ends[1] if hops else derivation.start) != self.number(goals[0])
+        ):
             hops.append(Hop(Entry(None, end, end, False), True, [self._to_output(arg, arg) for arg in end.args]))
 
     def path(self, start: Term, goals: Sequence[Term], limit: int) -> list[tuple[int, bool]] | None:

@@ -7,12 +7,13 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine.egraph.report import Entry, Pass
+from congrue.engine.enodes import ENode
 from congrue.engine.errors import CongrueError
 from congrue.engine.explanation.derivations import Derivation, Hop, Numbering, in_order
 from congrue.engine.explanation.naming import Namer, parts_within, written
 from congrue.engine.explanation.proofs import Prover
 from congrue.engine.heads import Body
-from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.parser import collector_paused, parse
 from congrue.engine.ir.printer import print_op
 from congrue.engine.ir.types import index_width
@@ -102,15 +103,15 @@ class Step:
 
     def _stands_alone(self, depth: int) -> bool:
         """Whether nothing below this depth bears on the step: there is nothing, or the rule does as much without it."""
-        sides, leaves = self._cut(depth)
+        sides, _ = self._cut(depth)
         if self.rule is None or len(postorder(sides)) == len(postorder(self.terms or ())):
             return True
         left, right = sides[::-1] if self.is_backward else sides
-        for each in leaves:
-            each.source = Value(each.type)  # by which a numbering tells leaves apart
         number, params = Numbering(), {**self.rule.parameters, **self.options.params}
         with index_width(self.options.index_width or 64):
-            return number(right) in [number(match[0]) for match in self.rule.matches(left, self.options.allow, params)]
+            return number(right) in [
+                number(match.right) for match in self.rule.matches(left, self.options.allow, params=params)
+            ]
 
     def _spelled(self, depth: int) -> tuple[str, ...]:
         """The sides, with the names that a counterexample gives their inputs."""
@@ -233,11 +234,15 @@ class _Round:
     def _repeats(self, hop: Hop, options: Options) -> bool:
         rule, before, after, *_ = hop.entry
         if isinstance(rule, Rule):
-            made = [match[0] for match in rule.matches(before, options.allow, {**rule.parameters, **options.params})]
+            made = [
+                match.right
+                for match in rule.matches(before, options.allow, params={**rule.parameters, **options.params})
+            ]
         else:
             made = [
                 Term(head)
-                for head in self.batch.builder.evaluate(before.args[0] if before.key == "result" else before) or ()
+                for head in self.batch.builder.folder.results(before.args[0] if before.key == "result" else before)
+                or ()
             ]
         return self.number(after) in map(self.number, made)
 
@@ -269,8 +274,8 @@ def _boundary(entry: Entry) -> list[Term]:
     # A helper may have reached below the matched ops for them, and then the way down is shown too.
     inside = {entry.before, *entry.matched}
     if not set(taken) <= {arg for term in inside for arg in term.args} | inside:
-        leading, oldest = set(taken), min(term.id for term in taken)
-        below = postorder([entry.before], lambda term: term in taken or 0 <= term.id < oldest) if oldest >= 0 else []
+        leading, oldest = set(taken), min(map(_age, taken))
+        below = postorder([entry.before], lambda term: term in taken or 0 <= _age(term) < oldest) if oldest >= 0 else []
         for term in below:
             if leading.intersection(term.args):
                 leading.add(term)
@@ -278,6 +283,10 @@ def _boundary(entry: Entry) -> list[Term]:
     inside.difference_update(taken)
     edge = (arg for term in postorder([entry.before], lambda term: term not in inside) for arg in term.args)
     return list(dict.fromkeys(term for term in (*edge, *taken) if term not in inside and not term.constant))
+
+
+def _age(term: Term) -> int:
+    return term.id if isinstance(term, ENode) else -1
 
 
 def _substituted(root: Term, inputs: dict[Term, Term]) -> Term:

@@ -42,7 +42,7 @@ def trimmed(prover: Prover, start: Term, firing: Entry, limit: int) -> Sequence[
         before, derivation = restored
         options = prover.batch.run.options
         params = {**rule.parameters, **options.params}
-        for after, _, ops in rule.matches(before, options.allow, params, prover.batch.builder.both_widths):
+        for after, _, ops in rule.matches(before, options.allow, prover.batch.builder.both_widths, params):
             if derivation.hops and before is not firing.before and number(after) == number(firing.after):
                 return [*derivation.hops, Hop(Entry(rule, before, after, False, ops), True, [])]
     return ()

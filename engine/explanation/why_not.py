@@ -7,7 +7,7 @@ from typing import Any
 from congrue.engine.cost import SCALE
 from congrue.engine.egraph.report import Report
 from congrue.engine.egraph.saturation import Firing
-from congrue.engine.egraph.scopes import NESTING_WEIGHT
+from congrue.engine.enodes import NESTING_WEIGHT, scope_of
 from congrue.engine.explanation.naming import argument_names
 from congrue.engine.explanation.steps import Explanation
 from congrue.engine.ir.constants import Constant
@@ -83,7 +83,7 @@ def _costs(batch: Batch, firing: Firing) -> tuple[float, float] | None:
     operands = choices.operands_of(firing.made) if target == number else (target,)
     for option in choices.options.get(number, ()):
         if sorted(option.operands) == sorted(operands) and (
-            option.term is None or option.term.head is firing.made.head
+            option.node is None or option.node.head is firing.made.head
         ):
             chosen, picked = batch.costs()[unit], choices.current(number)
             change = choices.switch(number, option)
@@ -97,12 +97,12 @@ def _closest(rules: Sequence[Rule], batches: list[Batch], report: Report, option
     closest: tuple[Miss, Batch, Term] | None = None
     for batch in batches:
         for term, taken_by in _candidates(batch):
-            if not term.key and closest is None and any(rule.outline[2] == term.head.op.name for rule in rules):
+            if not term.key and closest is None and any(rule.root == term.head.op.name for rule in rules):
                 closest = Miss(0, _ANNOTATED if term.head.annotations else _UNVERIFIABLE, {}), batch, term
-            for rule in (rule for rule in rules if rule.outline[2] == term.key):
+            for rule in (rule for rule in rules if rule.root == term.key):
                 misses: list[Miss] = []
                 params = {**rule.parameters, **options.params}
-                matches = rule.matches(term, options.allow, params, batch.builder.both_widths, misses)
+                matches = rule.matches(term, options.allow, batch.builder.both_widths, params, misses)
                 if matches and all(batch.builder.is_withheld(rule, each) for each in matches):
                     misses = [Miss(10**7, _WITHHELD, {})]
                 elif matches:
@@ -115,7 +115,7 @@ def _closest(rules: Sequence[Rule], batches: list[Batch], report: Report, option
                     if closest is None or miss.progress > closest[0].progress:
                         closest = miss, batch, term
     if closest is None:
-        roots = list(dict.fromkeys(rule.outline[2] for rule in rules))
+        roots = list(dict.fromkeys(rule.root for rule in rules))
         listed = " or ".join(roots[:3]) + (f", or {len(roots) - 3} other ops that it starts with" if roots[3:] else "")
         cause = f"the search {report.stop_reason}, and " if report.limits else ""
         return Finding(name, "absent", f"{cause}the program has no {listed}")
@@ -125,17 +125,17 @@ def _closest(rules: Sequence[Rule], batches: list[Batch], report: Report, option
 
 def _candidates(batch: Batch) -> Iterator[tuple[Term, str]]:
     """Every term of the round, with the rule that removed it as it was read, if one did."""
-    for term in (*batch.builder.terms, *batch.saturation.instances.values()):
+    for term in (*batch.builder.nodes, *batch.saturation.search.instances):
         yield term, ""
     for cause, before, *_ in batch.builder.journal or ():
-        if cause and before.scope is None:
+        if cause and scope_of(before) is None:
             yield before, cause if isinstance(cause, str) else cause.name
 
 
 def _at(
     name: str, outcome: str, message: str, batch: Batch, term: Term, values: dict[str, Any] | None = None
 ) -> Finding:
-    scope = term.scope or next((arg.scope for arg in term.args if arg.scope), None)
+    scope = next(filter(None, map(scope_of, (term, *term.args))), None)
     names = argument_names(batch)
     text = _show(term, names)
     shown = {key: _show(value, names) for key, value in (values or {}).items()}

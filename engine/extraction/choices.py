@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from congrue.engine.cost import Costs
 from congrue.engine.egraph.classes import Classes
-from congrue.engine.terms import Term
+from congrue.engine.enodes import ENode
 
 WIDE = 64  # operands
 
@@ -16,43 +16,43 @@ WIDE = 64  # operands
 class Option(NamedTuple):
     cost: int
     operands: tuple[int, ...]  # classes
-    term: Term | None  # None for a link, whose one operand is its target
+    node: ENode | None  # None for a link, whose one operand is its target
 
 
 class Choices:
-    def __init__(self, classes: Classes, roots: list[Term], costs: Costs) -> None:
-        self.terms = terms = classes.terms
-        self.leaders = leaders = list(range(len(terms)))
-        for member, leader in classes.leaders.items():
-            leaders[member] = leader
+    def __init__(self, classes: Classes, roots: list[ENode], costs: Costs) -> None:
+        self.nodes = nodes = classes.nodes
+        self.leaders = leaders = list(range(len(nodes)))
+        for kept, joined in reversed(classes.merges):
+            leaders[joined] = leaders[kept]
         # A leader is older than its operands' leaders, so picking every leader leaves no cycle.
-        self.costs = [costs[term.head] * term.scope.weight for term in terms]
+        self.costs = [costs[node.head] * node.scope.weight for node in nodes]
         self.operands = [
             (leaders[args[0].id], leaders[args[1].id])
-            if len(args := term.args) == 2
+            if len(args := node.args) == 2
             else tuple([leaders[a.id] for a in args])
-            for term in terms
+            for node in nodes
         ]
-        self.picked: list[Term | None] = list(terms)
+        self.picked: list[ENode | None] = list(nodes)
         self.options = self._options(classes)
-        self.references = [0] * len(terms)
+        self.references = [0] * len(nodes)
         self.roots = [leaders[root.id] for root in roots]
         self._count(self.roots, 1)
 
     def _options(self, classes: Classes) -> dict[int, list[Option]]:
         """For the classes that have several. The leader's comes first."""
         leaders = self.leaders
-        targets: dict[int, dict[int, None]] = {leader: {} for leader in classes.leaders.values()}
-        for source, target in classes.links:
+        targets: dict[int, dict[int, None]] = {leaders[kept]: {} for kept, _ in classes.merges}
+        for source, target, _ in classes.links:
             targets.setdefault(leaders[source.id], {})[leaders[target.id]] = None
         options = {}
         for number, linked in targets.items():
-            congruent: dict[tuple[object, ...], list[Term]] = {}
-            for term in (self.terms[number], *sorted(self.terms[number].equals, key=lambda term: term.id)):
-                operands = self.operands[term.id]
+            congruent: dict[tuple[object, ...], list[ENode]] = {}
+            for node in sorted(self.nodes[number].forms, key=lambda node: node.id):
+                operands = self.operands[node.id]
                 congruent.setdefault(
-                    (term.head, *(sorted(operands) if term.head.op.commutative else operands)), []
-                ).append(term)
+                    (node.head, *(sorted(operands) if node.head.op.commutative else operands)), []
+                ).append(node)
             found = [
                 Option(
                     self.costs[alike[0].id] + (not classes.superseded.isdisjoint(alike)),
@@ -68,8 +68,8 @@ class Choices:
                 self.costs[number] = found[0].cost
         return options
 
-    def operands_of(self, term: Term) -> tuple[int, ...]:
-        return tuple([self.leaders[arg.id] for arg in term.args])
+    def operands_of(self, node: ENode) -> tuple[int, ...]:
+        return tuple([self.leaders[arg.id] for arg in node.args])
 
     def current(self, number: int) -> Option:
         return Option(self.costs[number], self.operands[number], self.picked[number])
@@ -112,16 +112,16 @@ class Choices:
     def used(self) -> Iterator[int]:
         return (number for number, count in enumerate(self.references) if count)
 
-    def resolve(self, number: int) -> Term:
-        """The term picked for a class, at the end of any links."""
-        while (term := self.picked[number]) is None:
+    def resolve(self, number: int) -> ENode:
+        """The node picked for a class, at the end of any links."""
+        while (node := self.picked[number]) is None:
             number = self.operands[number][0]
-        return term
+        return node
 
     def components(self, region: set[int]) -> list[list[int]]:
         """The strongly connected components that the region reaches over all options, operands first (Tarjan's)."""
         order: list[list[int]] = []
-        lowest = [0] * len(self.terms)  # 0: not seen
+        lowest = [0] * len(self.nodes)  # 0: not seen
         finished = len(lowest) + 1
         stack: list[int] = []
 

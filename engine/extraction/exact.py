@@ -12,7 +12,7 @@ def extract_exactly(choices: Choices, deadline: float) -> bool:
 
     solver = highspy.Highs()
     solver.silent()
-    components = choices.components(set(range(len(choices.terms))))
+    components = choices.components(set(range(len(choices.nodes))))
     numbers = [number for members in components for number in members]
     options = {number: choices.options_of(number) for number in numbers}
     unit = max(1, sum(choices.costs[number] for number in choices.used()) // 10**9)

@@ -1,21 +1,24 @@
-"""Writes the picked terms back into the skeleton.
+"""Writes the picked nodes back into the skeleton.
 
-A term goes where the op that it replaces stood. It refines that op and needs no value that the op did not, so
+A node goes where the op that it replaces stood. It refines that op and needs no value that the op did not, so
 its operands dominate it, and it traps only where the input did.
 """
 
-from congrue.engine.egraph.scopes import Scope
+from collections.abc import Iterable
+
+from congrue.engine.egraph.encoding import Settled
+from congrue.engine.enodes import ENode, Leaf, Scope
 from congrue.engine.extraction.choices import Choices
 from congrue.engine.heads import Body, Decoder, Head, build_op
 from congrue.engine.ir.nodes import Block, Op, Value
-from congrue.engine.terms import LEAF, RESULT, Term
+from congrue.engine.terms import RESULT
 
 
 class Placer:
     def __init__(self, choices: Choices, scopes: dict[Block, Scope]) -> None:
         self.choices, self.scopes = choices, scopes
         self.followed_links: set[int] = set()  # the units in which one was
-        self._placed: list[list[Value] | None] = [None] * len(choices.terms)  # by class
+        self._placed: list[list[Value] | None] = [None] * len(choices.nodes)  # by class
         self._ops: dict[Scope, list[Op]] = {scope: [] for scope in scopes.values()}
         self._ends: dict[Scope, list[Op]] = {}  # a terminator is held back, as a dominated block may yet add ops
         self._constants: dict[Scope, dict[Head, Op]] = {}
@@ -31,15 +34,24 @@ class Placer:
             constants = self._constants.get(scope, {}).values()
             scope.block.ops = [*constants, *self._ops[scope], *self._ends[scope]]
 
+    def settled(self, nodes: Iterable[ENode]) -> Settled:
+        """The ops that were written for these nodes, but for those with an operand that a link has replaced."""
+        picked, operands, placed, found = self.choices.picked, self.choices.operands, self._placed, {}
+        for node in nodes:
+            values = placed[node.id]
+            if values and values[0].op and picked[node.id] is node and all(map(picked.__getitem__, operands[node.id])):
+                found[values[0].op] = tuple(values[0].op.operands)
+        return found
+
     def _block(self, scope: Scope) -> None:
         choices, placed, ops = self.choices, self._placed, self._ops[scope]
         leaders, references, picked = choices.leaders, choices.references, choices.picked
         for op, subject in scope.steps:
-            if type(subject) is Term:
+            if not isinstance(subject, list):
                 number = leaders[subject.id]
                 if placed[number] is not None or not references[number]:
                     continue
-                if picked[number] is subject and subject.source is op and len(subject.args) == 2 and not op.regions:
+                if picked[number] is subject and subject.origin is op and len(subject.args) == 2 and not op.regions:
                     first, second = choices.operands[number]
                     if (left := placed[first]) and (right := placed[second]):
                         op.operands = (left[0], right[0])
@@ -48,8 +60,7 @@ class Placer:
                         continue
                 self._place(number, op.location)
             else:
-                assert isinstance(subject, list)
-                op.operands = [self._place(leaders[term.id], op.location)[0] for term in subject]
+                op.operands = [self._place(leaders[node.id], op.location)[0] for node in subject]
                 inner = (self.scopes[block] for region in op.regions for block in region)
                 for nested in sorted(inner, key=lambda each: each.number):
                     self._block(nested)
@@ -71,26 +82,26 @@ class Placer:
         return placed[start] or []
 
     def _emit(self, number: int, operands: list[list[Value]], location: str) -> list[Value]:
-        term = self.choices.picked[number]
-        if term is None:
-            self.followed_links.add(self.choices.terms[number].scope.unit)
+        node = self.choices.picked[number]
+        if node is None:
+            self.followed_links.add(self.choices.nodes[number].scope.unit)
             return operands[0]
-        head = term.head
-        if head.op is LEAF:
-            return [term.source]
+        head = node.head
+        if type(node) is Leaf:
+            return [node.value]
         if head.op is RESULT:
             return [operands[0][head.attrs["index"]]]
         if head.constant:
-            return self._constant(head, term.source or build_op(head, (), location), term.scope).results
-        op, values = term.source, [values[0] for values in operands]
+            return self._constant(head, node.origin or build_op(head, (), location), node.scope).results
+        op, values = node.origin, [values[0] for values in operands]
         if op is None or any(type(value) is Body for value in head.attrs.values()):
             built = build_op(head, values, location)
-            self._hoist_constants(built, head, term.scope)
+            self._hoist_constants(built, head, node.scope)
             op = op or built
             op.operands, op.regions = built.operands, built.regions
         else:
             op.operands = values
-        self._ops[term.scope].append(op)
+        self._ops[node.scope].append(op)
         return op.results
 
     def _constant(self, head: Head, op: Op, scope: Scope) -> Op:

@@ -14,6 +14,7 @@ from functools import partial, reduce
 from itertools import chain
 from typing import Any
 
+from congrue.engine.enodes import ENode, Instance, Leaf
 from congrue.engine.errors import InputError
 from congrue.engine.ir.types import Type
 from congrue.engine.language import prelude, runtime
@@ -56,7 +57,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _PRELUDE = {function: name for name, function in prelude.FUNCTIONS.items()}
 _COLLECTIONS = (tuple, frozenset, list)
-_PLAIN = frozenset({float, type(None), Term, Untyped})
+_PLAIN = frozenset({float, type(None), Term, ENode, Leaf, Instance, Untyped})
 
 
 class OutOfSteps(InputError):
@@ -274,7 +275,7 @@ class Meter:
         elif name == "len":
             return function(*arguments, **keywords)
         else:
-            given = [each.type if type(each) is Term else each for each in (*arguments, *keywords.values())]
+            given = [each.type if isinstance(each, Term) else each for each in (*arguments, *keywords.values())]
             weight = self._weigh(given)
             self.spend(_STEPS_PER_CALL + _surcharge(name, given, weight))
             if name in ("set", "unique") and arguments:

@@ -1,16 +1,24 @@
 """Compiles a rule to one Python generator, which matches a term and yields the right sides.
 
-The same code serves encoding, the matches that egglog finds, the verifier and, with its misses recorded, `--why-not`.
+The same code serves encoding, saturation, the verifier and, with its misses recorded, `--why-not`.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from congrue.engine.enodes import is_same
 from congrue.engine.ir.attributes import REQUIRED
 from congrue.engine.language.budget import STEPS_PER_MATCH
 from congrue.engine.language.expressions import Compiler, attribute_names, default_of
 from congrue.engine.language.patterns import Pattern
 from congrue.engine.language.syntax import Node
+from congrue.engine.terms import Term
+
+
+class Match(NamedTuple):
+    right: Term
+    is_exact: bool  # the pattern saw every way for the left side to fail: it overlooked no flag and no dynamic size
+    ops: tuple[Term, ...]  # those that the pattern names, the root first
 
 
 class Miss(NamedTuple):
@@ -35,7 +43,7 @@ class MatcherWriter:
     def write(
         self, left: Pattern, right: Node, clauses: Sequence[Node], needs: frozenset[str], parameters: Sequence[str]
     ) -> Callable[..., Any]:
-        """The generator yields (right side, whether no flag was overlooked, matched ops)."""
+        """The generator yields a Match for each way in which the rule applies."""
         compiler = self.compiler
         for name in parameters:
             self._bind(name, f"params[{name!r}]")
@@ -58,8 +66,8 @@ class MatcherWriter:
             self._line("misses.append(Miss(reached[0], f'{reached[1]}: {error}', {}, error))")
         self._line("continue")
         self.depth -= 1
-        self._line(f"yield made, {' and '.join(self.exact) or 'True'}, {nodes}")
-        compiler.namespace["Miss"] = Miss
+        self._line(f"yield new(Match, (made, {' and '.join(self.exact) or 'True'}, {nodes}))")
+        compiler.namespace.update(Miss=Miss, Match=Match, new=tuple.__new__, is_same=is_same)
         header = ["def made(root, allow, params, misses, must_pay):", " for _ in (0,):"]
         return compiler.budgeted(compiler.load("\n".join(header + self.lines), left.node), list)
 
@@ -112,8 +120,7 @@ class MatcherWriter:
             expected = "a constant" if pattern.value else pattern.key
             self._require(f"{term}.key == {pattern.key!r}", f"expected {expected}", found=term)
         if pattern.name in self.compiler.bound:
-            # A subterm that egglog matched stands for its class, which is its `source`.
-            same = "{0} == {1}" if pattern.kind == "star" else "{0} is {1} or {0}.source is {1} or {1}.source is {0}"
+            same = "{0} == {1}" if pattern.kind == "star" else "{0} is {1} or is_same({0}, {1})"
             reason = f"the uses of {pattern.name} differ"
             self._require(same.format("v_" + pattern.name, term), reason, first="v_" + pattern.name, second=term)
         elif pattern.name:

@@ -1,7 +1,6 @@
 """Reads a rule file into rules, finding every mistake that shows without a program."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -12,15 +11,16 @@ from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.language.agreement import check_agreement
 from congrue.engine.language.budget import Meter
 from congrue.engine.language.expressions import Compiler, File
+from congrue.engine.language.outlines import Outline
 from congrue.engine.language.patterns import Pattern
-from congrue.engine.language.rule import Outline, Rule
+from congrue.engine.language.rule import Rule
 from congrue.engine.language.syntax import MAX_LENGTH, Node, Source, from_json, parse
 from congrue.engine.ops import FAST_MATH
 
 MAX_EXPANSIONS = 2000
 _DEFINITIONS = ("use", "let", "define")
 _SHARED = ("name", "arrow", "needs", "transform", "parameters", "is_eager")
-_OWN = ("fixed", "is_reversed", "outline", "collapses", "merges")
+_OWN = ("fixed", "is_reversed", "root", "stored_outline", "collapses", "merges")
 
 
 def read(source: Source, is_built_in: bool) -> list[Rule]:
@@ -97,8 +97,7 @@ def _study(rule: Rule) -> None:
     if not rule.file.is_built_in:  # the tests read the library as a user's files, so a run with no cache need not
         _ = rule.matcher, rule.example_makers  # compiling them finds unknown and unbound names
         check_agreement(rule.sides, compiler)
-    uses = Counter(pattern.name for pattern in left.walk() if pattern.kind != "star")
-    rule.outline = _outline(left, uses)
+    rule.root, rule.stored_outline = left.op.name, json.dumps(Outline.of(left))
     top = right.children[0] if right.kind == "typed" else right
     computed = {
         each.word
@@ -115,14 +114,6 @@ def _study(rule: Rule) -> None:
 
 def _is_const(node: Node) -> bool:
     return node.kind == "call" and node.children[0].dotted() == "const"
-
-
-def _outline(pattern: Pattern, uses: Counter[str]) -> Outline:
-    shared = pattern.name if pattern.name and uses[pattern.name] > 1 else ""
-    if pattern.key is None:
-        return (pattern.kind, shared)
-    operands = [_outline(operand, uses) for operand in pattern.operands]
-    return ("op", shared, pattern.key, bool(pattern.op and pattern.op.commutative), *operands)
 
 
 def _variables(pattern: Pattern) -> set[str]:

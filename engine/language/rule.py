@@ -1,6 +1,7 @@
 """One rule: plain data to the engine and the verifier alike, and compiled only when a program can reach it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
@@ -11,15 +12,13 @@ from congrue.engine.ir.types import index_width
 from congrue.engine.language import prelude, runtime
 from congrue.engine.language.budget import OutOfSteps, is_large
 from congrue.engine.language.expressions import Compiler, File
-from congrue.engine.language.matcher import MatcherWriter, Miss
+from congrue.engine.language.matcher import Match, MatcherWriter, Miss
+from congrue.engine.language.outlines import Outline
 from congrue.engine.language.patterns import Pattern, read_pattern
 from congrue.engine.language.syntax import Node
+from congrue.engine.pruning import pruned
 from congrue.engine.terms import Term
 
-# What egglog matches on: ("op", name, key, commutative, operands…), ("variable", name) or ("star", "").
-# A name is given only where it is used twice.
-Outline = Sequence[Any]
-Match = tuple[Term, bool, tuple[Term, ...]]  # the right side, whether no flag was overlooked, the matched ops
 NO_PERMISSIONS: frozenset[str] = frozenset()
 _NO_PARAMS: Mapping[str, Any] = {}
 
@@ -39,7 +38,8 @@ class Rule:
     parameters: Mapping[str, Any]  # of that set, with their defaults; None where there is none
     is_eager: bool
     # Worked out when the file is first read.
-    outline: Outline = ()
+    root: str = ""  # the op that its left side starts with
+    stored_outline: str = ""  # in JSON, since most runs need few outlines
     collapses: bool = False  # the right side is a variable or a constant
     merges: bool = False  # an equality whose sides have the same variables, so it may merge classes
 
@@ -50,6 +50,10 @@ class Rule:
     def label(self) -> str:
         values = ", ".join(map(str, self.fixed.values()))
         return self.name + (f"[{values}]" if values else "") + (" (reversed)" if self.is_reversed else "")
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline.from_json(json.loads(self.stored_outline))
 
     @cached_property
     def node(self) -> Node:
@@ -120,8 +124,8 @@ class Rule:
         self,
         term: Term,
         allow: frozenset[str] = NO_PERMISSIONS,
-        params: Mapping[str, Any] = _NO_PARAMS,
         both_widths: bool = False,
+        params: Mapping[str, Any] = _NO_PARAMS,
         misses: list[Miss] | None = None,
         must_pay: bool = True,
     ) -> list[Match]:
@@ -136,13 +140,14 @@ class Rule:
             if found and both_widths:
                 with index_width(32):
                     narrow = list(self.matcher(term, allow, params, None, must_pay))
-                found = [match for match in found if any(_agree(match[0], other[0], set()) for other in narrow)]
+                found = [match for match in found if any(_agree(match.right, other.right, set()) for other in narrow)]
                 if misses is not None and not found:
                     misses.append(Miss(10**6, "it does not hold for a 32-bit index (see --index-width)", {}))
         except OutOfSteps as error:
             # One large op must not cost a program all its other rewrites.
             if not is_large(term, self.left.depth):
                 raise
+            pruned("rules that take too many steps on a large op")
             if misses is not None:
                 misses.append(Miss(10**6, error.cause, {}))
             return []
@@ -155,7 +160,7 @@ class Rule:
     def apply(self, term: Term, allow: frozenset[str] = NO_PERMISSIONS, **options: Any) -> Term | None:
         """The first right side that `matches` gives."""
         found = self.matches(term, allow, **options)
-        return found[0][0] if found else None
+        return found[0].right if found else None
 
     @cached_property
     def example_makers(self) -> list[Callable[[], Any]]:

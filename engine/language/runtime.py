@@ -13,6 +13,7 @@ from congrue.engine.ir.constants import Constant, to_bits
 from congrue.engine.ir.types import Type
 from congrue.engine.language.prelude import LONGEST, TooLarge
 from congrue.engine.ops import IllTyped, OpDef, lookup, require
+from congrue.engine.pruning import pruned
 from congrue.engine.terms import RESULT, Term, constant
 
 # A guard that divides by zero, or adds to a dynamic size, does not hold.
@@ -104,12 +105,13 @@ def is_number(subject: Constant, number: Any) -> bool:
 
 def field(subject: Any, name: str) -> Any:
     """Data only: a method is never handed to a rule. A term also has its attributes and its type's fields."""
-    if type(subject) is Term:
+    if isinstance(subject, Term):
+        head = subject.head
         if name in ("type", "args", "constant"):
-            return getattr(subject, name)
-        if name == "op" or name in subject.attrs:
-            return subject.attrs.get(name, subject.key)
-        subject = subject.type
+            return subject.args if name == "args" else getattr(head, name)
+        if name == "op" or name in head.attrs:
+            return head.attrs.get(name, head.key)
+        subject = head.type
     elif subject is None:
         raise ValueError(f"None has no field '{name}'")
     elif type(subject) is Struct and name in subject:
@@ -153,6 +155,8 @@ def splits(operands: tuple[Term, ...], keys: tuple[str | None, ...]) -> Iterable
         stop = start + len(operands) - len(keys) + 1
         return ((*operands[:start], operands[start:stop], *operands[stop:]),)
     most = MOST_SPLITS * 1024 // max(len(operands), 1024)
+    if math.comb(len(operands) - len(keys) + 2 * stars - 1, stars - 1) > most:
+        pruned("ways to match a wide op")
     return (
         tuple([operands[a:b] if key == "*" else operands[a] for key, a, b in zip(keys, (0, *ends), ends)])
         for ends in islice(filter(None, islice(_ends(operands, keys, 0), len(operands) + 16 * MOST_SPLITS)), most)

@@ -1,24 +1,23 @@
 """One round on a batch of functions that share an e-graph: encode, saturate, extract, place."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from congrue.engine.cost import Costs
 from congrue.engine.egraph.builder import Builder
-from congrue.engine.egraph.classes import Classes
-from congrue.engine.egraph.encoding import Encoder
+from congrue.engine.egraph.encoding import Encoder, Settled
 from congrue.engine.egraph.report import Report
-from congrue.engine.egraph.rule_index import Selection
+from congrue.engine.egraph.rule_index import RuleIndex
 from congrue.engine.egraph.saturation import Saturation
+from congrue.engine.enodes import ENode
 from congrue.engine.extraction.choices import Choices
 from congrue.engine.extraction.greedy import extract, parts_of
 from congrue.engine.extraction.placement import Placer
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Op, Region
 from congrue.engine.options import Options
-from congrue.engine.terms import Term
+from congrue.engine.pruning import pruned
 
 # Once the time is up, extraction may take this much longer, so that what was found is not lost.
 EXTRACTION_GRACE = 0.5
@@ -41,69 +40,90 @@ class Run:
     """What all batches of one optimisation share."""
 
     options: Options
-    selection: Selection
+    rules: RuleIndex
     costs: Costs
     deadline: float
     has_index: bool = True
     report: Report = field(default_factory=Report)
     withheld: dict[Op, frozenset[str]] = field(default_factory=dict)  # for the module as it now stands
+    settled: Settled = field(default_factory=dict)
 
 
 class Batch:
-    def __init__(self, units: Sequence[Unit], run: Run, selection: Selection | None = None) -> None:
+    def __init__(self, units: Sequence[Unit], run: Run, rules: RuleIndex | None = None) -> None:
         self.units, self.run = units, run
-        self.builder = Builder(selection or run.selection, run.options, run.costs, run.report, run.has_index)
+        self.builder = Builder(run.rules if rules is None else rules, run.options, run.costs, run.report, run.has_index)
         self.encoder = Encoder(self.builder)
         self.encoder.withheld = run.withheld
 
     def rewrite(self, saturate: bool = True, whatever_the_cost: bool = False) -> list[Unit]:
         """Rewrite the units in place. Gives those in which another round may find more."""
-        run, terms = self.run, self.builder.terms
+        run, encoder, nodes = self.run, self.encoder, self.builder.nodes
         if not whatever_the_cost:
             self.builder.deadline = run.deadline
+            encoder.settled = run.settled
+        for unit in self.units:
+            encoder.unit(unit.regions, unit.decoder)
         self.saturation = saturation = Saturation(self.builder, run.deadline)
-        with closing(saturation):
-            if saturate:
-                self.encoder.after_stretch = saturation.preload
-            for unit in self.units:
-                self.encoder.unit(unit.regions, unit.decoder)
-            input_size = len(terms)
-            self.classes = saturation.run(self.encoder.roots) if saturate else Classes(terms)
-        self.choices = choices = Choices(self.classes, self.encoder.roots, run.costs)
-        encoded = self.costs() if choices.options else None
+        if saturate:
+            saturation.run(encoder.roots, encoder.start())
+        self.classes = saturation.classes
+        self.choices = choices = Choices(self.classes, encoder.roots, run.costs)
+        encoded = costs = self.costs()
         if choices.options:
-            self._extract({choices.leaders[term.id] for term in (*self.classes.matched, *terms[input_size:])})
-        costs = self.costs()
+            self._extract(
+                {choices.leaders[node.id] for node in (*self.classes.matched, *nodes[saturation.input_size :])}
+            )
+            costs = self.costs()
         # The lowest bits only break ties.
-        kept = {
-            n for n, cost in enumerate(costs) if whatever_the_cost or cost - len(terms) <= self.encoder.input_costs[n]
-        }
-        placer = Placer(choices, self.encoder.scopes)
+        kept = {n for n, cost in enumerate(costs) if whatever_the_cost or cost - len(nodes) <= encoder.input_costs[n]}
+        placer = Placer(choices, encoder.scopes)
         placer.place(kept)
+        gains = {
+            n: encoded[n] - costs[n] - len(nodes) for n in (placer.followed_links if saturation.has_ended else kept)
+        }
+        unfinished = [n for n, gain in sorted(gains.items()) if gain > 0]
+        if any(not self._is_worth_a_round(n, gains[n] / encoded[n]) for n in unfinished):
+            pruned("further rounds on a large function that gained little")
+        again = [self.units[n] for n in unfinished if self._is_worth_a_round(n, gains[n] / encoded[n])]
+        if not whatever_the_cost:
+            self._note_settled(placer, kept)
         if run.options.explain:
             self.kept, self.output_roots = kept, self._read_back()
             run.report.history.append(self)
-        retried = self._retry_without_gambles(kept, saturate)
-        if encoded is None:
-            return retried
-        unfinished = placer.followed_links if saturation.is_saturated else kept
-        least_gains = [LEAST_GAIN * cost * (unit.size > LARGE_UNIT) for unit, cost in zip(self.units, encoded)]
-        gained = [n for n in sorted(unfinished) if encoded[n] - costs[n] > len(terms) + least_gains[n]]
-        return [self.units[n] for n in gained] + retried
+        else:
+            self._release()
+        return again + self._retry_without_casts(kept, saturate)
 
-    def _retry_without_gambles(self, kept: set[int], saturate: bool) -> list[Unit]:
+    def _is_worth_a_round(self, unit: int, gain: float) -> bool:
+        return self.units[unit].size <= LARGE_UNIT or gain > LEAST_GAIN
+
+    def _note_settled(self, placer: Placer, kept: set[int]) -> None:
+        saturation = self.saturation
+        searched = self.builder.nodes[: saturation.input_size] if saturation.has_ended else self.encoder.quiet
+        self.run.settled.update(placer.settled(node for node in searched if node.scope.unit in kept))
+
+    def _release(self) -> None:
+        """The collector is paused, so the cycles must be cut for the e-graph to be freed before the next is built."""
+        for scope in self.encoder.scopes.values():
+            scope.steps = []
+        for node in self.builder.nodes:
+            node.eclass = node.facts = None
+        del self.saturation.search
+
+    def _retry_without_casts(self, kept: set[int], saturate: bool) -> list[Unit]:
         """Casts that never met their opposites must not cost a function all its other rewrites."""
         lost = [unit for n, unit in enumerate(self.units) if n not in kept]
-        if not lost or not self.builder.has_gambled:
+        if not lost or not self.builder.has_added_casts:
             return []
-        careful = Batch(lost, self.run, self.builder.selection)
-        careful.builder.may_gamble = False
+        careful = Batch(lost, self.run, self.builder.rules)
+        careful.builder.may_add_casts = False
         return careful.rewrite(saturate)
 
-    def _read_back(self) -> list[Term]:
+    def _read_back(self) -> list[ENode]:
         """The roots as they now stand in the IR, for an explanation to be held against."""
         run = self.run
-        encoder = Encoder(Builder(Selection(), replace(run.options, explain=False), run.costs, Report(), False))
+        encoder = Encoder(Builder(RuleIndex(), replace(run.options, explain=False), run.costs, Report(), False))
         for unit in self.units:
             encoder.unit(unit.regions, unit.decoder)
         return encoder.roots
@@ -120,7 +140,7 @@ class Batch:
 
     def costs(self) -> list[int]:
         totals, choices = [0] * len(self.units), self.choices
-        for term, cost, references in zip(choices.terms, choices.costs, choices.references):
+        for node, cost, references in zip(choices.nodes, choices.costs, choices.references):
             if references:
-                totals[term.scope.unit] += cost
+                totals[node.scope.unit] += cost
         return totals

@@ -9,7 +9,7 @@ from congrue.engine import passes
 from congrue.engine.communication.channels import kept_apart
 from congrue.engine.cost import Costs
 from congrue.engine.egraph.report import Pass, Report
-from congrue.engine.egraph.rule_index import Selection
+from congrue.engine.egraph.rule_index import RuleIndex
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.affine_scopes import respell_symbols
 from congrue.engine.ir.nodes import Op
@@ -18,6 +18,7 @@ from congrue.engine.ir.types import index_width
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import lookup
 from congrue.engine.options import Options
+from congrue.engine.pruning import counting_prunings, pruned
 from congrue.engine.rewriting import transforms
 from congrue.engine.rewriting.batch import Batch, Run, Unit
 from congrue.engine.rewriting.withholding import withheld_from
@@ -30,11 +31,11 @@ MOST_SKELETON_PASSES = 10
 def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Options) -> Report:
     """Rewrite the modules in place, each on its own but under one time limit."""
     transforms.require_known(options.apply, rules)
-    selection = Selection((rule for rule in rules if not rule.transform), options.folds)
-    run = Run(options, selection, Costs(options.cost), time.monotonic() + options.time_limit)
+    index = RuleIndex((rule for rule in rules if not rule.transform), options.folds)
+    run = Run(options, index, Costs(options.cost), time.monotonic() + options.time_limit)
     for module in modules:
         run.has_index = _has_index(module)
-        with index_width(options.index_width or 64), kept_apart(module):
+        with index_width(options.index_width or 64), kept_apart(module), counting_prunings(run.report.prunings):
             _simplify(module, run)
             for name in options.apply:
                 with _recorded(module, run) as fired:
@@ -61,6 +62,7 @@ def _simplify(module: Op, run: Run) -> None:
             _rewrite(module, pending, run, saturate=False)
         if not pending:
             return
+    pruned("rounds past the limit")
     _rewrite(module, pending, run, saturate=False)
 
 

@@ -6,8 +6,9 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 import congrue.rules
-from congrue.engine.egraph.rule_index import Selection
-from congrue.engine.egraph.scopes import Scope
+from congrue.engine.egraph.builder import Built
+from congrue.engine.egraph.rule_index import RuleIndex
+from congrue.engine.enodes import ENode, Scope
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Op
@@ -40,23 +41,23 @@ def apply_pass(name: str, module: Op, run: Run, fired: Counter[str]) -> None:
 
 def apply_rules(rules: Sequence[Rule], units: Sequence[Unit], run: Run) -> None:
     """Rewrite each op of the input once, by the first rule that matches; then drop what is dead."""
-    batch = Batch(units, run, Selection())
+    batch = Batch(units, run, RuleIndex())
     builder, given = batch.builder, run.options.params
     params = {rule: {name: given.get(name, default) for name, default in rule.parameters.items()} for rule in rules}
     for rule, values in params.items():
         if missing := [name for name, value in values.items() if value is None]:
             raise CongrueError(f"error: {rule.transform} needs --param {missing[0]}=…")
 
-    def add(head: Head, args: tuple[Term, ...], scope: Scope, source: Op) -> Term:
+    def add(head: Head, args: tuple[ENode, ...], scope: Scope, origin: Op, withheld: frozenset[str], _: bool) -> Built:
         term = Term(head, args)
         misses: list[Miss] = []
-        for rule in (rule for rule in rules if rule.outline[2] == head.key):
-            for match in rule.matches(term, run.options.allow, params[rule], builder.both_widths, misses):
-                if builder.may_fire(match, scope) and not builder.is_withheld(rule, match):
-                    return builder.fire(rule, term, match, scope)
+        for rule in (rule for rule in rules if rule.root == head.key):
+            for match in rule.matches(term, run.options.allow, builder.both_widths, params[rule], misses):
+                if builder.may_fire(match, scope) and not builder.is_withheld(rule, match, withheld):
+                    return builder.fire(rule, term, match, scope, withheld)
         reasons = dict.fromkeys(str(miss.error) for miss in misses if isinstance(miss.error, Declined))
         run.report.remarks += [f"{rules[0].transform}: {head.key} stays: {reason}" for reason in reasons]
-        return builder.add(head, args, scope, source)
+        return builder.add(head, args, scope, origin)
 
     batch.encoder.add = add
     batch.rewrite(saturate=False, whatever_the_cost=True)

@@ -251,7 +251,9 @@ def _relative(base: Instance, relatives: Relatives) -> Instance | None:
     left = relatives[base.left]
     if all(new.head is old.head and len(new.args) == len(old.args) for old, new in relatives.items()):
         return None
-    names = {name: relatives.get(value, value) if type(value) is Term else value for name, value in base.names.items()}
+    names = {
+        name: relatives.get(value, value) if isinstance(value, Term) else value for name, value in base.names.items()
+    }
     return Instance(left, base.index_width, names, {})
 
 

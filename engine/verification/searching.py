@@ -158,7 +158,7 @@ class Search:
         left, width, names, genes, _ = instance
         misses: list[Miss] = []
         with index_width(width):
-            matches = self.rule.matches(left, self.rule.needs, names, misses=misses, must_pay=False)
+            matches = self.rule.matches(left, self.rule.needs, params=names, misses=misses, must_pay=False)
         for each in postorder([left]) if self.study.free_attributes else ():
             for name, value in each.attrs.items():
                 self.attribute_values[each.head.op, name].add(ONLY_VALUE if _is_only_value(each, value) else value)

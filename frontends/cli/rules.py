@@ -8,7 +8,6 @@ from itertools import groupby, repeat
 from typing import NamedTuple
 
 from congrue.cli import common
-from congrue.engine.egraph.rule_index import keys_of
 from congrue.engine.language.library import Rules
 from congrue.engine.language.rule import Rule
 from congrue.engine.parallel import map_tasks
@@ -59,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _mentions(family: list[Rule], words: list[str]) -> bool:
     rule = family[0]
-    ops = {key for each in family for key in keys_of(each.outline)}
+    ops = {part.key for each in family for part in each.outline.walk()}
     searched = " ".join([rule.file.source.file, rule.comment, rule.text, *ops]).lower()
     return all(word.lower() in searched for word in words)
 

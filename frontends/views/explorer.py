@@ -25,7 +25,7 @@ class Explorer:
 
     def __init__(self, result: Result, focus: str | None = None) -> None:
         timelines = [Timeline(each) for each in result.recorded.report.history if isinstance(each, Batch)]
-        graphs = [Graph(timeline) for timeline in timelines if timeline.terms]
+        graphs = [Graph(timeline) for timeline in timelines if timeline.nodes]
         found = {graph: number for graph in graphs if focus and (number := graph.find(focus)) is not None}
         if focus and not found:
             raise CongrueError(f"error: no node matches '{focus}'; give an op, a type, a rule, %arg0, @name or #12")
@@ -62,8 +62,8 @@ class Explorer:
         return join(explorer, left_out(self.left_out, "e-graphs", "a focus picks others"), tag("script", _script()))
 
     def _data(self, number: int, graph: Graph) -> dict[str, Any]:
-        share = MOST_NODES * len(graph.timeline.terms) // sum(len(each.timeline.terms) for each in self.centres)
-        fits = len(graph.timeline.terms) <= max(share, 1000)
+        share = MOST_NODES * len(graph.timeline.nodes) // sum(len(each.timeline.nodes) for each in self.centres)
+        fits = len(graph.timeline.nodes) <= max(share, 1000)
         classes = graph.members if fits else graph.neighbourhood(self.centres[graph], max(share, 1000))
         return {"title": _title(number, graph), "centre": self.centres[graph], **graph.to_json(classes)}
 
@@ -76,13 +76,13 @@ _CAPTION = (
 def _title(number: int, graph: Graph) -> str:
     names = list(dict.fromkeys(unit.name for unit in graph.batch.units))
     where = f"@{clipped(names[0], 40)}" if len(names) == 1 else counted(len(names), "function")
-    return f"{number}. {where}, {counted(len(graph.timeline.terms), 'node')}"
+    return f"{number}. {where}, {counted(len(graph.timeline.nodes), 'node')}"
 
 
 def _plots(timeline: Timeline) -> list[Html]:
     last = len(timeline.sizes) - 1
     growth = {
-        "nodes": {n: sizes.terms for n, sizes in enumerate(timeline.sizes)},
+        "nodes": {n: sizes.nodes for n, sizes in enumerate(timeline.sizes)},
         "classes": {n: sizes.classes for n, sizes in enumerate(timeline.sizes)},
     }
     return [

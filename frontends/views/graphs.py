@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from congrue.engine.cost import SCALE
+from congrue.engine.enodes import ENode
 from congrue.engine.explanation.naming import argument_names, outline
 from congrue.engine.explanation.timeline import Timeline
 from congrue.engine.heads import Head
-from congrue.engine.terms import Term
 from congrue.views.markup import clipped
 
 
@@ -27,46 +27,46 @@ class Graph:
     def __init__(self, timeline: Timeline) -> None:
         self.timeline, self.batch = timeline, timeline.batch
         self.makers = self.batch.builder.makers
-        self.members: dict[int, list[Term]] = defaultdict(list)
+        self.members: dict[int, list[ENode]] = defaultdict(list)
         self.below: dict[int, list[int]] = defaultdict(list)
         self.above: dict[int, list[int]] = defaultdict(list)
         self.links = [
             (timeline.leader(a), timeline.leader(b), timeline.is_followed(a, b)) for a, b, *_ in timeline.links()
         ]
         edges = [(source, target) for source, target, _ in self.links]
-        for term in timeline.terms:
-            self.members[timeline.leader(term)].append(term)
-            edges += [(timeline.leader(term), timeline.leader(arg)) for arg in term.args]
+        for node in timeline.nodes:
+            self.members[timeline.leader(node)].append(node)
+            edges += [(timeline.leader(node), timeline.leader(arg)) for arg in node.args]
         for user, operand in dict.fromkeys(edges):
             self.below[user].append(operand)
             self.above[operand].append(user)
         self._arguments = argument_names(self.batch)
-        self._captions: dict[Head | Term, Caption] = {}
+        self._captions: dict[Head | ENode, Caption] = {}
 
-    def caption(self, term: Term) -> Caption:
-        key = term if term.key == "leaf" else term.head
+    def caption(self, node: ENode) -> Caption:
+        key = node if node.key == "leaf" else node.head
         if key not in self._captions:
-            text = self._arguments.get(term) or outline(term)
-            if term.constant:
+            text = self._arguments.get(node) or outline(node)
+            if node.constant:
                 label = text.rpartition("): ")[0].removeprefix("const(")
             else:
-                label = self._arguments.get(term) or text.partition("(")[0].split(".", 1)[-1]
-            cost = round(self.batch.run.costs[term.head] / SCALE, 2)
-            shown = clipped(label, 22), clipped(text, 300), clipped(term.type.text, 80)
-            self._captions[key] = Caption(*shown, cost, term.head.op.commutative)
+                label = self._arguments.get(node) or text.partition("(")[0].split(".", 1)[-1]
+            cost = round(self.batch.run.costs[node.head] / SCALE, 2)
+            shown = clipped(label, 22), clipped(text, 300), clipped(node.type.text, 80)
+            self._captions[key] = Caption(*shown, cost, node.head.op.commutative)
         return self._captions[key]
 
-    def function(self, term: Term) -> str:
-        return self.batch.units[term.scope.unit].name
+    def function(self, node: ENode) -> str:
+        return self.batch.units[node.scope.unit].name
 
     def find(self, words: str) -> int | None:
         """The class of `#12`, or of the first node in whose op, type, rule or function all the words are found."""
-        for term in self.timeline.terms:
-            caption = self.caption(term)
-            exact = (f"#{term.id}", caption.text)
-            loose = f"{caption.text} {caption.type} {self.makers.get(term.id, '')} @{self.function(term)}".lower()
+        for node in self.timeline.nodes:
+            caption = self.caption(node)
+            exact = (f"#{node.id}", caption.text)
+            loose = f"{caption.text} {caption.type} {self.makers.get(node.id, '')} @{self.function(node)}".lower()
             if all(word in exact if word[0] in "#%" else word.lower() in loose for word in words.split()):
-                return self.timeline.leader(term)
+                return self.timeline.leader(node)
         return None
 
     @cached_property
@@ -74,9 +74,9 @@ class Graph:
         """Where to look first: the class in which rules saved the most, or failing that made the most."""
         timeline, choices = self.timeline, self.batch.choices
         gains: Counter[int] = Counter()
-        for term in timeline.terms:
-            if term.id in self.makers and term.args:
-                gains[timeline.leader(term)] += 100 if timeline.is_extracted(term) else 1
+        for node in timeline.nodes:
+            if node.id in self.makers and node.args:
+                gains[timeline.leader(node)] += 100 if timeline.is_extracted(node) else 1
         for source, _, is_followed in self.links:
             gains[source] += 100 * is_followed
         return max(choices.roots[-1:] + list(gains) or [0], key=lambda n: (bool(choices.references[n]), gains[n], n))
@@ -97,25 +97,25 @@ class Graph:
     def to_json(self, classes: Iterable[int]) -> dict[str, Any]:
         """These classes. `explorer.js` names the fields of each row."""
         timeline = self.timeline
-        terms = sorted((term for number in classes for term in self.members[number]), key=lambda term: term.id)
-        held = {term.id for term in terms}
+        nodes = sorted((node for number in classes for node in self.members[number]), key=lambda node: node.id)
+        held = {node.id for node in nodes}
         captions: dict[Caption, int] = {}
         words: dict[str, int] = {}
 
         def word(text: str) -> int:
             return words.setdefault(text, len(words))
 
-        nodes = [
+        rows = [
             [
-                term.id,
-                captions.setdefault(self.caption(term), len(captions)),
-                word(self.makers.get(term.id, "")),
-                word(self.function(term)),
-                timeline.born(term),
-                int(timeline.is_extracted(term)),
-                *(arg.id for arg in term.args),
+                node.id,
+                captions.setdefault(self.caption(node), len(captions)),
+                word(self.makers.get(node.id, "")),
+                word(self.function(node)),
+                timeline.born(node),
+                int(timeline.is_extracted(node)),
+                *(arg.id for arg in node.args),
             ]
-            for term in terms
+            for node in nodes
         ]
         links = [
             [source.id, target.id, iteration, word(rule), int(timeline.is_followed(source, target))]
@@ -123,11 +123,11 @@ class Graph:
             if source.id in held and target.id in held
         ]
         return {
-            "nodes": nodes,
+            "nodes": rows,
             "links": links,
             "merges": [merge for merge in timeline.merges() if merge[0] in held],
             "roots": [root.id for root in dict.fromkeys(self.batch.encoder.roots) if root.id in held],
-            "sizes": [[sizes.terms, sizes.classes] for sizes in timeline.sizes],
+            "sizes": [[sizes.nodes, sizes.classes] for sizes in timeline.sizes],
             "captions": list(captions),
             "words": list(words),
         }

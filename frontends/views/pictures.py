@@ -4,7 +4,7 @@ from base64 import b64encode
 from dataclasses import dataclass
 from statistics import fmean
 
-from congrue.engine.terms import Term
+from congrue.engine.enodes import ENode
 from congrue.views.graphs import Graph
 from congrue.views.markup import Html, clipped, tag
 
@@ -23,7 +23,7 @@ marker{fill:#8b95a3}"""
 
 @dataclass
 class _Box:
-    terms: list[Term]
+    terms: list[ENode]
     widths: list[float]
     layer: int = 0
     x: float = 0  # of its middle
@@ -73,7 +73,7 @@ def picture(graph: Graph, centre: int) -> Html:
     return tag("img", src=source_text, alt="The e-graph after its last iteration, with the extracted nodes in green")
 
 
-def _lines(graph: Graph, term: Term) -> tuple[str, str]:
+def _lines(graph: Graph, term: ENode) -> tuple[str, str]:
     caption = graph.caption(term)
     return caption.label, clipped(graph.makers.get(term.id) or caption.type, 30)
 

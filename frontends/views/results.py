@@ -79,7 +79,7 @@ def _summary(result: Result) -> Html:
         "bytes sent": (before.work.sent, after.work.sent),
     }
     search = f"{counted(report.rounds, 'round')}, {counted(report.iterations, 'iteration')}"
-    ending = tag("b", "stopped early" if report.limits else "saturated")
+    ending = tag("b", "stopped early" if report.limits else "saturated" if report.is_saturated else "pruned")
     remarks = [report.stop_reason] * bool(report.limits) + report.remarks
     return join(
         tag(

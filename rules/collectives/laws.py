@@ -27,7 +27,7 @@ def by_head[Function: Callable[..., Any]](function: Function) -> Function:
 
     @wraps(function)
     def ask(*given: Any) -> Any:
-        return answer(*[each.head if type(each) is Term else each for each in given])
+        return answer(*[each.head if isinstance(each, Term) else each for each in given])
 
     return cast(Function, ask)
 

@@ -90,7 +90,7 @@ def collective_first(collective: Term, local: Term) -> tuple[Attributes, Attribu
 
 
 def _splat_value(seed: Term) -> int | float | None:
-    for each in (seed, *seed.equals):
+    for each in seed.forms:
         source = each.args[0] if each.key in ("linalg.fill", "tensor.splat") else each
         if source.constant and source.type.element is seed.type.element:
             return source.constant.value

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from congrue.engine.dialects.linalg.bodies import block_of, used_arguments
 from congrue.engine.dialects.linalg.loops import Nest, nest_of
 from congrue.engine.dialects.linalg.structured import generic_attrs
-from congrue.engine.egraph.builder import MOST_FOLDED_ELEMENTS
+from congrue.engine.egraph.folder import MOST_FOLDED_ELEMENTS
 from congrue.engine.heads import Body, Decoder
 from congrue.engine.ir import affine
 from congrue.engine.ir.constants import Constant

@@ -5,6 +5,7 @@ Moving one past an elementwise op is always right. Trying it everywhere would co
 
 from collections.abc import Callable, Sequence
 
+from congrue.engine import enodes
 from congrue.engine.dialects.stablehlo.common import pick
 from congrue.engine.einsum.stablehlo import filled, is_mapped, splat
 from congrue.engine.ir.types import Shape
@@ -29,14 +30,13 @@ MOVES_ANY = names("pad", "concatenate", "maximum", "minimum")
 
 
 def forms(x: Term) -> tuple[Term, ...]:
-    return (x, *x.equals)
+    return x.forms
 
 
 @helper
 def is_same(x: Term, y: Term) -> bool:
     """Whether two terms are known to be one value. A matched subterm stands for its class."""
-    x, y = (each.source if each.id < 0 and type(each.source) is Term else each for each in (x, y))
-    return x in forms(y) or y in x.equals
+    return enodes.is_same(x, y)
 
 
 def _folds(x: Term) -> bool:

@@ -198,7 +198,7 @@ def test_the_librarys_rules_have_room_for_a_wide_op():
         rules = Rules.load(ROOT / "rules/stablehlo/slices.rules")
     parts = [leaf(parse_type(f"tensor<{n % 3}xf32>")) for n in range(20_000)]
     whole = term("stablehlo.concatenate", *parts, dimension=0)
-    fired = [rule.name for rule in rules if rule.outline[2] == whole.key and rule.matches(whole)]
+    fired = [rule.name for rule in rules if rule.root == whole.key and rule.matches(whole)]
     assert fired == ["hlo_concatenate_of_empty"]
 
 

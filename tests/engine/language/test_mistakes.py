@@ -96,7 +96,7 @@ def test_a_damaged_file_gives_rules_or_a_located_error(edits):
     for start, length, piece in edits:
         text = text[:start] + piece + text[start + length :]
     with contextlib.suppress(InputError):
-        assert all(rule.outline[0] == "op" for rule in Rules(text))
+        assert all(rule.outline.kind == "op" for rule in Rules(text))
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "rules").rglob("*.rules")), ids=lambda path: path.name)
