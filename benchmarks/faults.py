@@ -122,9 +122,9 @@ FAULTS = [
     ),
     region(
         "a caller forgets the affine ops that it took in",
-        "passes/functions.py",
-        "own.has_affine or added.has_affine",
-        "own.has_affine",
+        "passes/inlining.py",
+        "own.has_scoped_ops or added.has_scoped_ops",
+        "own.has_scoped_ops",
     ),
     region(
         "a division inside a dividend is overlooked",
@@ -134,19 +134,19 @@ FAULTS = [
     ),
     region(
         "an alloca of dynamic size counts as small",
-        "passes/frames.py",
+        "passes/stack.py",
         "type.is_static and not type.encoding",
         "not type.encoding",
     ),
     region(
         "each dynamic size of an allocation is its first",
-        "passes/buffers.py",
+        "dialects/memref/folding.py",
         "allocation.operands[shape[:axis].count(None)]",
         "allocation.operands[0]",
     ),
     region(
         "an expansion undoes a collapse of dynamic shape",
-        "passes/buffers.py",
+        "dialects/memref/folding.py",
         " and whole.type.is_static and ",
         " and ",
     ),
@@ -158,7 +158,7 @@ FAULTS = [
     ),
     region(
         "a cast that changes the encoding sinks through a loop",
-        "passes/parallel.py",
+        "dialects/tensor/loop_casts.py",
         " or source.encoding != target.encoding:",
         ":",
     ),

@@ -1,1 +1,14 @@
-"""One module or package per dialect, named after it and imported when one of its ops is first seen."""
+"""One module or package per dialect, named after it and imported when one of its ops is first seen.
+
+The prefixes here say what holds for every op of a dialect, whether or not a table describes it.
+"""
+
+# These ops do not depend on the function around them, so they may be inlined into another.
+INLINABLE = (
+    "affine.", "arith.", "bufferization.", "cf.", "check.", "chlo.", "complex.", "index.", "linalg.", "math.",
+    "memref.", "mhlo.", "scf.", "sdy.", "shape.", "stablehlo.", "tensor.", "tosa.", "ub.", "vector.",
+)  # fmt: skip
+# The regions of these ops run in order. In any other, such as a module's, a value may be used before its definition.
+ORDERED = ("func.", "scf.", "affine.", "linalg.", "tensor.", "stablehlo.", "mhlo.", "gpu.launch", "gpu.func")
+# Elsewhere, an op that is pure on tensors works in place when it is given a buffer.
+NEVER_IN_PLACE = ("memref.", "arith.", "shape.")

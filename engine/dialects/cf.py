@@ -1,4 +1,4 @@
-"""Branches between blocks. `engine.skeleton` folds them."""
+"""Branches between blocks."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,10 @@ from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import CONSTANT, STRING, array
-from congrue.engine.ops import Effect
+from congrue.engine.ir.nodes import Op
+from congrue.engine.ops import Effect, define
+from congrue.engine.ops.interfaces import ConditionalJump, Jump, Switch
+from congrue.engine.passes.rewriter import Rewriter
 
 _SEGMENTS = {"operandSegmentSizes": array("i32")}
 _CASES = {"case_values": CONSTANT.optional(), "case_operand_segments": array("i32")}
@@ -47,7 +50,11 @@ def _assert(m: sem.Machine, head: Head, condition: sem.Array) -> None:
             m.fail(head.attrs["msg"])
 
 
-define_fixed("cf.br", 0, Effect.WRITES, variadic=True, meaning=_br)
-define_fixed("cf.cond_br", 1, Effect.WRITES, variadic=True, attributes={**_SEGMENTS, **_WEIGHTS}, meaning=_cond_br)
-define_fixed("cf.switch", 1, Effect.WRITES, variadic=True, attributes={**_SEGMENTS, **_CASES}, meaning=_switch)
-define_fixed("cf.assert", 1, Effect.WRITES, attributes={"msg": STRING}, meaning=_assert)
+def _true_assertion(rewriter: Rewriter, op: Op) -> bool:
+    return bool(rewriter.truth(op.operands[0])) and rewriter.context.fire("true_assertion")
+
+
+define("cf.br", interface=Jump(), meaning=_br)
+define("cf.cond_br", 1, attributes={**_SEGMENTS, **_WEIGHTS}, interface=ConditionalJump("cf.br"), meaning=_cond_br)
+define("cf.switch", 1, attributes={**_SEGMENTS, **_CASES}, interface=Switch("cf.br"), meaning=_switch)
+define_fixed("cf.assert", 1, Effect.WRITES, attributes={"msg": STRING}, canonicalize=[_true_assertion], meaning=_assert)

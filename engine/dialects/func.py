@@ -1,12 +1,19 @@
-"""Functions and calls. `engine.skeleton` inlines and removes them."""
+"""Functions and calls."""
+
+from collections.abc import Sequence
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import STRING, SYMBOL, TEXT, TYPE, UNIT
-from congrue.engine.ops import Effect
+from congrue.engine.ir.forms import Malformed, need, need_one_result
+from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.ir.types import Type, parse_type
+from congrue.engine.ops import Effect, define
+from congrue.engine.ops.interfaces import Call, Function, Terminator
+from congrue.engine.passes.rewriter import Rewriter
 
-_INTERFACE = {"arg_attrs": TEXT.optional(), "res_attrs": TEXT.optional()}
+_BOUNDARY = {"arg_attrs": TEXT.optional(), "res_attrs": TEXT.optional()}
 _FUNCTION = {"sym_name": STRING, "function_type": TYPE, "sym_visibility": STRING.optional("public")}
 
 
@@ -27,15 +34,44 @@ def _constant(m: sem.Machine, head: Head) -> str:
     return head.attrs["value"]
 
 
-define_fixed("func.func", 0, Effect.WRITES, attributes={**_FUNCTION, "no_inline": UNIT, **_INTERFACE})
-define_fixed("func.return", 0, Effect.WRITES, variadic=True)
-define_fixed(
-    "func.call",
-    0,
-    Effect.WRITES,
-    variadic=True,
-    attributes={"callee": SYMBOL, "no_inline": UNIT, **_INTERFACE},
-    meaning=_call,
+def _verify_function(op: Op) -> None:
+    try:
+        signature = parse_type(op.get("function_type") or "")
+    except ValueError:
+        raise Malformed("has a 'function_type' that is not a type") from None
+    need(signature.kind == "function" and len(op.regions) == 1, "a 'sym_name', a 'function_type' and one region")
+    body = op.regions[0]
+    sides: list[tuple[Sequence[Value], Sequence[Type], str]]
+    sides = [(block.arguments, signature.members, "has arguments") for block in body[:1]]
+    ends = (block.ops[-1] for block in body)
+    sides += [(end.operands, signature.outputs, "returns values") for end in ends if end.name == "func.return"]
+    for values, types, what in sides:
+        if "".join(str([value.type for value in values]).split()) != "".join(str(list(types)).split()):
+            raise Malformed(f"{what} that do not fit its type {signature}")
+
+
+def _direct_call(rewriter: Rewriter, op: Op) -> bool:
+    if callee := rewriter.context.producer(op.operands[0], "func.constant"):
+        op.name, op.operands = "func.call", op.operands[1:]
+        op.set("callee", callee.get("value"))
+        rewriter.context.fire("direct_call")
+    return False
+
+
+define(
+    "func.func",
+    attributes={**_FUNCTION, "no_inline": UNIT, **_BOUNDARY},
+    interface=Function("func.return"),
+    verify=_verify_function,
 )
-define_fixed("func.call_indirect", 1, Effect.WRITES, variadic=True, attributes=_INTERFACE, meaning=_call_indirect)
-define_fixed("func.constant", 0, Effect.READS, attributes={"value": SYMBOL}, meaning=_constant)
+define("func.return", interface=Terminator())
+define("func.call", attributes={"callee": SYMBOL, "no_inline": UNIT, **_BOUNDARY}, interface=Call(), meaning=_call)
+define(
+    "func.call_indirect",
+    1,
+    attributes=_BOUNDARY,
+    interface=Call(attribute=None),
+    canonicalize=[_direct_call],
+    meaning=_call_indirect,
+)
+define_fixed("func.constant", 0, Effect.READS, attributes={"value": SYMBOL}, verify=need_one_result, meaning=_constant)

@@ -13,6 +13,7 @@ from congrue.engine.ir import attributes
 from congrue.engine.ir.attributes import STRING, TEXT, UNIT
 from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.ops import Attrs, Effect, Payload, Sample, Work, define, require, size_in_bytes
+from congrue.engine.ops.interfaces import Terminator
 
 if TYPE_CHECKING:
     from random import Random
@@ -92,8 +93,8 @@ define_fixed(
     open_regions=True,
     meaning=simulated("launch", "threads"),
 )
-define_fixed("gpu.terminator", 0, Effect.WRITES)
-define_fixed("gpu.yield", 0, Effect.WRITES, variadic=True)
+define("gpu.terminator", variadic=False, interface=Terminator())
+define("gpu.yield", interface=Terminator())
 define_fixed(
     "gpu.barrier", 0, Effect.WRITES, attributes={"scope": TEXT.optional()}, meaning=simulated("barrier", "threads")
 )

@@ -8,11 +8,11 @@ from congrue.engine.egraph.builder import Builder, Built
 from congrue.engine.egraph.report import Entry
 from congrue.engine.enodes import MOST_WEIGHT, NESTING_WEIGHT, ENode, Scope
 from congrue.engine.heads import Decoder, Head
-from congrue.engine.ir.affine_scopes import anchors
 from congrue.engine.ir.dominance import dominator_tree
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.language.rule import NO_PERMISSIONS
 from congrue.engine.ops import lookup
+from congrue.engine.ops.scoping import pinned_ops
 from congrue.engine.payloads import float_op, floats
 from congrue.engine.permissions import FREEDOMS
 from congrue.engine.terms import Term, pick
@@ -47,7 +47,7 @@ class Encoder:
         self.input_costs.append(0)
         self._nodes, self._regions = {}, regions
         self._uses: Counter[Value] | None = None
-        self._anchors = anchors(Op("", regions=regions))
+        self._anchors = pinned_ops(Op("", regions=regions))
         for region in regions:
             self._region(region, None, 1, decoder)
 

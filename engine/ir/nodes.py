@@ -9,6 +9,8 @@ from congrue.engine.ir.types import Type
 # (name, text of the value) pairs; a unit attribute has the text "". Hashable, so decoding is cached.
 Attributes = tuple[tuple[str, str], ...]
 
+MODULE = "builtin.module"
+
 _SYMBOL = re.compile(r'@(?:"([^"]*)"|([\w.$-]+))')
 
 
@@ -73,13 +75,24 @@ class Op:
         kept = [pair for pair in self.properties if pair[0] != name]
         self.properties = tuple(sorted(kept if text is None else [*kept, (name, text)]))
 
+    def members(self) -> list[Op]:
+        """The ops directly inside."""
+        return [op for region in self.regions for block in region for op in block.ops]
+
     def blocks(self) -> Iterator[Block]:
         """Every block inside, at any depth, outer ones first."""
         pending = [block for region in reversed(self.regions) for block in reversed(region)]
         while pending:
             block = pending.pop()
             yield block
-            pending += reversed([b for op in block.ops if op.regions for region in op.regions for b in region])
+            for op in reversed(block.ops):
+                if op.regions:
+                    for region in reversed(op.regions):
+                        pending += region[::-1]
+
+    def names(self) -> frozenset[str]:
+        """Those of the ops inside, at any depth."""
+        return frozenset({op.name for block in self.blocks() for op in block.ops})
 
     def walk(self) -> Iterator[Op]:
         """Every op inside, block by block."""
@@ -88,8 +101,7 @@ class Op:
 
     def symbols(self) -> dict[str, Op]:
         """The ops directly inside that have a name, by that name as it stands between its quotes."""
-        ops = (op for region in self.regions for block in region for op in block.ops)
-        return {name[1:-1]: op for op in ops if (name := op.get("sym_name"))}
+        return {name[1:-1]: op for op in self.members() if (name := op.get("sym_name"))}
 
 
 @dataclass

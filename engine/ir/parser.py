@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 from congrue.engine.errors import InputError
 from congrue.engine.ir import limits, structure
-from congrue.engine.ir.forms import FORMS
 from congrue.engine.ir.nodes import Attributes, Block, Module, Op, Region, Value
 from congrue.engine.ir.scanner import BARE, QUOTED, SUFFIX, Scanner
 from congrue.engine.ir.types import Type
@@ -77,6 +76,7 @@ class _Parser(Scanner):
         self.resolved: dict[Value, int] = {}  # the early uses of values that the current region defines
         self.tails: dict[str, _Tail] = {}
         self.names: dict[str, str] = {}
+        self.checked: set[str] = set()  # the names of ops whose entry has a demand on their form
         self.region_starts: list[int] = [0]
         self.labels: dict[str, Block] = {}
         self.undefined_labels: dict[str, int] = {}
@@ -164,13 +164,13 @@ class _Parser(Scanner):
                 value.type = output
                 value.op = op
                 op.results = [value]
-            op.name = names.get(name) or names.setdefault(name, name)
+            op.name = names.get(name) or self.new_name(name)
             op.operands = operands
             op.properties = properties
             op.attributes = attributes
             op.regions = op.successors = ()
             op.location = location
-            if name in FORMS and (fault := structure.fault(op)):
+            if name in self.checked and (fault := structure.fault(op)):
                 raise self.error(f"'{name}' {fault}", line.end() - len(line[0].lstrip()))
             append(op)
         else:
@@ -179,6 +179,11 @@ class _Parser(Scanner):
         if line:
             self.position = line.start()
         self.count += len(ops) - before
+
+    def new_name(self, name: str) -> str:
+        if structure.is_checked(name):
+            self.checked.add(name)
+        return self.names.setdefault(name, name)
 
     def new_tail(self, rest: str, offset: int) -> tuple[_Tail | None, str]:
         """Read the text after a line's operands; None unless it is the whole remainder of an op."""
@@ -233,7 +238,7 @@ class _Parser(Scanner):
         if groups and (named := sum(count for _, count, _ in groups)) != len(outputs):
             raise self.error(f"the op names {named} results, but its type lists {len(outputs)}", start)
         operands = [self.use(use, type, offset) for (use, offset), type in zip(uses, inputs)]
-        name = self.names.setdefault(name, name)
+        name = self.names.get(name) or self.new_name(name)
         op = Op(name, operands, outputs, properties, attributes, regions, successors, self.location())
         if fault := structure.fault(op):
             raise self.error(f"'{name}' {fault}", start)

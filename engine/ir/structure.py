@@ -1,29 +1,64 @@
 """What the engine takes for granted about regions. Generic input meets no verifier, so the parser checks this much."""
 
-from collections.abc import Sequence
-
+from congrue.engine.dialects import ORDERED
 from congrue.engine.ir.dominance import dominator_tree
-from congrue.engine.ir.forms import misfit
+from congrue.engine.ir.forms import Malformed, need
 from congrue.engine.ir.nodes import Block, Op, Region, Value
-from congrue.engine.ir.types import Type, parse_type
-
-# Ops whose regions run in order. In any other, such as a module, a value may be used before its definition.
-_ORDERED = ("func.", "scf.", "affine.", "linalg.", "tensor.", "stablehlo.", "mhlo.", "gpu.launch", "gpu.func")
-_TERMINATED = ("func.func", "scf.for", "scf.if", "scf.while", "scf.execute_region", "affine.for", "linalg.generic")
+from congrue.engine.ops import OpDef, lookup
+from congrue.engine.ops.interfaces import Function, Interface, Jump, Structured
 
 
 def is_ordered(name: str) -> bool:
-    return name.startswith(_ORDERED)
+    """Whether the op's regions run in order, so that a definition must dominate its uses."""
+    return name.startswith(ORDERED) or _has_code(lookup(name))
+
+
+def _has_code(entry: OpDef | None) -> bool:
+    return entry is not None and (isinstance(entry.interface, Structured | Function) or bool(entry.payloads))
+
+
+def is_checked(name: str) -> bool:
+    """Whether `fault` may find something in an op of this name that has no regions."""
+    entry = lookup(name)
+    if entry is None or entry.interface is None:
+        return entry is not None and entry.verify is not None
+    return entry.verify is not None or type(entry.interface).verify is not Interface.verify
 
 
 def fault(op: Op) -> str | None:
-    """What is wrong with the regions of `op`, if anything."""
+    """What is wrong with the form of `op`, or with the branches between its blocks, if anything."""
+    entry = lookup(op.name)
     for region in op.regions:
-        if any(region[0] in inner.successors for block in region for inner in block.ops[-1:]):
-            return "branches to the entry block of its region"
-        if op.name in _TERMINATED and not all(block.ops for block in region):
-            return "has a block without a terminator"
-    return (_function_fault(op) if op.name == "func.func" else None) or misfit(op)
+        for block in region:
+            if block.ops and region[0] in block.ops[-1].successors:
+                return "branches to the entry block of its region"
+            if not block.ops and _has_code(entry):
+                return "has a block without a terminator"
+    try:
+        if entry and not _is_outdated(op):
+            if entry.verify:
+                entry.verify(op)
+            if entry.interface:
+                entry.interface.verify(op)
+        for region in op.regions:
+            if len(region) > 1:
+                _verify_edges(region)
+    except Malformed as cause:
+        return str(cause)
+    return None
+
+
+def _is_outdated(op: Op) -> bool:
+    """Older releases spell the segments otherwise. No table reads such an op, so it passes through."""
+    return op.get("operand_segment_sizes") is not None
+
+
+def _verify_edges(region: Region) -> None:
+    for end in (block.ops[-1] for block in region if block.ops):
+        entry = lookup(end.name)
+        if entry and isinstance(entry.interface, Jump) and not _is_outdated(end):
+            edges = zip(end.successors, entry.interface.spans(end))
+            need(all(len(to.arguments) == len(span) for to, span in edges), "branches that fit their targets")
 
 
 def undominated(region: Region) -> Value | None:
@@ -48,22 +83,3 @@ def undominated(region: Region) -> Value | None:
 
 def _defined(block: Block) -> list[Value]:
     return [*block.arguments, *(result for op in block.ops for result in op.results)]
-
-
-def _function_fault(op: Op) -> str | None:
-    try:
-        signature = parse_type(op.get("function_type") or "")
-    except ValueError:
-        return "has a 'function_type' that is not a type"
-    if signature.kind != "function" or not (op.get("sym_name") or "").startswith('"') or len(op.regions) != 1:
-        return "needs a 'sym_name', a 'function_type' and one region"
-    body = op.regions[0]
-    sides: list[tuple[Sequence[Value], Sequence[Type], str]]
-    sides = [(block.arguments, signature.members, "has arguments") for block in body[:1]]
-    sides += [
-        (b.ops[-1].operands, signature.outputs, "returns values") for b in body if b.ops[-1].name == "func.return"
-    ]
-    for values, types, what in sides:
-        if "".join(str([value.type for value in values]).split()) != "".join(str(list(types)).split()):
-            return f"{what} that do not fit its type {signature}"
-    return None

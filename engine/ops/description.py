@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
     from congrue.engine.analysis.transfers import Transfer
     from congrue.engine.heads import Head
+    from congrue.engine.ir.nodes import Op
     from congrue.engine.ops.axes import AxisMap
+    from congrue.engine.ops.interfaces import Interface
+    from congrue.engine.ops.scoping import Scoping
+    from congrue.engine.passes.context import Context
+    from congrue.engine.passes.rewriter import Rewrite
 
 Attrs = Mapping[str, Any]
 
@@ -146,3 +151,8 @@ class OpDef:
     is_constant: bool = False  # its attribute `value` is a Constant
     # Whether values may be shared with its regions, and constants hoisted out of them.
     open_regions: bool = False
+    interface: Interface | None = None  # what it is to the passes: a loop, a branch, a call. See `ops.interfaces`.
+    verify: Callable[[Op], None] | None = None  # what the parser checks of its form, beyond that. See `ir.forms`.
+    canonicalize: Sequence[Rewrite] = ()  # its own rewrites, for what no rule can do
+    function_pass: Callable[[Op, Context], None] | None = None  # the same, for a whole function that holds the op
+    scoping: Scoping | None = None  # its dialect's rule on where its operands may be defined

@@ -18,6 +18,8 @@ _hiding: ContextVar[bool] = ContextVar("hiding_user_ops", default=False)
 
 def define(name: str, arity: int = 0, **description: Any) -> OpDef:
     """Describe an op; the keywords are the fields of OpDef."""
+    if interface := description.get("interface"):
+        description = {**interface.defaults, **description}
     op = _defined[name] = OpDef(name, arity, **description)
     if not sys._getframe(1).f_globals.get("__name__", "").startswith("congrue.engine.dialects."):
         _by_users[name] = op

@@ -2,10 +2,11 @@
 
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import I1
+from congrue.engine.ops.interfaces import Comparison, Select
 from congrue.engine.passes.context import Context
 
-Comparison = tuple[str, Value, Value]
-Facts = dict[Value | Comparison, int]
+Relation = tuple[str, Value, Value]
+Facts = dict[Value | Relation, int]
 
 # A long chain of `and`s that many branches test would otherwise take quadratic time.
 MOST_FACTS = 16
@@ -20,18 +21,27 @@ _NORMAL = {"eq": ("eq", False, True), "ne": ("eq", False, False)} | {
 
 def negated(condition: Value, context: Context) -> Value | None:
     """The value that the condition is the negation of."""
-    if flip := context.producer(condition, "arith.xori"):
+    if flip := context.combiner(condition, "xor"):
         left, right = context.operands(flip)
         return left if context.number(right) == -1 else right if context.number(left) == -1 else None
     return None
 
 
-def comparison(op: Op, context: Context) -> tuple[Comparison, bool] | None:
-    """An `arith.cmpi` of scalars in normal form, and whether the op agrees with that form or negates it."""
-    head = context.decoder.head(op) if op.name == "arith.cmpi" else None
-    if head is None or head.annotations or head.type is not I1:
+def predicate_of(op: Op | None, context: Context) -> str | None:
+    """That of a plain comparison of integers."""
+    interface = context.interface(op)
+    if op is None or not isinstance(interface, Comparison) or not op.operands[0].type.is_integer:
         return None
-    predicate, swapped, kept = _NORMAL[head.attrs["predicate"]]
+    head = context.decoder.head(op)
+    return interface.predicate(head) if head else None
+
+
+def comparison(op: Op, context: Context) -> tuple[Relation, bool] | None:
+    """A comparison of scalars in normal form, and whether the op agrees with that form or negates it."""
+    spelled = predicate_of(op, context) if op.results and op.results[0].type is I1 else None
+    if spelled is None:
+        return None
+    predicate, swapped, kept = _NORMAL[spelled]
     left, right = context.operands(op)
     return ((predicate, right, left) if swapped else (predicate, left, right)), kept
 
@@ -45,20 +55,22 @@ def consequences(condition: Value, holds: bool, context: Context) -> Facts:
         if value in facts or value.type is not I1 or context.number(value) is not None:
             continue
         facts[value] = truth
-        if inner := negated(value, context):
+        if (op := value.op) is None:
+            continue
+        if compared := comparison(op, context):
+            facts.update(_compared(compared[0], truth == compared[1], context))
+        elif inner := negated(value, context):
             pending.append((inner, not truth))
-        elif both := context.producer(value, "arith.andi" if truth else "arith.ori"):
+        elif both := context.combiner(value, "and" if truth else "or"):
             pending += [(operand, truth) for operand in context.operands(both)]
-        elif choice := context.producer(value, "arith.select"):
-            test, chosen, other = context.operands(choice)
+        elif isinstance(context.interface(op), Select):
+            test, chosen, other = context.operands(op)
             if truth and context.number(other) == 0:
                 pending += [(test, True), (chosen, True)]
-        elif value.op and (compared := comparison(value.op, context)):
-            facts.update(_compared(compared[0], truth == compared[1], context))
     return facts
 
 
-def _compared(compared: Comparison, holds: bool, context: Context) -> Facts:
+def _compared(compared: Relation, holds: bool, context: Context) -> Facts:
     predicate, left, right = compared
     facts: Facts = {compared: holds}
     if predicate == "eq":

@@ -1,27 +1,16 @@
 """What every pass asks about ops and values, and the replacements that are still to be written into operands."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable
+from typing import Any
 
+from congrue.engine.dialects import NEVER_IN_PLACE
 from congrue.engine.heads import Decoder, Head
-from congrue.engine.ir.attributes import array, read_plain
 from congrue.engine.ir.nodes import Op, Value
-from congrue.engine.ops import Effect, lookup
+from congrue.engine.monoids import MONOIDS
+from congrue.engine.ops import Effect, OpDef, lookup
+from congrue.engine.ops.interfaces import Interface
 from congrue.engine.options import Options
-
-# Terminators that have no effect but that of the ops in their regions.
-_HOLDERS = ("scf.reduce", "scf.forall.in_parallel")
-# Elsewhere, an op that floats on tensors works in place when it is given a buffer.
-_READ_ONLY_DIALECTS = ("memref.", "arith.", "shape.")
-
-
-@cache
-def concerns_skeleton(name: str) -> bool:
-    if name.startswith(("scf.", "cf.", "memref.", "bufferization.", "affine.store", "shape.cstr_")):
-        return name != "memref.global"
-    entry = lookup(name)
-    return entry is not None and entry.effect in (Effect.READS, Effect.NESTED)
 
 
 def _may_trap(head: Head) -> bool:
@@ -33,23 +22,10 @@ def _may_trap(head: Head) -> bool:
     return any(each.kind == "tensor" and not each.is_static for each in (*head.operand_types, *head.types))
 
 
-def integers(op: Op, name: str) -> tuple[int, ...]:
-    return read_plain(op.get(name) or "[]")
-
-
-def set_integers(op: Op, name: str, values: Iterable[int], element: str = "i64") -> None:
-    op.set(name, array(element).write(tuple(values)))
-
-
-def segments(op: Op) -> list[list[Value]]:
-    """The operands in the groups that `operandSegmentSizes` gives."""
-    operands = iter(op.operands)
-    return [[next(operands) for _ in range(size)] for size in integers(op, "operandSegmentSizes")]
-
-
-def set_segments(op: Op, groups: Sequence[Sequence[Value]]) -> None:
-    op.operands = [value for group in groups for value in group]
-    set_integers(op, "operandSegmentSizes", map(len, groups), "i32")
+def declared(op: Op) -> Interface | None:
+    """The interface in the op's entry, even if the op has attributes that the entry does not know."""
+    entry = lookup(op.name)
+    return entry.interface if entry else None
 
 
 class Context:
@@ -59,6 +35,8 @@ class Context:
         self.fired: Counter[str] = Counter()
         self.replaced: dict[Value, Value] = {}
         self._reasons: dict[Value, str] = {}
+        self._entries: dict[tuple[Any, ...], OpDef | None] = {}
+        self._numbers: dict[Op, int | None] = {}
 
     def fire(self, name: str) -> bool:
         self.fired[name] += 1
@@ -71,6 +49,10 @@ class Context:
             value = self.replaced[value]
         return value
 
+    def operands(self, op: Op) -> list[Value]:
+        replaced = self.replaced
+        return [self.resolve(value) if value in replaced else value for value in op.operands]
+
     def replace(self, old: Iterable[Value], new: Iterable[Value], reason: str = "") -> None:
         """A `reason` fires once a use is met, so a value that stays behind unused does not fire on every walk."""
         for value, target in zip(old, new):
@@ -81,12 +63,12 @@ class Context:
                     self._reasons[value] = reason
 
     def write_replacements(self, unit: Op) -> None:
-        replaced = self.replaced
-        if replaced:
+        if self.replaced:
+            is_up_to_date = self.replaced.keys().isdisjoint
             for op in unit.walk():
-                if not replaced.keys().isdisjoint(op.operands):
+                if not is_up_to_date(op.operands):
                     op.operands = [self._resolve_for_good(value) for value in op.operands]
-        replaced.clear()
+        self.replaced.clear()
         self._reasons.clear()
 
     def _resolve_for_good(self, value: Value) -> Value:
@@ -95,10 +77,29 @@ class Context:
             self.replaced[value], value = final, self.replaced[value]
         return final
 
+    def entry(self, op: Op) -> OpDef | None:
+        """The op's entry if the op is *plain*: a table describes it and all its attributes, so none is lost with it."""
+        key = (op.name, op.properties, op.attributes, len(op.operands))
+        try:
+            return self._entries[key]
+        except KeyError:
+            head = self.decoder.head(op)
+            entry = self._entries[key] = None if head is None or head.annotations else head.op
+            return entry
+
     def is_plain(self, op: Op) -> bool:
-        """Whether a table describes the op and all its attributes, so that none is lost with it."""
-        head = self.decoder.head(op)
-        return head is not None and not head.annotations
+        return self.entry(op) is not None
+
+    def interface(self, op: Op | None) -> Interface | None:
+        """That of a plain op."""
+        entry = self.entry(op) if op else None
+        return entry.interface if entry else None
+
+    def interface_as[Kind: Interface](self, op: Op, kind: type[Kind]) -> Kind:
+        """For a rewrite that is given only ops of this kind."""
+        entry = lookup(op.name)
+        assert entry is not None and isinstance(entry.interface, kind)
+        return entry.interface
 
     def effect(self, op: Op) -> Effect:
         """The op's own effect, leaving out the ops in its regions."""
@@ -107,11 +108,11 @@ class Context:
             return Effect.WRITES
         effect = head.op.effect
         if not effect.floats:
-            return Effect.NESTED if op.name in _HOLDERS else effect
+            return effect
         if not op.results or op.successors:
             return Effect.WRITES
         for each in head.operand_types:
-            if each.kind == "memref" and not op.name.startswith(_READ_ONLY_DIALECTS):
+            if each.kind == "memref" and not op.name.startswith(NEVER_IN_PLACE):
                 return Effect.WRITES
         return Effect.TRAPS if effect is Effect.PURE and _may_trap(head) else effect
 
@@ -120,19 +121,27 @@ class Context:
         op = self.resolve(value).op
         return op if op is not None and op.name in names and self.is_plain(op) else None
 
-    def operands(self, op: Op) -> list[Value]:
-        return [self.resolve(value) for value in op.operands]
+    def combiner(self, value: Value, kind: str) -> Op | None:
+        """The op that defines a value, if it is a plain monoid of this kind: "sum", "and", "xor" and so on."""
+        op = self.resolve(value).op
+        return op if op and op.name in MONOIDS and MONOIDS[op.name].kind == kind and self.is_plain(op) else None
 
     def number(self, value: Value | int) -> int | None:
         """The integer that a value is at every permitted index width. A true `i1` is -1."""
         if isinstance(value, int):
-            number, is_index = value, True
-        else:
-            op = self.resolve(value).op
-            head = None if op is None or op.operands or op.regions else self.decoder.head(op)
-            constant = head.constant if head else None
-            if constant is None or constant.bits is None or constant.type.shape or not constant.type.is_integer:
-                return None
-            is_index = constant.type.is_index
-            number = constant.bits - (constant.bits >> 63 << 64) if is_index else int(constant.value or 0)
-        return None if is_index and self.options.index_width != 64 and not -(2**31) <= number < 2**31 else number
+            return value if self.options.index_width == 64 or -(2**31) <= value < 2**31 else None
+        op = (self.resolve(value) if value in self.replaced else value).op
+        if op is None or op.operands:
+            return None
+        if op not in self._numbers:
+            self._numbers[op] = self._read_number(op)
+        return self._numbers[op]
+
+    def _read_number(self, op: Op) -> int | None:
+        head = None if op.regions else self.decoder.head(op)
+        constant = head.constant if head else None
+        if constant is None or constant.bits is None or constant.type.shape or not constant.type.is_integer:
+            return None
+        if constant.type.is_index:
+            return self.number(constant.bits - (constant.bits >> 63 << 64))
+        return int(constant.value or 0)

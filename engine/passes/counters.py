@@ -4,8 +4,8 @@ import operator
 
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.passes.context import Context
-from congrue.engine.passes.trips import _increment, trips
-from congrue.engine.passes.walk import Walk
+from congrue.engine.passes.rewriter import Rewriter
+from congrue.engine.passes.trip_counts import increment, trip_count
 
 Ends = tuple[int, int]  # the least and the greatest value
 
@@ -24,15 +24,15 @@ def _unwrapped(value: Value, *numbers: int) -> Ends | None:
 def _counters(loop: Op, count: int, context: Context) -> dict[Value, Ends]:
     body, found = loop.regions[1][0], {}
     for initial, counter, following in zip(loop.operands, body.arguments, body.ops[-1].operands):
-        first, step = context.number(initial), _increment(following, [counter], context)
+        first, step = context.number(initial), increment(following, [counter], context)
         if first is not None and step is not None and (ends := _unwrapped(counter, first, first + (count - 1) * step)):
             found[counter] = ends
     return found
 
 
-def settle_comparisons(walk: Walk, loop: Op) -> bool:
-    context = walk.context
-    known = _counters(loop, count, context) if (count := trips(loop, context)) else {}
+def settle_comparisons(rewriter: Rewriter, loop: Op) -> bool:
+    context = rewriter.context
+    known = _counters(loop, count, context) if (count := trip_count(loop, context)) else {}
 
     def ends(value: Value) -> Ends | tuple[()]:
         number = context.number(value)
@@ -51,6 +51,6 @@ def settle_comparisons(walk: Walk, loop: Op) -> bool:
             if order and head.attrs["compare_type"] != "UNSIGNED":
                 outcomes = {order(*pair) for pair in corners(op)}
                 if len(outcomes) == 1:
-                    constant = walk.constant(head.type, outcomes.pop(), "stablehlo.constant")
+                    constant = rewriter.constant(head.type, outcomes.pop(), "stablehlo.constant")
                     context.replace(op.results, [constant], "counter_range")
     return False

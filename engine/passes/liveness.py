@@ -1,145 +1,186 @@
 """Dead code, found by marking from what must stay, so that cycles through loops and blocks die too."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from congrue.engine.ir.forms import branch_spans
 from congrue.engine.ir.nodes import Block, Op, Value
-from congrue.engine.ops import Effect
-from congrue.engine.passes import blocks
-from congrue.engine.passes.context import Context, integers, set_integers
-from congrue.engine.passes.slots import Slot, slots_of
-from congrue.engine.passes.trips import terminates
-
-_WRITTEN_OPERAND = {"memref.store": 1, "affine.store": 1, "memref.copy": 1, "memref.dealloc": 0}
-_VIEWS = ("memref.cast", "memref.subview", "memref.reinterpret_cast", "memref.expand_shape", "memref.collapse_shape")
-_TERMINATORS = (".yield", ".return", "scf.condition", "scf.forall.in_parallel")
+from congrue.engine.ir.segments import erase_operands
+from congrue.engine.ops import Effect, OpDef, lookup
+from congrue.engine.ops.interfaces import Allocation, Flow, Jump, Parallel, Structured, Terminator, View, While, Write
+from congrue.engine.passes.cfg import block_flows
+from congrue.engine.passes.context import Context, declared
+from congrue.engine.passes.trip_counts import terminates
 
 
 def remove_dead_code(unit: Op, context: Context) -> None:
-    graph = _Needs(unit, context)
-    live = graph.mark()
-    dead_slots = [slot for slot in graph.slots if slot.receivers[0] not in live]
-    unused = {value for slot in dead_slots for value in slot.receivers}
-    unsent: dict[Op, set[int]] = defaultdict(set)
-    for slot in dead_slots:
-        for sender, position in slot.senders:
-            unsent[sender].add(position)
-    for block in unit.blocks():
-        if not live.issuperset(block.ops):
+    liveness = _Liveness(unit, context)
+    live = liveness.live
+    for block, owner in liveness.blocks_with_dead_ops:
+        if owner in live:
             for op in block.ops:
-                if op not in live and not context.effect(op).floats:
-                    context.fire("dead_write" if context.effect(op) is Effect.WRITES else "dead_op")
+                if op not in live and not (effect := context.effect(op)).floats:
+                    context.fire("dead_write" if effect is Effect.WRITES else "dead_op")
             block.ops = [op for op in block.ops if op in live]
-        if unused:
-            _drop_slots(block, unused, unsent, context)
+    if liveness.incoming:
+        _remove_dead_phis(unit, liveness, context)
 
 
-def _drop_slots(block: Block, unused: set[Value], unsent: dict[Op, set[int]], context: Context) -> None:
-    block.arguments = [value for value in block.arguments if value not in unused]
-    block.argument_locations = {key: text for key, text in block.argument_locations.items() if key not in unused}
-    for op in block.ops:
-        if op.regions:
-            op.results = [value for value in op.results if value not in unused]
-        if op in unsent:
-            context.fire("unused_value")
-            if op.successors:
-                kept = [[op.operands[i] for i in span if i not in unsent[op]] for span in branch_spans(op)]
-                blocks.set_edges(op, list(zip(op.successors, kept)))
-            else:
-                op.operands = [value for i, value in enumerate(op.operands) if i not in unsent[op]]
-            if op.name == "affine.for":
-                set_integers(
-                    op, "operandSegmentSizes", [*integers(op, "operandSegmentSizes")[:2], len(op.results)], "i32"
-                )
+def _remove_dead_phis(unit: Op, liveness: _Liveness, context: Context) -> None:
+    unused: set[Value] = set()
+    unsent: dict[Op, set[int]] = defaultdict(set)
+    for targets, sources in liveness.flows:
+        for at, value in enumerate(targets[0]):
+            if value in liveness.incoming:
+                unused.update(values[at] for values in targets)
+                for op, first in sources:
+                    unsent[op].add(first + at)
+    for block in unit.blocks() if unused else ():
+        block.arguments = [value for value in block.arguments if value not in unused]
+        block.argument_locations = {key: text for key, text in block.argument_locations.items() if key not in unused}
+        for op in block.ops:
+            if op.regions:
+                op.results = [value for value in op.results if value not in unused]
+            if op in unsent:
+                context.fire("unused_value")
+                if isinstance(jump := declared(op), Jump):
+                    kept = [[op.operands[at] for at in span if at not in unsent[op]] for span in jump.spans(op)]
+                    jump.set_edges(op, list(zip(op.successors, kept)))
+                else:
+                    erase_operands(op, unsent[op])
 
 
-class _Needs:
-    """What each op and value keeps alive, beyond an op's operands and a value's op."""
+class _Liveness:
+    """A live op makes its operands live, and a live value its op. What differs from that is noted here first."""
 
     def __init__(self, unit: Op, context: Context) -> None:
         self.context = context
-        self.roots: list[Op | Value] = [unit]
-        self.needs: dict[Op | Value, list[Op | Value]] = defaultdict(list)
-        self.slots: list[Slot] = []
+        self.live: set[Op] = set()
+        self.flows: list[Flow] = []
+        # What a value that control flow passes on makes live. Marking takes entries out, so it leaves the dead ones.
+        self.incoming: dict[Value, list[Value]] = {}
+        self._needs: dict[Op, list[Value]] = {}  # in place of an op's operands
+        self._writes: dict[Value, list[Op]] = defaultdict(list)  # those that can be seen through this value alone
+        self._owners: dict[Op, Op] = {}
         self._allocations: dict[Value, Value | None] = {}
-        self._inserted_into: dict[Value, Value] = {}
-        owners = [unit]
-        while owners:
-            owner = owners.pop()
-            self._add_slots(owner)
-            for region in owner.regions:
-                for block in region:
-                    self._add_block(block, owner)
-                    owners += [op for op in block.ops if op.regions]
+        self._shared_outputs: dict[Value, Value] = {}
+        self._roots = [unit]
+        entries = {name: lookup(name) for name in (unit.name, *unit.names())}
+        self._entries = entries
+        self._floating = {name for name, entry in entries.items() if entry and entry.effect.floats}
+        self._blocks: list[tuple[Block, Op]] = []
+        self._pending_owners = [unit]
+        for owner in self._pending_owners:
+            self._add_owner(owner, entries[owner.name])
+        self._mark(self._roots)
+        self.blocks_with_dead_ops = [pair for pair in self._blocks if not self.live.issuperset(pair[0].ops)]
+        # Few ops that look pure are not, so only those that would go are looked at closely.
+        self._mark(list(self._disguised_writes()))
 
-    def _add_slots(self, owner: Op) -> None:
-        slots = slots_of(owner) if self.context.effect(owner) is Effect.NESTED and self.context.is_plain(owner) else []
+    def _disguised_writes(self) -> Iterable[Op]:
+        for block, owner in self.blocks_with_dead_ops:
+            for op in block.ops:
+                if op not in self.live and op.name in self._floating and not self.context.effect(op).floats:
+                    self._owners[op] = owner
+                    yield op
+
+    def _add_owner(self, owner: Op, entry: OpDef | None) -> None:
+        interface, needs = self.context.interface(owner), self._needs
+        needs[owner] = list(owner.operands)
+        if isinstance(interface, Structured):
+            for flow in interface.flows(owner):
+                self._add_flow(flow)
+                for op, first in flow.sources:
+                    needs[op] = list(op.operands[:first])
+            if isinstance(interface, While) and not terminates(owner, self.context):
+                self._roots.append(owner)
+            elif isinstance(interface, Parallel) and interface.has_shared_outputs:
+                self._shared_outputs.update(zip(reversed(owner.regions[0][0].arguments), reversed(owner.results)))
+        terminators = [payload.terminator for payload in entry.payloads] if entry and entry.payloads else ()
         for region in owner.regions:
             if len(region) > 1:
-                slots += blocks.block_slots(region, self.context)
-        for slot in slots:
-            first, *others = slot.receivers
-            self.needs[first] += slot.sent()
-            for other in others:
-                self.needs[other].append(first)
-        self.slots += slots
-        if owner.name == "scf.forall":
-            self._inserted_into.update(zip(reversed(owner.regions[0][0].arguments), reversed(owner.results)))
+                self._add_jumps(block_flows(region, self.context))
+            for block in region:
+                self._add_block(block, owner, terminators)
 
-    def _add_block(self, block: Block, owner: Op) -> None:
-        context, needs = self.context, self.needs
+    def _add_flow(self, flow: Flow) -> None:
+        self.flows.append(flow)
+        targets, sources = flow
+        for at, value in enumerate(targets[0]):
+            self.incoming[value] = [op.operands[first + at] for op, first in sources]
+            for values in targets[1:]:
+                self.incoming[values[at]] = [value]
+
+    def _add_jumps(self, flows: Sequence[Flow]) -> None:
+        sent: dict[Op, set[int]] = defaultdict(set)
+        for flow in flows:
+            self._add_flow(flow)
+            for op, first in flow.sources:
+                sent[op].update(range(first, first + len(flow.targets[0])))
+        for op, positions in sent.items():
+            self._needs[op] = [value for at, value in enumerate(op.operands) if at not in positions]
+
+    def _add_block(self, block: Block, owner: Op, terminators: Sequence[str]) -> None:
+        self._blocks.append((block, owner))
+        floating = self._floating
         for op in block.ops:
-            effect = context.effect(op)
-            if effect.floats and not op.regions:
+            if op.name in floating and not op.regions:
                 continue
-            needs[op].append(owner)
-            if (op is block.ops[-1] and op.name.endswith(_TERMINATORS)) or op.name == "scf.reduce":
-                needs[owner].append(op)
-            elif not effect.floats and not context.is_plain(op):
-                self.roots.append(op)
-            elif effect is Effect.WRITES:
-                target = self._written(op)
-                (self.roots if target is None else needs[target]).append(op)
-            elif effect is Effect.NESTED and not terminates(op, context):
-                self.roots.append(op)
+            entry = self._entries[op.name]
+            if (entry and isinstance(entry.interface, Terminator)) or op.name in terminators:
+                self.live.add(op)  # It goes only with its block.
+                self._needs[owner] += self._needs.get(op, op.operands)
+                for region in op.regions:
+                    for inner in region:
+                        self._add_block(inner, owner, ())
+                continue
+            self._owners[op] = owner
+            if op.regions:
+                self._pending_owners.append(op)
+            if op.name in floating:
+                continue
+            entry = self.context.entry(op)
+            if entry is None:
+                self._roots.append(op)
+            elif entry.effect is Effect.WRITES:
+                target = self._seen_through(op.operands[write.operand]) if (write := _write(entry)) else None
+                (self._roots if target is None else self._writes[target]).append(op)
 
-    def _written(self, op: Op) -> Value | None:
-        """The only value through which the op's write can be seen."""
-        if op.name == "tensor.parallel_insert_slice":
-            return self._inserted_into.get(op.operands[1])
-        if op.name not in _WRITTEN_OPERAND:
-            return None
-        path = {(buffer := op.operands[_WRITTEN_OPERAND[op.name]])}
-        while buffer not in self._allocations and (view := self.context.producer(buffer, *_VIEWS)):
-            buffer = view.operands[0]
+    def _seen_through(self, buffer: Value) -> Value | None:
+        """The only value through which a write to the buffer can be seen."""
+        if buffer in self._shared_outputs:
+            return self._shared_outputs[buffer]
+        path = {buffer}
+        while buffer not in self._allocations and buffer.op and isinstance(self.context.interface(buffer.op), View):
+            buffer = buffer.op.operands[0]
             if buffer in path:
                 return None
             path.add(buffer)
-        fresh = buffer if self.context.producer(buffer, "memref.alloc", "memref.alloca") else None
+        fresh = buffer if isinstance(self.context.interface(buffer.op), Allocation) else None
         allocation = self._allocations.get(buffer, fresh)
         self._allocations.update(dict.fromkeys(path, allocation))
         return allocation
 
-    def mark(self) -> set[Op | Value]:
-        carried: dict[Op, set[int]] = defaultdict(set)
-        for slot in self.slots:
-            for sender, position in slot.senders:
-                carried[sender].add(position)
-        read: dict[Op, Sequence[Value]] = {
-            op: [value for i, value in enumerate(op.operands) if i not in positions]
-            for op, positions in carried.items()
-        }
-        live: set[Op | Value] = set()
-        pending, needs = self.roots, self.needs
-        while pending:
-            item = pending.pop()
-            if item not in live:
-                live.add(item)
-                if item in needs:
-                    pending += needs[item]
-                if isinstance(item, Op):
-                    pending += read.get(item, item.operands)
-                elif item.op is not None:
-                    pending.append(item.op)
-        return live
+    def _mark(self, roots: list[Op]) -> None:
+        live, incoming, needs, writes = self.live, self.incoming, self._needs, self._writes
+        while roots:
+            op: Op | None = roots.pop()
+            pending: list[Value] = []
+            # An op that is live for its result lies in ops that are live already. One that has an effect may not.
+            while op is not None and op not in live:
+                live.add(op)
+                pending += needs.get(op, op.operands)
+                op = self._owners.get(op)
+            while pending:
+                value = pending.pop()
+                if value in incoming:
+                    pending += incoming.pop(value)
+                if value in writes:
+                    roots += writes.pop(value)
+                op = value.op
+                if op is not None and op not in live:
+                    live.add(op)
+                    pending += needs.get(op, op.operands)
+
+
+def _write(entry: OpDef) -> Write | None:
+    return entry.interface if isinstance(entry.interface, Write) else None

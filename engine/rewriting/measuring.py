@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from congrue.engine.cost import SCALE, Costs
 from congrue.engine.heads import Decoder, Head
-from congrue.engine.ir.attributes import SYMBOL
-from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.nodes import MODULE, Op
 from congrue.engine.ops import Work
+from congrue.engine.ops.interfaces import Call, Function
+from congrue.engine.passes.context import declared
 from congrue.engine.payloads import float_op
 
-_NOT_COUNTED = ("builtin.module", "func.func")
+# By custom, so that ops are counted alike whether or not a table describes them.
 _TERMINATORS = ("return", "yield", "terminator", "condition", "in_parallel")
 
 
@@ -33,8 +34,12 @@ def measure(modules: list[Op], costs: Costs) -> Measure:
 
 
 def is_counted(op: Op) -> bool:
-    last = op.name.rpartition(".")[2]
-    return not (op.name in _NOT_COUNTED or last == "constant" or last in _TERMINATORS or op.successors)
+    last, is_function = op.name.rpartition(".")[2], op.regions and isinstance(declared(op), Function)
+    return not (op.name == MODULE or is_function or last == "constant" or last in _TERMINATORS or op.successors)
+
+
+def _is_private(op: Op) -> bool:
+    return isinstance(function := declared(op), Function) and function.is_private(op)
 
 
 def _heads(module: Op) -> Counter[Head]:
@@ -42,19 +47,19 @@ def _heads(module: Op) -> Counter[Head]:
     decoder, symbols = Decoder(module), module.symbols()
     own: dict[Op, Counter[Head]] = {}
     calls: dict[Op, list[Op]] = {}
-    for top in (op for region in module.regions for block in region for op in block.ops):
+    for top in module.members():
         own[top], calls[top], pending = Counter(), [], [top]
         for op in pending:
             if floating := float_op(op, decoder):
                 own[top][floating[0]] += 1
-            elif op.name == "builtin.module":
+            elif op.name == MODULE:
                 own[top].update(_heads(op))
-            elif op.name == "func.call" and (callee := symbols.get(SYMBOL.read(op.get("callee") or "@"))):
+            elif isinstance(call := declared(op), Call) and (callee := symbols.get(call.callee(op) or "")):
                 calls[top].append(callee)
             else:
-                pending += [inner for region in op.regions for block in region for inner in block.ops]
+                pending += op.members()
     waiting = Counter(callee for callees in calls.values() for callee in callees)
-    times = Counter(top for top in own if not waiting[top] or top.get("sym_visibility") != '"private"')
+    times = Counter(top for top in own if not waiting[top] or not _is_private(top))
     ready = [top for top in own if not waiting[top]]
     for top in ready:  # callers first
         for callee in calls[top]:

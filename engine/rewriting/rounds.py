@@ -11,12 +11,12 @@ from congrue.engine.cost import Costs
 from congrue.engine.egraph.report import Pass, Report
 from congrue.engine.egraph.rule_index import RuleIndex
 from congrue.engine.heads import Decoder
-from congrue.engine.ir.affine_scopes import respell_symbols
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.printer import print_op
 from congrue.engine.ir.types import index_width
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import lookup
+from congrue.engine.ops.scoping import repair_scopes
 from congrue.engine.options import Options
 from congrue.engine.pruning import counting_prunings, pruned
 from congrue.engine.rewriting import transforms
@@ -42,12 +42,13 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
                     transforms.apply_pass(name, module, run, fired)
                 run.withheld = withheld_from(module, options.allow)
                 transforms.apply_rules([rule for rule in rules if rule.transform == name], list(_units(module)), run)
-        respell_symbols(module)
+        repair_scopes(module)
     return run.report
 
 
 def _simplify(module: Op, run: Run) -> None:
-    _simplify_skeleton(module, run)
+    settled: passes.Settled = {}
+    _simplify_skeleton(module, run, settled)
     pending = list(_units(module))
     bodies = [body for unit in pending for body in _bodies(unit)]
     for _ in range(run.options.max_rounds):
@@ -56,21 +57,24 @@ def _simplify(module: Op, run: Run) -> None:
         run.report.rounds += 1
         pending = _rewrite(module, pending, run)
         for _ in range(MOST_SKELETON_PASSES):
-            if not _simplify_skeleton(module, run):
+            changed = {id(op.regions) for op in _simplify_skeleton(module, run, settled)}
+            if not changed:
                 break
-            pending = list(_units(module))
-            _rewrite(module, pending, run, saturate=False)
+            unfinished = changed | {id(unit.regions) for unit in pending}
+            pending = [unit for unit in _units(module) if id(unit.regions) in unfinished]
+            _rewrite(module, [unit for unit in pending if id(unit.regions) in changed], run, saturate=False)
         if not pending:
             return
     pruned("rounds past the limit")
     _rewrite(module, pending, run, saturate=False)
 
 
-def _simplify_skeleton(module: Op, run: Run) -> bool:
+def _simplify_skeleton(module: Op, run: Run, settled: passes.Settled) -> set[Op]:
+    """Gives the functions and modules that the passes changed."""
     if not run.options.skeleton or time.monotonic() > run.deadline:
-        return False
+        return set()
     with _recorded(module, run) as fired:
-        return passes.simplify(module, run.options, fired)
+        return passes.simplify(module, run.options, fired, settled)
 
 
 @contextmanager

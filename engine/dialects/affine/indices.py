@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_opaque
+from congrue.engine.dialects.affine.canonicalization import undefined_division
+from congrue.engine.dialects.affine.scopes import SCOPING
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import MAP, OPERATORS, AffineMap, Arithmetic, Expr, dim, expression, symbol
 from congrue.engine.ir.types import INDEX, Type
@@ -94,6 +96,8 @@ for _name, _rule, _sampler in (
         constant_type=lambda *_: INDEX,
         work=_work,
         sample=_sampler,
+        canonicalize=[undefined_division],
+        scoping=SCOPING if _name == "apply" else None,
         meaning=_meaning,
     )
 

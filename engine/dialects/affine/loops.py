@@ -1,4 +1,4 @@
-"""Affine loops, branches and accesses. `engine.skeleton` simplifies them."""
+"""Affine loops, branches and accesses."""
 
 import re
 from collections.abc import Sequence
@@ -8,15 +8,20 @@ from typing import Any, NamedTuple
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.affine import canonicalization
 from congrue.engine.dialects.affine.indices import results_of
-from congrue.engine.dialects.memref import loaded, stored
+from congrue.engine.dialects.affine.scopes import SCOPING
+from congrue.engine.dialects.memref import folding, loaded, stored
 from congrue.engine.dialects.scf import iterate, reduce_in_parallel
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import MAP, AffineMap, parse_map
 from congrue.engine.ir.attributes import Attribute, array, integer, list_of, numbered, read_plain, write_plain
+from congrue.engine.ir.forms import need_one_result, need_regions
+from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import I1, INDEX, Type
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import Effect
+from congrue.engine.ops.interfaces import Branch, For, Terminator, Write
 
 _SET = re.compile(r"affine_set\s*<([^:]*):\s*\((.*)\)\s*>", re.S)
 # The cases of `arith::AtomicRMWKind` in order, each by the name of its op.
@@ -105,10 +110,57 @@ _BAND = {
 _CONDITION = {"condition": Attribute(_read_set, repr)}
 _ACCESS = {"map": MAP, "alignment": integer().optional()}
 
-define_fixed("affine.for", 0, Effect.NESTED, variadic=True, open_regions=True, attributes=_BOUNDS, meaning=_for)
-define_fixed("affine.if", 0, Effect.NESTED, variadic=True, open_regions=True, attributes=_CONDITION, meaning=_if)
-# No pass knows this loop, so it keeps its place and nothing leaves its region.
-define_fixed("affine.parallel", 0, Effect.WRITES, variadic=True, attributes=_BAND, meaning=_parallel)
-define_fixed("affine.yield", 0, Effect.WRITES, variadic=True)
-define_fixed("affine.load", 1, Effect.READS, variadic=True, attributes=_ACCESS, work=loaded, meaning=_load)
-define_fixed("affine.store", 2, Effect.WRITES, variadic=True, attributes=_ACCESS, work=stored, meaning=_store)
+
+def _define(name: str, arity: int, effect: Effect, **description: Any) -> None:
+    define_fixed(f"affine.{name}", arity, effect, variadic=True, scoping=SCOPING, **description)
+
+
+def _verify_if(op: Op) -> None:
+    need_regions(op, 2)
+
+
+_define(
+    "for",
+    0,
+    Effect.NESTED,
+    attributes=_BOUNDS,
+    interface=For("affine.yield", canonicalization.constant_range),
+    canonicalize=[canonicalization.absorb_bounds],
+    meaning=_for,
+)
+_define(
+    "if",
+    0,
+    Effect.NESTED,
+    attributes=_CONDITION,
+    interface=Branch("affine.yield", canonicalization.region_taken),
+    verify=_verify_if,
+    canonicalize=[canonicalization.absorb_condition],
+    meaning=_if,
+)
+# It has no interface, so it keeps its place and nothing leaves its region.
+_define("parallel", 0, Effect.WRITES, attributes=_BAND, meaning=_parallel)
+_define(
+    "load",
+    1,
+    Effect.READS,
+    attributes=_ACCESS,
+    verify=need_one_result,
+    canonicalize=[canonicalization.absorb_indices, *folding.LOADING],
+    work=loaded,
+    meaning=_load,
+)
+_define(
+    "store",
+    2,
+    Effect.WRITES,
+    attributes=_ACCESS,
+    interface=Write(1),
+    canonicalize=[canonicalization.absorb_indices, *folding.STORING],
+    work=stored,
+    meaning=_store,
+)
+# Of these, only the rule on their indices is known.
+for _name in ("vector_load", "vector_store", "prefetch", "dma_start", "dma_wait"):
+    _define(_name, 0, Effect.WRITES)
+define_fixed("affine.yield", 0, Effect.WRITES, interface=Terminator())

@@ -10,6 +10,7 @@ from congrue.engine.dialects.arith import floats, integers  # noqa: F401
 from congrue.engine.ir import attributes
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.ops import ANY_ELEMENT, Attrs, Sample, Work, define, require, size_in_bytes
+from congrue.engine.ops.interfaces import Select
 
 if TYPE_CHECKING:
     from random import Random
@@ -78,4 +79,5 @@ define(
     sample=_sample_select,
     meaning=_select,
     transfer=transfers.SELECT,
+    interface=Select(),
 )

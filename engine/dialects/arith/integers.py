@@ -13,6 +13,7 @@ from congrue.engine.ir import attributes, types
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.ops import OVERFLOW, Attrs, Effect, Sample, define, per_element, require
+from congrue.engine.ops.interfaces import Comparison
 
 if TYPE_CHECKING:
     from random import Random
@@ -180,6 +181,7 @@ def define_comparison(name: str, kinds: frozenset[str], attribute: str, spelling
         attributes={attribute: spelling},
         meaning=lambda machine, head, a, b: compare(head.attrs[attribute], a, b),
         transfer=transfers.comparing(lambda head: relation(head.attrs[attribute])),
+        interface=Comparison(lambda head: head.attrs[attribute]),
     )
 
 

@@ -4,6 +4,12 @@ All its ops but `pack`, `unpack` and `softmax` are a loop nest around a scalar b
 which body; types, cost and meaning follow from those two. An op of the class "overwriting" may leave its init unread.
 """
 
-from congrue.engine.dialects.linalg import contractions, elementwise, packing, softmax, structured
+from congrue.engine.dialects.linalg import contractions, elementwise, in_place, packing, softmax, structured
+from congrue.engine.dialects.linalg.loops import structured_names
+from congrue.engine.ops import lookup
 
 __all__ = ["contractions", "elementwise", "packing", "softmax", "structured"]
+
+# This pass is written over the tables above, so it is added to their entries last.
+for _entry in filter(None, map(lookup, (*structured_names(), *in_place.TILINGS))):
+    _entry.function_pass = in_place.simplify

@@ -68,6 +68,10 @@ def is_structured(name: str) -> bool:
     return name in _nests
 
 
+def structured_names() -> list[str]:
+    return list(_nests)
+
+
 def own_types(head: Head) -> tuple[Type, ...]:
     """The types of the inputs and inits, without the values that the body captures."""
     return head.operand_types[: len(head.operand_types) - captures(head.attrs)]

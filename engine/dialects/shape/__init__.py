@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from congrue.engine.dialects._fixed import define_fixed
-from congrue.engine.dialects.shape import inference, meanings, samples
+from congrue.engine.dialects.shape import constraints, inference, meanings, samples
 from congrue.engine.dialects.tensor import samples as tensor_samples
 from congrue.engine.ir.attributes import BOOLEAN, CONSTANT, STRING, integer
 from congrue.engine.ir.types import I1, INDEX
@@ -53,9 +53,34 @@ for _name in ("shape_eq", "is_broadcastable"):
     _define(_name, 1, inference.predicate, variadic=True, sample=samples.reader([1, 2, 2, 3], 0, I1))
 
 define_fixed("shape.const_witness", 0, Effect.PURE, attributes={"passing": BOOLEAN}, meaning=meanings.const_witness)
-define_fixed("shape.assuming_all", 1, Effect.PURE, variadic=True, meaning=meanings.assuming_all)
-define_fixed("shape.assuming", 1, Effect.NESTED, open_regions=True, meaning=meanings.assuming)
+define_fixed(
+    "shape.assuming_all",
+    1,
+    Effect.PURE,
+    variadic=True,
+    canonicalize=[constraints.conjunction],
+    meaning=meanings.assuming_all,
+)
+define_fixed(
+    "shape.assuming", 1, Effect.NESTED, open_regions=True, canonicalize=[constraints.assumed], meaning=meanings.assuming
+)
 define_fixed("shape.assuming_yield", 0, Effect.WRITES, variadic=True)
-define_fixed("shape.cstr_require", 1, Effect.WRITES, attributes={"msg": STRING}, meaning=meanings.cstr_require)
-define_fixed("shape.cstr_eq", 0, Effect.WRITES, variadic=True, meaning=meanings.cstr_eq)
-define_fixed("shape.cstr_broadcastable", 0, Effect.WRITES, variadic=True, meaning=meanings.cstr_broadcastable)
+define_fixed(
+    "shape.cstr_require",
+    1,
+    Effect.WRITES,
+    attributes={"msg": STRING},
+    canonicalize=[constraints.required],
+    meaning=meanings.cstr_require,
+)
+define_fixed(
+    "shape.cstr_eq", 0, Effect.WRITES, variadic=True, canonicalize=[constraints.equal], meaning=meanings.cstr_eq
+)
+define_fixed(
+    "shape.cstr_broadcastable",
+    0,
+    Effect.WRITES,
+    variadic=True,
+    canonicalize=[constraints.broadcastable],
+    meaning=meanings.cstr_broadcastable,
+)

@@ -7,8 +7,13 @@ from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.stablehlo.common import define, meaning, sample_tensor
 from congrue.engine.dialects.stablehlo.layout import free, moves
 from congrue.engine.ir import attributes, types
+from congrue.engine.ir.forms import need
+from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import ANY_ELEMENT, Attrs, Effect, Sample, require
+from congrue.engine.ops.interfaces import Branch, If, Terminator, While, need_selector
+from congrue.engine.passes.context import Context
+from congrue.engine.passes.counters import settle_comparisons
 
 if TYPE_CHECKING:
     from random import Random
@@ -58,10 +63,22 @@ def _fixed(name: str, arity: int, effect: Effect, **description: Any) -> None:
     define_fixed(f"stablehlo.{name}", arity, effect, constant_op="stablehlo.constant", meaning=meaning, **description)
 
 
-define_fixed("stablehlo.return", 0, Effect.WRITES, variadic=True)
-_fixed("while", 0, Effect.NESTED, variadic=True, open_regions=True)
-_fixed("if", 1, Effect.NESTED, open_regions=True)
-_fixed("case", 1, Effect.NESTED, open_regions=True)
+def _case_taken(op: Op, context: Context) -> int | None:
+    last = len(op.regions) - 1
+    index = context.number(op.operands[0]) if last else 0
+    return index if index is None or 0 <= index <= last else last
+
+
+def _verify_case(op: Op) -> None:
+    need_selector(op)
+    need(all(op.regions), "regions of one block with a terminator")
+
+
+_RETURN = "stablehlo.return"
+define_fixed(_RETURN, 0, Effect.WRITES, interface=Terminator())
+_fixed("while", 0, Effect.NESTED, interface=While(_RETURN), canonicalize=[settle_comparisons])
+_fixed("if", 1, Effect.NESTED, interface=If(_RETURN, select="stablehlo.select"))
+_fixed("case", 1, Effect.NESTED, interface=Branch(_RETURN, _case_taken), verify=_verify_case)
 
 # Deprecated, and still read by every converter: they run and fold, and no rule builds one.
 _fixed("einsum", 2, Effect.TRAPS, attributes={"einsum_config": attributes.STRING}, work=moves)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import ops, sampling
+from congrue.engine.analysis.ranges import reads_signed
 from congrue.engine.dialects.stablehlo.common import (
     FLOATS,
     INEXACT,
@@ -24,6 +25,7 @@ from congrue.engine.ir import attributes, types
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.ops import Attrs, Sample, Work, require
 from congrue.engine.ops.axes import AxisMap, aligned
+from congrue.engine.ops.interfaces import Comparison
 
 if TYPE_CHECKING:
     from random import Random
@@ -200,6 +202,12 @@ def _sample_compare(random: Random, wanted: Type | None) -> Sample:
     return Sample({"comparison_direction": random.choice(DIRECTIONS), "compare_type": order}, [compared] * 2, type)
 
 
+def _predicate(head: Head) -> str:
+    direction = head.attrs["comparison_direction"].lower()
+    is_unsigned = not reads_signed(head.operand_types[0]) or head.attrs["compare_type"] == "UNSIGNED"
+    return direction if direction in ("eq", "ne") else ("u" if is_unsigned else "s") + direction
+
+
 elementwise(
     "compare",
     2,
@@ -211,6 +219,7 @@ elementwise(
         "compare_type": enumeration("comparison_type", *ORDERS).optional("NOTYPE"),
     },
     sample=_sample_compare,
+    interface=Comparison(_predicate),
 )
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from congrue.engine.dialects.tensor import inference, meanings, samples
+from congrue.engine.dialects.tensor import inference, loop_casts, meanings, samples
 from congrue.engine.dialects.tensor.mixed import MIXED, PADDING, WINDOW, segments
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import NESTED_INTEGERS, UNIT, array, integer
+from congrue.engine.ir.forms import need_window
 from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.ops import ANY_ELEMENT, Effect, Payload, Work, define, size_in_bytes
+from congrue.engine.ops.interfaces import Write
 
 # A copy prices all dynamic shapes alike and above most static ones, so that hiding a size never looks like a saving.
 _DYNAMIC_ELEMENTS = 1 << 24
@@ -72,7 +74,7 @@ def _define(name: str, arity: int, work: Callable[[Head], Work], **description: 
 _define("cast", 1, _view, explicit_type=True, classes=["retyping"])
 _define("bitcast", 1, _view, explicit_type=True)
 _define("rank", 1, _view, effect=Effect.PURE)
-_define("dim", 2, _view)
+_define("dim", 2, _view, canonicalize=[loop_casts.size_of_initial_value])
 
 _define("empty", 0, _view, variadic=True, explicit_type=True, constant_type=lambda *_: INDEX)
 _define("splat", 1, _fills_result, variadic=True, explicit_type=True)
@@ -90,7 +92,16 @@ _EXTRACTING = {"variadic": True, "attributes": _WINDOW, "derived": {"operandSegm
 _INSERTING = {"variadic": True, "attributes": _WINDOW, "derived": {"operandSegmentSizes": segments(2, WINDOW)}}
 _define("extract_slice", 1, _views_source, **_EXTRACTING)
 _define("insert_slice", 2, _copies_source, **_INSERTING)
-_define("parallel_insert_slice", 2, _copies_source, effect=Effect.WRITES, **_INSERTING)
+_define(
+    "parallel_insert_slice",
+    2,
+    _copies_source,
+    effect=Effect.WRITES,
+    interface=Write(1),
+    verify=lambda op: need_window(op, subjects=2, results=0),
+    canonicalize=[loop_casts.absorb_source_cast],
+    **_INSERTING,
+)
 _define(
     "pad",
     1,

@@ -14,21 +14,23 @@ from congrue.engine.dialects.tensor.mixed import MIXED
 from congrue.engine.heads import Head, build_op, constant_head
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Block, Op, Value
+from congrue.engine.ir.segments import set_integers
 from congrue.engine.ir.types import INDEX, Shape, Type
 from congrue.engine.ops import IllTyped
-from congrue.engine.passes.context import Context, set_integers
+from congrue.engine.ops.interfaces import Structured
+from congrue.engine.passes.context import Context, declared
 from congrue.engine.payloads import floats
 
-_TILINGS = ("linalg.pack", "linalg.unpack")
+TILINGS = ("linalg.pack", "linalg.unpack")
 
 
-def simplify(module: Op, context: Context) -> None:
-    uses = Counter(value for op in module.walk() for value in op.operands)
-    for block in list(module.blocks()):
+def simplify(function: Op, context: Context) -> None:
+    uses = Counter(value for op in function.walk() for value in op.operands)
+    for block in list(function.blocks()):
         asserted = _asserted(block, context, uses)
         ops: list[Op] = []
         for op in block.ops:
-            head = context.decoder.head(op) if is_structured(op.name) or op.name in _TILINGS else None
+            head = context.decoder.head(op) if is_structured(op.name) or op.name in TILINGS else None
             if head is None or not _is_valid(head, head.attrs, head.operand_types):
                 ops.append(op)
             elif _does_nothing(op, head):
@@ -75,7 +77,7 @@ def _own_blocks(op: Op) -> Iterator[Block]:
     for block in (block for region in op.regions for block in region):
         yield block
         for inner in block.ops:
-            if inner.name.startswith("scf."):
+            if isinstance(declared(inner), Structured):
                 yield from _own_blocks(inner)
 
 
@@ -144,7 +146,7 @@ def _sharpen(op: Op, head: Head, asserted: dict[Value, Shape], context: Context,
     bare = [_uncast(value, context) for value in op.operands]
     if all(value.type.is_static for value in op.operands) and bare == list(op.operands):
         return [op]
-    tiled = op.name in _TILINGS
+    tiled = op.name in TILINGS
     first = 1 if tiled else len(bare) - len(op.results)
     inits = dict(enumerate(op.results, first))
     shapes = [

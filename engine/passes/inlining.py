@@ -8,12 +8,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from congrue.engine.dialects import INLINABLE
 from congrue.engine.ir.limits import MAX_NESTING, allow_recursion
-from congrue.engine.ir.nodes import Block, Op, Value, clone_region
+from congrue.engine.ir.nodes import MODULE, Block, Op, Value, clone_region
 from congrue.engine.ir.text import STRING
 from congrue.engine.ops import lookup
-from congrue.engine.passes.context import Context
-from congrue.engine.passes.frames import Frame, frame_of
+from congrue.engine.ops.interfaces import Call, Function
+from congrue.engine.passes.context import Context, declared
+from congrue.engine.passes.stack import Needs, needs_of
 
 SMALL = 32  # ops: such a function is inlined at any number of calls
 GROWTH, ALLOWANCE = 16, 2_000  # larger ones are, if the module then has at most GROWTH * size + ALLOWANCE ops
@@ -23,20 +25,15 @@ MOST_STACK = 1 << 14  # bytes: inlining grows no function's stack memory beyond 
 _REFERENCE = re.compile(rf"@({STRING}|[\w$.\-]+)")
 # Attributes of arguments and results that say nothing once the boundary is gone.
 _HARMLESS = re.compile(rf'jax\.(?:arg|result)_info\s*=\s*{STRING}|mhlo\.layout_mode\s*=\s*"default"|[\[\]{{}},\s]')
-# Ops of other dialects, unless a table describes them, may depend on the function around them.
-_PORTABLE = (
-    "affine.", "arith.", "bufferization.", "cf.", "check.", "chlo.", "complex.", "index.", "linalg.", "math.",
-    "memref.", "mhlo.", "scf.", "sdy.", "shape.", "stablehlo.", "tensor.", "tosa.", "ub.", "vector.",
-)  # fmt: skip
 
 
-def _members(module: Op) -> list[Op]:
-    return [op for region in module.regions for block in region for op in block.ops]
+def _functions(module: Op) -> list[Op]:
+    return [op for op in module.members() if isinstance(declared(op), Function)]
 
 
-def _private_functions(module: Op) -> dict[str, Op]:
-    functions = (op for op in _members(module) if op.name == "func.func" and op.get("sym_visibility") == '"private"')
-    return {(op.get("sym_name") or "")[1:-1]: op for op in functions if op.regions and op.regions[0]}
+def _private_functions(module: Op, context: Context) -> dict[str, Op]:
+    private = (op for op in _functions(module) if context.interface_as(op, Function).is_private(op))
+    return {(op.get("sym_name") or "")[1:-1]: op for op in private if op.regions and op.regions[0]}
 
 
 def _references(ops: Iterable[Op]) -> Iterator[str]:
@@ -49,11 +46,11 @@ def _references(ops: Iterable[Op]) -> Iterator[str]:
 
 def remove_dead_functions(module: Op, context: Context, inlined: set[str]) -> None:
     """A module without a public function is a fragment or a test: there, only what was inlined goes."""
-    removable = _private_functions(module)
+    removable = _private_functions(module, context)
     if not removable:
         return
-    members, private = _members(module), set(removable.values())
-    if not any(op.name == "func.func" and op not in private and any(op.regions) for op in members):
+    members, private = module.members(), set(removable.values())
+    if not any(op not in private and any(op.regions) for op in _functions(module)):
         removable = {name: op for name, op in removable.items() if name in inlined}
     # An attribute that is not understood may be what keeps a function, as `llvm.emit_c_interface` does.
     removable = {name: op for name, op in removable.items() if context.is_plain(op)}
@@ -69,64 +66,68 @@ def remove_dead_functions(module: Op, context: Context, inlined: set[str]) -> No
             block.ops = [op for op in block.ops if op not in dead]
 
 
-def inline_calls(module: Op, context: Context) -> set[str]:
-    """Returns the names of the functions that were inlined somewhere."""
-    candidates = {name: op for name, op in _private_functions(module).items() if _may_inline(op, context)}
+def inline_calls(module: Op, context: Context) -> tuple[set[Op], set[str]]:
+    """Gives the functions that took others in, and the names of those others."""
+    candidates = {name: op for name, op in _private_functions(module, context).items() if _may_inline(op, context)}
     if not candidates:
-        return set()
-    functions = [op for op in _members(module) if op.name == "func.func"]
+        return set(), set()
+    functions = _functions(module)
     chosen = _choose(module, functions, candidates, context)
+    callers: set[Op] = set()
     inlined: set[str] = set()
     if chosen:
         allow_recursion(MAX_NESTING)
-        frames = _Frames(functions, chosen.values())
+        budget = _Budget(functions, chosen.values())
         waiting, sources = dict(chosen), set(chosen.values())
-        pending = [op for op in _members(module) if op not in sources]
+        pending = [op for op in module.members() if op not in sources]
         while pending:
             member = pending.pop()
-            if member.name == "func.func":
-                _inline_into(member, chosen, frames, inlined, context)
+            if isinstance(declared(member), Function) and (names := _inline_into(member, chosen, budget, context)):
+                callers.add(member)
+                inlined |= names
             # A function that is still referred to stays, so its own calls matter too.
             pending += [waiting.pop(name) for name in _references([member, *member.walk()]) if name in waiting]
-    return inlined
+    return callers, inlined
 
 
-def _has_plain_interface(op: Op, context: Context) -> bool:
-    interface = (op.get("arg_attrs") or "") + (op.get("res_attrs") or "")
-    return context.is_plain(op) and op.get("no_inline") is None and not _HARMLESS.sub("", interface)
+def _has_plain_boundary(op: Op, context: Context) -> bool:
+    boundary = (op.get("arg_attrs") or "") + (op.get("res_attrs") or "")
+    return context.is_plain(op) and op.get("no_inline") is None and not _HARMLESS.sub("", boundary)
 
 
 def _may_inline(function: Op, context: Context) -> bool:
-    body = function.regions[0]
-    if len(body) != 1 or not body[0].ops or body[0].ops[-1].name != "func.return" or body[0].ops[-1].attributes:
+    body, terminator = function.regions[0], context.interface_as(function, Function).terminator
+    if len(body) != 1 or not body[0].ops or body[0].ops[-1].name != terminator or body[0].ops[-1].attributes:
         return False
-    names = {op.name for op in function.walk()}
-    portable = all(name.startswith(_PORTABLE) or lookup(name) for name in names)
-    return portable and "func.func" not in names and _has_plain_interface(function, context)
+    for name in function.names():
+        entry = lookup(name)
+        if isinstance(entry.interface, Function) if entry else not name.startswith(INLINABLE):
+            return False
+    return _has_plain_boundary(function, context)
 
 
-class _Frames:
-    """The frame of each function, kept up to date as it takes in those of its callees."""
+class _Budget:
+    """The needs of each function, kept up to date as it takes in those of its callees."""
 
     def __init__(self, functions: list[Op], callees: Iterable[Op]) -> None:
-        self._frames = {callee: frame_of(callee) for callee in callees}
+        self._needs = {callee: needs_of(callee) for callee in callees}
         self._never_recursive: set[Op] = set()
-        if any(map(any, self._frames.values())):
-            self._frames = {function: frame_of(function) for function in functions if any(function.regions)}
+        if any(map(any, self._needs.values())):
+            self._needs = {function: needs_of(function) for function in functions if any(function.regions)}
             self._never_recursive = _never_recursive(functions)
 
     def admit(self, caller: Op, block: Block, callee: Op) -> bool:
         """Whether the callee's body may stand in this block of the caller. If so, it counts as part of the caller."""
-        added = self._frames[callee]
+        added = self._needs[callee]
         if not any(added):
             return True
         if block is not caller.regions[0][0]:
             return False
-        own = self._frames[caller]
+        own = self._needs[caller]
         # A call gives its stack memory back when it returns. Inlined, it adds up with that of every other call.
         if added.stack and (own.stack + added.stack > MOST_STACK or caller not in self._never_recursive):
             return False
-        self._frames[caller] = Frame(own.stack + added.stack, own.has_affine or added.has_affine)
+        self._needs[caller] = Needs(own.stack + added.stack, own.has_scoped_ops or added.has_scoped_ops)
         return True
 
 
@@ -134,15 +135,14 @@ def _never_recursive(functions: list[Op]) -> set[Op]:
     named = {(function.get("sym_name") or "")[1:-1]: function for function in functions}
     calls = {op: [named[name] for name in _references(op.walk()) if name in named] for op in functions}
     for function in functions:
-        if any(op.name == "func.call_indirect" for op in function.walk()):
+        if any(isinstance(call := declared(op), Call) and not call.callee(op) for op in function.walk()):
             calls[function].append(function)
     return set(_callees_first(functions, calls))
 
 
 def _callee(op: Op, context: Context) -> str:
-    if op.name != "func.call" or not _has_plain_interface(op, context):
-        return ""
-    return (op.get("callee") or "")[1:].strip('"')
+    call = declared(op)
+    return (call.callee(op) or "") if isinstance(call, Call) and _has_plain_boundary(op, context) else ""
 
 
 def _choose(module: Op, functions: list[Op], candidates: dict[str, Op], context: Context) -> dict[str, Op]:
@@ -150,7 +150,7 @@ def _choose(module: Op, functions: list[Op], candidates: dict[str, Op], context:
     calls: dict[Op, list[Op]] = {}
     for function in functions:
         ops = list(function.walk())
-        callees = (_callee(op, context) for op in ops if op.name == "func.call")
+        callees = (_callee(op, context) for op in ops)
         calls[function] = [candidates[name] for name in callees if name in candidates]
         own[function] = max(len(ops) - 1, 0)
     limit = GROWTH * sum(own.values()) + ALLOWANCE
@@ -189,7 +189,8 @@ def _callees_first(functions: Iterable[Op], calls: dict[Op, list[Op]]) -> Iterat
                 ready.append(caller)
 
 
-def _inline_into(function: Op, chosen: dict[str, Op], frames: _Frames, inlined: set[str], context: Context) -> None:
+def _inline_into(function: Op, chosen: dict[str, Op], budget: _Budget, context: Context) -> set[str]:
+    inlined = set()
     blocks = [(block, 1) for block in function.regions[0]]
     while blocks:
         block, depth = blocks.pop()
@@ -198,10 +199,10 @@ def _inline_into(function: Op, chosen: dict[str, Op], frames: _Frames, inlined: 
             op = pending.pop()
             name = _callee(op, context)
             callee = chosen.get(name) if depth <= DEEPEST else None
-            if callee is None or not _fits(op, callee) or not frames.admit(function, block, callee):
+            if callee is None or not _fits(op, callee) or not budget.admit(function, block, callee):
                 block.ops.append(op)
                 # A nested symbol table has functions of its own.
-                if op.regions and op.name != "builtin.module" and op.get("sym_name") is None:
+                if op.regions and op.name != MODULE and op.get("sym_name") is None:
                     blocks += [(inner, depth + 1) for region in op.regions for inner in region]
                 continue
             body = callee.regions[0][0]
@@ -212,6 +213,7 @@ def _inline_into(function: Op, chosen: dict[str, Op], frames: _Frames, inlined: 
             inlined.add(name)
             context.fire("inlined_call")
     context.write_replacements(function)
+    return inlined
 
 
 def _fits(call: Op, callee: Op) -> bool:

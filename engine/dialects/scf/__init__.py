@@ -1,4 +1,4 @@
-"""Structured control flow. `engine.skeleton` simplifies it."""
+"""Structured control flow."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,17 +6,22 @@ from itertools import islice
 from typing import Any
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.scf import carried_tensors, parallel_loops
 from congrue.engine.dialects.tensor.mixed import MIXED, merge
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import TEXT, UNIT, array
-from congrue.engine.ir.nodes import Region
+from congrue.engine.ir.forms import need, need_block, need_integers, need_mixed, need_regions, need_segments
+from congrue.engine.ir.nodes import Op, Region
+from congrue.engine.ir.segments import integers
 from congrue.engine.ir.types import I1, INDEX
-from congrue.engine.ops import Effect
+from congrue.engine.ops import define
+from congrue.engine.ops.interfaces import Branch, Execute, For, If, Parallel, Range, Terminator, While, need_selector
+from congrue.engine.passes.context import Context
+from congrue.engine.passes.rewriter import Rewriter
 
 _SEGMENTS = {"operandSegmentSizes": array("i32")}
 _ORDER = "iteration order"
-_BOUNDS = dict.fromkeys(("staticLowerBound", "staticUpperBound", "staticStep"), MIXED)
+_BOUNDS = dict.fromkeys(parallel_loops.STATIC_BOUNDS, MIXED)
 
 
 Values = list[Any]
@@ -167,33 +172,108 @@ def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
     return iterate_in_parallel(m, list(zip(*bounds)), insert, initial + untouched)[: len(outputs)]
 
 
-define_fixed("scf.if", 1, Effect.NESTED, open_regions=True, meaning=_if)
-define_fixed(
-    "scf.index_switch", 1, Effect.NESTED, open_regions=True, attributes={"cases": array()}, meaning=_index_switch
+def _verify_switch(op: Op) -> None:
+    need_selector(op)
+    need(all(need_regions(op, len(need_integers(op, "cases")) + 1)), "regions of one block with a terminator")
+
+
+def _verify_for(op: Op) -> None:
+    need(len(op.operands) == 3 + len(op.results), "three bounds, and an operand for each result")
+
+
+def _verify_parallel(op: Op) -> None:
+    (region,), (rank, *others) = need_regions(op, 1), need_segments(op, 4)
+    need(rank and others == [rank, rank, len(op.results)], "three bounds a dimension, and an operand for each result")
+    # Before MLIR 18 the body ended in a yield, and each reduction was an op of its own.
+    if region and region[0].ops and region[0].ops[-1].name == "scf.yield":
+        need_block(region, rank, "scf.yield", 0)
+        return
+    for reducer in need_regions(need_block(region, rank, "scf.reduce", len(op.results)).ops[-1], len(op.results)):
+        need_block(reducer, 2, "scf.reduce.return", 1)
+
+
+def _verify_forall(op: Op) -> None:
+    (region,), sizes = need_regions(op, 1), need_segments(op, 4)
+    rank = need_mixed(op, list(_BOUNDS), sizes[:3])
+    need(all(len(integers(op, name)) == rank for name in _BOUNDS), "three bounds a dimension")
+    need(sizes[3] == len(op.results), "an operand for each result")
+    need_regions(need_block(region, rank + len(op.results), "scf.forall.in_parallel", 0).ops[-1], 1)
+
+
+def _case_taken(op: Op, context: Context) -> int | None:
+    cases, index = [context.number(case) for case in integers(op, "cases")], context.number(op.operands[0])
+    if None in cases or (cases and index is None):
+        return None
+    return cases.index(index) + 1 if index in cases else 0
+
+
+def _assume_cases(rewriter: Rewriter, op: Op) -> bool:
+    cases = integers(op, "cases")
+    if all(rewriter.context.number(case) is not None for case in cases):
+        for case, (block,) in zip(cases, op.regions[1:]):
+            rewriter.facts[block] = {op.operands[0]: case}
+    return False
+
+
+def _for_range(op: Op, context: Context) -> list[Range]:
+    lower, upper, step = op.operands[:3]
+    return [Range(lower, upper, step, op.get("unsignedCmp") is not None)]
+
+
+define("scf.if", 1, interface=If("scf.yield", select="arith.select", needs_else=False), meaning=_if)
+define(
+    "scf.index_switch",
+    1,
+    attributes={"cases": array()},
+    interface=Branch("scf.yield", _case_taken),
+    verify=_verify_switch,
+    canonicalize=[_assume_cases],
+    meaning=_index_switch,
 )
-define_fixed(
-    "scf.execute_region", 0, Effect.NESTED, open_regions=True, attributes={"no_inline": UNIT}, meaning=_execute_region
+define(
+    "scf.execute_region",
+    variadic=False,
+    attributes={"no_inline": UNIT},
+    interface=Execute("scf.yield", jump="cf.br"),
+    meaning=_execute_region,
 )
-define_fixed(
-    "scf.for", 3, Effect.NESTED, variadic=True, open_regions=True, attributes={"unsignedCmp": UNIT}, meaning=_for
+define(
+    "scf.for",
+    3,
+    attributes={"unsignedCmp": UNIT},
+    interface=For("scf.yield", _for_range, keeps_shape=carried_tensors.keeps_shape),
+    verify=_verify_for,
+    canonicalize=[carried_tensors.absorb_casts],
+    meaning=_for,
 )
-define_fixed("scf.while", 0, Effect.NESTED, variadic=True, open_regions=True, meaning=_while)
-define_fixed(
-    "scf.parallel", 3, Effect.NESTED, variadic=True, open_regions=True, attributes=_SEGMENTS, meaning=_parallel
+define("scf.while", interface=While("scf.yield", condition="scf.condition"), meaning=_while)
+define(
+    "scf.parallel",
+    3,
+    attributes=_SEGMENTS,
+    interface=Parallel("scf.reduce", parallel_loops.ranges),
+    verify=_verify_parallel,
+    canonicalize=parallel_loops.PARALLEL_REWRITES,
+    meaning=_parallel,
 )
-define_fixed(
+define(
     "scf.forall",
-    0,
-    Effect.NESTED,
-    variadic=True,
-    open_regions=True,
     attributes={**_BOUNDS, **_SEGMENTS, "mapping": TEXT.optional()},
+    interface=Parallel(
+        "scf.forall.in_parallel",
+        parallel_loops.ranges,
+        keeps_shape=lambda op, position, context: True,
+        has_shared_outputs=True,
+        is_mapped=parallel_loops.is_mapped,
+    ),
+    verify=_verify_forall,
+    canonicalize=parallel_loops.FORALL_REWRITES,
     meaning=_forall,
 )
 
-define_fixed("scf.yield", 0, Effect.WRITES, variadic=True)
-define_fixed("scf.condition", 1, Effect.WRITES, variadic=True)
-define_fixed("scf.reduce", 0, Effect.WRITES, variadic=True, open_regions=True)
-define_fixed("scf.reduce.return", 1, Effect.WRITES)
+define("scf.yield", interface=Terminator())
+define("scf.condition", 1, interface=Terminator())
+define("scf.reduce", interface=Terminator(), open_regions=True)
+define("scf.reduce.return", 1, variadic=False, interface=Terminator())
 # Its region holds inserts alone: whatever they use is computed outside it.
-define_fixed("scf.forall.in_parallel", 0, Effect.WRITES, open_regions=True)
+define("scf.forall.in_parallel", variadic=False, interface=Terminator(), open_regions=True)

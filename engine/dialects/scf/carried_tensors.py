@@ -1,9 +1,9 @@
 """Tensors that an `scf.for` updates in place, and so carries round in the shape that they came in."""
 
+from congrue.engine.dialects.tensor.loop_casts import is_more_static, stays_in_bounds
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.passes.context import Context
-from congrue.engine.passes.parallel import is_more_static, stays_in_bounds
-from congrue.engine.passes.walk import Rewrite, Walk
+from congrue.engine.passes.rewriter import Rewriter
 
 _UPDATES = ("tensor.insert", "tensor.insert_slice")  # their second operand has the result's type
 _READERS = ("tensor.extract", "tensor.extract_slice", "tensor.dim")  # these take either type
@@ -42,10 +42,12 @@ def _takes_either_type(user: Op, place: int, versions: set[Value], owners: dict[
     return user.name in _READERS
 
 
-def _absorb_casts(walk: Walk, op: Op) -> bool:
+def absorb_casts(rewriter: Rewriter, op: Op) -> bool:
     """A cast that only forgets sizes may come after the loop instead."""
-    context = walk.context
+    context = rewriter.context
     for position, result in enumerate(op.results):
+        if result.type.kind != "tensor":
+            continue
         cast = context.producer(op.operands[_BOUNDS + position], "tensor.cast")
         if cast is None or not is_more_static(cast.operands[0].type, result.type):
             continue
@@ -66,21 +68,10 @@ def _absorb_casts(walk: Walk, op: Op) -> bool:
         op.results[position] = Value(source.type, op)
         after = Op("tensor.cast", [op.results[position]], [result.type], location=cast.location)
         context.replace([result], after.results)
-        walk.push([after])
+        rewriter.push([after])
         context.fire("cast_through_loop")
     return False
 
 
-def _size_of_result(walk: Walk, op: Op) -> bool:
-    context, (tensor, axis) = walk.context, op.operands
-    while loop := context.producer(tensor, "scf.for"):
-        position = loop.results.index(tensor)
-        if _versions(loop, position, context) is None:
-            break
-        tensor = context.resolve(loop.operands[_BOUNDS + position])
-        op.operands = [tensor, axis]
-        context.fire("size_of_output")
-    return False
-
-
-BEFORE: dict[str, list[Rewrite]] = {"scf.for": [_absorb_casts], "tensor.dim": [_size_of_result]}
+def keeps_shape(loop: Op, position: int, context: Context) -> bool:
+    return _versions(loop, position, context) is not None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import Shape
 from congrue.engine.passes.context import Context
-from congrue.engine.passes.walk import Rewrite, Walk
+from congrue.engine.passes.rewriter import Rewriter
 
 
 def _passes(witness: Value, context: Context) -> bool:
@@ -16,11 +16,11 @@ def _passes(witness: Value, context: Context) -> bool:
     return constant is not None and constant.get("passing") == "true"
 
 
-def _holds(walk: Walk, op: Op) -> bool:
+def _holds(rewriter: Rewriter, op: Op) -> bool:
     constant = Op("shape.const_witness", (), [op.results[0].type], (("passing", "true"),), location=op.location)
-    walk.context.replace(op.results, constant.results)
-    walk.push([constant])
-    return walk.context.fire("constraint_holds")
+    rewriter.context.replace(op.results, constant.results)
+    rewriter.push([constant])
+    return rewriter.context.fire("constraint_holds")
 
 
 def _uncast(shape: Value, context: Context) -> Value:
@@ -46,15 +46,15 @@ def _distinct(op: Op, context: Context) -> list[Value]:
     return list(dict.fromkeys(_uncast(each, context) for each in op.operands))
 
 
-def _required(walk: Walk, op: Op) -> bool:
-    return bool(walk.truth(op.operands[0])) and _holds(walk, op)
+def required(rewriter: Rewriter, op: Op) -> bool:
+    return bool(rewriter.truth(op.operands[0])) and _holds(rewriter, op)
 
 
-def _equal(walk: Walk, op: Op) -> bool:
-    shapes = _distinct(op, walk.context)
-    known = {_extents(each, walk.context) for each in shapes}
+def equal(rewriter: Rewriter, op: Op) -> bool:
+    shapes = _distinct(op, rewriter.context)
+    known = {_extents(each, rewriter.context) for each in shapes}
     alike = len(known) == 1 and all(each is not None and None not in each for each in known)
-    return (len(shapes) < 2 or alike) and _holds(walk, op)
+    return (len(shapes) < 2 or alike) and _holds(rewriter, op)
 
 
 def _always_broadcast(shapes: Sequence[Shape]) -> bool:
@@ -65,20 +65,20 @@ def _always_broadcast(shapes: Sequence[Shape]) -> bool:
     return True
 
 
-def _broadcastable(walk: Walk, op: Op) -> bool:
-    context = walk.context
+def broadcastable(rewriter: Rewriter, op: Op) -> bool:
+    context = rewriter.context
     shapes = [each for each in _distinct(op, context) if _extents(each, context) != ()]
     known = [found for each in shapes if (found := _extents(each, context)) is not None]
     if len(shapes) < 2 or (len(known) == len(shapes) and _always_broadcast(known)):
-        return _holds(walk, op)
+        return _holds(rewriter, op)
     if shapes != list(op.operands):
         op.operands = shapes
         context.fire("constraint_operands")
     return False
 
 
-def _conjunction(walk: Walk, op: Op) -> bool:
-    context, witnesses = walk.context, []
+def conjunction(rewriter: Rewriter, op: Op) -> bool:
+    context, witnesses = rewriter.context, []
     for operand in op.operands:
         inner = context.producer(operand, "shape.assuming_all")
         witnesses += context.operands(inner) if inner else [operand]
@@ -92,18 +92,9 @@ def _conjunction(walk: Walk, op: Op) -> bool:
     return False
 
 
-def _assumed(walk: Walk, op: Op) -> bool:
+def assumed(rewriter: Rewriter, op: Op) -> bool:
     (block,) = op.regions[0]
-    if not _passes(op.operands[0], walk.context):
+    if not _passes(op.operands[0], rewriter.context):
         return False
-    walk.dissolve(op, block, (), block.ops[-1].operands)
-    return walk.context.fire("assumption_holds")
-
-
-BEFORE: dict[str, list[Rewrite]] = {
-    "shape.cstr_require": [_required],
-    "shape.cstr_eq": [_equal],
-    "shape.cstr_broadcastable": [_broadcastable],
-    "shape.assuming_all": [_conjunction],
-    "shape.assuming": [_assumed],
-}
+    rewriter.inline_block(op, block, (), block.ops[-1].operands)
+    return rewriter.context.fire("assumption_holds")

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from congrue.engine.ir.affine import parse_map
 from congrue.engine.ir.dominance import dominator_tree
 from congrue.engine.ir.nodes import Block, Op, Region, Value
+from congrue.engine.ops.scoping import Scoping
 
 _FUNCTIONS = ("func.func", "gpu.func", "llvm.func")
 _SCOPES = (*_FUNCTIONS, "gpu.launch")
@@ -28,7 +29,7 @@ def _nested_blocks(function: Op) -> Iterator[Block]:
                 yield block
 
 
-def anchors(function: Op) -> set[Op]:
+def _index_computations(function: Op) -> set[Op]:
     """The nested ops that compute the indices of affine loops, branches and accesses.
 
     An equal value that is computed in another way need not be valid there.
@@ -51,7 +52,7 @@ def _indices(op: Op) -> list[Value]:
     return [value for value in op.operands[first:last] if value.type.kind == "index"]
 
 
-def respell_symbols(module: Op) -> None:
+def _respell_symbols(module: Op) -> None:
     """Mend each `affine.apply` one of whose symbols has turned out to be a dimension, as `%i + 0` does.
 
     MLIR refuses that, though it takes any other index. The `affine.min` of one result is the same, and takes all.
@@ -78,3 +79,6 @@ def _dominators_first(region: Region) -> list[Block]:
 
 def _symbols(apply: Op) -> list[Value]:
     return list(apply.operands[parse_map(apply.get("map") or "").dims :])
+
+
+SCOPING = Scoping(_index_computations, _respell_symbols)

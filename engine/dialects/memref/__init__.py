@@ -1,23 +1,29 @@
-"""Buffers. No op that touches one becomes a term, whatever its effect: `engine.skeleton` simplifies them."""
+"""Buffers. No op that touches one becomes a term, whatever its effect: the passes simplify them."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.memref import folding
 from congrue.engine.dialects.tensor import meanings as on_tensors
 from congrue.engine.dialects.tensor.mixed import MIXED, WINDOW, kept_dimensions, merge
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import BOOLEAN, NESTED_INTEGERS, STRING, SYMBOL, TEXT, TYPE, UNIT, array, integer
+from congrue.engine.ir.forms import need_one_result, need_window
 from congrue.engine.ir.types import INDEX
-from congrue.engine.ops import Effect, Work, size_in_bytes, traffic
+from congrue.engine.ops import Effect, Work, define, size_in_bytes, traffic
+from congrue.engine.ops.interfaces import Allocation, View, Write
+from congrue.engine.passes.rewriter import Rewrite
 
 _ALIGNED = {"alignment": integer().optional()}
 _ACCESS = {"nontemporal": BOOLEAN.optional(False), **_ALIGNED}
 _SEGMENTS = {"operandSegmentSizes": array("i32")}
 _WINDOW = {**dict.fromkeys(WINDOW, MIXED), **_SEGMENTS}
+_ALLOCATION = {**_SEGMENTS, **_ALIGNED}
 _GROUPS = {"reassociation": NESTED_INTEGERS}
 _GLOBAL = {
     "sym_name": STRING,
@@ -140,45 +146,98 @@ def _strided_metadata(m: sem.Machine, head: Head, buffer: sem.Buffer) -> list[se
     return [sem.Buffer(buffer.storage, (), ()), *(sem.Array.of(INDEX, each) for each in numbers)]
 
 
-define_fixed("memref.alloc", 0, Effect.READS, variadic=True, attributes={**_SEGMENTS, **_ALIGNED}, meaning=_allocate)
-define_fixed(
-    "memref.alloca", 0, Effect.READS, variadic=True, attributes={**_SEGMENTS, **_ALIGNED}, meaning=_allocate_on_stack
-)
-define_fixed("memref.dealloc", 1, Effect.WRITES, meaning=lambda m, head, buffer: m.free(buffer))
-define_fixed("memref.global", 0, Effect.WRITES, attributes=_GLOBAL)
-define_fixed("memref.get_global", 0, Effect.PURE, attributes={"name": SYMBOL}, meaning=_get_global)
+def _define(name: str, arity: int, effect: Effect, *rewrites: Rewrite, **description: Any) -> None:
+    define_fixed(f"memref.{name}", arity, effect, canonicalize=rewrites, **description)
 
-define_fixed(
-    "memref.load",
+
+def _define_view(name: str, *rewrites: Rewrite, **description: Any) -> None:
+    _define(name, 1, Effect.TRAPS, *rewrites, folding.share, interface=View(), **description)
+
+
+define("memref.alloc", attributes=_ALLOCATION, interface=Allocation(), meaning=_allocate)
+define("memref.alloca", attributes=_ALLOCATION, interface=Allocation(on_stack=True), meaning=_allocate_on_stack)
+_define(
+    "dealloc", 1, Effect.WRITES, folding.skip_casts, interface=Write(0), meaning=lambda m, head, buffer: m.free(buffer)
+)
+_define("global", 0, Effect.WRITES, attributes=_GLOBAL)
+_define(
+    "get_global",
+    0,
+    Effect.PURE,
+    folding.share,
+    attributes={"name": SYMBOL},
+    verify=need_one_result,
+    meaning=_get_global,
+)
+
+_define(
+    "load",
     1,
     Effect.READS,
+    *folding.LOADING,
     variadic=True,
     attributes=_ACCESS,
+    verify=need_one_result,
     work=loaded,
     meaning=lambda m, head, buffer, *indices: m.load(buffer, indices),
 )
-define_fixed(
-    "memref.store",
+_define(
+    "store",
     2,
     Effect.WRITES,
+    *folding.STORING,
     variadic=True,
     attributes=_ACCESS,
+    interface=Write(1),
     work=stored,
     meaning=lambda m, head, value, buffer, *indices: m.store(buffer, value, indices),
 )
-define_fixed("memref.copy", 2, Effect.WRITES, work=lambda head: Work(bytes=traffic(head)), meaning=_copy)
+_define(
+    "copy",
+    2,
+    Effect.WRITES,
+    folding.skip_casts,
+    folding.self_copy,
+    interface=Write(1),
+    work=lambda head: Work(bytes=traffic(head)),
+    meaning=_copy,
+)
 
-define_fixed("memref.rank", 1, Effect.PURE, meaning=lambda m, head, buffer: sem.Array.of(INDEX, len(buffer.shape)))
-define_fixed("memref.dim", 2, Effect.TRAPS, meaning=on_tensors.dim)
-define_fixed("memref.extract_strided_metadata", 1, Effect.READS, meaning=_strided_metadata)
-define_fixed("memref.cast", 1, Effect.TRAPS, meaning=_cast)
-define_fixed("memref.subview", 1, Effect.TRAPS, variadic=True, attributes=_WINDOW, meaning=_subview)
-define_fixed("memref.reinterpret_cast", 1, Effect.TRAPS, variadic=True, attributes=_WINDOW, meaning=_reinterpret_cast)
-define_fixed("memref.collapse_shape", 1, Effect.TRAPS, attributes=_GROUPS, meaning=_collapse_shape)
-define_fixed(
-    "memref.expand_shape",
+_define(
+    "rank",
     1,
+    Effect.PURE,
+    folding.skip_casts,
+    folding.fold_rank,
+    folding.share,
+    verify=need_one_result,
+    meaning=lambda m, head, buffer: sem.Array.of(INDEX, len(buffer.shape)),
+)
+_define(
+    "dim",
+    2,
     Effect.TRAPS,
+    folding.skip_casts,
+    folding.fold_dim,
+    folding.share,
+    verify=need_one_result,
+    meaning=on_tensors.dim,
+)
+_define("extract_strided_metadata", 1, Effect.READS, meaning=_strided_metadata)
+
+_define_view("cast", folding.fold_cast, meaning=_cast)
+_define_view("subview", folding.whole_subview, variadic=True, attributes=_WINDOW, verify=need_window, meaning=_subview)
+_define_view("reinterpret_cast", variadic=True, attributes=_WINDOW, verify=need_window, meaning=_reinterpret_cast)
+_define_view(
+    "collapse_shape",
+    folding.collapse_of_collapse,
+    folding.collapse_of_expand,
+    attributes=_GROUPS,
+    meaning=_collapse_shape,
+)
+_define_view(
+    "expand_shape",
+    folding.expand_of_collapse,
     variadic=True,
     attributes={**_GROUPS, "static_output_shape": MIXED},
     meaning=_expand_shape,

@@ -2,13 +2,29 @@
 
 from collections.abc import Sequence
 
+from congrue.engine.dialects.tensor.loop_casts import is_more_static, stays_in_bounds
 from congrue.engine.ir.attributes import DYNAMIC
 from congrue.engine.ir.nodes import Block, Op, Value
-from congrue.engine.ir.types import INDEX, Type
-from congrue.engine.passes.context import Context, integers, segments, set_integers, set_segments
-from congrue.engine.passes.frames import takes_stack
-from congrue.engine.passes.trips import STATIC_BOUNDS, Bound, Range, count, mixed, ranges, trips
-from congrue.engine.passes.walk import Rewrite, Walk
+from congrue.engine.ir.segments import integers, mixed, segments, set_integers, set_segments
+from congrue.engine.ir.types import INDEX
+from congrue.engine.ops.interfaces import Range
+from congrue.engine.passes.context import Context
+from congrue.engine.passes.rewriter import Rewriter
+from congrue.engine.passes.stack import takes_stack
+from congrue.engine.passes.trip_counts import Bound, length, trip_count
+
+STATIC_BOUNDS = ("staticLowerBound", "staticUpperBound", "staticStep")
+
+
+def ranges(loop: Op, context: Context) -> list[Range]:
+    columns: Sequence[Sequence[Bound]] = segments(loop)[:3]
+    if loop.name == "scf.forall":
+        columns = [mixed(integers(loop, name), group) for name, group in zip(STATIC_BOUNDS, segments(loop))]
+    return [Range(lower, upper, step) for lower, upper, step in zip(*columns)]
+
+
+def is_mapped(loop: Op) -> bool:
+    return loop.get("mapping") not in (None, "[]")
 
 
 def _set_loop(op: Op, spans: Sequence[Range], initial: Sequence[Value]) -> None:
@@ -32,19 +48,19 @@ def _inserts(forall: Op) -> list[Op] | None:
     return ops if all(op.name == "tensor.parallel_insert_slice" and op.operands[1] in outputs for op in ops) else None
 
 
-def _short_dimensions(walk: Walk, op: Op) -> bool:
-    context, body = walk.context, op.regions[0][0]
-    spans, initial = ranges(op), segments(op)[3]
+def _short_dimensions(rewriter: Rewriter, op: Op) -> bool:
+    context, body = rewriter.context, op.regions[0][0]
+    spans, initial = ranges(op, context), segments(op)[3]
     # A mapped loop says which threads run it, however few they are.
-    fixed = op.get("mapping") not in (None, "[]") or (op.name == "scf.forall" and _inserts(op) is None)
+    fixed = is_mapped(op) or (op.name == "scf.forall" and _inserts(op) is None)
     fixed = fixed or (body.ops[-1].name == "scf.yield" and bool(op.results))  # reductions as before MLIR 18
-    if not fixed and trips(op, context) == 0:
+    if not fixed and trip_count(op, context) == 0:
         context.replace(op.results, initial)
         return context.fire("zero_trips")
-    single = {variable: span.lower for variable, span in zip(body.arguments, spans) if count(span, context) == 1}
+    single = {variable: span.lower for variable, span in zip(body.arguments, spans) if length(span, context) == 1}
     # Run on threads, the loop frees its stack memory. Without it, that would pile up in a loop around it.
     fixed = fixed or (len(single) == len(spans) and takes_stack(op))
-    values = [walk.constant(INDEX, lower) if isinstance(lower, int) else lower for lower in single.values()]
+    values = [rewriter.constant(INDEX, lower) if isinstance(lower, int) else lower for lower in single.values()]
     context.replace(single, values, "one_trip" if fixed else "")
     kept = [span for variable, span in zip(body.arguments, spans) if variable not in single]
     if fixed or (kept and not single):
@@ -55,8 +71,8 @@ def _short_dimensions(walk: Walk, op: Op) -> bool:
         _set_loop(op, kept, initial)
         return False
     last, results = _reduce_once(op, initial, context) if op.name == "scf.parallel" else _insert_once(op, initial)
-    walk.push(last)
-    walk.dissolve(op, body, initial, results)
+    rewriter.push(last)
+    rewriter.inline_block(op, body, initial, results)
     return True
 
 
@@ -82,10 +98,10 @@ def _insert_once(op: Op, initial: list[Value]) -> tuple[list[Op], list[Value]]:
     return ops, list(current.values())
 
 
-def _merge_nested(walk: Walk, op: Op) -> bool:
+def _merge_nested(rewriter: Rewriter, op: Op) -> bool:
     """The inner bounds come to be read even when the outer loop is empty, so they must be harmless."""
-    context, body = walk.context, op.regions[0][0]
-    spans, variables, runs = ranges(op), dict.fromkeys(body.arguments), bool(trips(op, context))
+    context, body = rewriter.context, op.regions[0][0]
+    spans, variables, runs = ranges(op, context), dict.fromkeys(body.arguments), bool(trip_count(op, context))
     locations = dict(body.argument_locations)
     while not op.results and len(body.ops) == 2:
         inner = body.ops[0]
@@ -94,10 +110,10 @@ def _merge_nested(walk: Walk, op: Op) -> bool:
         inner.operands = context.operands(inner)
         if not variables.keys().isdisjoint(inner.operands):
             break
-        if not runs and not all(_is_harmless(span, context) for span in ranges(inner)):
+        if not runs and not all(_is_harmless(span, context) for span in ranges(inner, context)):
             break
-        body, runs = inner.regions[0][0], runs and bool(trips(inner, context))
-        spans += ranges(inner)
+        body, runs = inner.regions[0][0], runs and bool(trip_count(inner, context))
+        spans += ranges(inner, context)
         variables.update(dict.fromkeys(body.arguments))
         locations.update(body.argument_locations)
         context.fire("nested_parallel")
@@ -116,16 +132,16 @@ def _is_harmless(span: Range, context: Context) -> bool:
     return is_never_poison(span.lower) and is_never_poison(span.upper) and (context.number(span.step) or 0) > 0
 
 
-def _unwritten_outputs(walk: Walk, op: Op) -> bool:
-    inserts, body, spans = _inserts(op), op.regions[0][0], ranges(op)
+def _unwritten_outputs(rewriter: Rewriter, op: Op) -> bool:
+    inserts, body, spans = _inserts(op), op.regions[0][0], ranges(op, rewriter.context)
     if inserts is None:
         return False
     written = {insert.operands[1] for insert in inserts}
     outputs = list(zip(body.arguments[len(spans) :], op.results, segments(op)[3]))
     unwritten = [output for output in outputs if output[0] not in written]
     for argument, result, initial in unwritten:
-        walk.context.replace([argument, result], [initial, initial])
-        walk.context.fire("forwarded_value")
+        rewriter.context.replace([argument, result], [initial, initial])
+        rewriter.context.fire("forwarded_value")
     if unwritten:
         _drop_arguments(body, {argument for argument, _, _ in unwritten})
         op.results = [result for argument, result, _ in outputs if argument in written]
@@ -133,29 +149,23 @@ def _unwritten_outputs(walk: Walk, op: Op) -> bool:
     return False
 
 
-def _static_bounds(walk: Walk, op: Op) -> bool:
+def _static_bounds(rewriter: Rewriter, op: Op) -> bool:
     def static(bound: Bound) -> Bound:
-        number = walk.context.number(bound)
+        number = rewriter.context.number(bound)
         return bound if number is None or number == DYNAMIC else number
 
-    spans = ranges(op)
+    spans = ranges(op, rewriter.context)
     # The verifier rejects a static step that is not positive.
-    folded = [Range(*map(static, span)) for span in spans]
+    folded = [Range(static(span.lower), static(span.upper), static(span.step)) for span in spans]
     if folded != spans and all(not isinstance(span.step, int) or span.step > 0 for span in folded):
         _set_loop(op, folded, segments(op)[3])
-        walk.context.fire("static_bounds")
+        rewriter.context.fire("static_bounds")
     return False
 
 
-def is_more_static(source: Type, target: Type) -> bool:
-    if source is target or not source.is_ranked or source.rank != target.rank or source.encoding != target.encoding:
-        return False
-    return all(size is None or size == known for known, size in zip(source.shape, target.shape))
-
-
-def _absorb_casts(walk: Walk, op: Op) -> bool:
+def _absorb_casts(rewriter: Rewriter, op: Op) -> bool:
     """An output keeps its shape, so a cast that only forgets sizes may come after the loop instead."""
-    context, body, inserts = walk.context, op.regions[0][0], _inserts(op)
+    context, body, inserts = rewriter.context, op.regions[0][0], _inserts(op)
     operands, first = list(op.operands), len(op.operands) - len(op.results)
     for position, argument in enumerate(body.arguments[len(body.arguments) - len(op.results) :]):
         cast = context.producer(operands[first + position], "tensor.cast")
@@ -173,59 +183,11 @@ def _absorb_casts(walk: Walk, op: Op) -> bool:
         argument.type, op.results[position] = source.type, Value(source.type, op)
         after = Op("tensor.cast", [op.results[position]], [result.type], location=cast.location)
         context.replace([result], after.results)
-        walk.push([after])
+        rewriter.push([after])
         context.fire("cast_through_forall")
     op.operands = operands
     return False
 
 
-def stays_in_bounds(user: Op, type: Type) -> bool:
-    """Whether the verifier will find the op's slice in bounds once the sizes are static."""
-    window = (integers(user, f"static_{part}") for part in ("offsets", "sizes", "strides"))
-    for extent, offset, size, stride in zip(type.shape, *window):
-        if extent is not None and offset != DYNAMIC:
-            last = offset if DYNAMIC in (size, stride) else offset + (size - 1) * stride
-            if max(offset, last) >= extent:
-                return False
-    return True
-
-
-def _absorb_source_cast(walk: Walk, op: Op) -> bool:
-    """The slice has the shape of what is inserted, so the sizes that a cast forgot are the slice's own."""
-    from congrue.engine.dialects.tensor.mixed import kept_dimensions
-
-    source, output, offsets, dynamic, strides = segments(op)
-    cast = walk.context.producer(source[0], "tensor.cast")
-    if cast is None or not is_more_static(cast.operands[0].type, source[0].type):
-        return False
-    sizes = mixed(integers(op, "static_sizes"), dynamic)
-    kept = kept_dimensions(tuple(size if isinstance(size, int) else None for size in sizes), source[0].type.shape)
-    if kept is None:
-        return False
-    for axis, size in zip(kept, cast.operands[0].type.shape):
-        sizes[axis] = sizes[axis] if size is None else size
-    folded = Op(op.name, properties=op.properties + op.attributes)
-    set_integers(folded, "static_sizes", [size if isinstance(size, int) else DYNAMIC for size in sizes])
-    if stays_in_bounds(folded, output[0].type):
-        op.properties, op.attributes = folded.properties, ()
-        dynamic = [size for size in sizes if isinstance(size, Value)]
-        set_segments(op, [walk.context.operands(cast), output, offsets, dynamic, strides])
-        walk.context.fire("cast_through_forall")
-    return False
-
-
-def _size_of_output(walk: Walk, op: Op) -> bool:
-    tensor, axis = op.operands
-    while loop := walk.context.producer(tensor, "scf.forall"):
-        tensor = walk.context.resolve(segments(loop)[3][loop.results.index(tensor)])
-        op.operands = [tensor, axis]
-        walk.context.fire("size_of_output")
-    return False
-
-
-BEFORE: dict[str, list[Rewrite]] = {
-    "scf.parallel": [_merge_nested, _short_dimensions],
-    "scf.forall": [_short_dimensions, _unwritten_outputs, _static_bounds, _absorb_casts],
-    "tensor.parallel_insert_slice": [_absorb_source_cast],
-    "tensor.dim": [_size_of_output],
-}
+PARALLEL_REWRITES = (_merge_nested, _short_dimensions)
+FORALL_REWRITES = (_short_dimensions, _unwritten_outputs, _static_bounds, _absorb_casts)
