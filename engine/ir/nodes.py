@@ -92,7 +92,15 @@ class Op:
 
     def names(self) -> frozenset[str]:
         """Those of the ops inside, at any depth."""
-        return frozenset({op.name for block in self.blocks() for op in block.ops})
+        names, owners = set(), [self]
+        for owner in owners:
+            for region in owner.regions:
+                for block in region:
+                    for op in block.ops:
+                        names.add(op.name)
+                        if op.regions:
+                            owners.append(op)
+        return frozenset(names)
 
     def walk(self) -> Iterator[Op]:
         """Every op inside, block by block."""

@@ -6,10 +6,10 @@ deletes (`liveness`), each linear in its size. A function with nothing but strai
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from typing import NamedTuple
 
 from congrue.engine.ir.nodes import MODULE, Op, Value
-from congrue.engine.ops import Effect, lookup, never_built
+from congrue.engine.ops import Effect, OpDef, lookup, never_built
 from congrue.engine.ops.interfaces import Function, Jump, View, Write
 from congrue.engine.options import Options
 from congrue.engine.passes import branches, loops
@@ -20,88 +20,102 @@ from congrue.engine.passes.rewriter import Rewriter
 
 MAX_WALKS = 8
 # These only move or make a pure op. The rules should see that first, so they do not call for another walk at once.
-_FOR_THE_RULES = ("invariant_code", "if_to_select")
+FOR_THE_RULES = frozenset({"invariant_code", "if_to_select"})
 
 _BEFORE = {**branches.BEFORE, **loops.BEFORE}
 _AFTER = {**branches.AFTER, **loops.AFTER}
 
-# For each function in which the passes found nothing more, its ops at that time with their operands.
-Settled = dict[Op, dict[Op, tuple[Value, ...]]]
+
+class _Visit(NamedTuple):
+    """How the passes left a function."""
+
+    ops: dict[Op, tuple[Value, ...]]  # each with its operands
+    is_settled: bool  # whether another walk is sure to find nothing
 
 
-def simplify(
-    module: Op, options: Options, fired: Counter[str] | None = None, settled: Settled | None = None
-) -> set[Op]:
+Visits = dict[Op, _Visit]
+
+
+def simplify(module: Op, options: Options, fired: Counter[str] | None = None, visits: Visits | None = None) -> set[Op]:
     """Simplify in place, and give the functions and modules in which a pass fired. `fired` gains how often each did.
 
     Moving constants and dropping unused floating ops do not count: the e-graph does both anyway. A caller that passes
-    the same `settled` each time saves the work on functions that have not changed since.
+    the same `visits` each time saves the work on functions that have not changed since.
     """
     context = Context(module, options)
-    changed = _simplify_module(module, context, settled)
+    changed = _simplify_module(module, context, visits)
     if fired is not None:
         fired.update(context.fired)
     return changed
 
 
-def _simplify_module(module: Op, context: Context, settled: Settled | None) -> set[Op]:
+def _simplify_module(module: Op, context: Context, visits: Visits | None) -> set[Op]:
     fired_before = context.fired.total()
     changed = {
-        op for inner in module.members() if inner.name == MODULE for op in _simplify_module(inner, context, settled)
+        op for inner in module.members() if inner.name == MODULE for op in _simplify_module(inner, context, visits)
     }
     callers, inlined = inline_calls(module, context)
     remove_dead_functions(module, context, inlined)
-    functions: list[Op] = []
-    others: list[Op] = []
-    for op in module.members():
-        if op.name != MODULE:
-            (functions if isinstance(declared(op), Function) else others).append(op)
-    if _has_work({name for op in others for name in (op.name, *op.names())}):
-        simplified = set(module.walk()) if _simplify_unit(module, context, settled) else set()
+    names = {op: op.names() for op in module.members() if op.name != MODULE}
+    entries = {name: entry for name in {op.name for op in names}.union(*names.values()) if (entry := lookup(name))}
+    relevant = {name for name, entry in entries.items() if _gives_work(entry) or entry.function_pass}
+    simplified: set[Op] = set()
+    if relevant and any(_has_work(names[op] | {op.name}) for op in names if not isinstance(declared(op), Function)):
+        if _simplify_unit(module, module.names(), context, visits):
+            simplified.update(module.walk())
     else:
-        simplified = {op for op in (*functions, *others) if op.regions and _simplify_unit(op, context, settled)}
+        units = (op for op in names if not relevant.isdisjoint(names[op]))
+        simplified.update(op for op in units if _simplify_unit(op, names[op], context, visits))
     if simplified:
         remove_dead_functions(module, context, inlined)
     return {module, *changed, *callers, *simplified} if context.fired.total() > fired_before else set()
 
 
-def _has_work(names: Iterable[str]) -> bool:
-    for entry in filter(None, map(lookup, names)):
-        if entry.effect in (Effect.READS, Effect.NESTED) or isinstance(entry.interface, Jump | View | Write):
-            return True
-        # An op that can be a term is left to the rules, unless there is other work.
-        if entry.canonicalize and entry.infer is never_built:
-            return True
-    return False
+def _gives_work(entry: OpDef) -> bool:
+    if entry.effect in (Effect.READS, Effect.NESTED) or isinstance(entry.interface, Jump | View | Write):
+        return True
+    # An op that can be a term is left to the rules, unless there is other work.
+    return bool(entry.canonicalize) and entry.infer is never_built
 
 
-def _simplify_unit(unit: Op, context: Context, settled: Settled | None) -> bool:
+def _has_work(names: frozenset[str]) -> bool:
+    return any(entry and _gives_work(entry) for entry in map(lookup, names))
+
+
+def _simplify_unit(unit: Op, names: frozenset[str], context: Context, visits: Visits | None) -> bool:
     """Whether a pass fired in this function, or in this module with code outside its functions."""
-    names = unit.names()
-    has_work = _has_work(names)
-    own_passes = {entry.function_pass for entry in map(lookup, names) if entry and entry.function_pass}
-    if not has_work and not own_passes:
+    last = visits.get(unit) if visits else None
+    is_unchanged = last is not None and last.ops == _snapshot(unit)
+    if last and is_unchanged and last.is_settled:
         return False
-    if settled and unit in settled and settled[unit] == _snapshot(unit):
-        return False
-    fired, is_settled = context.fired, True
-    start = fired.total()
-    for _ in range(MAX_WALKS if has_work else 0):
-        before = fired.copy()
-        Rewriter(context, unit, _BEFORE, _AFTER).run()
-        remove_dead_code(unit, context)
-        new = fired - before
-        is_settled = not new or not _has_work(unit.names())
-        if is_settled or all(name in _FOR_THE_RULES for name in new):
-            break
-    walked = fired.total()
-    for own_pass in sorted(own_passes, key=lambda each: (each.__module__, each.__qualname__)):
+    start = context.fired.total()
+    is_settled = _walk(unit, names, context, may_have_dead_code=not is_unchanged)
+    walked = context.fired.total()
+    own_passes = (entry.function_pass for entry in map(lookup, sorted(names)) if entry and entry.function_pass)
+    for own_pass in dict.fromkeys(own_passes):
         own_pass(unit, context)
-    if settled is not None:
-        settled.pop(unit, None)
-        if is_settled and fired.total() == walked:
-            settled[unit] = _snapshot(unit)
-    return fired.total() > start
+    if visits is not None:
+        if context.fired.total() > walked:
+            visits.pop(unit, None)
+        else:
+            ops = last.ops if last and is_unchanged and is_settled and walked == start else _snapshot(unit)
+            visits[unit] = _Visit(ops, is_settled)
+    return context.fired.total() > start
+
+
+def _walk(unit: Op, names: frozenset[str], context: Context, may_have_dead_code: bool) -> bool:
+    """Rewrite and delete in turn. True if that came to rest."""
+    for _ in range(MAX_WALKS):
+        if not _has_work(names):
+            return True
+        before = context.fired.copy()
+        has_changed = Rewriter(context, unit, names, _BEFORE, _AFTER).run() or context.fired != before
+        if has_changed or may_have_dead_code:
+            has_changed |= remove_dead_code(unit, context)
+        if FOR_THE_RULES.issuperset(context.fired - before):
+            return not has_changed
+        names, may_have_dead_code = unit.names(), False
+    return False
 
 
 def _snapshot(unit: Op) -> dict[Op, tuple[Value, ...]]:

@@ -12,20 +12,23 @@ from congrue.engine.passes.context import Context, declared
 from congrue.engine.passes.trip_counts import terminates
 
 
-def remove_dead_code(unit: Op, context: Context) -> None:
+def remove_dead_code(unit: Op, context: Context) -> bool:
+    """Gives whether there was any."""
     liveness = _Liveness(unit, context)
-    live = liveness.live
+    live, has_changed = liveness.live, False
     for block, owner in liveness.blocks_with_dead_ops:
-        if owner in live:
+        if owner in live and not live.issuperset(block.ops):
+            has_changed = True
             for op in block.ops:
                 if op not in live and not (effect := context.effect(op)).floats:
                     context.fire("dead_write" if effect is Effect.WRITES else "dead_op")
             block.ops = [op for op in block.ops if op in live]
     if liveness.incoming:
-        _remove_dead_phis(unit, liveness, context)
+        has_changed |= _remove_dead_phis(unit, liveness, context)
+    return has_changed
 
 
-def _remove_dead_phis(unit: Op, liveness: _Liveness, context: Context) -> None:
+def _remove_dead_phis(unit: Op, liveness: _Liveness, context: Context) -> bool:
     unused: set[Value] = set()
     unsent: dict[Op, set[int]] = defaultdict(set)
     for targets, sources in liveness.flows:
@@ -47,6 +50,7 @@ def _remove_dead_phis(unit: Op, liveness: _Liveness, context: Context) -> None:
                     jump.set_edges(op, list(zip(op.successors, kept)))
                 else:
                     erase_operands(op, unsent[op])
+    return bool(unused)
 
 
 class _Liveness:
@@ -64,13 +68,11 @@ class _Liveness:
         self._allocations: dict[Value, Value | None] = {}
         self._shared_outputs: dict[Value, Value] = {}
         self._roots = [unit]
-        entries = {name: lookup(name) for name in (unit.name, *unit.names())}
-        self._entries = entries
-        self._floating = {name for name, entry in entries.items() if entry and entry.effect.floats}
+        self._floating: set[str] = set()  # the names, met so far, of ops that float as a rule
         self._blocks: list[tuple[Block, Op]] = []
         self._pending_owners = [unit]
         for owner in self._pending_owners:
-            self._add_owner(owner, entries[owner.name])
+            self._add_owner(owner, lookup(owner.name))
         self._mark(self._roots)
         self.blocks_with_dead_ops = [pair for pair in self._blocks if not self.live.issuperset(pair[0].ops)]
         # Few ops that look pure are not, so only those that would go are looked at closely.
@@ -125,7 +127,7 @@ class _Liveness:
         for op in block.ops:
             if op.name in floating and not op.regions:
                 continue
-            entry = self._entries[op.name]
+            entry = lookup(op.name)
             if (entry and isinstance(entry.interface, Terminator)) or op.name in terminators:
                 self.live.add(op)  # It goes only with its block.
                 self._needs[owner] += self._needs.get(op, op.operands)
@@ -136,7 +138,8 @@ class _Liveness:
             self._owners[op] = owner
             if op.regions:
                 self._pending_owners.append(op)
-            if op.name in floating:
+            if entry and entry.effect.floats:
+                floating.add(op.name)
                 continue
             entry = self.context.entry(op)
             if entry is None:

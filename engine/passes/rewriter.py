@@ -5,7 +5,7 @@ and nothing is visited twice. An op that is hoisted goes straight to its last pl
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -68,9 +68,11 @@ class _Treatment(NamedTuple):
 
 
 class Rewriter:
-    def __init__(self, context: Context, unit: Op, before: RewriteTable, after: RewriteTable) -> None:
+    def __init__(
+        self, context: Context, unit: Op, names: Iterable[str], before: RewriteTable, after: RewriteTable
+    ) -> None:
         self.context, self.unit, self._tables = context, unit, (before, after)
-        entries = [entry for entry in map(lookup, unit.names()) if entry]
+        entries = [entry for entry in map(lookup, names) if entry]
         # If so, whether an operand is valid depends on where it is defined.
         self.has_scoped_ops = any(entry.scoping for entry in entries)
         self._pinned = {op for op in pinned_ops(unit) if op.regions} if self.has_scoped_ops else set()
@@ -79,6 +81,7 @@ class Rewriter:
         self.facts: dict[Block, Facts] = {}  # what holds in a block that is yet to be visited
         self.renamed: dict[Block, dict[Value, Value]] = {}  # replacements that hold in that block alone
         self.memory_version = 0  # grows whenever memory may have changed
+        self._has_moved_constant = False
         self.scope = Scope(-1, -1, -1, -1)
         self._scopes: list[Scope] = []
         self._levels: dict[Value, int] = {}
@@ -88,10 +91,12 @@ class Rewriter:
         self._treatment = cache(self._treatment_of)
         self._is_up_to_date, self._is_unknown = context.replaced.keys().isdisjoint, self._known.keys().isdisjoint
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Gives whether it moved a constant out of its block, which counts as no pass."""
         self._visit_regions(self.unit, lookup(self.unit.name), False)
         self.context.write_replacements(self.unit)
         del self._treatment  # It refers back to this object, and the collector of cycles may be paused.
+        return self._has_moved_constant
 
     def is_outside(self, value: Value) -> bool:
         """For an op whose regions have been visited: whether the value is defined outside them."""
@@ -152,6 +157,7 @@ class Rewriter:
             context.fire("known_condition")
         entry, before, after, is_constant, may_move, may_write = self._treatment(op.name)
         if is_constant and self._place_constant(op, scope):
+            self._has_moved_constant |= scope.open_level < scope.level
             return
         if before or op.regions:
             is_plain = context.entry(op) is not None

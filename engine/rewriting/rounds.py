@@ -47,21 +47,24 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
 
 
 def _simplify(module: Op, run: Run) -> None:
-    settled: passes.Settled = {}
-    _simplify_skeleton(module, run, settled)
+    visits: passes.Visits = {}
+    _simplify_skeleton(module, run, visits)
     pending = list(_units(module))
     bodies = [body for unit in pending for body in _bodies(unit)]
     for _ in range(run.options.max_rounds):
         bodies = _rewrite(module, bodies, run)
-    for _ in range(run.options.max_rounds):
+    for rounds_left in reversed(range(run.options.max_rounds)):
         run.report.rounds += 1
         pending = _rewrite(module, pending, run)
         for _ in range(MOST_SKELETON_PASSES):
-            changed = {id(op.regions) for op in _simplify_skeleton(module, run, settled)}
+            changed, fired = _simplify_skeleton(module, run, visits)
             if not changed:
                 break
             unfinished = changed | {id(unit.regions) for unit in pending}
             pending = [unit for unit in _units(module) if id(unit.regions) in unfinished]
+            # Folding may give the passes more to do at once, unless they have only made work for the next round.
+            if rounds_left and passes.FOR_THE_RULES.issuperset(fired):
+                break
             _rewrite(module, [unit for unit in pending if id(unit.regions) in changed], run, saturate=False)
         if not pending:
             return
@@ -69,12 +72,12 @@ def _simplify(module: Op, run: Run) -> None:
     _rewrite(module, pending, run, saturate=False)
 
 
-def _simplify_skeleton(module: Op, run: Run, settled: passes.Settled) -> set[Op]:
-    """Gives the functions and modules that the passes changed."""
+def _simplify_skeleton(module: Op, run: Run, visits: passes.Visits) -> tuple[set[int], set[str]]:
+    """Gives the `id` of the regions of each function or module that changed, and the passes that fired."""
     if not run.options.skeleton or time.monotonic() > run.deadline:
-        return set()
+        return set(), set()
     with _recorded(module, run) as fired:
-        return passes.simplify(module, run.options, fired, settled)
+        return {id(op.regions) for op in passes.simplify(module, run.options, fired, visits)}, set(fired)
 
 
 @contextmanager
