@@ -1,6 +1,6 @@
 """The kinds of program that the soak generates, each with the oracle that can run it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, partial
 from random import Random
 from typing import Any, NamedTuple
@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from congrue import Rules
 from congrue.engine.generation import control_flow, dataflow, indexed_flow
 from congrue.engine.generation.op_samples import takes_extent
+from congrue.engine.generation.witnesses import DefinedProgramGenerator
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import Effect
-from congrue.engine.terms import RESULT, Term, postorder
-from congrue.engine.verification.searching import Search
-from congrue.testing import tensors
+from congrue.engine.terms import RESULT
+from congrue.engine.verification.templates import left_sides
 from soaking import batches, oracles, trials
 from soaking.drafts import Sample
 from soaking.hlo import LongSum, Style
@@ -52,9 +52,17 @@ class Drafted(NamedTuple):
 class Grown:
     """Programs from the dialect tables, most of them around something that a rule of the library rewrites."""
 
-    def __init__(self, ops: str, without: str, elements: str, accepts: Callable[[Type], bool], size: int) -> None:
+    def __init__(
+        self,
+        ops: str,
+        without: str,
+        elements: str,
+        accepts: Callable[[Type], bool],
+        size: int,
+        is_defined: bool = False,
+    ) -> None:
         self.names, self.without, self.elements = ops.split(), without.split(), elements.split()
-        self.accepts, self.size = accepts, size
+        self.accepts, self.size, self.is_defined = accepts, size, is_defined
 
     @cached_property
     def generator(self) -> dataflow.ProgramGenerator:
@@ -67,36 +75,12 @@ class Grown:
             is_known = head.op in known or head.op.is_constant or head.key == "leaf"
             return is_known and all(map(self.accepts, (*head.types, *head.operand_types))) and _suits_oracles(head)
 
-        return dataflow.ProgramGenerator(chosen, list(map(parse_type, self.elements)), accepts)
-
-    @cached_property
-    def rules(self) -> list[list]:
-        """The cases of each rule whose pattern keeps to these ops."""
-        known, found = {*self.generator.choices, RESULT, None}, {}
-        for rule in Rules.built_in():
-            if not rule.transform and all(each.op in known for each in rule.left.walk()):
-                found.setdefault(rule.name, []).append(rule)
-        return list(found.values())
-
-    def _motifs(self, random: Random, count: int) -> list[Term]:
-        found: list[Term] = []
-        for _ in range(count):
-            lefts = Search(random.choice(random.choice(self.rules)), random.getrandbits(30), 1).instances(12)
-            fitting = (each.left for each in lefts if all(self.generator.fits(t.head) for t in postorder([each.left])))
-            found += [each for _, each in zip(range(2), fitting)]
-        return found
+        kind = DefinedProgramGenerator if self.is_defined else dataflow.ProgramGenerator
+        return kind(chosen, list(map(parse_type, self.elements)), accepts)
 
     def __call__(self, random: Random, count: int) -> str:
-        motifs, by_type = self._motifs(random, count // 4 + 1), dict[Type, list[Term]]()
-        for each in motifs:
-            by_type.setdefault(each.type, []).append(each)
-        self.generator.motifs = by_type
-        functions: dict[str, Sequence[Term]] = {}
-        while len(functions) < count:
-            motif = random.choice(motifs) if motifs and random.random() < 0.6 else None
-            if roots := self.generator.grow(random.getrandbits(48), random.randint(2, self.size), motif):
-                functions[f"f{len(functions)}"] = roots
-        return dataflow.to_text(functions)
+        self.generator.use_templates(left_sides(Rules.built_in(), self.generator, random, count // 4 + 1))
+        return dataflow.to_text(self.generator.functions(random, count, self.size))
 
 
 def _suits_oracles(head: Head) -> bool:
@@ -118,10 +102,6 @@ def _suits_oracles(head: Head) -> bool:
 
 def _one_by_one(program: Callable[[int, str], str], random: Random, count: int) -> str:
     return "\n".join(program(random.getrandbits(48), f"f{number}") for number in range(count))
-
-
-def _slices(random: Random, count: int) -> str:
-    return "".join(tensors.Program(random.getrandbits(48)).text(f"f{number}") for number in range(count))
 
 
 def _is_scalar(type: Type) -> bool:
@@ -194,7 +174,12 @@ FAMILIES: dict[str, Family | Drafted] = {
         Grown(f"tensor {_SOME_SHAPE} {_SOME_ARITH}", _UNBUFFERIZED, _NATIVE, _is_ranked, 5),
         oracles.mlir_runner,
     ),
-    "dynamic slices": Family(0.01, 100, _slices, oracles.mlir_runner),
+    "dynamic slices": Family(
+        0.01,
+        100,
+        Grown("tensor", f"{_UNBUFFERIZED} tensor.empty", "i32", _is_ranked, 6, is_defined=True),
+        oracles.mlir_runner,
+    ),
     "linalg": Family(0.006, 50, Grown("linalg tensor", _UNBUFFERIZED, _NATIVE, _is_ranked, 3), oracles.mlir_runner),
     "scf, cf, func, memref": Family(0.002, 25, partial(_one_by_one, control_flow.program), oracles.mlir_runner),
     "affine, views, calls": Family(0.002, 25, partial(_one_by_one, indexed_flow.program), oracles.mlir_runner),

@@ -1,30 +1,28 @@
 """Random tensor programs give NumPy's results, before and after they are optimised."""
 
-import numpy as np
+from random import Random
+
 import pytest
 
 import congrue
-from congrue import mlir
-from congrue.engine import semantics as sem
-from congrue.testing.tensors import Program
+from congrue.engine.generation import dataflow
+from congrue.engine.generation.witnesses import DefinedProgramGenerator
+from congrue.engine.verification.templates import left_sides
+from support import tensors
+from support.generated import assert_results
 
 
-def run(module, name, program):
-    function = module.symbols()[name]
-    parameters = zip(function.regions[0][0].arguments, program.arguments)
-    arguments = [sem.Array.of(parameter.type.element, np.array(value)) for parameter, (_, value) in parameters]
-    (outcome,) = sem.interpret(function, arguments, module)
-    assert outcome.undefined.never(), (outcome.causes, program.text(name))
-    assert outcome.results[0].is_poison().never()
-    return outcome.results[0].data[0]
-
-
-@pytest.mark.parametrize("first", [0, 150])
-def test_results_are_numpys_before_and_after(first):
-    programs = {f"f{seed}": Program(seed) for seed in range(first, first + 150)}
-    text = "".join(program.text(name) for name, program in programs.items())
-    optimised = congrue.optimize(text).text
-    assert optimised.count("tensor.") < 0.7 * text.count("tensor.")
-    for module in (mlir.read(text).module.op, mlir.read(optimised).module.op):
-        for name, program in programs.items():
-            assert np.array_equal(run(module, name, program), program.result.value), program.text(name)
+@pytest.mark.parametrize("seed", range(3))
+def test_results_are_numpys_before_and_after(seed):
+    random = Random(seed)
+    generator = DefinedProgramGenerator(
+        dataflow.select_ops(tensors.OPS), accepts=tensors.fits, evaluate=tensors.evaluate
+    )
+    generator.use_templates(left_sides(congrue.Rules.built_in(), generator, random, 150))
+    programs = generator.functions(random, 400, 10)
+    text = dataflow.to_text(programs)
+    optimised = congrue.optimize(text)
+    assert len(optimised.report.fired) > 40, "the programs no longer reach the rules"
+    assert optimised.text.count("tensor.") < 0.7 * text.count("tensor.")
+    for each in (text, optimised.text):
+        assert_results(each, programs, generator.values)
