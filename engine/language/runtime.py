@@ -95,7 +95,8 @@ def is_number(subject: Constant, number: Any) -> bool:
         return False
     if type.is_integer:
         span = 1 << type.width
-        return -span <= 2 * number < 2 * span and (value - number) % span == 0
+        # A literal such as 0.0 must not make this a subtraction of floats, which would round.
+        return -span <= 2 * number < 2 * span and number == int(number) and (value - int(number)) % span == 0
     if math.isnan(number) or math.isnan(value):
         return math.isnan(number) and math.isnan(value)
     # A literal such as 0.1 is read in the type, unless that would overflow or vanish.

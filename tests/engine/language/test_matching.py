@@ -29,6 +29,9 @@ def test_commutative_operands_match_in_either_order_and_others_do_not():
     [
         ("addi", I8, -1, "255", True),
         ("addi", I8, 0, "256", False),
+        ("addi", I8, 0, "0.0", True),
+        ("addi", I8, 0, "0.5", False),
+        ("addi", parse_type("i128"), 2**64 + 1, "18446744073709551616.0", False),
         ("addi", I1, 1, "1", True),
         ("addf", F32, -0.0, "0.0", False),
         ("addf", F32, -0.0, "-0.0", True),
@@ -41,6 +44,12 @@ def test_commutative_operands_match_in_either_order_and_others_do_not():
 def test_literals(op, type, value, literal, matches):
     subject = term(f"arith.{op}", leaf(type), constant(type, value))
     assert (apply(f": arith.{op}(x, const({literal})) => x", subject) is not None) is matches
+
+
+def test_a_float_literal_does_not_round_an_integer():
+    type = parse_type("tensor<ui64>")
+    subject = term("stablehlo.add", leaf(type), constant(type, 2**64 - 64, "stablehlo.constant"))
+    assert apply(": stablehlo.add(x, const(0.0)) => x", subject) is None
 
 
 def test_flags_are_copied_only_when_written():
