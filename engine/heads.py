@@ -9,15 +9,12 @@ from congrue.engine.ir import types
 from congrue.engine.ir.attributes import REQUIRED, freeze
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Attributes, Block, Op, Region, Value, clone_region
-from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import Type
 from congrue.engine.memory import cached_for_run, clear_after_run
-from congrue.engine.ops import FAST_MATH, OVERFLOW, Attrs, IllTyped, OpDef, Payload, lookup, never_built, require
+from congrue.engine.ops import Attrs, IllTyped, OpDef, Payload, lookup, never_built, require
 from congrue.engine.verifiable import is_verifiable
 
 NO_FLAGS: frozenset[str] = frozenset()
-_UNIT_FLAGS = {"isExact": "exact", "nonNeg": "nneg"}
-_FLAG_SETS = {"overflowFlags": ("#arith.overflow", OVERFLOW), "fastmath": ("#arith.fastmath", FAST_MATH)}
 _interned: WeakValueDictionary[tuple[Any, ...], Head] = WeakValueDictionary()
 
 
@@ -159,7 +156,9 @@ def _completed(op: OpDef, attrs: dict[str, Any], operand_types: tuple[Type, ...]
 
 
 def constant_head(constant: Constant, op_name: str = "arith.constant") -> Head:
-    op = lookup("complex.constant" if constant.type.kind == "complex" else op_name)
+    op = lookup(op_name)
+    if op and constant.type.kind in op.other_constants:
+        op = lookup(op.other_constants[constant.type.kind])
     if op is None:
         raise IllTyped(f"unknown op {op_name}")
     return _make_head(op, (("value", constant),), (), constant.type)
@@ -204,7 +203,7 @@ class Decoder:
             value = kind.read(texts.pop(name)) if name in texts else kind.default
             attrs[name] = kind.resolve(value, self.module) if kind.resolve and self.module else value
         if entry.flags:
-            attrs["flags"] = _read_flags(texts, entry.flags)
+            attrs["flags"] = _read_flags(texts, entry)
         properties = tuple(pair for pair in op.properties if pair[0] in texts)
         attributes = tuple(pair for pair in op.attributes if pair[0] in texts)
         type = types.results(value.type for value in op.results)
@@ -218,16 +217,12 @@ _UNSCOPED = Decoder()
 clear_after_run(_UNSCOPED._heads.clear)
 
 
-def _read_flags(texts: dict[str, str], allowed: Sequence[str]) -> frozenset[str]:
+def _read_flags(texts: dict[str, str], op: OpDef) -> frozenset[str]:
     flags = set()
-    for name, flag in _UNIT_FLAGS.items():
-        if flag in allowed and texts.pop(name, None) is not None:
-            flags.add(flag)
-    for name, (_, family) in _FLAG_SETS.items():
-        if family[0] in allowed and name in texts:
-            words = set(split(inside(texts.pop(name)))) - {"none"}
-            flags |= set(family) if words == {"fast"} else words
-    if not flags.issubset(allowed):
+    for name, kind in op.flag_attributes.items():
+        if name in texts and kind.choices[0] in op.flags:
+            flags.update(kind.read(texts.pop(name)))
+    if not flags.issubset(op.flags):
         raise ValueError("unknown flag")
     return frozenset(flags)
 
@@ -236,10 +231,9 @@ def _read_flags(texts: dict[str, str], allowed: Sequence[str]) -> frozenset[str]
 def _spell(head: Head) -> tuple[Attributes, Attributes]:
     kinds = head.op.attributes
     texts = {name: kind.write(head.attrs[name]) for name, kind in kinds.items() if head.attrs[name] != kind.default}
-    texts.update((name, "") for name, flag in _UNIT_FLAGS.items() if flag in head.flags)
-    for name, (spelling, family) in _FLAG_SETS.items():
-        if chosen := [flag for flag in family if flag in head.flags]:
-            texts[name] = f"{spelling}<{', '.join(chosen)}>"
+    for name, kind in head.op.flag_attributes.items():
+        if chosen := [flag for flag in kind.choices if flag in head.flags]:
+            texts[name] = kind.write(chosen)
     properties, attributes = head.annotations or ((), ())
     return tuple(sorted([*texts.items(), *properties])), attributes
 

@@ -183,6 +183,6 @@ def _run_packed(packed: tuple[str, bytes, bytes], task: bytes) -> Any:
             helpers, described = pickle.loads(registered)
             user_helpers().update(helpers)
             for op in described:
-                ops.define(**vars(op))
+                ops.registry.define_for_user(**vars(op))
             _unpacked[packed] = pickle.loads(work)  # after those, since rules are read again and name them
         return _unpacked[packed](pickle.loads(task))

@@ -15,7 +15,7 @@ _EXPORTS = {
     "check": "congrue.checking",
     "verify": "congrue.verifying",
     "run": "congrue.running",
-    "define": "congrue.engine.ops",
+    "define": "congrue.defining",
     "CongrueError": "congrue.engine.errors",
     "InputError": "congrue.engine.errors",
     "load_ipython_extension": "congrue.notebook",

@@ -5,7 +5,7 @@ follow from that one description.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +14,7 @@ from congrue.engine.heads import Head
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import Attrs, Work, elements, require, size_in_bytes, traffic
+from congrue.engine.ops.axes import AxisMap, working_along
 
 if TYPE_CHECKING:
     from random import Random
@@ -53,6 +54,11 @@ class Scheme(NamedTuple):
 
     def operand_shape(self, attrs: Attrs, result: Shape) -> Shape:
         return self._replace(split=self.concat, concat=self.split).shape(attrs, result)
+
+    def axes(self, head: Head) -> AxisMap | None:
+        """Only the dimensions that are split or joined are needed whole. Any operand after the first names a root."""
+        rank = len(head.type.shape)
+        return working_along(head.attrs, self.dimensions, [rank], rank) if len(head.types) == 1 else None
 
     def work(self, head: Head) -> Work:
         """Bytes sent as a ring sends them."""
@@ -132,8 +138,3 @@ def sample_types(
     operand = scheme.operand_shape(attrs, tuple(shape))
     require(math.prod(size or 1 for size in operand) <= 512)
     return result.with_shape(operand), result.with_shape(shape)
-
-
-def fits(shape: Sequence[int | None], expected: Sequence[int | None]) -> bool:
-    """Whether two shapes can be the same at run time."""
-    return len(shape) == len(expected) and all(a is None or b is None or a == b for a, b in zip(shape, expected))

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
+from congrue.engine.dialects._flags import define
 from congrue.engine.ir.types import I1, Type
-from congrue.engine.ops import Attrs, IllTyped, OpDef, Sample, define, require
+from congrue.engine.ops import Attrs, IllTyped, OpDef, Sample, require
 
 if TYPE_CHECKING:
     from random import Random

@@ -5,13 +5,14 @@ from random import Random
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_opaque
+from congrue.engine.dialects._flags import define
 from congrue.engine.dialects.arith import constant_meaning
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.constants import Constant, parse_constant
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import F32, F64, I1, Type, parse_type
-from congrue.engine.ops import ANY_ELEMENT, FAST_MATH, Attrs, Sample, Work, define, require
+from congrue.engine.ops import ANY_ELEMENT, FAST_MATH, Attrs, Sample, Work, require
 
 
 def _read(text: str) -> Constant:

@@ -7,12 +7,13 @@ from congrue.engine import sampling
 from congrue.engine import semantics as sem
 from congrue.engine.analysis import transfers
 from congrue.engine.dialects import _scalar
+from congrue.engine.dialects._flags import define
 from congrue.engine.dialects._scalar import FLOAT, INTEGERS, define_test, define_uniform
 from congrue.engine.dialects.arith.floats import define_float, is_below_normal
 from congrue.engine.dialects.arith.integers import Meaning
 from congrue.engine.ir import types
 from congrue.engine.ir.types import F64, Type
-from congrue.engine.ops import FAST_MATH, Attrs, Effect, Sample, define, per_element, require
+from congrue.engine.ops import FAST_MATH, Attrs, Effect, Sample, per_element, require
 
 if TYPE_CHECKING:
     from random import Random

@@ -104,6 +104,7 @@ def _collective(name: str, scheme: Scheme, *classes: str, **own: Attribute) -> N
         effect=Effect.PINNED,
         classes=("collective", *classes),
         infer=partial(_infer, scheme),
+        axes=scheme.axes,
         work=collectives.sends_everything if name == "shift" else scheme.work,
         sample=partial(_sample, name, scheme),
         meaning=simulated("shard_shift" if name == "shift" else "shard_collective"),

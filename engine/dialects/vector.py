@@ -10,6 +10,7 @@ from congrue.engine.ir import attributes
 from congrue.engine.ir.attributes import DYNAMIC
 from congrue.engine.ir.types import I64, Type, parse_type
 from congrue.engine.ops import Attrs, Effect, Sample, define, per_element, require
+from congrue.engine.ops.axes import REPEATED, AxisMap, as_asked, reshaping, transposing
 
 if TYPE_CHECKING:
     from random import Random
@@ -52,6 +53,13 @@ def _sample_broadcast(random: Random, wanted: Type | None) -> Sample | None:
     return Sample({}, [_vector(shape, result.element) if shape else result.element], result)
 
 
+def _broadcast_axes(head: Head) -> AxisMap:
+    source, target = head.operand_types[0].shape, head.type.shape
+    trailing = enumerate(source, len(target) - len(source))
+    labels = tuple([axis if size == target[axis] else REPEATED for axis, size in trailing])
+    return AxisMap((labels,), len(target), order=as_asked)
+
+
 def _splat_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     require(not operands[0].is_shaped, "the source is no scalar")
     return _broadcast_type(attrs, operands, wanted)
@@ -78,16 +86,16 @@ def _sample_shape_cast(random: Random, wanted: Type | None) -> Sample | None:
     )
 
 
-def _define_reshaping(name: str, infer: Any, sample: Any, move: str) -> None:
+def _define_reshaping(name: str, infer: Any, sample: Any, axes: Any, move: str) -> None:
     def meaning(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
         return getattr(x, move)(_result_shape(head))
 
-    define(name, 1, explicit_type=True, infer=infer, sample=sample, work=per_element(0), meaning=meaning)
+    define(name, 1, explicit_type=True, infer=infer, sample=sample, axes=axes, work=per_element(0), meaning=meaning)
 
 
-_define_reshaping("vector.broadcast", _broadcast_type, _sample_broadcast, "broadcast_to")
-_define_reshaping("vector.splat", _splat_type, _sample_splat, "broadcast_to")
-_define_reshaping("vector.shape_cast", _shape_cast_type, _sample_shape_cast, "reshape")
+_define_reshaping("vector.broadcast", _broadcast_type, _sample_broadcast, _broadcast_axes, "broadcast_to")
+_define_reshaping("vector.splat", _splat_type, _sample_splat, _broadcast_axes, "broadcast_to")
+_define_reshaping("vector.shape_cast", _shape_cast_type, _sample_shape_cast, reshaping, "reshape")
 
 
 def _transpose_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -121,6 +129,7 @@ define(
     1,
     attributes={"permutation": attributes.array()},
     infer=_transpose_type,
+    axes=lambda head: transposing(head.attrs["permutation"]),
     sample=_sample_transpose,
     work=per_element(0),
     meaning=lambda machine, head, x: x.transpose(head.attrs["permutation"]),
@@ -175,6 +184,16 @@ def _insert_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) ->
     return operands[1]
 
 
+def _extract_axes(head: Head) -> AxisMap:
+    rank, count = len(head.type.shape), len(head.attrs["static_position"])
+    return AxisMap(((*range(rank, rank + count), *range(rank)),), rank)
+
+
+def _insert_axes(head: Head) -> AxisMap:
+    axes, count = tuple(range(len(head.type.shape))), len(head.attrs["static_position"])
+    return AxisMap((axes[count:], axes), len(axes), axes[:count], order=lambda new: new.operands[1])
+
+
 def _sample_extract(random: Random, wanted: Type | None) -> Sample | None:
     part = wanted or sampling.element(random)
     if part.is_shaped and not _sample_vector(random, part):
@@ -197,11 +216,12 @@ define(
     "vector.extract",
     1,
     infer=lambda attrs, operands, wanted: _part_type(attrs, operands[0], operands[1:]),
+    axes=_extract_axes,
     sample=_sample_extract,
     meaning=_extract,
     **_PLACED,
 )
-define("vector.insert", 2, infer=_insert_type, sample=_sample_insert, meaning=_insert, **_PLACED)
+define("vector.insert", 2, infer=_insert_type, axes=_insert_axes, sample=_sample_insert, meaning=_insert, **_PLACED)
 
 
 def _spell(value: Any) -> str:

@@ -16,14 +16,14 @@ same axes. An operand's axis has one of these:
 less on a part. The devices of a collective must all take the same part, so only a static one moves through it.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from itertools import count
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from congrue.engine.ir.types import Shape
 from congrue.engine.memory import cached_for_run
-from congrue.engine.ops.description import require
+from congrue.engine.ops.description import Attrs, require
 
 if TYPE_CHECKING:
     from congrue.engine.heads import Head
@@ -39,7 +39,7 @@ class AxisMap(NamedTuple):
     whole: Collection[int] = ()
     summed: Collection[int] = ()
     # The attributes that change with the axes; it may raise IllTyped. Without it, fixed axes must keep their order.
-    attributes: Callable[[Relabelling], Mapping[str, Any]] | None = None
+    attributes: Callable[[Relabelling], Attrs] | None = None
     # The order of the result's labels, where it is not that in which they first appear among the operands.
     order: Callable[[Relabelling], Sequence[Hashable]] | None = None
 
@@ -65,15 +65,19 @@ class Relabelling(NamedTuple):
     result: Labels
     shape: Shape
 
-    def per_axis(self, values: Sequence[Any], neutral: Any) -> list[Any]:
-        """An attribute with one entry for each axis of the result. A free axis gets the neutral one."""
-        return [values[label] if self.old.is_fixed(label) else neutral for label in self.result]
+    def per_axis(self, values: Sequence[Any], neutral: Any, operand: int | None = None) -> list[Any]:
+        """An attribute with an entry for each axis of the result, or of an operand. A free one gets `neutral`."""
+        old = range(self.old.rank) if operand is None else self.old.operands[operand]
+        new = self.result if operand is None else self.operands[operand]
+        return [values[old.index(label)] if self.old.is_fixed(label) else neutral for label in new]
 
     def sizes(self, values: Sequence[int], operand: int = 0) -> list[int]:
-        """An attribute with one entry for each axis of an operand. A free axis gets its size."""
-        old, axes = self.old.operands[operand], zip(self.operands[operand], self.shapes[operand])
-        found = [values[old.index(label)] if self.old.is_fixed(label) else size for label, size in axes]
-        require(None not in found, "a size is dynamic")
+        """The same for an attribute in which a free axis has its size."""
+        found = self.per_axis(values, None, operand)
+        for at, (label, size) in enumerate(zip(self.operands[operand], self.shapes[operand])):
+            if not self.old.is_fixed(label):
+                require(size is not None, "a size is dynamic")
+                found[at] = size
         return found
 
     def positions(self, labels: Iterable[Hashable], operand: int | None = None) -> list[int]:
@@ -100,22 +104,33 @@ def aligned(head: Head, whole: Collection[int] = (), **more: Any) -> AxisMap:
     return AxisMap(tuple([axes if each.shape else () for each in head.own_types]), len(axes), whole, **more)
 
 
+def working_along(attrs: Attrs, names: Sequence[str], ranks: Sequence[int], rank: int) -> AxisMap:
+    """The map of an aligned op that works along the axes in these attributes, each one axis or a list."""
+    lists = {name: attrs[name] if isinstance(attrs[name], tuple) else [attrs[name] % rank] for name in names}
+
+    def changed(new: Relabelling) -> Attrs:
+        moved = {name: new.positions(axes) for name, axes in lists.items()}
+        return {name: axes if isinstance(attrs[name], tuple) else axes[0] for name, axes in moved.items()}
+
+    operands = tuple([tuple(range(rank if own else 0)) for own in ranks])
+    return AxisMap(operands, rank, [axis for axes in lists.values() for axis in axes], attributes=changed)
+
+
 def along(*names: str) -> Callable[[Head], AxisMap]:
-    """The `axes` of an aligned op that works along the axes in these attributes, each one axis or a list."""
+    """The same as the `axes` of an op."""
+    return lambda head: working_along(
+        head.attrs, names, [len(each.shape) for each in head.own_types], len(head.types[0].shape)
+    )
 
-    def describe(head: Head) -> AxisMap:
-        rank, given = len(head.types[0].shape), {name: head.attrs[name] for name in names}
-        lists = {
-            name: [axis % rank for axis in (each if type(each) is tuple else [each])] for name, each in given.items()
-        }
 
-        def changed(new: Relabelling) -> Mapping[str, Any]:
-            moved = {name: new.positions(axes) for name, axes in lists.items()}
-            return {name: axes if type(given[name]) is tuple else axes[0] for name, axes in moved.items()}
-
-        return aligned(head, [axis for axes in lists.values() for axis in axes], attributes=changed)
-
-    return describe
+def transposing(permutation: Sequence[int]) -> AxisMap:
+    """The map of a transpose by its attribute `permutation`."""
+    rank = len(permutation)
+    require(sorted(permutation) == list(range(rank)), "not a permutation of the dimensions")
+    labels = tuple(map(permutation.index, range(rank)))
+    return AxisMap(
+        (labels,), rank, attributes=lambda new: {"permutation": new.positions(new.result, 0)}, order=as_asked
+    )
 
 
 def reducing(rank: int, reduced: Collection[int]) -> Labels:

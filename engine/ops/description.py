@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from congrue.engine.ops.axes import AxisMap
     from congrue.engine.ops.interfaces import Interface
     from congrue.engine.ops.scoping import Scoping
+    from congrue.engine.ops.signatures import Signature
     from congrue.engine.passes.context import Context
     from congrue.engine.passes.rewriter import Rewrite
 
@@ -117,8 +118,9 @@ class OpDef:
     arity: int = 0  # the least number of operands
     variadic: bool = False
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
-    # Read from and written to MLIR's several spellings; rules see one attribute, `flags`, a set of these names.
-    flags: Sequence[str] = ()
+    flags: Sequence[str] = ()  # rules see one attribute, `flags`, a set of these names
+    # The attributes that spell the flags. Each reads and writes a collection of its `choices`.
+    flag_attributes: Mapping[str, Attribute] = field(default_factory=dict)
     payloads: Sequence[Payload] = ()  # one per region, if the op floats
     effect: Effect = Effect.PURE
     # For a pure op, whether its attributes let it have undefined behaviour after all, so that it is not speculated.
@@ -129,6 +131,8 @@ class OpDef:
     # Kinds of element that the first operand and the result may have; without `gives` the two are the same.
     takes: frozenset[str] = ANY_ELEMENT
     gives: frozenset[str] | None = None
+    # It gives `infer`, `axes` and `sample`, where those are not stated. `define` also takes its text.
+    signature: Signature | None = None
     # (attributes, operand types, the type asked for or None) -> the result type, `types.results` for several.
     # It raises IllTyped for whatever MLIR's verifier would reject, and no rule matches a use that it rejects.
     infer: Callable[[Attrs, Sequence[Type], Type | None], Type] = same_type
@@ -149,6 +153,8 @@ class OpDef:
     sample: Callable[[Random, Type | None], Sample | None] | None = None
     constant_op: str = "arith.constant"  # what folds and rules make constants with
     is_constant: bool = False  # its attribute `value` is a Constant
+    # For such an op, the ones that make the constants which it cannot, by the kind of their type.
+    other_constants: Mapping[str, str] = field(default_factory=dict)
     # Whether values may be shared with its regions, and constants hoisted out of them.
     open_regions: bool = False
     interface: Interface | None = None  # what it is to the passes: a loop, a branch, a call. See `ops.interfaces`.

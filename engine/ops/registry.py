@@ -1,6 +1,5 @@
 """Every described op, by name. A built-in dialect is loaded when one of its ops is first asked for."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from congrue.engine.ops import signatures
 from congrue.engine.ops.description import OpDef
 
 _defined: dict[str, OpDef] = {}
@@ -17,12 +17,18 @@ _hiding: ContextVar[bool] = ContextVar("hiding_user_ops", default=False)
 
 
 def define(name: str, arity: int = 0, **description: Any) -> OpDef:
-    """Describe an op; the keywords are the fields of OpDef."""
+    """Describe an op of a built-in dialect; the keywords are the fields of OpDef."""
     if interface := description.get("interface"):
         description = {**interface.defaults, **description}
-    op = _defined[name] = OpDef(name, arity, **description)
-    if not sys._getframe(1).f_globals.get("__name__", "").startswith("congrue.engine.dialects."):
-        _by_users[name] = op
+    if description.get("signature"):
+        description = signatures.entry(description["signature"], description)
+    op = _defined[name] = OpDef(name, **{"arity": arity, **description})
+    return op
+
+
+def define_for_user(name: str, arity: int, **description: Any) -> OpDef:
+    _load(name.partition(".")[0])  # Otherwise a built-in entry of this name would replace the user's later.
+    op = _by_users[name] = define(name, arity, **description)
     return op
 
 

@@ -52,7 +52,7 @@ def relabelled(
 
 def _require_same_roles(asked: Relabelling, found: AxisMap) -> None:
     """That the new op's own map is the one asked for, but for the names of labels and for axes of size 1."""
-    pairs: set[tuple[Hashable, Hashable]] = set()
+    pairs: set[tuple[Hashable, int]] = set()
     sides = zip((*asked.operands, asked.result), (*found.operands, range(found.rank)), (*asked.shapes, asked.shape))
     for wanted, labels, sizes in sides:
         pairs.update([(one, other) for one, other, size in zip(wanted, labels, sizes) if size != 1])

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from congrue.engine.communication.collectives import fits
 from congrue.engine.communication.groups import Topology
 from congrue.engine.communication.meshes import Table
 from congrue.engine.ir.nodes import Region
 from congrue.engine.ir.types import I1, I64, Type, integer
 from congrue.engine.memory import cached_for_run
+from congrue.engine.ops.signatures import agree
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, where
 from congrue.engine.semantics.derived import any_of
@@ -162,5 +162,5 @@ def rooted(
 
 
 def as_result(machine: Machine, x: Array, type: Type) -> Array:
-    machine.undefined(not fits(x.shape, type.shape), f"the result does not have the type {type}")
+    machine.undefined(not agree(x.shape, type.shape), f"the result does not have the type {type}")
     return x

@@ -14,7 +14,7 @@ from congrue.engine.heads import Decoder, Head, make_head
 from congrue.engine.ir import types
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type
-from congrue.engine.ops import lookup
+from congrue.engine.ops import lookup, signatures
 from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics import CannotRun, TooLarge, memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
@@ -97,6 +97,9 @@ class Machine(Lanes):
             shapes = {each.shape for each, type in zip(operands, head.operand_types) if type.rank != 0}
             whole = head.op.name.endswith("select") and head.operand_types[0].rank == 0  # picks a whole arm
             self.undefined(len(shapes) > 1 and not whole, "the operands' shapes disagree")
+        if head.may_misfit and head.key and head.op.signature:
+            is_fit = signatures.fits(head.op.signature, head, [each.shape for each in operands])
+            self.undefined(not is_fit, "the operands' shapes disagree")
         permitted = head.flags | self.settings.allow if self.settings.allow else head.flags
         if self.op in self.settings.tests and self.settings.allow & ASSUMPTIONS:
             # The poison that an assumption made further up stands for the NaN or the infinity that it hides.

@@ -199,7 +199,7 @@ class _Reader:
 
     def structured(self, head: Head, operands: list[Tensor]) -> Tensor:
         """A `linalg` op whose indices are plain loop variables, and whose reduction, if any, is a sum."""
-        nest, types = loops.nest_of(head), loops.own_types(head)
+        nest, types = loops.nest_of(head), head.own_types
         labels: list[list[Any]] = [[each.dim for each in map.results] for map in nest.maps]
         if any(None in each for each in labels) or any(each.is_bool for each in types):
             raise NoFormula

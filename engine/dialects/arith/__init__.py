@@ -38,6 +38,7 @@ define(
     "arith.constant",
     attributes={"value": attributes.CONSTANT},
     is_constant=True,
+    other_constants={"complex": "complex.constant"},
     infer=_constant_type,
     work=_constant_work,
     meaning=constant_meaning,

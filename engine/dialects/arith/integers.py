@@ -8,11 +8,12 @@ from congrue.engine import semantics as sem
 from congrue.engine.analysis import transfers
 from congrue.engine.analysis.transfers import Transfer
 from congrue.engine.dialects import _scalar
+from congrue.engine.dialects._flags import define
 from congrue.engine.dialects._scalar import INT, INTEGERS, define_cast, define_test, define_uniform
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import I1, Type
-from congrue.engine.ops import OVERFLOW, Attrs, Effect, Sample, define, per_element, require
+from congrue.engine.ops import OVERFLOW, Attrs, Effect, Sample, per_element, require
 from congrue.engine.ops.interfaces import Comparison
 
 if TYPE_CHECKING:

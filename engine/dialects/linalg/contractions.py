@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 
 from congrue.engine.dialects.linalg import samples
 from congrue.engine.dialects.linalg.bodies import CAST, BodyBuilder
-from congrue.engine.dialects.linalg.loops import Nest, define_structured
+from congrue.engine.dialects.linalg.loops import Nest, define_structured, spell_maps
 from congrue.engine.heads import Body
 from congrue.engine.ir import affine
 from congrue.engine.ir.attributes import Attribute, read_integers, write_plain
@@ -165,6 +165,7 @@ def _define_all() -> None:
             3,
             partial(_nest, line),
             body=_multiply_add,
+            spell=spell_maps,
             check=partial(_check_matmul, line),
             own={"indexing_maps": affine.MAPS.optional(_maps(line)), "cast": CAST},
             sample=partial(samples.contraction, partial(_nest, line), transposes=True),
@@ -174,6 +175,7 @@ def _define_all() -> None:
         3,
         partial(_nest, ""),
         body=_multiply_add,
+        spell=spell_maps,
         check=_check_contraction,
         own={"indexing_maps": affine.MAPS, "cast": CAST},
         sample=samples.contract,

@@ -5,7 +5,7 @@ from functools import partial
 
 from congrue.engine.dialects.linalg import samples
 from congrue.engine.dialects.linalg.bodies import ARITY, BodyBuilder
-from congrue.engine.dialects.linalg.loops import Nest, define_structured
+from congrue.engine.dialects.linalg.loops import Nest, define_structured, spell_maps
 from congrue.engine.dialects.linalg.structured import pointwise
 from congrue.engine.heads import Body
 from congrue.engine.ir import affine, attributes
@@ -41,6 +41,7 @@ define_structured(
     _nest,
     variadic=True,
     body=lambda attrs, elements: _body(attrs["kind"], attrs, elements),
+    spell=spell_maps,
     check=_check,
     own={"kind": attributes.named("#linalg.elementwise_kind<{}>", *ARITY), "indexing_maps": affine.MAPS},
     classes=["overwriting"],

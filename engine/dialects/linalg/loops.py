@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 from congrue.engine.dialects.linalg.bodies import BODY, block_of, used_arguments
 from congrue.engine.heads import Body, Decoder, Head, captures
-from congrue.engine.ir import attributes, types
+from congrue.engine.ir import affine, attributes, types
 from congrue.engine.ir.affine import AffineMap
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import ASSUMED_DIMENSION, Attrs, Effect, Work, define, require, size_in_bytes
+from congrue.engine.ops.axes import AxisMap, Relabelling
 
 # What MLIR's parser leaves on some ops, and works out again if it is gone.
 REDUNDANT = Attribute(lambda _: None, str, default=None)
@@ -72,13 +75,8 @@ def structured_names() -> list[str]:
     return list(_nests)
 
 
-def own_types(head: Head) -> tuple[Type, ...]:
-    """The types of the inputs and inits, without the values that the body captures."""
-    return head.operand_types[: len(head.operand_types) - captures(head.attrs)]
-
-
 def nest_of(head: Head) -> Nest:
-    return _nests[head.op.name](head.attrs, own_types(head))
+    return _nests[head.op.name](head.attrs, head.own_types)
 
 
 def define_structured(
@@ -87,6 +85,7 @@ def define_structured(
     describe: Describe,
     *,
     body: Callable[[Attrs, Sequence[Type]], Body] | None = None,
+    spell: Callable[[Nest], Attrs] | None = None,
     check: Check = lambda attrs, operands: None,
     own: Mapping[str, Attribute] | None = None,
     segments: bool = True,
@@ -94,7 +93,10 @@ def define_structured(
     effect: Effect = Effect.TRAPS,
     **description: Any,
 ) -> None:
-    """`body` makes the implicit body of a named op. `check` rejects what only this op's verifier would."""
+    """`body` makes the implicit body of a named op. `check` rejects what only this op's verifier would.
+
+    `spell` is the inverse of `describe`: the attributes that give a nest, for an op that has such attributes.
+    """
     _nests[name] = describe
     kinds = {**(own or {}), "linalg.memoized_indexing_maps": REDUNDANT}
     derived: dict[str, Any] = {"linalg.memoized_indexing_maps": lambda *_: None}
@@ -125,6 +127,7 @@ def define_structured(
         effect=effect,
         classes=("structured", *classes),
         infer=infer,
+        axes=partial(_axes, spell),
         work=_work,
         meaning=_run,
         open_regions=not body,
@@ -160,6 +163,48 @@ def _check_body(body: Body | str, nest: Nest, operands: Sequence[Type]) -> None:
             require(elements[-1].kind in head.op.takes, f"{body} does not take {elements[-1]}")
 
 
+def _axes(spell: Callable[[Nest], Attrs] | None, head: Head) -> AxisMap | None:
+    """A loop that the inits have is free, unless a window slides along it or the body asks for its index."""
+    nest, body = nest_of(head), head.attrs.get("body")
+    written = nest.maps[-1].projection
+    if body is None or written is None or len(set(nest.maps[nest.inputs :])) > 1:
+        return None
+    rank, spare = len(written), count(len(written) + nest.depth)
+    labels = [written.index(loop) if loop in written else rank + loop for loop in range(nest.depth)]
+    operands = [[next(spare) if index.dim is None else labels[index.dim] for index in map.results] for map in nest.maps]
+    if any(len(set(each)) < len(each) for each in operands):  # It reads a diagonal.
+        return None
+    steps = [step for op in block_of(body, head.types[-1].element).ops for step in (op, *op.walk())]
+    tied = {attributes.read_plain(step.get("dim") or "") for step in steps if step.name == "linalg.index"}
+    tied |= {loop for map in nest.maps for index in map.results if index.dim is None for loop in index.positions()}
+    summed = [labels[loop] for loop in sorted(nest.reductions) if loop not in written and loop not in tied]
+
+    def changed(new: Relabelling) -> Attrs:
+        assert spell is not None
+        new.require_order()  # Some ops run their inner loops in the order of an operand's axes.
+        if len(new.result) == rank:
+            loops = [new.result[label] if label < rank else label for label in labels]
+        else:
+            loops = [*new.result, *(label for label in labels if label >= rank)]
+        require(all(label in loops for each in new.operands[: len(nest.maps)] for label in each), "an axis is lost")
+        maps = tuple([affine.projection(len(loops), map(loops.index, each)) for each in new.operands[: len(nest.maps)]])
+        return spell(Nest(maps, nest.inputs, frozenset(map(loops.index, summed))))
+
+    is_plain = not tied and all(map.projection is not None for map in nest.maps)
+    return AxisMap(
+        tuple(map(tuple, operands)),
+        rank,
+        [labels[loop] for loop in written if loop in tied],
+        summed,
+        changed if spell and is_plain else None,
+        lambda new: new.operands[len(nest.maps) - 1],
+    )
+
+
+def spell_maps(nest: Nest) -> Attrs:
+    return {"indexing_maps": nest.maps}
+
+
 def _run(*arguments: Any) -> Any:
     from congrue.engine.dialects.linalg.meaning import run
 
@@ -167,7 +212,7 @@ def _run(*arguments: Any) -> Any:
 
 
 def _work(head: Head) -> Work:
-    nest, operands = nest_of(head), own_types(head)
+    nest, operands = nest_of(head), head.own_types
     extents = [ASSUMED_DIMENSION if each is None else each for each in nest.extents([each.shape for each in operands])]
     sizes = [
         size_in_bytes(type if map.projection is None else type.with_shape(extents[loop] for loop in map.projection))

@@ -59,6 +59,11 @@ def _without(rank: int, dimensions: Sequence[int]) -> affine.AffineMap:
     return affine.projection(rank, [each for each in range(rank) if each not in dimensions])
 
 
+def _lacking(whole: affine.AffineMap, part: affine.AffineMap) -> list[int]:
+    """The dimensions of one operand that another does not have."""
+    return [dimension for dimension, index in enumerate(whole.results) if index not in part.results]
+
+
 def _reduce(attrs: Attrs, operands: Sequence[Type]) -> Nest:
     rank, count, dimensions = len(operands[0].shape), len(operands) // 2, attrs["dimensions"]
     return Nest((affine.identity(rank),) * count + (_without(rank, dimensions),) * count, count, frozenset(dimensions))
@@ -73,6 +78,12 @@ def _transpose(attrs: Attrs, operands: Sequence[Type]) -> Nest:
     order = attrs["permutation"]
     require(order and sorted(order) == list(range(len(order))), "not a permutation")  # MLIR 22 crashes on rank 0
     return Nest((affine.projection(len(order), map(order.index, range(len(order)))), affine.identity(len(order))), 1)
+
+
+def _spell_transpose(nest: Nest) -> Attrs:
+    source, init = nest.maps
+    require(set(source.results) == set(init.results), "the operands differ in their axes")
+    return {"permutation": list(map(source.results.index, init.results))}
 
 
 def _check_spelled_alike(operands: Sequence[Type], nest: Nest) -> None:
@@ -130,6 +141,7 @@ define_structured(
     "linalg.generic",
     1,
     _generic,
+    spell=generic_attrs,
     variadic=True,
     own={"indexing_maps": affine.MAPS, "iterator_types": _ITERATORS},
     classes=["overwriting"],
@@ -149,6 +161,7 @@ define_structured(
     "linalg.reduce",
     2,
     _reduce,
+    spell=lambda nest: {"dimensions": _lacking(nest.maps[0], nest.maps[-1])},
     variadic=True,
     segments=False,
     own={"dimensions": attributes.array()},
@@ -173,6 +186,7 @@ define_structured(
     "linalg.transpose",
     2,
     _transpose,
+    spell=_spell_transpose,
     body=_moving_body,
     segments=False,
     own={"permutation": attributes.array()},
@@ -184,6 +198,7 @@ define_structured(
     "linalg.broadcast",
     2,
     _broadcast,
+    spell=lambda nest: {"dimensions": _lacking(nest.maps[1], nest.maps[0])},
     body=_moving_body,
     segments=False,
     own={"dimensions": attributes.array()},

@@ -29,6 +29,8 @@ from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import Type
 from congrue.engine.memory import cached_for_run
 from congrue.engine.ops import Attrs, Effect, Payload, Sample, Work, define, require
+from congrue.engine.ops.axes import aligned
+from congrue.engine.ops.signatures import agree
 
 if TYPE_CHECKING:
     from random import Random
@@ -127,7 +129,7 @@ def _infer_one(scheme: Scheme, attrs: Attrs, operand: Type, wanted: Type | None)
         require(groups(attrs).size or not scheme.dimensions, "the size of a group is not known")
         return operand.with_shape(shape).with_element(element)
     require(wanted.kind == "tensor" and wanted.is_ranked and wanted.element is element, "wrong element type")
-    require(collectives.fits(wanted.shape, shape), f"expected the shape {shape}")
+    require(agree(wanted.shape, shape), f"expected the shape {shape}")
     return wanted
 
 
@@ -223,6 +225,7 @@ def _collective(name: str, scheme: Scheme, **own: Attribute) -> None:
         effect=Effect.PINNED,
         classes=("collective",),
         infer=partial(_infer, scheme),
+        axes=scheme.axes,
         checks_sizes=True,
         work=scheme.work,
         sample=partial(_sample, name, scheme),
@@ -256,6 +259,7 @@ define(
     effect=Effect.PINNED,
     classes=("collective",),
     infer=_infer_permute,
+    axes=aligned,
     work=collectives.sends_everything,
     sample=_sample_permute,
     meaning=simulated("stablehlo_permute"),

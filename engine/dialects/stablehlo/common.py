@@ -13,6 +13,7 @@ from congrue.engine.ir import attributes, types
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import Attrs, OpDef, Payload, require
+from congrue.engine.ops.signatures import agree
 
 if TYPE_CHECKING:
     from random import Random
@@ -66,11 +67,6 @@ def _may_be(first: Type, second: Type) -> bool:
         return True
     is_plain = is_tensor(first) and is_tensor(second) and not (first.encoding or second.encoding)
     return is_plain and first.element is second.element and agree(first.shape, second.shape)
-
-
-def agree(first: Shape, second: Shape) -> bool:
-    """Whether two shapes may turn out to be the same."""
-    return len(first) == len(second) and all(a == b or a is None or b is None for a, b in zip(first, second))
 
 
 def common_type(types: Sequence[Type]) -> Type:

@@ -306,7 +306,7 @@ def _scatter_axes(head: Head) -> AxisMap:
 
     def changed(new: Relabelling) -> Attrs:
         new.require_order()  # updates of one element are applied in their order
-        labels = new.operands[0], *new.operands[count : count + 2]
+        labels = new.operands[0], new.operands[count], new.operands[count + 1]
         fields = _renumbered(numbers.start_index_map, name[len(updates)], *labels)
         renumbered = Struct(**dict(zip((*_SCATTER_LISTS, "index_vector_dim"), fields)))
         return {"scatter_dimension_numbers": renumbered, "indices_are_sorted": False}

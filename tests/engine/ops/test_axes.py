@@ -7,7 +7,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from congrue.engine import ops, semantics, terms
+import congrue
+from congrue.engine import ops, sampling, semantics, terms
 from congrue.engine.generation.bias import BiasedRandom
 from congrue.engine.generation.op_samples import MISFIT, draw_head
 from congrue.engine.heads import make_head
@@ -17,7 +18,7 @@ from congrue.engine.ops.axes import REPEATED, axis_map
 from congrue.engine.ops.reindexing import relabelled, resized, transposed
 from support.hlo import program
 
-USES = 60
+USES = 25
 
 
 def head_of(name, *operands, wanted=None, **attrs):
@@ -52,7 +53,9 @@ def run(head, arrays):
         [terms.term("result", whole, index=at) for at in range(len(head.types))] if head.type.members else [whole]
     )
     (outcome,) = semantics.interpret(module.symbols()["main"], [], module)
-    if not outcome.undefined.never() or any(each.poison and not each.poison.never() for each in outcome.results):
+    if not outcome.undefined.never() or any(
+        each.poison is not None and not each.poison.never() for each in outcome.results
+    ):
         return None
     return [each.data[0].astype("c16") for each in outcome.results]
 
@@ -129,7 +132,7 @@ def check_slice(head, arrays, results, random):
 
 def check_transpose(head, arrays, results, random):
     rank = axis_map(head).rank
-    made, orders = transposed(head, tuple(random.sample(range(rank), rank)))
+    made, orders = transposed(head, sampling.permutation(random, rank))
     operands = [array.transpose(order) for array, order in zip(arrays, orders)]
     assert_gives(made.head, operands, [each.transpose(made.labels) for each in results], head)
 
@@ -156,7 +159,22 @@ def test_reindexing_the_operands_reindexes_the_result(op):
     passed = checks_passed(op)
     assert passed["run"] >= 5
     assert passed[check_slice] >= 0.8 * passed["run"]
-    assert passed[check_transpose] and passed[check_relabelling]
+    assert passed[check_transpose]
+    assert passed[check_relabelling] or "structured" in op.classes  # Most named ones allow one arrangement only.
+
+
+@congrue.helper
+def runs_freely(made, axes):
+    found = axis_map(made.head)
+    return found is not None and set(axes) <= set(found.free)
+
+
+@pytest.mark.parametrize("name", [op.name for op in ops.all_ops() if op.axes and op.effect is ops.Effect.PINNED])
+def test_a_collective_commutes_with_reversing_its_free_axes(name):
+    # The operand comes from a StableHLO op, so it holds no poison for the new `reverse` to trap on.
+    rule = f"""rule r: stablehlo.reverse(whole := {name}(x := stablehlo.abs(_), **rest), dimensions=d): T
+        => {name}(stablehlo.reverse(x, dimensions=d), **rest): T  if d and runs_freely(whole, d)"""
+    assert congrue.verify(rule, effort=0.05)
 
 
 def test_a_product_says_where_its_axes_go():

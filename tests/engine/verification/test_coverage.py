@@ -111,7 +111,7 @@ def test_a_threshold_that_cannot_be_run_is_not_passed():
 def define(monkeypatch):
     ops.all_ops()
     monkeypatch.setattr(ops.registry, "_defined", dict(ops.registry._defined))
-    monkeypatch.setattr(ops, "_by_users", {})
+    monkeypatch.setattr(ops.registry, "_by_users", {})
     return congrue.define
 
 

@@ -99,7 +99,7 @@ def test_a_helper_that_cannot_be_pinned_down_is_verified_every_time(verified, mo
 def test_a_changed_meaning_is_verified_again(verified, monkeypatch, name):
     ops.all_ops()
     for table in ("_defined", "_by_users"):
-        monkeypatch.setattr(ops, table, dict(getattr(ops, table)))
+        monkeypatch.setattr(ops.registry, table, dict(getattr(ops.registry, table)))
     for factor, is_new in ((2, True), (2, False), (3, True)):
         congrue.define(name, 1, meaning=lambda machine, head, x, factor=factor: x * factor)
         assert verified(f"rule r: {name}(x) == arith.addi(x, x)") == is_new
