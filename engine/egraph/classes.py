@@ -31,7 +31,7 @@ class Classes:
     def link(self, source: ENode, target: ENode, relation: Relation) -> bool:
         """Gives whether patterns can now see what they could not."""
         above = _class_of(source)
-        if target in above.targets:
+        if not set(above.targets).isdisjoint(target.forms):
             return False
         self.links.append(Link(source, target, relation))
         if relation >= Relation.CHOOSES:

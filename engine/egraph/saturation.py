@@ -137,6 +137,9 @@ class Saturation:
             return
         if not builder.may_fire(match, root.scope) or builder.is_withheld(rule, match):
             return
+        if instance.is_draft and rule.file.is_built_in and not self._saves(match):
+            pruned("rewrites through a link that save nothing at once")
+            return
         size = len(nodes)
         made, relation = builder.fire(rule, instance, match, root.scope, builder.withheld.get(root, NO_PERMISSIONS))
         if instance.is_draft and relation is Relation.EQUAL:
@@ -158,6 +161,12 @@ class Saturation:
         if rule.arrow != "<=>":
             classes.superseded.add(root)
         self.graph.record(root, made, relation, made.id >= size)
+
+    def _saves(self, match: Match) -> bool:
+        """Through a link nothing merges, so a rule that only moves an op would copy all that lies downstream."""
+        costs = self.builder.costs
+        new = [costs[each.head] for each in drafted(match.right) if not each.head.constant]
+        return sum(new) < sum([costs[each.head] for each in match.ops])
 
     def _follow(self, root: ENode, new: list[ENode]) -> None:
         """A slice that has moved onto an op of the input goes on at once, or each op would take an iteration."""

@@ -52,7 +52,14 @@ def _swallows(x: Term, does: Callable[[Term], bool], depth: int) -> bool:
 
 @helper
 def made_by(x: Term, *names: str) -> bool:
-    return any(each.key in names for each in forms(x))
+    return any(each.key in names for each in enodes.original(x).forms)
+
+
+@helper
+def is_known_in(shape: Shape, x: Term) -> bool:
+    """Whether the e-graph has this op in another shape already."""
+    sources = [each.args[0] for each in enodes.original(x).forms if each.key == RESHAPE]
+    return any(each.type.shape == shape and made_by(each, x.key) for each in sources)
 
 
 @helper
