@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, cast
 
@@ -11,13 +12,14 @@ CHARACTERS_BETWEEN_COLLECTIONS = 16_000_000
 
 _clearers: list[Callable[[], None]] = []
 _characters_read = 0
+_is_running = ContextVar("is_running", default=False)
 
 
-def cached_for_run[Function: Callable[..., Any]](most: int) -> Callable[[Function], Function]:
+def cached_for_run[Function: Callable[..., Any]](most: int, typed: bool = False) -> Callable[[Function], Function]:
     """An `lru_cache` for what may hold a program's types, constants or ops, whose size no count of entries bounds."""
 
     def decorate(function: Function) -> Function:
-        cached = lru_cache(most)(function)
+        cached = lru_cache(most, typed)(function)
         clear_after_run(cached.cache_clear)
         return cast(Function, cached)
 
@@ -35,13 +37,17 @@ def note_read(characters: int) -> None:
 
 @contextmanager
 def one_run() -> Iterator[None]:
-    """Around an optimisation, a check, or the like. A run that is still under way only has to work things out again."""
+    """Around an optimisation, a check, or the like. A run in another thread only has to work things out again."""
     global _characters_read
+    is_outermost = not _is_running.get()
+    token = _is_running.set(True)
     try:
         yield
     finally:
-        for clear in _clearers:
+        _is_running.reset(token)
+        is_heavy = _characters_read > CHARACTERS_BETWEEN_COLLECTIONS
+        for clear in _clearers if is_outermost or is_heavy else ():
             clear()
-        if _characters_read > CHARACTERS_BETWEEN_COLLECTIONS and gc.isenabled():
+        if is_heavy and gc.isenabled():
             _characters_read = 0
             gc.collect()

@@ -33,6 +33,7 @@ class Job:
     def read(self, text: str) -> mlir.Reading:
         return mlir.Reading(text, self.file, self.mlir_opt, self.is_split)
 
+    @one_run()
     @progress.working("optimising")
     def run(self, reading: mlir.Reading | None = None) -> Result:
         """`reading` is that of the whole text, if it has been started."""

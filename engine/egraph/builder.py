@@ -6,15 +6,17 @@ The input and every right side come through here, so a cascade of collapses take
 import math
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from congrue.engine.cost import Costs
-from congrue.engine.egraph.folder import Folder
+from congrue.engine.egraph.folder import fold_results
 from congrue.engine.egraph.report import Entry, Report
-from congrue.engine.egraph.rule_index import Candidates, RuleIndex
+from congrue.engine.egraph.rule_index import Candidates, Trials
 from congrue.engine.enodes import ENode, Leaf, Relation, Scope, original, scope_of
 from congrue.engine.heads import Head, intern_head
 from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.language.matcher import NEVER
 from congrue.engine.language.rule import NO_PERMISSIONS, Match, Rule
 from congrue.engine.language.runtime import permitted
 from congrue.engine.ops import Effect
@@ -36,12 +38,12 @@ type Built = tuple[ENode, Relation]  # a node, and how it stands to the term tha
 class Builder:
     """`withheld`, wherever it is a parameter, names the granted permissions that the new node has to do without."""
 
-    def __init__(self, rules: RuleIndex, options: Options, costs: Costs, report: Report, has_index: bool) -> None:
-        self.rules, self.options, self.costs, self.report = rules, options, costs, report
+    def __init__(self, trials: Trials, options: Options, costs: Costs, report: Report, has_index: bool) -> None:
+        self.trials, self.rules = trials, trials.index
+        self.options, self.costs, self.report = options, costs, report
         self.both_widths = has_index and options.index_width is None
         self.deadline = math.inf  # after it, nodes are only shared
         self.nodes: list[ENode] = []
-        self.folder = Folder(options.index_width)
         self.may_add_casts = True  # whether eager rules may add the free classes of op
         self.has_added_casts = False
         self.reused: set[ENode] = set()  # those with several uses, once an op with a freedom has been read
@@ -70,15 +72,12 @@ class Builder:
     ) -> Built:
         """A node that refines this op, for use in this scope."""
         identity: tuple[Any, ...]
-        signature: tuple[str, ...]
+        outside: tuple[Any, ...]
         if len(args) == 2:
             first, second = args
             identity = (head, second, first) if first.id > second.id and head.op.commutative else (head, first, second)
-            signature = (head.key, first.key, second.key)
-        elif len(args) == 1:
-            identity, signature = (head, args[0]), (head.key, args[0].key)
         else:
-            identity, signature = (head, *args), (head.key, *[arg.key for arg in args])
+            identity = (head, *args)
             if head.constant:
                 scope, simplify = scope.home, False
         twin = self._shared.get(identity)
@@ -89,11 +88,15 @@ class Builder:
             if own := self._shared.get((scope, identity)):
                 return own, EQUAL
         if simplify:
-            may_fold = signature[-1] == "const" or not args or head.op is RESULT
+            if len(args) == 2:
+                outside = (head, first.head.constant or first.key, second.head.constant or second.key)
+            else:
+                outside = (head, *[arg.head.constant or arg.key for arg in args])
+            may_fold = type(outside[-1]) is not str or head.op is RESULT
             if may_fold and self.rules.folds and (folded := self._fold(head, args, scope)):
                 return folded
-            rules = self.rules[signature].at_once
-            if rules and (simpler := self._simplify(head, args, rules, scope, withheld)):
+            rules, _, hopeless = self.trials[outside]
+            if rules and (simpler := self._simplify(head, args, rules, hopeless, scope, withheld)):
                 return simpler
         made = ENode(head, args, len(self.nodes), scope, origin)
         self.nodes.append(made)
@@ -148,7 +151,7 @@ class Builder:
         for number in range(first, len(self.nodes)):
             self.makers.setdefault(number, maker)
 
-    def _timed_matches(self, rule: Rule, term: Term, allow: frozenset[str], both_widths: bool) -> list[Match]:
+    def _timed_matches(self, rule: Rule, term: Term, allow: frozenset[str], both_widths: bool) -> Sequence[Match]:
         _ = rule.matcher  # compiled on first use, which is no part of the search
         start = time.perf_counter()
         found = rule.matches(term, allow, both_widths)
@@ -186,11 +189,17 @@ class Builder:
         return any(not self.reused.isdisjoint(original(each).forms) for each in inner)
 
     def _simplify(
-        self, head: Head, args: tuple[ENode, ...], rules: Candidates, scope: Scope, withheld: frozenset[str]
+        self,
+        head: Head,
+        args: tuple[ENode, ...],
+        rules: Candidates,
+        hopeless: set[Rule],
+        scope: Scope,
+        withheld: frozenset[str],
     ) -> Built | None:
         term = None
         for fits, rule in rules:
-            if fits and not fits(args):
+            if rule in hopeless or (fits and not fits(args)):
                 continue
             if term is None:
                 if self._is_late():
@@ -198,7 +207,10 @@ class Builder:
                 if not self._depth:
                     self._fuel = MOST_REWRITES_PER_TERM
                 term = Term(head, args)
-            for match in self.matches(rule, term, self.options.allow, self.both_widths):
+            found = self.matches(rule, term, self.options.allow, self.both_widths)
+            if found is NEVER:
+                hopeless.add(rule)
+            for match in found:
                 if rule.needs and self.is_withheld(rule, match, withheld):
                     continue
                 if rule.collapses:
@@ -240,11 +252,14 @@ class Builder:
         return True
 
     def _fold(self, head: Head, args: tuple[ENode, ...], scope: Scope) -> Built | None:
+        for arg in args[0].args if head.op is RESULT else args:
+            if not arg.head.constant:
+                return None
+        if head.type.kind == "results" or self._is_late():
+            return None
         term = Term(head, args)
         whole, position = (args[0], head.attrs["index"]) if head.op is RESULT else (term, 0)
-        if head.type.kind == "results" or not all(arg.head.constant for arg in whole.args) or self._is_late():
-            return None
-        if (results := self.folder.results(whole)) is None:
+        if (results := fold_results(whole, self.options.index_width)) is None:
             return None
         self.report.fired[FOLD] += 1
         # A folded float may be an ulp off, unless it was only moved.

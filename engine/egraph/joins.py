@@ -47,15 +47,18 @@ class Join:
         # By a part's path in the pattern and a class that it meets: the forms that fit, and in how many ways.
         self._fitting: dict[tuple[tuple[int, ...], ENode], tuple[list[ENode], int]] = {}
 
-    def count(self, root: ENode) -> int:
-        """In how many ways the ops under a root fit the pattern."""
-        return self._ways(self.outline, (), root)
+    def consider(self, root: ENode) -> None:
+        if ways := self._ways(self.outline, (), root):
+            self.roots.append(root)
+            self.most_matches += ways
 
-    def add(self, root: ENode, ways: int) -> None:
-        self.roots.append(root)
-        self.most_matches += ways
+    @property
+    def has_choices(self) -> bool:
+        """Without any, the roots were tried as they stand, and there is no more to find."""
+        return any(form is not leader for (_, leader), (forms, _) in self._fitting.items() for form in forms)
 
     def _ways(self, part: Outline, path: tuple[int, ...], node: ENode) -> int:
+        """In how many ways the ops under a node fit this part of the pattern."""
         wanted = [(place, each) for place, each in enumerate(part.operands) if each.key]
         if _by_edges(part):
             distinct = dict.fromkeys(node.args)

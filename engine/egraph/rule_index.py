@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from congrue.engine.language.outlines import OperandTest, Outline, operand_test
 from congrue.engine.language.rule import Rule
+from congrue.engine.language.runtime import has_floats
+from congrue.engine.memory import cached_for_run
 from congrue.engine.terms import Term
 
 type Signature = tuple[str, ...]  # the key of an op, then those of its operands
@@ -17,6 +19,16 @@ class RootRules:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
+
+    @cached_property
+    def _needs(self) -> list[tuple[set[str], Rule]]:
+        return [({each.key for each in rule.outline.operands if each.key}, rule) for rule in self.rules]
+
+    def admitting(self, keys: Sequence[str]) -> Candidates:
+        """The rules that could match if the operands have these keys."""
+        present = set(keys)
+        found = [rule for needed, rule in self._needs if needed <= present and rule.outline.admits(keys)]
+        return [(operand_test(rule.outline), rule) for rule in found]
 
     @cached_property
     def lookups(self) -> dict[str, list[Rule]]:
@@ -37,6 +49,11 @@ class RootRules:
         return found
 
     @cached_property
+    def joined_keys(self) -> list[tuple[set[str], Outline]]:
+        """Each of those patterns, with the keys that it asks of the root's operands."""
+        return [({each.key for each in outline.operands if each.key}, outline) for outline in self.joins]
+
+    @cached_property
     def depth(self) -> int:
         """Of the deepest join."""
         return max([outline.depth for outline in self.joins], default=0)
@@ -50,6 +67,8 @@ class Plan(NamedTuple):
 
 
 class RuleIndex(dict[Signature, Plan]):
+    """It knows nothing of any program, so all the pieces of an input share one."""
+
     def __init__(self, rules: Iterable[Rule] = (), folds: bool = False) -> None:
         self.folds = folds
         by_root: dict[str, list[Rule]] = {}
@@ -63,7 +82,7 @@ class RuleIndex(dict[Signature, Plan]):
         self._looking: dict[tuple[str, Signature], Candidates] = {}
 
     def __missing__(self, signature: Signature) -> Plan:
-        found = _candidates(self.roots[signature[0]].rules if signature[0] in self.roots else (), signature)
+        found = self.roots[signature[0]].admitting(signature[1:]) if signature[0] in self.roots else []
         plan = self[signature] = Plan(
             [each for each in found if self._acts_at_once(each[1])],
             [each for each in found if not _is_settled_at_once(each[1])],
@@ -75,21 +94,46 @@ class RuleIndex(dict[Signature, Plan]):
         signature = signature_of(term)
         found = self._looking.get((key, signature))
         if found is None:
-            found = self._looking[key, signature] = _candidates(self.roots[term.key].lookups[key], signature)
+            wanted = self.roots[term.key].lookups[key]
+            found = self._looking[key, signature] = [each for each in self[signature].searched if each[1] in wanted]
         return found
 
     def _acts_at_once(self, rule: Rule) -> bool:
         return rule.collapses or (rule.is_eager and not (rule.file.is_built_in and rule.root in self._wanted))
 
 
+@cached_for_run(4)
+def shared_index(rules: tuple[Rule, ...], folds: bool) -> RuleIndex:
+    return RuleIndex(rules, folds)
+
+
+class Trials(dict[tuple[Any, ...], tuple[Candidates, Candidates, set[Rule]]]):
+    """For a head, then the key or the constant of each operand: the plan, and the rules known to fail on all such ops.
+
+    Programs repeat a few of these many times, and most rules fail on them alone.
+    """
+
+    def __init__(self, index: RuleIndex, allow: frozenset[str] = frozenset()) -> None:
+        self.index, self.allow = index, allow
+
+    def __missing__(self, outside: tuple[Any, ...]) -> tuple[Candidates, Candidates, set[Rule]]:
+        head, *operands = outside
+        at_once, searched = self.index[head.key, *[each if type(each) is str else "const" for each in operands]]
+        # Asked here, a rule that lacks a permission is never compiled, and its helpers are never imported.
+        granted = self.allow | head.flags if has_floats(head) else None
+        hopeless = (
+            {rule for _, rule in (*at_once, *searched) if not rule.needs <= granted} if granted is not None else set()
+        )
+        found = self[outside] = at_once, searched, hopeless
+        return found
+
+    def of(self, term: Term) -> tuple[Candidates, Candidates, set[Rule]]:
+        return self[term.head, *[arg.head.constant or arg.key for arg in term.args]]
+
+
 def signature_of(term: Term) -> Signature:
     args = term.args
     return (term.key, args[0].key, args[1].key) if len(args) == 2 else (term.key, *[arg.key for arg in args])
-
-
-def _candidates(rules: Iterable[Rule], signature: Signature) -> Candidates:
-    keys = signature[1:]
-    return [(operand_test(rule.outline), rule) for rule in rules if rule.outline.admits(keys)]
 
 
 def _inner_ops(outline: Outline) -> list[Outline]:

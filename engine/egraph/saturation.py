@@ -14,6 +14,7 @@ from congrue.engine.egraph.graph import EGraph
 from congrue.engine.egraph.limits import Limits
 from congrue.engine.egraph.search import Search
 from congrue.engine.enodes import ENode, Instance, Relation, original
+from congrue.engine.language.matcher import NEVER
 from congrue.engine.language.rule import NO_PERMISSIONS, Match, Rule
 from congrue.engine.ops import elements
 from congrue.engine.permissions import ERASING
@@ -59,7 +60,7 @@ class Saturation:
         self.has_ended = False  # without reaching a limit
         self.firings: list[Firing] = []  # with `explain`
         self.sizes = [Sizes(self.input_size, 0, 0)]  # at the start, and after each iteration
-        self._waiting: dict[Rule, deque[tuple[ENode, Term]]] = {}
+        self._waiting: dict[Rule, deque[tuple[ENode, Term, set[Rule]]]] = {}
         self._searches: dict[ENode, int] = {}  # for what a search built: how many lie between it and the input
 
     def run(self, roots: Iterable[ENode], start: Sequence[ENode]) -> None:
@@ -70,6 +71,10 @@ class Saturation:
         self._iterate(start)
         if builder.withheld:
             self._drop_links_under_tests()
+
+    def finished(self) -> list[ENode]:
+        """The nodes on which every rule has been tried."""
+        return [node for node in self.builder.nodes if node not in self._searches] if self.has_ended else []
 
     def _iterate(self, new: Sequence[ENode]) -> None:
         builder, graph, nodes = self.builder, self.graph, self.builder.nodes
@@ -90,7 +95,7 @@ class Saturation:
                 builder.options.on_iteration(self)
             new, changed = nodes[size:], graph.take_changes()
             if not (new or changed or self._waiting or graph.needs_rebuilding or self.search.has_joins_to_do):
-                self.has_ended = True
+                self.has_ended = not self._limits.is_reached()
                 return
         builder.report.hit("iterations")
 
@@ -104,14 +109,14 @@ class Saturation:
             self.search.join(joins, self._limits.is_reached)
         return True
 
-    def _enqueue(self, rule: Rule, root: ENode, instance: Term) -> None:
+    def _enqueue(self, rule: Rule, root: ENode, instance: Term, hopeless: set[Rule]) -> None:
         is_deep = root in self._searches and self._searches[root] >= (1 if rule.merges else MOST_SEARCHES_IN_A_ROW)
         if is_deep and rule.file.is_built_in and not rule.collapses and not _takes_part(root):
             pruned("rewrites of what a search has built")
         elif rule in self._waiting:
-            self._waiting[rule].append((root, instance))
+            self._waiting[rule].append((root, instance, hopeless))
         else:
-            self._waiting[rule] = deque([(root, instance)])
+            self._waiting[rule] = deque([(root, instance, hopeless)])
 
     def _apply(self) -> None:
         builder, nodes, is_exhausted = self.builder, self.builder.nodes, self._limits.is_reached
@@ -122,9 +127,16 @@ class Saturation:
             for rule in sorted(ready, key=lambda rule: not rule.collapses):
                 queue, start = self._waiting[rule], len(nodes)
                 most = start + quota - grown[rule.name]
-                while queue and len(nodes) < most and not is_exhausted():
-                    root, instance = queue.popleft()
-                    for match in matches(rule, instance, allow, both_widths):
+                while queue and len(nodes) < most:
+                    root, instance, hopeless = queue.popleft()
+                    if rule in hopeless:
+                        continue
+                    if is_exhausted():
+                        break
+                    found = matches(rule, instance, allow, both_widths)
+                    if found is NEVER:
+                        hopeless.add(rule)
+                    for match in found:
                         self._fire(rule, root, instance, match)
                 grown[rule.name] += len(nodes) - start
                 if not queue:

@@ -10,7 +10,7 @@ from typing import Any
 from congrue.engine.egraph.graph import EGraph
 from congrue.engine.egraph.joins import Join, solve
 from congrue.engine.egraph.report import Entry
-from congrue.engine.egraph.rule_index import Candidates, signature_of
+from congrue.engine.egraph.rule_index import Candidates
 from congrue.engine.enodes import ENode, Instance
 from congrue.engine.language.rule import Rule
 from congrue.engine.pruning import pruned
@@ -21,10 +21,10 @@ WIDE = 64
 
 
 class Search:
-    def __init__(self, graph: EGraph, found: Callable[[Rule, ENode, Term], None]) -> None:
-        """`found` is called with a rule, a root, and the instance of that root on which to try it."""
+    def __init__(self, graph: EGraph, found: Callable[[Rule, ENode, Term, set[Rule]], None]) -> None:
+        """`found` is called with a rule, a root, the instance of it to try, and the hopeless rules of its `Trials`."""
         self.graph, self.found = graph, found
-        self.rules = graph.builder.rules
+        self.rules, self.trials = graph.builder.rules, graph.builder.trials
         self.instances: list[Term] = []  # with `explain`
         self._input_size = len(graph.nodes)
         self._visited: set[ENode] = set()
@@ -48,9 +48,10 @@ class Search:
 
     def visit_as_it_stands(self, root: ENode) -> None:
         self._visited.add(root)
-        for fits, rule in self.rules[signature_of(root)].searched:
-            if fits is None or fits(root.args):
-                self.found(rule, root, root)
+        _, rules, hopeless = self.trials.of(root)
+        for fits, rule in rules:
+            if rule not in hopeless and (fits is None or fits(root.args)):
+                self.found(rule, root, root, hopeless)
 
     def _look_up(self, root: ENode) -> None:
         self._unjoined[root] = None
@@ -75,9 +76,10 @@ class Search:
         if self.graph.builder.journal is not None:
             self.instances.append(instance)
             self._write_down(instance, self.graph.builder.journal)
+        hopeless = self.trials.of(instance)[2]
         for fits, rule in rules:
-            if fits is None or fits(instance.args):
-                self.found(rule, root, instance)
+            if rule not in hopeless and (fits is None or fits(instance.args)):
+                self.found(rule, root, instance, hopeless)
 
     def _write_down(self, term: Term, journal: list[Entry]) -> None:
         """Operands first, since an entry may rest only on earlier ones."""
@@ -101,11 +103,13 @@ class Search:
         joins: dict[int, Join] = {}
         for root in roots:
             if root.key in self.rules.roots and root not in graph.stale:
-                for outline in self.rules.roots[root.key].joins:
-                    join = joins.get(id(outline)) or joins.setdefault(id(outline), Join(graph, outline))
-                    if ways := join.count(root):
-                        join.add(root, ways)
-        return [join for join in joins.values() if join.roots]
+                seen = {form.key for arg in root.args for form, _ in graph.forms_seen(arg)}
+                for wanted, outline in self.rules.roots[root.key].joined_keys:
+                    if wanted <= seen:
+                        if id(outline) not in joins:
+                            joins[id(outline)] = Join(graph, outline)
+                        joins[id(outline)].consider(root)
+        return [join for join in joins.values() if join.roots and join.has_choices]
 
     def join(self, joins: list[Join], is_exhausted: Callable[[], bool]) -> None:
         nodes = self.graph.nodes

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from congrue.engine.egraph.folder import fold_results
 from congrue.engine.egraph.report import Entry, Pass
 from congrue.engine.enodes import ENode
 from congrue.engine.errors import CongrueError
@@ -241,7 +242,7 @@ class _Round:
         else:
             made = [
                 Term(head)
-                for head in self.batch.builder.folder.results(before.args[0] if before.key == "result" else before)
+                for head in fold_results(before.args[0] if before.key == "result" else before, options.index_width)
                 or ()
             ]
         return self.number(after) in map(self.number, made)

@@ -31,7 +31,7 @@ class Chains:
                     self.users.setdefault(operand, []).append((number, option))
         self.work = min(LEAST_WORK, 10 * WORK_PER_CLASS * len(self.numbers)) + WORK_PER_CLASS * len(self.numbers)
         self.log: list[tuple[int, Option]] = []  # what each switch of this chain replaced
-        # Chains from each of a crowd of users would all take the same moves, so after one has failed none is begun.
+        # A chain that starts with any move of a failed one would take much the same moves, so it is not begun.
         self.fruitless: set[tuple[int, Option]] = set()
 
     def improve(self, deadline: float) -> int:
@@ -66,6 +66,7 @@ class Chains:
             else:
                 self._undo(mark)
         if total > -TIE:
+            self.fruitless.update([(each, self.choices.current(each)) for each in moved])
             self._undo(0)
             for each in opened:
                 if len(users := self.users.get(each, ())) > MOST_FOLLOWERS:

@@ -38,8 +38,9 @@ class Placer:
         """The ops that were written for these nodes, but for those with an operand that a link has replaced."""
         picked, operands, placed, found = self.choices.picked, self.choices.operands, self._placed, {}
         for node in nodes:
-            values = placed[node.id]
-            if values and values[0].op and picked[node.id] is node and all(map(picked.__getitem__, operands[node.id])):
+            number = self.choices.leaders[node.id]
+            values = placed[number]
+            if values and values[0].op and picked[number] is node and all(map(picked.__getitem__, operands[number])):
                 found[values[0].op] = tuple(values[0].op.operands)
         return found
 

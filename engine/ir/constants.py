@@ -6,6 +6,7 @@ Elements read as Python numbers: unsigned types as they are, all other integers 
 import math
 import re
 import struct
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -168,8 +169,14 @@ def to_bits(element: Type, value: int | float) -> int:
         except OverflowError:
             data = struct.pack(_PACKED[element.text], math.inf if value > 0 else -math.inf)
     else:
-        data = _float_bytes(element, float(value))
+        data = _narrowed(element, struct.pack("<d", float(value)))
     return int.from_bytes(data, "little")
+
+
+@lru_cache(1 << 10)
+def _narrowed(element: Type, double: bytes) -> bytes:
+    """Rules ask for the same few numbers again and again. As bytes, -0 is not 0 and a NaN is itself."""
+    return _float_bytes(element, struct.unpack("<d", double)[0])
 
 
 def _float_bytes(element: Type, values: Any) -> bytes:

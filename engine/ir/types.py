@@ -81,7 +81,7 @@ class Type:
 
     @property
     def is_static(self) -> bool:
-        return self.is_ranked and None not in self.shape
+        return self._dimensions != "*x" and None not in self.shape
 
     @property
     def rank(self) -> int | None:
@@ -90,7 +90,7 @@ class Type:
     @property
     def size(self) -> int | None:
         """The number of elements, where it is static."""
-        return math.prod(self.shape) if self.is_static else None
+        return math.prod(self.shape) if self._dimensions != "*x" and None not in self.shape else None
 
     @property
     def is_integer(self) -> bool:
@@ -122,10 +122,15 @@ class Type:
 
     def with_shape(self, shape: Iterable[int | None]) -> Type:
         """The same elements in another shape; a scalar becomes a tensor."""
-        dimensions = "".join("?x" if size is None else f"{size}x" for size in shape)
-        if "-" in dimensions:
-            raise ValueError(f"negative size in {dimensions}{self.element}")
-        return _shaped(self.kind if self.is_shaped else "tensor", dimensions, self.element, self.encoding)
+        return _with_shape(self, *shape)
+
+
+@cached_for_run(1 << 14, typed=True)
+def _with_shape(type: Type, *shape: int | None) -> Type:
+    dimensions = "".join("?x" if size is None else f"{size}x" for size in shape)
+    if "-" in dimensions:
+        raise ValueError(f"negative size in {dimensions}{type.element}")
+    return _shaped(type.kind if type.is_shaped else "tensor", dimensions, type.element, type.encoding)
 
 
 @cached_for_run(1 << 14)

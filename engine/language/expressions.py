@@ -9,19 +9,31 @@ from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from types import CodeType
+from typing import Any, Literal
 
 from congrue.engine import ops
 from congrue.engine.errors import did_you_mean
 from congrue.engine.ir.attributes import REQUIRED, freeze
+from congrue.engine.ir.types import Type
 from congrue.engine.language import prelude, runtime
 from congrue.engine.language.budget import COMPARISONS, Budget, Meter
 from congrue.engine.language.helpers import helpers_of, user_helpers, with_former_helpers
 from congrue.engine.language.syntax import Node, Source
+from congrue.engine.memory import cached_for_run
 from congrue.engine.ops import OpDef
 
 _COMPILED = "<rule>"
 _LONGEST_TYPE_CODE = 20_000
+_TYPE_FIELDS = frozenset(
+    {"shape", "element", "kind", "encoding", *(name for name, each in vars(Type).items() if type(each) is property)}
+)
+# The built-in functions for which a value only stands for its type.
+_ON_TYPES = frozenset(
+    {"neutral", "absorbing", "signed_min", "signed_max", "signed", "unsigned", "wrap", "with_shape", "with_element"}
+)
+
+type Role = Literal["variable", "star", "op", "type"]  # what a pattern binds a name to
 
 
 @dataclass(eq=False)
@@ -59,6 +71,9 @@ class Compiler:
         self.source, self.names, self.fixed = file.source, names, fixed or {}
         self.is_metered, self.budget = not file.is_built_in, file.budget
         self.bound: set[str] = set()
+        self.roles: dict[str, Role] = {}
+        # Whether the code so far may see more of a matched value than its type.
+        self.looks_inside = False
         self.namespace: dict[str, Any] = {"__builtins__": {}, "tuple": tuple, "frozenset": frozenset, "len": len}
         self.namespace.update(rt=runtime, freeze=freeze)
 
@@ -80,9 +95,8 @@ class Compiler:
         code = f"def made({', '.join('v_' + name for name in parameters)}): {charge}return {self.expression(node)}"
         return self.load(code, node)
 
-    def budgeted(self, code: Callable[..., Any], finish: Callable[[Any], Any] = lambda x: x) -> Callable[..., Any]:
-        """`finish` runs within the budget too: a generator has done nothing when it returns."""
-        return (lambda *given: Budget().run(lambda: finish(code(*given)))) if self.is_metered else code
+    def budgeted(self, code: Callable[..., Any]) -> Callable[..., Any]:
+        return (lambda *given: Budget().run(lambda: code(*given))) if self.is_metered else code
 
     def each(self, values: str, node: Node, steps: int = 1) -> str:
         """The code for the values of a loop, each of whose turns takes these steps."""
@@ -100,7 +114,7 @@ class Compiler:
 
     def load(self, code: str, node: Node) -> Callable[..., Any]:
         try:
-            exec(compile(code, _COMPILED, "exec"), self.namespace)
+            exec(_compiled(code), self.namespace)
         except SyntaxError as error:
             raise self.source.error(node, error.msg.replace("'v_", "'")) from None
         return self.namespace.pop("made")
@@ -166,6 +180,7 @@ class Compiler:
     def target(self, node: Node) -> str:
         if node.kind == "name":
             self.bound.add(node.word)
+            self.roles.pop(node.word, None)
             return "v_" + node.word
         return f"({''.join(self.target(child) + ', ' for child in node.children)})"
 
@@ -199,6 +214,7 @@ class Compiler:
         parts = [self.expression(child) for child in children]
         if kind == "named":
             self.bound.add(node.word)
+            self.roles.pop(node.word, None)
             return f"(v_{node.word} := {parts[0]})"
         if self.is_metered and (metered := self._metered(node, parts)):
             return metered
@@ -244,6 +260,7 @@ class Compiler:
     def _name(self, node: Node) -> str:
         name = node.word
         if name in self.bound:
+            self.looks_inside |= self.roles.get(name, "type") != "type"
             return "v_" + name
         if not self.is_free(name):
             return self.literal(self.fixed[name] if name in self.fixed else self.names[name])
@@ -252,7 +269,19 @@ class Compiler:
         known = [*self.bound, *self.fixed, *self.names, *{each for op in ops.all_ops() for each in op.classes}]
         raise self.source.error(node, f"unbound variable '{name}'{did_you_mean(name, sorted(known))}")
 
+    def _role(self, node: Node) -> Role | None:
+        return self.roles.get(node.word) if node.kind == "name" else None
+
+    def _type_of(self, node: Node) -> str | None:
+        """The code for the type that a name has or is, if its pattern says which."""
+        return {"variable": f"v_{node.word}.head.type", "type": f"v_{node.word}"}.get(self._role(node) or "")
+
     def _field(self, node: Node) -> str:
+        if type := self._type_of(node.children[0]):
+            if node.word[1:] in _TYPE_FIELDS:
+                return self._read(type + node.word, node)
+            if node.word == ".type" and self._role(node.children[0]) == "variable":
+                return type
         root = (node.dotted() or "").partition(".")[0]
         if self.op_name(node) or (root and root not in self.bound and self._is_dialect(root)):
             return self.literal(self.op(node).name)
@@ -264,16 +293,20 @@ class Compiler:
         return name not in self.fixed and any(op.name.startswith(name + ".") for op in ops.all_ops())
 
     def _comprehension(self, node: Node) -> str:
-        outer, clauses, steps = set(self.bound), [], _steps(node)
+        outer, roles, clauses, steps = set(self.bound), dict(self.roles), [], _steps(node)
         for clause in node.children[1:]:
-            code = self.expression(clause.children[-1])
+            source = clause.children[-1]
             if clause.kind == "guard":
-                clauses.append(f"if {code}")
-            else:
-                values = self.each(code, node, steps)
-                clauses.append(f"for {self.target(clause.children[0])} in {values}")
+                clauses.append(f"if {self.expression(source)}")
+                continue
+            is_star, target = self._role(source) == "star", clause.children[0]
+            values = self.each("v_" + source.word if is_star else self.expression(source), node, steps)
+            clauses.append(f"for {self.target(target)} in {values}")
+            if is_star and target.kind == "name":
+                self.roles[target.word] = "variable"
         element = self.expression(node.children[0])
-        self.bound = outer
+        rebound = {each.word for each in node.walk() if each.kind == "named"}
+        self.bound, self.roles = outer, {name: role for name, role in roles.items() if name not in rebound}
         return self._read(f"tuple([{element} {' '.join(clauses)}])", node)
 
     def _call(self, node: Node, wanted: str) -> str:
@@ -321,14 +354,27 @@ class Compiler:
         entries = ["**" + self.expression(each) for each in rest]
         entries += [f"{key!r}: {self.expression(value)}" for key, value in named.items()]
         keywords = f", **{{{', '.join(entries)}}}" if entries else ""
-        callee, given = self.literal(function), (self._sequence(positional)[1:-1].rstrip(", ") or "*()") + keywords
+        if name in _ON_TYPES and function is prelude.FUNCTIONS[name]:
+            listed = "".join(
+                [
+                    f"{self._type_of(each)}, " if self._type_of(each) else self._sequence([each])[1:-1]
+                    for each in positional
+                ]
+            )
+        else:
+            listed = self._sequence(positional)[1:-1]
+        callee, given = self.literal(function), (listed.rstrip(", ") or "*()") + keywords
         if inspect.isfunction(function) and function.__code__.co_filename == _COMPILED:  # a `def` counts its own work
             return f"{callee}({given})"
-        return (
-            f"rt.tupled({self._meter(node)}.call({callee}, {given}))"
-            if self.is_metered
-            else f"rt.tupled({callee}({given}))"
-        )
+        if self.is_metered:
+            return f"rt.tupled({self._meter(node)}.call({callee}, {given}))"
+        return f"{callee}({given})" if function is prelude.FUNCTIONS.get(name) else f"rt.tupled({callee}({given}))"
+
+
+@cached_for_run(1 << 10)
+def _compiled(code: str) -> CodeType:
+    """The rules of one `for` mostly differ only in their literals."""
+    return compile(code, _COMPILED, "exec")
 
 
 def _steps(node: Node) -> int:

@@ -1,4 +1,4 @@
-"""Compiles a rule to one Python generator, which matches a term and yields the right sides.
+"""Compiles a rule to one Python function, which matches a term and gives the right sides.
 
 The same code serves encoding, saturation, the verifier and, with its misses recorded, `--why-not`.
 """
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from congrue.engine.enodes import is_same
 from congrue.engine.ir.attributes import REQUIRED
 from congrue.engine.language.budget import STEPS_PER_MATCH
-from congrue.engine.language.expressions import Compiler, attribute_names, default_of
+from congrue.engine.language.expressions import Compiler, Role, attribute_names, default_of
 from congrue.engine.language.patterns import Pattern
 from congrue.engine.language.syntax import Node
 from congrue.engine.terms import Term
@@ -19,6 +19,9 @@ class Match(NamedTuple):
     right: Term
     is_exact: bool  # the pattern saw every way for the left side to fail: it overlooked no flag and no dynamic size
     ops: tuple[Term, ...]  # those that the pattern names, the root first
+
+
+NEVER: Sequence[Match] = ()
 
 
 class Miss(NamedTuple):
@@ -39,11 +42,15 @@ class MatcherWriter:
         self.exact: list[str] = []  # conditions under which the pattern saw every way for the left side to fail
         self.later: list[Callable[[], None]] = []  # comparisons that may need variables bound further right
         self.count = 0
+        self.has_looked_inside = False
 
     def write(
         self, left: Pattern, right: Node, clauses: Sequence[Node], needs: frozenset[str], parameters: Sequence[str]
     ) -> Callable[..., Any]:
-        """The generator yields a Match for each way in which the rule applies."""
+        """The function gives a Match for each way in which the rule applies.
+
+        It gives NEVER if it failed on no more than the term's head, and the keys and constants of its operands.
+        """
         compiler = self.compiler
         for name in parameters:
             self._bind(name, f"params[{name!r}]")
@@ -59,6 +66,7 @@ class MatcherWriter:
             self._clause(clause)
         self._reached(f"the right side `{compiler.source.quote(right)}` cannot be built")
         made = compiler.expression(right, "root.head.type")
+        compiler.looks_inside = True
         self._line(f"made = rt.settle({made}, root.head.type, root.head.op.constant_op)")
         self.depth -= 1
         self._open("except rt.NO_MATCH as error:")
@@ -66,12 +74,15 @@ class MatcherWriter:
             self._line("misses.append(Miss(reached[0], f'{reached[1]}: {error}', {}, error))")
         self._line("continue")
         self.depth -= 1
-        self._line(f"yield new(Match, (made, {' and '.join(self.exact) or 'True'}, {nodes}))")
-        compiler.namespace.update(Miss=Miss, Match=Match, new=tuple.__new__, is_same=is_same)
-        header = ["def made(root, allow, params, misses, must_pay):", " for _ in (0,):"]
-        return compiler.budgeted(compiler.load("\n".join(header + self.lines), left.node), list)
+        self._line(f"found.append(new(Match, (made, {' and '.join(self.exact) or 'True'}, {nodes})))")
+        compiler.namespace.update(Miss=Miss, Match=Match, new=tuple.__new__, is_same=is_same, NEVER=NEVER)
+        header = ["def made(root, allow, params, misses, must_pay):", " found = NEVER", " for _ in (0,):"]
+        return compiler.budgeted(compiler.load("\n".join([*header, *self.lines, " return found"]), left.node))
 
     def _line(self, code: str) -> None:
+        if self.compiler.looks_inside and not self.has_looked_inside:
+            self.has_looked_inside = True
+            self._line("if found is NEVER: found = []")
         self.lines.append(" " * self.depth + code)
 
     def _open(self, code: str) -> None:
@@ -92,8 +103,10 @@ class MatcherWriter:
         record = f"misses.append(Miss(*reached, {{{values}}})); " if self.traced else ""
         self._line(f"if not ({condition}): {record}continue")
 
-    def _bind(self, name: str, code: str) -> None:
+    def _bind(self, name: str, code: str, role: Role | None = None) -> None:
         self.compiler.bound.add(name)
+        if role:
+            self.compiler.roles[name] = role
         self._line(f"v_{name} = {code}")
 
     def _variables_in(self, node: Node) -> dict[str, str]:
@@ -118,13 +131,15 @@ class MatcherWriter:
     def _match(self, pattern: Pattern, term: str) -> None:
         if pattern.key:
             expected = "a constant" if pattern.value else pattern.key
-            self._require(f"{term}.key == {pattern.key!r}", f"expected {expected}", found=term)
+            self._require(f"{term}.key == {self.compiler.literal(pattern.key)}", f"expected {expected}", found=term)
+        if (pattern.op and term != "root") or pattern.name in self.compiler.bound:
+            self.compiler.looks_inside = True
         if pattern.name in self.compiler.bound:
             same = "{0} == {1}" if pattern.kind == "star" else "{0} is {1} or is_same({0}, {1})"
             reason = f"the uses of {pattern.name} differ"
             self._require(same.format("v_" + pattern.name, term), reason, first="v_" + pattern.name, second=term)
         elif pattern.name:
-            self._bind(pattern.name, term)
+            self._bind(pattern.name, term, "op" if pattern.key else "star" if pattern.kind == "star" else "variable")
         if pattern.type:
             self._value(pattern.type, f"{term}.head.type", "the type")
         if pattern.value:
@@ -141,7 +156,7 @@ class MatcherWriter:
         compiler = self.compiler
         if node.kind == "name" and compiler.is_free(node.word):
             if node.word != "_":
-                self._bind(node.word, found)
+                self._bind(node.word, found, "type" if what == "the type" else None)
             return
 
         def compare() -> None:

@@ -1,7 +1,7 @@
 """One rule: plain data to the engine and the verifier alike, and compiled only when a program can reach it."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
@@ -108,16 +108,16 @@ class Rule:
     def compiler(self) -> Compiler:
         return Compiler(self.file, self.file.globals, self.fixed)
 
-    def _compile(self, traced: bool) -> Callable[..., Iterator[Match]]:
+    def _compile(self, traced: bool) -> Callable[..., Sequence[Match]]:
         writer = MatcherWriter(self.compiler(), traced)
         return writer.write(self.left, self.sides[1], self.clauses, self.needs, list(self.parameters))
 
     @cached_property
-    def matcher(self) -> Callable[..., Iterator[Match]]:
+    def matcher(self) -> Callable[..., Sequence[Match]]:
         return self._compile(traced=False)
 
     @cached_property
-    def _traced(self) -> Callable[..., Iterator[Match]]:
+    def _traced(self) -> Callable[..., Sequence[Match]]:
         return self._compile(traced=True)
 
     def matches(
@@ -128,18 +128,18 @@ class Rule:
         params: Mapping[str, Any] = _NO_PARAMS,
         misses: list[Miss] | None = None,
         must_pay: bool = True,
-    ) -> list[Match]:
+    ) -> Sequence[Match]:
         """Every way in which the rule rewrites this term, at the index width in force.
 
         With `both_widths`, only those that it also makes at 32 bits. `misses` gains each attempt that failed.
-        Without `must_pay`, the `pays` clauses are skipped.
+        Without `must_pay`, the `pays` clauses are skipped. Where there is none, this may give `matcher.NEVER`.
         """
         matcher = self.matcher if misses is None else self._traced
         try:
-            found = list(matcher(term, allow, params, misses, must_pay))
+            found = matcher(term, allow, params, misses, must_pay)
             if found and both_widths:
                 with index_width(32):
-                    narrow = list(self.matcher(term, allow, params, None, must_pay))
+                    narrow = self.matcher(term, allow, params, None, must_pay)
                 found = [match for match in found if any(_agree(match.right, other.right, set()) for other in narrow)]
                 if misses is not None and not found:
                     misses.append(Miss(10**6, "it does not hold for a 32-bit index (see --index-width)", {}))

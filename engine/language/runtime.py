@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from congrue.engine.errors import did_you_mean
-from congrue.engine.heads import make_head
+from congrue.engine.heads import Head, make_head
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.constants import Constant, to_bits
 from congrue.engine.ir.types import Type
@@ -41,6 +41,8 @@ def const(value: Any) -> Untyped:
 
 
 def typed(subject: Term | Untyped, type: Type | Term) -> Term | Untyped:
+    if isinstance(subject, Term) and subject.head.type is type:
+        return subject
     type = type.type if isinstance(type, Term) else type
     if not isinstance(type, Type):
         raise IllTyped(f"{reprlib.repr(type)} is not a type")
@@ -71,6 +73,8 @@ def build(
     if op is None:
         raise IllTyped(f"unknown op {reprlib.repr(name)}")
     wanted = wanted.type if isinstance(wanted, Term) else wanted
+    if (wanted or not op.explicit_type) and all([isinstance(operand, Term) for operand in operands]):
+        return Term(make_head(op, attrs, [operand.head.type for operand in operands], wanted), tuple(operands))
     if not all(isinstance(operand, Term | Untyped) for operand in operands):
         raise IllTyped(f"an operand of {name} is not a term")
     known = [operand.type for operand in operands]
@@ -180,12 +184,10 @@ def _ends(operands: tuple[Term, ...], keys: tuple[str | None, ...], start: int) 
             yield None if later is None else (end, *later)
 
 
-def permitted(needs: frozenset[str], allow: frozenset[str], nodes: tuple[Term, ...]) -> bool:
+def has_floats(head: Head) -> bool:
+    return any([type.element.kind in ("float", "complex") for type in (*head.types, *head.operand_types)])
+
+
+def permitted(needs: frozenset[str], allow: frozenset[str], ops: tuple[Term, ...]) -> bool:
     """Integers need no permission; floats need the user's, or the flags of every matched op."""
-    if not any(
-        type.element.kind in ("float", "complex")
-        for node in nodes
-        for type in (*node.head.types, *node.head.operand_types)
-    ):
-        return True
-    return all(needs <= allow | node.head.flags for node in nodes)
+    return all(needs <= allow | each.head.flags for each in ops) or not any(has_floats(each.head) for each in ops)

@@ -8,7 +8,7 @@ from congrue.engine.cost import Costs
 from congrue.engine.egraph.builder import Builder
 from congrue.engine.egraph.encoding import Encoder, Settled
 from congrue.engine.egraph.report import Report
-from congrue.engine.egraph.rule_index import RuleIndex
+from congrue.engine.egraph.rule_index import RuleIndex, Trials
 from congrue.engine.egraph.saturation import Saturation
 from congrue.engine.enodes import ENode
 from congrue.engine.extraction.choices import Choices
@@ -40,7 +40,7 @@ class Run:
     """What all batches of one optimisation share."""
 
     options: Options
-    rules: RuleIndex
+    trials: Trials
     costs: Costs
     deadline: float
     has_index: bool = True
@@ -50,9 +50,11 @@ class Run:
 
 
 class Batch:
-    def __init__(self, units: Sequence[Unit], run: Run, rules: RuleIndex | None = None) -> None:
+    def __init__(self, units: Sequence[Unit], run: Run, trials: Trials | None = None) -> None:
         self.units, self.run = units, run
-        self.builder = Builder(run.rules if rules is None else rules, run.options, run.costs, run.report, run.has_index)
+        self.builder = Builder(
+            run.trials if trials is None else trials, run.options, run.costs, run.report, run.has_index
+        )
         self.encoder = Encoder(self.builder)
         self.encoder.withheld = run.withheld
 
@@ -100,7 +102,7 @@ class Batch:
 
     def _note_settled(self, placer: Placer, kept: set[int]) -> None:
         saturation = self.saturation
-        searched = self.builder.nodes[: saturation.input_size] if saturation.has_ended else self.encoder.quiet
+        searched = saturation.finished() or self.encoder.quiet
         self.run.settled.update(placer.settled(node for node in searched if node.scope.unit in kept))
 
     def _release(self) -> None:
@@ -116,14 +118,14 @@ class Batch:
         lost = [unit for n, unit in enumerate(self.units) if n not in kept]
         if not lost or not self.builder.has_added_casts:
             return []
-        careful = Batch(lost, self.run, self.builder.rules)
+        careful = Batch(lost, self.run, self.builder.trials)
         careful.builder.may_add_casts = False
         return careful.rewrite(saturate)
 
     def _read_back(self) -> list[ENode]:
         """The roots as they now stand in the IR, for an explanation to be held against."""
         run = self.run
-        encoder = Encoder(Builder(RuleIndex(), replace(run.options, explain=False), run.costs, Report(), False))
+        encoder = Encoder(Builder(Trials(RuleIndex()), replace(run.options, explain=False), run.costs, Report(), False))
         for unit in self.units:
             encoder.unit(unit.regions, unit.decoder)
         return encoder.roots
