@@ -68,7 +68,6 @@ class Builder:
         scope: Scope,
         origin: Op | None = None,
         withheld: frozenset[str] = NO_PERMISSIONS,
-        simplify: bool = True,
     ) -> Built:
         """A node that refines this op, for use in this scope."""
         identity: tuple[Any, ...]
@@ -79,7 +78,7 @@ class Builder:
         else:
             identity = (head, *args)
             if head.constant:
-                scope, simplify = scope.home, False
+                scope = scope.home
         twin = self._shared.get(identity)
         if twin is not None:
             found = twin.scope
@@ -87,7 +86,7 @@ class Builder:
                 return twin, EQUAL
             if own := self._shared.get((scope, identity)):
                 return own, EQUAL
-        if simplify:
+        if not head.constant:
             if len(args) == 2:
                 outside = (head, first.head.constant or first.key, second.head.constant or second.key)
             else:

@@ -20,7 +20,7 @@ from congrue.engine.terms import Term, pick
 # A later round looks again at the ops that have changed, and at their users up to this many ops away.
 REACH = 6
 
-type Add = Callable[[Head, tuple[ENode, ...], Scope, Op, frozenset[str], bool], Built]
+type Add = Callable[[Head, tuple[ENode, ...], Scope, Op, frozenset[str]], Built]
 type Settled = dict[Op, tuple[Value, ...]]  # ops in which a round found nothing to change, with their operands then
 
 
@@ -115,7 +115,7 @@ class Encoder:
             cost += costs[head]
             if journal is not None:
                 self._note_input(op, head, operands, args)
-            term = add(head, args, scope, op, NO_PERMISSIONS, True)[0] if is_plain else self._add(head, args, scope, op)
+            term = add(head, args, scope, op, NO_PERMISSIONS)[0] if is_plain else self._add(head, args, scope, op)
             steps.append((op, term))
             if head.flags or self._uses is not None:
                 self._note_reuse(op, head, term)
@@ -135,7 +135,7 @@ class Encoder:
         reach = REACH
         if self.settled.get(op) == tuple(op.operands):
             reach = max([near[arg] for arg in args if arg in near], default=0) - 1
-        node = self.add(head, args, scope, op, withheld, reach >= 0)[0]
+        node = self.add(head, args, scope, op, withheld)[0]
         if node.origin is not op:
             reach = REACH
         if reach < 0:

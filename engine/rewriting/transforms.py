@@ -48,7 +48,7 @@ def apply_rules(rules: Sequence[Rule], units: Sequence[Unit], run: Run) -> None:
         if missing := [name for name, value in values.items() if value is None]:
             raise CongrueError(f"error: {rule.transform} needs --param {missing[0]}=…")
 
-    def add(head: Head, args: tuple[ENode, ...], scope: Scope, origin: Op, withheld: frozenset[str], _: bool) -> Built:
+    def add(head: Head, args: tuple[ENode, ...], scope: Scope, origin: Op, withheld: frozenset[str]) -> Built:
         term = Term(head, args)
         misses: list[Miss] = []
         for rule in (rule for rule in rules if rule.root == head.key):
