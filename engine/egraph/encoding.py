@@ -18,7 +18,7 @@ from congrue.engine.permissions import FREEDOMS
 from congrue.engine.terms import Term, pick
 
 # A later round looks again at the ops that have changed, and at their users up to this many ops away.
-REACH = 6
+REACH = 5
 
 type Add = Callable[[Head, tuple[ENode, ...], Scope, Op, frozenset[str]], Built]
 type Settled = dict[Op, tuple[Value, ...]]  # ops in which a round found nothing to change, with their operands then

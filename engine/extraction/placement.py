@@ -35,13 +35,16 @@ class Placer:
             scope.block.ops = [*constants, *self._ops[scope], *self._ends[scope]]
 
     def settled(self, nodes: Iterable[ENode]) -> Settled:
-        """The ops that were written for these nodes, but for those with an operand that a link has replaced."""
-        picked, operands, placed, found = self.choices.picked, self.choices.operands, self._placed, {}
+        """The ops that were written for these nodes just as rules saw them: with no other form of any operand."""
+        picked, leaders, placed, found = self.choices.picked, self.choices.leaders, self._placed, {}
         for node in nodes:
-            number = self.choices.leaders[node.id]
-            values = placed[number]
-            if values and values[0].op and picked[number] is node and all(map(picked.__getitem__, operands[number])):
-                found[values[0].op] = tuple(values[0].op.operands)
+            values = placed[leaders[node.id]]
+            if values and (op := values[0].op) and picked[leaders[node.id]] is node:
+                for arg in node.args:
+                    if picked[leaders[arg.id]] is not arg:
+                        break
+                else:
+                    found[op] = tuple(op.operands)
         return found
 
     def _block(self, scope: Scope) -> None:
