@@ -1,7 +1,7 @@
 """One rule: plain data to the engine and the verifier alike, and compiled only when a program can reach it."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
