@@ -11,9 +11,9 @@ import congrue
 from congrue import mlir
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.verification import judge
+from congrue.engine.verification.differential import Trial
 from congrue.engine.verification.inputs import Inputs
 from congrue.engine.verification.programs import Program, Scope
-from congrue.engine.verification.trials import Trial
 from congrue.testing import arguments
 from harness import print_table
 
@@ -48,7 +48,7 @@ def one_by_one(source: str, target: str, runs: bool) -> float:
         done.append(None)
         if runs:
             arrays = [Array.of(each.type.element, value) for each, value in zip(programs[0].parameters, given)]
-            assert not trial.examine(Inputs(arrays, np.zeros(1, np.int64))).guilty
+            assert not trial.examine(Inputs(arrays, np.zeros(1, np.int64))).confirmed
 
     start = time.perf_counter()
     example()

@@ -6,7 +6,7 @@ from os import PathLike, cpu_count, fspath
 
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.language.library import Rules
-from congrue.engine.verification.rules import verify_rules
+from congrue.engine.verification.rule_verification import verify_rules
 from congrue.engine.verification.verdicts import Verdict
 from congrue.progress import counting, working
 

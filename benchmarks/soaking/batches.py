@@ -18,12 +18,12 @@ from congrue.engine.ir.constants import Constant, float_dtype, float_info
 from congrue.engine.ir.nodes import Block, Module, Op
 from congrue.engine.ir.printer import print_module
 from congrue.engine.semantics import CannotRun
-from congrue.engine.verification.exhibits import counterexample
-from congrue.engine.verification.freedoms import Watch
-from congrue.engine.verification.inputs import Inputs, Space
+from congrue.engine.verification.counterexamples import counterexample
+from congrue.engine.verification.differential import Trial, Unjudgeable
+from congrue.engine.verification.inputs import Inputs, InputSpace
+from congrue.engine.verification.nondeterminism import Monitor
+from congrue.engine.verification.observations import Observation, ObservedValue
 from congrue.engine.verification.programs import Program, Scope
-from congrue.engine.verification.trials import Trial, Unjudgeable
-from congrue.engine.verification.views import Seen, View
 from soaking import oracles, trials
 from soaking.tallies import AGREED, DOUBTFUL, FREE, INSIDE, OVERRULED, UNCHANGED, UNDEFINED, WRONG, Tally, reproducer
 
@@ -38,7 +38,7 @@ class _Pair:
     source: Program
     target: Program
     rows: list[list[Constant]] = field(default_factory=list)
-    expected: list[tuple[list[Seen], list[str]]] = field(default_factory=list)  # per row, with its freedoms
+    expected: list[tuple[list[ObservedValue], list[str]]] = field(default_factory=list)  # per row, with its freedoms
 
     def job(self, *, alone: bool = False) -> oracles.Job:
         twin = re.sub(r'(@|sym_name = ")f(?=\d)', r"\1g", _definitions(self.target))
@@ -132,16 +132,16 @@ def _confuses_mlir(head: Head) -> bool:
 def _judge(pair: _Pair, random: Random, tally: Tally) -> str:
     """By the interpreter. It leaves the inputs for the oracle in the pair."""
     trial = Trial(pair.source, pair.target, frozenset(), 64)
-    space = Space(pair.source, pair.target, trial.topology.devices)
+    space = InputSpace(pair.source, pair.target, trial.topology.devices)
     for _ in range(1 if space.is_static and not space.splits else _LAYOUTS):
         inputs = space.draw(space.layout(random), 6 if pair.source.loops else LANES, random, random.randrange(8))
         try:
-            views = list(trial.run(pair.source, inputs, Watch(trial.budget)))
+            views = list(trial.run(pair.source, inputs, Monitor(trial.budget)))
             if not any(view.finished.any() for view in views):
                 continue
             if len(failing := trial.examine(inputs, views).failing()):
                 one = inputs.take(failing[:1])
-                found = [counterexample(trial, space, one, each) for each in trial.examine(one).guilty[:1]]
+                found = [counterexample(trial, space, one, each) for each in trial.examine(one).confirmed[:1]]
                 tally.faults += [pair.fault(f"The interpreter refutes it: {each}") for each in found]
                 if found:
                     return WRONG
@@ -161,7 +161,7 @@ def _judge(pair: _Pair, random: Random, tally: Tally) -> str:
     return UNDEFINED
 
 
-def _usable(views: list[View], inputs: Inputs) -> Iterator[tuple[View, int]]:
+def _usable(views: list[Observation], inputs: Inputs) -> Iterator[tuple[Observation, int]]:
     """The inputs without poison on which the source is defined."""
     clean = np.ones(len(inputs), bool)
     for poison in (each.poison for each in inputs.arrays if each.poison is not None):
@@ -170,7 +170,7 @@ def _usable(views: list[View], inputs: Inputs) -> Iterator[tuple[View, int]]:
         yield from ((view, row) for row in np.flatnonzero(view.finished & clean[view.inputs]))
 
 
-def _results(pair: _Pair, answer: oracles.Answer) -> Iterator[tuple[int, int, Seen, np.ndarray, np.ndarray]]:
+def _results(pair: _Pair, answer: oracles.Answer) -> Iterator[tuple[int, int, ObservedValue, np.ndarray, np.ndarray]]:
     """The row and the number of each result, what the interpreter says, and the oracle's before and after."""
     results = iter(answer)
     for row, (expected, _) in enumerate(pair.expected):
@@ -198,7 +198,7 @@ def _sides_with_interpreter(pair: _Pair, answer: oracles.Answer) -> bool:
     )
 
 
-def _agree(expected: Seen, old: np.ndarray, new: np.ndarray, ulps: int = 0) -> bool:
+def _agree(expected: ObservedValue, old: np.ndarray, new: np.ndarray, ulps: int = 0) -> bool:
     if not old.shape == new.shape == np.shape(expected.data):
         return False
     with np.errstate(all="ignore"):

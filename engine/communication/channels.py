@@ -23,7 +23,7 @@ _POINT_TO_POINT = ("stablehlo.send", "stablehlo.recv")
 
 @contextmanager
 def kept_apart(module: Op) -> Iterator[None]:
-    """Around a change to the module."""
+    """Make unique handles equal while the module is changed, and unique again afterwards."""
     everything = _handles(module)
     uses = Counter(everything.values())
     own = {op: handle for op, handle in everything.items() if uses[handle] == 1 and op.name not in _POINT_TO_POINT}

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from congrue.engine.communication.meshes import Axis, Grid, Layout, Mesh, Table, along
 from congrue.engine.memory import cached_for_run
+from congrue.engine.ops import Attrs
 
 # What the numbers in a StableHLO group stand for.
 REPLICAS, PARTITIONS, WHOLE_REPLICAS, DEVICES = "replicas", "partitions", "whole replicas", "devices"
@@ -221,6 +222,15 @@ def _product(major: Table, minor: Table, ordered: bool, overlap: bool) -> Table 
     rows = [[device for member in row for device in home[member]] for row in major]
     table = set(_sorted(tuple(tuple(dict.fromkeys(row) if overlap else row) for row in rows), ordered))
     return tuple(sorted(table)) if sum(map(len, table)) == len(home) else None
+
+
+def mode(attrs: Attrs) -> str:
+    """What the numbers in the groups of a StableHLO op stand for."""
+    if attrs.get("use_global_device_ids"):
+        return DEVICES
+    if not attrs["channel_handle"] or attrs["channel_handle"].handle <= 0:
+        return REPLICAS
+    return WHOLE_REPLICAS if "use_global_device_ids" in attrs else PARTITIONS
 
 
 @cached_for_run(1024)

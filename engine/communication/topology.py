@@ -13,6 +13,7 @@ from congrue.engine.communication.groups import (
     WHOLE_REPLICAS,
     ReplicaGroups,
     Topology,
+    mode,
     simulated_shape,
 )
 from congrue.engine.communication.meshes import Grid, Layout, find_layout
@@ -47,8 +48,6 @@ def communicates(op: Op) -> bool:
 
 def topology_of(heads: Iterable[Head], layout: Layout) -> Topology:
     """The fewest devices on which all of these ops make sense."""
-    from congrue.engine.dialects.stablehlo.collectives import mode
-
     heads = list(dict.fromkeys(heads))
     counts = dict.fromkeys((REPLICAS, WHOLE_REPLICAS, PARTITIONS, DEVICES), 0)
     for head in heads:

@@ -9,7 +9,7 @@ from typing import Any
 
 from congrue.engine.ir.types import Type
 
-Bias = tuple[tuple[int, ...], tuple[int, ...]]  # the favourite sizes and ranks
+Bias = tuple[tuple[int, ...], tuple[int, ...]]  # the preferred sizes and ranks
 _BIASES: list[Bias] = [
     *[((), ())] * 5,
     *[((2,), (3, 3, 4))] * 3,
@@ -23,7 +23,7 @@ _BIASES: list[Bias] = [
 
 
 class BiasedRandom(Random):
-    """A random source with favourites, which `sampling` heeds throughout one instance."""
+    """`sampling` reads its preferences, which stay the same throughout one program."""
 
     sizes: Sequence[int] = ()
     ranks: Sequence[int] = ()

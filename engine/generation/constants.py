@@ -24,7 +24,7 @@ def _edges(element: Type, width: int) -> Sequence[Number]:
 
 
 def draw_number(element: Type, random: Random, related: Sequence[Number] = (), moderate: bool = False) -> Number:
-    """Small, at an edge, a power of two or a mask, or close kin to one of the related numbers."""
+    """Small, at an edge, a power of two or a mask, or close to one of the related numbers."""
     chance, width = random.random(), element.width
     value: Number
     if chance < 0.3 and (kin := neighbours(element, random.choices(related, k=2) if related else ())):

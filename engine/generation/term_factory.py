@@ -16,7 +16,7 @@ from congrue.engine.terms import Term, leaf
 
 
 class TermFactory:
-    """Makes the terms of one instance, sharing equal ones as the engine does."""
+    """Makes the terms of one program, sharing equal ones as the engine does."""
 
     def __init__(self, random: Random, related: Sequence[Number] = (), moderate: bool = False) -> None:
         self.random, self.related, self.moderate = random, list(related), moderate

@@ -62,6 +62,11 @@ class Constant:
             return _from_elements(type, [to_bits(type.element, each) for each in array.ravel().tolist()])
         return _from_bytes(type, _float_bytes(type.element, array))
 
+    @staticmethod
+    def of_bits(type: Type, bits: int) -> Constant:
+        """A splat of this bit pattern, which keeps the payload of a NaN."""
+        return _intern(type, bits)
+
     @property
     def value(self) -> int | float | None:
         """The number in every element; None unless this is a splat."""

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from congrue.engine.semantics.arrays import *  # noqa: F403
     from congrue.engine.semantics.buffers import *  # noqa: F403
+    from congrue.engine.semantics.caller_memory import *  # noqa: F403
     from congrue.engine.semantics.derived import *  # noqa: F403
     from congrue.engine.semantics.interpreter import *  # noqa: F403
-    from congrue.engine.semantics.memory import *  # noqa: F403
     from congrue.engine.semantics.outcomes import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
-        modules = ("arrays", "derived", "outcomes", "buffers", "memory", "interpreter")
+        modules = ("arrays", "derived", "outcomes", "buffers", "caller_memory", "interpreter")
         if not name.startswith("_") and not find_spec(f"{__name__}.{name}"):
             for each in modules:
                 found = vars(import_module(f"{__name__}.{each}"))

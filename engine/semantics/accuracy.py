@@ -25,7 +25,7 @@ _WITH_CUTS = frozenset(
 _BITS = 128
 _EFFORT_PER_BIT = 60
 
-# Those that mpmath does not have under the same name. It takes seconds over some zetas, so they have no judge.
+# mpmath lacks these under the same name. Zeta is left out, since mpmath takes seconds over some values.
 _FORMULAS: dict[str, Callable[..., Any] | None] = {
     "div": lambda mp, a, b: a / b,
     "exp2": lambda mp, x: mp.power(2, x),

@@ -47,7 +47,7 @@ class Array:
     ) -> None:
         self.element, self.data, self.symbolic = element, data, symbolic
         self.poison = poison  # booleans of the same shape
-        self.computed = computed  # whether float arithmetic made it, so that a NaN's bits are anyone's guess
+        self.computed = computed  # whether float arithmetic made it, so that a NaN's bits are left open
 
     def __repr__(self) -> str:
         return f"Array({self.element}, {self.data.tolist()}, poison={self.poison})"

@@ -60,7 +60,7 @@ def stored_bits(element: Type) -> int:
 
 
 def _in_units(x: Array, unit: int) -> Array:
-    """Little-endian."""
+    """Cut each element into units of memory, the least significant first."""
     if x.element.kind == "complex":
         x = stack([real(x), imaginary(x)], -1).flatten()
     room = stored_bits(x.element)
@@ -71,7 +71,7 @@ def _in_units(x: Array, unit: int) -> Array:
 
 
 def _from_units(units: Array, element: Type) -> Array:
-    """An element whose spare bits are not zero is poison."""
+    """The inverse of `_in_units`. An element whose spare bits are not zero is poison."""
     unit, room = units.element.width, stored_bits(element)
     count, whole = room // unit, integer(room, "u")
     bits = units[::count].convert(whole)

@@ -218,8 +218,8 @@ def flow_channel(machine: Machine, head: Head, *operands: Any) -> Channel | Arra
         return Channel((tuple(range(machine.devices)),))
     table = _channel_table(operands[0])
     if name != "split":
-        seats = devices.seats(table, machine.devices)
-        return by_device(machine, seats.places if name == "rank" else seats.sizes, INDEX)
+        membership = devices.membership(table, machine.devices)
+        return by_device(machine, membership.places if name == "rank" else membership.sizes, INDEX)
     colors, keys = (devices.on_all_devices(machine, each, "a colour or key") for each in operands[1:])
     by_color = (
         [each for each in row if colors[each] == color] for row in table for color in sorted(set(colors) - {-1})
@@ -254,7 +254,7 @@ def flow_collective(machine: Machine, head: Head, target: Array, *operands: Any)
 
 
 def _senders(machine: Machine, table: Table, send: Array, receive: Array) -> list[int]:
-    peers, _, sizes = devices.seats(table, machine.devices)
+    peers, _, sizes = devices.membership(table, machine.devices)
     ranks = [devices.on_all_devices(machine, each, "a rank") for each in (send, receive)]
     machine.undefined(any(not -1 <= rank < size for side in ranks for rank, size in zip(side, sizes)), "no such rank")
     targets, sources = ([-1 if rank < 0 else int(row[rank]) for rank, row in zip(side, peers)] for side in ranks)

@@ -25,8 +25,8 @@ class Reduction(NamedTuple):
     is_ordered: bool = False  # whether the combination might not commute
 
 
-class Seats(NamedTuple):
-    """For each device: its group, padded with itself; its place in that; and the group's size, 0 if it has none."""
+class Membership(NamedTuple):
+    """Each device's group, padded with the device itself, its place in that, and the group's size or else 0."""
 
     peers: np.ndarray
     places: np.ndarray
@@ -34,14 +34,14 @@ class Seats(NamedTuple):
 
 
 @cached_for_run(256)
-def seats(table: Table, devices: int) -> Seats:
+def membership(table: Table, devices: int) -> Membership:
     peers = np.repeat(np.arange(devices)[:, None], max(map(len, table), default=1), 1)
     places, sizes = np.zeros(devices, int), np.zeros(devices, int)
     for row in map(list, table):
         if max(row) >= devices:
             raise CannotRun(f"a group names device {max(row)}, and there are {devices}")
         peers[row, : len(row)], places[row], sizes[row] = row, range(len(row)), len(row)
-    return Seats(peers, places, sizes)
+    return Membership(peers, places, sizes)
 
 
 def topology_of(machine: Machine) -> Topology:
@@ -86,9 +86,9 @@ def by_region(machine: Machine, region: Region, is_ordered: bool) -> Reduction:
 
 
 def _all_reduce(machine: Machine, x: Array, table: Table, reduction: Reduction) -> Array:
-    """A tree, neighbours first. Where order is free it is that of the device numbers, however the group is spelled."""
+    """Combine as a tree, neighbours first. A free order follows the device numbers, however the group lists them."""
     table = table if reduction.is_ordered else tuple(tuple(sorted(row)) for row in table)
-    peers, places, sizes = seats(table, machine.devices)
+    peers, places, sizes = membership(table, machine.devices)
     width = peers.shape[1]
     if width > 2 and not x.element.is_integer:
         machine.note_freedom("reduction order")
@@ -109,7 +109,7 @@ def communicate(
     concat: int | None = None,
 ) -> Array:
     """Within each group: reduce; cut dimension `split` and keep the device's own piece; join all along `concat`."""
-    peers, places, sizes = seats(table, machine.devices)
+    peers, places, sizes = membership(table, machine.devices)
     count = peers.shape[1]
     if not sizes.all():
         raise CannotRun(f"the groups do not cover the {machine.devices} devices")
@@ -152,7 +152,7 @@ def rooted(
     concat: int | None = None,
 ) -> Array:
     """As `communicate`, but what is reduced or joined reaches only the root, and anything else comes from it."""
-    peers, places, sizes = seats(table, machine.devices)
+    peers, places, sizes = membership(table, machine.devices)
     machine.undefined(not 0 <= root < min(map(len, table)), "the root is not in the group")
     if reduction or concat is not None:
         is_root = by_device(machine, places == root, I1)

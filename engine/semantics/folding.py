@@ -41,6 +41,6 @@ def fold(head: Head, constants: Sequence[Constant], index_width: int | None = No
             if op.name in PICKING and not head.type.is_index:
                 pick, is_signed = PICKING[op.name]
                 return [pick(a, b, key=operator.attrgetter("value" if is_signed else "bits"))]
-    from congrue.engine.semantics.evaluation import evaluate
+    from congrue.engine.semantics.constant_evaluation import evaluate
 
     return evaluate(head, constants, index_width)

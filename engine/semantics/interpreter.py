@@ -16,15 +16,15 @@ from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import lookup, signatures
 from congrue.engine.permissions import ASSUMPTIONS
-from congrue.engine.semantics import CannotRun, TooLarge, memory, numeric
+from congrue.engine.semantics import CannotRun, TooLarge, caller_memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
 from congrue.engine.semantics.buffers import Buffer
-from congrue.engine.semantics.cycles import WHILE, Cycles
 from congrue.engine.semantics.derived import fold_last, is_infinite, is_nan
 from congrue.engine.semantics.lanes import FALSE, TRUE, Diverged, Halted, Lanes
+from congrue.engine.semantics.nontermination import WHILE, CycleDetector
 from congrue.engine.semantics.opaque import run_unknown
 from congrue.engine.semantics.outcomes import Datum, Outcome, Settings
-from congrue.engine.semantics.printing import printer
+from congrue.engine.semantics.runner_prints import printer
 
 _MOST_PATHS = 64  # on Z3
 _DEEPEST_CALL = 60
@@ -60,7 +60,7 @@ class Machine(Lanes):
         self.shared: list[tuple[str, Buffer]] = []  # the caller's buffers, each with a label
         self.kept: list[tuple[str, Buffer]] = []  # those that unknown code was given
         self.stack: list[Buffer] = []  # those that end with the current call
-        self._cycles: Cycles | None = None
+        self._cycles: CycleDetector | None = None
         self._outer: Machine | None = None
         self._heads: dict[Op, Head | None] = {}
         self._fuel = [settings.fuel]
@@ -68,7 +68,7 @@ class Machine(Lanes):
 
     @property
     def regions(self) -> Sequence[Region]:
-        """Those of the op being run, payloads included."""
+        """The regions of the op being run, payloads included."""
         return self.op.regions
 
     def value(self, value: Value) -> Datum:
@@ -134,7 +134,7 @@ class Machine(Lanes):
         return self._run_unknown(self.op, operands, pure=True)
 
     def _run_unknown(self, op: Op, operands: Sequence[Datum], pure: bool) -> list[Datum]:
-        """What it does to memory is made up, and so shows no race."""
+        """Run an op without a meaning. What it does to memory is made up, so no race is reported for it."""
         with self._watched_by(()):
             return run_unknown(self, op, list(operands), pure)
 
@@ -221,7 +221,7 @@ class Machine(Lanes):
             self.give_up()
         frame = self.values, self.stack, self._cycles
         self.values, self.stack = {}, []
-        self._cycles = Cycles(found, self._cycles) if self.settings.must_end and self._outer is None else None
+        self._cycles = CycleDetector(found, self._cycles) if self.settings.must_end and self._outer is None else None
         self._depth += 1
         try:
             if self._cycles:
@@ -375,10 +375,10 @@ def _run(machine: Machine, function: Op, arguments: Sequence[Datum], whole: bool
     try:
         with np.errstate(all="ignore"), types.index_width(settings.index_width):
             given = [_each_array(each, own_lanes) for each in arguments]
-            given = memory.enter(machine, function, given, list(map(id, arguments)))
+            given = caller_memory.enter(machine, function, given, list(map(id, arguments)))
             results = machine.call_function(function, given)
             outcome.results = [machine.snapshot(each) for each in results]
-            outcome.memory += memory.left_behind(machine, results)
+            outcome.memory += caller_memory.left_behind(machine, results)
             outcome.arguments = [machine.snapshot(each) for each in given]
     except Halted:
         pass

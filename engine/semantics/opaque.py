@@ -34,7 +34,7 @@ _UPSTREAM = frozenset(
 
 
 def is_upstream(name: str) -> bool:
-    """Such an op has a meaning, if not here. Of any other, MLIR itself assumes that it may do anything."""
+    """Whether one of MLIR's own dialects has the op. MLIR assumes that an op of any other may do anything."""
     return name.partition(".")[0] in _UPSTREAM and name not in CALLS
 
 
@@ -132,7 +132,7 @@ def run_unknown(machine: Machine, op: Op, operands: list[Datum], pure: bool) -> 
     given: list[Datum] = [machine.snapshot(each) for each in operands]
     if not pure:
         machine.event(operands)
-        # What the outside answers depends on the moment, and on numbers on the input's salt.
+        # The answer depends on the events so far, and in a run on numbers also on the input's salt.
         name += f" at {len(machine.outcome.events)}"
         salts = None if machine.symbolic else machine.settings.salts
         given = [] if salts is None else [machine.widen(Array.per_lane(I64, salts[machine.outcome.lanes]))]

@@ -22,7 +22,7 @@ _CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)(?:hh?|ll?|z)?([diuxXocfFeEgG
 
 
 def _ids(machine: Machine, sizes: list[int]) -> list[Array]:
-    """x varies fastest."""
+    """The x, y and z of each number, where x varies fastest."""
     numbers = np.arange(machine.lanes) % math.prod(sizes)
     return [Array.per_lane(INDEX, each) for each in np.unravel_index(numbers, sizes, order="F")]
 
@@ -58,7 +58,7 @@ def launch(machine: Machine, head: Head, *operands: Any) -> list[Array]:
 def query(machine: Machine, head: Head) -> list[Array]:
     name, bound = head.op.name.removeprefix("gpu."), head.attrs["upper_bound"]
     if "gpu" not in machine.state:
-        # Outside a launch the sizes are anyone's guess.
+        # Outside a launch the sizes are unknown.
         varies = name in ("thread_id", "global_id")
         return run_unknown(machine, machine.op, [machine.device_index()] if varies else [], pure=True)
     value = machine.widen(machine.state["gpu"][name]["xyz".index(head.attrs["dimension"])])
@@ -77,7 +77,7 @@ def all_reduce(machine: Machine, head: Head, x: Array) -> Array:
 
 def barrier(machine: Machine, head: Head) -> None:
     if "gpu" in machine.state:
-        devices.rendezvous(machine, devices.seats((tuple(range(machine.devices)),), machine.devices).peers)
+        devices.rendezvous(machine, devices.membership((tuple(range(machine.devices)),), machine.devices).peers)
     else:
         machine.event()
 

@@ -17,11 +17,11 @@ from congrue.engine.language.notation import spell, to_module
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import elements
 from congrue.engine.terms import Term, postorder
-from congrue.engine.verification.campaigns import Campaign, Effort
+from congrue.engine.verification.differential import Trial
 from congrue.engine.verification.judging import reversed_verdict, together
 from congrue.engine.verification.plans import plain_plans
 from congrue.engine.verification.programs import Program, Scope
-from congrue.engine.verification.trials import Trial
+from congrue.engine.verification.refinement import Effort, RefinementCheck
 from congrue.engine.verification.verdicts import Status, Verdict
 
 
@@ -81,7 +81,7 @@ class Claim:
             with simulating_axes_of(SIMULATED_AXES[seed % 3 == 0]):
                 trial = Trial(source, target, rule.needs, self.index_width)
                 trial.tests = frozenset()  # a rule reaches a test for NaN only by its flags, which do assume it away
-                verdict = Campaign(trial, effort, poison).run(plain_plans(Random(seed)))
+                verdict = RefinementCheck(trial, effort, poison).run(plain_plans(Random(seed)))
             self.work += trial.work
             if not verdict and trial.meaningless:
                 return Verdict(Status.UNJUDGED, f"{min(trial.meaningless)} has no meaning"), True

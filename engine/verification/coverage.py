@@ -15,9 +15,9 @@ from congrue.engine.terms import Term, postorder
 from congrue.engine.verifiable import COMPLEX_FORMATS, FLOAT_FORMATS, MOST_RANK, MOST_WIDTH
 from congrue.engine.verification import variations
 from congrue.engine.verification.claims import Claim
+from congrue.engine.verification.instance_search import ONLY_VALUE, Search
 from congrue.engine.verification.instances import Instance
-from congrue.engine.verification.searching import ONLY_VALUE, Search
-from congrue.engine.verification.variations import Relatives
+from congrue.engine.verification.variations import Variant
 
 LARGEST = 1 << 22  # elements in one value of an instance
 _LARGE = 1 << 11  # beyond this an instance is run only if its size changes what the rule does
@@ -45,19 +45,19 @@ _COUNTS = (("i8", 260), ("bf16", 260), ("f8E5M2", 17))
 _LONG_COUNTS = (("f16", 2050), ("i16", 66_000))
 
 
-class Kind(NamedTuple):
-    """`vary` makes a relative of a left side for one of the options. `bias` grows a new one instead."""
+class InputKind(NamedTuple):
+    """`vary` makes a variant of a left side for one of the options. `bias` grows a new one instead."""
 
     description: str  # with a place for the option
     options: Sequence[Any]
-    vary: Callable[[Term, Random, Any], Relatives]
+    vary: Callable[[Term, Random, Any], Variant]
     bias: Callable[[Any], Bias | None] = lambda _: None
     needed: Sequence[Any] = ()  # options that the rule's text asks for, and that no lack of effort leaves out
     ordinary: Any = None  # an option that is below those
     is_essential: bool = False  # whether it is drawn for every case of a large family
 
 
-def kinds(thresholds: Sequence[int], is_thorough: bool) -> list[Kind]:
+def kinds(thresholds: Sequence[int], is_thorough: bool) -> list[InputKind]:
     around = list(dict.fromkeys(each + step for each in thresholds for step in (1, 0, -1)))
     lengths = list(dict.fromkeys([*around, *(each + 2 for each in thresholds)]))  # a position counts from 0
     ranks = [each for each in lengths if 3 < each <= MOST_RANK]
@@ -65,19 +65,21 @@ def kinds(thresholds: Sequence[int], is_thorough: bool) -> list[Kind]:
     counts = [each for each in lengths if each <= _MOST_OPERANDS]
     sizes = [each for each in around if each > 4]
     return [
-        Kind("complex numbers", COMPLEX_FORMATS * 2, variations.at_element, is_essential=True),
-        Kind("{} elements", FLOAT_FORMATS, variations.at_element),
-        Kind("{} elements", _INTEGERS, variations.at_element, needed=widths, ordinary="i8"),
-        Kind("a dialect's own types", ("!any.type",), variations.at_element),
-        Kind("mixed precision", _MIXTURES * (1 + 2 * is_thorough), variations.at_mixed_precision),
-        Kind("a vector or tensor for a scalar", _CONTAINERS, variations.in_container),
-        Kind("dynamic sizes", (True, False) * 6, variations.with_dynamic_sizes, is_essential=True),
-        Kind("unranked tensors", (True, False), variations.unranked),
-        Kind("encoded tensors", (True, False), variations.encoded),
-        Kind("a size of {:,}", _SIZES, variations.at_size, _bias_for_size, sizes, 3),
-        Kind("a size of {0[1]:,} in {0[0]}", _COUNTS + _LONG_COUNTS * 3 * is_thorough, variations.at_element_and_size),
-        Kind("rank {}", (4, 5, 6), variations.at_rank, _bias_for_rank, ranks),
-        Kind("{} operands", (5,), variations.with_operands, needed=counts, ordinary=3),
+        InputKind("complex numbers", COMPLEX_FORMATS * 2, variations.at_element, is_essential=True),
+        InputKind("{} elements", FLOAT_FORMATS, variations.at_element),
+        InputKind("{} elements", _INTEGERS, variations.at_element, needed=widths, ordinary="i8"),
+        InputKind("a dialect's own types", ("!any.type",), variations.at_element),
+        InputKind("mixed precision", _MIXTURES * (1 + 2 * is_thorough), variations.at_mixed_precision),
+        InputKind("a vector or tensor for a scalar", _CONTAINERS, variations.in_container),
+        InputKind("dynamic sizes", (True, False) * 6, variations.with_dynamic_sizes, is_essential=True),
+        InputKind("unranked tensors", (True, False), variations.unranked),
+        InputKind("encoded tensors", (True, False), variations.encoded),
+        InputKind("a size of {:,}", _SIZES, variations.at_size, _bias_for_size, sizes, 3),
+        InputKind(
+            "a size of {0[1]:,} in {0[0]}", _COUNTS + _LONG_COUNTS * 3 * is_thorough, variations.at_element_and_size
+        ),
+        InputKind("rank {}", (4, 5, 6), variations.at_rank, _bias_for_rank, ranks),
+        InputKind("{} operands", (5,), variations.with_operands, needed=counts, ordinary=3),
     ]
 
 
@@ -90,17 +92,17 @@ def _bias_for_rank(rank: int) -> Bias:
     return (2,) if rank <= 8 else (2,) * 6 + (1,) * (rank - 6), (rank,)
 
 
-class Survey:
+class Coverage:
     """Varies what a search has found, and has it judge the variants."""
 
     def __init__(self, search: Search) -> None:
         self.search, self.random = search, search.random
         self.is_thorough = search.effort >= 1
         self.large = _LARGE_IF_THOROUGH if self.is_thorough else _LARGE
-        self.kinds = kinds(search.study.thresholds, self.is_thorough)
+        self.kinds = kinds(search.summary.thresholds, self.is_thorough)
 
     def gaps(self) -> list[str]:
-        """What the rule can meet and was not judged on. Raises Settled."""
+        """What the rule can meet and was not judged on. Raises SearchEnded."""
         gaps = []
         search = self.search
         share = 2 * search.effort if search.effort < 0.5 else max(search.effort, 1)
@@ -124,7 +126,7 @@ class Survey:
         return gaps
 
     def _judge_pairs(self) -> None:
-        """Two kinds at once, where that changes what the rule does. Matching is cheap, and few get further."""
+        """Vary two kinds at once. Only the few variants that change what the rule does are judged."""
         search, random, wanted = self.search, self.random, 4 * _CROSSINGS * self.search.effort
         for _ in range(round(_PAIRS * search.effort * min(search.effort, 1))):
             variant = base = random.choice(search.missed) if search.missed else self._base()
@@ -140,7 +142,7 @@ class Survey:
                     return
 
     def _some(self, options: Sequence[Any], count: float) -> list[Any]:
-        """This many on average, and none twice before all were taken."""
+        """Draw this many options on average, and none twice before all were taken."""
         shuffled = self.random.sample(list(options), len(options))
         return list(islice(cycle(shuffled), int(count + self.random.random())))
 
@@ -153,17 +155,17 @@ class Survey:
         return self.random.choice(pool) if pool else None
 
     def _variant(
-        self, kind: Kind, option: Any, base: Instance | None, seed: int, may_grow: bool = True
+        self, kind: InputKind, option: Any, base: Instance | None, seed: int, may_grow: bool = True
     ) -> Instance | None:
         random = Random(seed)
         if random.random() < 0.4 and may_grow and (bias := kind.bias(option)):
-            return self.search.grow(dict(base.genes) if base and random.random() < 0.5 else {}, bias=bias)
+            return self.search.grow(dict(base.seeds) if base and random.random() < 0.5 else {}, bias=bias)
         if base:
             with suppress(*MISFIT, TypeError), index_width(base.index_width):
-                return _relative(base, kind.vary(base.left, random, option))
+                return _varied_instance(base, kind.vary(base.left, random, option))
         return None
 
-    def _cover(self, kind: Kind, option: Any, is_needed: bool) -> str | None:
+    def _cover(self, kind: InputKind, option: Any, is_needed: bool) -> str | None:
         """Judge a variant: None if that was done, "" if none matches, and else what stood in the way."""
         attempts = _ATTEMPTS * (1 if self.search.judged and not is_needed else 2)
         obstacle, spent = "", self.search.work + _WASTED_WORK
@@ -179,7 +181,7 @@ class Survey:
         self._judge_crossings(kind, option, is_needed)
         return None
 
-    def _judge_crossings(self, kind: Kind, option: Any, is_needed: bool) -> None:
+    def _judge_crossings(self, kind: InputKind, option: Any, is_needed: bool) -> None:
         """Look for variants on which the option changes what the rule does, as it will if it is a threshold."""
         missed, wanted = self.search.missed, _CROSSINGS
         attempts = _ATTEMPTS * 4 * self.search.effort if is_needed else min(len(missed), 8 * self.search.effort)
@@ -189,7 +191,9 @@ class Survey:
             if not wanted:
                 return
 
-    def _judge_variant(self, kind: Kind, option: Any, base: Instance | None, only_crossing: bool = False) -> str | None:
+    def _judge_variant(
+        self, kind: InputKind, option: Any, base: Instance | None, only_crossing: bool = False
+    ) -> str | None:
         """The result is as for `_cover`."""
         search, seed = self.search, self.random.getrandbits(32)
         variant = self._variant(kind, option, base, seed)
@@ -212,8 +216,8 @@ class Survey:
     def _vary_attributes(self, base: Instance, wanted: int, numbers: Sequence[int] = ()) -> None:
         """Some of its attributes become the given numbers, or else take small steps and the rule's own numbers."""
         search = self.search
-        own = [each + step for each in search.study.thresholds[:4] for step in (1, 0) if each < 1 << 11]
-        literals: Sequence[int | str] = numbers or [*self.random.sample(own, len(own)), *search.study.words]
+        own = [each + step for each in search.summary.thresholds[:4] for step in (1, 0) if each < 1 << 11]
+        literals: Sequence[int | str] = numbers or [*self.random.sample(own, len(own)), *search.summary.words]
         neighbours = self._neighbours(base, literals, takes_steps=not numbers)
         for variant in islice(neighbours, _NEIGHBOURS):
             for claim in search.claims(variant)[:1]:
@@ -222,18 +226,18 @@ class Survey:
                 return
 
     def _neighbours(self, base: Instance, literals: Sequence[int | str], takes_steps: bool) -> Iterator[Instance]:
-        relatives = variations.with_other_attributes(base.left, self.random, literals, takes_steps)
+        variant_of = variations.with_other_attributes(base.left, self.random, literals, takes_steps)
         while True:
             with index_width(base.index_width):
-                found = next(relatives, None)
+                found = next(variant_of, None)
             if found is None:
                 return
-            if variant := _relative(base, found):
+            if variant := _varied_instance(base, found):
                 yield variant
 
     def unvaried_attributes(self) -> Iterator[tuple[OpDef, str]]:
         search = self.search
-        for op, name in search.study.free_attributes:
+        for op, name in search.summary.free_attributes:
             values, kind = search.attribute_values[op, name], op.attributes.get(name)
             for attempt in range(4 * _ATTEMPTS):
                 if len(values) > 1:
@@ -247,18 +251,18 @@ class Survey:
                 yield op, name
 
 
-def _relative(base: Instance, relatives: Relatives) -> Instance | None:
-    left = relatives[base.left]
-    if all(new.head is old.head and len(new.args) == len(old.args) for old, new in relatives.items()):
+def _varied_instance(base: Instance, variant_of: Variant) -> Instance | None:
+    left = variant_of[base.left]
+    if all(new.head is old.head and len(new.args) == len(old.args) for old, new in variant_of.items()):
         return None
     names = {
-        name: relatives.get(value, value) if isinstance(value, Term) else value for name, value in base.names.items()
+        name: variant_of.get(value, value) if isinstance(value, Term) else value for name, value in base.names.items()
     }
     return Instance(left, base.index_width, names, {})
 
 
 def _size(claim: Claim) -> int:
-    """Of its largest value, had that no empty axis. A dynamic size is mostly drawn small."""
+    """The size of its largest value, with empty axes counted as 1. A dynamic size is mostly drawn small."""
     shapes = (type.shape for each in claim.terms for type in each.head.types)
     return max(math.prod(2 if size is None else size or 1 for size in shape) for shape in shapes)
 

@@ -4,6 +4,7 @@ It errs towards giving up. Anything that may read the world outside, or that is 
 """
 
 import dataclasses
+import dis
 import functools
 import sys
 import sysconfig
@@ -20,7 +21,7 @@ _PURE_MODULES = frozenset(
     re statistics string struct typing""".split()  # noqa: SIM905
 )
 _PURE_PACKAGES = frozenset({"congrue", "numpy", "ml_dtypes"})
-# What those offer all the same for reaching files, the environment or code by name.
+# Even those modules can reach files, the environment or code through these names.
 _IMPURE_NAMES = frozenset(
     """__builtins__ __import__ compile eval exec fromfile fromregex genfromtxt globals input load loadtxt memmap open
     random read_text""".split()  # noqa: SIM905
@@ -105,9 +106,7 @@ def _function_parts(function: types.FunctionType) -> list[Any]:
 
 
 def _imports(codes: list[types.CodeType]) -> list[str]:
-    """Only pure ones will do: any other module may not have been read yet."""
-    import dis
-
+    """The modules that this code imports. They must be pure, since any other may not have been loaded yet."""
     found = [step.argval for each in codes for step in dis.get_instructions(each) if step.opname == "IMPORT_NAME"]
     _require(all(map(_is_pure, found)))
     return found
@@ -118,7 +117,7 @@ def _nested(code: types.CodeType) -> list[types.CodeType]:
 
 
 def _is_pure(module: str) -> bool:
-    """Congrue has a stamp of its own. A user's file may shadow one of Python's."""
+    """Congrue's own modules are covered by its installation stamp. A user's file may shadow a module of Python's."""
     top, *rest = module.removeprefix("_").split(".")
     if top in _PURE_PACKAGES:
         return _IMPURE_NAMES.isdisjoint(rest)

@@ -19,8 +19,8 @@ from congrue.engine.generation.elements import ElementSampler, from_bits
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.outcomes import Arrangement
+from congrue.engine.verification.aliasing import Aliasing
 from congrue.engine.verification.programs import Program, flattened
-from congrue.engine.verification.sharing import Sharing
 
 MOST_BITS = 16  # of an input, for trying every one
 _LARGEST_SIZE = 64  # for an integer that may become a size
@@ -89,7 +89,7 @@ def _small_enough(drawn: tuple[int, ...], declared: Sequence[int | None]) -> tup
     return tuple(small)
 
 
-class Space:
+class InputSpace:
     """The inputs of a source and its target."""
 
     def __init__(self, source: Program, target: Program, devices: int = 1, poison: bool = True) -> None:
@@ -98,9 +98,9 @@ class Space:
         self.devices, self.poison = devices, poison and not (dialects and dialects <= {"stablehlo", "chlo"})
         steering = source.structural | target.structural
         leaves = [(n, leaf) for n, value in enumerate(source.parameters) for leaf in flattened(value.type)]
-        self.sharing = Sharing(source, target)
-        self.names = [*(f"%arg{number}" for number, _ in leaves), *(f"@{name}" for name in self.sharing.globals)]
-        leaves += enumerate(self.sharing.globals.values(), len(source.parameters))
+        self.aliasing = Aliasing(source, target)
+        self.names = [*(f"%arg{number}" for number, _ in leaves), *(f"@{name}" for name in self.aliasing.globals)]
+        leaves += enumerate(self.aliasing.globals.values(), len(source.parameters))
         self.types = [leaf for _, leaf in leaves]
         self.numbers = [number for number, _ in leaves]  # of the parameter that each belongs to
         self.structural = [place for place, (number, _) in enumerate(leaves) if number in steering]
@@ -112,7 +112,7 @@ class Space:
         self.source, self.target = source, target
         shapes = {type.shape for type in source.types | target.types if any(type.shape)}
         self.templates = sorted(shapes, key=str)  # an argument that is cast to one of these must have its sizes
-        pairs = (map(self.numbers.index, pair) for pair in self.sharing.pairs if pair[1] < len(source.parameters))
+        pairs = (map(self.numbers.index, pair) for pair in self.aliasing.pairs if pair[1] < len(source.parameters))
         self.twins = [(a, b) for a, b in pairs if self.types[a] is self.types[b]]
 
     @cached_property
@@ -122,7 +122,7 @@ class Space:
 
     @cached_property
     def sizes(self) -> list[int]:
-        """Those worth trying anywhere: the static ones, and small ones around the thresholds."""
+        """The sizes worth trying on any axis: the static ones, and small ones around the thresholds."""
         static = {size for type in self.source.types | self.target.types for size in type.shape if size is not None}
         near = {max(each + step, 0) for each in self.thresholds if each <= _LARGEST_SIZE for step in (-1, 0, 1)}
         return sorted(static | near) or [2]
@@ -131,7 +131,7 @@ class Space:
         """All inputs, poison included; None if they are too many."""
         if (
             not self.is_static
-            or self.sharing.varies
+            or self.aliasing.varies
             or any(type.element.kind not in sampling.NUMBERS for type in self.types)
         ):
             return None
@@ -185,7 +185,7 @@ class Space:
         free = [(place, axis) for place, shape in enumerate(wanted) for axis, size in enumerate(shape) if size is None]
         odd_place, odd_axis = random.choice(free or [(0, 0)])
         threshold = random.choice(self.thresholds[-3:])
-        if lap and free and pattern >= AROUND:  # a long campaign puts each threshold on each axis
+        if lap and free and pattern >= AROUND:  # a long check puts each threshold on each axis
             axes = sorted({axis for _, axis in free})
             odd_axis, threshold = (
                 axes[lap % len(axes)],
@@ -213,7 +213,7 @@ class Space:
         return self._laid_out(shapes, random) if fits else self.layout(random)
 
     def _unknown_shape(self, pattern: int, usual_rank: int, place: int, random: Random) -> tuple[int | None, ...]:
-        """For an unranked type. Ranks too may differ, and lie around a threshold."""
+        """A shape for an unranked type. Its rank varies, and may lie around a threshold."""
         ranks = [each for each in self.thresholds if _HIGHEST_RANK <= each < _HIGHEST_THRESHOLD_RANK]
         if pattern == AROUND and ranks:
             return (1,) * random.choice(ranks[-2:]) + (None,)
@@ -288,22 +288,22 @@ class Space:
             count = min(count, 24)  # lanes that part ways are run one group at a time
         dynamic = sum(math.prod(shape) for type, shape in zip(self.types, layout.shapes) if not type.is_static)
         count = min(count, max(_FEWEST_LANES, count * _USUAL_ELEMENTS // max(dynamic, 1)))
-        dealer = ElementSampler(random.getrandbits(48), count, [*self.constants, *extra], table, self.devices)
+        sampler = ElementSampler(random.getrandbits(48), count, [*self.constants, *extra], table, self.devices)
         arrays: list[Array] = []
         for place, (type, shape) in enumerate(zip(self.types, layout.shapes)):
             element = carrier(type.element)
-            drawn = dealer.draw(element, shape)
+            drawn = sampler.draw(element, shape)
             if place in layout.fixed:
-                drawn = self._steer(drawn, np.reshape(layout.fixed[place], shape), steering, dealer.rng)
+                drawn = self._steer(drawn, np.reshape(layout.fixed[place], shape), steering, sampler.rng)
             elif alike := [each for each in arrays if each.element is element and each.shape == shape]:
                 # Many mistakes show only where two values are equal.
-                drawn = np.where(dealer.echoes(shape), random.choice(alike).data, drawn).astype(drawn.dtype)
-            poison = dealer.poison(shape) if self.poison and element is type.element else None
+                drawn = np.where(sampler.echoes(shape), random.choice(alike).data, drawn).astype(drawn.dtype)
+            poison = sampler.poison(shape) if self.poison and element is type.element else None
             arrays.append(Array.per_lane(element, drawn, poison))
         twins = [(a, b) for a, b in self.twins if layout.shapes[a] == layout.shapes[b]]
         first, second = random.choice(twins) if twins and random.random() < 0.3 else (0, 0)
-        salts = dealer.rng.integers(0, 1 << 16, count) * dealer.rng.integers(0, 2, count)
-        arrangement = self.sharing.draw(dict(zip(self.numbers, layout.shapes)), random, may_overlap=not second)
+        salts = sampler.rng.integers(0, 1 << 16, count) * sampler.rng.integers(0, 2, count)
+        arrangement = self.aliasing.draw(dict(zip(self.numbers, layout.shapes)), random, may_overlap=not second)
         return Inputs(arrays, salts, self.devices, {second: first} if second else {}, arrangement)
 
     def around(self, limits: Sequence[int], random: Random) -> Iterator[Inputs]:

@@ -1,6 +1,6 @@
 """Well-typed instances of a rule's left side.
 
-Each decision about an instance draws from a seed of its own, its gene. Changing one gene gives a close relative, so the
+Each decision about an instance draws from a seed of its own. Changing one seed gives a similar instance, so the
 search can climb from a near miss to a guard that rarely holds, and then explore around it.
 """
 
@@ -32,9 +32,9 @@ from congrue.engine.language.rule import Rule
 from congrue.engine.language.syntax import Node
 from congrue.engine.ops import IllTyped, OpDef, Sample, require
 from congrue.engine.terms import RESULT, Term
-from congrue.engine.verification.liberties import INEXACT
+from congrue.engine.verification.tolerances import INEXACT
 
-Genes = dict[str, int]
+Seeds = dict[str, int]
 _UNKNOWN: Any = object()
 _RETRIES = 10
 _HELPING = (LIBRARY, "congrue.engine.einsum.")  # the packages in which helpers do their work
@@ -49,11 +49,11 @@ class Instance(NamedTuple):
     left: Term
     index_width: int
     names: Mapping[str, Any]  # what the pattern's names and the rule's parameters stand for
-    genes: Genes  # that it grew from; none for an example or a variant
-    is_enumerable: bool = False  # see Grower
+    seeds: Seeds  # that it grew from; none for an example or a variant
+    is_enumerable: bool = False  # see InstanceGenerator
 
 
-class Study:
+class RuleSummary:
     """What a rule's text says about the instances worth growing."""
 
     def __init__(self, rule: Rule) -> None:
@@ -102,7 +102,7 @@ class Study:
 
     @cached_property
     def free_attributes(self) -> list[tuple[OpDef, str]]:
-        """Those for which the pattern takes any value."""
+        """The attributes for which the pattern takes any value."""
 
         def is_free(pattern: Pattern, op: OpDef, name: str) -> bool:
             if name in pattern.attrs:
@@ -208,30 +208,30 @@ def _mentions(node: Node, variables: set[str]) -> bool:
     return (node.kind == "name" and node.word in variables) or any(_mentions(each, variables) for each in node.children)
 
 
-class Grower:
+class InstanceGenerator:
     """Grows one instance. `holes` lists the choices made that have few options; `forced` fills them."""
 
     def __init__(
         self,
-        study: Study,
-        genes: Genes,
+        summary: RuleSummary,
+        seeds: Seeds,
         supply: Random,
         random: BiasedRandom,
         forced: dict[str, Any] | None = None,
         bias: Bias | None = None,
     ) -> None:
-        self.study, self.genes, self.supply, self.random, self.forced = study, genes, supply, random, forced
+        self.summary, self.seeds, self.supply, self.random, self.forced = summary, seeds, supply, random, forced
         self.bias = bias
         self.known: dict[str, Any] = {}
         self.holes: dict[str, Any] = {}  # a constant's type, or the options for an attribute
-        self.is_enumerable = not study.inspects  # whether the types and the holes are all that varies
-        self.inexact = bool(study.rule.needs & INEXACT)
-        self.factory = TermFactory(random, study.literals * 2, self.inexact)
+        self.is_enumerable = not summary.inspects  # whether the types and the holes are all that varies
+        self.inexact = bool(summary.rule.needs & INEXACT)
+        self.factory = TermFactory(random, summary.literals * 2, self.inexact)
         self._attributes: dict[str, Any] = {}  # the last value of each, by name
 
     def grow(self) -> Term:
         """Raises one of MISFIT."""
-        self._gene("bias")
+        self._reseeded("bias")
         self.random.change_bias()
         if self.bias:
             self.random.sizes, self.random.ranks = self.bias
@@ -241,8 +241,8 @@ class Grower:
             self.random.elements = self.random.sample(_ODD_WIDTHS, 3)
         if self.forced and "elements" in self.forced:
             self.random.ranks, self.random.elements = (0,), self.forced["elements"]
-        for name, default in self.study.rule.parameters.items():
-            random, self.is_enumerable = self._gene(name), False
+        for name, default in self.summary.rule.parameters.items():
+            random, self.is_enumerable = self._reseeded(name), False
             options = (
                 (True, False)
                 if type(default) is bool
@@ -251,23 +251,23 @@ class Grower:
                 else ()
             )
             self.known[name] = random.choice((*options, *[default] * (2 if default is not None else 0)))
-        return self._op(self.study.left, None, "", False)
+        return self._op(self.summary.left, None, "", False)
 
-    def _gene(self, key: str) -> Random:
-        if key not in self.genes:
-            self.genes[key] = self.supply.getrandbits(30)
-        self.random.seed(self.genes[key])
+    def _reseeded(self, key: str) -> Random:
+        if key not in self.seeds:
+            self.seeds[key] = self.supply.getrandbits(30)
+        self.random.seed(self.seeds[key])
         return self.random
 
     def _given(self, node: Node | None) -> Any:
         """What the pattern asks for in this place, as far as that is known."""
         if node is None:
             return _UNKNOWN
-        name = self.study.binder(node)
-        return self.known.get(name, _UNKNOWN) if name else self.study.evaluate(node, self.known)
+        name = self.summary.binder(node)
+        return self.known.get(name, _UNKNOWN) if name else self.summary.evaluate(node, self.known)
 
     def _bind(self, node: Node | None, value: Any) -> None:
-        if (name := self.study.binder(node)) and name != "_":
+        if (name := self.summary.binder(node)) and name != "_":
             self.known[name] = value
 
     def _type_of(self, pattern: Pattern) -> Type | None:
@@ -275,19 +275,19 @@ class Grower:
         return found.type if isinstance(found, Term) else found if isinstance(found, Type) else None
 
     def _operand(self, pattern: Pattern, wanted: Type, path: str, user: Head, extent: bool) -> Term:
-        """`wanted` is a wish: the user is rebuilt on whatever comes out."""
+        """The operand may turn out not to have the type `wanted`, and its user is then typed again."""
         if pattern.name in self.known and pattern.kind != "star":
             return self.known[pattern.name]
         wanted = self._type_of(pattern) or wanted
         self._bind(pattern.type, wanted)
         if pattern.op:
             return self._op(pattern, wanted, path, extent)
-        random = self._gene(f"{path} value")
+        random = self._reseeded(f"{path} value")
         if pattern.value:
             made = self._constant(pattern, wanted, path, user, extent)
-        elif self.study.inspects:
+        elif self.summary.inspects:
             made = self.factory.any_term(
-                wanted, user, extent, self.study.operand_ops, random.choice((0, 1, 1, 2, 2, 3))
+                wanted, user, extent, self.summary.operand_ops, random.choice((0, 1, 1, 2, 2, 3))
             )
         else:
             made = self.factory.leaf(wanted)
@@ -339,7 +339,7 @@ class Grower:
         return made
 
     def _result(self, pattern: Pattern, wanted: Type | None, path: str) -> tuple[Head, list[Pattern]]:
-        random, inner = self._gene(f"{path} op"), pattern.operands[0]
+        random, inner = self._reseeded(f"{path} op"), pattern.operands[0]
         if inner.op is None:
             raise IllTyped("result needs an op")
         for retry in range(3 * _RETRIES):
@@ -357,7 +357,7 @@ class Grower:
     def _head(self, pattern: Pattern, op: OpDef, wanted: Type | None, path: str) -> tuple[Head, list[Pattern]]:
         """A head that agrees with what the pattern fixes, and the pattern for each of its operands."""
         fixed = self._fixed(pattern, op, path)
-        random, fallback = self._gene(f"{path} op"), None
+        random, fallback = self._reseeded(f"{path} op"), None
         echo = random.random() < 0.2
         for retry in range(_RETRIES if path else 4 * _RETRIES):
             with suppress(*MISFIT):
@@ -379,7 +379,7 @@ class Grower:
         return self.inexact and head.type.is_float and head.type.width < 32
 
     def _fixed(self, pattern: Pattern, op: OpDef, path: str) -> dict[str, Any]:
-        random, forced = self._gene(f"{path} attributes"), self.forced or {}
+        random, forced = self._reseeded(f"{path} attributes"), self.forced or {}
         fixed = dict(self.known.get(pattern.rest or "", {}))
         for name in attribute_names(op):
             default = REQUIRED if pattern.rest or name in pattern.attrs else default_of(op, name)
@@ -427,6 +427,6 @@ class Grower:
             else self._type_of(role)
             for place, role in enumerate(roles)
         ]
-        # An operand of a known type draws along those that the sampler made alike.
+        # Where an operand's type is known, those that the sampler gave the same type change with it.
         moved = {old: new for old, new in zip(drawn.operands, known) if new}
         return roles, [new or moved.get(old, old) for old, new in zip(drawn.operands, known)]

@@ -1,4 +1,4 @@
-"""Judges two modules: pairs their functions, and holds a campaign for each pair and index width."""
+"""Judges two modules: pairs their functions, and checks each pair at each index width."""
 
 import math
 import re
@@ -44,7 +44,7 @@ class Request:
     effort: float = 1  # scales the work
     time_limit: float = TIME_LIMIT  # for each function; running out leaves it unjudged
     both_ways: bool = False
-    prove: bool = True  # without it Z3 is left out, which only speed argues for
+    prove: bool = True  # without it Z3 is left out, which is faster
     function: str | None = None
     replay: str | None = None
 
@@ -63,19 +63,19 @@ def judge_all(
     **request: Any,
 ) -> Verdict:
     """A verdict with a part for each function of each source. `request` are the fields of Request. Raises Unpaired."""
-    docket = _Docket(modules, Request(**request))
-    if docket.request.replay is not None and len(docket.pairs) != 1:
+    functions = _FunctionPairs(modules, Request(**request))
+    if functions.request.replay is not None and len(functions.pairs) != 1:
         raise CongrueError("error: say with --function which function the input is for")
     parts = []
-    for verdict in map_tasks(docket.hear, range(len(docket.pairs)), jobs, scheduler):
+    for verdict in map_tasks(functions.judge_pair, range(len(functions.pairs)), jobs, scheduler):
         progress(verdict)
         parts.append(verdict)
-    if not parts and docket.lacks_source:
+    if not parts and functions.lacks_source:
         return Verdict(Status.UNJUDGED, "the source has no function, and the target has")
     return combine(parts)
 
 
-class _Docket:
+class _FunctionPairs:
     """The pairs of functions to judge. It reaches another process as text."""
 
     def __init__(self, modules: Sequence[tuple[Module | Op, Module | Op]], request: Request) -> None:
@@ -88,14 +88,14 @@ class _Docket:
 
     @property
     def lacks_source(self) -> bool:
-        """As when the command that should have written it has failed."""
+        """Whether only the target has functions, as when the command that writes the source has failed."""
         sources, targets = (any(_functions(each.op) for each in self.modules[side::2]) for side in (0, 1))
         return targets and not sources
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _read_docket, (list(map(print_module, self.modules)), self.request)
+        return _read_pairs, (list(map(print_module, self.modules)), self.request)
 
-    def hear(self, position: int) -> Verdict:
+    def judge_pair(self, position: int) -> Verdict:
         name, ours, theirs = self.pairs[position]
         deadline = time.monotonic() + self.request.time_limit
         verdicts = [_judge(ours, theirs, self.request, deadline)]
@@ -107,17 +107,18 @@ class _Docket:
         return replace(verdict, subject=name if name == TOP_LEVEL else f"@{name}", counterexample=found)
 
 
-def _read_docket(texts: Sequence[str], request: Request) -> _Docket:
-    return _Docket([(parse(source), parse(target)) for source, target in zip(texts[::2], texts[1::2])], request)
+def _read_pairs(texts: Sequence[str], request: Request) -> _FunctionPairs:
+    return _FunctionPairs([(parse(source), parse(target)) for source, target in zip(texts[::2], texts[1::2])], request)
 
 
 def _judge(source: Program, target: Program, request: Request, deadline: float) -> Verdict:
     if request.replay is None and source.fingerprint() == target.fingerprint():
         return Verdict(Status.PROVED, "the two are identical")
-    from congrue.engine.verification.campaigns import Campaign, Effort
+    # These need NumPy, which a pair of identical functions does without.
+    from congrue.engine.verification.differential import Trial
     from congrue.engine.verification.plans import drawn_plans
-    from congrue.engine.verification.reservations import reservation
-    from congrue.engine.verification.trials import Trial
+    from congrue.engine.verification.refinement import Effort, RefinementCheck
+    from congrue.engine.verification.static_checks import static_doubt
 
     uses_index = any(type.is_index for type in source.types | target.types)
     widths = [request.index_width] if request.index_width else [64, 32] if uses_index else [64]
@@ -134,19 +135,19 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
         with simulating_axes_of(size):
             for width in widths:
                 trial = Trial(source, target, frozenset(request.allow), width, deadline)
-                verdicts.append(Campaign(trial, effort).run(drawn_plans(request.seed), request.replay))
+                verdicts.append(RefinementCheck(trial, effort).run(drawn_plans(request.seed), request.replay))
                 if verdicts[-1].status is Status.REFUTED:
                     break
         return together(verdicts)
 
     has_open_grid = any(None in grid.shape for grid in source.grids | target.grids)
     verdict = _on_open_grid(at_axis_size) if has_open_grid else at_axis_size(SIMULATED_AXES[0])
-    doubt = verdict and request.replay is None and reservation(source, target)
+    doubt = verdict and request.replay is None and static_doubt(source, target)
     return replace(verdict, status=Status.UNJUDGED, detail=doubt) if doubt else verdict
 
 
 def _on_open_grid(at_axis_size: Callable[[int], Verdict]) -> Verdict:
-    """A few sizes prove nothing about all. The program, or an input to replay, may fit only some."""
+    """Try a few sizes for a grid's dynamic axes. That proves nothing, and the program may fit only some of them."""
     verdicts, errors = list[Verdict](), list[CongrueError]()
     for size in SIMULATED_AXES:
         try:

@@ -21,7 +21,7 @@ class Plan(NamedTuple):
 
 
 def plain_plans(random: Random) -> Iterator[Plan]:
-    """Without Hypothesis, for the thousands of tiny campaigns that verify rules."""
+    """Without Hypothesis, for the thousands of tiny checks that verify rules."""
     while True:
         yield Plan(random.getrandbits(48), (random.choice((0, 1, 2, 2, 3, 5)),))
 

@@ -50,7 +50,7 @@ class Scope:
 
     @cached_property
     def symbols(self) -> dict[str, list[Op]]:
-        """At any depth, so a name may stand for several."""
+        """The symbols at any depth, so that one name may stand for several."""
         found: dict[str, list[Op]] = {}
         for op in self.module.walk():
             if name := op.get("sym_name"):
@@ -118,7 +118,7 @@ class Program:
 
     @cached_property
     def wrapping_sizes(self) -> set[int]:
-        """Those at which a size, if the program reads one, no longer fits one of its narrow integers."""
+        """The sizes that no longer fit one of the program's narrow integers, if it reads any size."""
         if not any(name.endswith(_READING_SIZES) for name in self.names):
             return set()
         narrow = (type.element for type in self.types if type.element.kind == "int" and 4 <= type.width <= 16)

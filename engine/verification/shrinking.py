@@ -12,8 +12,8 @@ from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.verification.budget import OutOfWork
-from congrue.engine.verification.inputs import Inputs, Space
-from congrue.engine.verification.trials import ELEMENTS_AT_ONCE, Trial, Unjudgeable
+from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Trial, Unjudgeable
+from congrue.engine.verification.inputs import Inputs, InputSpace
 
 _MOST_EDITS = 600
 
@@ -25,7 +25,7 @@ class _Edit(NamedTuple):
     value: Any
 
 
-def shrink(trial: Trial, space: Space, failing: Inputs, effort: float) -> Inputs:
+def shrink(trial: Trial, space: InputSpace, failing: Inputs, effort: float) -> Inputs:
     """`failing` holds one input, and so does the result."""
     end, best = trial.budget.after(effort), failing
     trial.budget.most = trial.budget.after(2 * effort)
@@ -46,15 +46,15 @@ def _failing(trial: Trial, inputs: Inputs) -> np.ndarray:
         return np.zeros(0, int)
 
 
-def _smaller(space: Space, inputs: Inputs) -> Iterator[Inputs]:
-    """With fewer dimensions or smaller ones. Equal sizes, and the integers that equal them, also shrink together."""
+def _smaller(space: InputSpace, inputs: Inputs) -> Iterator[Inputs]:
+    """Inputs of lower rank or smaller sizes. Equal sizes, and the integers that equal them, also shrink together."""
     if inputs.salts.any():
         yield replace(inputs, salts=inputs.salts * 0)
     if inputs.aliases:
         yield replace(inputs, aliases={})
     for part in ("addresses", "spacings", "conduct"):
         if getattr(inputs.arrangement, part):
-            plain = getattr(space.sharing.usual, part)
+            plain = getattr(space.aliasing.usual, part)
             yield replace(inputs, arrangement=replace(inputs.arrangement, **{part: plain}))
     free = [
         (place, axis)
@@ -119,7 +119,7 @@ def _edited(inputs: Inputs, variants: Sequence[Sequence[_Edit]]) -> Inputs:
 
 
 def _edits(inputs: Inputs) -> Iterator[_Edit]:
-    """Boldest first: whole arrays, then ever shorter runs, then single elements."""
+    """The largest edits come first: whole arrays, then ever shorter runs, then single elements."""
     rows = [each.data.ravel() for each in inputs.arrays]
     masks = [each.is_poison().in_lanes(len(each.data)).data.ravel() for each in inputs.arrays]
     parts = 1

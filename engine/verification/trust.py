@@ -7,12 +7,12 @@ helpers reach, users' ops, and Congrue itself. Where any of that cannot be pinne
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from congrue.engine import cache, ops
 from congrue.engine.errors import CongrueError
 from congrue.engine.language.helpers import user_helpers
 from congrue.engine.language.rule import Rule
+from congrue.engine.verification.families import by_name
 from congrue.engine.verification.fingerprints import fingerprint
 from congrue.engine.verification.verdicts import Status, Verdict
 
@@ -36,20 +36,13 @@ def ensure_verified(rules: Iterable[Rule]) -> None:
             raise Unverified(verdict, f"{family[0].file.source.file}:{family[0].line}:1")
 
 
-def by_name(rules: Iterable[Rule]) -> list[list[Rule]]:
-    """The cases of each declaration."""
-    families: dict[Any, list[Rule]] = {}
-    for rule in rules:
-        families.setdefault((rule.file, rule.name), []).append(rule)
-    return list(families.values())
-
-
 def remembered(family: Sequence[Rule], effort: float = 1) -> Verdict:
     key = _key(family, effort)
     if key and (stored := cache.load("verified", key)):
         status, detail, inputs = json.loads(stored)
         return Verdict(Status(status), detail, family[0].name, inputs)
-    from congrue.engine.verification.rules import verify_family
+    # The verifier needs NumPy, which a run that finds every rule remembered does without.
+    from congrue.engine.verification.rule_verification import verify_family
 
     verdict = verify_family(family, effort=effort)
     if key and verdict:

@@ -1,4 +1,4 @@
-"""Close relatives of a left side: at other types, at other sizes, and with other attributes.
+"""Variants of a left side: at other types, at other sizes, and with other attributes.
 
 Each is typed by its ops' own `infer`, which also decides what a rule may match. So these reach every kind of input that
 a rule can meet, whatever the samplers favour and whatever an `example` fixes.
@@ -26,7 +26,7 @@ from congrue.engine.ops import Attrs, IllTyped, require
 from congrue.engine.terms import Term, postorder
 
 Retype = Callable[[Type], Type]
-Relatives = dict[Term, Term]  # the new term for each old one
+Variant = dict[Term, Term]  # the new term for each old one
 
 
 def _rebuild(
@@ -36,10 +36,10 @@ def _rebuild(
     among: Sequence[Term] | None = None,
     attributes: Callable[[Term], Attrs | None] = lambda _: None,
     operands: Callable[[Term], Sequence[Term]] = lambda term: term.args,
-) -> Relatives:
+) -> Variant:
     """The terms `among` ask for new types; all others keep theirs where they can. Raises one of MISFIT."""
     factory, chosen = TermFactory(random), None if among is None else set(among)
-    made: Relatives = {}
+    made: Variant = {}
     for each in postorder([roots] if isinstance(roots, Term) else roots):
         wanted = _each_member(retype, each.type) if chosen is None or each in chosen else each.type
         require(wanted.kind != "vector" or "?" not in wanted.text, "a scalable size has lost its least length")
@@ -131,18 +131,18 @@ def _replacing(old: Type, new: Type) -> Retype:
 
 
 def _favourite_element(root: Term, random: Random, like: Type) -> Type:
-    """Booleans and indices mostly have to stay what they are."""
+    """The element type to vary. Booleans and indices are seldom chosen, since most ops need them as they are."""
     present = list(dict.fromkeys(each.element for each in _types(root)))
     weights = [0.1 if each is I1 or each.is_index else 3 if each.is_float == like.is_float else 1 for each in present]
     return random.choices(present, weights)[0]
 
 
-def at_element(root: Term, random: Random, name: str) -> Relatives:
+def at_element(root: Term, random: Random, name: str) -> Variant:
     new = parse_type(name)
     return _rebuild(root, random, _replacing(_favourite_element(root, random, new), new))
 
 
-def at_mixed_precision(root: Term, random: Random, names: Sequence[str]) -> Relatives:
+def at_mixed_precision(root: Term, random: Random, names: Sequence[str]) -> Variant:
     """One element type on one side of an op, and another on the other."""
     inner, outer = map(parse_type, names)
     present = list(dict.fromkeys(each.element for each in _types(root)))
@@ -155,7 +155,7 @@ def at_mixed_precision(root: Term, random: Random, names: Sequence[str]) -> Rela
     return {old: mixed[new] for old, new in root_at.items()}
 
 
-def with_dynamic_sizes(root: Term, random: Random, everywhere: bool) -> Relatives:
+def with_dynamic_sizes(root: Term, random: Random, everywhere: bool) -> Variant:
     sizes = sorted({size for each in _types(root) for size in each.shape if size is not None})
     require(sizes, "no size is static")
     hidden = set(sizes) if random.random() < 0.3 else {random.choice(sizes)}
@@ -166,14 +166,14 @@ def with_dynamic_sizes(root: Term, random: Random, everywhere: bool) -> Relative
     return _rebuild(root, random, blur, None if everywhere else _some_terms(root, random))
 
 
-def unranked(root: Term, random: Random, everywhere: bool) -> Relatives:
+def unranked(root: Term, random: Random, everywhere: bool) -> Variant:
     def forget(type: Type) -> Type:
         return types.tensor(None, type.element) if type.kind == "tensor" else type
 
     return _rebuild(root, random, forget, None if everywhere else _some_terms(root, random))
 
 
-def encoded(root: Term, random: Random, everywhere: bool) -> Relatives:
+def encoded(root: Term, random: Random, everywhere: bool) -> Variant:
     def encode(type: Type) -> Type:
         is_plain = type.kind == "tensor" and type.is_ranked and not type.encoding
         return parse_type(f'{type.text[:-1]}, "encoding">') if is_plain else type
@@ -181,7 +181,7 @@ def encoded(root: Term, random: Random, everywhere: bool) -> Relatives:
     return _rebuild(root, random, encode, None if everywhere else _some_terms(root, random))
 
 
-def in_container(root: Term, random: Random, spelling: str) -> Relatives:
+def in_container(root: Term, random: Random, spelling: str) -> Variant:
     """Every scalar, or every value of one shape, as the container that `spelling` formats."""
     shape = random.choice(_types(root)).shape
 
@@ -191,8 +191,8 @@ def in_container(root: Term, random: Random, spelling: str) -> Relatives:
     return _rebuild(root, random, contain)
 
 
-def at_vector_length(sides: Sequence[Term], scale: int) -> Relatives:
-    """As a machine runs it whose scalable vectors are this many times their least length."""
+def at_vector_length(sides: Sequence[Term], scale: int) -> Variant:
+    """The terms on a machine whose scalable vectors are this many times their least length."""
 
     def fix(type: Type) -> Type:
         if type.kind != "vector" or type.is_static:
@@ -202,7 +202,7 @@ def at_vector_length(sides: Sequence[Term], scale: int) -> Relatives:
     return _rebuild(sides, Random(0), fix)
 
 
-def at_size(root: Term, random: Random, new: int) -> Relatives:
+def at_size(root: Term, random: Random, new: int) -> Variant:
     """One size becomes another: wherever it stands, or only along one axis."""
     places = [(axis, size) for each in _types(root) for axis, size in enumerate(each.shape) if size is not None]
     axis, old = random.choice(places)
@@ -221,13 +221,13 @@ def at_size(root: Term, random: Random, new: int) -> Relatives:
     )
 
 
-def at_element_and_size(root: Term, random: Random, option: tuple[str, int]) -> Relatives:
+def at_element_and_size(root: Term, random: Random, option: tuple[str, int]) -> Variant:
     first = at_element(root, random, option[0])
     second = at_size(first[root], random, option[1])
     return {old: second[new] for old, new in first.items()}
 
 
-def at_rank(root: Term, random: Random, rank: int) -> Relatives:
+def at_rank(root: Term, random: Random, rank: int) -> Variant:
     """Axes of size 1 are put in front. Each attribute is guessed, and its op rejects a bad guess."""
     added = rank - max(len(each.shape) for each in _types(root))
     require(added > 0, "the rank is reached")
@@ -255,11 +255,11 @@ def _is_integers(value: Any) -> bool:
 
 
 def _as_read(value: Any, kind: Attribute) -> Any:
-    """As a program would give it. Raises one of MISFIT or TypeError if none can."""
+    """The value as it would be read from a program. Raises one of MISFIT or TypeError if none can."""
     return kind.read(kind.write(value))
 
 
-def with_operands(root: Term, random: Random, count: int) -> Relatives:
+def with_operands(root: Term, random: Random, count: int) -> Variant:
     """A variadic op gets more of one of its operands, or of inputs like it, until it has this many."""
     chosen = random.choice([each for each in postorder([root]) if each.head.op.variadic and each.args])
     at, factory = random.randrange(len(chosen.args)), TermFactory(random)
@@ -271,8 +271,8 @@ def with_operands(root: Term, random: Random, count: int) -> Relatives:
 
 def with_other_attributes(
     root: Term, random: Random, literals: Sequence[int | str], takes_steps: bool
-) -> Iterator[Relatives]:
-    """Each well-typed change of one attribute, to a literal or by a step, in a random order. Equals may stay equal."""
+) -> Iterator[Variant]:
+    """Each well-typed change of one attribute, to a literal or by a step, shuffled. Equal ones may change too."""
     changes = [
         (each, name, other)
         for each in postorder([root])

@@ -11,7 +11,8 @@ from congrue.cli import common
 from congrue.engine.language.library import Rules
 from congrue.engine.language.rule import Rule
 from congrue.engine.parallel import map_tasks
-from congrue.engine.verification.trust import by_name, remembered
+from congrue.engine.verification.families import by_name
+from congrue.engine.verification.trust import remembered
 from congrue.engine.verification.verdicts import Verdict
 from congrue.verifying import usual_effort, usual_jobs
 

@@ -13,8 +13,9 @@ from congrue.checking import check
 from congrue.cli import opt
 from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.language.library import Rules
+from congrue.engine.verification.families import by_name
 from congrue.engine.verification.judging import TIME_LIMIT
-from congrue.engine.verification.trust import by_name, ensure_verified, remembered
+from congrue.engine.verification.trust import ensure_verified, remembered
 from congrue.engine.verification.verdicts import Status, Verdict
 from congrue.mlir.reading import MARKER_LINE
 from congrue.results import CheckFailed, Result, require

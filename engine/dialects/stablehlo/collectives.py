@@ -15,10 +15,9 @@ from congrue.engine.communication.collectives import SCHEMES, Scheme, habitual, 
 from congrue.engine.communication.groups import (
     DEVICES,
     PARTITIONS,
-    REPLICAS,
-    WHOLE_REPLICAS,
     ReplicaGroups,
     TableGroups,
+    mode,
 )
 from congrue.engine.communication.meshes import Axis, Layout, Mesh, Table, find_layout, find_mesh, read_axes
 from congrue.engine.heads import Body
@@ -73,14 +72,6 @@ def _resolve_groups(groups: ReplicaGroups, module: Op) -> ReplicaGroups:
 GROUPS = Attribute(_read_groups, _write_groups, resolve=_resolve_groups)
 PAIRS = replace(GROUPS, write=lambda pairs: _write_table(pairs.table, 2))
 REDUCER = Payload("body", "stablehlo.return", on_tensors=True)
-
-
-def mode(attrs: Attrs) -> str:
-    if attrs.get("use_global_device_ids"):
-        return DEVICES
-    if not attrs["channel_handle"] or attrs["channel_handle"].handle <= 0:
-        return REPLICAS
-    return WHOLE_REPLICAS if "use_global_device_ids" in attrs else PARTITIONS
 
 
 def groups(attrs: Attrs) -> TableGroups:

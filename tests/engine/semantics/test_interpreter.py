@@ -10,7 +10,7 @@ from congrue.engine import semantics as sem
 from congrue.engine.heads import make_head
 from congrue.engine.ir.constants import Constant, parse_constant
 from congrue.engine.ir.types import F32, I1, I8, I32, INDEX, parse_type
-from congrue.engine.semantics.evaluation import evaluate
+from congrue.engine.semantics.constant_evaluation import evaluate
 from congrue.engine.semantics.folding import PICKING, WRAPPING, fold
 
 

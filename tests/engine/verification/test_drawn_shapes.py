@@ -6,7 +6,7 @@ import pytest
 
 import congrue
 from congrue.engine.ir.parser import parse
-from congrue.engine.verification.inputs import PATTERNS, Space
+from congrue.engine.verification.inputs import PATTERNS, InputSpace
 from congrue.engine.verification.programs import Program, Scope
 from support.pairs import REFUTED, judged
 
@@ -18,7 +18,7 @@ def space(*types):
         f'({{ ^bb0({arguments}): "func.return"() : () -> () }}) : () -> ()'
     ).op
     program = Program(module.symbols()["f"], Scope(module))
-    return Space(program, program)
+    return InputSpace(program, program)
 
 
 @pytest.mark.parametrize("seed", range(5))

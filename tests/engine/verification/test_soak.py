@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from congrue.engine.heads import Head
-from congrue.engine.verification.trials import Findings
+from congrue.engine.verification.differential import Findings
 from soak import run_family
 from soaking import batches, oracles, trials
 from soaking.families import FAMILIES

@@ -11,7 +11,7 @@ import pytest
 import congrue
 from congrue.engine import cache, ops
 from congrue.engine.language.helpers import user_helpers
-from congrue.engine.verification import Status, Verdict, rules, trust
+from congrue.engine.verification import Status, Verdict, rule_verification, trust
 
 RIGHT = "rule r: arith.ori(x, const(c)) => x  if c == 0"
 GUARDED = "rule r: arith.ori(x, const(c)) => x  if is_tiny(c)"
@@ -23,7 +23,7 @@ def verified(tmp_path, monkeypatch):
     monkeypatch.setenv("CONGRUE_CACHE", str(tmp_path / "cache"))
     calls = []
     passed = Verdict(Status.TESTED, "", "r", np.int64(5))
-    monkeypatch.setattr(rules, "verify_family", lambda family, effort: calls.append(family) or passed)
+    monkeypatch.setattr(rule_verification, "verify_family", lambda family, effort: calls.append(family) or passed)
 
     def verify(text=RIGHT):
         calls.clear()

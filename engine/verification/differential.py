@@ -1,7 +1,7 @@
 """Runs a source and a target on one batch, and finds the inputs on which the target does what the source may not.
 
-The first comparison is bit for bit. Only an input that fails it, where the source had some freedom, gets a hearing:
-the source runs again many times with its choices made otherwise.
+The first comparison is bit for bit. Where an input fails it and the source is nondeterministic, the source is
+resampled: it runs again many times with other choices, to see whether one of them explains the target's result.
 """
 
 import math
@@ -22,17 +22,17 @@ from congrue.engine.semantics.lanes import describe
 from congrue.engine.semantics.opaque import is_upstream
 from congrue.engine.semantics.outcomes import Settings
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
-from congrue.engine.verification.freedoms import ANYTHING, ORDER, Chooser, Shaker, Watch
 from congrue.engine.verification.inputs import Inputs
-from congrue.engine.verification.liberties import INEXACT, Liberties
+from congrue.engine.verification.nondeterminism import ANYTHING, ORDER, Monitor, Perturber, TargetChoices
+from congrue.engine.verification.observations import Observation, ObservedValue, any_per_input, event_trace
 from congrue.engine.verification.programs import Program
-from congrue.engine.verification.views import Seen, View, any_per_input, story
+from congrue.engine.verification.tolerances import INEXACT, Tolerances
 
 ELEMENTS_AT_ONCE = 1 << 24
-_HEARINGS = ((4, 1 << 17), (24, 256), (160, 8))  # how many runs, and for how many inputs at most
+_RESAMPLINGS = ((4, 1 << 17), (24, 256), (160, 8))  # how many runs, and for how many inputs at most
 _STEPS_PER_RUN = 8
-_FEWEST_HEARD = 25  # inputs of a large program: one of each style
-_MARGIN = 2  # how far beyond the shaken runs a result may lie, in multiples of their spread
+_FEWEST_RESAMPLED = 25  # inputs of a large program: one of each style
+_MARGIN = 2  # how far beyond the perturbed runs a result may lie, in multiples of their spread
 
 
 class Unjudgeable(Exception):
@@ -40,22 +40,22 @@ class Unjudgeable(Exception):
 
 
 @dataclass
-class Suspects:
+class Mismatches:
     """Inputs on which the target differs from the source's usual run."""
 
     inputs: np.ndarray
-    source: View
-    target: View
+    source: Observation
+    target: Observation
     source_rows: np.ndarray
     target_rows: np.ndarray
     wrong: list[np.ndarray] | None  # the elements that differ; None if the target is undefined, or of another form
 
-    def keep(self, chosen: np.ndarray) -> Suspects:
+    def keep(self, chosen: np.ndarray) -> Mismatches:
         wrong = None if self.wrong is None else [mask[chosen] for mask in self.wrong]
         rows = self.source_rows[chosen], self.target_rows[chosen]
-        return Suspects(self.inputs[chosen], self.source, self.target, *rows, wrong)
+        return Mismatches(self.inputs[chosen], self.source, self.target, *rows, wrong)
 
-    def standing(self) -> np.ndarray:
+    def unexplained(self) -> np.ndarray:
         if self.wrong is None:
             return np.ones(len(self.inputs), bool)
         return np.any([np.zeros(len(self.inputs), bool), *map(any_per_input, self.wrong)], 0)
@@ -63,26 +63,30 @@ class Suspects:
 
 @dataclass
 class Findings:
+    """What one batch has shown."""
+
     tested: int = 0  # inputs on which the source is defined, and the target was found to refine it
     defined: int = 0
     unfinished: int = 0
     aborted: int = 0  # of the defined ones: an assertion fails, so they show little
     overdue: list[int] = field(default_factory=list)  # on which the source ended, and the target ran out of fuel
     is_exact: bool = True  # whether every input got its answer, without tolerance or choices left untried
-    guilty: list[Suspects] = field(default_factory=list)
+    confirmed: list[Mismatches] = field(default_factory=list)
 
     def failing(self) -> np.ndarray:
-        return np.sort(np.concatenate([np.zeros(0, int), *(each.inputs for each in self.guilty)]))
+        return np.sort(np.concatenate([np.zeros(0, int), *(each.inputs for each in self.confirmed)]))
 
 
 class Trial:
+    """Differential testing of one pair of functions at one index width."""
+
     def __init__(
         self, source: Program, target: Program, allow: frozenset[str], index_width: int, deadline: float = math.inf
     ) -> None:
         self.source, self.target = source, target
         self.allow, self.index_width, self.budget = allow, index_width, Budget(deadline)
         self.tests = frozenset(finiteness_tests(source.ops) if allow else ())
-        self.liberties = Liberties.of(source, target, allow)
+        self.tolerances = Tolerances.of(source, target, allow)
         self.meaningless: set[str] = set()  # the ops that have run as unknown functions or events
         self.obstacle = ""  # what has stopped the target on an input where the source ran
         self.touched: dict[int, set[int]] | None = None  # where runs note their use of the caller's buffers
@@ -96,8 +100,8 @@ class Trial:
         self.fuel = 1500 + 20 * (len(source.ops) + len(target.ops))
 
     def run(
-        self, program: Program, inputs: Inputs, watch: Watch, allow: frozenset[str] = frozenset()
-    ) -> Iterator[View]:
+        self, program: Program, inputs: Inputs, monitor: Monitor, allow: frozenset[str] = frozenset()
+    ) -> Iterator[Observation]:
         fuel = self.fuel * (1 if program is self.source else 4)
         salts = np.repeat(inputs.salts, inputs.devices)
         settings = Settings(
@@ -107,8 +111,8 @@ class Trial:
             devices=inputs.devices,
             partitions=self.topology.partitions,
             fuel=fuel,
-            choose=watch.choose,
-            around=watch.around,
+            choose=monitor.choose,
+            around=monitor.around,
             salts=salts,
             decoder=program.scope.decoder,
             arrangement=inputs.arrangement,
@@ -123,12 +127,12 @@ class Trial:
             self.work += (len(program.ops) + 4) * (1 if inputs.devices == 1 else 2) + len(
                 salts
             ) * program.weight // 4000
-            yield View.of(outcome, program, inputs.devices)
+            yield Observation.of(outcome, program, inputs.devices)
 
-    def examine(self, inputs: Inputs, known: Sequence[View] = ()) -> Findings:
+    def examine(self, inputs: Inputs, known: Sequence[Observation] = ()) -> Findings:
         """`known` is the source's run on these inputs, if there was one. Raises CannotRun or Unjudgeable."""
         findings = Findings()
-        for source in known or self.run(self.source, inputs, Watch(self.budget)):
+        for source in known or self.run(self.source, inputs, Monitor(self.budget)):
             rows = np.flatnonzero(source.finished)
             findings.unfinished += int(np.count_nonzero(~source.undefined)) - len(rows)
             findings.defined += len(rows)
@@ -137,142 +141,158 @@ class Trial:
             if not len(rows):
                 continue
             defined = inputs if len(rows) == len(inputs) else inputs.take(source.inputs[rows])
-            chooser = Chooser(self.budget, np.repeat(defined.salts, inputs.devices), self.liberties)
-            for target in self._run_target(defined, chooser):
+            choices = TargetChoices(self.budget, np.repeat(defined.salts, inputs.devices), self.tolerances)
+            for target in self._run_target(defined, choices):
                 findings.is_exact &= not _has_choices(target)
                 self.is_mutual &= not _has_choices(target) and bool(target.finished.all())
-                for suspects in self._compare(source, rows[target.inputs], target, findings):
-                    self._judge(suspects, inputs, findings)
+                for mismatches in self._compare(source, rows[target.inputs], target, findings):
+                    self._judge(mismatches, inputs, findings)
         findings.unfinished += len(findings.overdue)
         findings.is_exact &= not findings.unfinished
         return findings
 
-    def _run_target(self, inputs: Inputs, chooser: Chooser) -> Iterator[View]:
+    def _run_target(self, inputs: Inputs, choices: TargetChoices) -> Iterator[Observation]:
         try:
-            yield from self.run(self.target, inputs, chooser)
+            yield from self.run(self.target, inputs, choices)
         except CannotRun as error:
             self.obstacle = str(error)
             raise
 
-    def _compare(self, source: View, rows: np.ndarray, target: View, findings: Findings) -> Iterator[Suspects]:
-        everyone = Suspects(source.inputs[rows], source, target, rows, np.arange(len(rows)), None)
+    def _compare(
+        self, source: Observation, rows: np.ndarray, target: Observation, findings: Findings
+    ) -> Iterator[Mismatches]:
+        candidates = Mismatches(source.inputs[rows], source, target, rows, np.arange(len(rows)), None)
         finished, undefined = target.finished, target.undefined
-        findings.overdue += everyone.inputs[~finished & ~undefined].tolist()
+        findings.overdue += candidates.inputs[~finished & ~undefined].tolist()
         if undefined.any():
-            yield everyone.keep(undefined)
+            yield candidates.keep(undefined)
         if finished.any():
-            standing = finished
+            unexplained = finished
             if source.resembles(target):
                 whole = len(rows) == len(source.inputs)
                 mine = source.seen if whole else [each.rows(rows) for each in source.seen]
-                everyone.wrong = [~ours.allows(theirs) for ours, theirs in zip(mine, target.seen)]
-                standing = finished & everyone.standing()
+                candidates.wrong = [~ours.allows(theirs) for ours, theirs in zip(mine, target.seen)]
+                unexplained = finished & candidates.unexplained()
                 poisoned = (pair for pair in zip(target.seen, mine) if pair[1].poison is not None)
                 self.is_mutual = self.is_mutual and all(theirs.allows(ours).all() for theirs, ours in poisoned)
-            findings.tested += int(np.count_nonzero(finished & ~standing))
-            if standing.any():
-                yield everyone.keep(standing)
+            findings.tested += int(np.count_nonzero(finished & ~unexplained))
+            if unexplained.any():
+                yield candidates.keep(unexplained)
 
-    def _judge(self, suspects: Suspects, inputs: Inputs, findings: Findings) -> None:
+    def _judge(self, mismatches: Mismatches, inputs: Inputs, findings: Findings) -> None:
         self.is_mutual = False
         if len({inputs.arguments(self.parameters)[number].element for number in inputs.arrangement.addresses}) > 1:
-            # Seen as bits of another type, a float's last place is not a small thing that a hearing could bound.
-            clear = np.ones(len(suspects.source.inputs), bool)
-            for where in suspects.source.outcome.freedoms.values():
-                clear &= ~suspects.source.holds(where)
-            findings.is_exact, suspects = False, suspects.keep(clear[suspects.source_rows])
-            if not len(suspects.inputs):
+            # Buffers of different types overlap here. A float's rounding error, read as another type, has no bound.
+            clear = np.ones(len(mismatches.source.inputs), bool)
+            for where in mismatches.source.outcome.freedoms.values():
+                clear &= ~mismatches.source.holds(where)
+            findings.is_exact, mismatches = False, mismatches.keep(clear[mismatches.source_rows])
+            if not len(mismatches.inputs):
                 return
         free = (
-            suspects.source.outcome.freedoms or self.allow or any("dot" in n or "conv" in n for n in self.source.names)
+            mismatches.source.outcome.freedoms
+            or self.allow
+            or any("dot" in n or "conv" in n for n in self.source.names)
         )
         if free or "stablehlo.reduce" in self.source.names:
             most = max(8, 8 * ELEMENTS_AT_ONCE // (self.weight * inputs.devices))
-            # An assumption discards the inputs that break it, so it is called on last.
-            stages = [(self.allow - ASSUMPTIONS, *_HEARINGS[0])] if self.allow & ASSUMPTIONS else []
-            for allow, runs, room in [*stages, *((self.allow, *each) for each in _HEARINGS)]:
-                room = min(room, max(_FEWEST_HEARD, ELEMENTS_AT_ONCE // (8 * runs * self.weight)))
-                if len(suspects.inputs) > room:
-                    suspects, findings.is_exact = suspects.keep(np.arange(room)), False
-                excused = self._hear(suspects, inputs, min(runs, most), allow, findings)
-                standing = suspects.standing()
-                findings.tested += int(np.count_nonzero(~standing & ~excused))
-                suspects = suspects.keep(standing & ~excused)
-                if not len(suspects.inputs):
+            # An assumption discards the inputs that break it, so the first runs do without assumptions.
+            stages = [(self.allow - ASSUMPTIONS, *_RESAMPLINGS[0])] if self.allow & ASSUMPTIONS else []
+            for allow, runs, room in [*stages, *((self.allow, *each) for each in _RESAMPLINGS)]:
+                room = min(room, max(_FEWEST_RESAMPLED, ELEMENTS_AT_ONCE // (8 * runs * self.weight)))
+                if len(mismatches.inputs) > room:
+                    mismatches, findings.is_exact = mismatches.keep(np.arange(room)), False
+                unconstrained = self._resample_source(mismatches, inputs, min(runs, most), allow, findings)
+                unexplained = mismatches.unexplained()
+                findings.tested += int(np.count_nonzero(~unexplained & ~unconstrained))
+                mismatches = mismatches.keep(unexplained & ~unconstrained)
+                if not len(mismatches.inputs):
                     return
-        self._require_meaning(suspects)
-        findings.guilty.append(suspects)
+        self._require_meaning(mismatches)
+        findings.confirmed.append(mismatches)
 
-    def _hear(
-        self, suspects: Suspects, inputs: Inputs, runs: int, allow: frozenset[str], findings: Findings
+    def _resample_source(
+        self, mismatches: Mismatches, inputs: Inputs, runs: int, allow: frozenset[str], findings: Findings
     ) -> np.ndarray:
-        """Clear the elements that another run of the source allows; return the inputs on which anything goes."""
-        theirs = [each.rows(suspects.target_rows) for each in suspects.target.seen]
-        ours, other = _Spread(theirs, len(suspects.inputs)), _Spread(theirs, len(suspects.inputs))
-        shaker = Shaker(self.budget, runs, self.liberties, allow, leads=True)
-        for view in self._reruns(self.source, suspects, inputs, runs, shaker, allow):
-            ours.add(view, suspects.target, view.undefined)
-        if self.liberties.inexact and (shaker.shook or self.liberties.inexact & allow):
-            follower = Shaker(self.budget, runs + 1, self.liberties, allow, leads=False)
-            for view in self._reruns(self.target, suspects, inputs, runs, follower, frozenset()):
-                other.add(view, suspects.target, np.zeros(len(view.inputs), bool))
-            shaker.shook |= follower.shook
+        """Clear the elements that another run of the source gives. Return the inputs on which any result is allowed."""
+        theirs = [each.rows(mismatches.target_rows) for each in mismatches.target.seen]
+        ours, other = _ResultRange(theirs, len(mismatches.inputs)), _ResultRange(theirs, len(mismatches.inputs))
+        perturber = Perturber(self.budget, runs, self.tolerances, allow, is_source=True)
+        for view in self._reruns(self.source, mismatches, inputs, runs, perturber, allow):
+            ours.add(view, mismatches.target, view.undefined)
+        if self.tolerances.inexact and (perturber.has_perturbed or self.tolerances.inexact & allow):
+            target_perturber = Perturber(self.budget, runs + 1, self.tolerances, allow, is_source=False)
+            for view in self._reruns(self.target, mismatches, inputs, runs, target_perturber, frozenset()):
+                other.add(view, mismatches.target, np.zeros(len(view.inputs), bool))
+            perturber.has_perturbed |= target_perturber.has_perturbed
         fed: list[Any] = [np.True_] * len(theirs)
-        if self.liberties.is_partial and shaker.shook:
+        if self.tolerances.is_partial and perturber.has_perturbed:
             # The target's errors excuse nothing that only strict ops of the source feed.
-            wide = _Spread(theirs, len(suspects.inputs))
-            exaggerator = Shaker(self.budget, runs + 2, self.liberties, allow, leads=True, exaggerates=True)
-            for view in self._reruns(self.source, suspects, inputs, runs, exaggerator, allow):
-                wide.add(view, suspects.target, view.undefined)
+            wide = _ResultRange(theirs, len(mismatches.inputs))
+            exaggerator = Perturber(self.budget, runs + 2, self.tolerances, allow, is_source=True, exaggerates=True)
+            for view in self._reruns(self.source, mismatches, inputs, runs, exaggerator, allow):
+                wide.add(view, mismatches.target, view.undefined)
             fed = [
                 ours.moves(n) | wide.moves(n) | wide.open.reshape(-1, *(1,) * (x.data.ndim - 1))
                 for n, x in enumerate(theirs)
             ]
-        findings.is_exact &= not shaker.shook
-        comparable = suspects.target.finished[suspects.target_rows].all() and (suspects.wrong or ours.met.all())
+        findings.is_exact &= not perturber.has_perturbed
+        comparable = mismatches.target.finished[mismatches.target_rows].all() and (mismatches.wrong or ours.met.all())
         if comparable:
             if "nsz" in allow:
-                ours.admit_either_zero(suspects.source, suspects.source_rows, suspects.target)
-            before = suspects.wrong or [np.ones(each.data.shape, bool) for each in theirs]
-            inexact = shaker.shook or bool({"approximation", ORDER, *INEXACT} & suspects.source.outcome.freedoms.keys())
-            margin = _MARGIN if shaker.shook else 0
-            suspects.wrong = [
+                ours.admit_either_zero(mismatches.source, mismatches.source_rows, mismatches.target)
+            before = mismatches.wrong or [np.ones(each.data.shape, bool) for each in theirs]
+            inexact = perturber.has_perturbed or bool(
+                {"approximation", ORDER, *INEXACT} & mismatches.source.outcome.freedoms.keys()
+            )
+            margin = _MARGIN if perturber.has_perturbed else 0
+            mismatches.wrong = [
                 mask & ~ours.hits[n] & ~(inexact & fed[n] & ours.covers(n, other, margin))
                 for n, mask in enumerate(before)
             ]
         return ours.open | other.open
 
     def _reruns(
-        self, program: Program, suspects: Suspects, inputs: Inputs, runs: int, shaker: Shaker, allow: frozenset[str]
-    ) -> Iterator[View]:
-        """Views whose input `n` is suspect number `n` modulo their count."""
-        at_once = max(2, ELEMENTS_AT_ONCE // (self.weight * inputs.devices * len(suspects.inputs)))
+        self,
+        program: Program,
+        mismatches: Mismatches,
+        inputs: Inputs,
+        runs: int,
+        perturber: Perturber,
+        allow: frozenset[str],
+    ) -> Iterator[Observation]:
+        """Runs in which input `n` is mismatch number `n` modulo their count."""
+        at_once = max(2, ELEMENTS_AT_ONCE // (self.weight * inputs.devices * len(mismatches.inputs)))
         for start in range(0, runs, at_once):
-            repeated = inputs.take(np.tile(suspects.inputs, max(2, min(at_once, runs - start))))
-            yield from self.run(program, repeated, shaker, allow)
+            repeated = inputs.take(np.tile(mismatches.inputs, max(2, min(at_once, runs - start))))
+            yield from self.run(program, repeated, perturber, allow)
 
-    def _require_meaning(self, suspects: Suspects) -> None:
+    def _require_meaning(self, mismatches: Mismatches) -> None:
         """A difference counts only if the ops without a meaning are the same in both."""
-        ours, theirs = suspects.source.outcome, suspects.target.outcome
-        is_undefined = bool(suspects.target.undefined[suspects.target_rows[0]])
+        ours, theirs = mismatches.source.outcome, mismatches.target.outcome
+        is_undefined = bool(mismatches.target.undefined[mismatches.target_rows[0]])
         names = {name for name in ours.uninterpreted | theirs.uninterpreted if not _has_meaning(name)}
         for name in sorted(names):
             spelled = [[describe(op) for op in each.ops if op.name == name] for each in (self.source, self.target)]
             if spelled[0] != spelled[1]:
                 raise Unjudgeable(f"{name} has no meaning, and the two programs differ in it")
-        if names and not is_undefined and story(ours) != story(theirs):
-            unknown = [[each for each in story(outcome) if each.split()[0] in names] for outcome in (ours, theirs)]
+        if names and not is_undefined and event_trace(ours) != event_trace(theirs):
+            unknown = [
+                [each for each in event_trace(outcome) if each.split()[0] in names] for outcome in (ours, theirs)
+            ]
             if unknown[0] != unknown[1] and sorted(unknown[0]) == sorted(unknown[1]):
                 raise Unjudgeable(f"{min(names)} has no meaning, and the two programs run such ops in another order")
-        # These run as events for want of a meaning, and most of them have no effect at all.
+        # MLIR's own ops run as events where they lack a meaning here, although most of them have no effect.
         for name in () if is_undefined else sorted(filter(is_upstream, names)):
-            runs = [[each for each in story(outcome) if each.startswith(f"{name} ")] for outcome in (ours, theirs)]
-            labels = (each.label for each, mask in zip(suspects.source.seen, suspects.wrong or ()) if mask.any())
+            runs = [
+                [each for each in event_trace(outcome) if each.startswith(f"{name} ")] for outcome in (ours, theirs)
+            ]
+            labels = (each.label for each, mask in zip(mismatches.source.seen, mismatches.wrong or ()) if mask.any())
             if runs[0] != runs[1] or any(f" of {name} (effect" in label for label in labels):
                 raise Unjudgeable(f"{name} has no meaning, and the two programs run it on other operands")
 
 
-def _has_choices(view: View) -> bool:
+def _has_choices(view: Observation) -> bool:
     return not view.outcome.freedoms.keys() <= {"approximation"}
 
 
@@ -281,17 +301,17 @@ def _has_meaning(name: str) -> bool:
     return entry is not None and entry.meaning is not None
 
 
-class _Spread:
-    """Over many runs on each of a few inputs: which elements of the target's results were met, and the range seen."""
+class _ResultRange:
+    """The range of each element over many runs on the same inputs, and whether any run gave the target's value."""
 
-    def __init__(self, wanted: list[Seen], count: int) -> None:
+    def __init__(self, wanted: list[ObservedValue], count: int) -> None:
         self.wanted, self.count = wanted, count
         self.open, self.met = np.zeros(count, bool), np.zeros(count, bool)
         self.hits = [np.zeros(each.data.shape, bool) for each in wanted]
         self.lows = [np.full(each.data.shape, np.nan) for each in wanted]
         self.highs = [each.copy() for each in self.lows]
 
-    def add(self, view: View, like: View, is_open: np.ndarray) -> None:
+    def add(self, view: Observation, like: Observation, is_open: np.ndarray) -> None:
         turns, owners = np.divmod(view.inputs, self.count)
         self.open[owners[is_open | view.holds(view.outcome.freedoms.get(ANYTHING))]] = True
         if view.outcome.results is None or not view.resembles(like):
@@ -313,7 +333,7 @@ class _Spread:
                 hits[order] |= hit
                 lows[order], highs[order] = np.fmin(lows[order], low), np.fmax(highs[order], high)
 
-    def admit_either_zero(self, view: View, rows: np.ndarray, like: View) -> None:
+    def admit_either_zero(self, view: Observation, rows: np.ndarray, like: Observation) -> None:
         """Granted for the whole program, `nsz` reaches values that no op touches too."""
         for each, wanted, hits in zip(view.seen if view.resembles(like) else (), self.wanted, self.hits):
             hits |= (each.data[rows] == wanted.data) & (True if wanted.poison is None else ~wanted.poison)
@@ -321,8 +341,8 @@ class _Spread:
     def moves(self, number: int) -> np.ndarray:
         return self.highs[number] > self.lows[number]
 
-    def covers(self, number: int, target: _Spread, margin: int) -> np.ndarray:
-        """Where the target's range meets this one, widened."""
+    def covers(self, number: int, target: _ResultRange, margin: int) -> np.ndarray:
+        """Where the target's range meets this one, once this one is widened by the margin."""
         wanted = self.wanted[number]
         value = wanted.data.astype(np.float64)
         low, high = np.fmin(target.lows[number], value), np.fmax(target.highs[number], value)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from congrue.engine.heads import Head, build_op
-from congrue.engine.ir.constants import Constant, _intern
+from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Value
 from congrue.engine.ir.types import INDEX_WIDTH, Type
 from congrue.engine.memory import cached_for_run
@@ -27,7 +27,7 @@ _SETTINGS = Settings(unknown_ops=False, fuel=20_000)
 _ONE_LANE = np.arange(1)
 
 
-class Folder(Machine):
+class FoldingMachine(Machine):
     """Runs only what every back end computes alike: it raises CannotRun on meeting a result that is open."""
 
     def unspecified(self, where: Callable[[], Array | bool]) -> None:
@@ -98,7 +98,7 @@ def _fold(head: Head, constants: Sequence[Constant], index_width: int) -> list[C
         return None
     token, allowance = INDEX_WIDTH.set(index_width), ALLOWANCE.set([MOST_EFFORT])
     try:
-        machine = Folder(_SETTINGS, new_outcome(_ONE_LANE))
+        machine = FoldingMachine(_SETTINGS, new_outcome(_ONE_LANE))
         operands = [
             _scalar(each.type.element, each.bits or 0, index_width) if splats else Array.from_constant(each)
             for each in constants
@@ -131,5 +131,5 @@ def _constant(value: Datum, type: Type, splat: bool) -> Constant | None:
         return None
     if value.data.size == 1 and type.element.kind != "complex":
         bits = value.data.item() if type.is_integer else int.from_bytes(value.data.tobytes(), "little")
-        return Constant.of(type, bits) if type.is_integer else _intern(type, bits)
+        return Constant.of(type, bits) if type.is_integer else Constant.of_bits(type, bits)
     return Constant.of(type, value.data[0])

@@ -13,13 +13,13 @@ from congrue.engine.ir.constants import float_dtype
 from congrue.engine.ir.types import index_width
 from congrue.engine.semantics import CannotRun, TooLarge
 from congrue.engine.semantics.opaque import CALLS
-from congrue.engine.verification import proving
+from congrue.engine.verification import smt
 from congrue.engine.verification.budget import OutOfTime, OutOfWork
-from congrue.engine.verification.exhibits import counterexample, read_inputs
-from congrue.engine.verification.inputs import AROUND, PATTERNS, Inputs, Layout, Space
+from congrue.engine.verification.counterexamples import counterexample, read_inputs
+from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Findings, Mismatches, Trial, Unjudgeable
+from congrue.engine.verification.inputs import AROUND, PATTERNS, Inputs, InputSpace, Layout
 from congrue.engine.verification.plans import Plan
 from congrue.engine.verification.shrinking import shrink
-from congrue.engine.verification.trials import ELEMENTS_AT_ONCE, Findings, Suspects, Trial, Unjudgeable
 from congrue.engine.verification.verdicts import Status, Verdict, counted
 
 EVERY_INPUT, BY_Z3 = "on every input", "by Z3"
@@ -50,7 +50,9 @@ class _Refuted(Exception):
         self.inputs = inputs
 
 
-class Campaign:
+class RefinementCheck:
+    """Gathers evidence until it has a verdict, or its effort is spent."""
+
     def __init__(self, trial: Trial, effort: Effort, poison: bool = True) -> None:
         self.trial, self.effort, self.poison = trial, effort, poison
         self.devices = trial.topology.devices
@@ -68,8 +70,8 @@ class Campaign:
         except ValueError as error:
             return Verdict(Status.UNJUDGED, str(error))
         with index_width(self.trial.index_width), np.errstate(all="ignore"):
-            self.space = Space(self.trial.source, self.trial.target, self.devices, self.poison)
-            self.trial.touched = self.space.sharing.touched if self.space.sharing.pairs else None
+            self.space = InputSpace(self.trial.source, self.trial.target, self.devices, self.poison)
+            self.trial.touched = self.space.aliasing.touched if self.space.aliasing.pairs else None
             self.trial.budget.most = self.trial.budget.after(self.effort.most)
             try:
                 return self._decide(plans) if replay is None else self._replay(replay)
@@ -105,7 +107,7 @@ class Campaign:
         if not self.is_vacuous:
             self._test(plans)
             self._test_long_loops(plans)
-        if self.effort.solving and proving.is_within_reach(self.trial, self.space) and self._prove():
+        if self.effort.solving and smt.is_within_reach(self.trial, self.space) and self._prove():
             return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
         if doubt := self.trial.obstacle or self.doubt:
             return Verdict(Status.UNJUDGED, doubt, inputs=self.tested)
@@ -124,11 +126,11 @@ class Campaign:
         findings = self.trial.examine(inputs)
         # A loop of fixed length needs more fuel in every lane; one with a huge drawn bound, only in some.
         self.stalls = self.stalls + 1 if findings.unfinished and not findings.tested else 0
-        is_starved = not self.tested and self.stalls > (3 if self.space.splits else 0)
+        lacks_fuel = not self.tested and self.stalls > (3 if self.space.splits else 0)
         while (
-            is_starved
+            lacks_fuel
             and findings.unfinished
-            and not (findings.tested or findings.guilty)
+            and not (findings.tested or findings.confirmed)
             and self.trial.fuel < _MOST_FUEL
         ):
             self.trial.fuel *= 16
@@ -136,27 +138,27 @@ class Campaign:
         self.tried += len(inputs)
         self.tested += max(int(findings.tested) - findings.aborted, 0)
         self.unfinished += findings.unfinished
-        if findings.guilty:
+        if findings.confirmed:
             raise _Refuted(inputs.take(findings.failing()[:1]))
         if findings.overdue and self.trial.target.may_not_end and not self.doubt:
             self._wait_for(inputs.take(np.array(findings.overdue[:_MOST_AWAITED])))
         return findings
 
     def _wait_for(self, inputs: Inputs) -> None:
-        """On these the source has ended, and the target not yet."""
+        """Give the target more fuel on inputs on which only the source has ended."""
         drawn = sum(each.size for each, type in zip(inputs.arrays, self.space.types) if not type.is_static)
         if drawn > _MOST_AWAITED:  # a loop over so many elements has a reason to be slow
             return
         with self._fuelled(min(4 * self.trial.fuel, _MOST_FUEL)):
             findings = self.trial.examine(inputs)
-            if findings.guilty:
+            if findings.confirmed:
                 raise _Refuted(inputs.take(findings.failing()[:1]))
         if findings.overdue:
             self.doubt = "the target may never end: on some input it was given up long after the source had ended"
 
     @contextmanager
     def _fuelled(self, fuel: int) -> Iterator[None]:
-        """A refutation keeps the fuel that it took."""
+        """Raise the fuel for a while. After a refutation it stays raised, so that the input can be run again."""
         before, self.trial.fuel = self.trial.fuel, max(fuel, self.trial.fuel)
         yield
         self.trial.fuel = before
@@ -182,7 +184,7 @@ class Campaign:
                         break
 
     def _try_every_input(self) -> bool:
-        """Whether that settles it."""
+        """Return whether that proves the refinement."""
         trial = self.trial
         every = self.space.every(min(self.effort.enumerated, max(1, 4 * ELEMENTS_AT_ONCE // trial.weight)))
         if every is None:
@@ -193,7 +195,7 @@ class Campaign:
 
     def _test(self, plans: Iterator[Plan]) -> None:
         space, effort = self.space, self.effort
-        varies = not space.is_static or space.splits or space.sharing.varies
+        varies = not space.is_static or space.splits or space.aliasing.varies
         lanes = min(
             max(effort.lanes // 32, min(effort.lanes, 48)) if varies else effort.lanes,
             ELEMENTS_AT_ONCE // 2 // (self.trial.weight * self.devices),
@@ -234,8 +236,8 @@ class Campaign:
     def _prove(self) -> bool:
         self.stage = "Z3 was searching"
         try:
-            lead = proving.find_difference(self.trial, self.space, self.effort.solving, self.tested > 0)
-        except proving.Undecided:
+            lead = smt.find_difference(self.trial, self.space, self.effort.solving, self.tested > 0)
+        except smt.Undecided:
             return False
         if lead is not None:
             tested = self.tested
@@ -250,18 +252,21 @@ class Campaign:
         trial.budget.most = math.inf
         cause = "a difference lies at the edge of what rounding allows"
         for inputs in (simplest, failing):
-            if guilty := trial.examine(inputs).guilty:
-                if guessed := self._guess_behind(inputs, guilty[0]):
+            if confirmed := trial.examine(inputs).confirmed:
+                if guessed := self._guess_behind(inputs, confirmed[0]):
                     cause = f"{guessed} has no meaning, and a difference rests on what it gives"
                     continue
-                found = counterexample(trial, self.space, inputs, guilty[0])
+                found = counterexample(trial, self.space, inputs, confirmed[0])
                 names = trial.meaningless
                 unknown = f"taking {', '.join(sorted(names))} as unknown" if names else ""
                 return Verdict(Status.REFUTED, unknown, inputs=self.tested, counterexample=found)
         return Verdict(Status.UNJUDGED, cause, inputs=self.tested)
 
-    def _guess_behind(self, inputs: Inputs, found: Suspects) -> str:
-        """An op whose made-up results the difference may need. A function without a body may really give anything."""
+    def _guess_behind(self, inputs: Inputs, found: Mismatches) -> str:
+        """An op without a meaning whose made-up results the difference may rest on.
+
+        A function without a body may really give anything.
+        """
         names = found.source.outcome.uninterpreted | found.target.outcome.uninterpreted
         guessed = [
             op
@@ -269,6 +274,6 @@ class Campaign:
             if op.name in names and op.name not in CALLS and not op.name.endswith(("_id", "_dim"))
         ]
         is_sized = all(each.type.is_static for op in guessed for each in op.results)
-        if not guessed or (is_sized and proving.always_differs(self.trial, inputs, _GUESSING)):
+        if not guessed or (is_sized and smt.always_differs(self.trial, inputs, _GUESSING)):
             return ""
         return min(op.name for op in guessed)

@@ -19,10 +19,10 @@ _MAY_END = ("cf.assert", "shape.cstr_require")
 NEVER_ENDS = "the run never ends"
 
 
-class Cycles:
-    """For one call of a function. By Brent's method, it remembers one state, and a later one after twice as long."""
+class CycleDetector:
+    """Watches one call of a function. By Brent's method it keeps one state, and replaces it at doubling intervals."""
 
-    def __init__(self, function: Op, caller: Cycles | None) -> None:
+    def __init__(self, function: Op, caller: CycleDetector | None) -> None:
         self.function, self.caller = function, caller
         self._entry: list[Any] = []
         self._visits, self._next = 0, 1
@@ -60,7 +60,7 @@ def _state(m: Machine, values: Sequence[Any]) -> list[Any]:
 
 
 def _same(a: Any, b: Any) -> Array:
-    """In which lanes."""
+    """The lanes in which the two are the same."""
     if a is b:
         return TRUE
     if type(a) is Array and type(b) is Array:

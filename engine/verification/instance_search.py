@@ -18,9 +18,9 @@ from congrue.engine.language.matcher import Miss
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import OpDef, user_ops
 from congrue.engine.terms import Term, postorder
-from congrue.engine.verification.campaigns import UNFINISHED, Effort
 from congrue.engine.verification.claims import Claim
-from congrue.engine.verification.instances import Genes, Grower, Instance, Study
+from congrue.engine.verification.instances import Instance, InstanceGenerator, RuleSummary, Seeds
+from congrue.engine.verification.refinement import UNFINISHED, Effort
 from congrue.engine.verification.variations import at_vector_length
 from congrue.engine.verification.verdicts import Status, Verdict
 
@@ -40,7 +40,7 @@ QUICK = Effort(lanes=276, batches=1, attempts=25, enumerated=5000, testing=math.
 ONLY_VALUE = object()  # stands for an attribute's value where its op could have no other
 
 
-class Settled(Exception):
+class SearchEnded(Exception):
     """The verdict that ends a search."""
 
     def __init__(self, verdict: Verdict) -> None:
@@ -51,7 +51,7 @@ class Search:
     """For one case of a rule."""
 
     def __init__(self, rule: Rule, seed: int, effort: float) -> None:
-        self.rule, self.effort, self.study = rule, effort, Study(rule)
+        self.rule, self.effort, self.summary = rule, effort, RuleSummary(rule)
         self.seed = zlib.crc32(rule.label.encode()) + (seed << 32)
         self.random, self._scratch = Random(self.seed), BiasedRandom()
         self.judged = self.inputs = 0
@@ -61,11 +61,11 @@ class Search:
         self.costly: list[Instance] = []  # the same, where that took much work
         self.missed: list[Instance] = []  # some of those that it did not rewrite
         self.attribute_values: dict[tuple[OpDef, str], set[Any]] = defaultdict(set)  # in all left sides
-        self.is_enumerable = False  # whether some match was; see Grower
+        self.is_enumerable = False  # whether some match was; see InstanceGenerator
         self.elements: set[frozenset[Type]] = set()  # of each match that was grown
         self._seen: dict[Any, str | None] = {}
-        self._fertile: list[Genes] = []  # those that matched
-        self._closest: list[tuple[Miss, Genes]] = []
+        self._matching_seeds: list[Seeds] = []  # those that matched
+        self._closest: list[tuple[Miss, Seeds]] = []
         self._is_vacuous = False
         self._unjudged = ""
         self.work = 0
@@ -73,7 +73,7 @@ class Search:
         self._decoder = Decoder(Op("builtin.module", regions=[[Block()]]))
 
     def explore(self) -> None:
-        """Judge what the samplers and the examples give. Raises Settled, as all that judges does."""
+        """Judge what the samplers and the examples give. Like every method that judges, it raises SearchEnded."""
         for attempt in itertools.count():
             if self._has_seen_enough(attempt):
                 break
@@ -89,14 +89,14 @@ class Search:
         for attempt in range(attempts):
             for instance in self._attempt(attempt):
                 if claims := self.claims(instance):
-                    self._fertile += [instance.genes] if instance.genes else []
+                    self._matching_seeds += [instance.seeds] if instance.seeds else []
                     yield claims[0]
                     break
 
     def _attempt(self, number: int) -> list[Instance]:
         if self.rule.example_makers and number % 2:
             return self._examples()
-        return [grown] if (grown := self.grow(self._next_genes())) else []
+        return [grown] if (grown := self.grow(self._next_seeds())) else []
 
     def _has_seen_enough(self, attempts: int) -> bool:
         wanted = max(FEWEST_INSTANCES, round(INSTANCES * self.effort))
@@ -120,56 +120,60 @@ class Search:
             return "no well-typed instance of its left side was found; give it an `example`"
         return f"it never applied: {self._closest[0][0].reason}; if it can, give it an `example`"
 
-    def _next_genes(self) -> Genes:
+    def _next_seeds(self) -> Seeds:
         random = self.random
-        parents = self._fertile if self._fertile and random.random() < 0.7 else [genes for _, genes in self._closest]
-        # Relatives resemble each other, so they are called on only as far as fresh instances fail.
-        if not parents or random.random() < (0.75 if self._fertile and not self._closest else 0.4):
+        parents = (
+            self._matching_seeds
+            if self._matching_seeds and random.random() < 0.7
+            else [seeds for _, seeds in self._closest]
+        )
+        # Mutated instances resemble each other, so they are used mainly where fresh ones fail to match.
+        if not parents or random.random() < (0.75 if self._matching_seeds and not self._closest else 0.4):
             return {}
         return self._mutated(random.choice(parents))
 
-    def _mutated(self, genes: Genes) -> Genes:
-        dropped = self.random.sample(sorted(genes), min(len(genes), self.random.choice((1, 1, 2, 3))))
-        return {key: value for key, value in genes.items() if key not in dropped}
+    def _mutated(self, seeds: Seeds) -> Seeds:
+        dropped = self.random.sample(sorted(seeds), min(len(seeds), self.random.choice((1, 1, 2, 3))))
+        return {key: value for key, value in seeds.items() if key not in dropped}
 
-    def width(self, genes: Genes) -> int:
-        return (64, 32)[genes.setdefault("index width", self.random.getrandbits(1))]
+    def width(self, seeds: Seeds) -> int:
+        return (64, 32)[seeds.setdefault("index width", self.random.getrandbits(1))]
 
-    def sprout(
-        self, genes: Genes, forced: dict[str, Any] | None = None, bias: Bias | None = None
-    ) -> tuple[Grower, Term] | None:
-        grower = Grower(self.study, genes, self.random, self._scratch, forced, bias)
+    def generate_term(
+        self, seeds: Seeds, forced: dict[str, Any] | None = None, bias: Bias | None = None
+    ) -> tuple[InstanceGenerator, Term] | None:
+        generator = InstanceGenerator(self.summary, seeds, self.random, self._scratch, forced, bias)
         try:
-            with index_width(self.width(genes)):
-                return grower, grower.grow()
+            with index_width(self.width(seeds)):
+                return generator, generator.grow()
         except MISFIT:
             return None
         finally:
-            self.work += 1 + len(grower.factory.made) // 2
+            self.work += 1 + len(generator.factory.made) // 2
 
-    def grow(self, genes: Genes, forced: dict[str, Any] | None = None, bias: Bias | None = None) -> Instance | None:
-        if (grown := self.sprout(genes, forced, bias)) is None:
+    def grow(self, seeds: Seeds, forced: dict[str, Any] | None = None, bias: Bias | None = None) -> Instance | None:
+        if (grown := self.generate_term(seeds, forced, bias)) is None:
             return None
-        grower, left = grown
-        return Instance(left, self.width(genes), grower.known, {} if bias else genes, grower.is_enumerable)
+        generator, left = grown
+        return Instance(left, self.width(seeds), generator.known, {} if bias else seeds, generator.is_enumerable)
 
     def claims(self, instance: Instance) -> list[Claim]:
         """One for each way in which the rule rewrites it."""
-        left, width, names, genes, _ = instance
+        left, width, names, seeds, _ = instance
         misses: list[Miss] = []
         with index_width(width):
             matches = self.rule.matches(left, self.rule.needs, params=names, misses=misses, must_pay=False)
-        for each in postorder([left]) if self.study.free_attributes else ():
+        for each in postorder([left]) if self.summary.free_attributes else ():
             for name, value in each.attrs.items():
                 self.attribute_values[each.head.op, name].add(ONLY_VALUE if _is_only_value(each, value) else value)
         self.has_matched |= bool(matches)
         if misses and not matches:
             closest = max(misses, key=lambda miss: miss.progress)
-            if genes:
-                self._note(closest, genes)
-            if len(self.missed) < _MOST_MISSED and (genes or not self.missed):
+            if seeds:
+                self._note(closest, seeds)
+            if len(self.missed) < _MOST_MISSED and (seeds or not self.missed):
                 self.missed.append(instance)
-        if matches and genes:
+        if matches and seeds:
             self.is_enumerable |= instance.is_enumerable
             self.elements.add(frozenset(each.element for each in types_in(left)))
         sides = [(left, right) for right, _, _ in matches]
@@ -179,12 +183,12 @@ class Search:
             sides = [(fixed[left], fixed[right]) for left, right in sides]
         return [Claim(self.rule, *pair, match[1], width, names, self._decoder) for pair, match in zip(sides, matches)]
 
-    def _note(self, miss: Miss, genes: Genes) -> None:
+    def _note(self, miss: Miss, seeds: Seeds) -> None:
         self.was_tried |= miss.reason.startswith("`")
         if not self._closest or miss.progress > self._closest[0][0].progress:
             self._closest = []
         if not self._closest or miss.progress == self._closest[0][0].progress:
-            self._closest = [*self._closest[-30:], (miss, genes)]
+            self._closest = [*self._closest[-30:], (miss, seeds)]
 
     def _examples(self) -> list[Instance]:
         width = self.random.choice((32, 64))
@@ -210,12 +214,12 @@ class Search:
         verdict, is_meaningless = claim.judge(effort, seed)
         self._repeats, self.work = 0, self.work + claim.work
         if verdict.status is Status.REFUTED:
-            raise Settled(self.simplest(claim, effort, seed, instance.genes, rivals))
+            raise SearchEnded(self.simplest(claim, effort, seed, instance.seeds, rivals))
         if is_meaningless:
-            raise Settled(verdict)
+            raise SearchEnded(verdict)
         if verdict:
             self.judged, self.inputs = self.judged + 1, self.inputs + verdict.inputs
-            self._fertile += [instance.genes] if instance.genes else []
+            self._matching_seeds += [instance.seeds] if instance.seeds else []
             if claim.input_size < _LARGEST_BASE:
                 (self.matched if claim.work <= _DEAREST_BASE else self.costly).append(instance)
         else:
@@ -227,19 +231,19 @@ class Search:
         return self._seen[claim.identity]
 
     def simplest(
-        self, claim: Claim, effort: Effort, seed: int, genes: Genes, rivals: Callable[[], Instance | None] | None = None
+        self, claim: Claim, effort: Effort, seed: int, seeds: Seeds, rivals: Callable[[], Instance | None] | None = None
     ) -> Verdict:
         """The refutation on the plainest instance that a short search finds."""
         for _ in range(150):
-            other = rivals() if rivals else self.grow(self._mutated(genes) if self.random.random() < 0.7 else {})
+            other = rivals() if rivals else self.grow(self._mutated(seeds) if self.random.random() < 0.7 else {})
             for rival in self.claims(other) if other else ():
                 if rival.complexity < claim.complexity and rival.judge(QUICK, seed)[0].status is Status.REFUTED:
-                    claim, genes, effort = rival, other.genes if other else {}, QUICK
+                    claim, seeds, effort = rival, other.seeds if other else {}, QUICK
         return claim.judge(replace(effort, shrinking=2, solving=10 * effort.solving), seed)[0]
 
 
 def _is_only_value(term: Term, value: Any) -> bool:
-    """The axes of a scalar or a vector leave no choice."""
+    """Whether the attribute could have no other value, as with the axes of a scalar or a vector."""
     is_axes = type(value) in (int, tuple) and value in (0, (), (0,)) and term.head.op not in user_ops()
     return is_axes and bool(term.args) and term.args[0].type.is_shaped and len(term.args[0].type.shape) < 2
 

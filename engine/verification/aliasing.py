@@ -50,7 +50,7 @@ def _accesses(scope: Scope, name: str) -> tuple[bool, bool]:
 
 
 def _globals(source: Program, target: Program) -> dict[str, Op]:
-    """Those of the source that hold state: another function may have changed them, and may look at them later."""
+    """The source's globals that hold state: another function may have changed them, and may look at them later."""
     found = {}
     for reached in (op for op in source.roots + target.roots if op.name == "memref.global"):
         name = (reached.get("sym_name") or "")[1:-1]
@@ -91,7 +91,7 @@ def _outside_calls(program: Program) -> list[Op]:
     return [op for op in program.ops if op.name in CALLS and defined.isdisjoint(references(op))]
 
 
-class Sharing:
+class Aliasing:
     """Buffers go by their parameter's number, and globals count on after the last parameter."""
 
     def __init__(self, source: Program, target: Program) -> None:
@@ -165,7 +165,7 @@ class Sharing:
 
 
 def _writes(program: Program) -> bool:
-    """Where nothing is written, it cannot matter what overlaps."""
+    """Whether anything may be written. If not, it cannot matter what overlaps."""
     return any(
         "call" in op.name or (each.type.kind == "memref" and op.name not in _VIEWS and not _only_reads(op, position))
         for op in program.ops

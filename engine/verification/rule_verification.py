@@ -17,10 +17,10 @@ from congrue.engine.language.syntax import Source
 from congrue.engine.memory import one_run
 from congrue.engine.ops import OpDef
 from congrue.engine.parallel import map_tasks
-from congrue.engine.verification.coverage import Survey
-from congrue.engine.verification.exhausting import proved_types
-from congrue.engine.verification.searching import FEWEST_INSTANCES, Search, Settled
-from congrue.engine.verification.trust import by_name
+from congrue.engine.verification.coverage import Coverage
+from congrue.engine.verification.enumeration import proved_types
+from congrue.engine.verification.families import by_name
+from congrue.engine.verification.instance_search import FEWEST_INSTANCES, Search, SearchEnded
 from congrue.engine.verification.verdicts import Status, Verdict, combine, counted, worst
 
 
@@ -109,16 +109,16 @@ def verify_case(rule: Rule, seed: int, effort: float) -> Finding:
     search = Search(rule, seed, effort)
     try:
         search.explore()
-        survey = Survey(search)
-        gaps, unvaried = survey.gaps(), set(survey.unvaried_attributes())
+        coverage = Coverage(search)
+        gaps, unvaried = coverage.gaps(), set(coverage.unvaried_attributes())
         if not search.judged:
             return Finding(rule, Verdict(Status.UNJUDGED, gaps[0] if gaps else search.excuse), 0, search.is_doubtful)
         proved = proved_types(search)
-    except Settled as settled:
-        return Finding(rule, settled.verdict, search.judged, bool(search.judged) or search.is_doubtful)
+    except SearchEnded as ended:
+        return Finding(rule, ended.verdict, search.judged, bool(search.judged) or search.is_doubtful)
     status = Status.UNJUDGED if gaps else Status.PROVED if proved else Status.TESTED
     verdict = Verdict(status, "".join(gaps[:1]), inputs=search.inputs)
-    varied = {each: each not in unvaried for each in search.study.free_attributes}
+    varied = {each: each not in unvaried for each in search.summary.free_attributes}
     return Finding(rule, verdict, search.judged, proved=proved, varied=varied)
 
 

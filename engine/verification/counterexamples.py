@@ -14,18 +14,18 @@ from congrue.engine.generation.elements import from_bits
 from congrue.engine.ir.constants import to_bits
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics.arrays import Array, carrier
-from congrue.engine.semantics.cycles import NEVER_ENDS
 from congrue.engine.semantics.derived import imaginary, make_complex, real
+from congrue.engine.semantics.nontermination import NEVER_ENDS
 from congrue.engine.semantics.outcomes import Arrangement
-from congrue.engine.verification.inputs import Inputs, Space
-from congrue.engine.verification.trials import Suspects, Trial
+from congrue.engine.verification.differential import Mismatches, Trial
+from congrue.engine.verification.inputs import Inputs, InputSpace
+from congrue.engine.verification.observations import Observation, ObservedValue, event_trace, seen
 from congrue.engine.verification.verdicts import POISON, Counterexample, Datum
-from congrue.engine.verification.views import Seen, View, seen, story
 
 _ARRANGED = ("addresses", "spacings", "is_first_call", "conduct")
 
 
-def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) -> Counterexample:
+def counterexample(trial: Trial, space: InputSpace, inputs: Inputs, found: Mismatches) -> Counterexample:
     """`found` is what the trial made of these inputs, of which there is one."""
     given = [
         _argument(name, type, each, inputs.devices) for name, type, each in zip(space.names, space.types, inputs.arrays)
@@ -57,7 +57,7 @@ def counterexample(trial: Trial, space: Space, inputs: Inputs, found: Suspects) 
     )
 
 
-def _remarks(arrangement: Arrangement, number: int, space: Space) -> list[str]:
+def _remarks(arrangement: Arrangement, number: int, space: InputSpace) -> list[str]:
     remarks = []
     if number in arrangement.addresses:
         remarks.append(f"at byte {arrangement.addresses[number] / 8:g} of a shared memory")
@@ -75,14 +75,14 @@ def _rest(datum: Datum) -> tuple[Any, ...]:
 
 
 def _parting(
-    found: Suspects, source: list[Datum], target: list[Datum], undefined: bool
+    found: Mismatches, source: list[Datum], target: list[Datum], undefined: bool
 ) -> tuple[str, str, tuple[Any, ...]]:
     if undefined:
         first = next(each for each in found.target.outcome.causes if each.where.data.any())
         if first.cause == NEVER_ENDS:
             return "termination", "the source ends, and the target never does", ()
         return "undefined behaviour", f"in the target{f', at {first.op.name}' if first.op else ''}: {first.cause}", ()
-    ours, theirs = story(found.source.outcome), story(found.target.outcome)
+    ours, theirs = event_trace(found.source.outcome), event_trace(found.target.outcome)
     if ours != theirs:
         turn, pair = next(
             each for each in enumerate(zip([*ours, "nothing"], [*theirs, "nothing"])) if len(set(each[1])) > 1
@@ -123,7 +123,7 @@ def _argument(name: str, type: Type, value: Array, devices: int) -> Datum:
     return _datum(seen(name, pairs, 1, devices), type.text, exact=True)
 
 
-def _results(view: View, declared: Sequence[Type]) -> list[Datum]:
+def _results(view: Observation, declared: Sequence[Type]) -> list[Datum]:
     types = {f"result {number}": type.text for number, type in enumerate(declared) if type.kind != "tuple"}
     return [
         _datum(
@@ -133,7 +133,7 @@ def _results(view: View, declared: Sequence[Type]) -> list[Datum]:
     ]
 
 
-def _datum(value: Seen, type: str, exact: bool = False) -> Datum:
+def _datum(value: ObservedValue, type: str, exact: bool = False) -> Datum:
     data = value.data[0]
     if value.element.is_integer:
         shown = data.astype(object)
@@ -173,7 +173,7 @@ def _to_text(given: Sequence[Datum], inputs: Inputs) -> str:
     return json.dumps([*entries, setup] if setup else entries, separators=(",", ":"))
 
 
-def read_inputs(text: str, space: Space) -> Inputs:
+def read_inputs(text: str, space: InputSpace) -> Inputs:
     """The one input that a JSON list spells. Raises CongrueError."""
     try:
         entries = json.loads(text)
@@ -195,18 +195,18 @@ def read_inputs(text: str, space: Space) -> Inputs:
         raise CongrueError(f"error: cannot read the input to replay: {error}") from None
 
 
-def _arranged(setup: dict[str, Any], space: Space) -> Arrangement:
-    sharing = space.sharing
+def _arranged(setup: dict[str, Any], space: InputSpace) -> Arrangement:
+    aliasing = space.aliasing
     addresses = {int(number): int(bit) for number, bit in setup.get("addresses", {}).items()}
     spacings = {int(number): tuple(map(int, each)) for number, each in setup.get("spacings", {}).items()}
-    if not all(sharing.fits(a, b, addresses[b] - addresses[a]) for a, b in combinations(sorted(addresses), 2)):
+    if not all(aliasing.fits(a, b, addresses[b] - addresses[a]) for a, b in combinations(sorted(addresses), 2)):
         raise ValueError("these buffers cannot lie at these addresses")
-    if not addresses.keys() <= sharing.types.keys():
+    if not addresses.keys() <= aliasing.types.keys():
         raise ValueError("only a buffer has an address")
     if not all(len(each) in (3, 4) and min(each[0], each[2]) >= 0 for each in spacings.values()):
         raise ValueError("a spacing is an offset, a stride and the room between rows")
     return Arrangement(
-        sharing.usual.globals, spacings, addresses, bool(setup.get("is_first_call")), int(setup.get("conduct", 0))
+        aliasing.usual.globals, spacings, addresses, bool(setup.get("is_first_call")), int(setup.get("conduct", 0))
     )
 
 

@@ -4,14 +4,14 @@ from collections import Counter
 
 from congrue.engine.ir.nodes import Op, references
 from congrue.engine.ops import lookup
+from congrue.engine.verification.aliasing import Aliasing, without_aliases
 from congrue.engine.verification.programs import PARALLEL_LOOPS, Program
-from congrue.engine.verification.sharing import Sharing, without_aliases
 
 _ENDS = ("yield", "return", "terminator", ".condition", "scf.reduce", ".in_parallel", ".parallel_insert_slice")
 
 
-def reservation(source: Program, target: Program) -> str:
-    """The first of them, if there is one."""
+def static_doubt(source: Program, target: Program) -> str:
+    """The first such difference, or "" if there is none."""
     finders = _changed_symbol, _added_noalias, _lost_accuracy, _lost_order, _lost_barrier
     return next(filter(None, (find(source, target) for find in finders)), "")
 
@@ -37,7 +37,7 @@ def _lacks_meaning(op: Op) -> bool:
 
 def _added_noalias(source: Program, target: Program) -> str:
     added = without_aliases(target) - without_aliases(source)
-    shared = added and added.intersection(number for pair in Sharing(source, target).pairs for number in pair)
+    shared = added and added.intersection(number for pair in Aliasing(source, target).pairs for number in pair)
     return f"only the target promises that %arg{min(shared)} overlaps no other buffer" if shared else ""
 
 

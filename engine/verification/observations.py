@@ -41,11 +41,11 @@ def _arrays(value: Any) -> Iterator[Array]:
         yield stack([real(value), imaginary(value)], -1) if value.element.kind == "complex" else value
 
 
-def story(outcome: Outcome) -> list[str]:
+def event_trace(outcome: Outcome) -> list[str]:
     return [event.signature for event in outcome.events]
 
 
-class Seen(NamedTuple):
+class ObservedValue(NamedTuple):
     """The axes are the input, the device, and then the value's own."""
 
     label: str
@@ -57,10 +57,12 @@ class Seen(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.data.shape[2:]
 
-    def rows(self, chosen: Any) -> Seen:
-        return Seen(self.label, self.element, self.data[chosen], None if self.poison is None else self.poison[chosen])
+    def rows(self, chosen: Any) -> ObservedValue:
+        return ObservedValue(
+            self.label, self.element, self.data[chosen], None if self.poison is None else self.poison[chosen]
+        )
 
-    def allows(self, other: Seen) -> np.ndarray:
+    def allows(self, other: ObservedValue) -> np.ndarray:
         """Per element: whether this is poison, or the other is the same value and not poison."""
         mine, theirs = self.data, other.data
         if not self.element.is_integer:
@@ -75,29 +77,31 @@ class Seen(NamedTuple):
         return same if self.poison is None else same | self.poison
 
 
-def seen(label: str, value: Array, count: int, devices: int) -> Seen:
+def seen(label: str, value: Array, count: int, devices: int) -> ObservedValue:
     def by_input(data: np.ndarray) -> np.ndarray:
         if len(data) == 1:
             return np.broadcast_to(data, (count, devices, *data.shape[1:]))
         return data.reshape(count, len(data) // count, *data.shape[1:])
 
-    return Seen(
+    return ObservedValue(
         label, value.element, by_input(value.data), None if value.poison is None else by_input(value.poison.data)
     )
 
 
 @dataclass
-class View:
+class Observation:
     """The inputs of a batch that took one path."""
 
     outcome: Outcome
     inputs: np.ndarray  # their numbers
-    seen: list[Seen]
+    seen: list[ObservedValue]
 
     @staticmethod
-    def of(outcome: Outcome, program: Program, devices: int) -> View:
+    def of(outcome: Outcome, program: Program, devices: int) -> Observation:
         inputs = outcome.lanes[::devices] // devices
-        return View(outcome, inputs, [seen(*pair, len(inputs), devices) for pair in observations(outcome, program)])
+        return Observation(
+            outcome, inputs, [seen(*pair, len(inputs), devices) for pair in observations(outcome, program)]
+        )
 
     def holds(self, condition: Array | None) -> np.ndarray:
         """Per input: whether a condition on the lanes holds on any device."""
@@ -114,10 +118,10 @@ class View:
         """Neither undefined nor out of fuel."""
         return ~(self.undefined | self.holds(self.outcome.unfinished)) & (self.outcome.results is not None)
 
-    def resembles(self, other: View) -> bool:
+    def resembles(self, other: Observation) -> bool:
         """Whether both had the same events, and values of the same shapes."""
         shapes = [[each.shape for each in view.seen] for view in (self, other)]
-        return shapes[0] == shapes[1] and story(self.outcome) == story(other.outcome)
+        return shapes[0] == shapes[1] and event_trace(self.outcome) == event_trace(other.outcome)
 
 
 def any_per_input(mask: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ from typing import Any
 from congrue.engine.ir.constants import from_bits
 from congrue.engine.ir.types import I1, Type, index_width, parse_type
 from congrue.engine.terms import Term, postorder
-from congrue.engine.verification.instances import Genes, Grower
-from congrue.engine.verification.searching import QUICK, Search, Settled, types_in
+from congrue.engine.verification.instance_search import QUICK, Search, SearchEnded, types_in
+from congrue.engine.verification.instances import InstanceGenerator, Seeds
 from congrue.engine.verification.verdicts import Status
 
 # At an effort of 1.
@@ -24,20 +24,20 @@ _PROOF_TYPES = (
 
 
 def proved_types(search: Search) -> list[str]:
-    """Raises Settled."""
+    """The types at which the rule is proved. Raises SearchEnded."""
     room, calls = max(VARIANTS * search.effort, 20), max(SOLVER_CALLS * search.effort, 2)
     proved, widest = [], 0
-    for genes, elements, grower, left in _typings(search) if search.is_enumerable else ():
+    for seeds, elements, generator, left in _typings(search) if search.is_enumerable else ():
         if room < 1:
             break
-        with index_width(search.width(genes)):
-            sizes = [2**hole.width if isinstance(hole, Type) else len(hole) for hole in grower.holes.values()]
+        with index_width(search.width(seeds)):
+            sizes = [2**hole.width if isinstance(hole, Type) else len(hole) for hole in generator.holes.values()]
             bits = [each.type.width for each in postorder([left]) if each.key == "leaf"]
             count, solve = math.prod(sizes), sum(bits) > 12
             if count > (calls if solve else room):
                 continue
             room, calls = room - count, calls - count * solve
-            outcome = _exhaust(search, genes, elements, grower.holes, types_in(left), solve)
+            outcome = _exhaust(search, seeds, elements, generator.holes, types_in(left), solve)
             calls = 0 if solve and outcome is None else calls  # Z3 will not do better on the next type
             if outcome:
                 proved.append(_label(types_in(left)))
@@ -47,26 +47,26 @@ def proved_types(search: Search) -> list[str]:
     return proved if is_wide_enough else []
 
 
-def _typings(search: Search) -> Iterator[tuple[Genes, tuple[Type, ...], Grower, Term]]:
+def _typings(search: Search) -> Iterator[tuple[Seeds, tuple[Type, ...], InstanceGenerator, Term]]:
     """Scalar instances, one for each way to give it the types that programs use most."""
     seen, kinds = set(), set(map(_kinds, search.elements))
     for names in _PROOF_TYPES:
         elements = tuple(map(parse_type, names.split()))
         for attempt in range(2 * len(elements) ** 2 if _kinds(elements) in kinds else 0):
-            genes = {"index width": attempt % 2}
-            grown = search.sprout(genes, {"elements": elements})
+            seeds = {"index width": attempt % 2}
+            grown = search.generate_term(seeds, {"elements": elements})
             if grown is None or not grown[0].is_enumerable:
                 continue
             typing = types_in(grown[1])
-            with index_width(search.width(genes)):
+            with index_width(search.width(seeds)):
                 label = _label(typing)
             if label not in seen and all(not t.shape and t.is_ranked and t.element in (*elements, I1) for t in typing):
                 seen.add(label)
-                yield genes, elements, *grown
+                yield seeds, elements, *grown
 
 
 def _exhaust(
-    search: Search, genes: Genes, elements: tuple[Type, ...], holes: dict[str, Any], typing: list[Type], solve: bool
+    search: Search, seeds: Seeds, elements: tuple[Type, ...], holes: dict[str, Any], typing: list[Type], solve: bool
 ) -> bool | None:
     """Whether there are instances of these types if all are proved, or None if one is not."""
     effort = replace(QUICK, enumerated=0 if solve else 1 << 17, solving=0.25 * max(search.effort, 0.5) if solve else 0)
@@ -76,11 +76,11 @@ def _exhaust(
     ]
     is_proved = False
     for values in itertools.product(*options):
-        instance = search.grow(dict(genes), {"elements": elements, **dict(zip(holes, values))})
+        instance = search.grow(dict(seeds), {"elements": elements, **dict(zip(holes, values))})
         for claim in search.claims(instance) if instance else ():
             verdict, _ = claim.judge(effort, search.seed)
             if verdict.status is Status.REFUTED:
-                raise Settled(search.simplest(claim, effort, search.seed, genes))
+                raise SearchEnded(search.simplest(claim, effort, search.seed, seeds))
             search.inputs += verdict.inputs
             if types_in(claim.left) != typing or not (verdict.status is Status.PROVED or verdict.is_vacuous):
                 return None

@@ -1,7 +1,7 @@
 """Where several results are allowed, a run picks among them here.
 
 Discrete choices (the sign of a zero, a last bit) are simply drawn. Rounding under a free order cannot be enumerated,
-so each such op is shaken by its own error bound, and a few shaken runs show how far every result may move. Nothing
+so each such op is perturbed by its error bound, and a few perturbed runs show how far every result may move. Nothing
 else gets any tolerance: a result that no free op feeds must match bit for bit.
 """
 
@@ -19,7 +19,7 @@ from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
-from congrue.engine.verification.liberties import (
+from congrue.engine.verification.tolerances import (
     ADDS,
     CONTRACTIONS,
     DIVIDES,
@@ -29,9 +29,9 @@ from congrue.engine.verification.liberties import (
     NARROWS,
     REACH,
     ROUNDING,
-    Liberties,
+    Tolerances,
     promised_bits,
-    verb,
+    short_name,
 )
 
 ANYTHING = "anything"  # the freedom of a lane in which an overflow leaves the results open
@@ -41,16 +41,16 @@ _MOST_ELEMENTS = 1 << 26  # of one value with a dynamic shape, over all lanes
 _ELEMENTS_PER_FUEL = 2  # of a value whose size is drawn: with more fuel a run may also hold more
 _ALLOCATING = (".generate", ".empty", ".splat", ".alloc", ".alloca", ".alloc_tensor")
 _APPROXIMATE_ULPS = 16
-_STEPS_PER_SHAKE = 10
+_STEPS_PER_PERTURBATION = 10
 _REDUCTIONS = ("stablehlo.reduce", "stablehlo.reduce_window")
 
 
 def _steps(value: Any) -> float:
-    """For reading or making a value. A term of Z3's takes as long as a whole op on numbers."""
+    """The cost of reading or making a value. One term of Z3's takes as long as a whole op on numbers."""
     return value.data.size / (1 if value.symbolic else ELEMENTS_PER_STEP) if type(value) is Array else 0
 
 
-class Watch:
+class Monitor:
     """Keeps a run within its budget and memory, and takes the usual result wherever there is a choice."""
 
     choose: Any = None
@@ -75,34 +75,34 @@ class Watch:
         return made
 
 
-class Shaker(Watch):
+class Perturber(Monitor):
     """Takes any allowed result, at random."""
 
     def __init__(
         self,
         budget: Budget,
         seed: int,
-        liberties: Liberties,
+        tolerances: Tolerances,
         allow: frozenset[str],
-        leads: bool,
+        is_source: bool,
         exaggerates: bool = False,
     ) -> None:
-        """The source `leads`. A target follows: each of its ops may round as it likes.
+        """An op of the source is perturbed as its own flags allow, and one of the target as any of the source's do.
 
         Errors are exaggerated to find out which results a free op feeds at all.
         """
         super().__init__(budget)
         self.rng = np.random.default_rng(seed)
-        self.liberties, self.inexact = liberties, liberties.inexact
-        self.allow, self.leads, self.exaggerates = allow, leads, exaggerates
-        self.shook = False  # whether any rounding was found to be free
+        self.tolerances, self.inexact = tolerances, tolerances.inexact
+        self.allow, self.is_source, self.exaggerates = allow, is_source, exaggerates
+        self.has_perturbed = False  # whether any rounding was found to be free
         self._constants: dict[int, Array] = {}  # what a folder could have computed, by identity
         self._foldable = False
         self._quiet = False
         self._machine: Any = None
 
     def noise(self, shape: tuple[int, ...]) -> np.ndarray:
-        """Between -1 and 1. Some lanes lean one way throughout, which chance would never do on a large tensor."""
+        """Numbers from -1 to 1. Some lanes get one sign throughout, which chance would never give a large tensor."""
         # The devices of one run lean together: a reduction over them may need the same choice from all.
         together = math.gcd(shape[0], self._machine.devices) if self._machine else 1
         lean = self.rng.choice([0, 0, 0, 2, -2], (shape[0] // together,) + (1,) * (len(shape) - 1)).repeat(together, 0)
@@ -111,7 +111,7 @@ class Shaker(Watch):
     def choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
         if self._quiet or (cause == "approximation" and not self._foldable):
             return FALSE
-        if cause == "nan bits" and verb(self._machine.op.name).startswith("bitcast"):
+        if cause == "nan bits" and short_name(self._machine.op.name).startswith("bitcast"):
             self._machine.state["nan bits"] = True
         return Array(I1, self.noise((lanes, *shape)) > 0)
 
@@ -127,12 +127,12 @@ class Shaker(Watch):
             self._open(machine, np.isnan(_reals(operands[0])))
         if not head.op.effect.floats:
             return made
-        made = made if self.leads else self._coarsened(machine, head, operands, made)
+        made = made if self.is_source else self._coarsened(machine, head, operands, made)
         sums = head.op.name in CONTRACTIONS or machine.outcome.freedoms.get(ORDER) is not order
         results = made if type(made) is list else [made]
         for number, each in enumerate(results):
             if _is_real(each):
-                results[number] = self._shake(
+                results[number] = self._perturb(
                     machine, head, operands, each, number if self._sums(machine, head, sums) else None
                 )
             if foldable:
@@ -141,24 +141,26 @@ class Shaker(Watch):
 
     def _sums(self, machine: Machine, head: Head, noted: bool) -> bool:
         if head.op.name in _REDUCTIONS:
-            return any(verb(op.name) in ADDS | MULTIPLIES for op in machine.op.walk())
-        return noted and verb(head.op.name) not in ROUNDING
+            return any(short_name(op.name) in ADDS | MULTIPLIES for op in machine.op.walk())
+        return noted and short_name(head.op.name) not in ROUNDING
 
     def _granted(self, head: Head) -> frozenset[str]:
-        if not self.leads:
+        if not self.is_source:
             return self.inexact
         granted = (head.flags | self.allow) & self.inexact
-        return granted | {"contract"} if self._machine.op in self.liberties.fused else granted
+        return granted | {"contract"} if self._machine.op in self.tolerances.fused else granted
 
-    def _shake(self, machine: Machine, head: Head, operands: Sequence[Any], result: Array, number: int | None) -> Array:
+    def _perturb(
+        self, machine: Machine, head: Head, operands: Sequence[Any], result: Array, number: int | None
+    ) -> Array:
         """`number` says which result of a sum or product this is; it is None for any other op."""
-        name, granted = verb(head.op.name), self._granted(head)
-        free = "reassoc" in granted or (granted and not self.leads)
+        name, granted = short_name(head.op.name), self._granted(head)
+        free = "reassoc" in granted or (granted and not self.is_source)
         reals = [_reals(each) for each in operands if _is_real(each)]
         value, info = _reals(result), float_info(result.data.real.dtype)
         if number is not None:
             scale = self._sum_error(machine, head, operands, number, bool(free), info)
-            scale = scale + self._coarse_error(machine, head, operands, info) if self.leads else scale
+            scale = scale + self._coarse_error(machine, head, operands, info) if self.is_source else scale
         elif "elementwise" in head.op.classes and ((free and name in ROUNDING) or _is_loosened(head, granted)):
             sizes = np.broadcast_arrays(*(_like(np.abs(each), value) for each in reals))
             scale = np.abs(value)
@@ -173,20 +175,20 @@ class Shaker(Watch):
             )
             if "reassoc" in granted and name in (MULTIPLIES | DIVIDES) - ADDS:
                 self._open(machine, ordinary & (value == 0))  # like an overflow: 0 / (a * b) may become 0 / 0
-            joint = granted - self.liberties.solitary.get(machine.op, frozenset())
-            if self.leads and not ("reassoc" in joint or _is_loosened(head, joint)):
+            joint = granted - self.tolerances.solitary.get(machine.op, frozenset())
+            if self.is_source and not ("reassoc" in joint or _is_loosened(head, joint)):
                 scale = np.zeros_like(scale)
             elif name in ADDS | MULTIPLIES and not self.exaggerates:
                 scale = np.where(_is_exact(reals, scale, info), 0, scale)
         else:
             return result
-        self.shook = True
-        self.budget.spend(_STEPS_PER_SHAKE * (0.2 + machine.lanes * result.size / ELEMENTS_PER_STEP))
+        self.has_perturbed = True
+        self.budget.spend(_STEPS_PER_PERTURBATION * (0.2 + machine.lanes * result.size / ELEMENTS_PER_STEP))
         noise = self.noise((machine.lanes, *result.shape))
         if "reassoc" in granted:
             # Regrouping is a law of the reals, which have no infinity, no NaN and one zero.
             if not machine.settings.tests or "reassoc" in head.flags:
-                for each in (*reals, value) if self.leads else ():
+                for each in (*reals, value) if self.is_source else ():
                     self._open(machine, ~np.isfinite(each))
             else:  # A program that tests for them keeps them, but another grouping may not make NaN of an infinity.
                 meets = np.asarray(sum(_anywhere(np.isinf(each)) for each in reals), bool)
@@ -195,8 +197,8 @@ class Shaker(Watch):
         unit = float(info.eps) ** (2 / 3 if self.exaggerates else 1)
         step = np.nan_to_num(noise * scale * unit, posinf=0, neginf=0)
         step = step * (1 + 1j * self.noise(noise.shape)) if result.element.kind == "complex" else step
-        shaken = Array.per_lane(result.element, np.where(step == 0, value, value + step))
-        return Array(result.element, shaken.data, result.poison, computed=True)
+        perturbed = Array.per_lane(result.element, np.where(step == 0, value, value + step))
+        return Array(result.element, perturbed.data, result.poison, computed=True)
 
     def _on_sizes(
         self,
@@ -206,12 +208,12 @@ class Shaker(Watch):
         number: int,
         change: Callable[[np.ndarray], np.ndarray],
     ) -> np.ndarray:
-        """The op's result on the sizes of its operands, changed so."""
+        """The op's result on the magnitudes of its operands, after `change` is applied to those."""
         sizes = [np.nan_to_num(np.abs(_reals(each)), posinf=0) if _is_real(each) else None for each in operands]
         given = [
             each if size is None else Array.per_lane(each.element, change(size)) for each, size in zip(operands, sizes)
         ]
-        self.budget.spend(_STEPS_PER_SHAKE * sum(map(_steps, operands)))
+        self.budget.spend(_STEPS_PER_PERTURBATION * sum(map(_steps, operands)))
         self._quiet = True
         try:
             made = head.op.meaning(machine, head, *given)  # type: ignore[misc]
@@ -222,9 +224,9 @@ class Shaker(Watch):
     def _sum_error(
         self, machine: Machine, head: Head, operands: Sequence[Any], number: int, regrouped: bool, info: Any
     ) -> np.ndarray:
-        """In units of the type's precision: the sum of the terms' sizes, times a factor for their number."""
+        """A sum's error bound in epsilons: the sum of the terms' magnitudes, times a factor for their number."""
         again = partial(self._on_sizes, machine, head, operands, number)
-        inner = {verb(op.name) for op in machine.op.walk()}
+        inner = {short_name(op.name) for op in machine.op.walk()}
         if inner & MULTIPLIES and not inner & ADDS:
             up, down = (
                 again(lambda size: np.maximum(size, 1)),
@@ -239,7 +241,7 @@ class Shaker(Watch):
         varies = regrouped | ~(count <= (2 if head.op.name in _REDUCTIONS else 1))
         if head.op.name in CONTRACTIONS:  # a product that underflows may keep its sign
             varies = varies | ((count > 0) & (total < float(info.smallest_normal)))
-        # An infinity is a term too, although it has no size.
+        # An infinite operand counts as a term, although it was left out of the magnitudes.
         has_infinity = sum(_anywhere(np.isinf(_reals(each))) for each in operands if _is_real(each))
         self._open(machine, (varies | _like(np.atleast_1d(has_infinity) > 0, total)) & ~(total < float(info.max) / 2))
         if head.op.name in CONTRACTIONS or (head.op.name in _REDUCTIONS and inner <= {"add", "return"}):
@@ -248,8 +250,8 @@ class Shaker(Watch):
         return np.where(varies, np.maximum(total, floor) * np.maximum(np.sqrt(count), count / 16), 0)
 
     def _coarse_error(self, machine: Machine, head: Head, operands: Sequence[Any], info: Any) -> Any:
-        """An input with a salt stands for a back end whose products keep no more bits than they promise."""
-        if not self.liberties.is_coarse or head.op.name not in CONTRACTIONS or promised_bits(head) == EXACT:
+        """The error on a back end whose products keep only the bits they promise. A nonzero salt selects it."""
+        if not self.tolerances.is_coarse or head.op.name not in CONTRACTIONS or promised_bits(head) == EXACT:
             return 0
         assert machine.settings.salts is not None
         salted = machine.widen(Array(I1, machine.settings.salts[machine.outcome.lanes] != 0)).data
@@ -257,8 +259,8 @@ class Shaker(Watch):
         return _like(salted, total) * total * 2.0 ** -promised_bits(head) / float(info.eps)
 
     def _coarsened(self, machine: Machine, head: Head, operands: Sequence[Any], made: Any) -> Any:
-        """A target's product, as such a back end gives it."""
-        if not self.liberties.is_coarse or head.op.name not in CONTRACTIONS or not _is_real(made) or self._quiet:
+        """A target's product with the error of `_coarse_error` added."""
+        if not self.tolerances.is_coarse or head.op.name not in CONTRACTIONS or not _is_real(made) or self._quiet:
             return made
         info, value = float_info(made.data.real.dtype), _reals(made)
         step = np.nan_to_num(self._coarse_error(machine, head, operands, info) * float(info.eps) / 2, posinf=0)
@@ -268,12 +270,12 @@ class Shaker(Watch):
         machine.note_freedom(ANYTHING, Array(I1, where))
 
 
-class Chooser(Shaker):
+class TargetChoices(Perturber):
     """A target's own choices, which the source must allow too. Each input's salt makes them, so that they replay."""
 
-    def __init__(self, budget: Budget, salts: np.ndarray, liberties: Liberties) -> None:
-        super().__init__(budget, 0, liberties, frozenset(), True)
-        self.inexact = liberties.taken
+    def __init__(self, budget: Budget, salts: np.ndarray, tolerances: Tolerances) -> None:
+        super().__init__(budget, 0, tolerances, frozenset(), True)
+        self.inexact = tolerances.taken
         self.salts = salts  # per lane
         self._outcome: Any = None
         self._turn = 0
@@ -290,14 +292,14 @@ class Chooser(Shaker):
 
     def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
         self._machine = machine
-        made = self._coarsened(machine, head, operands, Watch.around(self, machine, head, operands, meaning))
+        made = self._coarsened(machine, head, operands, Monitor.around(self, machine, head, operands, meaning))
         return (
-            self._shake(machine, head, operands, made, None) if head.flags & self.inexact and _is_real(made) else made
+            self._perturb(machine, head, operands, made, None) if head.flags & self.inexact and _is_real(made) else made
         )
 
 
 def _is_loosened(head: Head, granted: frozenset[str]) -> bool:
-    name = verb(head.op.name)
+    name = short_name(head.op.name)
     if name in NARROWS:
         return (
             "contract" in granted and head.operand_types[0].is_float and head.operand_types[0].width > head.type.width

@@ -34,7 +34,7 @@ _BINARY = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf")
 _JOINT = frozenset({"reassoc", "contract"})  # these act on two ops together
 
 
-def verb(name: str) -> str:
+def short_name(name: str) -> str:
     return name.rpartition(".")[2]
 
 
@@ -48,7 +48,7 @@ def promised_bits(head: Head) -> int:
 
 
 @dataclass(frozen=True)
-class Liberties:
+class Tolerances:
     inexact: frozenset[str]  # the source's permissions that change rounding
     taken: frozenset[str] = frozenset()  # the target's own flags, where the source does not have them throughout
     solitary: Mapping[Op, frozenset[str]] = field(default_factory=dict)  # flags that no neighbour shares
@@ -57,14 +57,14 @@ class Liberties:
     fused: frozenset[Op] = frozenset()  # products that are summed, where the target may have a contraction for both
 
     @staticmethod
-    def of(source: Program, target: Program, allow: frozenset[str]) -> Liberties:
+    def of(source: Program, target: Program, allow: frozenset[str]) -> Tolerances:
         ours, theirs = _products(source), _products(target)
         is_coarse = bool(ours and theirs) and ours != theirs and max(ours)[0] > min(theirs)[0]
         inexact = _usable(source.flags | allow, source, target)
         added = _usable(target.flags - source.flags - allow, target)
         own, fused = inexact - allow, frozenset(_summed_products(source) if theirs else ())
         if not own:
-            return Liberties(inexact, added, is_coarse=is_coarse, fused=fused)
+            return Tolerances(inexact, added, is_coarse=is_coarse, fused=fused)
         solitary: dict[Op, frozenset[str]] = {}
         for flag in own & _JOINT:
             for op in (*_solitary(source, flag), *_solitary(target, flag)):
@@ -73,15 +73,15 @@ class Liberties:
             flag
             for flag in own
             for op in source.ops
-            if verb(op.name) in REACH[flag] and _is_float(op)
+            if short_name(op.name) in REACH[flag] and _is_float(op)
             if flag not in _flags(source, op) - solitary.get(op, frozenset())
         }
         taken = added | (target.flags & partial)
-        return Liberties(inexact, taken, solitary, bool(partial) and not inexact & allow, is_coarse, fused)
+        return Tolerances(inexact, taken, solitary, bool(partial) and not inexact & allow, is_coarse, fused)
 
 
 def _products(program: Program) -> list[tuple[int, ...]]:
-    """For each, the bits that it promises, and a mask per operand of the parameters behind it, to tell it by."""
+    """The bits that each product promises, and to identify it, a mask of the parameters behind each operand."""
     if not any(name in CONTRACTIONS for name in program.names):
         return []
     behind, found = {each: 1 << number for number, each in enumerate(program.parameters)}, []
@@ -94,7 +94,7 @@ def _products(program: Program) -> list[tuple[int, ...]]:
 
 
 def _summed_products(program: Program) -> Iterator[Op]:
-    """StableHLO defines a contraction as such a sum, and back ends round its products or not."""
+    """The products that feed a sum. They may become a contraction, whose products need not be rounded."""
     summed: set[Value] = set()
     for op in reversed(program.ops):
         if op.name == "stablehlo.reduce":
@@ -102,7 +102,7 @@ def _summed_products(program: Program) -> Iterator[Op]:
         elif not summed.isdisjoint(op.results):
             if op.name == "stablehlo.multiply":
                 yield op
-            elif verb(op.name) not in ROUNDING | NARROWS and op.name not in CONTRACTIONS:
+            elif short_name(op.name) not in ROUNDING | NARROWS and op.name not in CONTRACTIONS:
                 summed.update(op.operands)
 
 
@@ -110,14 +110,14 @@ def _usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
     """The inexact permissions that have something to act on: one addition alone cannot be regrouped."""
     if not flags & INEXACT:
         return frozenset()
-    spoken = [[verb(name) for name in program.names] for program in programs]
-    verbs = {word for each in spoken for word in each}
-    accumulates = any(part in word for word in verbs if word != "broadcast_in_dim" for part in _ACCUMULATING)
+    spoken = [[short_name(name) for name in program.names] for program in programs]
+    names_used = {word for each in spoken for word in each}
+    accumulates = any(part in word for word in names_used if word != "broadcast_in_dim" for part in _ACCUMULATING)
     holds = {
         "reassoc": accumulates or any(sum(word in ROUNDING for word in each) > 1 for each in spoken),
-        "contract": accumulates or (verbs & ADDS and verbs & MULTIPLIES) or verbs & NARROWS,
-        "arcp": verbs & DIVIDES,
-        "afn": verbs & FUNCTIONS,
+        "contract": accumulates or (names_used & ADDS and names_used & MULTIPLIES) or names_used & NARROWS,
+        "arcp": names_used & DIVIDES,
+        "afn": names_used & FUNCTIONS,
     }
     return frozenset(flag for flag in flags & INEXACT if holds[flag])
 
@@ -134,7 +134,7 @@ def _is_float(op: Op) -> bool:
 def _solitary(program: Program, flag: str) -> Iterable[Op]:
     """The ops with this flag that neither feed nor are fed by another: one alone has nothing to be regrouped with."""
     outside = program.function  # stands for memory, calls, and whatever regions pass on
-    flagged = [op for op in program.ops if verb(op.name) in ROUNDING and flag in _flags(program, op)]
+    flagged = [op for op in program.ops if short_name(op.name) in ROUNDING and flag in _flags(program, op)]
     fed: dict[Value, set[Op]] = {value: {op} for op in flagged for value in op.results}
     feeders: dict[Op, set[Op]] = {op: set() for op in (outside, *flagged)}
     returns = {block.ops[-1] for block in outside.regions[0] if not block.ops[-1].successors}
@@ -154,9 +154,9 @@ def _solitary(program: Program, flag: str) -> Iterable[Op]:
 
 
 def _rounds(program: Program, op: Op) -> bool:
-    """A product with 1, or a sum with 0, does not."""
+    """Whether the op rounds. A product with 1, or a sum with 0, does not."""
     heads = (program.scope.decoder.head(each.op) for each in op.operands if each.op)
     constants = [head.constant.value for head in heads if head and head.constant]
-    return verb(op.name) in ROUNDING and not any(
-        each in ((0,) if verb(op.name) in ADDS else (1, -1)) for each in constants
+    return short_name(op.name) in ROUNDING and not any(
+        each in ((0,) if short_name(op.name) in ADDS else (1, -1)) for each in constants
     )

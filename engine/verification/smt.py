@@ -1,4 +1,4 @@
-"""Asks Z3 for an input on which the target does not refine the source. A model is only a lead: it is run on numbers."""
+"""Asks Z3 for an input on which the target does not refine the source. A model counts only once a run confirms it."""
 
 import itertools
 import math
@@ -16,12 +16,12 @@ from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.lanes import FALSE, TRUE
 from congrue.engine.semantics.outcomes import Outcome, Settings
 from congrue.engine.verification.budget import RESOURCES, Budget, OutOfWork
-from congrue.engine.verification.freedoms import ORDER, Watch
-from congrue.engine.verification.inputs import Inputs, Space
-from congrue.engine.verification.liberties import INEXACT
+from congrue.engine.verification.differential import Trial
+from congrue.engine.verification.inputs import Inputs, InputSpace
+from congrue.engine.verification.nondeterminism import ORDER, Monitor
+from congrue.engine.verification.observations import event_trace, observations
 from congrue.engine.verification.programs import Program
-from congrue.engine.verification.trials import Trial
-from congrue.engine.verification.views import observations, story
+from congrue.engine.verification.tolerances import INEXACT
 
 _HEAVIEST = 2500  # elements in both programs
 _SALTS = 256  # tried with a model, whose answers from unknown ops cannot be replayed
@@ -31,7 +31,7 @@ class Undecided(Exception):
     pass
 
 
-def is_within_reach(trial: Trial, space: Space) -> bool:
+def is_within_reach(trial: Trial, space: InputSpace) -> bool:
     # The circuit for one float remainder takes gigabytes.
     heads = (head for program in (trial.source, trial.target) for head in program.heads)
     remainder = any(head.type.is_float and head.op.name.endswith((".remf", ".remainder")) for head in heads)
@@ -60,11 +60,11 @@ def _within(budget: Budget, effort: float) -> Iterator[None]:
         budget.most = most + budget.steps - before
 
 
-def find_difference(trial: Trial, space: Space, effort: float, is_inhabited: bool) -> Inputs | None:
+def find_difference(trial: Trial, space: InputSpace, effort: float, is_inhabited: bool) -> Inputs | None:
     """A batch worth running, or None if the target refines the source. Raises Undecided."""
     with _within(trial.budget, effort):
         arrays = [Array.unknown(f"x{n}", carrier(t.element), t.shape, space.poison) for n, t in enumerate(space.types)]
-        arrangements, exact = space.sharing.every()
+        arrangements, exact = space.aliasing.every()
         for arrangement in arrangements:
             inputs = Inputs(arrays, np.zeros(1, np.int64), arrangement=arrangement)
             targets = list(_paths(trial, trial.target, inputs, frozenset()))
@@ -117,7 +117,7 @@ def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str]
         trial.tests,
         fuel=trial.fuel,
         choose=choose,
-        around=Watch(trial.budget).around,
+        around=Monitor(trial.budget).around,
         arrangement=inputs.arrangement,
         is_judged=True,
     )
@@ -128,7 +128,7 @@ def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str]
 def _differs(trial: Trial, source: Outcome, target: Outcome) -> Array:
     ours, theirs = observations(source, trial.source), observations(target, trial.target)
     shapes = [[each.shape for _, each in seen] for seen in (ours, theirs)]
-    if target.results is None or story(source) != story(target) or shapes[0] != shapes[1]:
+    if target.results is None or event_trace(source) != event_trace(target) or shapes[0] != shapes[1]:
         return TRUE
     differs = target.undefined
     for (_, mine), (_, other) in zip(ours, theirs):
