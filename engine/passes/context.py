@@ -34,6 +34,7 @@ class Context:
         self.decoder = Decoder(module)
         self.fired: Counter[str] = Counter()
         self.replaced: dict[Value, Value] = {}
+        self.memo: dict[Any, Any] = {}  # for what a rewrite works out about finished ops; it lasts for one walk
         self._reasons: dict[Value, str] = {}
         self._entries: dict[tuple[Any, ...], OpDef | None] = {}
         self._numbers: dict[Op, int | None] = {}

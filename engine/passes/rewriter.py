@@ -95,6 +95,7 @@ class Rewriter:
         """Gives whether it moved a constant out of its block, which counts as no pass."""
         self._visit_regions(self.unit, lookup(self.unit.name), False)
         self.context.write_replacements(self.unit)
+        self.context.memo.clear()
         del self._treatment  # It refers back to this object, and the collector of cycles may be paused.
         return self._has_moved_constant
 

@@ -10,24 +10,40 @@ _READERS = ("tensor.extract", "tensor.extract_slice", "tensor.dim")  # these tak
 _BOUNDS = 3
 
 
-def _versions(loop: Op, position: int, context: Context) -> set[Value] | None:
-    """Every version of a carried tensor, from the body's argument on; None unless each is an update of the last."""
+def _updates(loop: Op, position: int, context: Context) -> dict[Value, Op] | None:
+    """The steps from a carried tensor to the one that is yielded; None unless each is an update or an inner loop."""
     body = loop.regions[0][0]
     argument, value = body.arguments[1 + position], context.resolve(body.ops[-1].operands[position])
-    found = {argument}
+    found: dict[Value, Op] = {}
     while value is not argument:
         op = context.producer(value, *_UPDATES, "scf.for")
         if op is None or value in found:
             return None
-        found.add(value)
-        if op.name in _UPDATES:
-            value = context.resolve(op.operands[1])
-            continue
-        place = op.results.index(value)
-        if (inner := _versions(op, place, context)) is None:
+        found[value] = op
+        value = context.resolve(op.operands[1 if op.name in _UPDATES else _BOUNDS + op.results.index(value)])
+    return found
+
+
+def keeps_shape(loop: Op, position: int, context: Context) -> bool:
+    """For a loop that the walk has finished with. Each loop of a nest asks this of those inside it."""
+    key = (keeps_shape, loop.results[position])
+    if key not in context.memo:
+        steps = _updates(loop, position, context)
+        context.memo[key] = steps is not None and all(
+            op.name in _UPDATES or keeps_shape(op, op.results.index(value), context) for value, op in steps.items()
+        )
+    return context.memo[key]
+
+
+def _versions(loop: Op, position: int, context: Context) -> set[Value] | None:
+    """Every version of a carried tensor, from the body's argument on; None unless each is an update of the last."""
+    found, pending = set(), [(loop, position)]
+    while pending:
+        loop, position = pending.pop()
+        if (steps := _updates(loop, position, context)) is None:
             return None
-        found |= inner
-        value = context.resolve(op.operands[_BOUNDS + place])
+        found.update(steps, [loop.regions[0][0].arguments[1 + position]])
+        pending += [(op, op.results.index(value)) for value, op in steps.items() if op.name not in _UPDATES]
     return found
 
 
@@ -71,7 +87,3 @@ def absorb_casts(rewriter: Rewriter, op: Op) -> bool:
         rewriter.push([after])
         context.fire("cast_through_loop")
     return False
-
-
-def keeps_shape(loop: Op, position: int, context: Context) -> bool:
-    return _versions(loop, position, context) is not None
