@@ -14,7 +14,7 @@ from congrue.engine.ops.interfaces import Function, Jump, View, Write
 from congrue.engine.options import Options
 from congrue.engine.passes import branches, loops
 from congrue.engine.passes.context import Context, declared
-from congrue.engine.passes.inlining import inline_calls, remove_dead_functions
+from congrue.engine.passes.inlining import inline_calls, private_functions, remove_dead_functions
 from congrue.engine.passes.liveness import remove_dead_code
 from congrue.engine.passes.rewriter import Rewriter
 
@@ -51,24 +51,27 @@ def simplify(module: Op, options: Options, fired: Counter[str] | None = None, vi
 
 def _simplify_module(module: Op, context: Context, visits: Visits | None) -> set[Op]:
     fired_before = context.fired.total()
-    changed = {
-        op for inner in module.members() if inner.name == MODULE for op in _simplify_module(inner, context, visits)
-    }
-    callers, inlined = inline_calls(module, context)
-    remove_dead_functions(module, context, inlined)
-    names = {op: op.names() for op in module.members() if op.name != MODULE}
-    entries = {name: entry for name in {op.name for op in names}.union(*names.values()) if (entry := lookup(name))}
-    relevant = {name for name, entry in entries.items() if _gives_work(entry) or entry.function_pass}
-    simplified: set[Op] = set()
-    if relevant and any(_has_work(names[op] | {op.name}) for op in names if not isinstance(declared(op), Function)):
-        if _simplify_unit(module, module.names(), context, visits):
-            simplified.update(module.walk())
-    else:
-        units = (op for op in names if not relevant.isdisjoint(names[op]))
-        simplified.update(op for op in units if _simplify_unit(op, names[op], context, visits))
+    changed, inlined = set[Op](), set[str]()
+    if private_functions(module):
+        changed, inlined = inline_calls(module, context)
+        remove_dead_functions(module, context, inlined)
+    for inner in module.members():
+        if inner.name == MODULE:
+            changed |= _simplify_module(inner, context, visits)
+    simplified = [unit for unit, names in _units(module).items() if _simplify_unit(unit, names, context, visits)]
     if simplified:
         remove_dead_functions(module, context, inlined)
-    return {module, *changed, *callers, *simplified} if context.fired.total() > fired_before else set()
+    changed.update(module.walk() if module in simplified else simplified)
+    return {module, *changed} if context.fired.total() > fired_before else set()
+
+
+def _units(module: Op) -> dict[Op, frozenset[str]]:
+    """The functions that concern the passes, or the module if code outside them does, with the names of their ops."""
+    names = {op: op.names() | {op.name} for op in module.members() if op.name != MODULE}
+    entries = filter(None, map(lookup, frozenset().union(*names.values())))
+    relevant = {entry.name for entry in entries if _gives_work(entry) or entry.function_pass}
+    units = {op: own for op, own in names.items() if not relevant.isdisjoint(own)}
+    return units if all(isinstance(declared(op), Function) for op in units) else {module: module.names()}
 
 
 def _gives_work(entry: OpDef) -> bool:

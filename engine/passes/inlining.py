@@ -31,9 +31,10 @@ def _functions(module: Op) -> list[Op]:
     return [op for op in module.members() if isinstance(declared(op), Function)]
 
 
-def _private_functions(module: Op, context: Context) -> dict[str, Op]:
-    private = (op for op in _functions(module) if context.interface_as(op, Function).is_private(op))
-    return {(op.get("sym_name") or "")[1:-1]: op for op in private if op.regions and op.regions[0]}
+def private_functions(module: Op) -> dict[str, Op]:
+    """Those with a body, by name."""
+    ops = (op for op in module.members() if isinstance(function := declared(op), Function) and function.is_private(op))
+    return {(op.get("sym_name") or "")[1:-1]: op for op in ops if op.regions and op.regions[0]}
 
 
 def _references(ops: Iterable[Op]) -> Iterator[str]:
@@ -46,7 +47,7 @@ def _references(ops: Iterable[Op]) -> Iterator[str]:
 
 def remove_dead_functions(module: Op, context: Context, inlined: set[str]) -> None:
     """A module without a public function is a fragment or a test: there, only what was inlined goes."""
-    removable = _private_functions(module, context)
+    removable = private_functions(module)
     if not removable:
         return
     members, private = module.members(), set(removable.values())
@@ -68,11 +69,12 @@ def remove_dead_functions(module: Op, context: Context, inlined: set[str]) -> No
 
 def inline_calls(module: Op, context: Context) -> tuple[set[Op], set[str]]:
     """Gives the functions that took others in, and the names of those others."""
-    candidates = {name: op for name, op in _private_functions(module, context).items() if _may_inline(op, context)}
+    candidates = {name: op for name, op in private_functions(module).items() if _may_inline(op, context)}
     if not candidates:
         return set(), set()
     functions = _functions(module)
-    chosen = _choose(module, functions, candidates, context)
+    call_ops = {name for name in module.names() if (entry := lookup(name)) and isinstance(entry.interface, Call)}
+    chosen = _choose(module, functions, candidates, call_ops, context)
     callers: set[Op] = set()
     inlined: set[str] = set()
     if chosen:
@@ -82,7 +84,8 @@ def inline_calls(module: Op, context: Context) -> tuple[set[Op], set[str]]:
         pending = [op for op in module.members() if op not in sources]
         while pending:
             member = pending.pop()
-            if isinstance(declared(member), Function) and (names := _inline_into(member, chosen, budget, context)):
+            is_caller = isinstance(declared(member), Function) and not call_ops.isdisjoint(member.names())
+            if is_caller and (names := _inline_into(member, chosen, call_ops, budget, context)):
                 callers.add(member)
                 inlined |= names
             # A function that is still referred to stays, so its own calls matter too.
@@ -141,16 +144,19 @@ def _never_recursive(functions: list[Op]) -> set[Op]:
 
 
 def _callee(op: Op, context: Context) -> str:
-    call = declared(op)
-    return (call.callee(op) or "") if isinstance(call, Call) and _has_plain_boundary(op, context) else ""
+    """Of a call, unless it has to stay."""
+    is_simple = not op.regions and not op.successors and _has_plain_boundary(op, context)
+    return (context.interface_as(op, Call).callee(op) or "") if is_simple else ""
 
 
-def _choose(module: Op, functions: list[Op], candidates: dict[str, Op], context: Context) -> dict[str, Op]:
+def _choose(
+    module: Op, functions: list[Op], candidates: dict[str, Op], call_ops: set[str], context: Context
+) -> dict[str, Op]:
     own: dict[Op, int] = {}
     calls: dict[Op, list[Op]] = {}
     for function in functions:
         ops = list(function.walk())
-        callees = (_callee(op, context) for op in ops)
+        callees = (_callee(op, context) for op in ops if op.name in call_ops)
         calls[function] = [candidates[name] for name in callees if name in candidates]
         own[function] = max(len(ops) - 1, 0)
     limit = GROWTH * sum(own.values()) + ALLOWANCE
@@ -189,7 +195,9 @@ def _callees_first(functions: Iterable[Op], calls: dict[Op, list[Op]]) -> Iterat
                 ready.append(caller)
 
 
-def _inline_into(function: Op, chosen: dict[str, Op], budget: _Budget, context: Context) -> set[str]:
+def _inline_into(
+    function: Op, chosen: dict[str, Op], call_ops: set[str], budget: _Budget, context: Context
+) -> set[str]:
     inlined = set()
     blocks = [(block, 1) for block in function.regions[0]]
     while blocks:
@@ -197,7 +205,7 @@ def _inline_into(function: Op, chosen: dict[str, Op], budget: _Budget, context: 
         pending, block.ops = block.ops[::-1], []
         while pending:
             op = pending.pop()
-            name = _callee(op, context)
+            name = _callee(op, context) if op.name in call_ops else ""
             callee = chosen.get(name) if depth <= DEEPEST else None
             if callee is None or not _fits(op, callee) or not budget.admit(function, block, callee):
                 block.ops.append(op)

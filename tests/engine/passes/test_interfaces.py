@@ -133,6 +133,14 @@ def test_removing_dead_code_is_followed_up_though_no_pass_fired():
     assert "arith.select" in congrue.optimize(text).text
 
 
+def test_a_dialects_own_pass_reaches_code_outside_functions():
+    module = mlir.read("""%t = "test.source"() : () -> tensor<4xf32>
+    %c = tensor.cast %t : tensor<4xf32> to tensor<?xf32>
+    %r = linalg.copy ins(%c : tensor<?xf32>) outs(%c : tensor<?xf32>) -> tensor<?xf32>
+    "test.sink"(%r) : (tensor<?xf32>) -> ()""").module.op
+    assert module in passes.simplify(module, Options(), fired := Counter()) and fired["linalg_static_shapes"]
+
+
 def test_no_pass_names_an_op():
     """Apart from the one on StableHLO's counters, which that dialect's entry brings."""
     dialects = "|".join({op.name.partition(".")[0] for op in ops.all_ops()})
