@@ -37,7 +37,8 @@ def set_segments(op: Op, groups: Sequence[Sequence[Value]]) -> None:
 
 
 def erase_operands(op: Op, positions: Container[int]) -> None:
-    if sizes := integers(op, SEGMENT_SIZES):
+    sizes = integers(op, SEGMENT_SIZES)
+    if sizes and sum(sizes) == len(op.operands):
         set_segments(op, [[op.operands[at] for at in span if at not in positions] for span in spans(sizes)])
     else:
         op.operands = [value for at, value in enumerate(op.operands) if at not in positions]

@@ -16,8 +16,9 @@ from congrue.engine.dialects.scf import iterate, reduce_in_parallel
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import MAP, AffineMap, parse_map
 from congrue.engine.ir.attributes import Attribute, array, integer, list_of, numbered, read_plain, write_plain
-from congrue.engine.ir.forms import need_one_result, need_regions
+from congrue.engine.ir.forms import need, need_one_result, need_regions, need_segments
 from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.segments import SEGMENT_SIZES
 from congrue.engine.ir.types import I1, INDEX, Type
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import Effect
@@ -115,6 +116,12 @@ def _define(name: str, arity: int, effect: Effect, **description: Any) -> None:
     define_fixed(f"affine.{name}", arity, effect, variadic=True, scoping=SCOPING, **description)
 
 
+def _verify_for(op: Op) -> None:
+    # Older releases have no segments. No table reads such a loop, so it passes through.
+    if op.get(SEGMENT_SIZES) is not None:
+        need(need_segments(op, 3)[2] == len(op.results), "an operand for each result")
+
+
 def _verify_if(op: Op) -> None:
     need_regions(op, 2)
 
@@ -125,6 +132,7 @@ _define(
     Effect.NESTED,
     attributes=_BOUNDS,
     interface=For("affine.yield", canonicalization.constant_range),
+    verify=_verify_for,
     canonicalize=[canonicalization.absorb_bounds],
     meaning=_for,
 )

@@ -37,7 +37,7 @@ def keeps_shape(loop: Op, position: int, context: Context) -> bool:
 
 def _versions(loop: Op, position: int, context: Context) -> set[Value] | None:
     """Every version of a carried tensor, from the body's argument on; None unless each is an update of the last."""
-    found, pending = set(), [(loop, position)]
+    found, pending = set[Value](), [(loop, position)]
     while pending:
         loop, position = pending.pop()
         if (steps := _updates(loop, position, context)) is None:

@@ -20,6 +20,8 @@ YIELD = '"scf.yield"() : () -> ()'
             f'"scf.parallel"(%x) <{{operandSegmentSizes = array<i32: 1>}}> ({{ {YIELD} }}) : (index) -> ()',
             "segments",
         ),
+        ('"affine.for"() <{operandSegmentSizes = array<i32: 0, 1, 0>}> : () -> ()', "segments"),
+        (f'"affine.if"() ({{ {YIELD} }}, {{}}) : () -> ()', "affine.yield"),
         ('"cf.br"() : () -> ()', "successor"),
         ('%m = "memref.alloc"() <{operandSegmentSizes = array<i32: 0, 0>}> : () -> memref<?xi8>', "dynamic size"),
     ],
