@@ -1,7 +1,12 @@
 """The expectations that StableHLO's test programs state about their results."""
 
+from functools import partial
+
+from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
-from congrue.engine.dialects.stablehlo.common import meaning
+from congrue.engine.dialects.stablehlo.expectations import close, equal, expect, within
+from congrue.engine.dialects.stablehlo.run_time_checks import run_checked
+from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.constants import parse_constant
 from congrue.engine.ops import Effect
@@ -13,8 +18,35 @@ _ULPS = {
     "max_ulp_difference": attributes.integer("ui64").optional(1),
 }
 
-define_fixed("check.expect_eq", 2, Effect.WRITES, meaning=meaning)
-define_fixed("check.expect_eq_const", 1, Effect.WRITES, attributes=_VALUE, meaning=meaning)
-define_fixed("check.expect_almost_eq", 2, Effect.WRITES, attributes=_TOLERANCE, meaning=meaning)
-define_fixed("check.expect_almost_eq_const", 1, Effect.WRITES, attributes=_VALUE | _TOLERANCE, meaning=meaning)
-define_fixed("check.expect_close", 2, Effect.WRITES, attributes=_ULPS, meaning=meaning)
+
+def _operands(head: Head, given: tuple[sem.Array, ...]) -> tuple[sem.Array, ...]:
+    return (*given, sem.Array.from_constant(head.attrs["value"])) if "value" in head.attrs else given
+
+
+def _expect_eq(m: sem.Machine, head: Head, *given: sem.Array) -> None:
+    expect(equal, "", m, *_operands(head, given))
+
+
+def _expect_almost_eq(m: sem.Machine, head: Head, *given: sem.Array) -> None:
+    tolerance = head.attrs["tolerance"].value
+    expect(partial(within, tolerance), f" within {tolerance}", m, *_operands(head, given))
+
+
+def _expect_close(m: sem.Machine, head: Head, found: sem.Array, expected: sem.Array) -> None:
+    least, most = head.attrs["min_ulp_difference"], head.attrs["max_ulp_difference"]
+    expect(partial(close, least, most), f" within {least} to {most} ulp", m, found, expected)
+
+
+define_fixed("check.expect_eq", 2, Effect.WRITES, meaning=partial(run_checked, _expect_eq))
+define_fixed("check.expect_eq_const", 1, Effect.WRITES, attributes=_VALUE, meaning=partial(run_checked, _expect_eq))
+define_fixed(
+    "check.expect_almost_eq", 2, Effect.WRITES, attributes=_TOLERANCE, meaning=partial(run_checked, _expect_almost_eq)
+)
+define_fixed(
+    "check.expect_almost_eq_const",
+    1,
+    Effect.WRITES,
+    attributes=_VALUE | _TOLERANCE,
+    meaning=partial(run_checked, _expect_almost_eq),
+)
+define_fixed("check.expect_close", 2, Effect.WRITES, attributes=_ULPS, meaning=partial(run_checked, _expect_close))

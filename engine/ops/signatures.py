@@ -50,6 +50,7 @@ class Signature(NamedTuple):
     elements: tuple[Sequence[str], Sequence[str]] | Callable[[Attrs, Sequence[Type]], Sequence[Type]] = (["T"], ["T"])
     # Axes with one label have one size. This ties labels to another, or to a name in the text form.
     ties: Callable[[Attrs, AxisMap], Mapping[int, int | str]] | None = None
+    check: Callable[[Attrs, Sequence[Type], Type], None] | None = None  # the rest of the verifier, given the result
     stretches: bool = False  # whether an operand's axis may have size 1 instead, and be repeated
     scalars: Collection[int] = ()  # the positions, among operands and then results, of those that are no tensors
     shape_of: Callable[[Type], Shape] = _plain_shape  # raises IllTyped for a type that the dialect does not take
@@ -57,7 +58,11 @@ class Signature(NamedTuple):
     ranks: range = range(99)  # of the result
     least_fresh_rank: int = 0  # of a result that is not asked for, where lower ones show little
     unsigned: bool = False  # whether integers may be
-    mixing: float = 0.7  # how often an operand whose elements may differ from the result's has others
+    mixing: float = 0.7  # how often elements that may differ from the result's do
+
+    @staticmethod
+    def of(text: str, attributes: Collection[str] = ()) -> Signature:
+        return read(text, attributes)[0]
 
 
 def _shared_sizes(
@@ -67,6 +72,7 @@ def _shared_sizes(
     ties = signature.ties(attrs, found) if signature.ties else {}
     sizes: dict[Hashable, Any] = _stated_sizes(attrs, ties) if ties else {}
     if asked is not None and signature.stretches:
+        require(None not in asked, "nothing gives a dynamic size")
         sizes.update(enumerate(asked))
     for labels, shape in zip(found.operands, shapes):
         require(len(labels) == len(shape), "an operand has another rank")
@@ -78,8 +84,8 @@ def _shared_sizes(
                 raise IllTyped("the sizes disagree")
     keys = [ties.get(axis, axis) for axis in range(found.rank)]
     if asked is not None and len(asked) == found.rank:
-        sizes = dict(zip(keys, asked)) | sizes
-    require(all(key in sizes for key in keys), "the result's type must be given")
+        sizes = {key: size for key, size in zip(keys, asked) if size is not None} | sizes
+    require(all(key in sizes for key in keys), "a size of the result must be given")
     return tuple([sizes[key] for key in keys])
 
 
@@ -125,11 +131,13 @@ def infer(signature: Signature, attrs: Attrs, operands: Sequence[Type], wanted: 
     shape = _shared_sizes(signature, attrs, found, shapes, asked_shapes[0] if asked else None)
     elements = _result_elements(signature, attrs, operands, asked)
     is_asked = [each.element for each in asked] == elements and all(agree(each, shape) for each in asked_shapes)
-    if wanted is not None and is_asked:
-        return wanted
-    require(all(size is None or size >= 0 for size in shape), "a size is negative")
-    made = enumerate(elements, len(operands))
-    return types.results(each if position in signature.scalars else each.with_shape(shape) for position, each in made)
+    if wanted is None or not is_asked:
+        require(all(size is None or size >= 0 for size in shape), "a size is negative")
+        made = enumerate(elements, len(operands))
+        wanted = types.results(each if at in signature.scalars else each.with_shape(shape) for at, each in made)
+    if signature.check:
+        signature.check(attrs, operands, wanted)
+    return wanted
 
 
 def fits(signature: Signature, head: Head, shapes: Sequence[Shape]) -> bool:
@@ -171,7 +179,7 @@ def sample(
     attrs, ranks = signature.draw(random, first)
     found = signature.axes(attrs, ranks, len(first.shape))
     ties = signature.ties(attrs, found) if signature.ties else {}
-    sizes = {ties.get(axis, axis): size for axis, size in enumerate(first.shape)}
+    sizes: dict[Hashable, Any] = {ties.get(axis, axis): size for axis, size in enumerate(first.shape)}
     sizes |= _stated_sizes({}, ties)
 
     def size(label: int) -> int | None:
@@ -189,13 +197,13 @@ def sample(
     if is_dynamic:
         shapes = [list(sampling.blur(random, own)) for own in shapes]
     taken, given = (["T"] * len(ranks), ["T"]) if callable(signature.elements) else signature.elements
-    bound = {given[0]: first.element}
+    bound, other = {given[0]: first.element}, first.element
+    if other.kind not in takes or random.random() < signature.mixing:
+        kinds = [other.kind] if other.kind in takes and random.random() < 0.6 else takes
+        other = sampling.element(random, kinds, signature.unsigned)
 
     def typed(position: int, name: str, own: Sequence[int | None]) -> Type:
-        if name not in bound:
-            is_alike = first.element.kind in takes and random.random() >= signature.mixing
-            bound[name] = first.element if is_alike else sampling.element(random, takes, signature.unsigned)
-        element = bound[name] if _is_variable(name) else types.parse_type(name)
+        element = bound.get(name, other) if _is_variable(name) else types.parse_type(name)
         return element if position in signature.scalars else element.with_shape(own)
 
     operands = [typed(position, name, own) for position, (name, own) in enumerate(zip(taken, shapes))]
@@ -249,7 +257,7 @@ def read(text: str, attributes: Collection[str] = ()) -> tuple[Signature, dict[s
     )
     known = {*attributes, *(name for element, names in operands for name in (element, *(names or ())))}
     needed = [*(element for element, _ in results if _is_variable(element)), *result]
-    implied = {
+    implied: dict[str, Any] = {
         "arity": len(operands),
         "explicit_type": any(name not in known and not name.isdigit() for name in needed),
     }

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from congrue.engine.semantics.accuracy import is_accurate  # noqa: F401
     from congrue.engine.semantics.arrays import *  # noqa: F403
     from congrue.engine.semantics.buffers import *  # noqa: F403
     from congrue.engine.semantics.caller_memory import *  # noqa: F403
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        modules = ("arrays", "derived", "outcomes", "buffers", "caller_memory", "interpreter")
+        modules = ("arrays", "derived", "outcomes", "buffers", "caller_memory", "interpreter", "accuracy")
         if not name.startswith("_") and not find_spec(f"{__name__}.{name}"):
             for each in modules:
                 found = vars(import_module(f"{__name__}.{each}"))

@@ -17,7 +17,7 @@ import numpy as np
 from congrue.engine.ir.constants import float_dtype
 from congrue.engine.ir.rounding import rounded, to_odd
 from congrue.engine.ir.types import I1, Type
-from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics import CannotRun, special_functions
 from congrue.engine.semantics.effort import spend
 
 Data = np.ndarray
@@ -171,6 +171,7 @@ FUNCTIONS: dict[str, Callable[..., Data]] = {
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     **{name: _each(getattr(math, name)) for name in ("erf", "erfc", "lgamma")},
+    **special_functions.FUNCTIONS,
     "pow": _power,
     "log1p": _log1p,
     "atan2": _atan2,

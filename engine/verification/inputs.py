@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from congrue.engine import sampling
-from congrue.engine.dialects.stablehlo.meanings.registry import bounds
+from congrue.engine.dialects.stablehlo.run_time_checks import bounds
 from congrue.engine.generation.elements import ElementSampler, from_bits
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics.arrays import Array, carrier

@@ -110,7 +110,7 @@ class Program:
     @cached_property
     def thresholds(self) -> set[int]:
         """The whole numbers in its constants, attributes and shapes: a size may matter on either side of one."""
-        from congrue.engine.dialects.stablehlo.meanings.registry import bounds
+        from congrue.engine.dialects.stablehlo.run_time_checks import bounds
 
         found = {abs(each) for each in self.constants if isinstance(each, int)}
         found.update(size for type in self.types for size in (*type.shape, *bounds(type)) if size is not None)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from congrue.engine.dialects.stablehlo import common
-from congrue.engine.dialects.stablehlo.common import inverse, pick
-from congrue.engine.dialects.stablehlo.contractions import dot_lists, dot_numbers, unless_all
+from congrue.engine.dialects.stablehlo.common import inverse, pick, unless_all
+from congrue.engine.dialects.stablehlo.contractions import dot_lists, dot_numbers
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.language.helpers import helper

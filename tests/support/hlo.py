@@ -9,12 +9,15 @@ import numpy as np
 from congrue.engine import ops, terms
 from congrue.engine.heads import make_head
 from congrue.engine.ir import types
+from congrue.engine.ir.attributes import REQUIRED
 from congrue.engine.ir.nodes import Block, Op
 
 OPS = [op for op in ops.all_ops() if op.name.startswith("stablehlo.") and op.effect is ops.Effect.PURE]
 SAMPLED = [op for op in OPS if op.sample or "elementwise" in op.classes]
 # The reference interpreter, or its Python binding, lacks these.
 UNINTERPRETED = [f"stablehlo.{name}" for name in ("dot", "broadcast", "tuple", "get_tuple_element", "complex")]
+# It aborts on a matrix that is not positive definite, and has no solver.
+UNINTERPRETED += ["stablehlo.cholesky", "stablehlo.triangular_solve"]
 # Older jaxlibs do not know these, so exact arithmetic judges them.
 RECENT = {
     "stablehlo.exp2": lambda x: mpmath.mpf(2) ** x,
@@ -30,7 +33,9 @@ def heads(op, count):
         with suppress(ops.IllTyped):
             if op.sample:
                 use = op.sample(random, None)
-                found.append(make_head(op, use.attrs, use.operands, use.result))
+                required = [(name, kind) for name, kind in op.attributes.items() if kind.default is REQUIRED]
+                chosen = {name: random.choice(kind.choices) for name, kind in required if name not in use.attrs}
+                found.append(make_head(op, chosen | use.attrs, use.operands, use.result))
             else:
                 found.append(make_head(op, {}, [types.parse_type(f"tensor<7x{random.choice(ELEMENTS)}>")] * op.arity))
     return [head for head in dict.fromkeys(found) if all(each.is_static for each in head.operand_types)][:count]

@@ -1,24 +1,27 @@
 """What the StableHLO and CHLO tables share."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, partial
-from importlib import import_module
-from types import ModuleType
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import ops, sampling
+from congrue.engine import semantics as sem
+from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.stablehlo.run_time_checks import run_checked
 from congrue.engine.heads import Body
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import Shape, Type
-from congrue.engine.ops import Attrs, OpDef, Payload, require
+from congrue.engine.ops import Attrs, Effect, OpDef, Payload, require
 from congrue.engine.ops.signatures import agree
 
 if TYPE_CHECKING:
     from random import Random
 
 Infer = Callable[[Attrs, Sequence[Type], Type | None], Type]
+Meaning = Callable[..., Any]
 
 INTEGERS, FLOATS, COMPLEX = frozenset({"int"}), frozenset({"float"}), frozenset({"complex"})
 REAL = INTEGERS | FLOATS
@@ -32,25 +35,38 @@ FALSE_BY_DEFAULT = attributes.BOOLEAN.optional(False)
 _INTEGER_TYPES = {"i1", *(f"{sign}i{width}" for sign in ("", "u") for width in (2, 4, 8, 16, 32, 64))}
 
 
-@cache
-def _meanings() -> ModuleType:
-    return import_module("congrue.engine.dialects.stablehlo.meanings")
-
-
-def meaning(*arguments: Any) -> Any:
-    """The meaning of any op here, looked up by its name once NumPy is needed."""
-    return _meanings().run(*arguments)
-
-
-def define(name: str, arity: int = 0, **description: Any) -> OpDef:
+def define(name: str, arity: int = 0, *, meaning: Meaning, **description: Any) -> OpDef:
     """Describe a StableHLO op, or a CHLO one given with its dialect."""
     description.setdefault("takes", NUMBERS)
-    description.setdefault("meaning", meaning)
-    if "infer" in description and not description.get("is_constant"):
+    if signature := description.get("signature"):
+        description["signature"] = signature._replace(shape_of=shape_of, unsigned=True)
+    elif not description.get("is_constant"):
         description.update(infer=partial(_infer_loosely, description["infer"]), checks_sizes=True)
-    return ops.define(
-        name if "." in name else f"stablehlo.{name}", arity, constant_op="stablehlo.constant", **description
-    )
+    return ops.define(_full_name(name), arity, **_shared(meaning), **description)
+
+
+def define_unbuilt(name: str, arity: int, effect: Effect, meaning: Meaning, **description: Any) -> None:
+    """Describe such an op whose types are not described: it runs, and no rule builds one."""
+    define_fixed(_full_name(name), arity, effect, **_shared(meaning), **description)
+
+
+def _full_name(name: str) -> str:
+    return name if "." in name else f"stablehlo.{name}"
+
+
+def _shared(meaning: Meaning) -> dict[str, Any]:
+    return {"constant_op": "stablehlo.constant", "meaning": partial(run_checked, meaning)}
+
+
+def meaning_of(name: str) -> Meaning:
+    op = ops.lookup(_full_name(name))
+    assert op is not None and op.meaning is not None
+    return op.meaning
+
+
+def plain(function: Callable[..., Any]) -> Meaning:
+    """The meaning of an op that needs only its operands."""
+    return lambda m, head, *operands: function(*operands)
 
 
 def _infer_loosely(infer: Infer, attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -108,6 +124,11 @@ def filled(values: Sequence[Any], length: int, neutral: Any = 1) -> tuple[Any, .
     return tuple(values) or (neutral,) * length
 
 
+def unless_all(values: Sequence[Any], neutral: Any = 1) -> tuple[Any, ...]:
+    """The normal form of an `each_by_default` list."""
+    return () if all(value == neutral for value in values) else tuple(values)
+
+
 def is_tensor(type: Type) -> bool:
     """Whether StableHLO computes on this type. Quantised ones are left alone."""
     element = type.element
@@ -145,6 +166,12 @@ def pick(values: Sequence[Any], positions: Iterable[int]) -> tuple[Any, ...]:
 
 def inverse(permutation: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
+
+
+def grouped(x: sem.Array, *groups: Sequence[int]) -> sem.Array:
+    """With one axis for each group of dimensions."""
+    sizes = [math.prod(pick(x.shape, group)) for group in groups]
+    return x.transpose([each for group in groups for each in group]).reshape(sizes)
 
 
 def require_body(body: Body | str, arguments: Sequence[Type], results: Sequence[Type]) -> None:

@@ -1,15 +1,20 @@
 """StableHLO's tuples, control flow and calls."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
+from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
-from congrue.engine.dialects.stablehlo.common import define, meaning, sample_tensor
+from congrue.engine.dialects.stablehlo.common import define, define_unbuilt, meaning_of, sample_tensor
+from congrue.engine.dialects.stablehlo.expectations import CUSTOM_CALLS
 from congrue.engine.dialects.stablehlo.layout import free, moves
+from congrue.engine.dialects.stablehlo.sorting import top_k
+from congrue.engine.heads import Head
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.forms import need
 from congrue.engine.ir.nodes import Op
-from congrue.engine.ir.types import Type
+from congrue.engine.ir.types import I64, Type
 from congrue.engine.ops import ANY_ELEMENT, Attrs, Effect, Sample, require
 from congrue.engine.ops.interfaces import Branch, If, Terminator, While, need_selector
 from congrue.engine.passes.context import Context
@@ -46,7 +51,16 @@ def _sample_get_tuple_element(random: Random, wanted: Type | None) -> Sample:
     return Sample({"index": index}, [_tuple({}, members, None)], type)
 
 
-define("tuple", variadic=True, takes=ANY_ELEMENT, gives=ANY_ELEMENT, infer=_tuple, work=free, sample=_sample_tuple)
+define(
+    "tuple",
+    variadic=True,
+    takes=ANY_ELEMENT,
+    gives=ANY_ELEMENT,
+    infer=_tuple,
+    work=free,
+    sample=_sample_tuple,
+    meaning=lambda m, head, *members: members,
+)
 define(
     "get_tuple_element",
     1,
@@ -56,11 +70,8 @@ define(
     infer=_get_tuple_element,
     work=free,
     sample=_sample_get_tuple_element,
+    meaning=lambda m, head, members: members[head.attrs["index"]],
 )
-
-
-def _fixed(name: str, arity: int, effect: Effect, **description: Any) -> None:
-    define_fixed(f"stablehlo.{name}", arity, effect, constant_op="stablehlo.constant", meaning=meaning, **description)
 
 
 def _case_taken(op: Op, context: Context) -> int | None:
@@ -74,28 +85,77 @@ def _verify_case(op: Op) -> None:
     need(all(op.regions), "regions of one block with a terminator")
 
 
+def _if(m: sem.Machine, head: Head, condition: sem.Array) -> sem.Datum:
+    return m.branch(condition, *(partial(m.call, region) for region in m.regions))
+
+
+def _case(m: sem.Machine, head: Head, index: sem.Array) -> sem.Datum:
+    """An index out of range takes the last branch."""
+    regions = m.regions
+
+    def starting_at(number: int) -> sem.Datum:
+        if number == len(regions) - 1:
+            return m.call(regions[number])
+        return m.branch(index.eq(number), partial(m.call, regions[number]), partial(starting_at, number + 1))
+
+    m.defined(index, "a branch condition")
+    return starting_at(0)
+
+
+def _while(m: sem.Machine, head: Head, *initial: sem.Datum) -> sem.Datum:
+    (condition, body), carried = m.regions, list(initial)
+    going = m.defined(m.call(condition, carried)[0], "a branch condition")
+    while m.possible(going):
+        with m.only(going):
+            carried = m.merge(going, m.call(body, carried), carried)
+            going = going & m.defined(m.call(condition, carried)[0], "a branch condition")
+    return carried
+
+
 _RETURN = "stablehlo.return"
 define_fixed(_RETURN, 0, Effect.WRITES, interface=Terminator())
-_fixed("while", 0, Effect.NESTED, interface=While(_RETURN), canonicalize=[settle_comparisons])
-_fixed("if", 1, Effect.NESTED, interface=If(_RETURN, select="stablehlo.select"))
-_fixed("case", 1, Effect.NESTED, interface=Branch(_RETURN, _case_taken), verify=_verify_case)
+define_unbuilt("while", 0, Effect.NESTED, _while, interface=While(_RETURN), canonicalize=[settle_comparisons])
+define_unbuilt("if", 1, Effect.NESTED, _if, interface=If(_RETURN, select="stablehlo.select"))
+define_unbuilt("case", 1, Effect.NESTED, _case, interface=Branch(_RETURN, _case_taken), verify=_verify_case)
 
-# Deprecated, and still read by every converter: they run and fold, and no rule builds one.
-_fixed("einsum", 2, Effect.TRAPS, attributes={"einsum_config": attributes.STRING}, work=moves)
-_fixed("unary_einsum", 1, Effect.TRAPS, attributes={"einsum_config": attributes.STRING}, work=moves)
-_fixed(
-    "torch_index_select",
-    2,
-    Effect.TRAPS,
-    attributes=dict.fromkeys(("dim", "batch_dims"), attributes.integer()),
-    work=moves,
-)
+
+def _token(m: sem.Machine, head: Head, *tokens: sem.Datum) -> sem.Array:
+    return sem.Array.of(I64, 0)
+
+
+def _random_bits(m: sem.Machine, head: Head, state: sem.Array) -> list[sem.Datum]:
+    """They differ between compilers, but they are a function of the state."""
+    return sem.run_unknown(m, m.op, [state], True)
+
+
+def _composite(m: sem.Machine, head: Head, *operands: sem.Datum) -> list[sem.Datum]:
+    return m.call_function(head.attrs["decomposition"], operands)
+
+
+# How serialised programs spell ops that StableHLO lacked.
+_ELEMENTWISE_CALLS = {"mhlo.erf": "chlo.erf", "mhlo.tan": "stablehlo.tan"}
+
+
+def _custom_call(m: sem.Machine, head: Head, *operands: sem.Datum) -> sem.Datum:
+    name = head.attrs["call_target_name"]
+    expectation = CUSTOM_CALLS.get(name)
+    if expectation and len(operands) == 2:
+        holds = expectation(m, *operands)
+        return [holds] if head.types else []
+    if name in _ELEMENTWISE_CALLS and len(operands) == 1:
+        return meaning_of(_ELEMENTWISE_CALLS[name])(m, head, *operands)
+    if name == "mhlo.topk" and len(operands) == 1 and len(head.types) == 2 and any(head.types[0].shape[-1:]):
+        return top_k(m, *operands, head.types[0].shape[-1])
+    return sem.run_unknown(m, m.op, list(operands), m.op.get("has_side_effect") != "true" and bool(head.types))
+
 
 # None of these becomes a term, so no rule can see through one.
-_fixed("optimization_barrier", 0, Effect.READS, variadic=True)
-_fixed("rng_bit_generator", 1, Effect.READS, attributes={"rng_algorithm": attributes.TEXT}, work=moves)
-_fixed("after_all", 0, Effect.READS, variadic=True)
-_fixed("create_token", 0, Effect.READS)
+define_unbuilt("optimization_barrier", 0, Effect.READS, lambda m, head, *operands: list(operands), variadic=True)
+define_unbuilt(
+    "rng_bit_generator", 1, Effect.READS, _random_bits, attributes={"rng_algorithm": attributes.TEXT}, work=moves
+)
+define_unbuilt("after_all", 0, Effect.READS, _token, variadic=True)
+define_unbuilt("create_token", 0, Effect.READS, _token)
 _CUSTOM_CALL = {
     "call_target_name": attributes.STRING,
     "api_version": attributes.TEXT.optional("1 : i32"),
@@ -104,5 +164,7 @@ _CUSTOM_CALL = {
     "has_side_effect": attributes.TEXT.optional("false"),
     "output_operand_aliases": attributes.TEXT.optional("[]"),
 }
-_fixed("custom_call", 0, Effect.WRITES, variadic=True, attributes=_CUSTOM_CALL)
-_fixed("composite", 0, Effect.WRITES, variadic=True, attributes={"decomposition": attributes.SYMBOL})
+define_unbuilt("custom_call", 0, Effect.WRITES, _custom_call, variadic=True, attributes=_CUSTOM_CALL)
+define_unbuilt(
+    "composite", 0, Effect.WRITES, _composite, variadic=True, attributes={"decomposition": attributes.SYMBOL}
+)

@@ -1,35 +1,49 @@
 """StableHLO's ops whose result shape is an operand. A shape that does not fit is undefined behaviour."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import ops, sampling
+from congrue.engine import semantics as sem
 from congrue.engine.dialects.stablehlo.common import (
     DIMENSIONS,
     FALSE_BY_DEFAULT,
     NUMBERS,
     define,
     is_tensor,
+    meaning_of,
     require_dimensions,
     sample_tensor,
     scalar,
     shape_of,
 )
-from congrue.engine.dialects.stablehlo.contractions import CONVOLUTION, convolution_work
+from congrue.engine.dialects.stablehlo.convolution import CONVOLUTION, convolution_work
 from congrue.engine.dialects.stablehlo.indexing import GATHER_NUMBERS, gather_work
 from congrue.engine.dialects.stablehlo.layout import copies_result, free, moves
+from congrue.engine.dialects.stablehlo.run_time_checks import bounds, fitting, inferred, type_of
+from congrue.engine.heads import Head, make_head
 from congrue.engine.ir import attributes, types
+from congrue.engine.ir.attributes import freeze
 from congrue.engine.ir.types import I32, I64, Type
-from congrue.engine.ops import Attrs, Effect, Sample, require
+from congrue.engine.ops import Attrs, Effect, Sample, lookup, require
 
 if TYPE_CHECKING:
     from random import Random
 
+
 Check = Callable[[Attrs, Sequence[Type], Type], None]
 
+LARGEST_DYNAMIC = 1 << 24  # elements in a result whose shape is data
 
-def _define(name: str, data: int, lists: int, static: str, check: Check, **description: Any) -> None:
-    """An op with `data` operands like its `static` twin's, then `lists` vectors in place of the twin's attributes."""
+
+def _define(name: str, data: int, static: str, check: Check, lists: Sequence[str] = (), **description: Any) -> None:
+    """An op with `data` operands like its `static` twin's, then a vector for each of the twin's attributes `lists`.
+
+    Without any, its last operand is the shape of its result.
+    """
+    count = len(lists) or 1
 
     def infer(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
         assert wanted is not None
@@ -51,11 +65,39 @@ def _define(name: str, data: int, lists: int, static: str, check: Check, **descr
         rank = len(use.operands[0].shape if static == "gather" else type.shape)
         vector = types.tensor((rank - 2, 2) if static == "convolution" else (rank,), random.choice((I32, I64)))
         attrs = {key: value for key, value in use.attrs.items() if key in description.get("attributes", ())}
-        return Sample(attrs, [*use.operands, *[vector] * lists], type)
+        return Sample(attrs, [*use.operands, *[vector] * count], type)
 
     takes = NUMBERS if data else frozenset({"int", "index"})
     described = {"infer": infer, "sample": sample, "takes": takes, "gives": NUMBERS, **description}
-    define(name, data + lists, effect=Effect.TRAPS, explicit_type=True, **described)
+    define(
+        name,
+        data + count,
+        meaning=partial(_like_static, static, lists),
+        effect=Effect.TRAPS,
+        explicit_type=True,
+        **described,
+    )
+
+
+def _like_static(twin: str, lists: Sequence[str], m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
+    static, count = lookup(f"stablehlo.{twin}"), len(lists) or 1
+    assert static is not None
+    data, given = operands[:-count], [m.concrete(each) for each in operands[-count:]]
+    attrs: dict[str, Any] = {key: value for key, value in head.attrs.items() if key in static.attributes}
+    attrs.update(zip(lists, map(freeze, given)))
+    with fitting(m):
+        wanted = inferred(static, attrs, data, head.type) if lists else head.type.element.with_shape(given[0])
+        known = make_head(static, attrs, [type_of(each) for each in data], wanted)
+    if math.prod(size or 1 for size in known.type.shape) > LARGEST_DYNAMIC:
+        m.give_up()
+    if twin == "broadcast_in_dim":
+        _require_hints(m, head, data[0], known.type.shape)
+    return meaning_of(twin)(m, known, *data)
+
+
+def _require_hints(m: sem.Machine, head: Head, x: sem.Array, shape: Sequence[int]) -> None:
+    stays = [size == shape[each] for size, each in zip(x.shape, head.attrs["broadcast_dimensions"])]
+    m.undefined(not all(stays[each] for each in head.attrs["known_nonexpanding_dimensions"]), "a dimension expands")
 
 
 def _shape_operand(attrs: Attrs, operands: Sequence[Type], wanted: Type) -> None:
@@ -103,11 +145,10 @@ def _convolution(attrs: Attrs, operands: Sequence[Type], wanted: Type) -> None:
     require(operands[-1].shape == (len(wanted.shape) - 2, 2), "two widths are needed for each spatial dimension")
 
 
-_define("dynamic_reshape", 1, 1, "reshape", _reshape, work=free)
-_define("dynamic_iota", 0, 1, "iota", _iota, attributes={"iota_dimension": attributes.integer()}, work=moves)
+_define("dynamic_reshape", 1, "reshape", _reshape, work=free)
+_define("dynamic_iota", 0, "iota", _iota, attributes={"iota_dimension": attributes.integer()}, work=moves)
 _define(
     "dynamic_broadcast_in_dim",
-    1,
     1,
     "broadcast_in_dim",
     _broadcast,
@@ -118,21 +159,21 @@ _define(
     },
     work=moves,
 )
-_define("real_dynamic_slice", 1, 3, "slice", _same_rank, work=copies_result)
-_define("dynamic_pad", 2, 3, "pad", _pad, work=moves)
+_define("real_dynamic_slice", 1, "slice", _same_rank, ["start_indices", "limit_indices", "strides"], work=copies_result)
+_define("dynamic_pad", 2, "pad", _pad, ["edge_padding_low", "edge_padding_high", "interior_padding"], work=moves)
 _define(
     "dynamic_gather",
     2,
-    1,
     "gather",
     _gather,
+    ["slice_sizes"],
     attributes={"dimension_numbers": GATHER_NUMBERS, "indices_are_sorted": FALSE_BY_DEFAULT},
     work=gather_work,
 )
-_define("dynamic_conv", 2, 1, "convolution", _convolution, attributes=CONVOLUTION, work=convolution_work)
+_define("dynamic_conv", 2, "convolution", _convolution, ["padding"], attributes=CONVOLUTION, work=convolution_work)
 
 
-def _get_dimension_size(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def _size_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     require(is_tensor(operands[0]))
     require_dimensions([attrs["dimension"]], len(operands[0].shape))
     return scalar(I32)
@@ -143,9 +184,21 @@ def _sample_get_dimension_size(random: Random, wanted: Type | None) -> Sample:
     return Sample({"dimension": random.randrange(len(type.shape))}, [type], scalar(I32))
 
 
-def _set_dimension_size(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+define(
+    "get_dimension_size",
+    1,
+    attributes={"dimension": attributes.integer()},
+    gives=frozenset({"int"}),
+    infer=_size_type,
+    work=free,
+    sample=_sample_get_dimension_size,
+    meaning=lambda m, head, x: sem.Array.of(I32, x.shape[head.attrs["dimension"]]),
+)
+
+
+def _resized_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     assert wanted is not None
-    require(operands[1] is _get_dimension_size(attrs, operands, None), "the size is not a scalar i32")
+    require(operands[1] is _size_type(attrs, operands, None), "the size is not a scalar i32")
     require(wanted.element is operands[0].element and wanted.rank == operands[0].rank)
     return wanted
 
@@ -155,22 +208,25 @@ def _sample_set_dimension_size(random: Random, wanted: Type | None) -> Sample:
     return Sample({"dimension": random.randrange(len(type.shape))}, [type, scalar(I32)], type)
 
 
-define(
-    "get_dimension_size",
-    1,
-    attributes={"dimension": attributes.integer()},
-    gives=frozenset({"int"}),
-    infer=_get_dimension_size,
-    work=free,
-    sample=_sample_get_dimension_size,
-)
+def _set_dimension_size(m: sem.Machine, head: Head, x: sem.Array, given: sem.Array) -> sem.Array:
+    dimension, wanted = head.attrs["dimension"], m.concrete(given)
+    size = x.shape[dimension]
+    most = bounds(head.operand_types[0])[dimension] if head.operand_types[0].is_ranked else None
+    m.undefined(not 0 <= wanted <= (size if most is None else most), "the size exceeds the operand's")
+    if wanted > size:  # What lay past the size, within the bound, is not specified.
+        grown = (*x.shape[:dimension], wanted - size, *x.shape[dimension + 1 :])
+        return sem.concatenate([x, sem.Array.poisoned(x.element, grown)], dimension)
+    return x[(*[slice(None)] * dimension, slice(wanted))]
+
+
 define(
     "set_dimension_size",
     2,
     attributes={"dimension": attributes.integer()},
     effect=Effect.TRAPS,
-    infer=_set_dimension_size,
+    infer=_resized_type,
     explicit_type=True,
     work=free,
     sample=_sample_set_dimension_size,
+    meaning=_set_dimension_size,
 )

@@ -1,38 +1,44 @@
-"""StableHLO's constants and the ops that work element by element."""
+"""StableHLO's constants, and its arithmetic, comparisons and choices, which work element by element."""
 
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import ops, sampling
+from congrue.engine import semantics as sem
 from congrue.engine.analysis.ranges import reads_signed
 from congrue.engine.dialects.stablehlo.common import (
+    COMPLEX,
     FLOATS,
     INEXACT,
     INTEGERS,
     NUMBERS,
     REAL,
     Infer,
+    Meaning,
     common_type,
     define,
     enumeration,
     is_tensor,
+    plain,
     sample_tensor,
     scalar,
-    shape_of,
 )
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes, types
-from congrue.engine.ir.types import I1, Type
+from congrue.engine.ir.types import F64, I1, Type, integer, parse_type
 from congrue.engine.ops import Attrs, Sample, Work, require
-from congrue.engine.ops.axes import AxisMap, aligned
+from congrue.engine.ops.axes import aligned
 from congrue.engine.ops.interfaces import Comparison
 
 if TYPE_CHECKING:
     from random import Random
 
+
 DIRECTIONS = ("EQ", "NE", "GE", "GT", "LE", "LT")
 ORDERS = ("NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED")
 _ORDERS_BY_KIND = {"int": ("SIGNED", "UNSIGNED"), "float": ("FLOAT", "TOTALORDER"), "complex": ("FLOAT",)}
+COMPLEX128 = parse_type("complex<f64>")
 
 
 def natural_order(type: Type) -> str:
@@ -64,21 +70,35 @@ def _real_part(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> T
     return type.with_element(type.element.members[0]) if type.element.kind == "complex" else type
 
 
-def _complex(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def _complex_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     type = same_tensor(attrs, operands, wanted)
     require(type.element in (types.F32, types.F64), "complex numbers are made of f32 or f64")
     return type.with_element(types.parse_type(f"complex<{type.element}>"))
 
 
-def elementwise(name: str, arity: int, takes: frozenset[str], infer: Infer = no_booleans, **more: Any) -> None:
+def elementwise(
+    name: str, arity: int, takes: frozenset[str], meaning: Meaning, infer: Infer = no_booleans, **more: Any
+) -> None:
     """Its classes are `elementwise`, `hlo_elementwise`, and `hlo_unary` or `hlo_binary` if it has no attributes."""
     classes = ["elementwise", "hlo_elementwise"]
     if arity < 3 and "attributes" not in more and not more.get("explicit_type"):
         classes.append("hlo_unary" if arity == 1 else "hlo_binary")
-    define(name, arity, takes=takes, infer=infer, classes=classes, **more)
+    define(name, arity, takes=takes, infer=infer, meaning=meaning, classes=classes, **more)
 
 
-def _constant(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def transcendental(function: str) -> Meaning:
+    return lambda m, head, *operands: m.approximate(m.function(function, *operands))
+
+
+def _primitive(name: str) -> Meaning:
+    return lambda m, head, *operands: sem.primitive(name, *operands)
+
+
+def is_complex(x: sem.Array) -> bool:
+    return x.element.kind == "complex"
+
+
+def _constant_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     type = attrs["value"].type
     require(is_tensor(type) and type.is_static, f"StableHLO has no constants of {type}")
     return type
@@ -89,106 +109,168 @@ def constant_work(head: Head) -> Work:
     return Work(bytes=ops.size_in_bytes(head.type if head.attrs["value"].bits is None else head.type.element))
 
 
-define("constant", attributes={"value": attributes.CONSTANT}, is_constant=True, infer=_constant, work=constant_work)
-
-for _name in ("add", "multiply"):
-    elementwise(_name, 2, NUMBERS, same_tensor, commutative=True)
-for _name in ("maximum", "minimum"):  # those of complex numbers run, but with NaNs they obey no law
-    elementwise(_name, 2, REAL, same_tensor, commutative=True)
-for _name in ("and", "or", "xor"):
-    elementwise(_name, 2, INTEGERS, same_tensor, commutative=True)
-for _name in ("subtract", "divide", "power"):
-    elementwise(_name, 2, NUMBERS)
-elementwise("remainder", 2, REAL)  # the specification leaves that of complex numbers undecided
-for _name in ("shift_left", "shift_right_arithmetic", "shift_right_logical"):
-    elementwise(_name, 2, INTEGERS)
-for _name in ("popcnt", "count_leading_zeros"):
-    elementwise(_name, 1, INTEGERS)
-for _name in ("ceil", "floor", "round_nearest_afz", "round_nearest_even"):
-    elementwise(_name, 1, FLOATS)
-for _name in (
-    "cbrt", "cosine", "exp2", "exponential", "exponential_minus_one", "log", "log2", "log_plus_one", "logistic",
-    "rsqrt", "sine", "sqrt", "tan", "tanh",
-):  # fmt: skip
-    elementwise(_name, 1, INEXACT)
-elementwise("atan2", 2, INEXACT)
-elementwise("fma", 3, FLOATS, work=ops.per_element(2))
-elementwise("not", 1, INTEGERS, same_tensor)
-elementwise("negate", 1, NUMBERS)
-elementwise("sign", 1, NUMBERS, _signed)
-elementwise("abs", 1, NUMBERS, _real_part, gives=REAL)
-elementwise("real", 1, INEXACT, _real_part, gives=FLOATS)
-elementwise("imag", 1, INEXACT, _real_part, gives=FLOATS)
-elementwise("complex", 2, FLOATS, _complex, gives=frozenset({"complex"}))
-elementwise("is_finite", 1, FLOATS, to_booleans, gives=INTEGERS)
-
-
-def _reduce_precision(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    require(attrs["exponent_bits"] >= 1 and attrs["mantissa_bits"] >= 0, "too few bits")
-    return same_tensor(attrs, operands, wanted)
-
-
-def _sample_reduce_precision(random: Random, wanted: Type | None) -> Sample:
-    type = sample_tensor(random, wanted, FLOATS)
-    exponent, mantissa = random.choice((2, 4, 5, 8, 11)), random.choice((0, 2, 3, 7, 10, 23, 52))
-    return Sample({"exponent_bits": exponent, "mantissa_bits": mantissa}, [type], type)
-
-
-elementwise(
-    "reduce_precision",
-    1,
-    FLOATS,
-    _reduce_precision,
-    attributes={"exponent_bits": attributes.integer("i32"), "mantissa_bits": attributes.integer("i32")},
-    sample=_sample_reduce_precision,
-)
-
-
-def _convert(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    require(wanted and is_tensor(wanted))
-    assert wanted is not None
-    return same_tensor(attrs, operands, wanted).with_element(wanted.element)
-
-
-def _sample_convert(random: Random, wanted: Type | None) -> Sample:
-    type = sample_tensor(random, wanted, dynamic=True)
-    source = type.element if random.random() < 0.15 else sampling.element(random, REAL, unsigned=True)
-    return Sample({}, [type.with_element(source)], type)
-
-
-elementwise("convert", 1, NUMBERS, _convert, gives=NUMBERS, explicit_type=True, sample=_sample_convert)
-
-
-def _bitcast(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    assert wanted is not None
-    narrow, wide = sorted((operands[0], wanted), key=lambda type: type.width)
-    require((narrow.element.kind == "complex") == (wide.element.kind == "complex"), "only one side is complex")
-    pieces, rest = divmod(wide.width, narrow.width)
-    require(not rest and shape_of(narrow) == shape_of(wide) + ((pieces,) if pieces > 1 else ()), "the bits differ")
-    return wanted
-
-
-def _sample_bitcast(random: Random, wanted: Type | None) -> Sample:
-    type = sample_tensor(random, wanted)
-    alike = {8: ("i8", "ui8", "f8E5M2"), 16: ("i16", "f16", "bf16"), 32: ("i32", "ui32", "f32"), 64: ("i64", "f64")}
-    source = types.parse_type(random.choice(alike.get(type.width, (type.element.text,))))
-    if type.width in (16, 32) and random.random() < 0.2:
-        return Sample({}, [types.tensor((*type.shape, type.width // 8), types.I8)], type)
-    return Sample({}, [type.with_element(source)], type)
-
-
-def _bitcast_axes(head: Head) -> AxisMap:
-    """The pieces of a wide element lie along the narrow side's last axis."""
-    source, rank = len(head.operand_types[0].shape), len(head.type.shape)
-    return AxisMap((tuple(range(source)),), rank, range(source, rank))
+def _constant(m: sem.Machine, head: Head) -> sem.Array:
+    return sem.Array.from_constant(head.attrs["value"])
 
 
 define(
-    "bitcast_convert", 1, gives=NUMBERS, infer=_bitcast, axes=_bitcast_axes, explicit_type=True, sample=_sample_bitcast
+    "constant",
+    attributes={"value": attributes.CONSTANT},
+    is_constant=True,
+    infer=_constant_type,
+    work=constant_work,
+    meaning=_constant,
 )
 
 
-def _compare(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def add(a: sem.Array, b: sem.Array) -> sem.Array:
+    return a | b if a.element is I1 else a + b
+
+
+def multiply(a: sem.Array, b: sem.Array) -> sem.Array:
+    if is_complex(a):
+        return sem.complex_product(a, b)
+    return a & b if a.element is I1 else a * b
+
+
+def _less(a: sem.Array, b: sem.Array) -> sem.Array:
+    return (
+        (sem.real(a) < sem.real(b)) | (sem.real(a).eq(sem.real(b)) & (sem.imaginary(a) < sem.imaginary(b)))
+        if is_complex(a)
+        else a < b
+    )
+
+
+def maximum(a: sem.Array, b: sem.Array) -> sem.Array:
+    return sem.where(_less(b, a), a, b) if is_complex(a) else sem.maximum(a, b)
+
+
+def minimum(a: sem.Array, b: sem.Array) -> sem.Array:
+    return sem.where(_less(a, b), a, b) if is_complex(a) else sem.minimum(a, b)
+
+
+elementwise("add", 2, NUMBERS, plain(add), same_tensor, commutative=True)
+elementwise("subtract", 2, NUMBERS, plain(operator.sub))
+elementwise("multiply", 2, NUMBERS, plain(multiply), same_tensor, commutative=True)
+elementwise("negate", 1, NUMBERS, plain(operator.neg))
+elementwise("fma", 3, FLOATS, _primitive("fma"), work=ops.per_element(2))
+# Those of complex numbers run, but with NaNs they obey no law.
+elementwise("maximum", 2, REAL, plain(maximum), same_tensor, commutative=True)
+elementwise("minimum", 2, REAL, plain(minimum), same_tensor, commutative=True)
+
+
+def _traps_elsewhere(a: sem.Array, b: sem.Array) -> sem.Array:
+    """Where integer division is left to the back end. XLA gives a number, and those that lower it to LLVM trap."""
+    least = sem.limits(a.element)[0]
+    return b.eq(0) | (a.eq(least) & b.eq(-1)) if least else b.eq(0)
+
+
+def _signs_its_zeros_otherwise(quotient: sem.Array, numerator: sem.Array) -> sem.Array:
+    """Some back ends divide `a * conj(b)` by a positive number, and others scale by a part of `b`, sign and all."""
+    first, second = (
+        part(quotient).eq(0) & sem.sign_bit(part(quotient)).ne(sem.sign_bit(part(numerator)))
+        for part in (sem.real, sem.imaginary)
+    )
+    return first | second
+
+
+def _divide(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array:
+    if is_complex(a):
+        quotient = m.function("div", a, b)
+        m.unspecified(lambda: _signs_its_zeros_otherwise(quotient, multiply(a, sem.conjugate(b))))
+        return quotient
+    if not a.element.is_integer:
+        return a / b
+    m.unspecified(lambda: _traps_elsewhere(a, b))
+    return sem.where(b.eq(0), -1, a / b)
+
+
+def _remainder(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array:
+    if is_complex(a):
+        raise sem.CannotRun("the remainder of complex numbers is not specified")
+    if not a.element.is_integer:
+        return a % b
+    m.unspecified(lambda: _traps_elsewhere(a, b))
+    return sem.where(b.eq(0), a, a % b)
+
+
+def _power(m: sem.Machine, head: Head, base: sem.Array, exponent: sem.Array) -> sem.Array:
+    if not base.element.is_integer:
+        # NumPy's vectorised `pow` misrounds some squares.
+        return m.approximate(sem.where(exponent.eq(2), multiply(base, base), m.function("pow", base, exponent)))
+    # XLA reads six bits of the exponent, since more would overflow.
+    m.unspecified(lambda: (exponent.convert(F64) >= 64) | ((exponent < 0) & base.eq(0)))
+    return sem.where((exponent < 0) & base.ne(1) & base.ne(-1), 0, sem.integer_power(base, exponent))
+
+
+elementwise("divide", 2, NUMBERS, _divide)
+elementwise("remainder", 2, REAL, _remainder)  # The specification leaves that of complex numbers undecided.
+elementwise("power", 2, NUMBERS, _power)
+
+elementwise("and", 2, INTEGERS, plain(operator.and_), same_tensor, commutative=True)
+elementwise("or", 2, INTEGERS, plain(operator.or_), same_tensor, commutative=True)
+elementwise("xor", 2, INTEGERS, plain(operator.xor), same_tensor, commutative=True)
+elementwise("not", 1, INTEGERS, plain(operator.invert), same_tensor)
+elementwise("shift_left", 2, INTEGERS, plain(operator.lshift))
+elementwise("shift_right_arithmetic", 2, INTEGERS, plain(lambda a, b: a.signed() >> b.signed()))
+elementwise("shift_right_logical", 2, INTEGERS, plain(lambda a, b: a.unsigned() >> b.unsigned()))
+elementwise("popcnt", 1, INTEGERS, plain(lambda x: sem.count_ones(x)))
+elementwise("count_leading_zeros", 1, INTEGERS, plain(lambda x: sem.count_leading_zeros(x)))
+
+elementwise("ceil", 1, FLOATS, _primitive("ceil"))
+elementwise("floor", 1, FLOATS, _primitive("floor"))
+elementwise("round_nearest_afz", 1, FLOATS, _primitive("round_away"))
+elementwise("round_nearest_even", 1, FLOATS, _primitive("round_even"))
+elementwise("is_finite", 1, FLOATS, plain(lambda x: sem.is_finite(x)), to_booleans, gives=INTEGERS)
+
+
+def _logistic(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    """The specification rounds each step, which may end far from the function."""
+    result = x.like(1) / (m.approximate(m.function("exp", -x)) + 1)
+    m.unspecified(lambda: not sem.is_accurate("logistic", [x], result))
+    return result
+
+
+def _sqrt(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    return m.function("sqrt", x) if is_complex(x) else sem.primitive("sqrt", x)
+
+
+elementwise("logistic", 1, INEXACT, _logistic)
+elementwise("sqrt", 1, INEXACT, _sqrt)
+elementwise("cosine", 1, INEXACT, transcendental("cos"))
+elementwise("sine", 1, INEXACT, transcendental("sin"))
+elementwise("exponential", 1, INEXACT, transcendental("exp"))
+elementwise("exponential_minus_one", 1, INEXACT, transcendental("expm1"))
+elementwise("log_plus_one", 1, INEXACT, transcendental("log1p"))
+elementwise("atan2", 2, INEXACT, transcendental("atan2"))
+for _name in ("cbrt", "exp2", "log", "log2", "rsqrt", "tan", "tanh"):
+    elementwise(_name, 1, INEXACT, transcendental(_name))
+
+
+def _sign(x: sem.Array) -> sem.Array:
+    if is_complex(x):
+        size = abs(x.convert(COMPLEX128))
+        unit = sem.make_complex(sem.real(x).convert(F64) / size, sem.imaginary(x).convert(F64) / size)
+        return sem.where(size.eq(0), x, unit.convert(x.element))
+    return sem.where(x > 0, 1, sem.where(x < 0, -1, x))
+
+
+def _abs(x: sem.Array) -> sem.Array:
+    return abs(x.convert(COMPLEX128)).convert(x.element.members[0]) if is_complex(x) else abs(x)
+
+
+def _imag(x: sem.Array) -> sem.Array:
+    return sem.imaginary(x) if is_complex(x) else sem.Array.full(x.element, x.shape, 0)
+
+
+elementwise("sign", 1, NUMBERS, plain(_sign), _signed)
+elementwise("abs", 1, NUMBERS, plain(_abs), _real_part, gives=REAL)
+elementwise("real", 1, INEXACT, plain(lambda x: sem.real(x) if is_complex(x) else x), _real_part, gives=FLOATS)
+elementwise("imag", 1, INEXACT, plain(_imag), _real_part, gives=FLOATS)
+elementwise("complex", 2, FLOATS, plain(lambda a, b: sem.make_complex(a, b)), _complex_type, gives=COMPLEX)
+
+
+def _compare_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     orders = _ORDERS_BY_KIND.get(operands[0].element.kind, ())
     require(attrs["compare_type"] in ("NOTYPE", *orders), f"{operands[0].element} has no such order")
     return to_booleans(attrs, operands, wanted)
@@ -208,11 +290,33 @@ def _predicate(head: Head) -> str:
     return direction if direction in ("eq", "ne") else ("u" if is_unsigned else "s") + direction
 
 
+def total_order(m: sem.Machine, x: sem.Array) -> sem.Array:
+    """Integers that compare as IEEE's totalOrder does."""
+    bits = m.bits(x, integer(x.element.width))
+    return sem.where(bits < 0, bits ^ sem.limits(bits.element)[1], bits)
+
+
+def _compare(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array:
+    order, direction = head.attrs["compare_type"], head.attrs["comparison_direction"]
+    if a.element.is_float and order == "TOTALORDER":
+        a, b = total_order(m, a), total_order(m, b)
+    elif a.element.is_integer and a.element is not I1 and order in ("SIGNED", "UNSIGNED"):
+        # The reference interpreter takes the sign from the type alone.
+        m.unspecified(lambda: order != natural_order(a.element) and (a.signed() < 0) ^ (b.signed() < 0))
+        a, b = (a.signed(), b.signed()) if order == "SIGNED" else (a.unsigned(), b.unsigned())
+    if direction in ("EQ", "NE"):
+        return a.eq(b) if direction == "EQ" else a.ne(b)
+    if direction in ("GT", "GE"):
+        a, b = b, a
+    return _less(a, b) if direction in ("LT", "GT") else _less(a, b) | a.eq(b)
+
+
 elementwise(
     "compare",
     2,
     NUMBERS,
     _compare,
+    _compare_type,
     gives=INTEGERS,
     attributes={
         "comparison_direction": enumeration("comparison_direction", *DIRECTIONS),
@@ -226,7 +330,7 @@ elementwise(
 # The predicate of a select and the bounds of a clamp may be scalars, so neither op is in the class `elementwise`.
 
 
-def _select(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def _select_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     type = same_tensor(attrs, operands[1:], wanted)
     if operands[0] is scalar(I1):
         return type
@@ -243,7 +347,20 @@ def _sample_select(random: Random, wanted: Type | None) -> Sample:
     return Sample({}, [scalar(I1) if random.random() < 0.2 else type.with_element(I1), type, type], type)
 
 
-def _clamp(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+define(
+    "select",
+    3,
+    takes=INTEGERS,
+    gives=NUMBERS,
+    infer=_select_type,
+    axes=aligned,
+    constant_type=_select_constant,
+    sample=_sample_select,
+    meaning=plain(lambda *operands: sem.where(*operands)),
+)
+
+
+def _clamp_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     type = same_tensor(attrs, operands[1:2], wanted)
     common_type([type, *(each for each in operands if each is not scalar(type))])
     return type
@@ -256,13 +373,12 @@ def _sample_clamp(random: Random, wanted: Type | None) -> Sample:
 
 
 define(
-    "select",
+    "clamp",
     3,
-    takes=INTEGERS,
-    gives=NUMBERS,
-    infer=_select,
+    takes=REAL,
+    infer=_clamp_type,
     axes=aligned,
-    constant_type=_select_constant,
-    sample=_sample_select,
+    work=ops.per_element(2),
+    sample=_sample_clamp,
+    meaning=plain(lambda low, x, high: minimum(maximum(x, low), high)),
 )
-define("clamp", 3, takes=REAL, infer=_clamp, axes=aligned, work=ops.per_element(2), sample=_sample_clamp)

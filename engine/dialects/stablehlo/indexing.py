@@ -1,14 +1,19 @@
-"""StableHLO's ops that read or write at positions which an operand gives."""
+"""StableHLO's gather and scatter."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
+from congrue.engine import semantics as sem
+from congrue.engine.dialects.stablehlo.combining import combine_at, repeats
 from congrue.engine.dialects.stablehlo.common import (
     BODY,
     DIMENSIONS,
     FALSE_BY_DEFAULT,
     define,
+    define_unbuilt,
+    grouped,
     inverse,
     others,
     pick,
@@ -20,94 +25,21 @@ from congrue.engine.dialects.stablehlo.common import (
     scalar,
     shape_of,
 )
-from congrue.engine.dialects.stablehlo.layout import copies_result
+from congrue.engine.dialects.stablehlo.dynamic_slices import read_index, require_fit, require_indices
+from congrue.engine.dialects.stablehlo.layout import moves
 from congrue.engine.dialects.stablehlo.reductions import common_shape, running_body
+from congrue.engine.dialects.stablehlo.run_time_checks import fitting, require_one_shape
 from congrue.engine.heads import Body, Head
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.nodes import Block, Op, Value
-from congrue.engine.ir.types import Shape, Type
-from congrue.engine.ops import Attrs, Sample, Work, elements, require, size_in_bytes
-from congrue.engine.ops.axes import AxisMap, Labels, Relabelling, aligned
+from congrue.engine.ir.types import F64, I1, I64, Shape, Type
+from congrue.engine.ops import Attrs, Effect, Sample, Work, elements, require, size_in_bytes
+from congrue.engine.ops.axes import AxisMap, Labels, Relabelling
 
 if TYPE_CHECKING:
     from random import Random
 
-
-def _require_indices(type: Type) -> Shape:
-    require(type.is_integer and not type.is_bool, "indices are integers")
-    return shape_of(type)
-
-
-def _require_fit(sizes: Sequence[int | None], shape: Shape) -> None:
-    require(len(sizes) == len(shape), "one size is needed for each dimension")
-    stated = [(size, whole) for size, whole in zip(sizes, shape) if size is not None]
-    require(all(size >= 0 and (whole is None or size <= whole) for size, whole in stated), "too large")
-
-
-def _require_starts(starts: Sequence[Type], rank: int) -> None:
-    require(len(starts) == rank and len(set(starts)) <= 1, "one index, all of one type, is needed for each dimension")
-    require(all(_require_indices(each) == () for each in starts), "each index is a scalar")
-
-
-def _dynamic_slice(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    _require_fit(attrs["slice_sizes"], shape_of(operands[0]))
-    _require_starts(operands[1:], len(operands[0].shape))
-    return operands[0].with_shape(attrs["slice_sizes"])
-
-
-def _sample_dynamic_slice(random: Random, wanted: Type | None) -> Sample:
-    type = sample_tensor(random, wanted)
-    source = type.with_shape(size + random.choice((0, 0, 1, 2)) for size in type.shape)
-    return Sample({"slice_sizes": type.shape}, [source, *[scalar(sample_index(random))] * len(type.shape)], type)
-
-
-def _block_axes(head: Head, block: Type) -> AxisMap:
-    """An axis is free if the block spans it, since the start is then clamped to 0."""
-    sizes = enumerate(zip(head.operand_types[0].shape, block.shape))
-    cut = [axis for axis, (whole, size) in sizes if whole is None or whole != size]
-
-    def changed(new: Relabelling) -> Attrs:
-        require(new.positions(cut) == cut, "the starts would have to move with their axes")
-        return {name: new.sizes(sizes) for name, sizes in head.attrs.items()}
-
-    return aligned(head, cut, attributes=changed)
-
-
-define(
-    "dynamic_slice",
-    1,
-    variadic=True,
-    attributes={"slice_sizes": DIMENSIONS},
-    infer=_dynamic_slice,
-    axes=lambda head: _block_axes(head, head.type),
-    work=copies_result,
-    sample=_sample_dynamic_slice,
-)
-
-
-def _dynamic_update_slice(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    require(operands[0].element is operands[1].element, "the update has another element type")
-    _require_fit(shape_of(operands[1]), shape_of(operands[0]))
-    _require_starts(operands[2:], len(operands[0].shape))
-    return operands[0]
-
-
-def _sample_dynamic_update_slice(random: Random, wanted: Type | None) -> Sample:
-    type = sample_tensor(random, wanted)
-    update = type.with_shape(random.choice((size, size, min(size, 1), random.randint(0, size))) for size in type.shape)
-    return Sample({}, [type, update, *[scalar(sample_index(random))] * len(type.shape)], type)
-
-
-define(
-    "dynamic_update_slice",
-    2,
-    variadic=True,
-    infer=_dynamic_update_slice,
-    axes=lambda head: _block_axes(head, head.operand_types[1]),
-    work=lambda head: Work(bytes=size_in_bytes(head.type) + size_in_bytes(head.operand_types[1])),
-    sample=_sample_dynamic_update_slice,
-)
 
 # A scatter's fields are a gather's under other names, in the same order.
 _GATHER_LISTS = (
@@ -149,15 +81,15 @@ def gathered_shape(numbers: Struct, sizes: Sequence[int], operand: Shape, indice
     require_dimensions((*index_batching, vector), len(indices) + (vector == len(indices)))
     require(pick(operand, batching) == pick(indices, index_batching), "the batching dimensions differ")
     require(all(sizes[each] == 1 for each in collapsed + batching), "a dimension that is dropped has size 1")
-    _require_fit(sizes, operand)
+    require_fit(sizes, operand)
     batch = pick(indices, others(len(indices), [vector]))
     rank = len(offsets) + len(batch)
     require_dimensions(offsets, rank, ordered=True)
     return pick(pick(sizes, window_dimensions(numbers, len(operand))) + batch, inverse(offsets + others(rank, offsets)))
 
 
-def _gather(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    shapes = shape_of(operands[0]), _require_indices(operands[1])
+def _gather_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    shapes = shape_of(operands[0]), require_indices(operands[1])
     return operands[0].with_shape(gathered_shape(attrs["dimension_numbers"], attrs["slice_sizes"], *shapes))
 
 
@@ -207,7 +139,9 @@ def _gather_axes(head: Head) -> AxisMap:
         return [next(batch if label in new.operands[1] else offsets, None) for label in new.result]
 
     def changed(new: Relabelling) -> Attrs:
-        fields = _renumbered(pick(labels[0], numbers.start_index_map), rank, *new.operands, new.result)
+        fields = _renumbered(
+            pick(labels[0], numbers.start_index_map), rank, new.operands[0], new.operands[1], new.result
+        )
         # A batching axis has the slice size 1, whatever its own.
         shape = [1 if label in new.operands[1] else size for label, size in zip(new.operands[0], new.shapes[0])]
         sizes = new._replace(shapes=(tuple(shape),)).sizes(head.attrs["slice_sizes"])
@@ -251,18 +185,61 @@ def _sample_gather(random: Random, wanted: Type | None) -> Sample:
     return Sample(attrs, [type.with_shape(shape), indices], type)
 
 
+def _positions(
+    numbers: Struct, sizes: Sequence[int], shape: Sequence[int], indices: sem.Array, clamps: bool
+) -> sem.Array:
+    """In the shape of a gather's result, the position that each element comes from; -1 outside the operand."""
+    vector, along = numbers.index_vector_dim, window_dimensions(numbers, len(shape))
+    indices = indices[..., None] if vector == indices.rank else indices
+    batch = others(indices.rank, [vector])
+    whole = pick(indices.shape, batch) + pick(sizes, along)
+    indices = indices.transpose((vector, *batch))[(..., *[None] * len(along))]
+    coordinates = [sem.Array.of(I64, 0)] * len(shape)
+    for entry, each in enumerate(numbers.start_index_map):
+        coordinates[each] = sem.clamp(indices[entry], 0, shape[each] - sizes[each]) if clamps else indices[entry]
+    for each, other in zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims):
+        coordinates[each] = sem.iota(I64, whole, batch.index(other))
+    for axis, each in enumerate(along, len(batch)):
+        coordinates[each] += sem.iota(I64, whole, axis)
+    flat, outside = sem.position(shape, coordinates)
+    placed = others(len(whole), numbers.offset_dims) + numbers.offset_dims
+    return (flat if clamps else sem.where(outside, -1, flat)).broadcast_to(whole).transpose(inverse(placed))
+
+
+def _require_sorted(m: sem.Machine, numbers: Struct, indices: sem.Array) -> None:
+    """The index vectors of each batch must not fall, read in the order of the operand's dimensions."""
+    vector, batching = numbers.index_vector_dim, numbers.start_indices_batching_dims
+    indices = indices[..., None] if vector == indices.rank else indices
+    rows = grouped(indices, [vector], batching, others(indices.rank, [vector], batching))
+    falls = sem.Array.of(I1, 0)
+    for entry in reversed(inverse(numbers.start_index_map)):
+        earlier, later = rows[entry, :, :-1], rows[entry, :, 1:]
+        falls = (later < earlier) | (later.eq(earlier) & falls)
+    m.undefined(falls, "the indices are not sorted")
+
+
+def _gather(m: sem.Machine, head: Head, x: sem.Array, indices: sem.Array) -> sem.Array:
+    attrs = head.attrs
+    if attrs["indices_are_sorted"]:
+        _require_sorted(m, attrs["dimension_numbers"], m.defined(indices, "an index"))
+    return sem.take(
+        x, _positions(attrs["dimension_numbers"], attrs["slice_sizes"], x.shape, read_index(m, indices), True)
+    )
+
+
 define(
     "gather",
     2,
     attributes={"dimension_numbers": GATHER_NUMBERS, "slice_sizes": DIMENSIONS, "indices_are_sorted": FALSE_BY_DEFAULT},
-    infer=_gather,
+    infer=_gather_type,
     axes=_gather_axes,
     work=gather_work,
     sample=_sample_gather,
+    meaning=_gather,
 )
 
 
-def _scatter(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def _scatter_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     count = len(operands) // 2
     inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
     require(list(map(scalar, inputs)) == list(map(scalar, updates)), "each input needs updates of its type")
@@ -270,7 +247,7 @@ def _scatter(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Typ
     numbers, shape, written = as_gather(attrs["scatter_dimension_numbers"]), common_shape(inputs), common_shape(updates)
     require_dimensions(numbers.offset_dims, len(written))
     sizes = scattered_sizes(numbers, len(shape), written)
-    require(None not in sizes and gathered_shape(numbers, sizes, shape, _require_indices(indices)) == written)
+    require(None not in sizes and gathered_shape(numbers, sizes, shape, require_indices(indices)) == written)
     return types.results(inputs)
 
 
@@ -322,6 +299,30 @@ def overwriting(type: Type) -> Body:
     return Body(Block(arguments, [Op(BODY.terminator, arguments[1:])]))
 
 
+def _scatter(m: sem.Machine, head: Head, *operands: sem.Array) -> list[sem.Array]:
+    count, numbers = len(operands) // 2, as_gather(head.attrs["scatter_dimension_numbers"])
+    targets, updates = operands[:count], operands[count + 1 :]
+    require_one_shape(m, targets)
+    shape, indices = targets[0].shape, operands[count]
+    sizes = scattered_sizes(numbers, len(shape), updates[0].shape)
+    # Unlike a gather, a scatter may index an empty dimension: all its updates are then dropped.
+    room = [1 if not size and each in numbers.collapsed_slice_dims else size for each, size in enumerate(shape)]
+    with fitting(m):
+        written = gathered_shape(numbers, sizes, tuple(room), indices.shape)
+    m.undefined(any(each.shape != written for each in updates), "the operands' shapes disagree")
+    positions = _positions(numbers, sizes, shape, read_index(m, indices), False)
+    if head.attrs["indices_are_sorted"]:
+        _require_sorted(m, numbers, m.defined(indices, "an index"))
+    if head.attrs["unique_indices"]:
+        m.undefined(repeats(positions), "the indices are not unique")
+    # The specification drops the elements that fall outside, and XLA every window that has any.
+    window = tuple(at + 1 for at in numbers.offset_dims)
+    m.unspecified(
+        lambda: (positions >= 0) & (positions < 0).move(lambda each: each.max(window, keepdims=True, initial=False))
+    )
+    return combine_at(m, m.regions[0], targets, positions, updates)
+
+
 define(
     "scatter",
     3,
@@ -334,8 +335,34 @@ define(
         "unique_indices": FALSE_BY_DEFAULT,
     },
     payloads=[BODY],
-    infer=_scatter,
+    infer=_scatter_type,
     axes=_scatter_axes,
     work=lambda head: running_body(head, elements(head.operand_types[2 * len(head.types)])),
     sample=_sample_scatter,
+    meaning=_scatter,
+)
+
+
+def _torch_index_select(m: sem.Machine, head: Head, x: sem.Array, indices: sem.Array) -> sem.Array:
+    """A gather along one dimension, so an index out of range is clamped."""
+    along, batch = head.attrs["dim"] % x.rank, head.attrs["batch_dims"]
+    batch += indices.rank if batch < 0 else 0
+    before, count, after = x.shape[:along], x.shape[along], x.shape[along + 1 :]
+    m.undefined(not count or batch > along or before[:batch] != indices.shape[:batch], "the operands' shapes disagree")
+    own, inner = indices.shape[batch:], math.prod(after)
+    rows = indices.convert(I64).reshape((*before[:batch], *[1] * (along - batch), math.prod(own), 1))
+    m.unspecified(lambda: (indices < 0) | (indices.convert(F64) >= count))
+    rows = sem.minimum(sem.maximum(rows, rows.like(0)), rows.like(count - 1))
+    starts = sem.iota(I64, (math.prod(before),), 0).reshape((*before, 1, 1)) * count
+    return sem.take(x, (starts + rows) * inner + sem.iota(I64, (inner,), 0)).reshape((*before, *own, *after))
+
+
+# Deprecated, and still read by every converter.
+define_unbuilt(
+    "torch_index_select",
+    2,
+    Effect.TRAPS,
+    _torch_index_select,
+    attributes=dict.fromkeys(("dim", "batch_dims"), attributes.integer()),
+    work=moves,
 )

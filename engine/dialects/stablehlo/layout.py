@@ -1,9 +1,12 @@
 """StableHLO's ops that move elements to places known at compile time."""
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
+from congrue.engine import semantics as sem
 from congrue.engine.dialects.stablehlo.common import (
     DIMENSIONS,
     NUMBERS,
@@ -12,7 +15,6 @@ from congrue.engine.dialects.stablehlo.common import (
     dilated,
     inverse,
     others,
-    pick,
     require_dimensions,
     sample_tensor,
     scalar,
@@ -20,9 +22,20 @@ from congrue.engine.dialects.stablehlo.common import (
 )
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
-from congrue.engine.ir.types import Type
+from congrue.engine.ir.types import I1, Type
 from congrue.engine.ops import Attrs, Sample, Work, require, size_in_bytes, traffic
-from congrue.engine.ops.axes import REPEATED, AxisMap, Relabelling, aligned, along, as_asked, reshaping
+from congrue.engine.ops.axes import (
+    REPEATED,
+    AxisMap,
+    Relabelling,
+    aligned,
+    along,
+    as_asked,
+    reshaping,
+    transposing,
+    working_along,
+)
+from congrue.engine.ops.signatures import Signature
 
 if TYPE_CHECKING:
     from random import Random
@@ -41,7 +54,15 @@ def free(head: Head) -> Work:
     return Work()
 
 
-def _reshape(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def _shape(head: Head, sizes: Sequence[int | None] = ()) -> tuple[int, ...]:
+    """The result's shape, with `sizes` for the dimensions that its type leaves open."""
+    shape = tuple([found if size is None else size for size, found in zip_longest(head.type.shape, sizes)])
+    if None in shape or not head.type.is_ranked:
+        raise sem.CannotRun(f"nothing gives {head.op.name} the sizes of {head.type}")
+    return shape  # type: ignore[return-value]
+
+
+def _reshape_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     shape_of(operands[0])
     type = operands[0].with_shape(shape_of(wanted, static=True))
     require(operands[0].size in (None, type.size), "the number of elements changes")
@@ -66,83 +87,81 @@ def _sample_reshape(random: Random, wanted: Type | None) -> Sample:
     return Sample({}, [type.with_shape(sizes)], type)
 
 
-define("reshape", 1, infer=_reshape, explicit_type=True, axes=reshaping, work=free, sample=_sample_reshape)
+def _reshape(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    """One dimension of the result may be bounded: it takes the elements that are left."""
+    declared = head.type.shape
+    known = math.prod(size for size in declared if size is not None)
+    shape = _shape(head, [x.size // known] * len(declared) if known and declared.count(None) == 1 else ())
+    m.undefined(x.size != math.prod(shape), "a reshape that does not fit")
+    return x.reshape(shape)
 
 
-def _transpose(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    shape = shape_of(operands[0])
-    require(sorted(attrs["permutation"]) == list(range(len(shape))), "not a permutation of the dimensions")
-    return operands[0].with_shape(pick(shape, attrs["permutation"]))
-
-
-def _sample_transpose(random: Random, wanted: Type | None) -> Sample:
-    type = sample_tensor(random, wanted, least_rank=0 if wanted else 2, dynamic=wanted is not None)
-    permutation = sampling.permutation(random, len(type.shape))
-    return Sample({"permutation": permutation}, [type.with_shape(pick(type.shape, inverse(permutation)))], type)
-
-
-def _transpose_axes(head: Head) -> AxisMap:
-    def changed(new: Relabelling) -> Attrs:
-        return {"permutation": new.positions(new.result, 0)}
-
-    return AxisMap((inverse(head.attrs["permutation"]),), len(head.type.shape), attributes=changed, order=as_asked)
+define(
+    "reshape",
+    1,
+    infer=_reshape_type,
+    explicit_type=True,
+    axes=reshaping,
+    work=free,
+    sample=_sample_reshape,
+    meaning=_reshape,
+)
 
 
 define(
     "transpose",
     1,
     attributes={"permutation": DIMENSIONS},
-    infer=_transpose,
-    axes=_transpose_axes,
+    signature=Signature(
+        lambda attrs, ranks, rank: transposing(attrs["permutation"]),
+        lambda random, type: ({"permutation": sampling.permutation(random, len(type.shape))}, [len(type.shape)]),
+        least_fresh_rank=2,
+    ),
     work=moves,
-    sample=_sample_transpose,
+    meaning=lambda m, head, x: x.transpose(head.attrs["permutation"]),
 )
 
 
-def _broadcast_in_dim(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    source, target = shape_of(operands[0]), shape_of(wanted, static=True)
-    dimensions = attrs["broadcast_dimensions"]
-    require_dimensions(dimensions, len(target))
-    require(len(dimensions) == len(source), "one dimension is needed for each of the operand's")
-    require(all(size in (1, None, target[each]) for size, each in zip(source, dimensions)), "only size 1 expands")
-    return operands[0].with_shape(target)
-
-
-def sample_broadcast(random: Random, wanted: Type | None) -> Sample:
-    type = sample_tensor(random, wanted)
-    rank = len(type.shape)
-    count = rank if random.random() < 0.25 else random.randint(0, rank)
-    dimensions = sampling.subset(random, rank, count, ordered=random.random() < 0.7)
-    sizes = [1 if random.random() < 0.25 else type.shape[each] for each in dimensions]
-    return Sample({"broadcast_dimensions": dimensions}, [type.with_shape(sizes)], type)
-
-
-def _broadcast_axes(head: Head) -> AxisMap | None:
+def _broadcast_labels(attrs: Attrs, ranks: Sequence[int], rank: int) -> AxisMap:
     def changed(new: Relabelling) -> Attrs:
         placed = new.positions([label for label in new.operands[0] if label is not REPEATED])
         require(len(new.operands[0]) <= len(new.result), "the operand has too many dimensions")
         varying, spare = iter(placed), iter(others(len(new.result), placed))
         return {"broadcast_dimensions": [next(spare if label is REPEATED else varying) for label in new.operands[0]]}
 
-    source, target = head.operand_types[0], head.type.shape
-    placed = zip(source.shape, head.attrs["broadcast_dimensions"])
-    labels = tuple([axis if size == target[axis] else REPEATED for size, axis in placed])
-    return AxisMap((labels,), len(target), attributes=changed, order=as_asked) if source.is_static else None
+    require_dimensions(attrs["broadcast_dimensions"], rank)
+    return AxisMap((attrs["broadcast_dimensions"],), rank, attributes=changed, order=as_asked)
+
+
+def _draw_broadcast(random: Random, type: Type) -> tuple[dict[str, Any], list[int]]:
+    rank = len(type.shape)
+    count = rank if random.random() < 0.25 else random.randint(0, rank)
+    return {"broadcast_dimensions": sampling.subset(random, rank, count, ordered=random.random() < 0.7)}, [count]
+
+
+def _broadcast_in_dim(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    dimensions = head.attrs["broadcast_dimensions"]
+    m.undefined(len(dimensions) != x.rank, "a broadcast that does not fit")
+    sizes = dict(zip(dimensions, x.shape))
+    shape = _shape(head, [sizes.get(each) for each in range(len(head.type.shape))])
+    m.undefined(any(size not in (1, shape[each]) for each, size in sizes.items()), "a broadcast that does not fit")
+    return (
+        x.transpose(inverse(dimensions)).reshape([sizes.get(each, 1) for each in range(len(shape))]).broadcast_to(shape)
+    )
 
 
 define(
     "broadcast_in_dim",
     1,
     attributes={"broadcast_dimensions": DIMENSIONS},
-    infer=_broadcast_in_dim,
-    axes=_broadcast_axes,
+    signature=Signature(_broadcast_labels, _draw_broadcast, stretches=True),
     explicit_type=True,
     work=moves,
-    sample=sample_broadcast,
+    meaning=_broadcast_in_dim,
 )
 
 
-def _broadcast(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def _leading_broadcast_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     require(all(size is not None and size >= 0 for size in attrs["broadcast_sizes"]), "a size is negative")
     return operands[0].with_shape(attrs["broadcast_sizes"] + shape_of(operands[0]))
 
@@ -166,14 +185,15 @@ define(
     "broadcast",
     1,
     attributes={"broadcast_sizes": DIMENSIONS},
-    infer=_broadcast,
+    infer=_leading_broadcast_type,
     axes=_leading_broadcast_axes,
     work=moves,
     sample=_sample_leading_broadcast,
+    meaning=lambda m, head, x: x.broadcast_to(head.attrs["broadcast_sizes"] + x.shape),
 )
 
 
-def _slice(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def _slice_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     shape = shape_of(operands[0])
     bounds = attrs["start_indices"], attrs["limit_indices"], attrs["strides"]
     require(all(len(each) == len(shape) for each in bounds), "one bound is needed for each dimension")
@@ -209,18 +229,23 @@ def _slice_axes(head: Head) -> AxisMap:
     )
 
 
+def _slice(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    return x[tuple(map(slice, head.attrs["start_indices"], head.attrs["limit_indices"], head.attrs["strides"]))]
+
+
 define(
     "slice",
     1,
     attributes={"start_indices": DIMENSIONS, "limit_indices": DIMENSIONS, "strides": DIMENSIONS},
-    infer=_slice,
+    infer=_slice_type,
     axes=_slice_axes,
     work=copies_result,
     sample=_sample_slice,
+    meaning=_slice,
 )
 
 
-def _pad(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def _pad_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     shape = shape_of(operands[0])
     widths = attrs["edge_padding_low"], attrs["edge_padding_high"], attrs["interior_padding"]
     require(operands[1] is scalar(operands[0]), "the padding value is not a scalar of the same type")
@@ -261,15 +286,32 @@ def scalar_after_first(position: int, known: Sequence[Type | None], wanted: Type
     return scalar(type) if type and position else None
 
 
+def _pad(m: sem.Machine, head: Head, x: sem.Array, value: sem.Array) -> sem.Array:
+    widths = list(zip(head.attrs["edge_padding_low"], head.attrs["edge_padding_high"], head.attrs["interior_padding"]))
+    if not any(map(any, widths)):
+        return x
+    shape = [max(0, low + dilated(size, gap + 1) + high) for size, (low, high, gap) in zip(x.shape, widths)]
+    filler = value.broadcast_to(shape)
+    if not x.size or not filler.size:
+        return filler
+    sources, inside = [], sem.np.array(True)
+    for size, total, (low, _, gap) in zip(x.shape, shape, widths):
+        source, rest = sem.np.divmod(sem.np.arange(total) - low, gap + 1)
+        inside = inside[..., None] & (rest == 0) & (source >= 0) & (source < size)
+        sources.append(source.clip(0, size - 1))
+    return sem.where(sem.Array.of(I1, inside), x[sem.np.ix_(*sources)], filler)
+
+
 define(
     "pad",
     2,
     attributes={"edge_padding_low": DIMENSIONS, "edge_padding_high": DIMENSIONS, "interior_padding": DIMENSIONS},
-    infer=_pad,
+    infer=_pad_type,
     axes=_pad_axes,
     constant_type=scalar_after_first,
     work=moves,
     sample=_sample_pad,
+    meaning=_pad,
 )
 
 
@@ -277,7 +319,7 @@ def resized(type: Type, dimension: int, size: int | None) -> Type:
     return type.with_shape((*type.shape[:dimension], size, *type.shape[dimension + 1 :]))
 
 
-def _concatenate(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+def _concatenate_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     dimension = attrs["dimension"]
     require(all(0 <= dimension < len(shape_of(each)) for each in operands), "the dimension is out of range")
     others = common_type([resized(each, dimension, 0) for each in dict.fromkeys(operands)])
@@ -301,53 +343,54 @@ define(
     1,
     variadic=True,
     attributes={"dimension": attributes.integer()},
-    infer=_concatenate,
+    infer=_concatenate_type,
     axes=along("dimension"),
     work=moves,
     sample=_sample_concatenate,
+    meaning=lambda m, head, *parts: sem.concatenate(parts, head.attrs["dimension"]),
 )
 
 
-def _reverse(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    require_dimensions(attrs["dimensions"], len(shape_of(operands[0])))
-    return operands[0]
+def _reverse_labels(attrs: Attrs, ranks: Sequence[int], rank: int | None) -> AxisMap:
+    require_dimensions(attrs["dimensions"], ranks[0])
+    return working_along(attrs, ["dimensions"], ranks, ranks[0])
 
 
-def _sample_reverse(random: Random, wanted: Type | None) -> Sample:
-    type = sample_tensor(random, wanted, dynamic=wanted is not None)
-    return Sample({"dimensions": sampling.subset(random, len(type.shape), ordered=False)}, [type], type)
+def _draw_reverse(random: Random, type: Type) -> tuple[dict[str, Any], list[int]]:
+    return {"dimensions": sampling.subset(random, len(type.shape), ordered=False)}, [len(type.shape)]
+
+
+def _reverse(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    return x.move(lambda data: sem.np.flip(data, tuple(each + 1 for each in head.attrs["dimensions"])))
 
 
 define(
     "reverse",
     1,
     attributes={"dimensions": DIMENSIONS},
-    infer=_reverse,
-    axes=along("dimensions"),
+    signature=Signature(_reverse_labels, _draw_reverse),
     work=moves,
-    sample=_sample_reverse,
+    meaning=_reverse,
 )
 
 
-def _iota(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    assert wanted is not None
-    require(0 <= attrs["iota_dimension"] < len(shape_of(wanted, static=True)), "the dimension is out of range")
-    require(not wanted.is_bool, "booleans are not allowed")
-    return wanted
-
-
-def _sample_iota(random: Random, wanted: Type | None) -> Sample:
-    type = sample_tensor(random, wanted, least_rank=1)
-    return Sample({"iota_dimension": random.randrange(len(type.shape))}, [], type)
+def _iota_labels(attrs: Attrs, ranks: Sequence[int], rank: int) -> AxisMap:
+    require_dimensions([attrs["iota_dimension"]], rank)
+    return working_along(attrs, ["iota_dimension"], ranks, rank)
 
 
 define(
     "iota",
     attributes={"iota_dimension": attributes.integer()},
     gives=NUMBERS,
-    infer=_iota,
-    axes=along("iota_dimension"),
+    signature=Signature(
+        _iota_labels,
+        lambda random, type: ({"iota_dimension": random.randrange(len(type.shape))}, []),
+        elements=([], ["T"]),
+        check=lambda attrs, operands, result: require(not result.is_bool, "booleans are not allowed"),
+        ranks=range(1, 99),
+    ),
     explicit_type=True,
     work=moves,
-    sample=_sample_iota,
+    meaning=lambda m, head: sem.iota(head.type.element, _shape(head), head.attrs["iota_dimension"]),
 )

@@ -6,7 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from congrue.engine.dialects.stablehlo.meanings import special
+from congrue.engine.semantics import special_functions as special
 
 
 @pytest.mark.parametrize("x", [1.001, 2, 3, 7.5, 20, 41])

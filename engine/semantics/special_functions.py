@@ -1,24 +1,19 @@
-"""The meanings of CHLO's elementwise ops."""
+"""The special functions that NumPy lacks, on doubles."""
 
 import math
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from congrue.engine.dialects.stablehlo.meanings.elements import is_complex, multiply, plain, transcendental
-from congrue.engine.ir.types import integer
-from congrue.engine.semantics import derived
-from congrue.engine.semantics.arrays import Array, where
-from congrue.engine.semantics.derived import conjugate, imaginary, is_infinite, is_nan, make_complex, real, sign_bit
 from congrue.engine.semantics.effort import spend
-from congrue.engine.semantics.numeric import FUNCTIONS
 
 _EFFORT_PER_FORMULA = 50_000
 
 
 def _erf_inv(x: float) -> float:
+    from statistics import NormalDist
+
     size = abs(x)
     if not 0 < size < 1:
         return x if x == 0 else math.copysign(math.inf, x) if size == 1 else math.nan
@@ -100,40 +95,10 @@ def _bessel_i1e(x: np.ndarray) -> np.ndarray:
     return np.copysign(found, x).astype(np.float64)
 
 
-FUNCTIONS.update(zeta=_zeta, polygamma=_polygamma, bessel_i1e=_bessel_i1e)
-for _function in (_erf_inv, _digamma):
-    FUNCTIONS[_function.__name__[1:]] = np.vectorize(_function, [np.float64])
-for _name in (
-    "acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh", "tan", "erf", "erfc", "lgamma", "erf_inv",
-    "zeta", "digamma", "polygamma", "bessel_i1e",
-):  # fmt: skip
-    transcendental(f"chlo.{_name}", _name)
-
-
-def _next_after(x: Array, towards: Array) -> Array:
-    bits = x.bitcast(integer(x.element.width))
-    stepped = where((x < towards) ^ sign_bit(x), bits + 1, bits - 1).bitcast(x.element)
-    stepped = where(x.eq(0), derived.copy_sign(bits.like(1).bitcast(x.element), towards), stepped)
-    return where(is_nan(x) | is_nan(towards), math.nan, where(x.eq(towards), towards, stepped))
-
-
-def _square(x: Array) -> Array:
-    """CHLO squares a complex number in a form that neither cancels nor overflows early."""
-    if not is_complex(x):
-        return multiply(x, x)
-    a, b = real(x), imaginary(x)
-    return make_complex(where(derived.is_finite(a) & abs(a).eq(abs(b)), 0, (a - b) * (a + b)), a * b * 2)
-
-
-def _high_half(a: Array, b: Array) -> Array:
-    width = a.element.width
-    return (derived.widened(a, width) * derived.widened(b, width) >> width).convert(a.element)
-
-
-plain("chlo.square", _square)
-plain("chlo.conj", lambda x: conjugate(x) if is_complex(x) else x)
-plain("chlo.is_inf", is_infinite)
-plain("chlo.is_neg_inf", lambda x: is_infinite(x) & sign_bit(x))
-plain("chlo.is_pos_inf", lambda x: is_infinite(x) & ~sign_bit(x))
-plain("chlo.next_after", _next_after)
-plain("chlo.mulhi", _high_half)
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "bessel_i1e": _bessel_i1e,
+    "digamma": np.vectorize(_digamma, [np.float64]),
+    "erf_inv": np.vectorize(_erf_inv, [np.float64]),
+    "polygamma": _polygamma,
+    "zeta": _zeta,
+}

@@ -1,49 +1,36 @@
-"""The table of meanings, and the undefined behaviour that all of them share."""
+"""The undefined behaviour that all StableHLO and CHLO ops share: poison, and sizes that turn out not to fit."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from congrue.engine import semantics as sem
 from congrue.engine.heads import Head
 from congrue.engine.ir.text import split
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import Attrs, Effect, OpDef
-from congrue.engine.semantics import CannotRun
-from congrue.engine.semantics.arrays import Array
-from congrue.engine.semantics.interpreter import Machine
-from congrue.engine.semantics.outcomes import Datum
-
-MEANINGS: dict[str, Callable[..., Any]] = {}
 
 
-def means[Meaning: Callable[..., Any]](*names: str) -> Callable[[Meaning], Meaning]:
-    def register(function: Meaning) -> Meaning:
-        MEANINGS.update((name if "." in name else f"stablehlo.{name}", function) for name in names)
-        return function
-
-    return register
-
-
-def type_of(x: Array) -> Type:
+def type_of(x: sem.Array) -> Type:
     return x.element.with_shape(x.shape)
 
 
-def run(m: Machine, head: Head, *operands: Datum) -> Datum:
+def run_checked(meaning: Callable[..., Any], m: sem.Machine, head: Head, *operands: sem.Datum) -> sem.Datum:
     op = head.op
     if op.effect.floats and any(each.is_shaped and each.element.kind == "other" for each in head.operand_types):
-        raise CannotRun(f"{op.name} is given quantised or unknown elements")
+        raise sem.CannotRun(f"{op.name} is given quantised or unknown elements")
     # What `--allow nnan` or `ninf` poisons flows on, so that moving an op past a reshape adds no undefined behaviour.
     if op.effect.floats and m.settings.allow.isdisjoint(("nnan", "ninf")):
-        operands = tuple([m.defined(each) if type(each) is Array else each for each in operands])
+        operands = tuple([m.defined(each) if type(each) is sem.Array else each for each in operands])
     if op.effect is not Effect.TRAPS and all(each.is_static for each in head.operand_types) and head.type.is_static:
-        return MEANINGS[op.name](m, head, *operands)
+        return meaning(m, head, *operands)
     if op.effect is Effect.PURE and not op.payloads and not op.explicit_type:
         with fitting(m):
             inferred(op, head.attrs, operands, head.type)
-    made = MEANINGS[op.name](m, head, *operands)
+    made = meaning(m, head, *operands)
     for result, declared in zip(made if type(made) is list else [made], head.types):
-        if type(result) is Array:
+        if type(result) is sem.Array:
             m.undefined(not _has_type(result, declared), "the result does not have the shape of its type")
     return made
 
@@ -55,7 +42,7 @@ def bounds(type: Type) -> tuple[int | None, ...]:
     return tuple([limit if size is None else size for size, limit in zip(type.shape, limits)])
 
 
-def _has_type(x: Array, type: Type) -> bool:
+def _has_type(x: sem.Array, type: Type) -> bool:
     if type.kind != "tensor" or not type.is_ranked:
         return True
     return x.rank == type.rank and all(
@@ -65,7 +52,7 @@ def _has_type(x: Array, type: Type) -> bool:
 
 
 @contextmanager
-def fitting(m: Machine) -> Iterator[None]:
+def fitting(m: sem.Machine) -> Iterator[None]:
     """Sizes found at run time must be ones that the verifier would accept, were they static."""
     try:
         yield
@@ -73,14 +60,14 @@ def fitting(m: Machine) -> Iterator[None]:
         m.undefined(True, f"the operands' shapes disagree: {error}")
 
 
-def inferred(op: OpDef, attrs: Attrs, operands: Sequence[Datum], declared: Type) -> Type:
+def inferred(op: OpDef, attrs: Attrs, operands: Sequence[sem.Datum], declared: Type) -> Type:
     """The static type of the result on these operands. Only its element is taken from the declared one."""
-    if any(type(each) is not Array for each in operands) or declared.kind == "tuple":
+    if any(type(each) is not sem.Array for each in operands) or declared.kind == "tuple":
         return declared
     return op.infer(
         attrs, [type_of(each) for each in operands], declared.element.with_shape(()) if declared.is_shaped else None
     )
 
 
-def require_one_shape(m: Machine, operands: Sequence[Array]) -> None:
+def require_one_shape(m: sem.Machine, operands: Sequence[sem.Array]) -> None:
     m.undefined(len({each.shape for each in operands}) > 1, "the operands' shapes disagree")
