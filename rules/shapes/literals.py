@@ -3,7 +3,7 @@
 from typing import Any
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects.shape.inference import SHAPE, SIZE, extents
+from congrue.engine.dialects.shape.entries import SHAPE, SIZE, extents
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import I64, INDEX, Type
 from congrue.engine.language.helpers import helper

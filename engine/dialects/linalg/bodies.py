@@ -1,13 +1,18 @@
 """The scalar bodies that named ops leave implicit, built op for op as MLIR builds them."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from congrue.engine.heads import Body, combiner_block
-from congrue.engine.ir import attributes
+from congrue.engine.ir import attributes, types
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Block, Op, Value
-from congrue.engine.ir.types import I1, Type
+from congrue.engine.ir.types import I1, INDEX, Type
 from congrue.engine.ops import IllTyped, Payload, require
+
+if TYPE_CHECKING:
+    from random import Random
+
 
 BODY = Payload("body", "linalg.yield")
 CAST = attributes.named("#linalg.type_fn<{}>", "cast_signed", "cast_unsigned").optional("cast_signed")
@@ -91,3 +96,20 @@ class BodyBuilder:
             if name and fit:
                 return self.emit(name, operands, type)
         raise IllTyped(f"{function} does not take {type}")
+
+
+def sample_body(random: Random, elements: Sequence[Type], results: int, depth: int = 0) -> Body:
+    """Often one that only passes on an argument, or leaves some unread."""
+    body = BodyBuilder(elements)
+    element = elements[-1]
+    values = list(body.arguments[: -results if len(elements) > results and random.random() < 0.6 else None])
+    if random.random() < 0.15:
+        values.append(body.emit("arith.constant", [], element, value=Constant.of(element, 1).text))
+    if depth and random.random() < 0.15:
+        index = body.emit("linalg.index", [], INDEX, dim=f"{random.randrange(depth)} : i64")
+        values.append(body.cast(body.cast(index, types.I32), element))
+    for _ in range(random.choice((0, 0, 1, 1, 2))):
+        function = random.choice(("add", "mul", "max_signed") if element is I1 else ("add", "sub", "mul", "max_signed"))
+        values.append(body.apply(function, random.choice(values), random.choice(values)))
+    computed = values[-1:] if body.block.ops else values
+    return body.finish(random.choice(computed), *(random.choice(values) for _ in range(results - 1)))

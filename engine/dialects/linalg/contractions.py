@@ -4,17 +4,29 @@ A line gives the loops in order, then the indices of each operand. A loop that t
 `D`, `H` and `W` walk a window: where one is a loop, the first operand's `h` is `h * stride + H * dilation`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
 
-from congrue.engine.dialects.linalg import samples
+from congrue.engine import sampling
 from congrue.engine.dialects.linalg.bodies import CAST, BodyBuilder
-from congrue.engine.dialects.linalg.loops import Nest, define_structured, spell_maps
+from congrue.engine.dialects.linalg.loops import (
+    ARITHMETIC,
+    Nest,
+    define_structured,
+    sample_init,
+    sample_inputs,
+    spell_maps,
+)
 from congrue.engine.heads import Body
 from congrue.engine.ir import affine
 from congrue.engine.ir.attributes import Attribute, read_integers, write_plain
 from congrue.engine.ir.types import Type
-from congrue.engine.ops import Attrs, require
+from congrue.engine.ops import Attrs, Sample, require
+
+if TYPE_CHECKING:
+    from random import Random
+
 
 # These take other maps in `indexing_maps`, and a `cast`.
 _MATMULS = {
@@ -145,6 +157,43 @@ def _check_steps(count: int, attrs: Attrs, operands: Sequence[Type]) -> None:
     require(all(len(each) == count and min(each) > 0 for each in steps), "each window needs a positive step")
 
 
+def _sample_contraction(
+    describe: Callable[[Attrs], Nest], random: Random, wanted: Type | None, windows: int = 0, transposes: bool = False
+) -> Sample | None:
+    attrs: dict[str, Any] = {}
+    if windows:
+        attrs = {name: tuple(random.choice((1, 1, 2)) for _ in range(windows)) for name in ("strides", "dilations")}
+    nest = describe(attrs)
+    if transposes and random.random() < 0.25:
+        maps, at = list(nest.maps), random.randrange(2)
+        *batch, rows, columns = maps[at].results
+        maps[at] = affine.AffineMap(nest.depth, (*batch, columns, rows))
+        attrs["indexing_maps"] = tuple(maps)
+        nest = describe(attrs)
+    return _sample_product(random, wanted, attrs, nest)
+
+
+def _sample_contract(random: Random, wanted: Type | None) -> Sample | None:
+    rank = len(wanted.shape) if wanted else random.randint(0, 3)
+    sides = [random.choice(((0,), (1,), (0, 1))) for _ in range(rank)] + [(0, 1)]
+    picks = [[loop for loop, where in enumerate(sides) if side in where] for side in (0, 1)]
+    orders = [*(random.sample(picked, len(picked)) for picked in picks), range(rank)]
+    nest = Nest(tuple(affine.projection(rank + 1, order) for order in orders), 2)
+    return _sample_product(random, wanted, {"indexing_maps": nest.maps}, nest)
+
+
+def _sample_product(random: Random, wanted: Type | None, attrs: dict[str, Any], nest: Nest) -> Sample | None:
+    rank = len(nest.maps[-1].results)
+    shape = sampling.blur(random, [random.randint(1, 2 if rank > 3 else 4) for _ in range(rank)])
+    init = sample_init(random, wanted or sampling.element(random, ARITHMETIC).with_shape(shape), ARITHMETIC)
+    if init is None or len(init.shape) != rank:
+        return None
+    element = init.element if random.random() < 0.8 else sampling.element(random, ARITHMETIC)
+    return Sample(
+        attrs, [*sample_inputs(random, nest, init, [element] * 2), *[element] * (nest.inputs - 2), init], init
+    )
+
+
 def _define_sliding(name: str, line: str, pooling: str = "") -> None:
     count = len(_windows(line))
     define_structured(
@@ -154,7 +203,7 @@ def _define_sliding(name: str, line: str, pooling: str = "") -> None:
         body=partial(_pool, pooling) if pooling else _multiply_add,
         check=partial(_check_steps, count),
         own={"strides": _steps(count), "dilations": _steps(count)},
-        sample=partial(samples.contraction, partial(_nest, line), windows=count),
+        sample=partial(_sample_contraction, partial(_nest, line), windows=count),
     )
 
 
@@ -168,7 +217,7 @@ def _define_all() -> None:
             spell=spell_maps,
             check=partial(_check_matmul, line),
             own={"indexing_maps": affine.MAPS.optional(_maps(line)), "cast": CAST},
-            sample=partial(samples.contraction, partial(_nest, line), transposes=True),
+            sample=partial(_sample_contraction, partial(_nest, line), transposes=True),
         )
     define_structured(
         "linalg.contract",
@@ -178,11 +227,11 @@ def _define_all() -> None:
         spell=spell_maps,
         check=_check_contraction,
         own={"indexing_maps": affine.MAPS, "cast": CAST},
-        sample=samples.contract,
+        sample=_sample_contract,
     )
     for name, line in _PRODUCTS.items():
         nest = partial(_nest, line)
-        sample = partial(samples.contraction, nest)
+        sample = partial(_sample_contraction, nest)
         define_structured(f"linalg.{name}", line.count(" "), nest, body=_multiply_add, sample=sample)
     for name, line in _CONVOLUTIONS.items():
         _define_sliding(name, line)

@@ -2,15 +2,27 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from congrue.engine.dialects.linalg import samples
-from congrue.engine.dialects.linalg.bodies import ARITY, BodyBuilder
-from congrue.engine.dialects.linalg.loops import Nest, define_structured, spell_maps
+from congrue.engine import sampling
+from congrue.engine.dialects.linalg.bodies import ARITY, UNARY, BodyBuilder
+from congrue.engine.dialects.linalg.loops import (
+    ARITHMETIC,
+    Nest,
+    define_structured,
+    sample_init,
+    sample_inputs,
+    spell_maps,
+)
 from congrue.engine.dialects.linalg.structured import pointwise
 from congrue.engine.heads import Body
 from congrue.engine.ir import affine, attributes
-from congrue.engine.ir.types import Type
-from congrue.engine.ops import Attrs, require
+from congrue.engine.ir.types import I1, Type
+from congrue.engine.ops import Attrs, Sample, require
+
+if TYPE_CHECKING:
+    from random import Random
+
 
 _NAMED = (
     "add sub mul div div_unsigned powf select exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf"
@@ -35,6 +47,27 @@ def _check(attrs: Attrs, operands: Sequence[Type]) -> None:
     require(all(each.projection is not None for each in maps), "the maps must be projected permutations")
 
 
+def _sample_named(function: str, random: Random, wanted: Type | None) -> Sample | None:
+    init = sample_init(random, wanted, ("float",) if function in UNARY or function == "powf" else ARITHMETIC)
+    if init is None:
+        return None
+    inputs = [init.with_element(I1), init, init] if function == "select" else [init] * ARITY[function]
+    return Sample({}, [*inputs, init], init)
+
+
+def _sample_elementwise(random: Random, wanted: Type | None) -> Sample | None:
+    kind = random.choice(("add", "sub", "mul", "div", "max_signed", "min_unsigned", "negf", "square", "select"))
+    plain = _sample_named(kind, random, wanted)
+    if plain is None:
+        return None
+    *inputs, init = plain.operands
+    rank = len(init.shape)
+    picks = [sampling.subset(random, rank, random.choice((None, rank)), ordered=False) for _ in inputs]
+    nest = Nest((*(affine.projection(rank, picked) for picked in picks), affine.identity(rank)), len(inputs))
+    operands = [*sample_inputs(random, nest, init, [each.element for each in inputs]), init]
+    return Sample({"kind": kind, "indexing_maps": nest.maps}, operands, init)
+
+
 define_structured(
     "linalg.elementwise",
     2,
@@ -45,7 +78,7 @@ define_structured(
     check=_check,
     own={"kind": attributes.named("#linalg.elementwise_kind<{}>", *ARITY), "indexing_maps": affine.MAPS},
     classes=["overwriting"],
-    sample=samples.elementwise,
+    sample=_sample_elementwise,
 )
 for _name, _function in ({name: name for name in _NAMED.split()} | {"max": "max_signed", "min": "min_signed"}).items():
     define_structured(
@@ -54,5 +87,5 @@ for _name, _function in ({name: name for name in _NAMED.split()} | {"max": "max_
         pointwise,
         body=partial(_body, _function),
         classes=["overwriting"],
-        sample=partial(samples.named_elementwise, _function),
+        sample=partial(_sample_named, _function),
     )

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import count
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from congrue.engine import sampling
 from congrue.engine.dialects.linalg.bodies import BODY, block_of, used_arguments
 from congrue.engine.heads import Body, Decoder, Head, captures
 from congrue.engine.ir import affine, attributes, types
@@ -15,8 +16,13 @@ from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import ASSUMED_DIMENSION, Attrs, Effect, Work, define, require, size_in_bytes
 from congrue.engine.ops.axes import AxisMap, Relabelling
 
+if TYPE_CHECKING:
+    from random import Random
+
+
 # What MLIR's parser leaves on some ops, and works out again if it is gone.
 REDUNDANT = Attribute(lambda _: None, str, default=None)
+ARITHMETIC = ("int", "float")
 
 
 class Nest(NamedTuple):
@@ -226,3 +232,31 @@ def _work(head: Head) -> Work:
     flops = math.prod(extents) * sum(step.op.work(step).flops for step in steps)
     read = sum(size for size, used in zip(sizes, used_arguments(block)) if used)
     return Work(flops, read + sum(sizes[nest.inputs :]))
+
+
+def sample_init(random: Random, wanted: Type | None, kinds: Sequence[str] = tuple(sampling.NUMBERS)) -> Type | None:
+    init = sampling.tensor(random, wanted, kinds, dynamic=True)
+    return None if init is None or init.is_unsigned else init
+
+
+def sample_inputs(random: Random, nest: Nest, init: Type, elements: Sequence[Type]) -> list[Type]:
+    """Inputs that fit the init, which is the last operand."""
+    given = {index.dim: size for index, size in zip(nest.maps[-1].results, init.shape)}
+    small = (1, 1, 2) if nest.depth > 4 else (1, 2, 2, 3, 4)
+    extents = [given[loop] if loop in given else random.choice(small) for loop in range(nest.depth)]
+    if random.random() < 0.3:
+        extents = list(sampling.sharpen(random, extents))
+
+    def size(index: affine.Expr) -> int | None:
+        if any(extents[loop] is None for loop in index.positions()):
+            return None
+        return (
+            max(0, index.evaluate([each and each - 1 for each in extents]) + 1)
+            if index.dim is None
+            else extents[index.dim]
+        )
+
+    return [
+        element.with_shape(sampling.blur(random, [size(index) for index in map.results]))
+        for map, element in zip(nest.maps, elements)
+    ]

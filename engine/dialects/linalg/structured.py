@@ -1,19 +1,23 @@
 """The structured ops that take any body (`generic`, `map`, `reduce`), and those that only move data."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from congrue.engine import sampling
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
-from congrue.engine.dialects.linalg import samples
-from congrue.engine.dialects.linalg.bodies import CAST, BodyBuilder
-from congrue.engine.dialects.linalg.loops import Nest, define_structured
+from congrue.engine.dialects.linalg.bodies import CAST, BodyBuilder, sample_body
+from congrue.engine.dialects.linalg.loops import ARITHMETIC, Nest, define_structured, sample_init, sample_inputs
 from congrue.engine.heads import Body, Head
-from congrue.engine.ir import affine, attributes
+from congrue.engine.ir import affine, attributes, types
 from congrue.engine.ir.attributes import REQUIRED
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import INDEX, Type
-from congrue.engine.ops import Attrs, Effect, Work, define, require
+from congrue.engine.ops import Attrs, Effect, Sample, Work, define, require
+
+if TYPE_CHECKING:
+    from random import Random
+
 
 _ITERATORS = attributes.list_of(attributes.named("#linalg.iterator_type<{}>", "parallel", "reduction"))
 
@@ -137,6 +141,34 @@ define(
     work=lambda _: Work(),
     sample=lambda random, wanted: None,  # it means nothing outside a body
 )
+
+
+def _sample_generic(random: Random, wanted: Type | None) -> Sample | None:
+    several = wanted is not None and wanted.kind == "results"
+    init = sample_init(random, wanted.members[-1] if wanted and several else wanted, ARITHMETIC)
+    if init is None:
+        return None
+    inits = list(wanted.members) if wanted and several else [init] * (1 if wanted else random.choice((1, 1, 1, 2)))
+    reductions = random.choice((0, 0, 0, 1))
+    depth = len(init.shape) + reductions
+    order = sampling.permutation(random, depth) if random.random() < 0.5 else tuple(range(depth))
+    written = affine.projection(depth, order[: len(init.shape)])
+
+    def read() -> affine.AffineMap:
+        picked = sampling.subset(random, depth, random.choice((None, depth)), ordered=random.random() < 0.5)
+        return written if random.random() < 0.6 else affine.projection(depth, picked)
+
+    maps = [affine.identity(depth)] * reductions + [read() for _ in range(random.choice((0, 1, 1, 1, 2, 2)))]
+    nest = Nest((*maps, *[written] * len(inits)), len(maps))
+    operands = [*sample_inputs(random, nest, init, [init.element] * len(maps)), *inits]
+    attrs = {
+        "indexing_maps": nest.maps,
+        "iterator_types": ["parallel" if loop in order[: len(init.shape)] else "reduction" for loop in range(depth)],
+        "body": sample_body(random, [init.element] * len(operands), len(inits), depth),
+    }
+    return Sample(attrs, operands, types.results(inits))
+
+
 define_structured(
     "linalg.generic",
     1,
@@ -145,8 +177,15 @@ define_structured(
     variadic=True,
     own={"indexing_maps": affine.MAPS, "iterator_types": _ITERATORS},
     classes=["overwriting"],
-    sample=samples.generic,
+    sample=_sample_generic,
 )
+
+
+def _sample_map(random: Random, wanted: Type | None) -> Sample | None:
+    init, count = sample_init(random, wanted, ARITHMETIC), random.choice((2, 2, 3))
+    return Sample({"body": sample_body(random, [init.element] * count, 1)}, [init] * count, init) if init else None
+
+
 define_structured(
     "linalg.map",
     1,
@@ -155,8 +194,23 @@ define_structured(
     segments=False,
     check=lambda attrs, operands: _check_spelled_alike(operands, pointwise(attrs, operands)),
     classes=["overwriting"],
-    sample=samples.mapping,
+    sample=_sample_map,
 )
+
+
+def _sample_reduce(random: Random, wanted: Type | None) -> Sample | None:
+    init = sample_init(random, wanted, ARITHMETIC)
+    if init is None:
+        return None
+    count = random.choice((0, 1, 1, 1, 2))
+    dimensions, shape = sampling.subset(random, len(init.shape) + count, count), list(init.shape)
+    for dimension in dimensions:
+        shape.insert(dimension, sampling.size(random))
+    monoids = ("addf", "mulf", "maximumf", "minnumf") if init.is_float else ("addi", "muli", "maxsi", "minui", "xori")
+    body = f"arith.{random.choice(monoids)}" if random.random() < 0.7 else sample_body(random, [init.element] * 2, 1)
+    return Sample({"dimensions": dimensions, "body": body}, [init.with_shape(shape), init], init)
+
+
 define_structured(
     "linalg.reduce",
     2,
@@ -166,8 +220,15 @@ define_structured(
     segments=False,
     own={"dimensions": attributes.array()},
     check=_check_reduce,
-    sample=samples.reduce,
+    sample=_sample_reduce,
 )
+
+
+def _sample_fill(random: Random, wanted: Type | None) -> Sample | None:
+    init = sample_init(random, wanted)
+    return Sample({}, [init.element, init], init) if init else None
+
+
 define_structured(
     "linalg.fill",
     2,
@@ -177,11 +238,32 @@ define_structured(
     effect=Effect.PURE,
     constant_type=lambda position, known, wanted: (init := known[1] or wanted) and (init if position else init.element),
     classes=["overwriting"],
-    sample=samples.fill,
+    sample=_sample_fill,
 )
+
+
+def _sample_copy(random: Random, wanted: Type | None) -> Sample | None:
+    init = sample_init(random, wanted)
+    if init is None:
+        return None
+    element = init.element if random.random() < 0.8 else sampling.element(random, ARITHMETIC)
+    return Sample({}, [element.with_shape(sampling.blur(random, init.shape)), init], init)
+
+
 define_structured(
-    "linalg.copy", 2, pointwise, body=_converting_body, own={"cast": CAST}, classes=["overwriting"], sample=samples.copy
+    "linalg.copy", 2, pointwise, body=_converting_body, own={"cast": CAST}, classes=["overwriting"], sample=_sample_copy
 )
+
+
+def _sample_transpose(random: Random, wanted: Type | None) -> Sample | None:
+    init = sample_init(random, wanted)
+    if init is None:
+        return None
+    order = sampling.permutation(random, len(init.shape))
+    source = init.with_shape(init.shape[order.index(dimension)] for dimension in range(len(order)))
+    return Sample({"permutation": order}, [source, init], init)
+
+
 define_structured(
     "linalg.transpose",
     2,
@@ -192,8 +274,19 @@ define_structured(
     own={"permutation": attributes.array()},
     check=lambda attrs, operands: _check_spelled_alike(operands, _transpose(attrs, operands)),
     classes=["overwriting"],
-    sample=samples.transpose,
+    sample=_sample_transpose,
 )
+
+
+def _sample_broadcast(random: Random, wanted: Type | None) -> Sample | None:
+    init = sample_init(random, wanted)
+    if init is None:
+        return None
+    added = sampling.subset(random, len(init.shape), ordered=random.random() < 0.8)
+    source = init.with_shape(size for dimension, size in enumerate(init.shape) if dimension not in added)
+    return Sample({"dimensions": added}, [source, init], init)
+
+
 define_structured(
     "linalg.broadcast",
     2,
@@ -204,5 +297,5 @@ define_structured(
     own={"dimensions": attributes.array()},
     check=lambda attrs, operands: _check_spelled_alike(operands, _broadcast(attrs, operands)),
     classes=["overwriting"],
-    sample=samples.broadcast,
+    sample=_sample_broadcast,
 )

@@ -9,8 +9,9 @@ from typing import Any
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.memref import folding
-from congrue.engine.dialects.tensor import meanings as on_tensors
+from congrue.engine.dialects.tensor import casts, elements
 from congrue.engine.dialects.tensor.mixed import MIXED, WINDOW, kept_dimensions, merge
+from congrue.engine.dialects.tensor.run_time_sizes import fitted
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import BOOLEAN, NESTED_INTEGERS, STRING, SYMBOL, TEXT, TYPE, UNIT, array, integer
 from congrue.engine.ir.forms import need_one_result, need_window
@@ -44,7 +45,7 @@ def stored(head: Head) -> Work:
 
 
 def _allocate(m: sem.Machine, head: Head, *sizes: sem.Array) -> sem.Buffer:
-    contents = on_tensors.empty(m, head, *sizes[: head.type.shape.count(None)])
+    contents = elements.empty(m, head, *sizes[: head.type.shape.count(None)])
     offset, strides = sem.strided_layout(head.type) or (0, sem.row_major(contents.shape))
     if not offset and strides == sem.row_major(contents.shape):
         return m.allocate(contents)
@@ -133,7 +134,7 @@ def _expand_shape(m: sem.Machine, head: Head, buffer: sem.Buffer, *sizes: sem.Ar
 
 
 def _cast(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Buffer:
-    on_tensors.fitted(m, sem.Array.poisoned(buffer.element, buffer.shape), head.type)
+    fitted(m, sem.Array.poisoned(buffer.element, buffer.shape), head.type)
     has_map = any(each.encoding.startswith("affine_map") for each in (head.type, *head.operand_types))
     if head.type.is_ranked and not has_map and 0 not in buffer.shape:
         m.undefined(not sem.fits(buffer, head.type), f"the buffer's layout does not fit {head.type}")
@@ -221,7 +222,7 @@ _define(
     folding.fold_dim,
     folding.share,
     verify=need_one_result,
-    meaning=on_tensors.dim,
+    meaning=casts.dim,
 )
 _define("extract_strided_metadata", 1, Effect.READS, meaning=_strided_metadata)
 

@@ -144,7 +144,7 @@ def _parallel(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
 
 def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
     """Every iteration reads the outputs as they were before the loop."""
-    from congrue.engine.dialects.tensor.meanings import insert_slice
+    from congrue.engine.dialects.tensor.slices import insert_slice
 
     (region,), initial = m.regions, _groups(head, operands)[3]
     columns = merge([head.attrs[name] for name in _BOUNDS], operands)

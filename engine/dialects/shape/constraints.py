@@ -1,12 +1,21 @@
-"""The `shape` dialect's constraints. One that is sure to hold goes, and so does the region that assumed it.
+"""The `shape` dialect's constraints. They are assertions, so they keep their place like any other effect.
 
-One that is sure to fail stays: it is an assertion.
+One that is sure to hold goes, and so does the region that assumed it. One that is sure to fail stays.
 """
 
+import operator
 from collections.abc import Sequence
+from functools import reduce
 
+from congrue.engine import semantics as sem
+from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.shape.entries import read_operands
+from congrue.engine.dialects.shape.sizes import is_broadcastable, shape_eq
+from congrue.engine.heads import Head
+from congrue.engine.ir.attributes import BOOLEAN, STRING
 from congrue.engine.ir.nodes import Op, Value
-from congrue.engine.ir.types import Shape
+from congrue.engine.ir.types import I1, I64, Shape
+from congrue.engine.ops import Effect
 from congrue.engine.passes.context import Context
 from congrue.engine.passes.rewriter import Rewriter
 
@@ -98,3 +107,66 @@ def assumed(rewriter: Rewriter, op: Op) -> bool:
         return False
     rewriter.inline_block(op, block, (), block.ops[-1].operands)
     return rewriter.context.fire("assumption_holds")
+
+
+def _const_witness(m: sem.Machine, head: Head) -> sem.Array:
+    return sem.Array.of(I64, int(head.attrs["passing"]))
+
+
+def _require(m: sem.Machine, condition: sem.Array) -> None:
+    if m.settings.is_judged:
+        m.abort(~m.defined(condition, "a branch condition"), "a failed shape constraint")
+    else:
+        m.undefined(~condition, "a shape constraint fails")
+
+
+def _cstr_require(m: sem.Machine, head: Head, condition: sem.Array) -> sem.Array:
+    _require(m, condition)
+    return sem.Array.of(I64, 1)
+
+
+def _cstr_eq(m: sem.Machine, head: Head, *shapes: sem.Array) -> sem.Array:
+    return _cstr_require(m, head, shape_eq(m, head, *read_operands(m, head, shapes)) if shapes else sem.Array.of(I1, 1))
+
+
+def _cstr_broadcastable(m: sem.Machine, head: Head, *shapes: sem.Array) -> sem.Array:
+    return _cstr_require(m, head, is_broadcastable(m, head, *read_operands(m, head, shapes)))
+
+
+def _assuming_all(m: sem.Machine, head: Head, *witnesses: sem.Array) -> sem.Array:
+    return sem.where(reduce(operator.or_, (each.eq(0) for each in witnesses)), sem.Array.of(I64, 0), 1)
+
+
+def _assuming(m: sem.Machine, head: Head, witness: sem.Array) -> list[sem.Datum]:
+    _require(m, witness.ne(0))
+    return m.call(m.regions[0])
+
+
+define_fixed("shape.const_witness", 0, Effect.PURE, attributes={"passing": BOOLEAN}, meaning=_const_witness)
+define_fixed(
+    "shape.assuming_all",
+    1,
+    Effect.PURE,
+    variadic=True,
+    canonicalize=[conjunction],
+    meaning=_assuming_all,
+)
+define_fixed("shape.assuming", 1, Effect.NESTED, open_regions=True, canonicalize=[assumed], meaning=_assuming)
+define_fixed("shape.assuming_yield", 0, Effect.WRITES, variadic=True)
+define_fixed(
+    "shape.cstr_require",
+    1,
+    Effect.WRITES,
+    attributes={"msg": STRING},
+    canonicalize=[required],
+    meaning=_cstr_require,
+)
+define_fixed("shape.cstr_eq", 0, Effect.WRITES, variadic=True, canonicalize=[equal], meaning=_cstr_eq)
+define_fixed(
+    "shape.cstr_broadcastable",
+    0,
+    Effect.WRITES,
+    variadic=True,
+    canonicalize=[broadcastable],
+    meaning=_cstr_broadcastable,
+)

@@ -47,7 +47,8 @@ def mapped_heads(op):
 
 def run(head, arrays):
     """The results, or None where they are undefined."""
-    operands = [terms.constant(type, array, head.op.constant_op) for type, array in zip(head.operand_types, arrays)]
+    makers = ["stablehlo.constant" if each.is_unsigned else head.op.constant_op for each in head.operand_types]
+    operands = list(map(terms.constant, head.operand_types, arrays, makers))
     whole = terms.Term(head, tuple(operands))
     module = program(
         [terms.term("result", whole, index=at) for at in range(len(head.types))] if head.type.members else [whole]
