@@ -42,5 +42,6 @@ FORMER: dict[str, list[Callable[..., Any]]] = {
     "shapes.regrouping": [*helpers_of("shapes.reshapes").values()],
     "shapes.windows": [disjoint],
     "stablehlo.bodies": [*helpers_of("stablehlo.pruning").values()],
+    "stablehlo.numbers": [*helpers_of("stablehlo.ranges").values()],
     "stablehlo.windows": [pieces],
 }

@@ -7,7 +7,7 @@ stays cheap on very large programs.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from congrue.engine.analysis.ranges import Range, full
+from congrue.engine.analysis.ranges import Bounds, Range, full, reads_signed
 from congrue.engine.analysis.signs import Sign
 from congrue.engine.analysis.transfers import CONSTANT, Fact
 from congrue.engine.heads import Head
@@ -22,6 +22,13 @@ def range_of(x: Term) -> Range:
     """What is known about an integer."""
     fact = _analysis(x) if x.forms[1:] or _is_promising(x) else None
     return fact if type(fact) is Range else full(x.head.type.width)
+
+
+def bounds_of(x: Term) -> Bounds:
+    """The least and the greatest value of an integer, with the sign that its type gives it. Raises ValueError."""
+    if not x.type.is_integer:
+        raise ValueError(f"{x.type} has no bounds")
+    return range_of(x).bounds(reads_signed(x.type))
 
 
 def sign_of(x: Term) -> Sign:

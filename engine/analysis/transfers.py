@@ -230,11 +230,12 @@ def _clamp(head: Head, *facts: Range) -> Range:
     return spanning(head.type, *map(min, map(max, lows, values), highs))
 
 
-def comparing(relation: Callable[[Head], tuple[str, bool]]) -> Transfer:
+def comparing(relation: Callable[[Head], tuple[str, bool] | None]) -> Transfer:
     """For a comparison. `relation` gives its name, as `ranges.compare` takes it, and whether it is signed."""
 
     def integers(head: Head, a: Range, b: Range) -> Range:
-        answer = ranges.compare(*relation(head), a, b)
+        asked = relation(head)
+        answer = ranges.compare(*asked, a, b) if asked else None
         return _anything(head) if answer is None else spanning(head.type, int(answer))
 
     return Transfer(integers, needs=2)

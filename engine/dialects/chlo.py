@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.stablehlo.common import (
     DIMENSIONS,
     FLOATS,
@@ -71,7 +72,7 @@ for _name, _test in {
     elementwise(f"chlo.{_name}", 1, FLOATS, plain(_test), to_booleans, gives=INTEGERS)
 elementwise("chlo.conj", 1, INEXACT, plain(lambda x: sem.conjugate(x) if is_complex(x) else x))
 elementwise("chlo.next_after", 2, FLOATS, plain(_next_after))
-elementwise("chlo.square", 1, INEXACT, plain(_square))
+elementwise("chlo.square", 1, INEXACT, plain(_square), transfer=transfers.NOT_NEGATIVE)
 elementwise("chlo.mulhi", 2, INTEGERS, plain(_high_half), commutative=True)
 
 

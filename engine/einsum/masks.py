@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from congrue.engine.dialects.stablehlo.elementwise import is_natural_order
 from congrue.engine.einsum.factors import (
     BROADCAST,
     COMPARE,
@@ -20,7 +21,6 @@ from congrue.engine.einsum.progressions import is_index, progression
 from congrue.engine.einsum.stablehlo import filled
 from congrue.engine.ir.types import I32, tensor
 from congrue.engine.terms import Analysis, Term, term
-from congrue.rules.stablehlo.numbers import is_natural
 
 _GLANCE = 1 << 14  # characters
 
@@ -36,7 +36,7 @@ class OneHot(NamedTuple):
 
 def _of_comparison(x: Term) -> OneHot | None:
     if x.attrs["comparison_direction"] != "EQ" or not (
-        is_index(x.args[0]) and is_natural(x.attrs["compare_type"], x.args[0])
+        is_index(x.args[0]) and is_natural_order(x.attrs["compare_type"], x.args[0].type)
     ):
         return None
     whole = everything(x.type.shape)

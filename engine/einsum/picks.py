@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from congrue.engine.analysis.facts import bounds_of
 from congrue.engine.dialects.stablehlo.common import others
 from congrue.engine.dialects.stablehlo.elementwise import natural_order
 from congrue.engine.dialects.stablehlo.indexing import window_dimensions
@@ -35,7 +36,6 @@ from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import I32, I64, Type, tensor
 from congrue.engine.ops import require
 from congrue.engine.terms import Term, term
-from congrue.rules.stablehlo.numbers import bounds
 
 CONCATENATE = "stablehlo.concatenate"
 
@@ -148,7 +148,7 @@ def substituted(factor: Factor, label: Label, position: Pick) -> Factor:
 
 def inside(index: Factor, size: int) -> Factor | None:
     """Where the index is in range; None if it is everywhere."""
-    low, high = bounds(index.term)
+    low, high = bounds_of(index.term)
     tests = [
         compared(index, way, number(index.term.type, edge))
         for way, edge, may_fail in (("GE", 0, low < 0), ("LT", size, high >= size))

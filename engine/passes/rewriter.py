@@ -227,7 +227,7 @@ class Rewriter:
                 return scope
             operands += [value for inner in block.ops for value in inner.operands if self.is_outside(value)]
         level = max([0, *[levels.get(value, 0) for value in operands]])
-        if not any([value.type.is_shaped for value in (*operands, *op.results)]):  # noqa: C419
+        if not any([value.type.is_shaped for value in (*operands, *op.results)]):
             level = max(level, scope.loop_level)
         elif _bytes(op.results) <= _bytes(operands):
             level = max(level, scope.sure_level)

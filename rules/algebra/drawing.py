@@ -1,4 +1,8 @@
-"""Draws small products, sums and masks at random, in every spelling that the rules read."""
+"""Draws small products, sums and masks at random, in every spelling that the rules read.
+
+The generator in engine/generation all but never makes a product that is worth regrouping, or a one-hot mask. Without
+these drawings the verifier would not reach the rules for those.
+"""
 
 from collections.abc import Sequence
 from random import Random

@@ -4,58 +4,28 @@
 every accumulator. Most can go all the same: either x is never -0, or whatever uses the sum treats both zeros alike.
 """
 
-import math
-from typing import TYPE_CHECKING
-
+from congrue.engine.analysis.facts import sign_of
+from congrue.engine.analysis.signs import Sign
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Analysis, Term, term
 from congrue.rules.stablehlo.operands import MOVES_ANY, MOVES_FIRST, names
 
-if TYPE_CHECKING:
-    import numpy as np
-
 DEEPEST_REBUILT = 48  # ops between an addition of 0 and the use that cannot see it
 
 
-_NEVER_NEGATIVE_ZERO = names("dot_general", "convolution", "abs", "exponential", "logistic", "iota", "chlo.square")
 # Operands that differ only in the signs of their zeros give results that differ only so.
 _BLURS_FIRST = MOVES_FIRST | names("negate", "divide", "convert", "tanh", "sine", "sqrt", "sign")
 _BLURS_ANY = MOVES_ANY | names("add", "subtract", "multiply", "select")
 _SUMS = names("add", "subtract", "reduce")
-_FOLLOWED = MOVES_FIRST | MOVES_ANY | names("add", "subtract", "select", "reduce", "reduce_window", "scatter")
 
 
 def _is_sum(x: Term) -> bool:
     return x.attrs.get("body") == "stablehlo.add" and len(x.head.types) == 1
 
 
-def _lacks_negative_zero(x: Term) -> bool:
-    key, args = x.key, x.args
-    if x.constant:
-        if x.constant.value is not None:
-            return x.constant.value != 0 or math.copysign(1, x.constant.value) > 0
-        return x.constant.is_decoded and not any(math.copysign(1, v) < 0 for v in _zeros(x.constant.array()))
-    if key in MOVES_FIRST or key == "stablehlo.subtract" or (key == "stablehlo.scatter" and _is_sum(x)):
-        return _LACKS(args[0])
-    if key in MOVES_ANY or key == "stablehlo.select":
-        return all(_LACKS(each) for each in args if each.type.is_float)
-    if key == "stablehlo.add" or (key in ("stablehlo.reduce", "stablehlo.reduce_window") and _is_sum(x)):
-        return _LACKS(args[1]) or (key == "stablehlo.add" and _LACKS(args[0]))
-    if key == "stablehlo.multiply":
-        return args[0] is args[1]
-    return key in _NEVER_NEGATIVE_ZERO or (key == "stablehlo.convert" and args[0].type.is_integer)
-
-
-def _zeros(array: np.ndarray) -> list[float]:
-    return array[array == 0].tolist()
-
-
-_LACKS = Analysis(lambda x: x.type.is_float and _lacks_negative_zero(x), bool.__or__, lambda x: x.key in _FOLLOWED)
-
-
 @helper
 def never_negative_zero(x: Term) -> bool:
-    return _LACKS(x)
+    return sign_of(x) >= Sign.NOT_NEGATIVE_ZERO
 
 
 def _is_zero(x: Term) -> bool:
@@ -102,7 +72,7 @@ def _blurred(x: Term) -> tuple[Term, int] | None:
     args = tuple([new[0] if new else old for new, old in zip(found, x.args)])
     simpler = _with_operands(x, args)
     # A sum that has no -0 anyway is the end of the line: the rules start again from its operands.
-    if depth > DEEPEST_REBUILT or not (simpler or (any(found) and not (x.key in _SUMS and _LACKS(x)))):
+    if depth > DEEPEST_REBUILT or not (simpler or (any(found) and not (x.key in _SUMS and never_negative_zero(x)))):
         return None
     return simpler or Term(x.head, args), depth
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.stablehlo.common import (
     define,
     define_unbuilt,
@@ -146,6 +147,7 @@ define(
     signature=_product(_dot_general_labels, _draw_dot_general),
     work=_dot_general_work,
     meaning=_dot_general,
+    transfer=transfers.SUM_OF_PRODUCTS,
 )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.stablehlo.common import FLOATS, NUMBERS, REAL, define, is_tensor, sample_tensor, shape_of
 from congrue.engine.dialects.stablehlo.elementwise import elementwise, is_complex, same_tensor
 from congrue.engine.heads import Head
@@ -51,7 +52,17 @@ def _convert(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return converted(m, x, head.type.element)
 
 
-elementwise("convert", 1, NUMBERS, _convert, _convert_type, gives=NUMBERS, explicit_type=True, sample=_sample_convert)
+elementwise(
+    "convert",
+    1,
+    NUMBERS,
+    _convert,
+    _convert_type,
+    gives=NUMBERS,
+    explicit_type=True,
+    sample=_sample_convert,
+    transfer=transfers.CONVERT,
+)
 
 
 def _bitcast_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:

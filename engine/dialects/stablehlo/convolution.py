@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.stablehlo.common import (
     PADDING,
     STEPS,
@@ -181,4 +182,5 @@ define(
     work=convolution_work,
     sample=_sample_convolution,
     meaning=_convolution,
+    transfer=transfers.SUM_OF_PRODUCTS,
 )

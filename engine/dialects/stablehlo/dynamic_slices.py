@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.stablehlo.common import DIMENSIONS, define, sample_index, sample_tensor, scalar, shape_of
 from congrue.engine.dialects.stablehlo.layout import copies_result
 from congrue.engine.heads import Head
@@ -85,6 +86,7 @@ define(
     work=copies_result,
     sample=_sample_dynamic_slice,
     meaning=_dynamic_slice,
+    transfer=transfers.MOVES_FIRST,
 )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import ops, sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.analysis.ranges import reads_signed
 from congrue.engine.dialects.stablehlo.common import (
     COMPLEX,
@@ -44,6 +45,10 @@ COMPLEX128 = parse_type("complex<f64>")
 def natural_order(type: Type) -> str:
     """The `compare_type` that an absent one stands for."""
     return "FLOAT" if not type.is_integer else "UNSIGNED" if type.is_unsigned or type.is_bool else "SIGNED"
+
+
+def is_natural_order(order: str, type: Type) -> bool:
+    return order in ("NOTYPE", natural_order(type))
 
 
 def same_tensor(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -149,14 +154,14 @@ def minimum(a: sem.Array, b: sem.Array) -> sem.Array:
     return sem.where(_less(a, b), a, b) if is_complex(a) else sem.minimum(a, b)
 
 
-elementwise("add", 2, NUMBERS, plain(add), same_tensor, commutative=True)
-elementwise("subtract", 2, NUMBERS, plain(operator.sub))
-elementwise("multiply", 2, NUMBERS, plain(multiply), same_tensor, commutative=True)
-elementwise("negate", 1, NUMBERS, plain(operator.neg))
+elementwise("add", 2, NUMBERS, plain(add), same_tensor, commutative=True, transfer=transfers.ADD)
+elementwise("subtract", 2, NUMBERS, plain(operator.sub), transfer=transfers.SUBTRACT)
+elementwise("multiply", 2, NUMBERS, plain(multiply), same_tensor, commutative=True, transfer=transfers.MULTIPLY)
+elementwise("negate", 1, NUMBERS, plain(operator.neg), transfer=transfers.NEGATE)
 elementwise("fma", 3, FLOATS, _primitive("fma"), work=ops.per_element(2))
 # Those of complex numbers run, but with NaNs they obey no law.
-elementwise("maximum", 2, REAL, plain(maximum), same_tensor, commutative=True)
-elementwise("minimum", 2, REAL, plain(minimum), same_tensor, commutative=True)
+elementwise("maximum", 2, REAL, plain(maximum), same_tensor, commutative=True, transfer=transfers.MAXIMUM)
+elementwise("minimum", 2, REAL, plain(minimum), same_tensor, commutative=True, transfer=transfers.MINIMUM)
 
 
 def _traps_elsewhere(a: sem.Array, b: sem.Array) -> sem.Array:
@@ -203,19 +208,35 @@ def _power(m: sem.Machine, head: Head, base: sem.Array, exponent: sem.Array) -> 
     return sem.where((exponent < 0) & base.ne(1) & base.ne(-1), 0, sem.integer_power(base, exponent))
 
 
-elementwise("divide", 2, NUMBERS, _divide)
-elementwise("remainder", 2, REAL, _remainder)  # The specification leaves that of complex numbers undecided.
+elementwise("divide", 2, NUMBERS, _divide, transfer=transfers.DIVIDE)
+elementwise(
+    "remainder", 2, REAL, _remainder, transfer=transfers.REMAINDER
+)  # The specification leaves that of complex numbers undecided.
 elementwise("power", 2, NUMBERS, _power)
 
-elementwise("and", 2, INTEGERS, plain(operator.and_), same_tensor, commutative=True)
-elementwise("or", 2, INTEGERS, plain(operator.or_), same_tensor, commutative=True)
-elementwise("xor", 2, INTEGERS, plain(operator.xor), same_tensor, commutative=True)
+elementwise("and", 2, INTEGERS, plain(operator.and_), same_tensor, commutative=True, transfer=transfers.AND)
+elementwise("or", 2, INTEGERS, plain(operator.or_), same_tensor, commutative=True, transfer=transfers.OR)
+elementwise("xor", 2, INTEGERS, plain(operator.xor), same_tensor, commutative=True, transfer=transfers.XOR)
 elementwise("not", 1, INTEGERS, plain(operator.invert), same_tensor)
-elementwise("shift_left", 2, INTEGERS, plain(operator.lshift))
-elementwise("shift_right_arithmetic", 2, INTEGERS, plain(lambda a, b: a.signed() >> b.signed()))
-elementwise("shift_right_logical", 2, INTEGERS, plain(lambda a, b: a.unsigned() >> b.unsigned()))
-elementwise("popcnt", 1, INTEGERS, plain(lambda x: sem.count_ones(x)))
-elementwise("count_leading_zeros", 1, INTEGERS, plain(lambda x: sem.count_leading_zeros(x)))
+elementwise("shift_left", 2, INTEGERS, plain(operator.lshift), transfer=transfers.SHIFT_LEFT)
+elementwise(
+    "shift_right_arithmetic",
+    2,
+    INTEGERS,
+    plain(lambda a, b: a.signed() >> b.signed()),
+    transfer=transfers.SHIFT_RIGHT_SIGNED,
+)
+elementwise(
+    "shift_right_logical",
+    2,
+    INTEGERS,
+    plain(lambda a, b: a.unsigned() >> b.unsigned()),
+    transfer=transfers.SHIFT_RIGHT_UNSIGNED,
+)
+elementwise("popcnt", 1, INTEGERS, plain(lambda x: sem.count_ones(x)), transfer=transfers.COUNT_BITS)
+elementwise(
+    "count_leading_zeros", 1, INTEGERS, plain(lambda x: sem.count_leading_zeros(x)), transfer=transfers.COUNT_BITS
+)
 
 elementwise("ceil", 1, FLOATS, _primitive("ceil"))
 elementwise("floor", 1, FLOATS, _primitive("floor"))
@@ -235,15 +256,17 @@ def _sqrt(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return m.function("sqrt", x) if is_complex(x) else sem.primitive("sqrt", x)
 
 
-elementwise("logistic", 1, INEXACT, _logistic)
-elementwise("sqrt", 1, INEXACT, _sqrt)
+elementwise("logistic", 1, INEXACT, _logistic, transfer=transfers.NOT_NEGATIVE)
+elementwise("sqrt", 1, INEXACT, _sqrt, transfer=transfers.KEEPS_SIGN)
 elementwise("cosine", 1, INEXACT, transcendental("cos"))
 elementwise("sine", 1, INEXACT, transcendental("sin"))
-elementwise("exponential", 1, INEXACT, transcendental("exp"))
-elementwise("exponential_minus_one", 1, INEXACT, transcendental("expm1"))
-elementwise("log_plus_one", 1, INEXACT, transcendental("log1p"))
+elementwise("exponential", 1, INEXACT, transcendental("exp"), transfer=transfers.NOT_NEGATIVE)
+elementwise("exponential_minus_one", 1, INEXACT, transcendental("expm1"), transfer=transfers.KEEPS_SIGN)
+elementwise("log_plus_one", 1, INEXACT, transcendental("log1p"), transfer=transfers.KEEPS_SIGN)
 elementwise("atan2", 2, INEXACT, transcendental("atan2"))
-for _name in ("cbrt", "exp2", "log", "log2", "rsqrt", "tan", "tanh"):
+elementwise("rsqrt", 1, INEXACT, transcendental("rsqrt"), transfer=transfers.KEEPS_SIGN)
+elementwise("tanh", 1, INEXACT, transcendental("tanh"), transfer=transfers.KEEPS_SIGN)
+for _name in ("cbrt", "exp2", "log", "log2", "tan"):
     elementwise(_name, 1, INEXACT, transcendental(_name))
 
 
@@ -264,7 +287,7 @@ def _imag(x: sem.Array) -> sem.Array:
 
 
 elementwise("sign", 1, NUMBERS, plain(_sign), _signed)
-elementwise("abs", 1, NUMBERS, plain(_abs), _real_part, gives=REAL)
+elementwise("abs", 1, NUMBERS, plain(_abs), _real_part, gives=REAL, transfer=transfers.ABSOLUTE)
 elementwise("real", 1, INEXACT, plain(lambda x: sem.real(x) if is_complex(x) else x), _real_part, gives=FLOATS)
 elementwise("imag", 1, INEXACT, plain(_imag), _real_part, gives=FLOATS)
 elementwise("complex", 2, FLOATS, plain(lambda a, b: sem.make_complex(a, b)), _complex_type, gives=COMPLEX)
@@ -288,6 +311,12 @@ def _predicate(head: Head) -> str:
     direction = head.attrs["comparison_direction"].lower()
     is_unsigned = not reads_signed(head.operand_types[0]) or head.attrs["compare_type"] == "UNSIGNED"
     return direction if direction in ("eq", "ne") else ("u" if is_unsigned else "s") + direction
+
+
+def _relation(head: Head) -> tuple[str, bool] | None:
+    """Back ends disagree on an order that does not suit the type."""
+    type, direction = head.operand_types[0], head.attrs["comparison_direction"]
+    return (direction.lower(), reads_signed(type)) if is_natural_order(head.attrs["compare_type"], type) else None
 
 
 def total_order(m: sem.Machine, x: sem.Array) -> sem.Array:
@@ -324,6 +353,7 @@ elementwise(
     },
     sample=_sample_compare,
     interface=Comparison(_predicate),
+    transfer=transfers.comparing(_relation),
 )
 
 
@@ -357,6 +387,7 @@ define(
     constant_type=_select_constant,
     sample=_sample_select,
     meaning=plain(lambda *operands: sem.where(*operands)),
+    transfer=transfers.SELECT,
 )
 
 
@@ -381,4 +412,5 @@ define(
     work=ops.per_element(2),
     sample=_sample_clamp,
     meaning=plain(lambda low, x, high: minimum(maximum(x, low), high)),
+    transfer=transfers.CLAMP,
 )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.stablehlo.combining import combine_at, repeats
 from congrue.engine.dialects.stablehlo.common import (
     BODY,
@@ -236,6 +237,7 @@ define(
     work=gather_work,
     sample=_sample_gather,
     meaning=_gather,
+    transfer=transfers.MOVES_FIRST,
 )
 
 
@@ -340,6 +342,7 @@ define(
     work=lambda head: running_body(head, elements(head.operand_types[2 * len(head.types)])),
     sample=_sample_scatter,
     meaning=_scatter,
+    transfer=transfers.folding("body", initial=0, folded=2),
 )
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.stablehlo.common import (
     DIMENSIONS,
     NUMBERS,
@@ -105,6 +106,7 @@ define(
     work=free,
     sample=_sample_reshape,
     meaning=_reshape,
+    transfer=transfers.MOVES_FIRST,
 )
 
 
@@ -119,6 +121,7 @@ define(
     ),
     work=moves,
     meaning=lambda m, head, x: x.transpose(head.attrs["permutation"]),
+    transfer=transfers.MOVES_FIRST,
 )
 
 
@@ -158,6 +161,7 @@ define(
     explicit_type=True,
     work=moves,
     meaning=_broadcast_in_dim,
+    transfer=transfers.MOVES_FIRST,
 )
 
 
@@ -242,6 +246,7 @@ define(
     work=copies_result,
     sample=_sample_slice,
     meaning=_slice,
+    transfer=transfers.MOVES_FIRST,
 )
 
 
@@ -312,6 +317,7 @@ define(
     work=moves,
     sample=_sample_pad,
     meaning=_pad,
+    transfer=transfers.MOVES_ANY,
 )
 
 
@@ -348,6 +354,7 @@ define(
     work=moves,
     sample=_sample_concatenate,
     meaning=lambda m, head, *parts: sem.concatenate(parts, head.attrs["dimension"]),
+    transfer=transfers.MOVES_ANY,
 )
 
 
@@ -371,6 +378,7 @@ define(
     signature=Signature(_reverse_labels, _draw_reverse),
     work=moves,
     meaning=_reverse,
+    transfer=transfers.MOVES_FIRST,
 )
 
 
@@ -393,4 +401,5 @@ define(
     explicit_type=True,
     work=moves,
     meaning=lambda m, head: sem.iota(head.type.element, _shape(head), head.attrs["iota_dimension"]),
+    transfer=transfers.counting("iota_dimension"),
 )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.stablehlo.combining import combine_at, reduce_last
 from congrue.engine.dialects.stablehlo.common import (
     BODY,
@@ -155,6 +156,7 @@ define(
     work=lambda head: _window_work(head, head.types[0]),
     sample=_sample_reduce_window,
     meaning=_reduce_window,
+    transfer=transfers.folding("body", initial=1, folded=0),
 )
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.stablehlo.combining import reduce_last
 from congrue.engine.dialects.stablehlo.common import (
     BODY,
@@ -89,6 +90,7 @@ define(
     constant_type=scalar_after_first,
     work=lambda head: running_body(head, elements(head.operand_types[0])),
     meaning=_reduce,
+    transfer=transfers.folding("body", initial=1, folded=0),
 )
 
 
