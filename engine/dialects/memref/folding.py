@@ -100,12 +100,8 @@ def collapse_of_collapse(rewriter: Rewriter, op: Op) -> bool:
 def expand_of_collapse(rewriter: Rewriter, op: Op) -> bool:
     collapse = rewriter.context.producer(op.operands[0], "memref.collapse_shape")
     whole = collapse.operands[0] if collapse else None
-    return (
-        whole is not None
-        and whole.type is op.results[0].type
-        and whole.type.is_static
-        and _becomes(rewriter, op, whole)
-    )
+    is_undone = whole is not None and whole.type.is_static and whole.type is op.results[0].type
+    return is_undone and _becomes(rewriter, op, whole)
 
 
 def self_copy(rewriter: Rewriter, op: Op) -> bool:
