@@ -17,20 +17,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from congrue.engine import sampling
 from congrue.engine.ir import types
 from congrue.engine.ir.types import Shape, Type
+from congrue.engine.memory import cached_for_run
 from congrue.engine.ops.axes import REPEATED, AxisMap, as_asked
 from congrue.engine.ops.description import ANY_ELEMENT, Attrs, IllTyped, Sample, require
+from congrue.engine.verifiable import MOST_RANK
 
 if TYPE_CHECKING:
     from random import Random
 
     from congrue.engine.heads import Head
 
-_VALUE = re.compile(r"\s*(\w+(?:<\w+>)?)\s*(?:\[([\w\s,.]*)\])?\s*(?:,|$)")
+type _Names = tuple[str, ...]
+
+_VALUE = re.compile(r"\s*(\w+(?:<\w+>)?)\s*(?:\[((?:[\w\s,]|\.\.\.)*)\])?\s*(?:,|$)")
 _DYNAMIC_SHARE = 0.1  # of the samples. Most rules ask for static sizes, and must still find enough uses.
 
 
 def agree(first: Sequence[int | None], second: Sequence[int | None]) -> bool:
     """Whether two shapes may turn out to be the same."""
+    if first == second:
+        return True
     return len(first) == len(second) and all(a == b or a is None or b is None for a, b in zip(first, second))
 
 
@@ -47,7 +53,7 @@ class Signature(NamedTuple):
     draw: Callable[[Random, Type], tuple[dict[str, Any], Sequence[int]]]
     # The operands' element types and the results'. A function in their place checks the operands, and gives types with
     # the results' elements; its samples have one element type throughout.
-    elements: tuple[Sequence[str], Sequence[str]] | Callable[[Attrs, Sequence[Type]], Sequence[Type]] = (["T"], ["T"])
+    elements: tuple[_Names, _Names] | Callable[[Attrs, Sequence[Type]], Sequence[Type]] = (("T",), ("T",))
     # Axes with one label have one size. This ties labels to another, or to a name in the text form.
     ties: Callable[[Attrs, AxisMap], Mapping[int, int | str]] | None = None
     check: Callable[[Attrs, Sequence[Type], Type], None] | None = None  # the rest of the verifier, given the result
@@ -55,7 +61,8 @@ class Signature(NamedTuple):
     scalars: Collection[int] = ()  # the positions, among operands and then results, of those that are no tensors
     shape_of: Callable[[Type], Shape] = _plain_shape  # raises IllTyped for a type that the dialect does not take
     # The rest shapes the samples only.
-    ranks: range = range(99)  # of the result
+    least_rank: int = 0  # of the result
+    most_rank: int = MOST_RANK
     least_fresh_rank: int = 0  # of a result that is not asked for, where lower ones show little
     unsigned: bool = False  # whether integers may be
     mixing: float = 0.7  # how often elements that may differ from the result's do
@@ -65,76 +72,107 @@ class Signature(NamedTuple):
         return read(text, attributes)[0]
 
 
-def _shared_sizes(
-    signature: Signature, attrs: Attrs, found: AxisMap, shapes: Sequence[Shape], asked: Shape | None
-) -> Shape:
-    """The result's shape, once the sizes agree. The shape that was asked for fills in what nothing else says."""
-    ties = signature.ties(attrs, found) if signature.ties else {}
-    sizes: dict[Hashable, Any] = _stated_sizes(attrs, ties) if ties else {}
+class _Plan(NamedTuple):
+    """What a signature says for some attributes and ranks. Many uses share one, and differ only in their sizes."""
+
+    axes: AxisMap
+    operands: tuple[tuple[Hashable, ...], ...]  # the name of each axis's size
+    result: tuple[Hashable, ...]
+    stated: dict[Hashable, Any]  # the sizes that numbers and attributes give
+
+
+@cached_for_run(1 << 12)
+def _plan(
+    describe: Callable[..., AxisMap],
+    tie: Callable[..., Mapping[int, int | str]] | None,
+    pairs: tuple[tuple[str, Any], ...],
+    ranks: tuple[int, ...],
+    rank: int | None,
+) -> _Plan:
+    attrs = dict(pairs)
+    found = describe(attrs, ranks, rank)
+    require(tuple(map(len, found.operands)) == ranks, "an operand has another rank")
+    ties = tie(attrs, found) if tie else {}
+    *operands, result = (tuple([ties.get(each, each) for each in own]) for own in (*found.operands, range(found.rank)))
+    return _Plan(found, tuple(operands), result, _stated_sizes(attrs, ties))
+
+
+def _plan_for(signature: Signature, attrs: Attrs, shapes: Sequence[Shape], asked: Shape | None) -> _Plan:
+    rank = None if asked is None else len(asked)
+    return _plan(signature.axes, signature.ties, tuple(attrs.items()), tuple(map(len, shapes)), rank)
+
+
+def _result_shape(signature: Signature, attrs: Attrs, shapes: Sequence[Shape], asked: Shape | None) -> Shape:
+    """Raises IllTyped unless the sizes agree. The shape that was asked for fills in what nothing else says."""
+    _, operands, result, stated = _plan_for(signature, attrs, shapes, asked)
+    sizes = stated.copy()
     if asked is not None and signature.stretches:
+        sizes.update(zip(result, asked))
         require(None not in asked, "nothing gives a dynamic size")
-        sizes.update(enumerate(asked))
-    for labels, shape in zip(found.operands, shapes):
-        require(len(labels) == len(shape), "an operand has another rank")
-        for label, size in zip(labels, shape):
-            key = ties.get(label, label) if ties else label
-            if sizes.get(key) is None:
-                sizes[key] = size
-            elif size != sizes[key] and size is not None and not (size == 1 and signature.stretches):
+    for names, shape in zip(operands, shapes):
+        for name, size in zip(names, shape):
+            if (known := sizes.get(name)) is None:
+                sizes[name] = size
+            elif size != known and size is not None and not (size == 1 and signature.stretches):
                 raise IllTyped("the sizes disagree")
-    keys = [ties.get(axis, axis) for axis in range(found.rank)]
-    if asked is not None and len(asked) == found.rank:
-        sizes = {key: size for key, size in zip(keys, asked) if size is not None} | sizes
-    require(all(key in sizes for key in keys), "a size of the result must be given")
-    return tuple([sizes[key] for key in keys])
+    try:
+        return tuple([sizes[name] for name in result])
+    except KeyError:
+        sizes = {name: size for name, size in zip(result, asked or ()) if size is not None} | sizes
+    require(all(name in sizes for name in result), "a size of the result must be given")
+    return tuple([sizes[name] for name in result])
 
 
 def _stated_sizes(attrs: Attrs, ties: Mapping[int, int | str]) -> dict[Hashable, Any]:
     names = [name for name in ties.values() if isinstance(name, str)]
-    return {name: int(name) if name.isdigit() else attrs[name] for name in names if name.isdigit() or name in attrs}
+    sizes: dict[Hashable, Any] = {
+        name: int(name) if name.isdigit() else attrs[name] for name in names if name.isdigit() or name in attrs
+    }
+    require(all(size >= 0 for size in sizes.values()), "a size is negative")
+    return sizes
 
 
 def _is_variable(element: str) -> bool:
     return element[0].isupper()
 
 
-def _result_elements(signature: Signature, attrs: Attrs, operands: Sequence[Type], asked: Sequence[Type]) -> list[Type]:
-    if callable(signature.elements):
-        return [each.element for each in signature.elements(attrs, operands)]
-    taken, given = signature.elements
+@cached_for_run(1 << 10)
+def _bound_elements(
+    taken: Sequence[str], given: Sequence[str], operands: tuple[Type, ...], asked: tuple[Type, ...]
+) -> tuple[Type, ...]:
+    """The results' element types, from those of the operands and of the results that were asked for."""
     bound: dict[str, Type] = {}
     for name, each in zip(taken, operands):
-        expected = bound.setdefault(name, each.element) if _is_variable(name) else types.parse_type(name)
-        require(each.element is expected, "an operand has another element type")
-    for name, each in zip(given, asked):
-        bound.setdefault(name, each.element)
+        expected = bound.setdefault(name, each) if _is_variable(name) else types.parse_type(name)
+        require(each is expected, "an operand has another element type")
+    bound = dict(zip(given, asked)) | bound
     for name in given:
         if _is_variable(name) and name not in bound:  # Unless another is asked for, it is that of all operands.
-            require(len({each.element for each in operands}) == 1, "the result's element type must be given")
-            bound[name] = operands[0].element
-    return [bound[name] if _is_variable(name) else types.parse_type(name) for name in given]
+            require(len(set(operands)) == 1, "the result's element type must be given")
+            bound[name] = operands[0]
+    return tuple([bound[name] if _is_variable(name) else types.parse_type(name) for name in given])
 
 
-def _shape_at(signature: Signature, position: int, type: Type) -> Shape:
-    if position not in signature.scalars:
-        return signature.shape_of(type)
-    require(not type.is_shaped, "expected a scalar")
-    return ()
+def _shapes(signature: Signature, values: Sequence[Type]) -> list[Shape]:
+    if not signature.scalars:
+        return list(map(signature.shape_of, values))
+    require(not any(each.is_shaped for at, each in enumerate(values) if at in signature.scalars), "expected a scalar")
+    return [() if at in signature.scalars else signature.shape_of(each) for at, each in enumerate(values)]
 
 
 def infer(signature: Signature, attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
     """The type that is asked for may hide a size that follows from the operands, or state one that does not."""
-    shapes = [_shape_at(signature, position, each) for position, each in enumerate(operands)]
     asked = () if wanted is None else wanted.members if wanted.kind == "results" else (wanted,)
-    asked_shapes = [_shape_at(signature, position, each) for position, each in enumerate(asked, len(operands))]
-    found = signature.axes(attrs, list(map(len, shapes)), len(asked_shapes[0]) if asked else None)
-    shape = _shared_sizes(signature, attrs, found, shapes, asked_shapes[0] if asked else None)
-    elements = _result_elements(signature, attrs, operands, asked)
-    is_asked = [each.element for each in asked] == elements and all(agree(each, shape) for each in asked_shapes)
-    if wanted is None or not is_asked:
-        require(all(size is None or size >= 0 for size in shape), "a size is negative")
-        made = enumerate(elements, len(operands))
-        wanted = types.results(each if at in signature.scalars else each.with_shape(shape) for at, each in made)
+    count, values = len(operands), (*operands, *asked)
+    shapes, found = _shapes(signature, values), tuple([each.element for each in values])
+    shape = _result_shape(signature, attrs, shapes[:count], shapes[count] if asked else None)
+    if callable(signature.elements):
+        elements = tuple([each.element for each in signature.elements(attrs, operands)])
+    else:
+        elements = _bound_elements(*signature.elements, found[:count], found[count:])
+    if wanted is None or found[count:] != elements or not all(agree(each, shape) for each in shapes[count:]):
+        made = enumerate(elements, count)
+        wanted = types.results([each if at in signature.scalars else each.with_shape(shape) for at, each in made])
     if signature.check:
         signature.check(attrs, operands, wanted)
     return wanted
@@ -144,15 +182,14 @@ def fits(signature: Signature, head: Head, shapes: Sequence[Shape]) -> bool:
     """Whether the shapes that the operands turn out to have agree with each other, and with the result's type."""
     declared = head.types[0].shape
     try:
-        found = signature.axes(head.attrs, list(map(len, shapes)), len(declared))
-        return agree(_shared_sizes(signature, head.attrs, found, shapes, declared), declared)
+        return agree(_result_shape(signature, head.attrs, shapes, declared), declared)
     except IllTyped:
         return False
 
 
 def axes(signature: Signature, head: Head) -> AxisMap | None:
     shapes, result = [each.shape for each in head.own_types], head.types[0].shape
-    found = signature.axes(head.attrs, list(map(len, shapes)), len(result))
+    found = _plan_for(signature, head.attrs, shapes, result).axes
     if not signature.stretches:
         return found
     if any(None in shape for shape in shapes):  # A dynamic size may be 1.
@@ -170,12 +207,12 @@ def sample(
     """Draws the result first, then attributes for its rank, and then the sizes and elements that are still open."""
     is_dynamic = wanted is None and random.random() < _DYNAMIC_SHARE
     if wanted is None:
-        least = max(signature.ranks.start, signature.least_fresh_rank)
-        shape = sampling.shape(random, least if len(signature.ranks) == 1 else None, least_rank=least)
+        rank = signature.least_rank if signature.least_rank == signature.most_rank else None
+        shape = sampling.shape(random, rank, least_rank=max(signature.least_rank, signature.least_fresh_rank))
         first = sampling.element(random, gives, signature.unsigned).with_shape(shape)
     else:
         first = wanted.members[0] if wanted.kind == "results" else wanted
-        require(first.element.kind in gives and len(first.shape) in signature.ranks)
+        require(first.element.kind in gives and signature.least_rank <= len(first.shape) <= signature.most_rank)
     attrs, ranks = signature.draw(random, first)
     found = signature.axes(attrs, ranks, len(first.shape))
     ties = signature.ties(attrs, found) if signature.ties else {}
@@ -196,7 +233,7 @@ def sample(
         shapes = [[1 if random.random() < 0.25 else each for each in own] for own in shapes]
     if is_dynamic:
         shapes = [list(sampling.blur(random, own)) for own in shapes]
-    taken, given = (["T"] * len(ranks), ["T"]) if callable(signature.elements) else signature.elements
+    taken, given = (("T",) * len(ranks), ("T",)) if callable(signature.elements) else signature.elements
     bound, other = {given[0]: first.element}, first.element
     if other.kind not in takes or random.random() < signature.mixing:
         kinds = [other.kind] if other.kind in takes and random.random() < 0.6 else takes
@@ -219,9 +256,6 @@ def entry(given: Signature | str, description: Mapping[str, Any]) -> dict[str, A
     gives = sampling.NUMBERS.intersection(described.get("gives") or takes)
     derived = {"infer": partial(infer, signature), "axes": partial(axes, signature), "checks_sizes": True}
     return {**derived, "sample": partial(sample, signature, takes, gives) if takes and gives else None, **described}
-
-
-type _Names = tuple[str, ...]
 
 
 def _values(text: str, whole: str) -> list[tuple[str, _Names | None]]:
@@ -250,10 +284,11 @@ def read(text: str, attributes: Collection[str] = ()) -> tuple[Signature, dict[s
     signature = Signature(
         partial(_labelled, taken, result, tuple(free)),
         partial(_drawn, taken, fixed, tuple(stated)),
-        ([element for element, _ in operands], [element for element, _ in results]),
+        (tuple([element for element, _ in operands]), tuple([element for element, _ in results])),
         partial(_named, taken, result),
         scalars=[at for at, (_, names) in enumerate(operands + results) if names is None],
-        ranks=range(fixed, 99 if "..." in result else fixed + 1),
+        least_rank=fixed,
+        most_rank=MOST_RANK if "..." in result else fixed,
     )
     known = {*attributes, *(name for element, names in operands for name in (element, *(names or ())))}
     needed = [*(element for element, _ in results if _is_variable(element)), *result]

@@ -14,7 +14,7 @@ from congrue.engine.heads import Body
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import Shape, Type
-from congrue.engine.ops import Attrs, Effect, OpDef, Payload, require
+from congrue.engine.ops import Attrs, Effect, IllTyped, OpDef, Payload, require
 from congrue.engine.ops.signatures import agree
 
 if TYPE_CHECKING:
@@ -139,8 +139,8 @@ def is_tensor(type: Type) -> bool:
 def shape_of(type: Type | None, static: bool = False) -> Shape:
     """The shape of a tensor without bounds or another encoding, which would have to change with it."""
     assert type is not None
-    require(is_tensor(type) and not type.encoding, f"{type} is not a plain tensor")
-    require(not static or type.is_static, f"{type} is not static")
+    if type.encoding or not is_tensor(type) or (static and not type.is_static):
+        raise IllTyped(f"{type} is not a plain{', static' * static} tensor")
     return type.shape
 
 

@@ -58,7 +58,7 @@ def check_precision(attrs: Attrs, *types: Any) -> None:
 
 def _product(labels: Callable[..., AxisMap], draw: Callable[..., Any], **more: Any) -> Signature:
     """The result may have other elements than the operands; unless it is asked for, it has theirs."""
-    return Signature(labels, draw, (["L", "R"], ["T"]), check=check_precision, mixing=0.08, **more)
+    return Signature(labels, draw, (("L", "R"), ("T",)), check=check_precision, mixing=0.08, **more)
 
 
 def summing(head: Head, sizes: Sequence[int | None]) -> Work:
@@ -167,7 +167,7 @@ define(
     "dot",
     2,
     attributes={"precision_config": PRECISION},
-    signature=_product(_dot_labels, _draw_dot, ranks=range(3)),
+    signature=_product(_dot_labels, _draw_dot, most_rank=2),
     work=lambda head: summing(head, head.operand_types[0].shape[-1:]),
     meaning=lambda m, head, a, b: contract(m, head.type.element, a, b, ((), (), (a.rank - 1,), (0,))),
 )

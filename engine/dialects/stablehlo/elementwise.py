@@ -28,7 +28,7 @@ from congrue.engine.dialects.stablehlo.common import (
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes, types
 from congrue.engine.ir.types import F64, I1, Type, integer, parse_type
-from congrue.engine.ops import Attrs, Sample, Work, require
+from congrue.engine.ops import Attrs, IllTyped, Sample, Work, require
 from congrue.engine.ops.axes import aligned
 from congrue.engine.ops.interfaces import Comparison
 
@@ -52,7 +52,8 @@ def is_natural_order(order: str, type: Type) -> bool:
 
 
 def same_tensor(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
-    require(is_tensor(operands[0]), f"StableHLO does not compute on {operands[0]}")
+    if not is_tensor(operands[0]):
+        raise IllTyped(f"StableHLO does not compute on {operands[0]}")
     return common_type(operands)
 
 

@@ -394,9 +394,9 @@ define(
     signature=Signature(
         _iota_labels,
         lambda random, type: ({"iota_dimension": random.randrange(len(type.shape))}, []),
-        elements=([], ["T"]),
+        elements=((), ("T",)),
         check=lambda attrs, operands, result: require(not result.is_bool, "booleans are not allowed"),
-        ranks=range(1, 99),
+        least_rank=1,
     ),
     explicit_type=True,
     work=moves,

@@ -106,9 +106,9 @@ define(
     signature=Signature(
         _solve_labels,
         lambda random, type: ({"left_side": random.random() < 0.5}, [len(type.shape)] * 2),
-        elements=(["T", "T"], ["T"]),
+        elements=(("T", "T"), ("T",)),
         ties=lambda attrs, found: dict.fromkeys(found.operands[0][-2:], min(found.whole)),
-        ranks=range(2, 99),
+        least_rank=2,
     ),
     work=lambda head: per_element(_side(head.operand_types[0]))(head),
     meaning=_triangular_solve,

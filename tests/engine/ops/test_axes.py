@@ -40,7 +40,8 @@ def mapped_heads(op):
         random.change_bias()
         with suppress(*MISFIT):
             head = draw_head(op, random, None)
-            if axis_map(head) and all(each.size for each in (*head.types, *head.operand_types)):
+            has_constants = all(each.size and each.element.text != "ui1" for each in (*head.types, *head.operand_types))
+            if axis_map(head) and has_constants:
                 found[head] = None
     return list(found)[:USES]
 
