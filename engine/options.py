@@ -24,8 +24,8 @@ class Options:
     folds: bool = True  # evaluate ops on constants
     skeleton: bool = True  # inline, and simplify branches and loops
     max_rounds: int = 3
-    max_iterations: int = 30
-    max_nodes: int = 100_000  # that rules may add to one e-graph
+    max_iterations: int = 1000
+    max_nodes: int | None = None  # that rules may add to one e-graph; None for 100,000 and two for each of its input's
     max_memory: int = 2000  # megabytes that one saturation may add to the process's peak
     time_limit: float = 60.0
     explain: bool = False  # keep a record of every rewrite
@@ -39,5 +39,5 @@ class Options:
         if self.extract == "exact" and not find_spec("highspy"):
             raise missing_extra("exact extraction", "exact")
         for name in ("max_rounds", "max_iterations", "max_nodes", "max_memory", "time_limit"):
-            if not getattr(self, name) >= 0:
+            if not (getattr(self, name) or 0) >= 0:
                 raise CongrueError(f"error: {name.replace('_', ' ')} may not be {getattr(self, name)}")

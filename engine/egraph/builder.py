@@ -12,7 +12,7 @@ from typing import Any
 from congrue.engine.cost import Costs
 from congrue.engine.egraph.folder import fold_results
 from congrue.engine.egraph.report import Entry, Report
-from congrue.engine.egraph.rule_index import Candidates, Trials
+from congrue.engine.egraph.rule_index import Shortlist, Shortlists
 from congrue.engine.enodes import ENode, Leaf, Relation, Scope, original, scope_of
 from congrue.engine.heads import Head, intern_head
 from congrue.engine.ir.nodes import Op, Value
@@ -38,8 +38,8 @@ type Built = tuple[ENode, Relation]  # a node, and how it stands to the term tha
 class Builder:
     """`withheld`, wherever it is a parameter, names the granted permissions that the new node has to do without."""
 
-    def __init__(self, trials: Trials, options: Options, costs: Costs, report: Report, has_index: bool) -> None:
-        self.trials, self.rules = trials, trials.index
+    def __init__(self, shortlists: Shortlists, options: Options, costs: Costs, report: Report, has_index: bool) -> None:
+        self.shortlists, self.rules = shortlists, shortlists.index
         self.options, self.costs, self.report = options, costs, report
         self.both_widths = has_index and options.index_width is None
         self.deadline = math.inf  # after it, nodes are only shared
@@ -94,15 +94,25 @@ class Builder:
             may_fold = type(outside[-1]) is not str or head.op is RESULT
             if may_fold and self.rules.folds and (folded := self._fold(head, args, scope)):
                 return folded
-            rules, _, hopeless = self.trials[outside]
-            if rules and (simpler := self._simplify(head, args, rules, hopeless, scope, withheld)):
-                return simpler
+            shortlist = self.shortlists[outside]
+            for fits, rule in shortlist.at_once:
+                if (fits is None or fits(args)) and (
+                    simpler := self._try(rule, Term(head, args), shortlist, scope, withheld)
+                ):
+                    return simpler
         made = ENode(head, args, len(self.nodes), scope, origin)
         self.nodes.append(made)
         if twin is not None:
             self._shared[twin.scope, identity] = twin
         self._shared[identity] = made
         return made, EQUAL
+
+    def finish(self) -> None:
+        """No more nodes will be made, so what only served to make them can be freed."""
+        self._shared.clear()
+        if self.journal is None:
+            for node in self.nodes:
+                node.facts = None
 
     def fire(self, rule: Rule, before: Term, match: Match, scope: Scope, withheld: frozenset[str]) -> Built:
         self.report.fired[rule.name] += 1
@@ -187,41 +197,29 @@ class Builder:
             return False
         return any(not self.reused.isdisjoint(original(each).forms) for each in inner)
 
-    def _simplify(
-        self,
-        head: Head,
-        args: tuple[ENode, ...],
-        rules: Candidates,
-        hopeless: set[Rule],
-        scope: Scope,
-        withheld: frozenset[str],
+    def _try(
+        self, rule: Rule, term: Term, shortlist: Shortlist, scope: Scope, withheld: frozenset[str]
     ) -> Built | None:
-        term = None
-        for fits, rule in rules:
-            if rule in hopeless or (fits and not fits(args)):
+        if self._is_late():
+            return None
+        found = self.matches(rule, term, self.options.allow, self.both_widths)
+        if found is NEVER:
+            shortlist.give_up(rule)
+        for match in found:
+            if rule.needs and self.is_withheld(rule, match, withheld):
                 continue
-            if term is None:
-                if self._is_late():
-                    return None
-                if not self._depth:
-                    self._fuel = MOST_REWRITES_PER_TERM
-                term = Term(head, args)
-            found = self.matches(rule, term, self.options.allow, self.both_widths)
-            if found is NEVER:
-                hopeless.add(rule)
-            for match in found:
-                if rule.needs and self.is_withheld(rule, match, withheld):
-                    continue
-                if rule.collapses:
-                    if self.may_fire(match, scope):
-                        return self.fire(rule, term, match, scope, withheld)
-                elif self._pays_at_once(term, match, scope):
-                    self._depth += 1
-                    self._fuel -= 1
-                    try:
-                        return self.fire(rule, term, match, scope, withheld)
-                    finally:
-                        self._depth -= 1
+            if not self._depth:
+                self._fuel = MOST_REWRITES_PER_TERM
+            if rule.collapses:
+                if self.may_fire(match, scope):
+                    return self.fire(rule, term, match, scope, withheld)
+            elif self._pays_at_once(term, match, scope):
+                self._depth += 1
+                self._fuel -= 1
+                try:
+                    return self.fire(rule, term, match, scope, withheld)
+                finally:
+                    self._depth -= 1
         return None
 
     def _is_late(self) -> bool:

@@ -19,9 +19,9 @@ type Form = tuple[ENode, bool]  # and whether it lies behind a link
 
 
 class EGraph:
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, classes: Classes) -> None:
         self.builder, self.nodes = builder, builder.nodes
-        self.classes = Classes(builder.nodes)
+        self.classes = classes
         # Nodes with an operand that no longer leads its class. Each has a copy on the leaders, which rules see instead.
         self.stale: set[ENode] = set()
         self._users: defaultdict[ENode, list[ENode]] = defaultdict(list)

@@ -14,7 +14,8 @@ SECONDS_BETWEEN_MEMORY_CHECKS = 0.02
 class Limits:
     def __init__(self, builder: Builder, deadline: float) -> None:
         self._nodes, self._report, self._deadline = builder.nodes, builder.report, deadline
-        self._most_nodes = len(builder.nodes) + builder.options.max_nodes
+        most, given = builder.options.max_nodes, len(builder.nodes)
+        self._most_nodes = given + (100_000 + 2 * given if most is None else most)
         self._most_megabytes = _peak_megabytes() + builder.options.max_memory
         self._next_memory_check = 0.0
 

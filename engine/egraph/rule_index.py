@@ -107,27 +107,39 @@ def shared_index(rules: tuple[Rule, ...], folds: bool) -> RuleIndex:
     return RuleIndex(rules, folds)
 
 
-class Trials(dict[tuple[Any, ...], tuple[Candidates, Candidates, set[Rule]]]):
-    """For a head, then the key or the constant of each operand: the plan, and the rules known to fail on all such ops.
+class Shortlist:
+    """The rules that are still worth trying on the ops of one head whose operands have the same keys and constants."""
 
-    Programs repeat a few of these many times, and most rules fail on them alone.
-    """
+    __slots__ = ("at_once", "hopeless", "searched")
+
+    def __init__(self, plan: Plan) -> None:
+        self.at_once, self.searched = plan
+        self.hopeless: set[Rule] = set()
+
+    def give_up(self, *rules: Rule) -> None:
+        """The lists are shared, and a loop over one may be under way, so they are replaced and not changed."""
+        self.hopeless.update(rules)
+        self.at_once = [each for each in self.at_once if each[1] not in self.hopeless]
+        self.searched = [each for each in self.searched if each[1] not in self.hopeless]
+
+
+class Shortlists(dict[tuple[Any, ...], Shortlist]):
+    """By a head, and the key or the constant of each operand. Programs repeat a few, and most rules fail on them alone."""
 
     def __init__(self, index: RuleIndex, allow: frozenset[str] = frozenset()) -> None:
         self.index, self.allow = index, allow
 
-    def __missing__(self, outside: tuple[Any, ...]) -> tuple[Candidates, Candidates, set[Rule]]:
+    def __missing__(self, outside: tuple[Any, ...]) -> Shortlist:
         head, *operands = outside
-        at_once, searched = self.index[head.key, *[each if type(each) is str else "const" for each in operands]]
+        found = self[outside] = Shortlist(self.index[head.key, *[k if type(k) is str else "const" for k in operands]])
         # Asked here, a rule that lacks a permission is never compiled, and its helpers are never imported.
-        granted = self.allow | head.flags if has_floats(head) else None
-        hopeless = (
-            {rule for _, rule in (*at_once, *searched) if not rule.needs <= granted} if granted is not None else set()
-        )
-        found = self[outside] = at_once, searched, hopeless
+        granted = self.allow | head.flags
+        barred = [rule for _, rule in (*found.at_once, *found.searched) if rule.needs and not rule.needs <= granted]
+        if barred and has_floats(head):
+            found.give_up(*barred)
         return found
 
-    def of(self, term: Term) -> tuple[Candidates, Candidates, set[Rule]]:
+    def of(self, term: Term) -> Shortlist:
         return self[term.head, *[arg.head.constant or arg.key for arg in term.args]]
 
 

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from congrue.engine.analysis.uses import note_uses
 from congrue.engine.egraph.builder import Builder
+from congrue.engine.egraph.classes import Classes
 from congrue.engine.egraph.graph import EGraph
 from congrue.engine.egraph.limits import Limits
+from congrue.engine.egraph.rule_index import Shortlist
 from congrue.engine.egraph.search import Search
 from congrue.engine.enodes import ENode, Instance, Relation, original
 from congrue.engine.language.matcher import NEVER
@@ -53,24 +55,26 @@ class Sizes(NamedTuple):
 class Saturation:
     def __init__(self, builder: Builder, deadline: float) -> None:
         self.builder, self.deadline = builder, deadline
-        self.graph = EGraph(builder)
-        self.classes = self.graph.classes
-        self.search = Search(self.graph, self._enqueue)
+        self.classes = Classes(builder.nodes)
         self.input_size = len(builder.nodes)
         self.has_ended = False  # without reaching a limit
         self.firings: list[Firing] = []  # with `explain`
         self.sizes = [Sizes(self.input_size, 0, 0)]  # at the start, and after each iteration
-        self._waiting: dict[Rule, deque[tuple[ENode, Term, set[Rule]]]] = {}
+        self._waiting: dict[Rule, deque[tuple[ENode, Term, Shortlist]]] = {}
         self._searches: dict[ENode, int] = {}  # for what a search built: how many lie between it and the input
 
     def run(self, roots: Iterable[ENode], start: Sequence[ENode]) -> None:
         """`start` are the nodes at which to look first. Any other is looked at once an operand of it has changed."""
         builder = self.builder
+        self.graph = EGraph(builder, self.classes)
+        self.search = Search(self.graph, self._enqueue)
         self._limits = Limits(builder, self.deadline)
         note_uses(builder.nodes, roots)
         self._iterate(start)
         if builder.withheld:
             self._drop_links_under_tests()
+        # Extraction needs as much memory again.
+        del self.search, self.graph, self._waiting
 
     def finished(self) -> list[ENode]:
         """The nodes on which every rule has been tried."""
@@ -109,14 +113,14 @@ class Saturation:
             self.search.join(joins, self._limits.is_reached)
         return True
 
-    def _enqueue(self, rule: Rule, root: ENode, instance: Term, hopeless: set[Rule]) -> None:
+    def _enqueue(self, rule: Rule, root: ENode, instance: Term, shortlist: Shortlist) -> None:
         is_deep = root in self._searches and self._searches[root] >= (1 if rule.merges else MOST_SEARCHES_IN_A_ROW)
         if is_deep and rule.file.is_built_in and not rule.collapses and not _takes_part(root):
             pruned("rewrites of what a search has built")
         elif rule in self._waiting:
-            self._waiting[rule].append((root, instance, hopeless))
+            self._waiting[rule].append((root, instance, shortlist))
         else:
-            self._waiting[rule] = deque([(root, instance, hopeless)])
+            self._waiting[rule] = deque([(root, instance, shortlist)])
 
     def _apply(self) -> None:
         builder, nodes, is_exhausted = self.builder, self.builder.nodes, self._limits.is_reached
@@ -128,14 +132,14 @@ class Saturation:
                 queue, start = self._waiting[rule], len(nodes)
                 most = start + quota - grown[rule.name]
                 while queue and len(nodes) < most:
-                    root, instance, hopeless = queue.popleft()
-                    if rule in hopeless:
+                    root, instance, shortlist = queue.popleft()
+                    if rule in shortlist.hopeless:
                         continue
                     if is_exhausted():
                         break
                     found = matches(rule, instance, allow, both_widths)
                     if found is NEVER:
-                        hopeless.add(rule)
+                        shortlist.give_up(rule)
                     for match in found:
                         self._fire(rule, root, instance, match)
                 grown[rule.name] += len(nodes) - start

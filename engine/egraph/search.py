@@ -10,7 +10,7 @@ from typing import Any
 from congrue.engine.egraph.graph import EGraph
 from congrue.engine.egraph.joins import Join, solve
 from congrue.engine.egraph.report import Entry
-from congrue.engine.egraph.rule_index import Candidates
+from congrue.engine.egraph.rule_index import Candidates, Shortlist
 from congrue.engine.enodes import ENode, Instance
 from congrue.engine.language.rule import Rule
 from congrue.engine.pruning import pruned
@@ -21,11 +21,10 @@ WIDE = 64
 
 
 class Search:
-    def __init__(self, graph: EGraph, found: Callable[[Rule, ENode, Term, set[Rule]], None]) -> None:
-        """`found` is called with a rule, a root, the instance of it to try, and the hopeless rules of its `Trials`."""
+    def __init__(self, graph: EGraph, found: Callable[[Rule, ENode, Term, Shortlist], None]) -> None:
+        """`found` is called with a rule, a root, the instance of it to try, and that instance's shortlist."""
         self.graph, self.found = graph, found
-        self.rules, self.trials = graph.builder.rules, graph.builder.trials
-        self.instances: list[Term] = []  # with `explain`
+        self.rules, self.shortlists = graph.builder.rules, graph.builder.shortlists
         self._input_size = len(graph.nodes)
         self._visited: set[ENode] = set()
         self._tried: set[tuple[Any, ...]] = set()
@@ -48,10 +47,10 @@ class Search:
 
     def visit_as_it_stands(self, root: ENode) -> None:
         self._visited.add(root)
-        _, rules, hopeless = self.trials.of(root)
-        for fits, rule in rules:
-            if rule not in hopeless and (fits is None or fits(root.args)):
-                self.found(rule, root, root, hopeless)
+        shortlist, args = self.shortlists.of(root), root.args
+        for fits, rule in shortlist.searched:
+            if fits is None or fits(args):
+                self.found(rule, root, root, shortlist)
 
     def _look_up(self, root: ENode) -> None:
         self._unjoined[root] = None
@@ -74,12 +73,11 @@ class Search:
 
     def _offer(self, rules: Candidates, root: ENode, instance: Term) -> None:
         if self.graph.builder.journal is not None:
-            self.instances.append(instance)
             self._write_down(instance, self.graph.builder.journal)
-        hopeless = self.trials.of(instance)[2]
+        shortlist = self.shortlists.of(instance)
         for fits, rule in rules:
-            if rule not in hopeless and (fits is None or fits(instance.args)):
-                self.found(rule, root, instance, hopeless)
+            if rule not in shortlist.hopeless and (fits is None or fits(instance.args)):
+                self.found(rule, root, instance, shortlist)
 
     def _write_down(self, term: Term, journal: list[Entry]) -> None:
         """Operands first, since an entry may rest only on earlier ones."""

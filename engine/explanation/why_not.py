@@ -7,7 +7,7 @@ from typing import Any
 from congrue.engine.cost import SCALE
 from congrue.engine.egraph.report import Report
 from congrue.engine.egraph.saturation import Firing
-from congrue.engine.enodes import NESTING_WEIGHT, scope_of
+from congrue.engine.enodes import NESTING_WEIGHT, Instance, scope_of
 from congrue.engine.explanation.naming import argument_names
 from congrue.engine.explanation.steps import Explanation
 from congrue.engine.ir.constants import Constant
@@ -125,11 +125,13 @@ def _closest(rules: Sequence[Rule], batches: list[Batch], report: Report, option
 
 def _candidates(batch: Batch) -> Iterator[tuple[Term, str]]:
     """Every term of the round, with the rule that removed it as it was read, if one did."""
-    for term in (*batch.builder.nodes, *batch.saturation.search.instances):
-        yield term, ""
-    for cause, before, *_ in batch.builder.journal or ():
+    for node in batch.builder.nodes:
+        yield node, ""
+    for cause, before, after, *_ in batch.builder.journal or ():
         if cause and scope_of(before) is None:
             yield before, cause if isinstance(cause, str) else cause.name
+        elif not cause and type(after) is Instance:
+            yield after, ""
 
 
 def _at(

@@ -72,7 +72,7 @@ class Choices:
         return tuple([self.leaders[arg.id] for arg in node.args])
 
     def current(self, number: int) -> Option:
-        return Option(self.costs[number], self.operands[number], self.picked[number])
+        return tuple.__new__(Option, (self.costs[number], self.operands[number], self.picked[number]))
 
     def options_of(self, number: int) -> list[Option]:
         return self.options.get(number) or [self.current(number)]
@@ -101,10 +101,9 @@ class Choices:
     def _count(self, numbers: Iterable[int], step: int) -> int:
         references, change, edge = self.references, 0, int(step > 0)
         pending = list(numbers)
-        while pending:
-            number = pending.pop()
-            references[number] += step
-            if references[number] == edge:  # it has just come into use, or gone out of it
+        for number in pending:
+            count = references[number] = references[number] + step
+            if count == edge:  # it has just come into use, or gone out of it
                 change += self.costs[number]
                 pending += self.operands[number]
         return change * step

@@ -25,14 +25,21 @@ class Chains:
         self.numbers = [number for members in part for number in members]
         self.cycle = {number: members[0] for members in part if len(members) > 1 for number in members}
         self.users: dict[int, list[tuple[int, Option]]] = {}
+        self._distinct: dict[int, list[tuple[int, set[int], Option]]] = {}  # each option with its cost and operands
         for number in self.numbers:
-            for option in choices.options_of(number):
-                for operand in set(option.operands):
+            for _, operands, option in self._options(number):
+                for operand in operands:
                     self.users.setdefault(operand, []).append((number, option))
         self.work = min(LEAST_WORK, 10 * WORK_PER_CLASS * len(self.numbers)) + WORK_PER_CLASS * len(self.numbers)
         self.log: list[tuple[int, Option]] = []  # what each switch of this chain replaced
         # A chain that starts with any move of a failed one would take much the same moves, so it is not begun.
         self.fruitless: set[tuple[int, Option]] = set()
+
+    def _options(self, number: int) -> list[tuple[int, set[int], Option]]:
+        found = self._distinct[number] = [
+            (each.cost, set(each.operands), each) for each in self.choices.options_of(number)
+        ]
+        return found
 
     def improve(self, deadline: float) -> int:
         """Start a chain from every option that is not picked. Gives the change in cost."""
@@ -95,29 +102,35 @@ class Chains:
 
         Gives the change in cost, and those classes.
         """
-        choices, references = self.choices, self.choices.references
+        references, distinct, cycles, cycle = (
+            self.choices.references,
+            self._distinct,
+            self.cycle,
+            self.cycle.get(number, -1),
+        )
         prices: dict[int, float] = {number: math.inf}
         plan: dict[int, Option] = {}
 
         def price(operand: int, depth: int) -> float:
-            if operand not in prices:
-                self.work -= 1
-                prices[operand] = math.inf  # while it is worked out, so that the plan has no cycle
-                if references[operand] and not self._needs(operand, number):
-                    prices[operand] = 0
-                elif depth < DEEPEST_OPENED:
-                    least = math.inf
-                    for each in choices.options_of(operand):
-                        cost: float = each.cost
-                        for below in set(each.operands):
-                            if cost < least:
-                                cost += price(below, depth + 1)
-                        if cost < least:
-                            least, plan[operand] = cost, each
-                    prices[operand] = least
-            return prices[operand]
+            """For a class that has none yet."""
+            least = prices[operand] = math.inf  # while it is worked out, so that the plan has no cycle
+            if references[operand] and (cycles.get(operand) != cycle or not self._needs(operand, number)):
+                least = 0
+            elif depth < DEEPEST_OPENED:
+                cost: float
+                for cost, operands, each in distinct.get(operand) or self._options(operand):
+                    for below in operands:
+                        if cost >= least:
+                            break
+                        cost += prices[below] if below in prices else price(below, depth + 1)
+                    if cost < least:
+                        least, plan[operand] = cost, each
+            prices[operand] = least
+            return least
 
-        if any(price(operand, 0) == math.inf for operand in option.operands):
+        is_possible = all([(prices[each] if each in prices else price(each, 0)) < math.inf for each in option.operands])
+        self.work -= len(prices) - 1
+        if not is_possible:
             return None
         opened: dict[int, None] = {}
 
@@ -132,10 +145,8 @@ class Chains:
         return pick(number, option), list(opened)
 
     def _needs(self, user: int, number: int) -> bool:
-        """Whether a class, as it is now picked, is computed from another."""
-        cycle = self.cycle.get(number)
-        if cycle is None or self.cycle.get(user) != cycle:
-            return False
+        """Whether a class, as it is now picked, is computed from another of its cycle."""
+        cycle = self.cycle[number]
         seen, pending = {user}, [user]
         while pending and number not in seen:
             self.work -= 1

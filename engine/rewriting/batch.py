@@ -1,5 +1,6 @@
 """One round on a batch of functions that share an e-graph: encode, saturate, extract, place."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from congrue.engine.cost import Costs
 from congrue.engine.egraph.builder import Builder
 from congrue.engine.egraph.encoding import Encoder, Settled
 from congrue.engine.egraph.report import Report
-from congrue.engine.egraph.rule_index import RuleIndex, Trials
+from congrue.engine.egraph.rule_index import RuleIndex, Shortlists
 from congrue.engine.egraph.saturation import Saturation
 from congrue.engine.enodes import ENode
 from congrue.engine.extraction.choices import Choices
@@ -40,7 +41,7 @@ class Run:
     """What all batches of one optimisation share."""
 
     options: Options
-    trials: Trials
+    shortlists: Shortlists
     costs: Costs
     deadline: float
     has_index: bool = True
@@ -50,10 +51,10 @@ class Run:
 
 
 class Batch:
-    def __init__(self, units: Sequence[Unit], run: Run, trials: Trials | None = None) -> None:
+    def __init__(self, units: Sequence[Unit], run: Run, shortlists: Shortlists | None = None) -> None:
         self.units, self.run = units, run
         self.builder = Builder(
-            run.trials if trials is None else trials, run.options, run.costs, run.report, run.has_index
+            run.shortlists if shortlists is None else shortlists, run.options, run.costs, run.report, run.has_index
         )
         self.encoder = Encoder(self.builder)
         self.encoder.withheld = run.withheld
@@ -69,6 +70,7 @@ class Batch:
         self.saturation = saturation = Saturation(self.builder, run.deadline)
         if saturate:
             saturation.run(encoder.roots, encoder.start())
+        self.builder.finish()
         self.classes = saturation.classes
         self.choices = choices = Choices(self.classes, encoder.roots, run.costs)
         encoded = costs = self.costs()
@@ -89,7 +91,9 @@ class Batch:
             pruned("further rounds on a large function that gained little")
         again = [self.units[n] for n in unfinished if self._is_worth_a_round(n, gains[n] / encoded[n])]
         if not whatever_the_cost:
-            self._note_settled(placer, kept)
+            # Passes over regions may change a function again; one without any is done unless it gets another round.
+            with_regions = Counter(scope.unit for scope in encoder.scopes.values()) - Counter(kept)
+            self._note_settled(placer, kept.intersection([*unfinished, *with_regions]))
         if run.options.explain:
             self.kept, self.output_roots = kept, self._read_back()
             run.report.history.append(self)
@@ -100,32 +104,33 @@ class Batch:
     def _is_worth_a_round(self, unit: int, gain: float) -> bool:
         return self.units[unit].size <= LARGE_UNIT or gain > LEAST_GAIN
 
-    def _note_settled(self, placer: Placer, kept: set[int]) -> None:
-        saturation = self.saturation
-        searched = saturation.finished() or self.encoder.quiet
-        self.run.settled.update(placer.settled(node for node in searched if node.scope.unit in kept))
+    def _note_settled(self, placer: Placer, units: set[int]) -> None:
+        if units:
+            searched = self.saturation.finished() or self.encoder.quiet
+            self.run.settled.update(placer.settled(node for node in searched if node.scope.unit in units))
 
     def _release(self) -> None:
         """The collector is paused, so the cycles must be cut for the e-graph to be freed before the next is built."""
         for scope in self.encoder.scopes.values():
             scope.steps = []
         for node in self.builder.nodes:
-            node.eclass = node.facts = None
-        del self.saturation.search
+            node.eclass = None
 
     def _retry_without_casts(self, kept: set[int], saturate: bool) -> list[Unit]:
         """Casts that never met their opposites must not cost a function all its other rewrites."""
         lost = [unit for n, unit in enumerate(self.units) if n not in kept]
         if not lost or not self.builder.has_added_casts:
             return []
-        careful = Batch(lost, self.run, self.builder.trials)
+        careful = Batch(lost, self.run, self.builder.shortlists)
         careful.builder.may_add_casts = False
         return careful.rewrite(saturate)
 
     def _read_back(self) -> list[ENode]:
         """The roots as they now stand in the IR, for an explanation to be held against."""
         run = self.run
-        encoder = Encoder(Builder(Trials(RuleIndex()), replace(run.options, explain=False), run.costs, Report(), False))
+        encoder = Encoder(
+            Builder(Shortlists(RuleIndex()), replace(run.options, explain=False), run.costs, Report(), False)
+        )
         for unit in self.units:
             encoder.unit(unit.regions, unit.decoder)
         return encoder.roots

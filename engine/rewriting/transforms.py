@@ -7,7 +7,7 @@ from pkgutil import iter_modules
 
 import congrue.rules
 from congrue.engine.egraph.builder import Built
-from congrue.engine.egraph.rule_index import RuleIndex, Trials
+from congrue.engine.egraph.rule_index import RuleIndex, Shortlists
 from congrue.engine.enodes import ENode, Scope
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.heads import Head
@@ -41,7 +41,7 @@ def apply_pass(name: str, module: Op, run: Run, fired: Counter[str]) -> None:
 
 def apply_rules(rules: Sequence[Rule], units: Sequence[Unit], run: Run) -> None:
     """Rewrite each op of the input once, by the first rule that matches; then drop what is dead."""
-    batch = Batch(units, run, Trials(RuleIndex()))
+    batch = Batch(units, run, Shortlists(RuleIndex()))
     builder, given = batch.builder, run.options.params
     params = {rule: {name: given.get(name, default) for name, default in rule.parameters.items()} for rule in rules}
     for rule, values in params.items():
