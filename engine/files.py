@@ -24,18 +24,19 @@ def plain(text: str) -> str:
 
 def read_text(path: str) -> str:
     """Of a file, or of standard input for `-`."""
-    name, data = display_name(path), bytearray()
+    name, steps, size = display_name(path), list[bytes](), 0
     too_large = limits.LimitError(f"the input is over {limits.MAX_CHARACTERS:,} bytes long", name)
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            if os.fstat(file.fileno()).st_size > limits.MAX_CHARACTERS:
+            if (known := os.fstat(file.fileno()).st_size) > limits.MAX_CHARACTERS:
                 raise too_large
-            while step := file.read(STEP):
-                data += step
-                if len(data) > limits.MAX_CHARACTERS:
+            while step := file.read(STEP if steps else max(known, STEP)):
+                steps.append(step)
+                if (size := size + len(step)) > limits.MAX_CHARACTERS:
                     raise too_large
     except OSError as error:
         raise CongrueError(f"{name}: error: cannot read it: {error.strerror}") from None
+    data = b"".join(steps)
     if data.startswith(_BYTECODE):
         raise InputError("this is MLIR bytecode; pipe it through `mlir-opt` to get text", name)
     try:

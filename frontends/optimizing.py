@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from congrue import mlir, progress
 from congrue.engine.options import FOLD, Options
-from congrue.mlir.pieces import cut
+from congrue.mlir.pieces import Start
 
 if TYPE_CHECKING:
     from congrue.engine.language.library import Rules
@@ -49,8 +50,8 @@ def optimize(
     """
     if not isinstance(text, str):
         raise TypeError(f"optimize takes the text of a program, not {type(text).__name__}")
-    stays_whole = not scheduler and not cut(text, split_input_file, jobs > 1)
-    reading = mlir.Reading(text, file, mlir_opt, split_input_file) if stays_whole else None
+    read = partial(mlir.Reading, file=file, mlir_opt=mlir_opt, split=split_input_file)
+    start = Start.of(text, read, split_input_file, jobs, scheduler)
 
     from congrue.engine.permissions import permissions
     from congrue.jobs import Job
@@ -62,7 +63,7 @@ def optimize(
         options, folds=default_rules and FOLD not in disabled, skeleton=default_rules and SKELETON not in disabled
     )
     chosen = _choose(rules, default_rules, [name for name in disabled if name not in (FOLD, SKELETON)], trust_rules)
-    result = Job(text, file, mlir_opt, split_input_file, generic, chosen, options, jobs, scheduler).run(reading)
+    result = Job(text, file, mlir_opt, split_input_file, generic, chosen, options, jobs, scheduler).run(start)
     if check:
         result.verdict = result.check(seed)
         require(result.verdict)

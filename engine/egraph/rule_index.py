@@ -124,7 +124,7 @@ class Shortlist:
 
 
 class Shortlists(dict[tuple[Any, ...], Shortlist]):
-    """By a head, and the key or the constant of each operand. Programs repeat a few, and most rules fail on them alone."""
+    """By a head, and the key or the constant of each operand. Most rules fail on those alone."""
 
     def __init__(self, index: RuleIndex, allow: frozenset[str] = frozenset()) -> None:
         self.index, self.allow = index, allow

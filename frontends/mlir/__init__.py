@@ -2,6 +2,6 @@
 
 from congrue.mlir.document import Document
 from congrue.mlir.reading import Reading, blaming_invalid_ops, read, read_all
-from congrue.mlir.writing import write, write_all
+from congrue.mlir.writing import Writing, write, write_all
 
-__all__ = ["Document", "Reading", "blaming_invalid_ops", "read", "read_all", "write", "write_all"]
+__all__ = ["Document", "Reading", "Writing", "blaming_invalid_ops", "read", "read_all", "write", "write_all"]

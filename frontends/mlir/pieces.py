@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from congrue.engine.ir.text import STRING
 from congrue.mlir.document import SPLIT_MARKER
-from congrue.mlir.reading import MARKER_LINE
+from congrue.mlir.reading import MARKER_LINE, Reading
 
 # In characters: enough pieces to keep a few cores busy, none so small that starting the converter shows.
 SMALLEST, LARGEST, PIECES = 200_000, 2_000_000, 8
@@ -29,6 +29,20 @@ _INDIVISIBLE = ("{-#", "loc(", "channel_handle", "distinct[", "mhlo.", "_cluster
 class Cut(NamedTuple):
     pieces: list[str]
     join: Callable[[Sequence[str]], str]
+
+
+class Start(NamedTuple):
+    """What can be done with a text before the engine is imported."""
+
+    cut: Cut | None
+    reading: Reading | None  # of the first piece or the whole, unless workers will read it
+
+    @staticmethod
+    def of(text: str, read: Callable[[str], Reading], split: bool, jobs: int, scheduler: str | None) -> Start:
+        found = cut(text, split, jobs > 1 or bool(scheduler))
+        if scheduler or (found and jobs > 1):
+            return Start(found, None)
+        return Start(found, read(found.pieces[0] if found else text))
 
 
 def cut(text: str, split: bool, for_workers: bool) -> Cut | None:

@@ -23,6 +23,7 @@ from congrue.mlir.converter import (
 )
 from congrue.mlir.document import SPLIT_MARKER, Document, Spelling
 from congrue.mlir.edits import Edited
+from congrue.mlir.weights import IN_CUSTOM_SYNTAX, Weights
 
 MlirOpt = str | os.PathLike[str] | None
 
@@ -64,7 +65,10 @@ class Reading:
         text = plain(text)
         self._chunks, line = [], 1
         for part in MARKER_LINE.split(text) if split else [text]:
-            self._chunks.append(_Chunk(part, file, line, respelling.detect(part)))
+            weights = Weights(part, IN_CUSTOM_SYNTAX)
+            self._chunks.append(
+                _Chunk(weights.without.text, file, line, respelling.detect(weights.without.text), weights)
+            )
             line += part.count("\n") if split else 0
         groups: dict[tuple[Converter, bool], list[_Chunk]] = {}
         for chunk in self._chunks:
@@ -105,6 +109,7 @@ class _Chunk:
     file: str
     line: int
     spelling: Spelling
+    weights: Weights
     converter: Converter | None = None
     edited: Edited = field(default_factory=lambda: Edited("", []))
     output: str | None = None
@@ -116,7 +121,9 @@ class _Chunk:
         try:
             yield
         except InputError as error:
-            self.result = type(error)(error.cause, self.file, error.line + self.line - 1, error.column)
+            before = self.weights.without.original_offset
+            column = error.column and before(error.line, error.column) - before(error.line, 1) + 1
+            self.result = type(error)(error.cause, self.file, error.line + self.line - 1, column)
 
     def flags(self) -> list[str]:
         return ["--mlir-print-op-generic", *(["--mlir-print-debuginfo"] if self.spelling.locations else [])]
@@ -161,7 +168,7 @@ class _Chunk:
         generic, self.output = self.output or "", None
         generic = locations.without_invented(generic) if self.spelling.locations else generic
         try:
-            module = parse(respelling.for_parser(generic).text)
+            module = parse(self.weights.put_back(respelling.for_parser(generic).text))
         except LimitError as error:
             raise LimitError(error.cause) from None
         except InputError as error:
@@ -252,4 +259,4 @@ class _Chunk:
                 first = re.search(r"m(?:esh|hlo)\.", self.text)
                 raise InputError.at(str(error), self.file, self.text, first.start() if first else 0) from None
         self.result = Document(module, self.file, self.line, self.converter, self.spelling)
-        self.text, self.edited = "", Edited("", [])  # weights are large
+        self.text, self.edited, self.weights = "", Edited("", []), Weights("", IN_CUSTOM_SYNTAX)  # they are large

@@ -8,6 +8,7 @@ from congrue.mlir import hiding, locations, respelling
 from congrue.mlir.batches import Batch
 from congrue.mlir.converter import INPUT_NAME, Converter, ConverterError
 from congrue.mlir.document import SPLIT_MARKER, Document
+from congrue.mlir.weights import IN_GENERIC_FORM, Weights
 
 
 def write(document: Document, generic: bool = False) -> str:
@@ -17,27 +18,47 @@ def write(document: Document, generic: bool = False) -> str:
 
 def write_all(documents: Sequence[Document], generic: bool = False) -> str:
     """The documents, with `// -----` between them."""
-    texts = []
-    groups: dict[tuple[Converter, bool], list[int]] = {}
-    for index, document in enumerate(documents):
-        converter = None if generic else document.converter
-        with respelling.as_it_came(document.module, document.spelling, converter):
-            texts.append(respelling.after_printer(print_module(document.module), document.spelling, converter))
-        if converter:
-            groups.setdefault((converter, document.spelling.locations), []).append(index)
-    for (converter, has_locations), indices in groups.items():
-        flags = ["--mlir-print-debuginfo"] if has_locations else []
-        outputs = Batch(converter, [texts[index] for index in indices], flags).outputs()
-        for index, output in zip(indices, outputs):
-            text = output or _convert_alone(converter, texts[index], flags, documents[index])
-            text = locations.without_invented(text) if has_locations else text
-            text = respelling.after_converter(text, documents[index].spelling)
-            texts[index] = text[:-1] if text.endswith("\n\n") else text
-    return f"\n{SPLIT_MARKER}\n".join(texts)
+    return Writing(documents, generic).text()
 
 
-def _convert_alone(converter: Converter, text: str, flags: list[str], document: Document) -> str:
-    outcome = converter.start([text], flags).finish()
+class Writing:
+    """Making one starts the converter, which works until `text` collects what it made."""
+
+    def __init__(self, documents: Sequence[Document], generic: bool = False) -> None:
+        self._documents = documents
+        self._texts: list[str] = []
+        self._weights: list[Weights] = []
+        groups: dict[tuple[Converter, bool], list[int]] = {}
+        for index, document in enumerate(documents):
+            converter = None if generic else document.converter
+            with respelling.as_it_came(document.module, document.spelling, converter):
+                self._weights.append(Weights(print_module(document.module), IN_GENERIC_FORM))
+            self._texts.append(respelling.after_printer(self._weights[-1].without.text, document.spelling, converter))
+            if converter:
+                groups.setdefault((converter, document.spelling.locations), []).append(index)
+        self._batches = [
+            (converter, indices, Batch(converter, [self._texts[index] for index in indices], _flags(has_locations)))
+            for (converter, has_locations), indices in groups.items()
+        ]
+
+    def text(self) -> str:
+        texts = list(self._texts)
+        for converter, indices, batch in self._batches:
+            for index, output in zip(indices, batch.outputs()):
+                document = self._documents[index]
+                text = output or _convert_alone(converter, texts[index], document)
+                text = locations.without_invented(text) if document.spelling.locations else text
+                text = respelling.after_converter(text, document.spelling)
+                texts[index] = text[:-1] if text.endswith("\n\n") else text
+        return f"\n{SPLIT_MARKER}\n".join(map(Weights.put_back, self._weights, texts))
+
+
+def _flags(has_locations: bool) -> list[str]:
+    return ["--mlir-print-debuginfo"] if has_locations else []
+
+
+def _convert_alone(converter: Converter, text: str, document: Document) -> str:
+    outcome = converter.start([text], _flags(document.spelling.locations)).finish()
     if outcome.succeeded and outcome.output:
         return outcome.output
     said = re.sub(rf"\S*{re.escape(INPUT_NAME)}:\d+:\d+: (?:error: )?", "", outcome.diagnostics)

@@ -1,5 +1,6 @@
 """Constants in hexadecimal mean to Congrue what they do to MLIR, and come out in a form that every version reads."""
 
+import random
 import re
 import subprocess
 
@@ -8,6 +9,7 @@ import pytest
 
 import congrue
 from congrue import mlir
+from congrue.engine.errors import InputError
 from congrue.engine.ir.constants import parse_constant
 from congrue.mlir.converter import default_converter
 from support import tool
@@ -130,3 +132,41 @@ def test_spare_bits_and_splats_are_read_as_mlir_reads_them(digits, type):
     printed = re.search(r"value = (.*)}", as_read_by(tool("mlir-opt"), holding(attribute)))[1]
     assert parse_constant(attribute).is_decoded
     assert parse_constant(attribute) is parse_constant(printed)
+
+
+WEIGHT = random.Random(0).randbytes(4 * 20_000).hex().upper()
+
+
+def weights(*digits, type="tensor<20000xi32>", after=""):
+    lines = [f'  %w{n} = arith.constant dense<"0x{each}"> : {type}{after}' for n, each in enumerate(digits)]
+    uses = [f'  "my.use"(%w{n}) : ({type}) -> ()' for n in range(len(digits))]
+    return "\n".join(["func.func @f() {", *lines, *uses, "  return", "}"])
+
+
+@pytest.mark.parametrize("generic", [False, True])
+@pytest.mark.parametrize(
+    "text",
+    [
+        weights(WEIGHT, WEIGHT[::-1], WEIGHT),
+        weights(WEIGHT.lower()),
+        weights("01000000" * 20_000),
+        weights(WEIGHT).replace('"my.use"(%w0)', '"my.use"(%w0) {a = dense_resource<congrue_weight_0> : tensor<1xi8>}'),
+    ],
+    ids=["several", "lower case", "splat", "a name like ours"],
+)
+def test_a_weight_that_is_set_aside_comes_out_as_the_converter_would_give_it(text, generic, monkeypatch):
+    written = mlir.write(mlir.read(text), generic)
+    monkeypatch.setattr("congrue.mlir.weights.SHORTEST", 10**9)
+    assert written == mlir.write(mlir.read(text), generic)
+
+
+@pytest.mark.parametrize("text", [weights(WEIGHT[2:]), weights("G" + WEIGHT[1:]), weights(WEIGHT, after=" ?")])
+def test_a_mistake_in_or_after_a_weight_keeps_its_place(text, monkeypatch):
+    def message():
+        with pytest.raises(InputError) as caught:
+            mlir.read(text)
+        return str(caught.value)
+
+    said = message()
+    monkeypatch.setattr("congrue.mlir.weights.SHORTEST", 10**9)
+    assert said == message()
