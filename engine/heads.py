@@ -32,6 +32,7 @@ class Head:
         operand_types: tuple[Type, ...],
         type: Type,
         annotations: tuple[Attributes, Attributes] | None,
+        is_inferred: bool,
     ) -> None:
         self.op, self.attrs, self.operand_types, self.type = op, attrs, operand_types, type
         self.flags: frozenset[str] = attrs.get("flags", NO_FLAGS)
@@ -39,7 +40,7 @@ class Head:
         self.constant: Constant | None = attrs["value"] if op.is_constant and not annotations else None
         # What patterns match on. None matches an annotated op, so its annotations are never lost.
         self.key = "" if annotations else "const" if op.is_constant else op.name
-        if op.infer is not never_built and not op.is_constant and not self._is_verifiable():
+        if op.infer is not never_built and not op.is_constant and not self._is_verifiable(is_inferred):
             self.key = ""
         # Whether it checks sizes that are known only when it runs.
         self.may_misfit = op.checks_sizes and not all(each.is_static for each in (*self.types, *operand_types))
@@ -47,11 +48,11 @@ class Head:
     def __repr__(self) -> str:
         return f"{self.op.name}{self.attrs or ''}: {self.type}"
 
-    def _is_verifiable(self) -> bool:
+    def _is_verifiable(self, is_inferred: bool) -> bool:
         """Whether the verifier can draw this use of the op. MLIR accepts more types than the tables describe."""
         if not all(map(is_verifiable, (self.type, *self.operand_types))):
             return False
-        if any(payload.name not in self.attrs for payload in self.op.payloads):
+        if is_inferred or any(payload.name not in self.attrs for payload in self.op.payloads):
             return True  # without its regions it is no term yet
         try:
             _completed(self.op, dict(self.attrs), self.operand_types, self.type)
@@ -104,18 +105,19 @@ def intern_head(
     operand_types: tuple[Type, ...],
     type: Type,
     annotations: tuple[Attributes, Attributes] | None = None,
+    is_inferred: bool = False,
 ) -> Head:
-    """`attrs` is complete, frozen and in the table's order."""
+    """`attrs` is complete, frozen and in the table's order. `is_inferred` says that the table gave the type."""
     identity = (op, operand_types, type, annotations, *attrs.values())
     head = _interned.get(identity)
     if head is None:
-        head = _interned[identity] = Head(op, attrs, operand_types, type, annotations)
+        head = _interned[identity] = Head(op, attrs, operand_types, type, annotations, is_inferred)
     return head
 
 
 def make_head(op: OpDef, given: Attrs, operand_types: Sequence[Type], wanted: Type | None = None) -> Head:
     """The head of a new op, with defaults filled in and its type inferred. Raises IllTyped."""
-    frozen = tuple([(name, freeze(value)) for name, value in given.items()])
+    frozen = tuple([(name, freeze(value)) for name, value in given.items()]) if given else ()
     return _make_head(op, frozen, tuple(operand_types), wanted)
 
 
@@ -138,7 +140,7 @@ def _make_head(
         if kind and kind.choices and name not in op.derived:
             require(value in kind.choices or value == kind.default, f"{value!r} is no {name} of {op.name}")
     type = _completed(op, attrs, operand_types, wanted)
-    return intern_head(op, attrs, operand_types, type)
+    return intern_head(op, attrs, operand_types, type, is_inferred=True)
 
 
 def _completed(op: OpDef, attrs: dict[str, Any], operand_types: tuple[Type, ...], wanted: Type | None) -> Type:
@@ -185,8 +187,11 @@ class Decoder:
         identity = (spelled, *[value.type for value in op.operands], *[value.type for value in op.results])
         head = self._heads.get(identity)
         if head is None and identity not in self._heads:
-            with suppress(ValueError, LookupError):
-                head = self._decode(op)
+            if (head := _plain_heads.get(identity)) is None:
+                with suppress(ValueError, LookupError):
+                    head = self._decode(op)
+                if head and not any(kind.resolve for kind in head.op.attributes.values()):
+                    _plain_heads[identity] = head
             self._heads[identity] = head
         return head
 
@@ -215,6 +220,9 @@ class Decoder:
 
 _UNSCOPED = Decoder()
 clear_after_run(_UNSCOPED._heads.clear)
+# The heads that mean the same in every module, by their spelling.
+_plain_heads: dict[tuple[Any, ...], Head] = {}
+clear_after_run(_plain_heads.clear)
 
 
 def _read_flags(texts: dict[str, str], op: OpDef) -> frozenset[str]:

@@ -67,8 +67,6 @@ class Plan(NamedTuple):
 
 
 class RuleIndex(dict[Signature, Plan]):
-    """It knows nothing of any program, so all the pieces of an input share one."""
-
     def __init__(self, rules: Iterable[Rule] = (), folds: bool = False) -> None:
         self.folds = folds
         by_root: dict[str, list[Rule]] = {}
@@ -100,11 +98,6 @@ class RuleIndex(dict[Signature, Plan]):
 
     def _acts_at_once(self, rule: Rule) -> bool:
         return rule.collapses or (rule.is_eager and not (rule.file.is_built_in and rule.root in self._wanted))
-
-
-@cached_for_run(4)
-def shared_index(rules: tuple[Rule, ...], folds: bool) -> RuleIndex:
-    return RuleIndex(rules, folds)
 
 
 class Shortlist:
@@ -141,6 +134,14 @@ class Shortlists(dict[tuple[Any, ...], Shortlist]):
 
     def of(self, term: Term) -> Shortlist:
         return self[term.head, *[arg.head.constant or arg.key for arg in term.args]]
+
+
+@cached_for_run(4)
+def shared_shortlists(
+    rules: tuple[Rule, ...], folds: bool, allow: frozenset[str], index_width: int | None
+) -> Shortlists:
+    """One for all the pieces of an input. What it has learned holds only at one index width."""
+    return Shortlists(RuleIndex(rules, folds), allow)
 
 
 def signature_of(term: Term) -> Signature:

@@ -9,7 +9,7 @@ from congrue.engine import passes
 from congrue.engine.communication.channels import kept_apart
 from congrue.engine.cost import Costs
 from congrue.engine.egraph.report import Pass, Report
-from congrue.engine.egraph.rule_index import Shortlists, shared_index
+from congrue.engine.egraph.rule_index import shared_shortlists
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.printer import print_op
@@ -31,8 +31,9 @@ MOST_SKELETON_PASSES = 10
 def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Options) -> Report:
     """Rewrite the modules in place, each on its own but under one time limit."""
     transforms.require_known(options.apply, rules)
-    index = shared_index(tuple(rule for rule in rules if not rule.transform), options.folds)
-    run = Run(options, Shortlists(index, options.allow), Costs(options.cost), time.monotonic() + options.time_limit)
+    saturating = tuple(rule for rule in rules if not rule.transform)
+    shortlists = shared_shortlists(saturating, options.folds, options.allow, options.index_width)
+    run = Run(options, shortlists, Costs(options.cost), time.monotonic() + options.time_limit)
     for module in modules:
         run.has_index = _has_index(module)
         with index_width(options.index_width or 64), kept_apart(module), counting_prunings(run.report.prunings):

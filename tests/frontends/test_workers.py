@@ -121,7 +121,7 @@ def test_an_interrupt_leaves_no_process_and_no_file(tmp_path, jobs):
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
-    while process.poll() is None and not glob(f"{scratch}/**/rows0", recursive=True):
+    while process.poll() is None and not glob(f"{scratch}/**/table0_", recursive=True):
         time.sleep(0.02)
     os.killpg(process.pid, signal.SIGINT)
     assert (process.communicate()[1], process.returncode) == (b"", 130)
