@@ -6,6 +6,7 @@ Moving one past an elementwise op is always right. Trying it everywhere would co
 from collections.abc import Callable, Sequence
 
 from congrue.engine import enodes
+from congrue.engine.analysis.uses import users_of
 from congrue.engine.dialects.stablehlo.common import pick
 from congrue.engine.einsum.stablehlo import filled, is_mapped, splat
 from congrue.engine.ir.types import Shape
@@ -17,6 +18,7 @@ __all__ = ["filled", "splat"]
 
 BROADCAST, RESHAPE, TRANSPOSE = "stablehlo.broadcast_in_dim", "stablehlo.reshape", "stablehlo.transpose"
 MOST_FOLDED = 2048
+MOST_USERS_SEEN = 32
 LOOKAHEAD = 4  # elementwise ops
 
 
@@ -53,6 +55,24 @@ def _swallows(x: Term, does: Callable[[Term], bool], depth: int) -> bool:
 @helper
 def made_by(x: Term, *names: str) -> bool:
     return any(each.key in names for each in enodes.original(x).forms)
+
+
+@helper
+def units(shape: Shape) -> int:
+    return shape.count(1)
+
+
+@helper
+def is_wanted_with_units(x: Term) -> bool:
+    """Whether what is made of x, element by element or in slices, is soon reshaped to more dimensions of size 1."""
+    found = [x]
+    for each in found:
+        for user in filter(None, users_of(each)[:MOST_USERS_SEEN]) if len(found) < MOST_USERS_SEEN else ():
+            if user.key == RESHAPE and units(user.type.shape) > units(each.type.shape):
+                return True
+            if (is_mapped(user) or user.key == "stablehlo.slice") and user not in found:
+                found.append(user)
+    return False
 
 
 @helper
