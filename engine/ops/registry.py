@@ -10,6 +10,7 @@ from typing import Any
 
 from congrue.engine.ops import signatures
 from congrue.engine.ops.description import OpDef
+from congrue.engine.ops.signature_syntax import read_signature
 
 _defined: dict[str, OpDef] = {}
 _by_users: dict[str, OpDef] = {}
@@ -20,8 +21,10 @@ def define(name: str, arity: int = 0, **description: Any) -> OpDef:
     """Describe an op of a built-in dialect; the keywords are the fields of OpDef."""
     if interface := description.get("interface"):
         description = {**interface.defaults, **description}
+    if isinstance(description.get("signature"), str):
+        description = read_signature(description.pop("signature"), description.get("attributes", ())) | description
     if description.get("signature"):
-        description = signatures.entry(description["signature"], description)
+        description = signatures.entry(description)
     op = _defined[name] = OpDef(name, **{"arity": arity, **description})
     return op
 

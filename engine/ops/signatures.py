@@ -1,15 +1,9 @@
 """A signature labels the axes of an op's tensors once. Its type, its samples and its axis map follow from that.
 
-Most are one line of text, such as `T[..., m, k], T[..., k] -> T[..., m] for each m`:
-
-- `T[m, k]` is a ranked tensor, and a bare `T` a scalar. A capital names any element type; `i1` or `f32` is that type.
-- Axes with one name have one size. A number is that size, and the name of an integer attribute its value.
-- `...` stands for the same axes wherever it appears, of any number. They are free, as are those after `for each`.
-
-Where attributes say which axis is which, a `Signature` is made from a function that gives the labels.
+Most are one line of text: see `ops.signature_syntax`. Where attributes say which axis is which, a `Signature` is made
+from a function that gives the labels.
 """
 
-import re
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,7 +12,7 @@ from congrue.engine import sampling
 from congrue.engine.ir import types
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.memory import cached_for_run
-from congrue.engine.ops.axes import REPEATED, AxisMap, as_asked
+from congrue.engine.ops.axes import REPEATED, AxisMap
 from congrue.engine.ops.description import ANY_ELEMENT, Attrs, IllTyped, Sample, require
 from congrue.engine.verifiable import MOST_RANK
 
@@ -27,9 +21,8 @@ if TYPE_CHECKING:
 
     from congrue.engine.heads import Head
 
-type _Names = tuple[str, ...]
+type Names = tuple[str, ...]
 
-_VALUE = re.compile(r"\s*(\w+(?:<\w+>)?)\s*(?:\[((?:[\w\s,]|\.\.\.)*)\])?\s*(?:,|$)")
 _DYNAMIC_SHARE = 0.1  # of the samples. Most rules ask for static sizes, and must still find enough uses.
 
 
@@ -53,7 +46,7 @@ class Signature(NamedTuple):
     draw: Callable[[Random, Type], tuple[dict[str, Any], Sequence[int]]]
     # The operands' element types and the results'. A function in their place checks the operands, and gives types with
     # the results' elements; its samples have one element type throughout.
-    elements: tuple[_Names, _Names] | Callable[[Attrs, Sequence[Type]], Sequence[Type]] = (("T",), ("T",))
+    elements: tuple[Names, Names] | Callable[[Attrs, Sequence[Type]], Sequence[Type]] = (("T",), ("T",))
     # Axes with one label have one size. This ties labels to another, or to a name in the text form.
     ties: Callable[[Attrs, AxisMap], Mapping[int, int | str]] | None = None
     check: Callable[[Attrs, Sequence[Type], Type], None] | None = None  # the rest of the verifier, given the result
@@ -66,10 +59,6 @@ class Signature(NamedTuple):
     least_fresh_rank: int = 0  # of a result that is not asked for, where lower ones show little
     unsigned: bool = False  # whether integers may be
     mixing: float = 0.7  # how often elements that may differ from the result's do
-
-    @staticmethod
-    def of(text: str, attributes: Collection[str] = ()) -> Signature:
-        return read(text, attributes)[0]
 
 
 class _Plan(NamedTuple):
@@ -132,7 +121,7 @@ def _stated_sizes(attrs: Attrs, ties: Mapping[int, int | str]) -> dict[Hashable,
     return sizes
 
 
-def _is_variable(element: str) -> bool:
+def is_variable(element: str) -> bool:
     return element[0].isupper()
 
 
@@ -143,14 +132,14 @@ def _bound_elements(
     """The results' element types, from those of the operands and of the results that were asked for."""
     bound: dict[str, Type] = {}
     for name, each in zip(taken, operands):
-        expected = bound.setdefault(name, each) if _is_variable(name) else types.parse_type(name)
+        expected = bound.setdefault(name, each) if is_variable(name) else types.parse_type(name)
         require(each is expected, "an operand has another element type")
     bound = dict(zip(given, asked)) | bound
     for name in given:
-        if _is_variable(name) and name not in bound:  # Unless another is asked for, it is that of all operands.
+        if is_variable(name) and name not in bound:  # Unless another is asked for, it is that of all operands.
             require(len(set(operands)) == 1, "the result's element type must be given")
             bound[name] = operands[0]
-    return tuple([bound[name] if _is_variable(name) else types.parse_type(name) for name in given])
+    return tuple([bound[name] if is_variable(name) else types.parse_type(name) for name in given])
 
 
 def _shapes(signature: Signature, values: Sequence[Type]) -> list[Shape]:
@@ -240,7 +229,7 @@ def sample(
         other = sampling.element(random, kinds, signature.unsigned)
 
     def typed(position: int, name: str, own: Sequence[int | None]) -> Type:
-        element = bound.get(name, other) if _is_variable(name) else types.parse_type(name)
+        element = bound.get(name, other) if is_variable(name) else types.parse_type(name)
         return element if position in signature.scalars else element.with_shape(own)
 
     operands = [typed(position, name, own) for position, (name, own) in enumerate(zip(taken, shapes))]
@@ -248,94 +237,10 @@ def sample(
     return Sample(attrs | stated, operands, wanted or types.results(results))
 
 
-def entry(given: Signature | str, description: Mapping[str, Any]) -> dict[str, Any]:
+def entry(description: Mapping[str, Any]) -> dict[str, Any]:
     """The description of an op, with the fields that follow from its signature where it does not state them."""
-    signature, implied = read(given, description.get("attributes", ())) if isinstance(given, str) else (given, {})
-    described = {**implied, **description, "signature": signature}
-    takes = sampling.NUMBERS.intersection(described.get("takes", ANY_ELEMENT))
-    gives = sampling.NUMBERS.intersection(described.get("gives") or takes)
+    signature = description["signature"]
+    takes = sampling.NUMBERS.intersection(description.get("takes", ANY_ELEMENT))
+    gives = sampling.NUMBERS.intersection(description.get("gives") or takes)
     derived = {"infer": partial(infer, signature), "axes": partial(axes, signature), "checks_sizes": True}
-    return {**derived, "sample": partial(sample, signature, takes, gives) if takes and gives else None, **described}
-
-
-def _values(text: str, whole: str) -> list[tuple[str, _Names | None]]:
-    """The element type of each, and the names of its axes unless it is a scalar."""
-    found = list(_VALUE.finditer(text))
-    if "".join(each[0] for each in found).strip() != text.strip():
-        raise ValueError(f"cannot read the signature {whole!r}: expected types such as T[..., n], f32[3] or index")
-    return [(each[1], None if each[2] is None else tuple(each[2].replace(",", " ").split())) for each in found]
-
-
-def read(text: str, attributes: Collection[str] = ()) -> tuple[Signature, dict[str, Any]]:
-    """The signature that a text spells, and the other fields of the op's description that it implies."""
-    sides, _, listed = text.partition(" for each ")
-    left, _, right = sides.partition("->")
-    operands, results, free = _values(left, text), _values(right, text), listed.replace(",", " ").split()
-    if len({names for _, names in results}) != 1:
-        raise ValueError(f"the signature {text!r} needs '->', and then results that all have the same axes")
-    taken, result = tuple([names or () for _, names in operands]), results[0][1] or ()
-    for name in ("...", *free):
-        is_open = name == "..." or not (name.isdigit() or name in attributes)
-        is_used = name != "..." or any(name in each for each in taken)
-        if not is_open or any(each.count(name) > 1 for each in (*taken, result)) or (is_used and name not in result):
-            raise ValueError(f"in the signature {text!r}, {name} must be in the result, and at most once in each type")
-    stated = [name for name in attributes if any(name in each for each in (*taken, result))]
-    fixed = len(result) - ("..." in result)
-    signature = Signature(
-        partial(_labelled, taken, result, tuple(free)),
-        partial(_drawn, taken, fixed, tuple(stated)),
-        (tuple([element for element, _ in operands]), tuple([element for element, _ in results])),
-        partial(_named, taken, result),
-        scalars=[at for at, (_, names) in enumerate(operands + results) if names is None],
-        least_rank=fixed,
-        most_rank=MOST_RANK if "..." in result else fixed,
-    )
-    known = {*attributes, *(name for element, names in operands for name in (element, *(names or ())))}
-    needed = [*(element for element, _ in results if _is_variable(element)), *result]
-    implied: dict[str, Any] = {
-        "arity": len(operands),
-        "explicit_type": any(name not in known and not name.isdigit() for name in needed),
-    }
-    if not operands or operands[0][0] != results[0][0]:
-        implied["gives"] = ANY_ELEMENT
-    return signature, implied
-
-
-def _spelled_out(names: _Names, count: int) -> list[str]:
-    """With `.0`, `.1` and so on in place of `...`."""
-    return [each for name in names for each in ([f".{at}" for at in range(count)] if name == "..." else [name])]
-
-
-def _labelled(
-    taken: Sequence[_Names], result: _Names, free: _Names, attrs: Attrs, ranks: Sequence[int], rank: int | None
-) -> AxisMap:
-    counts = [own - len(names) + 1 for names, own in zip((*taken, result), (*ranks, rank or 0)) if "..." in names]
-    count = max(0, counts[0]) if counts else 0
-    outer = _spelled_out(result, count)
-    labels: dict[tuple[str, int], int] = {}
-
-    def label(names: list[str]) -> tuple[int, ...]:
-        """The second axis of one name in a type has the label of the second in any other."""
-        return tuple([labels.setdefault((name, names[:at].count(name)), len(labels)) for at, name in enumerate(names)])
-
-    label(outer)
-    operands = tuple([label(_spelled_out(names, count)) for names in taken])
-    whole = [axis for axis, name in enumerate(outer) if name[0] != "." and name not in free]
-    return AxisMap(operands, len(outer), whole, order=as_asked)
-
-
-def _named(taken: Sequence[_Names], result: _Names, attrs: Attrs, found: AxisMap) -> dict[int, int | str]:
-    sides = zip((result, *taken), (range(found.rank), *found.operands))
-    return {
-        label: name
-        for names, labels in sides
-        for label, name in zip(labels, _spelled_out(names, len(labels) - len(names) + 1))
-    }
-
-
-def _drawn(
-    taken: Sequence[_Names], fixed: int, stated: _Names, random: Random, result: Type
-) -> tuple[dict[str, Any], list[int]]:
-    """An attribute that states a size gets it once the sizes are drawn."""
-    count = len(result.shape) - fixed
-    return dict.fromkeys(stated), [len(_spelled_out(names, count)) for names in taken]
+    return {**derived, "sample": partial(sample, signature, takes, gives) if takes and gives else None, **description}
