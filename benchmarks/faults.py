@@ -63,12 +63,12 @@ FAULTS = [
         "all((x.shape[i] or 1) == 1 for i in d)",
         "hlo_reverse_of_units",
     ),
-    hlo(
-        "a dynamic operand of a broadcast is never 1",
-        "slices.rules",
-        "broadcast_dimensions=d)\n    if x.is_static\n",
-        "broadcast_dimensions=d)\n",
-        "hlo_slice_of_broadcast",
+    Fault(
+        "a gather equals one that does not promise sorted indices",
+        "rules/movement/axes.py",
+        "if value is True)",
+        "if False)",
+        "op_of_transpose",
     ),
     Fault(
         "an unranked tensor has rank 0",

@@ -63,6 +63,8 @@ def optimize(
         options, folds=default_rules and FOLD not in disabled, skeleton=default_rules and SKELETON not in disabled
     )
     chosen = _choose(rules, default_rules, [name for name in disabled if name not in (FOLD, SKELETON)], trust_rules)
+    if default_rules:
+        chosen = _with_laws_for_users_ops(chosen, text, trust_rules)
     result = Job(text, file, mlir_opt, split_input_file, generic, chosen, options, jobs, scheduler).run(start)
     if check:
         result.verdict = result.check(seed)
@@ -88,3 +90,24 @@ def _choose(given: RuleSource | Iterable[RuleSource], default: bool, disabled: l
         with progress.working("verifying the rules"):
             ensure_verified(Rules.of(users))
     return chosen
+
+
+def _with_laws_for_users_ops(chosen: Rules, text: str, trust: bool) -> Rules:
+    """Verifying takes seconds, so it waits until a program has the op, and the dialect of the slice or transpose."""
+    from congrue.engine import ops
+    from congrue.engine.language.library import Rules, users_op_of
+
+    used = {op.name for op in ops.user_ops() if op.axes and op.name in text}
+    if not used:
+        return chosen
+    names = set(chosen.names)
+    cases = [rule for rule in Rules.for_users_ops() if rule.name in names and users_op_of(rule) in used]
+    cases = [
+        rule for rule in cases if all(f"{each.key.partition('.')[0]}." in text for each in rule.left.walk() if each.key)
+    ]
+    if not trust:
+        from congrue.engine.verification.trust import verified_laws
+
+        with progress.working("verifying the axis maps"):
+            cases = list(verified_laws(cases))
+    return chosen + Rules.of(cases)

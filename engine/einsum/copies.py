@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from congrue.engine.einsum.building import written
-from congrue.engine.einsum.demand import kept_places, product_places
 from congrue.engine.einsum.factors import DOT, IOTA, LAYOUTS, REDUCE, RESHAPE, beneath_layouts, is_plain, union
 from congrue.engine.einsum.networks import dissolves, read
 from congrue.engine.einsum.stablehlo import is_mapped
+from congrue.engine.ir.types import Shape
+from congrue.engine.ops.reindexing import map_of
 from congrue.engine.terms import Analysis, Term
 from congrue.engine.views.reshapes import proper
 
@@ -25,14 +26,8 @@ def _varying(x: Term) -> frozenset[int]:
     if x.key == IOTA:
         return frozenset([x.attrs["iota_dimension"]])
     if _follows(x):
-        if x.key == DOT:
-            numbers, ranks = x.attrs["dot_dimension_numbers"], [len(each.type.shape) for each in x.args]
-            left, right = (_moved(each, product_places(numbers, side, ranks)) for side, each in enumerate(x.args))
-            return left | right
-        if x.key == REDUCE:
-            return _moved(x.args[0], kept_places(len(x.args[0].type.shape), x.attrs["dimensions"]))
-        if is_mapped(x):
-            return frozenset().union(*map(varying, x.args))
+        if x.key not in LAYOUTS:
+            return frozenset().union(*[_moved(each, map_of(x.head).places(at)) for at, each in enumerate(x.args)])
         core, places = beneath_layouts(x)
         if core is not x:
             return _moved(core, places)
@@ -48,11 +43,15 @@ def distinct_shape(x: Term) -> tuple[int, ...] | None:
     return least if is_plain(x) and least != x.type.shape else None
 
 
-def without_copies(x: Term, places: Sequence[int | None]) -> tuple[int, ...] | None:
-    """The shape of a broadcast, with size 1 wherever it only repeats along a dimension that has a place."""
-    own = [at for at, size in zip(x.attrs["broadcast_dimensions"], x.args[0].type.shape) if size != 1]
-    least = tuple([size if at in own or places[at] is None else 1 for at, size in enumerate(x.type.shape)])
-    return least if least != x.type.shape and is_plain(x) else None
+def shapes_without_copies(op: Term, operand: int) -> tuple[Shape, Shape] | None:
+    """The shapes of a broadcast operand and of the result, with size 1 where that repeats along an axis of its own."""
+    x, axes = op.args[operand], map_of(op.head)
+    shared = {label for at, labels in enumerate(axes.operands) if at != operand for label in labels}
+    places, own = axes.places(operand), map_of(x.head).places(0)
+    copied = {place for at, place in enumerate(places) if at not in own and place not in (None, *shared)}
+    least = tuple([1 if place in copied else size for place, size in zip(places, x.type.shape)])
+    result = tuple([1 if axis in copied else size for axis, size in enumerate(op.type.shape)])
+    return (least, result) if least != x.type.shape and is_plain(x) else None
 
 
 def without_repeats(product: Term) -> Term | None:

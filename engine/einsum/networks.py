@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from congrue.engine.dialects.stablehlo.common import inverse, pick
-from congrue.engine.dialects.stablehlo.contractions import dot_lists
-from congrue.engine.einsum.demand import kept_places, product_places
 from congrue.engine.einsum.factors import (
     ADD,
     BROADCAST,
@@ -36,6 +34,7 @@ from congrue.engine.einsum.spreads import Spread, spread
 from congrue.engine.enodes import original
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import elements, require
+from congrue.engine.ops.reindexing import map_of
 from congrue.engine.terms import Term
 
 MOST_FACTORS = 200
@@ -254,22 +253,13 @@ def _operands(x: Term, axes: Axes, draft: _Draft) -> list[tuple[Term, Axes]]:
                 inner[at] = (Label(shape[at]),)
                 draft.cuts.append((inner[at][0], axes[at], start, step))
         return [(first, tuple(inner))]
-    if x.key == REDUCE:
-        fresh, reduced = _fresh(shape), x.attrs["dimensions"]
-        draft.summed += _flat(pick(fresh, reduced))
-        kept = zip(fresh, kept_places(len(shape), reduced))
-        return [(first, tuple([own if place is None else axes[place] for own, place in kept]))]
-    if x.key == DOT:
-        numbers, ranks = x.attrs["dot_dimension_numbers"], [len(each.type.shape) for each in x.args]
-        lists, found = dot_lists(numbers), []
-        sums = _fresh(pick(shape, lists[2]))
+    if x.key in (REDUCE, DOT):
+        roles = map_of(x.head)
+        sums = _fresh(pick(shape, map(roles.operands[0].index, roles.summed)))
         draft.summed += _flat(sums)
-        for side, operand in enumerate(x.args):
-            own = enumerate(product_places(numbers, side, ranks))
-            found.append(
-                (operand, tuple([sums[lists[2 + side].index(d)] if at is None else axes[at] for d, at in own]))
-            )
-        return found
+        labelled = dict(enumerate(axes)) | dict(zip(roles.summed, sums))
+        factors = x.args if x.key == DOT else [first]
+        return [(each, tuple([labelled[role] for role in own])) for each, own in zip(factors, roles.operands)]
     if x.key == DIVIDE:
         divisor, beneath = beneath_layouts(x.args[1])
         draft.leaves.append((divisor, tuple([() if place is None else axes[place] for place in beneath]), True))

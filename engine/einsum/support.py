@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from congrue.engine.dialects.stablehlo.contractions import dot_lists
-from congrue.engine.einsum.demand import LARGEST_PART, kept_places, product_places
 from congrue.engine.einsum.factors import (
     ADD,
     DIVIDE,
@@ -22,6 +20,7 @@ from congrue.engine.einsum.factors import (
 )
 from congrue.engine.einsum.networks import dissolves, is_ring
 from congrue.engine.einsum.spreads import PAD
+from congrue.engine.ops.reindexing import map_of
 from congrue.engine.terms import Analysis, Term, term
 from congrue.engine.views.reshapes import kept_whole
 from congrue.engine.views.stablehlo import around, block
@@ -29,6 +28,8 @@ from congrue.engine.views.stablehlo import around, block
 # A range for each dimension that is not taken whole.
 Block = dict[int, range]
 
+# Copying most of each operand would cost more than the little that is left out saves.
+LARGEST_PART = 0.75
 _FOLLOWED = frozenset({ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, SELECT, DOT, REDUCE, *LAYOUTS})
 
 
@@ -67,12 +68,9 @@ def _support(x: Term) -> Block:
         return _either(arms[0], arms[-1]) if arms else {}
     if x.key in (ADD, SUBTRACT, MULTIPLY):
         return _both(*inner) if x.key == MULTIPLY else _either(*inner)
-    if x.key == DOT:
-        numbers, ranks = x.attrs["dot_dimension_numbers"], [len(each.type.shape) for each in x.args]
-        return _both(*[_moved(each, product_places(numbers, side, ranks)) for side, each in enumerate(inner)])
-    if x.key == REDUCE:
-        return _moved(inner[0], kept_places(len(x.args[0].type.shape), x.attrs["dimensions"])) if dissolves(x) else {}
-    return {} if x.key == DIVIDE and x.type.is_integer else inner[0]
+    if x.key == DOT or (x.key == REDUCE and dissolves(x)):
+        return _both(*[_moved(each, map_of(x.head).places(at)) for at, each in enumerate(inner)])
+    return {} if x.key == REDUCE or (x.key == DIVIDE and x.type.is_integer) else inner[0]
 
 
 support = Analysis(_support, depends=lambda x: x.key in _FOLLOWED)
@@ -88,20 +86,12 @@ def within_support(x: Term) -> Term | None:
     if not any(map(support, x.args)) or not dissolves(x):
         return None
     outer, shape = support(x), x.type.shape
-    if x.key == REDUCE:
-        operands = [_within(x.args[0], support(x.args[0])), x.args[1]]
-    else:
-        numbers, ranks = x.attrs["dot_dimension_numbers"], [len(each.type.shape) for each in x.args]
-        summed = dot_lists(numbers)[2:]
-        own = [{n: support(a)[at] for n, at in enumerate(each) if at in support(a)} for a, each in zip(x.args, summed)]
-        operands = []
-        for side, operand in enumerate(x.args):
-            runs = {
-                at: outer[to]
-                for at, to in enumerate(product_places(numbers, side, ranks))
-                if to is not None and to in outer
-            }
-            operands.append(_within(operand, runs | _moved(_both(*own), summed[side])))
+    roles = map_of(x.head).operands
+    runs = _both(*[_moved(support(each), own) for each, own in zip(x.args, roles)])
+    operands = [
+        _within(each, {at: runs[role] for at, role in enumerate(own) if role in runs})
+        for each, own in zip(x.args, roles)
+    ]
     if not any((new.type.size or 0) <= LARGEST_PART * (old.type.size or 0) for new, old in zip(operands, x.args)):
         return None
     made = term(x.key, *operands, **x.attrs)

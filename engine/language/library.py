@@ -38,6 +38,14 @@ class Rules:
     def built_in(cls) -> Rules:
         return cls.of(_built_in())
 
+    @classmethod
+    def for_users_ops(cls) -> Rules:
+        """The cases that the library's laws gain from users' ops with an axis map. Nobody has verified them yet."""
+        if not any(op.axes for op in ops.user_ops()):
+            return cls()
+        read = (reading.read(source, True) for source in _sources() if "users_ops()" in source.text)
+        return cls.of(rule for rules in read for rule in rules if users_op_of(rule))
+
     def __iter__(self) -> Iterator[Rule]:
         return iter(self._rules)
 
@@ -52,9 +60,11 @@ class Rules:
 
     def __reduce__(self) -> tuple[object, ...]:
         chosen: dict[tuple[Source, bool], set[str]] = {}
+        gained = {rule.label for rule in self if users_op_of(rule)}
         for rule in self:
-            chosen.setdefault((rule.file.source, rule.file.is_built_in), set()).add(rule.name)
-        return _rebuild, (chosen,)
+            if rule.label not in gained:
+                chosen.setdefault((rule.file.source, rule.file.is_built_in), set()).add(rule.name)
+        return _rebuild, (chosen, gained)
 
     @property
     def names(self) -> list[str]:
@@ -74,20 +84,28 @@ class Rules:
                 raise CongrueError(f"error: unknown rule '{name}'{did_you_mean(name, self.names)}")
 
 
-def _rebuild(chosen: dict[tuple[Source, bool], set[str]]) -> Rules:
-    return Rules.of(rule for file, names in chosen.items() for rule in _read(*file) if rule.name in names)
+def users_op_of(rule: Rule) -> str | None:
+    """The user's op that this case of a built-in rule is about, if any."""
+    names = [op.name for op in ops.user_ops() if op.axes] if rule.file.is_built_in else []
+    return next((name for name in names if name in rule.fixed.values()), None)
+
+
+def _rebuild(chosen: dict[tuple[Source, bool], set[str]], gained: set[str]) -> Rules:
+    rules = [rule for file, names in chosen.items() for rule in _read(*file) if rule.name in names]
+    return Rules.of([*rules, *(rule for rule in (Rules.for_users_ops() if gained else ()) if rule.label in gained)])
+
+
+def _sources() -> Iterator[Source]:
+    import congrue.rules
+
+    root = Path(congrue.rules.__file__).parent
+    for path in sorted(root.rglob("*.rules")):
+        yield Source(read_text(str(path)), f"rules/{path.relative_to(root).as_posix()}")
 
 
 @cache
 def _built_in() -> list[Rule]:
-    import congrue.rules
-
-    root = Path(congrue.rules.__file__).parent
-    sources = (
-        Source(read_text(str(path)), f"rules/{path.relative_to(root).as_posix()}")
-        for path in sorted(root.rglob("*.rules"))
-    )
-    return [rule for source in sources for rule in _read(source, True)]
+    return [rule for source in _sources() for rule in _read(source, True)]
 
 
 def _read(source: Source, is_built_in: bool) -> list[Rule]:

@@ -13,6 +13,7 @@ from congrue.engine.language.budget import Meter
 from congrue.engine.language.expressions import Compiler, File
 from congrue.engine.language.outlines import Outline
 from congrue.engine.language.patterns import Pattern
+from congrue.engine.language.prelude import FUNCTIONS
 from congrue.engine.language.rule import Rule
 from congrue.engine.language.syntax import MAX_LENGTH, Node, Source, from_json, parse
 from congrue.engine.ops import FAST_MATH
@@ -112,6 +113,12 @@ def _study(rule: Rule) -> None:
         raise error(rule.node, "an eager rule has one direction")
 
 
+def _is_zip(node: Node, compiler: Compiler) -> bool:
+    """Whether it calls the built-in `zip`, which drops nothing: it fails on sequences of different lengths."""
+    is_call = node.kind == "call" and all(each.kind not in ("star", "keyword", "rest") for each in node.children)
+    return is_call and compiler.names.get(node.children[0].dotted() or "") is FUNCTIONS["zip"]
+
+
 def _is_const(node: Node) -> bool:
     return node.kind == "call" and node.children[0].dotted() == "const"
 
@@ -130,8 +137,12 @@ def _kept(node: Node, subterms: Mapping[str, set[str]], compiler: Compiler) -> s
         return _kept(node.children[0], subterms, compiler)
     if node.kind == "comprehension" and len(node.children) == 2:
         target, values = node.children[1].children
-        if target.kind == "name":
-            return _kept(node.children[0], {**subterms, target.word: _kept(values, subterms, compiler)}, compiler)
+        pairs = [(target, values)]
+        if _is_zip(values, compiler) and len(target.children) == len(values.children) - 1:
+            pairs = list(zip(target.children, values.children[1:]))
+        if all(name.kind == "name" for name, _ in pairs):
+            each = {name.word: _kept(sequence, subterms, compiler) for name, sequence in pairs}
+            return _kept(node.children[0], {**subterms, **each}, compiler)
     if _is_const(node):
         return set()
     if node.kind == "call" and compiler.op_name(node.children[0]):

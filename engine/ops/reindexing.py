@@ -19,7 +19,7 @@ class Relabelled(NamedTuple):
     labels: Labels  # of its result: those that were asked for, but in the order that the op gives
 
 
-def _map_of(head: Head) -> AxisMap:
+def map_of(head: Head) -> AxisMap:
     found = axis_map(head)
     if found is None:
         raise IllTyped(f"{head.op.name} has no axis map")
@@ -34,7 +34,7 @@ def relabelled(
     Each fixed axis keeps its label and size, in any place. Free axes may be resized, dropped, merged or added, under
     any hashable labels that are not fixed ones: a gather puts the axes of its indices in place of one.
     """
-    old = _map_of(head)
+    old = map_of(head)
     new = Relabelling(old, tuple(operands), tuple(shapes), result, shape)
     order = old.order(new) if old.order else [label for each in (*operands, result) for label in each]
     order = tuple([label for label in dict.fromkeys(order) if label in result])
@@ -46,7 +46,7 @@ def relabelled(
     given = [each if own == each.shape else each.with_shape(own) for each, own in zip(head.operand_types, shapes)]
     wanted = types.results(each if new.shape == each.shape else each.with_shape(new.shape) for each in head.types)
     made = make_head(head.op, attrs, given, wanted)
-    _require_same_roles(new, _map_of(made))
+    _require_same_roles(new, map_of(made))
     return Relabelled(made, order)
 
 
@@ -66,7 +66,7 @@ def _require_same_roles(asked: Relabelling, found: AxisMap) -> None:
 @cached_for_run(1 << 14)
 def resized(head: Head, shape: Shape) -> Head:
     """The op that gives this shape, on operands that were sliced or gathered along its free axes."""
-    old, before = _map_of(head), head.types[0].shape
+    old, before = map_of(head), head.types[0].shape
     require(all(shape[axis] == before[axis] for axis in old.whole), "the op needs that axis whole")
     changed = {axis: size for axis, size in enumerate(shape) if size != before[axis]}
     shapes = [tuple(map(changed.get, labels, each.shape)) for labels, each in zip(old.operands, head.operand_types)]
@@ -82,7 +82,7 @@ def transposed(head: Head, permutation: tuple[int, ...]) -> tuple[Relabelled, tu
 
     Axis `i` of the new result is axis `labels[i]` of the old. Inner axes stay where they are.
     """
-    old, orders = _map_of(head), []
+    old, orders = map_of(head), []
     for labels in old.operands:
         outer = [at for at, label in enumerate(labels) if label is not REPEATED and label < old.rank]
         moved = dict(zip(outer, sorted(outer, key=lambda at: permutation.index(labels[at]))))

@@ -1,4 +1,4 @@
-"""Verifies users' rules before they are used, and remembers those that passed.
+"""Verifies users' rules before they are used, and remembers each verdict but a refutation.
 
 The key of an entry covers all that the verdict rests on: the rule, its file's definitions, the code and data that its
 helpers reach, users' ops, and Congrue itself. Where any of that cannot be pinned down, nothing is remembered.
@@ -6,15 +6,19 @@ helpers reach, users' ops, and Congrue itself. Where any of that cannot be pinne
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from congrue.engine import cache, ops
 from congrue.engine.errors import CongrueError
 from congrue.engine.language.helpers import user_helpers
+from congrue.engine.language.library import users_op_of
 from congrue.engine.language.rule import Rule
 from congrue.engine.verification.families import by_name
 from congrue.engine.verification.fingerprints import fingerprint
 from congrue.engine.verification.verdicts import Status, Verdict
+
+# A law is known to be right, so only the map is in doubt, and the few instances of several laws all test that.
+_EFFORT_FOR_LAWS = 0.25
 
 
 class Unverified(CongrueError):
@@ -36,6 +40,24 @@ def ensure_verified(rules: Iterable[Rule]) -> None:
             raise Unverified(verdict, f"{family[0].file.source.file}:{family[0].line}:1")
 
 
+def verified_laws(cases: Iterable[Rule]) -> Iterator[Rule]:
+    """Of the library's cases for users' ops, those that hold. Raises Unverified if one is wrong.
+
+    One that cannot be judged is left out: an op on tensors, say, is never under the transpose of a vector.
+    """
+    for case in cases:
+        op = ops.lookup(users_op_of(case) or "")
+        assert op is not None
+        place = f"the axis map of {op.name}"
+        if op.meaning is None:
+            raise Unverified(Verdict(Status.UNJUDGED, "the op has no `meaning` to check the map by", case.name), place)
+        verdict = remembered([case], _EFFORT_FOR_LAWS)
+        if verdict.status is Status.REFUTED:
+            raise Unverified(verdict, place)
+        if verdict:
+            yield case
+
+
 def remembered(family: Sequence[Rule], effort: float = 1) -> Verdict:
     key = _key(family, effort)
     if key and (stored := cache.load("verified", key)):
@@ -45,7 +67,7 @@ def remembered(family: Sequence[Rule], effort: float = 1) -> Verdict:
     from congrue.engine.verification.rule_verification import verify_family
 
     verdict = verify_family(family, effort=effort)
-    if key and verdict:
+    if key and verdict.status is not Status.REFUTED:
         cache.store("verified", key, json.dumps([verdict.status, verdict.detail, int(verdict.inputs)]))
     return verdict
 

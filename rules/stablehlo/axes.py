@@ -100,15 +100,6 @@ def before_reshape(numbers: Struct, side: int, source: Shape, target: Shape) -> 
 
 
 @helper
-def free_order(numbers: Struct, side: int, permutation: Dimensions, rank: int) -> Dimensions:
-    """The transpose of a product's result that stands in for a transpose of one operand."""
-    lists = dot_lists(numbers)
-    order = ranks(pick(permutation, common.others(len(permutation), lists[side], lists[2 + side])))
-    start = rank - len(order) if side else len(lists[0])
-    return (*range(start), *[start + each for each in order], *range(start + len(order), rank))
-
-
-@helper
 def in_order(numbers: Struct, left_rank: int, permutation: Dimensions, shape: Shape, swap: bool) -> Struct | None:
     """Dimension numbers under which a product, its operands swapped or not, comes out already transposed."""
     left_batch, right_batch, left_sum, right_sum = dot_lists(numbers)

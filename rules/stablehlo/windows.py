@@ -29,13 +29,6 @@ def composed(inner: Attrs, outer: Attrs) -> Attrs:
 
 
 @helper
-def before_moving(bounds: Attrs, shape: Shape, dimensions: Dimensions) -> Attrs:
-    """A slice of a broadcast or a transpose, as one of its operand, whose dimensions go to `dimensions`."""
-    taken = pick(spans_in(bounds), dimensions)
-    return bounds_of(Span(0, 1) if size == 1 and each.size else each for size, each in zip(shape, taken))
-
-
-@helper
 def before_reversing(bounds: Attrs, shape: Shape, dimensions: Dimensions) -> Attrs:
     rows = enumerate(zip(spans_in(bounds), shape))
     return bounds_of(spans.mirrored(each, size) if at in dimensions else each for at, (each, size) in rows)

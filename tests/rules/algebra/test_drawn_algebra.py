@@ -75,5 +75,5 @@ def test_drawn_programs_keep_every_bit():
         for old, new in zip(before.results, after.results, strict=True):
             assert np.array_equal(old, new), f"seed {seed}:\n{source}\n{result.text}"
         assert before.spelled == after.spelled or result.options.allow, f"seed {seed}: the sign of a zero"
-    for name in ("regroup_product", "regroup_shared_product", "regroup_structured_product", "gather_first"):
+    for name in ("regroup_product", "regroup_shared_product", "regroup_structured_product", "gather_through_op"):
         assert fired[name], name

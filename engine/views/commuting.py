@@ -1,0 +1,59 @@
+"""What a slice or a transpose on one side of an op is on its other side, by the op's axis map.
+
+Each function raises IllTyped where the map does not let the view through.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from congrue.engine.heads import Head
+from congrue.engine.memory import cached_for_run
+from congrue.engine.ops import IllTyped, require
+from congrue.engine.ops.axes import Labels
+from congrue.engine.ops.reindexing import map_of, relabelled
+from congrue.engine.views.reshapes import Dimensions
+from congrue.engine.views.spans import Slice, Span, is_whole
+
+
+def operand_slices(head: Head, wanted: Slice) -> tuple[Slice, ...]:
+    """The part of each operand that this part of the result depends on."""
+    axes, shape = map_of(head), head.types[0].shape
+    require(all(is_whole(wanted[axis], shape[axis]) for axis in axes.whole), "the op needs that axis whole")
+    return tuple(
+        tuple([Span(0, size) if place is None else wanted[place] for size, place in zip(each.shape, axes.places(at))])
+        for at, each in enumerate(head.operand_types)
+    )
+
+
+class Untransposed(NamedTuple):
+    head: Head
+    orders: tuple[Dimensions, ...]  # the transpose that each old operand needs
+    back: Dimensions  # the transpose that makes the old result of the new
+
+
+@cached_for_run(1 << 14)
+def untransposed(head: Head, operand: int, permutation: Dimensions) -> Untransposed:
+    """The op on one operand as it was before this transpose. The others are transposed only if they have to be."""
+    axes = map_of(head)
+    own = tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
+    labels = [axes.operands[operand][axis] for axis in own]
+    orders = [tuple(range(len(each))) for each in axes.operands]
+    orders[operand], result = own, tuple(range(axes.rank))
+    with suppress(IllTyped):
+        return _reordered(head, orders, result)
+    orders = [own if at == operand else _following(each, labels) for at, each in enumerate(axes.operands)]
+    return _reordered(head, orders, _following(result, labels))
+
+
+def _following(labels: Labels, leading: list[int]) -> Dimensions:
+    """The transpose that puts the axes which an operand shares with another in the order that they have there."""
+    shared = [axis for axis, label in enumerate(labels) if label is not None and label in leading]
+    moved = dict(zip(shared, sorted(shared, key=lambda axis: leading.index(labels[axis]))))
+    return tuple([moved.get(axis, axis) for axis in range(len(labels))])
+
+
+def _reordered(head: Head, orders: list[Dimensions], result: Dimensions) -> Untransposed:
+    labels = [tuple([each[axis] for axis in order]) for each, order in zip(map_of(head).operands, orders)]
+    shapes = [tuple([each.shape[axis] for axis in order]) for each, order in zip(head.operand_types, orders)]
+    made = relabelled(head, labels, shapes, result, tuple([head.types[0].shape[axis] for axis in result]))
+    return Untransposed(made.head, tuple(orders), tuple(map(made.labels.index, range(len(result)))))

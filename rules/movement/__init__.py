@@ -1,0 +1,1 @@
+"""The laws that hold for every op with an axis map."""

@@ -1,0 +1,108 @@
+"""An op's axis map, as rules ask about it. Where the map does not let a view through, the rule does not match."""
+
+from congrue.engine import ops
+from congrue.engine.einsum.gathers import gathered, gathered_from_source
+from congrue.engine.ir.types import Type
+from congrue.engine.language.helpers import helper
+from congrue.engine.ops import Attrs, Effect, OpDef, reindexing, require
+from congrue.engine.ops.axes import axis_map
+from congrue.engine.terms import Term, term
+from congrue.engine.views import commuting
+from congrue.engine.views.reshapes import Dimensions
+from congrue.engine.views.spans import Slice, everything
+from congrue.engine.views.stablehlo import bounds_of, spans_in
+from congrue.rules.shapes.windows import Window, sliced, window
+
+__all__ = ["gathered", "gathered_from_source"]
+
+Orders = tuple[Dimensions, ...]
+
+
+@helper
+def having_axes(dialect: str) -> list[str]:
+    """The built-in ops of a dialect that have an axis map, collectives apart."""
+    return [op.name for op in ops.all_ops() if (op.axes or "elementwise" in op.classes) and _is_from(op, dialect)]
+
+
+@helper
+def users_ops() -> list[str]:
+    """Those that declare an axis map. The library is first read without any; see `Rules.for_users_ops`."""
+    return [op.name for op in ops.all_ops() if op.axes and op in ops.user_ops() and _is_from(op, op.name)]
+
+
+def _is_from(op: OpDef, source: str) -> bool:
+    is_named = op.name == source or (op.name.partition(".")[0] == source and op not in ops.user_ops())
+    return is_named and op.effect in (Effect.PURE, Effect.TRAPS)
+
+
+@helper
+def is_from(x: Term, source: str) -> bool:
+    """Whether this is that op, or a built-in one of that dialect, and has operands and an axis map."""
+    return x.key.startswith(source) and bool(x.args) and _is_from(x.head.op, source) and bool(axis_map(x.head))
+
+
+@helper
+def may_trap(name: str) -> bool:
+    op = ops.lookup(name)
+    return bool(op and (op.effect is Effect.TRAPS or op.may_trap))
+
+
+@helper
+def sliced_operands(whole: Term, part: Term) -> list[Term]:
+    """For a slice of any dialect, the same kind of slice of each operand: the part of it that counts."""
+    types = (part.type, whole.type, *whole.head.operand_types)
+    require(all(each.is_static for each in types) and part.type.rank == whole.type.rank, "a size is dynamic or dropped")
+    wanted = window(part).spans if part.key == "tensor.extract_slice" else spans_in(part.attrs)
+    return [sliced_by(part.key, *pair) for pair in zip(whole.args, commuting.operand_slices(whole.head, wanted))]
+
+
+def sliced_by(slice: str, x: Term, spans: Slice) -> Term:
+    if spans == everything(x.type.shape):
+        return x
+    if slice == "tensor.extract_slice":
+        return sliced(x, Window.of(spans, range(len(spans))))
+    return term(slice, x, **bounds_of(spans))
+
+
+@helper
+def transposed_by(transpose: str, x: Term, order: Dimensions) -> Term:
+    if list(order) == sorted(order):
+        return x
+    type = x.type.with_shape([x.type.shape[axis] for axis in order])
+    require(type.is_static, "a size is dynamic")
+    inits = [term("tensor.empty", type=type)] if transpose == "linalg.transpose" else []
+    return term(transpose, x, *inits, permutation=order)
+
+
+@helper
+def operand_bounds(whole: Term, bounds: Attrs) -> list[Attrs]:
+    """For a slice of the op's result, the slice of each operand that it depends on."""
+    return list(map(bounds_of, commuting.operand_slices(whole.head, spans_in(bounds))))
+
+
+@helper
+def resized(whole: Term, part: Term) -> Attrs:
+    """The attributes with which the op gives only a part."""
+    return reindexing.resized(whole.head, part.type.shape).attrs
+
+
+def _with_same_promises(whole: Term, attrs: Attrs) -> Attrs:
+    """An op that no longer promises sorted indices is defined on more inputs, so it is not equal to the old."""
+    require(all(attrs[name] for name, value in whole.attrs.items() if value is True), "a promise would be dropped")
+    return attrs
+
+
+@helper
+def transposed(whole: Term, permutation: Dimensions) -> tuple[Orders, Attrs]:
+    """The transposes of the operands, and the attributes, with which the op gives this transpose of its result."""
+    made, orders = reindexing.transposed(whole.head, permutation)
+    require(made.labels == permutation, "the op cannot give its axes in that order")
+    return orders, _with_same_promises(whole, made.head.attrs)
+
+
+@helper
+def untransposed(whole: Term, operand: int, permutation: Dimensions) -> tuple[Orders, Orders, Attrs, Type, Dimensions]:
+    """For the op on one operand as it was before this transpose: the transposes of the operands before that one and of
+    those after it, the attributes and the type, and the transpose that restores the result."""
+    head, orders, back = commuting.untransposed(whole.head, operand, permutation)
+    return orders[:operand], orders[operand + 1 :], _with_same_promises(whole, head.attrs), head.type, back

@@ -1,0 +1,63 @@
+"""Where it pays to move a view through an op. Trying it everywhere would copy the program once for each layout."""
+
+from collections.abc import Sequence
+
+from congrue.engine.analysis.uses import users_of
+from congrue.engine.einsum.factors import LAYOUTS, SLICE, TRANSPOSE
+from congrue.engine.einsum.stablehlo import is_mapped
+from congrue.engine.einsum.support import LARGEST_PART
+from congrue.engine.enodes import original
+from congrue.engine.language.helpers import helper
+from congrue.engine.ops import elements
+from congrue.engine.terms import Term
+from congrue.engine.views.reshapes import Dimensions
+from congrue.rules.stablehlo.axes import is_sorted
+from congrue.rules.stablehlo.operands import made_by, takes_slice, takes_transpose
+
+MOST_USERS_SEEN = 64
+
+
+@helper
+def is_small_part(part: Term, whole: Term) -> bool:
+    """Whether this is much less than the whole, and the other slices of the whole do not take the rest."""
+    size = elements(whole.type)
+    if not part.type.size or part.type.size > LARGEST_PART * size:
+        return False
+    taken, seen = 0, [original(whole)]
+    for each in seen:
+        for user in users_of(each) if len(seen) < MOST_USERS_SEEN else ():
+            if user and user not in seen and user.key in (SLICE, "tensor.extract_slice"):
+                taken += elements(user.type)
+            elif user and user not in seen and (is_mapped(user) or user.key in LAYOUTS) and user.type.size == size:
+                seen.append(user)
+    return taken < size
+
+
+@helper
+def is_worth_slicing(part: Term, whole: Term) -> bool:
+    if is_mapped(whole):
+        return 2 * elements(part.type) <= elements(whole.type) or all(map(takes_slice, whole.args))
+    return whole.key in LAYOUTS or is_small_part(part, whole)
+
+
+@helper
+def is_worth_lifting(whole: Term, orders: Sequence[Dimensions]) -> bool:
+    """Whether the operands swallow their transposes, or all but one do and something is gained."""
+    moved = [x for x, order in zip(whole.args, orders) if not is_sorted(order)]
+    left = [x for x in moved if not takes_transpose(x, looks_ahead=True)]
+    if len(left) != 1:
+        return not left
+    is_smaller = elements(left[0].type) < elements(whole.type) and not whole.head.op.work(whole.head).flops
+    return is_smaller or any(made_by(x, TRANSPOSE) for x in moved)
+
+
+@helper
+def is_worth_cancelling(turned: Term, orders: Sequence[Dimensions]) -> bool:
+    """Whether each operand is such a transpose too, or has the same value throughout, or none."""
+    keys = (turned.key, "const", "tensor.empty", "tensor.splat", "linalg.fill")
+    return all(is_sorted(order) or made_by(x, *keys) for x, order in zip(turned.args[0].args, orders))
+
+
+@helper
+def is_worth_sinking(others: Sequence[Term], orders: Sequence[Dimensions]) -> bool:
+    return all(is_sorted(order) or takes_transpose(x) for x, order in zip(others, orders))
