@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from congrue.engine import library_package
 from congrue.engine.files import replace_file
 
 
@@ -18,9 +19,7 @@ def digest(*parts: str) -> str:
 
 
 def _source_files() -> list[str]:
-    import congrue.rules
-
-    roots = (os.path.dirname(__file__), os.path.dirname(congrue.rules.__file__))
+    roots = (os.path.dirname(__file__), library_package.folder())
     found = (os.path.join(folder, name) for root in roots for folder, _, names in os.walk(root) for name in names)
     return sorted(path for path in found if path.endswith((".py", ".lark")))
 

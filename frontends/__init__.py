@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import Any
 
+from congrue.engine import library_package
+
+library_package.install("congrue.rules")
+
 # Imported on first use, so that a command loads only what it needs and the engine loads no front end.
 _EXPORTS = {
     "optimize": "congrue.optimizing",

@@ -160,6 +160,8 @@ class Tables:
 
 def solve(joins: list[Join]) -> Iterator[tuple[Join, list[tuple[int, ...]]]]:
     """For each join its matches, as the numbers of their nodes, in an order that never varies."""
+    from concurrent.futures import ThreadPoolExecutor
+
     with TemporaryDirectory(prefix="congrue", ignore_cleanup_errors=True) as folder:
         tables, files, prints = Tables(Path(folder)), [], []
         for join in joins:
@@ -168,13 +170,18 @@ def solve(joins: list[Join]) -> Iterator[tuple[Join, list[tuple[int, ...]]]]:
             tables.commands.append(f"(rule ({' '.join(atoms)}) (({name} {' '.join(nodes)})))")
             prints.append(f"(print-function {name} :file {quoted} :mode csv)")
             files.append(file)
-        egglog = _bindings().EGraph()
-        egglog.set_no_decomp(True)
-        egglog.run_program(*egglog.parse_program("\n".join([*tables.commands, "(run 1)", *prints])))
+        # An interrupt is raised only in the main thread. Inside egglog it would come out as a panic.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(_run, "\n".join([*tables.commands, "(run 1)", *prints])).result()
         found = [file.read_text().splitlines() for file in files]
-    del egglog  # only the thread that made it may drop it
     for join, lines in zip(joins, found):
         yield join, sorted([tuple(map(int, line.split(",")[1:-1])) for line in lines])
+
+
+def _run(program: str) -> None:
+    egglog = _bindings().EGraph()
+    egglog.set_no_decomp(True)
+    egglog.run_program(*egglog.parse_program(program))
 
 
 def _by_edges(part: Outline) -> bool:

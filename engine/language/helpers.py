@@ -1,10 +1,10 @@
 """The Python functions that rules may call. A rule file names them; it never brings code of its own."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
-LIBRARY = "congrue.rules."
+from congrue.engine import library_package
+
 # By module for the library's, which a file asks for with `use`; under "" for those that every file sees.
 _registered: dict[str, dict[str, Callable[..., Any]]] = {"": {}}
 
@@ -15,8 +15,7 @@ class Declined(ValueError):
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Let rules call a function by its name. It must give the same result for the same arguments."""
-    module = function.__module__ or ""
-    _registered.setdefault(module if module.startswith(LIBRARY) else "", {})[function.__name__] = function
+    _registered.setdefault(library_package.name_within(function.__module__ or ""), {})[function.__name__] = function
     return function
 
 
@@ -29,14 +28,14 @@ def helpers_of(module: str) -> dict[str, Callable[..., Any]]:
 
     They are its own functions under `@helper`, and those of the engine that it lists in `__all__`.
     """
-    imported = import_module(LIBRARY + module)
+    imported = library_package.load(module)
     passed_on = {name: getattr(imported, name) for name in getattr(imported, "__all__", ())}
-    return passed_on | _registered.get(LIBRARY + module, {})
+    return passed_on | _registered.get(module, {})
 
 
 def with_former_helpers(module: str) -> dict[str, Callable[..., Any]]:
     """As a user's file sees that module: it may have been written for an earlier release, which had other helpers."""
-    formers = import_module(LIBRARY + "former").FORMER.get(module, ())
+    formers = library_package.load("former").FORMER.get(module, ())
     try:
         found = helpers_of(module)
     except ModuleNotFoundError:

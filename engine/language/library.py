@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from os import PathLike
-from pathlib import Path
 
 from congrue.engine import cache as disk
-from congrue.engine import ops
+from congrue.engine import library_package, ops
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.files import plain, read_text
 from congrue.engine.language import reading
@@ -96,9 +95,7 @@ def _rebuild(chosen: dict[tuple[Source, bool], set[str]], gained: set[str]) -> R
 
 
 def _sources() -> Iterator[Source]:
-    import congrue.rules
-
-    root = Path(congrue.rules.__file__).parent
+    root = library_package.folder()
     for path in sorted(root.rglob("*.rules")):
         yield Source(read_text(str(path)), f"rules/{path.relative_to(root).as_posix()}")
 

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from importlib import import_module
 from pkgutil import iter_modules
 
-import congrue.rules
+from congrue.engine import library_package
 from congrue.engine.egraph.builder import Built
 from congrue.engine.egraph.rule_index import RuleIndex, Shortlists
 from congrue.engine.enodes import ENode, Scope
@@ -20,8 +19,8 @@ from congrue.engine.terms import Term
 
 
 def _passes() -> dict[str, str]:
-    names = (each.name for each in iter_modules([f"{folder}/transforms" for folder in congrue.rules.__path__]))
-    return {name.replace("_", "-"): f"congrue.rules.transforms.{name}" for name in names if name[0] != "_"}
+    names = (each.name for each in iter_modules([str(library_package.folder() / "transforms")]))
+    return {name.replace("_", "-"): f"transforms.{name}" for name in names if name[0] != "_"}
 
 
 def require_known(names: Iterable[str], rules: Sequence[Rule]) -> None:
@@ -36,7 +35,7 @@ def require_known(names: Iterable[str], rules: Sequence[Rule]) -> None:
 def apply_pass(name: str, module: Op, run: Run, fired: Counter[str]) -> None:
     if name in _passes():
         fired[name] += 1
-        import_module(_passes()[name]).apply(module, run.options, run.report.remarks.append)
+        library_package.load(_passes()[name]).apply(module, run.options, run.report.remarks.append)
 
 
 def apply_rules(rules: Sequence[Rule], units: Sequence[Unit], run: Run) -> None:

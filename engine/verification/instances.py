@@ -14,7 +14,7 @@ from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple
 
-from congrue.engine import ops, sampling
+from congrue.engine import library_package, ops, sampling
 from congrue.engine.analysis import facts
 from congrue.engine.generation.bias import Bias, BiasedRandom
 from congrue.engine.generation.op_samples import MISFIT, draw_flags, sample, takes_extent
@@ -26,7 +26,6 @@ from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import Type
 from congrue.engine.language import prelude, runtime
 from congrue.engine.language.expressions import attribute_names, default_of
-from congrue.engine.language.helpers import LIBRARY
 from congrue.engine.language.patterns import Pattern
 from congrue.engine.language.rule import Rule
 from congrue.engine.language.syntax import Node
@@ -37,7 +36,7 @@ from congrue.engine.verification.tolerances import INEXACT
 Seeds = dict[str, int]
 _UNKNOWN: Any = object()
 _RETRIES = 10
-_HELPING = (LIBRARY, "congrue.engine.einsum.")  # the packages in which helpers do their work
+_HELPING = (f"{library_package.name()}.", "congrue.engine.einsum.")  # the packages in which helpers do their work
 _LOADS_OF_LITERALS = ("LOAD_CONST", "LOAD_SMALL_INT")
 # Among powers of two, a wider type is always at least twice as wide.
 _ODD_WIDTHS = [types.integer(width) for width in (2, 3, 3, 4, 5, 6, 7, 8, 12, 24, 33, 48, 128)]

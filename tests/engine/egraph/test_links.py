@@ -1,0 +1,105 @@
+"""Patterns see through `=>`, and a run is called saturated only if nothing cut it short."""
+
+import pytest
+
+import congrue
+from programs import EXPLOSIVE, sums_of_products
+from support.programs import function, ops_in, rewritten, scalars
+
+TRIPLE = "rule triple: arith.muli(x, const(3)) => arith.addi(arith.addi(x, x), x)\n"
+CANCEL = "rule cancel: arith.subi(arith.addi(a, b), b) => a\n"
+THRICE = ["%k = arith.constant 3", "%0 = arith.muli %a, %k"]
+
+
+def assert_saturated(result, left):
+    assert ops_in(result) == left
+    assert "stopped: saturated" in result.stats()
+    assert result.explain().replay()
+
+
+def test_a_pattern_sees_a_right_side_that_does_not_pay_alone():
+    program = scalars(*THRICE, "%1 = arith.subi %0, %a", "%1")
+    assert_saturated(rewritten(program, TRIPLE + CANCEL, check=True, explain=True), ["addi"])
+
+
+def test_it_sees_through_one_link_after_another():
+    there = "rule there: arith.muli(x, const(3)) => arith.subi(arith.muli(x, const(4)), x)\n"
+    on = "rule on: arith.subi(arith.muli(x, const(4)), x) => arith.addi(arith.addi(x, x), x)\n"
+    program = scalars(*THRICE, "%1 = arith.subi %0, %a", "%1")
+    assert_saturated(rewritten(program, there + on + CANCEL, check=True, explain=True), ["addi"])
+
+
+def test_a_join_sees_through_a_link_on_each_side():
+    both = "rule both: arith.subi(arith.addi(a, x), arith.addi(b, x)) => arith.subi(a, b)"
+    five = "rule five: arith.muli(x, const(5)) => arith.addi(arith.shli(x, const(2)), x)\n"
+    lines = [*THRICE, "%f = arith.constant 5", "%1 = arith.muli %a, %f", "%2 = arith.subi %1, %0"]
+    down = "\nrule down: arith.subi(arith.shli(x, const(2)), arith.addi(x, x)) => arith.addi(x, x)"
+    assert_saturated(rewritten(scalars(*lines, "%2"), TRIPLE + five + both + down, check=True, explain=True), ["addi"])
+
+
+def test_a_repeated_name_matches_a_link_s_source_with_its_target():
+    lines = [*THRICE, "%1 = arith.addi %a, %a", "%2 = arith.addi %1, %a", "%3 = arith.xori %0, %2"]
+    rules = TRIPLE + "rule same: arith.xori(x, x) => const(0)"
+    assert_saturated(rewritten(scalars(*lines, "%3"), rules, check=True, explain=True), [])
+
+
+def test_a_match_through_a_link_never_merges():
+    """`0 / a` may become 0, but 0 must not become `0 / a`, which traps."""
+    rules = """rule zero: arith.divui(const(0), x) => arith.andi(x, const(0))
+               rule turn: arith.addi(arith.andi(x, y), z) == arith.addi(z, arith.andi(y, x))
+               rule disjoint: arith.addi(arith.andi(x, const(0)), z) == arith.ori(arith.andi(x, const(0)), z)"""
+    lines = ["%k = arith.constant 0", "%0 = arith.divui %k, %a", "%1 = arith.addi %0, %b"]
+    lines += ["%2 = arith.andi %a, %k", "%3 = arith.ori %2, %b"]
+    program = scalars(*lines, "%3, %1", results="i32, i32")
+    cost = lambda head: 100 if head.op.name in ("arith.andi", "arith.ori") else 1  # noqa: E731
+    result = rewritten(program, rules, cost=cost, explain=True)
+    classes = {node.eclass for node in result.report.history[0].builder.nodes if node.eclass}
+    assert result.report.fired["disjoint"] and any(len(each.members) > 1 for each in classes)
+    for members in (each.members for each in classes):
+        assert len({any(arg.key == "arith.divui" for arg in node.args) for node in members}) == 1
+
+
+def test_no_pattern_sees_the_result_that_a_fast_math_flag_chose():
+    rules = """rule choose: arith.subf(const(0.0), x, flags={"nsz"}) => arith.negf(x)
+               rule twice: arith.negf(arith.negf(x)) => x"""
+    lines = ["%k = arith.constant 0.0 : f32", "%0 = arith.subf %k, %x fastmath<nsz> : f32", "%1 = arith.negf %0 : f32"]
+    cost = lambda head: 3 if head.op.name == "arith.negf" else 1  # noqa: E731
+    result = rewritten(function("%x: f32", "f32, f32", *lines, "%0, %1"), rules, cost=cost, check=True)
+    assert ops_in(result) == ["subf", "negf"]
+    assert "fast-math result" in result.stats() and "saturated" not in result.stats()
+
+
+@pytest.mark.parametrize(
+    ("program", "rules", "options", "named"),
+    [
+        (sums_of_products(7), EXPLOSIVE, {"max_nodes": 20_000}, "forms of a full class"),
+        (scalars(*THRICE, "%1 = arith.subi %0, %a", "%1"), TRIPLE + CANCEL, {"max_rounds": 0}, "rounds past the limit"),
+        (
+            scalars("%0 = arith.addi %a, %b", "%0"),
+            """rule on eager: arith.addi(x, y) => arith.xori(x, y)
+            rule back eager: arith.xori(x, y) => arith.addi(x, y)""",
+            {},
+            "a long run of eager rules",
+        ),
+    ],
+    ids=["full class", "rounds", "eager rules"],
+)
+def test_what_was_left_out_is_named(program, rules, options, named):
+    stats = rewritten(program, rules, **options).stats()
+    assert named in stats and "saturated" not in stats
+
+
+def test_a_later_round_looks_only_around_what_changed():
+    far = [f"%f{n} = arith.{('muli', 'xori')[n % 2]} %f{n - 1}, %c" for n in range(1, 40)]
+    lines = [*THRICE, "%1 = arith.subi %0, %a", "%f0 = arith.subi %b, %c", *far]
+    result = rewritten(scalars(*lines, "%1, %f39", results="i32, i32"), TRIPLE + CANCEL, explain=True)
+    first, second = result.report.history
+    assert not first.encoder.quiet and len(second.encoder.quiet) >= 40
+
+
+def test_merged_operands_make_their_users_one():
+    rule = "rule swap: arith.subi(arith.subi(a, b), c) <=> arith.subi(arith.subi(a, c), b)"
+    lines = ["%0 = arith.subi %a, %b", "%1 = arith.subi %0, %c", "%2 = arith.subi %a, %c", "%3 = arith.subi %2, %b"]
+    lines += ["%4 = arith.muli %1, %a", "%5 = arith.muli %a, %3", "%6 = arith.ori %4, %b", "%7 = arith.ori %5, %b"]
+    result = congrue.optimize(scalars(*lines, "%6, %7", results="i32, i32"), rules=rule, default_rules=False)
+    assert ops_in(result) == ["subi", "subi", "muli", "ori"]
