@@ -60,12 +60,12 @@ def _integer_constant(head: Head) -> Range:
 
 def _float_constant(head: Head) -> Sign:
     value = head.attrs["value"]
-    if value.value is not None:
-        return Sign.of(value.value)
+    if (number := value.value) is not None:
+        return Sign.of(number)
     if not value.is_decoded:
         return Sign.ANY
     array = value.array()
-    return min([Sign.NOT_NEGATIVE_ZERO, *map(Sign.of, array[array == 0].tolist())])
+    return Sign.ANY if any(array[array == 0].tobytes()) else Sign.NOT_NEGATIVE_ZERO  # +0 has no bit set.
 
 
 def picking(operands: slice, needs: int = 1) -> Transfer:

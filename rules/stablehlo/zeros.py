@@ -58,9 +58,9 @@ def _with_operands(x: Term, args: tuple[Term, ...]) -> Term | None:
 
 
 def _blurs(x: Term) -> bool:
-    return x.type.is_float and (
-        x.key in _BLURS_FIRST or x.key in _BLURS_ANY or (x.key == "stablehlo.reduce" and _is_sum(x))
-    )
+    key = x.key
+    is_blurring = key in _BLURS_FIRST or key in _BLURS_ANY or (key == "stablehlo.reduce" and _is_sum(x))
+    return is_blurring and x.head.type.is_float
 
 
 def _blurred(x: Term) -> tuple[Term, int] | None:
@@ -68,11 +68,14 @@ def _blurred(x: Term) -> tuple[Term, int] | None:
     if not _blurs(x):
         return None
     found = [_BLURRED(each) if at == 0 or x.key in _BLURS_ANY else None for at, each in enumerate(x.args)]
-    depth = 1 + max(each[1] if each else 0 for each in found)
+    if not any(found):
+        simpler = _with_operands(x, x.args)
+        return (simpler, 1) if simpler else None
+    depth = 1 + max(each[1] for each in found if each)
     args = tuple([new[0] if new else old for new, old in zip(found, x.args)])
     simpler = _with_operands(x, args)
     # A sum that has no -0 anyway is the end of the line: the rules start again from its operands.
-    if depth > DEEPEST_REBUILT or not (simpler or (any(found) and not (x.key in _SUMS and never_negative_zero(x)))):
+    if depth > DEEPEST_REBUILT or (not simpler and x.key in _SUMS and never_negative_zero(x)):
         return None
     return simpler or Term(x.head, args), depth
 
