@@ -211,10 +211,10 @@ def spell_maps(nest: Nest) -> Attrs:
     return {"indexing_maps": nest.maps}
 
 
-def _run(*arguments: Any) -> Any:
+def _run(m: Any, head: Head, *operands: Any) -> Any:
     from congrue.engine.dialects.linalg.meaning import run
 
-    return run(*arguments)
+    return run(m, head, nest_of(head), *operands)
 
 
 def _work(head: Head) -> Work:

@@ -7,11 +7,11 @@ the tables load it only when an op runs.
 import itertools
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects.linalg.loops import Nest, nest_of
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import AffineMap
 from congrue.engine.ir.nodes import Block
@@ -19,12 +19,15 @@ from congrue.engine.ir.types import INDEX
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.payloads import floats
 
+if TYPE_CHECKING:
+    from congrue.engine.dialects.linalg.loops import Nest
+
 # Up to this many trips in a row, a reduction runs as it is written even where another order gives the same.
 _FEW_TRIPS = 8
 
 
-def run(m: sem.Machine, head: Head, *operands: sem.Datum) -> list[sem.Array]:
-    nest, shapes = nest_of(head), [each.shape for each in operands]
+def run(m: sem.Machine, head: Head, nest: Nest, *operands: sem.Datum) -> list[sem.Array]:
+    shapes = [each.shape for each in operands]
     m.undefined(not nest.fits(shapes), "the operands' shapes disagree")
     extents, inits = nest.extents(shapes), operands[nest.inputs :]
     if not all(extents):
