@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from congrue.engine.analysis.uses import note_uses
+from congrue.engine.analysis.uses import note_uses, takes_part
 from congrue.engine.egraph.builder import Builder
 from congrue.engine.egraph.classes import Classes
 from congrue.engine.egraph.graph import EGraph
@@ -18,7 +18,6 @@ from congrue.engine.egraph.search import Search
 from congrue.engine.enodes import ENode, Instance, Relation, original
 from congrue.engine.language.matcher import NEVER
 from congrue.engine.language.rule import NO_PERMISSIONS, Match, Rule
-from congrue.engine.ops import elements
 from congrue.engine.permissions import ERASING
 from congrue.engine.pruning import pruned
 from congrue.engine.terms import Term, drafted
@@ -115,7 +114,7 @@ class Saturation:
 
     def _enqueue(self, rule: Rule, root: ENode, instance: Term, shortlist: Shortlist) -> None:
         is_deep = root in self._searches and self._searches[root] >= (1 if rule.merges else MOST_SEARCHES_IN_A_ROW)
-        if is_deep and rule.file.is_built_in and not rule.collapses and not _takes_part(root):
+        if is_deep and rule.file.is_built_in and not rule.collapses and not takes_part(root):
             pruned("rewrites of what a search has built")
         elif rule in self._waiting:
             self._waiting[rule].append((root, instance, shortlist))
@@ -164,7 +163,7 @@ class Saturation:
         if is_tensor and (new := nodes[size:]):
             note_uses(new, [made], root)
             if root in self._searches or (len(match.ops) == 1 and not rule.merges):
-                depth = self._searches.get(root, 0) + (not _takes_part(root))
+                depth = self._searches.get(root, 0) + (not takes_part(root))
                 self._searches.update(dict.fromkeys(new, max(depth, 1)))
             self._follow(root, new)
         if builder.journal is not None:
@@ -188,7 +187,7 @@ class Saturation:
         """A slice that has moved onto an op of the input goes on at once, or each op would take an iteration."""
         for made in new:
             is_lower = made.key == root.key and made.args and made.args[0].id < min(root.args[0].id, self.input_size)
-            if is_lower and _takes_part(made):
+            if is_lower and takes_part(made):
                 self.search.visit_as_it_stands(made)
 
     def _drop_links_under_tests(self) -> None:
@@ -199,12 +198,6 @@ class Saturation:
             (link for link in links if link.relation is not Relation.ERASES),
         )
         links[:] = [link for link in links if link.relation is not Relation.ERASES or link.source not in reached]
-
-
-def _takes_part(term: Term) -> bool:
-    """Whether this op only picks some elements of its first operand, as a slice or a gather does."""
-    is_smaller = bool(term.args) and elements(term.type) < elements(term.args[0].type)
-    return is_smaller and not term.head.op.work(term.head).flops
 
 
 def _nodes_of(instance: Term, match: Match) -> list[ENode]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from congrue.engine.analysis.uses import users_of
+from congrue.engine.analysis.uses import is_needed_whole, users_of
 from congrue.engine.einsum.factors import LAYOUTS, SLICE, TRANSPOSE
 from congrue.engine.einsum.stablehlo import is_mapped
 from congrue.engine.einsum.support import LARGEST_PART
@@ -21,7 +21,7 @@ MOST_USERS_SEEN = 64
 def is_small_part(part: Term, whole: Term) -> bool:
     """Whether this is much less than the whole, and the other slices of the whole do not take the rest."""
     size = elements(whole.type)
-    if not part.type.size or part.type.size > LARGEST_PART * size:
+    if not part.type.size or part.type.size > LARGEST_PART * size or is_needed_whole(whole):
         return False
     taken, seen = 0, [original(whole)]
     for each in seen:
@@ -36,7 +36,9 @@ def is_small_part(part: Term, whole: Term) -> bool:
 @helper
 def is_worth_slicing(part: Term, whole: Term) -> bool:
     if is_mapped(whole):
-        return 2 * elements(part.type) <= elements(whole.type) or all(map(takes_slice, whole.args))
+        return (2 * elements(part.type) <= elements(whole.type) and not is_needed_whole(whole)) or all(
+            map(takes_slice, whole.args)
+        )
     return whole.key in LAYOUTS or is_small_part(part, whole)
 
 
