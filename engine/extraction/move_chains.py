@@ -25,7 +25,9 @@ class Chains:
         self.numbers = [number for members in part for number in members]
         self.cycle = {number: members[0] for members in part if len(members) > 1 for number in members}
         self.users: dict[int, list[tuple[int, Option]]] = {}
-        self._distinct: dict[int, list[tuple[int, set[int], Option]]] = {}  # each option with its cost and operands
+        self._distinct: dict[
+            int, list[tuple[int, tuple[int, ...], Option]]
+        ] = {}  # each option with its cost and operands
         for number in self.numbers:
             for _, operands, option in self._options(number):
                 for operand in operands:
@@ -35,9 +37,9 @@ class Chains:
         # A chain that starts with any move of a failed one would take much the same moves, so it is not begun.
         self.fruitless: set[tuple[int, Option]] = set()
 
-    def _options(self, number: int) -> list[tuple[int, set[int], Option]]:
+    def _options(self, number: int) -> list[tuple[int, tuple[int, ...], Option]]:
         found = self._distinct[number] = [
-            (each.cost, set(each.operands), each) for each in self.choices.options_of(number)
+            (each.cost, tuple(set(each.operands)), each) for each in self.choices.options_of(number)
         ]
         return found
 
@@ -102,47 +104,47 @@ class Chains:
 
         Gives the change in cost, and those classes.
         """
-        references, distinct, cycles, cycle = (
-            self.choices.references,
-            self._distinct,
-            self.cycle,
-            self.cycle.get(number, -1),
-        )
         prices: dict[int, float] = {number: math.inf}
         plan: dict[int, Option] = {}
-
-        def price(operand: int, depth: int) -> float:
-            """For a class that has none yet."""
-            least = prices[operand] = math.inf  # while it is worked out, so that the plan has no cycle
-            if references[operand] and (cycles.get(operand) != cycle or not self._needs(operand, number)):
-                least = 0
-            elif depth < DEEPEST_OPENED:
-                cost: float
-                for cost, operands, each in distinct.get(operand) or self._options(operand):
-                    for below in operands:
-                        if cost >= least:
-                            break
-                        cost += prices[below] if below in prices else price(below, depth + 1)
-                    if cost < least:
-                        least, plan[operand] = cost, each
-            prices[operand] = least
-            return least
-
-        is_possible = all([(prices[each] if each in prices else price(each, 0)) < math.inf for each in option.operands])
+        for operand in option.operands:
+            if operand not in prices:
+                self._price(operand, 0, number, prices, plan)
         self.work -= len(prices) - 1
-        if not is_possible:
+        if math.inf in map(prices.__getitem__, option.operands):
             return None
-        opened: dict[int, None] = {}
+        opened: list[int] = []
+        return self._pick(number, option, plan, opened), opened
 
-        def pick(owner: int, picked: Option) -> int:
-            change = 0
-            for operand in picked.operands:
-                if operand in plan and operand not in opened:
-                    change += pick(operand, plan[operand])
-                    opened[operand] = None
-            return change + self._switch(owner, picked)
+    def _price(self, number: int, depth: int, moved: int, prices: dict[int, float], plan: dict[int, Option]) -> float:
+        """What it would add to have this class, which has no price yet. `plan` gains the option for it."""
+        least = prices[number] = math.inf  # while it is worked out, so that the plan has no cycle
+        references, cycles = self.choices.references, self.cycle
+        cycle = cycles.get(moved, -1)
+        if references[number] and (cycles.get(number) != cycle or not self._needs(number, moved)):
+            least = 0
+        elif depth < DEEPEST_OPENED:
+            cost: float
+            for cost, operands, option in self._distinct.get(number) or self._options(number):
+                for below in operands:
+                    if cost >= least:
+                        break
+                    if below in prices:
+                        cost += prices[below]
+                    elif not references[below] or cycles.get(below) == cycle:
+                        cost += self._price(below, depth + 1, moved, prices, plan)
+                if cost < least:
+                    least, plan[number] = cost, option
+        prices[number] = least
+        return least
 
-        return pick(number, option), list(opened)
+    def _pick(self, number: int, option: Option, plan: dict[int, Option], opened: list[int]) -> int:
+        change = 0
+        for operand in option.operands:
+            if operand in plan:
+                change += self._pick(operand, plan.pop(operand), plan, opened)
+                opened.append(operand)
+        self.log.append((number, self.choices.current(number)))
+        return change + self.choices.switch(number, option)
 
     def _needs(self, user: int, number: int) -> bool:
         """Whether a class, as it is now picked, is computed from another of its cycle."""
@@ -155,10 +157,6 @@ class Chains:
                     seen.add(operand)
                     pending.append(operand)
         return number in seen
-
-    def _switch(self, number: int, option: Option) -> int:
-        self.log.append((number, self.choices.current(number)))
-        return self.choices.switch(number, option)
 
     def _undo(self, mark: int) -> None:
         while len(self.log) > mark:
