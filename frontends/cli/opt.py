@@ -76,7 +76,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     search("--extract", choices=("greedy", "exact"), default=Options.extract, help="exact solves with HiGHS")
     for name, (kind, meaning) in LIMITS.items():
         flag = "--" + name.replace("_", "-")
-        search(flag, metavar="N", type=kind, default=getattr(Options, name), help=f"{meaning} (default: %(default)s)")
+        default = getattr(Options, name)
+        shown = default or "100000, and two for each of the input's"
+        search(flag, metavar="N", type=kind, default=default, help=f"{meaning} (default: {shown})")
 
 
 def _parameter(text: str) -> tuple[str, Any]:
