@@ -13,6 +13,7 @@ import numpy as np
 from congrue.engine.ir.constants import float_info
 from congrue.engine.semantics import effort
 from congrue.engine.semantics.arrays import Array
+from congrue.engine.semantics.broadcasting import broadcast_arrays
 
 # The C library's: accurate to a few bits of a double, and fixed by its standard at zeros, poles and infinities.
 _ELEMENTARY = frozenset(
@@ -51,7 +52,7 @@ def is_accurate(name: str, operands: Sequence[Array], result: Array) -> bool:
     if is_elementary and result.element.width < 64:  # It was computed as a double.
         return True
     columns = [each.data.astype("c16" if is_complex else "f8") for each in (result, *operands)]
-    rows = np.stack(np.broadcast_arrays(*columns), -1).reshape(-1, len(columns))
+    rows = np.stack(broadcast_arrays(*columns), -1).reshape(-1, len(columns))
     finite = np.isfinite(rows).all(1)
     if not (is_elementary or finite.all()):
         return False

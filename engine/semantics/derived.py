@@ -11,6 +11,7 @@ import numpy as np
 from congrue.engine.ir.types import F64, I1, I64, Type, integer, parse_type
 from congrue.engine.semantics import CannotRun, numeric
 from congrue.engine.semantics.arrays import Array, concatenate, join, primitive, where
+from congrue.engine.semantics.broadcasting import broadcast_shape
 from congrue.engine.semantics.effort import spend_on
 
 limits = numeric.limits
@@ -121,7 +122,7 @@ def make_complex(re: Array, im: Array) -> Array:
     if re.symbolic or im.symbolic:
         raise CannotRun("the solver has no complex numbers")
     element = parse_type(f"complex<{re.element}>")
-    data = np.empty(np.broadcast_shapes(re.data.shape, im.data.shape), numeric.dtype(element))
+    data = np.empty(broadcast_shape(re.data, im.data), numeric.dtype(element))
     data.real, data.imag = re.data, im.data
     return Array(element, data).poison_where(re.is_poison() | im.is_poison())
 

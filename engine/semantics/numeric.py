@@ -18,6 +18,7 @@ from congrue.engine.ir.constants import float_dtype
 from congrue.engine.ir.rounding import rounded, to_odd
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics import CannotRun, special_functions
+from congrue.engine.semantics.broadcasting import broadcast_arrays
 from congrue.engine.semantics.effort import spend
 
 Data = np.ndarray
@@ -205,8 +206,9 @@ def apply(name: str, element: Type, *data: Data) -> Data:
         return round_to(element, _FLOAT[name](*operands))
     precise = np.complex128 if element.kind == "complex" else _F64
     # Full arrays: NumPy's shortcuts for one repeated exponent differ from `pow` at -0 and -inf.
-    operands = [np.array(each, precise) for each in np.broadcast_arrays(*operands)]
-    return round_to(element, FUNCTIONS[name](*operands))
+    full = broadcast_arrays(*operands)
+    rows = [np.array(each, precise).ravel() for each in full]  # Much of NumPy takes only so many axes.
+    return round_to(element, FUNCTIONS[name](*rows)).reshape(full[0].shape)
 
 
 def _integer_as_double(value: int, odd: bool) -> float:

@@ -16,6 +16,7 @@ from congrue.engine.heads import Head
 from congrue.engine.ir.constants import float_info
 from congrue.engine.ir.types import F64, I1
 from congrue.engine.semantics.arrays import Array
+from congrue.engine.semantics.broadcasting import broadcast_arrays
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
@@ -162,10 +163,10 @@ class Perturber(Monitor):
             scale = self._sum_error(machine, head, operands, number, bool(free), info)
             scale = scale + self._coarse_error(machine, head, operands, info) if self.is_source else scale
         elif "elementwise" in head.op.classes and ((free and name in ROUNDING) or _is_loosened(head, granted)):
-            sizes = np.broadcast_arrays(*(_like(np.abs(each), value) for each in reals))
+            sizes = broadcast_arrays(*(_like(np.abs(each), value) for each in reals))
             scale = np.abs(value)
             if name in ADDS:
-                scale = sizes[0] * sizes[1] + sizes[2] if name == "fma" else np.sum(np.broadcast_arrays(*sizes), 0)
+                scale = sizes[0] * sizes[1] + sizes[2] if name == "fma" else np.sum(broadcast_arrays(*sizes), 0)
             ordinary = np.all([np.isfinite(size) & (size > 0) for size in sizes], 0)
             scale = np.where(ordinary, np.maximum(scale, float(info.smallest_normal)), scale)
             scale = scale * (_APPROXIMATE_ULPS if name in FUNCTIONS and "afn" in granted else 1)
