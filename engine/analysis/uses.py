@@ -43,7 +43,8 @@ def takes_part(term: Term) -> bool:
 
 @cached_for_run(1 << 12)
 def _takes_part(head: Head) -> bool:
-    return elements(head.type) < elements(head.operand_types[0]) and not head.op.work(head).flops
+    # A slice of `tensor` is charged a fraction of a FLOP, only to break ties.
+    return elements(head.type) < elements(head.operand_types[0]) and head.op.work(head).flops < 1
 
 
 def is_needed_whole(term: Term) -> bool:

@@ -35,7 +35,7 @@ class Untransposed(NamedTuple):
 def untransposed(head: Head, operand: int, permutation: Dimensions) -> Untransposed:
     """The op on one operand as it was before this transpose. The others are transposed only if they have to be."""
     axes = map_of(head)
-    own = tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
+    own = tuple(map(permutation.index, range(len(permutation))))
     labels = [axes.operands[operand][axis] for axis in own]
     orders = [tuple(range(len(each))) for each in axes.operands]
     orders[operand], result = own, tuple(range(axes.rank))

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from itertools import accumulate, pairwise
-from operator import mul
 
 from congrue.engine.ir.types import Shape
 from congrue.engine.ops import require
+from congrue.engine.ops.axes import reshape_groups
 from congrue.engine.views.spans import Slice, Span, everything
 
 Dimensions = tuple[int, ...]
@@ -24,21 +23,7 @@ def squeezed(shape: Shape) -> Shape:
     return tuple([size for size in shape if size != 1])
 
 
-@lru_cache(1 << 12)
-def cuts(source: Shape, target: Shape) -> Mapping[int, Cut]:
-    """The positions before which both shapes have equally many elements, by that number. Of several, the last."""
-    require(all(source) and all(target), "a size is dynamic or zero")
-    old, new = ({n: at for at, n in enumerate(accumulate(shape, mul, initial=1))} for shape in (source, target))
-    return {count: (at, new[count]) for count, at in old.items() if count in new}
-
-
-@lru_cache(1 << 12)
-def groups(source: Shape, target: Shape) -> list[tuple[Dimensions, Dimensions]]:
-    """The smallest runs of proper axes that a reshape turns into each other."""
-    return [
-        (tuple([at for at in range(a, c) if source[at] != 1]), tuple([at for at in range(b, d) if target[at] != 1]))
-        for (a, b), (c, d) in pairwise(cuts(source, target).values())
-    ]
+groups = lru_cache(1 << 12)(reshape_groups)
 
 
 def kept_whole(source: Shape, target: Shape) -> Mapping[int, int]:
@@ -48,11 +33,9 @@ def kept_whole(source: Shape, target: Shape) -> Mapping[int, int]:
 
 def same_start(source: Shape, target: Shape, axis: int) -> int | None:
     """The axis of the result that starts where this one of the operand does."""
-    cut = cuts(source, target).get(math.prod(source[:axis])) if target else None
-    if cut is None:
-        return None
-    # Past the last proper axis, only an axis of size 1 can start.
-    return cut[1] if cut[1] < len(target) else len(target) - 1 if target[-1] == 1 else None
+    require(all(source) and all(target), "a size is dynamic or zero")
+    before = math.prod(source[:axis])
+    return max((each for each in range(len(target)) if math.prod(target[:each]) == before), default=None)
 
 
 def slice_before(wanted: Slice, source: Shape, target: Shape) -> Slice | None:

@@ -59,3 +59,12 @@ def test_a_rule_that_runs_out_of_steps_on_a_large_op_leaves_it(size, fires):
     x, misses = leaf(type), []
     assert rule.apply(term("stablehlo.xor", x, constant(type, 0)), misses=misses) is (x if fires else None)
     assert any("steps is reached" in each.reason for each in misses) != fires
+
+
+def test_a_rule_still_finds_the_helpers_of_a_module_that_is_gone():
+    rules = Rules("""use algebra.demand
+    use algebra.examples
+    rule r: (part := stablehlo.dynamic_slice(whole, *_, **_)) => early
+        if is_small_part(part, whole)  where early = picked_first(part)
+        example some_dynamic_slice(made_with(draw([stablehlo.add, stablehlo.dot_general, "result"])))""")
+    assert congrue.verify(rules, effort=0.1)

@@ -1,0 +1,56 @@
+"""The laws over axis maps, on what no rule for one op reached."""
+
+import pytest
+
+import congrue
+from congrue import Rules
+
+ROWS_OF_MATMUL = """func.func @f(%a: tensor<64x32xf32>, %b: tensor<32x16xf32>, %c: tensor<64x16xf32>, %i: index)
+    -> tensor<2x16xf32> {
+  %0 = linalg.matmul ins(%a, %b : tensor<64x32xf32>, tensor<32x16xf32>) outs(%c : tensor<64x16xf32>)
+    -> tensor<64x16xf32>
+  %1 = tensor.extract_slice %0[%i, 0] [2, 16] [1, 1] : tensor<64x16xf32> to tensor<2x16xf32>
+  return %1 : tensor<2x16xf32>
+}"""
+TURNED_VECTOR = """func.func @f(%a: vector<2x3xi8>) -> vector<2x3xi8> {
+  %0 = vector.transpose %a, [1, 0] : vector<2x3xi8> to vector<3x2xi8>
+  %1 = math.ctpop %0 : vector<3x2xi8>
+  %2 = vector.transpose %1, [1, 0] : vector<3x2xi8> to vector<2x3xi8>
+  return %2 : vector<2x3xi8>
+}"""
+PART_OF_SORT = """func.func @f(%a: tensor<8x8xi32>) -> tensor<SHAPExi32> {
+  %0 = "stablehlo.sort"(%a) <{dimension = 1 : i64, is_stable = true}> ({
+  ^bb0(%x: tensor<i32>, %y: tensor<i32>):
+    %less = stablehlo.compare LT, %x, %y : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %less : tensor<i1>
+  }) : (tensor<8x8xi32>) -> tensor<8x8xi32>
+  %1 = stablehlo.slice %0 [BOUNDS] : (tensor<8x8xi32>) -> tensor<SHAPExi32>
+  return %1 : tensor<SHAPExi32>
+}"""
+
+
+def test_a_slice_at_a_dynamic_offset_moves_through_a_linalg_product():
+    result = congrue.optimize(ROWS_OF_MATMUL)
+    assert result.after.work.flops < result.before.work.flops / 30
+
+
+def test_transposes_of_a_vector_cancel_around_an_op():
+    assert "transpose" not in congrue.optimize(TURNED_VECTOR, check=True).text
+
+
+@pytest.mark.parametrize(("bounds", "shape", "moves"), [("0:2, 0:8", "2x8", True), ("0:8, 0:2", "8x2", False)])
+def test_a_slice_moves_through_a_sort_only_across_the_sorted_axis(bounds, shape, moves):
+    result = congrue.optimize(PART_OF_SORT.replace("BOUNDS", bounds).replace("SHAPE", shape))
+    assert (result.text.index("stablehlo.slice") < result.text.index("stablehlo.sort")) == moves
+
+
+def test_the_stablehlo_laws_merge_classes():
+    assert all(
+        rule.merges for rule in Rules.built_in().only("slice_through_op", "transpose_through_op", "op_of_transpose")
+    )
+
+
+@pytest.mark.parametrize("values", ["zip(xs, xs[1:] + xs[:1])", "enumerate(xs)"])
+def test_a_comprehension_that_may_drop_an_operand_does_not_merge(values):
+    (rule,) = Rules(f"rule r: stablehlo.add(*xs) == stablehlo.add(*[y for x, y in {values}])")
+    assert not rule.merges
