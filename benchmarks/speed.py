@@ -1,4 +1,4 @@
-"""Times whole processes. Name the sections to run: peers, xdsl, startup, commands, jobs, limits, scale."""
+"""Times whole processes. Name the sections to run: models, peers, xdsl, startup, commands, jobs, limits, scale."""
 
 import re
 import resource
@@ -13,18 +13,20 @@ from tempfile import TemporaryDirectory
 import congrue
 import pdl
 import programs
-from harness import CONGRUE, PATH, best, print_table, run_once, side_by_side, tool
+from harness import CONGRUE, PATH, SHARED, best, print_table, run_once, side_by_side, tool
 
 ROOT = Path(__file__).resolve().parents[1]
 SEED = 2027  # not the one that the engine was profiled on
 KINDS = {
     "integer DAG": lambda ops: programs.integer_dag(ops, SEED),
+    "integer DAG, a third of the operands constants": lambda ops: programs.integer_dag(ops, SEED, with_constant=2 / 3),
     "cascade": programs.cascade,
     "small functions": programs.small_functions,
     "deep regions": programs.deep_regions,
     "tensor code": lambda ops: programs.tensor_code(ops, SEED),
     "large constant (100 elements an op)": lambda ops: programs.large_constants(100 * ops),
 }
+BESIDE_THE_PEER = ["input", "ops", "s", "peer, s", "ratio", "ops left", "by the peer", "MB"]
 
 
 def saved(text: str, name: str = "in.mlir") -> Path:
@@ -46,19 +48,30 @@ def canonicalizer(source: Path) -> list[str | Path]:
     from congrue.mlir.converter import default_converter
 
     passes = "--pass-pipeline=builtin.module(func.func(iree-stablehlo-canonicalize,cse))"
-    return [*default_converter().command, source, passes, "-o", FOLDER / "theirs.mlir"]
+    return [*default_converter().command, source, passes, "--mlir-disable-threading", "-o", FOLDER / "theirs.mlir"]
+
+
+def beside_the_peer(kind: str, text: str, size: int | None, repeats: int) -> list[object]:
+    source = saved(text)
+    ours, theirs = side_by_side(opt(source), canonicalizer(source), repeats=repeats)
+    times = [f"{ours.seconds:.2f}", f"{theirs.seconds:.2f}", f"{ours.seconds / theirs.seconds:.1f}"]
+    left = [f"{ops_in(FOLDER / name):,}" for name in ("ours.mlir", "theirs.mlir")]
+    return [kind, f"{size or ops_in(source):,}", *times, *left, f"{ours.megabytes:.0f}"]
+
+
+def models() -> None:
+    texts = [path.read_text() for path in sorted(SHARED.glob("corpus/models/*.mlir"))]
+    if texts := [text for text in texts if "sdy." not in text]:  # IREE has no `sdy`
+        print_table(BESIDE_THE_PEER, [beside_the_peer("30 models", programs.model_variants(texts, 30), None, 7)])
 
 
 def peers() -> None:
-    rows = []
-    for kind, make in KINDS.items():
-        for size in (1000, 10_000, 100_000):
-            source = saved(make(size))
-            ours, theirs = side_by_side(opt(source), canonicalizer(source), repeats=5 if "DAG" in kind else 2)
-            times = [f"{ours.seconds:.2f}", f"{theirs.seconds:.2f}", f"{ours.seconds / theirs.seconds:.1f}"]
-            left = [f"{ops_in(FOLDER / name):,}" for name in ("ours.mlir", "theirs.mlir")]
-            rows.append([kind, f"{size:,}", *times, *left, f"{ours.megabytes:.0f}"])
-    print_table(["input", "ops", "s", "peer, s", "ratio", "ops left", "by the peer", "MB"], rows)
+    rows = [
+        beside_the_peer(kind, make(size), size, 5 if "DAG" in kind else 2)
+        for kind, make in KINDS.items()
+        for size in (1000, 10_000, 100_000)
+    ]
+    print_table(BESIDE_THE_PEER, rows)
 
 
 def xdsl() -> None:
@@ -149,6 +162,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         FOLDER = Path(folder)
         run_once(opt(saved(programs.integer_dag(10))))  # fills the cache of compiled rules
-        for section in (peers, xdsl, startup, commands, jobs, limits, scale):
+        for section in (models, peers, xdsl, startup, commands, jobs, limits, scale):
             if section.__name__ in sys.argv or not sys.argv[1:]:
                 section()
