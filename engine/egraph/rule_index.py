@@ -111,9 +111,10 @@ class Shortlist:
 
     def give_up(self, *rules: Rule) -> None:
         """The lists are shared, and a loop over one may be under way, so they are replaced and not changed."""
-        self.hopeless.update(rules)
-        self.at_once = [each for each in self.at_once if each[1] not in self.hopeless]
-        self.searched = [each for each in self.searched if each[1] not in self.hopeless]
+        hopeless = self.hopeless
+        hopeless.update(rules)
+        self.at_once = [each for each in self.at_once if each[1] not in hopeless]
+        self.searched = [each for each in self.searched if each[1] not in hopeless]
 
 
 class Shortlists(dict[tuple[Any, ...], Shortlist]):

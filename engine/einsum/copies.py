@@ -6,18 +6,31 @@ from congrue.engine.einsum.building import written
 from congrue.engine.einsum.factors import DOT, IOTA, LAYOUTS, REDUCE, RESHAPE, beneath_layouts, is_plain, union
 from congrue.engine.einsum.networks import dissolves, read
 from congrue.engine.einsum.stablehlo import is_mapped
+from congrue.engine.heads import Head
 from congrue.engine.ir.types import Shape
+from congrue.engine.memory import cached_for_run
 from congrue.engine.ops.reindexing import map_of
-from congrue.engine.terms import Analysis, Term
+from congrue.engine.terms import Analysis, Term, leaf
 from congrue.engine.views.reshapes import proper
 
 
 def _follows(x: Term) -> bool:
+    return _is_followed(x.head)
+
+
+@cached_for_run(1 << 12)
+def _is_followed(head: Head) -> bool:
+    x = Term(head, tuple(map(leaf, head.operand_types)))
     return (x.key in (DOT, REDUCE, *LAYOUTS) or is_mapped(x)) and is_plain(x) and all(map(is_plain, x.args))
 
 
-def _moved(x: Term, places: Sequence[int | None]) -> frozenset[int]:
-    return frozenset([place for at in varying(x) if (place := places[at]) is not None])
+def _moved(axes: frozenset[int], places: Sequence[int | None]) -> frozenset[int]:
+    return frozenset([place for at in axes if (place := places[at]) is not None])
+
+
+@cached_for_run(1 << 12)
+def _through(head: Head, *operands: frozenset[int]) -> frozenset[int]:
+    return frozenset().union(*[_moved(axes, map_of(head).places(at)) for at, axes in enumerate(operands)])
 
 
 def _varying(x: Term) -> frozenset[int]:
@@ -27,10 +40,10 @@ def _varying(x: Term) -> frozenset[int]:
         return frozenset([x.attrs["iota_dimension"]])
     if _follows(x):
         if x.key not in LAYOUTS:
-            return frozenset().union(*[_moved(each, map_of(x.head).places(at)) for at, each in enumerate(x.args)])
+            return _through(x.head, *map(varying, x.args))
         core, places = beneath_layouts(x)
         if core is not x:
-            return _moved(core, places)
+            return _moved(varying(core), places)
     return frozenset(proper(x.type.shape))
 
 
@@ -39,7 +52,8 @@ varying = Analysis(_varying, depends=_follows)
 
 def distinct_shape(x: Term) -> tuple[int, ...] | None:
     """Its shape with size 1 wherever it only repeats, if it does anywhere."""
-    least = tuple([size if at in varying(x) else 1 for at, size in enumerate(x.type.shape)])
+    axes = varying(x)
+    least = tuple([size if at in axes else 1 for at, size in enumerate(x.type.shape)])
     return least if is_plain(x) and least != x.type.shape else None
 
 

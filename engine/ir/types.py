@@ -39,17 +39,9 @@ class Type:
     """
 
     __slots__ = (
-        "__weakref__",
-        "_dimensions",
-        "_width",
-        "element",
-        "encoding",
-        "kind",
-        "members",
-        "outputs",
-        "shape",
-        "text",
-    )
+        "__weakref__", "_dimensions", "_width", "element", "encoding", "is_float", "is_integer", "is_ranked",
+        "is_shaped", "is_static", "kind", "members", "outputs", "shape", "text",
+    )  # fmt: skip
 
     def __init__(self, text: str, kind: str, width: int = 0) -> None:
         self.text, self.kind, self._width = text, kind, width
@@ -59,6 +51,10 @@ class Type:
         self.members: tuple[Type, ...] = ()  # of a tuple, complex or results; a function's inputs
         self.outputs: tuple[Type, ...] = ()  # of a function
         self._dimensions = ""
+        self.is_shaped = False
+        self.is_ranked = self.is_static = True
+        # These two are about the elements. Booleans and `index` are integers.
+        self.is_integer, self.is_float = kind in ("int", "index"), kind == "float"
 
     def __repr__(self) -> str:
         return self.text
@@ -72,38 +68,17 @@ class Type:
         return INDEX_WIDTH.get() if self.element.kind == "index" else self.element._width
 
     @property
-    def is_shaped(self) -> bool:
-        return self.element is not self
-
-    @property
-    def is_ranked(self) -> bool:
-        return self._dimensions != "*x"
-
-    @property
-    def is_static(self) -> bool:
-        return self._dimensions != "*x" and None not in self.shape
-
-    @property
     def rank(self) -> int | None:
         return len(self.shape) if self.is_ranked else None
 
     @property
     def size(self) -> int | None:
         """The number of elements, where it is static."""
-        return math.prod(self.shape) if self._dimensions != "*x" and None not in self.shape else None
-
-    @property
-    def is_integer(self) -> bool:
-        """Whether the elements are integers, booleans and `index` included."""
-        return self.element.kind in ("int", "index")
+        return math.prod(self.shape) if self.is_static else None
 
     @property
     def is_index(self) -> bool:
         return self.element.kind == "index"
-
-    @property
-    def is_float(self) -> bool:
-        return self.element.kind == "float"
 
     @property
     def is_bool(self) -> bool:
@@ -180,8 +155,12 @@ def _shaped(kind: str, dimensions: str, element: Type, encoding: str) -> Type:
     made = _intern(f"{kind}<{dimensions}{element.text}{encoding and ', '}{encoding}>", kind)
     if not made.is_shaped:
         made.element, made.encoding, made._dimensions = element, encoding, dimensions
+        made.is_integer, made.is_float = element.kind in ("int", "index"), element.kind == "float"
+        made.is_ranked = dimensions != "*x"
         if made.is_ranked:
             made.shape = tuple(int(size) if size.isdigit() else None for size in dimensions.split("x")[:-1])
+        made.is_static = made.is_ranked and None not in made.shape
+        made.is_shaped = True
     return made
 
 

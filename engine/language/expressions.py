@@ -25,9 +25,7 @@ from congrue.engine.ops import OpDef
 
 _COMPILED = "<rule>"
 _LONGEST_TYPE_CODE = 20_000
-_TYPE_FIELDS = frozenset(
-    {"shape", "element", "kind", "encoding", *(name for name, each in vars(Type).items() if type(each) is property)}
-)
+_TYPE_FIELDS = frozenset(name for name in dir(Type) if name[0] != "_" and not callable(getattr(Type, name)))
 # The built-in functions for which a value only stands for its type.
 _ON_TYPES = frozenset(
     {"neutral", "absorbing", "signed_min", "signed_max", "signed", "unsigned", "wrap", "with_shape", "with_element"}

@@ -159,6 +159,9 @@ def splits(operands: tuple[Term, ...], keys: tuple[str | None, ...]) -> Iterable
         start = keys.index("*")
         stop = start + len(operands) - len(keys) + 1
         return ((*operands[:start], operands[start:stop], *operands[stop:]),)
+    if len(keys) == 3 and stars == 2 and keys[1] != "*" and len(operands) <= 64:  # as in most laws
+        places = [at for at, each in enumerate(operands) if keys[1] in (None, each.key)]
+        return [(operands[:at], operands[at], operands[at + 1 :]) for at in places]
     most = MOST_SPLITS * 1024 // max(len(operands), 1024)
     if math.comb(len(operands) - len(keys) + 2 * stars - 1, stars - 1) > most:
         pruned("ways to match a wide op")
