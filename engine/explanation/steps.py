@@ -111,7 +111,8 @@ class Step:
         number, params = Numbering(), {**self.rule.parameters, **self.options.params}
         with index_width(self.options.index_width or 64):
             return number(right) in [
-                number(match.right) for match in self.rule.matches(left, self.options.allow, params=params)
+                number(match.right)
+                for match in self.rule.matches(left, self.options.allow, params=params, must_pay=False)
             ]
 
     def _spelled(self, depth: int) -> tuple[str, ...]:
@@ -237,7 +238,9 @@ class _Round:
         if isinstance(rule, Rule):
             made = [
                 match.right
-                for match in rule.matches(before, options.allow, params={**rule.parameters, **options.params})
+                for match in rule.matches(
+                    before, options.allow, params={**rule.parameters, **options.params}, must_pay=False
+                )
             ]
         else:
             made = [

@@ -42,7 +42,9 @@ def trimmed(prover: Prover, start: Term, firing: Entry, limit: int) -> Sequence[
         before, derivation = restored
         options = prover.batch.run.options
         params = {**rule.parameters, **options.params}
-        for after, _, ops in rule.matches(before, options.allow, prover.batch.builder.both_widths, params):
+        for after, _, ops in rule.matches(
+            before, options.allow, prover.batch.builder.both_widths, params, must_pay=False
+        ):
             if derivation.hops and before is not firing.before and number(after) == number(firing.after):
                 return [*derivation.hops, Hop(Entry(rule, before, after, False, ops), True, [])]
     return ()
