@@ -53,13 +53,16 @@ def relabelled(
 def _require_same_roles(asked: Relabelling, found: AxisMap) -> None:
     """That the new op's own map is the one asked for, but for the names of labels and for axes of size 1."""
     pairs: set[tuple[Hashable, int]] = set()
+    # An op without attributes for its axes tells them by position, so even a fixed one of size 1 may not make way.
+    by_position, is_fixed = not asked.old.attributes, asked.old.is_fixed
     sides = zip((*asked.operands, asked.result), (*found.operands, range(found.rank)), (*asked.shapes, asked.shape))
     for wanted, labels, sizes in sides:
-        pairs.update([(one, other) for one, other, size in zip(wanted, labels, sizes) if size != 1])
+        rows = zip(wanted, labels, sizes)
+        pairs.update([(one, other) for one, other, size in rows if size != 1 or (by_position and is_fixed(one))])
     is_renaming = len(pairs) == len({one for one, _ in pairs}) == len({other for _, other in pairs})
     require(is_renaming, "the op does not pair the axes so")
     for one, other in pairs:
-        is_alike = asked.old.is_fixed(one) == found.is_fixed(other) and (one in asked.result) == (other < found.rank)
+        is_alike = is_fixed(one) == found.is_fixed(other) and (one in asked.result) == (other < found.rank)
         require(is_alike, "the op does not treat the axes so")
 
 

@@ -1,9 +1,14 @@
 """The laws over axis maps, on what no rule for one op reached."""
 
+from dataclasses import replace
+
 import pytest
 
 import congrue
 from congrue import Rules
+from congrue.engine.ops import lookup
+from congrue.engine.verification.instance_search import Search
+from congrue.rules.movement.axes import having_axes
 
 ROWS_OF_MATMUL = """func.func @f(%a: tensor<64x32xf32>, %b: tensor<32x16xf32>, %c: tensor<64x16xf32>, %i: index)
     -> tensor<2x16xf32> {
@@ -54,3 +59,36 @@ def test_the_stablehlo_laws_merge_classes():
 def test_a_comprehension_that_may_drop_an_operand_does_not_merge(values):
     (rule,) = Rules(f"rule r: stablehlo.add(*xs) == stablehlo.add(*[y for x, y in {values}])")
     assert not rule.merges
+
+
+DRAWING = Rules.built_in().only("slice_through_partial_op", "transposes_cancel_around_op", "gather_through_op")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [rule for rule in DRAWING if any(lookup(op).axes for op in having_axes(rule.fixed["source"]))],
+    ids=lambda rule: rule.label,
+)
+def test_a_law_holds_for_each_op_that_the_verifier_only_draws_among(rule):
+    judged = 0
+    for op in (op for op in having_axes(rule.fixed["source"]) if lookup(op).axes):
+        search = Search(replace(rule, fixed={**rule.fixed, "source": op}), 0, 0.05)
+        for attempt in range(1, 24, 2):  # The odd attempts are those from examples. A refutation raises.
+            if search.judged < 4:
+                search.judge_another(attempt)
+        judged += search.judged
+    assert judged >= 4
+
+
+def test_a_transpose_does_not_shift_the_axes_of_a_convolution_that_have_size_one():
+    text = """func.func @f(%x: tensor<1x1x2x2xf32>, %k: tensor<1x1x1x1xf32>, %c: tensor<1x1x1x2xf32>)
+        -> tensor<1x1x2x1xf32> {
+      %0 = linalg.conv_2d_nchw_fchw ins(%x, %k : tensor<1x1x2x2xf32>, tensor<1x1x1x1xf32>)
+        outs(%c : tensor<1x1x1x2xf32>) -> tensor<1x1x1x2xf32>
+      %e = tensor.empty() : tensor<1x1x2x1xf32>
+      %1 = linalg.transpose ins(%0 : tensor<1x1x1x2xf32>) outs(%e : tensor<1x1x2x1xf32>) permutation = [0, 2, 3, 1]
+      return %1 : tensor<1x1x2x1xf32>
+    }"""
+    rule = """use movement.axes
+    rule r: linalg.transpose(whole, _, permutation=p) => const(0)  if transposed(whole, p)"""
+    assert not congrue.optimize(text, rules=rule, default_rules=False, trust_rules=True).report.fired["r"]
