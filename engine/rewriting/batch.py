@@ -75,37 +75,33 @@ class Batch:
         self.choices = choices = Choices(self.classes, encoder.roots, run.costs)
         encoded = costs = self.costs()
         if choices.options:
-            self._extract(
-                {choices.leaders[node.id] for node in (*self.classes.matched, *nodes[saturation.input_size :])}
-            )
+            self._extract()
             costs = self.costs()
         # The lowest bits only break ties.
         kept = {n for n, cost in enumerate(costs) if whatever_the_cost or cost - len(nodes) <= encoder.input_costs[n]}
         placer = Placer(choices, encoder.scopes)
         placer.place(kept)
-        gains = {
-            n: encoded[n] - costs[n] - len(nodes) for n in (placer.followed_links if saturation.has_ended else kept)
-        }
-        unfinished = [n for n, gain in sorted(gains.items()) if gain > 0]
-        if any(not self._is_worth_a_round(n, gains[n] / encoded[n]) for n in unfinished):
-            pruned("further rounds on a large function that gained little")
-        again = [self.units[n] for n in unfinished if self._is_worth_a_round(n, gains[n] / encoded[n])]
+        unfinished = placer.followed_links if saturation.has_ended else kept
+        again = [n for n in sorted(unfinished) if self._is_worth_a_round(n, encoded[n], costs[n] + len(nodes))]
         if not whatever_the_cost:
-            # Passes over regions may change a function again; one without any is done unless it gets another round.
-            with_regions = Counter(scope.unit for scope in encoder.scopes.values()) - Counter(kept)
-            self._note_settled(placer, kept.intersection([*unfinished, *with_regions]))
+            self._note_settled(placer, kept, again)
         if run.options.explain:
             self.kept, self.output_roots = kept, self._read_back()
             run.report.history.append(self)
         else:
             self._release()
-        return again + self._retry_without_casts(kept, saturate)
+        return [self.units[n] for n in again] + self._retry_without_casts(kept, saturate)
 
-    def _is_worth_a_round(self, unit: int, gain: float) -> bool:
-        return self.units[unit].size <= LARGE_UNIT or gain > LEAST_GAIN
+    def _is_worth_a_round(self, unit: int, before: int, after: int) -> bool:
+        if self.units[unit].size > LARGE_UNIT and 0 < before - after <= LEAST_GAIN * before:
+            pruned("further rounds on a large function that gained little")
+            return False
+        return after < before
 
-    def _note_settled(self, placer: Placer, units: set[int]) -> None:
-        if units:
+    def _note_settled(self, placer: Placer, kept: set[int], again: list[int]) -> None:
+        """For the functions that may be encoded again: those with another round, and those that a pass may change."""
+        blocks = Counter(scope.unit for scope in self.encoder.scopes.values())
+        if units := kept.intersection([*again, *(unit for unit, count in blocks.items() if count > 1)]):
             searched = self.saturation.finished() or self.encoder.quiet
             self.run.settled.update(placer.settled(node for node in searched if node.scope.unit in units))
 
@@ -135,8 +131,9 @@ class Batch:
             encoder.unit(unit.regions, unit.decoder)
         return encoder.roots
 
-    def _extract(self, touched: set[int]) -> None:
-        run = self.run
+    def _extract(self) -> None:
+        run, made = self.run, self.builder.nodes[self.saturation.input_size :]
+        touched = {self.choices.leaders[node.id] for node in (*self.classes.matched, *made)}
         for part in parts_of(self.choices, touched):
             extract(self.choices, part, run.deadline + EXTRACTION_GRACE)
         if run.options.extract == "exact":

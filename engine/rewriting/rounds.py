@@ -54,6 +54,8 @@ def _simplify(module: Op, run: Run) -> None:
     bodies = [body for unit in pending for body in _bodies(unit)]
     for _ in range(run.options.max_rounds):
         bodies = _rewrite(module, bodies, run)
+    if bodies:
+        pruned("rounds past the limit")
     for rounds_left in reversed(range(run.options.max_rounds)):
         run.report.rounds += 1
         pending = _rewrite(module, pending, run)
@@ -67,6 +69,8 @@ def _simplify(module: Op, run: Run) -> None:
             if rounds_left and passes.FOR_THE_RULES.issuperset(fired):
                 break
             _rewrite(module, [unit for unit in pending if id(unit.regions) in changed], run, saturate=False)
+        else:
+            pruned("further passes over the skeleton")
         if not pending:
             return
     pruned("rounds past the limit")
