@@ -116,6 +116,8 @@ def field(subject: Any, name: str) -> Any:
             return subject.args if name == "args" else getattr(head, name)
         if name == "op" or name in head.attrs:
             return head.attrs.get(name, head.key)
+        if name == "head":
+            return head
         subject = head.type
     elif subject is None:
         raise ValueError(f"None has no field '{name}'")

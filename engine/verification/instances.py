@@ -134,7 +134,7 @@ class RuleSummary:
     @cached_property
     def inspects(self) -> bool:
         """Whether it may look at how its variables were computed."""
-        nodes = [*self.rule.clauses, self.rule.sides[1]]
+        nodes = [*(each for each in self.rule.clauses if each.kind != "payoff"), self.rule.sides[1]]
         helpers = self.helpers
         fields = {each.word for node in nodes + self.definitions for each in node.walk() if each.kind == "field"}
         own = {name for name, value in self.scope.names.items() if callable(value) and name not in prelude.FUNCTIONS}

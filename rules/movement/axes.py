@@ -2,7 +2,8 @@
 
 from congrue.engine import ops
 from congrue.engine.einsum.gathers import gathered, gathered_from_source
-from congrue.engine.ir.types import Type
+from congrue.engine.heads import Head
+from congrue.engine.ir.types import Shape, Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import Attrs, Effect, OpDef, reindexing, require
 from congrue.engine.ops.axes import axis_map
@@ -75,34 +76,34 @@ def transposed_by(transpose: str, x: Term, order: Dimensions) -> Term:
 
 
 @helper
-def operand_bounds(whole: Term, bounds: Attrs) -> list[Attrs]:
+def operand_bounds(whole: Head, bounds: Attrs) -> list[Attrs]:
     """For a slice of the op's result, the slice of each operand that it depends on."""
-    return list(map(bounds_of, commuting.operand_slices(whole.head, spans_in(bounds))))
+    return list(map(bounds_of, commuting.operand_slices(whole, spans_in(bounds))))
 
 
 @helper
-def resized(whole: Term, part: Term) -> Attrs:
+def resized(whole: Head, shape: Shape) -> Attrs:
     """The attributes with which the op gives only a part."""
-    return reindexing.resized(whole.head, part.type.shape).attrs
+    return reindexing.resized(whole, shape).attrs
 
 
-def _with_same_promises(whole: Term, attrs: Attrs) -> Attrs:
+def _with_same_promises(whole: Head, attrs: Attrs) -> Attrs:
     """An op that no longer promises sorted indices is defined on more inputs, so it is not equal to the old."""
     require(all(attrs[name] for name, value in whole.attrs.items() if value is True), "a promise would be dropped")
     return attrs
 
 
 @helper
-def transposed(whole: Term, permutation: Dimensions) -> tuple[Orders, Attrs]:
+def transposed(whole: Head, permutation: Dimensions) -> tuple[Orders, Attrs]:
     """The transposes of the operands, and the attributes, with which the op gives this transpose of its result."""
-    made, orders = reindexing.transposed(whole.head, permutation)
+    made, orders = reindexing.transposed(whole, permutation)
     require(made.labels == permutation, "the op cannot give its axes in that order")
     return orders, _with_same_promises(whole, made.head.attrs)
 
 
 @helper
-def untransposed(whole: Term, operand: int, permutation: Dimensions) -> tuple[Orders, Orders, Attrs, Type, Dimensions]:
+def untransposed(whole: Head, operand: int, permutation: Dimensions) -> tuple[Orders, Orders, Attrs, Type, Dimensions]:
     """For the op on one operand as it was before this transpose: the transposes of the operands before that one and of
     those after it, the attributes and the type, and the transpose that restores the result."""
-    head, orders, back = commuting.untransposed(whole.head, operand, permutation)
+    head, orders, back = commuting.untransposed(whole, operand, permutation)
     return orders[:operand], orders[operand + 1 :], _with_same_promises(whole, head.attrs), head.type, back

@@ -90,5 +90,5 @@ def test_a_transpose_does_not_shift_the_axes_of_a_convolution_that_have_size_one
       return %1 : tensor<1x1x2x1xf32>
     }"""
     rule = """use movement.axes
-    rule r: linalg.transpose(whole, _, permutation=p) => const(0)  if transposed(whole, p)"""
+    rule r: linalg.transpose(whole, _, permutation=p) => const(0)  if transposed(whole.head, p)"""
     assert not congrue.optimize(text, rules=rule, default_rules=False, trust_rules=True).report.fired["r"]
