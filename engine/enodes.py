@@ -1,5 +1,6 @@
 """What an e-graph is made of: nodes, their classes, the blocks that they stand in, and the instances that rules see."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -119,6 +120,18 @@ def scope_of(term: Term) -> Scope | None:
     """None for a term that is in no e-graph."""
     node = original(term)
     return node.scope if isinstance(node, ENode) else None
+
+
+def leaders_seeing(nodes: Iterable[ENode]) -> list[ENode]:
+    """The classes in which a pattern sees these nodes: their own, and those from which links lead to them."""
+    found = list(dict.fromkeys([node.leader for node in nodes]))
+    seen = set(found)
+    for leader in found:
+        for source in leader.eclass.sources if leader.eclass else ():
+            if source.leader not in seen:
+                seen.add(source.leader)
+                found.append(source.leader)
+    return found
 
 
 def is_same(first: Term, second: Term) -> bool:

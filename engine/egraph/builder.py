@@ -13,7 +13,7 @@ from congrue.engine.cost import Costs
 from congrue.engine.egraph.folder import fold_results
 from congrue.engine.egraph.report import Entry, Report
 from congrue.engine.egraph.rule_index import Shortlist, Shortlists
-from congrue.engine.enodes import ENode, Leaf, Relation, Scope, original, scope_of
+from congrue.engine.enodes import ENode, Leaf, Relation, Scope, leaders_seeing, original, scope_of
 from congrue.engine.heads import Head, intern_head
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.language.matcher import NEVER
@@ -124,6 +124,8 @@ class Builder:
         if self.journal is not None:
             self.journal.append(Entry(rule, before, match.right, own is EQUAL, match.ops))
         made, relation = self._take(match.right, scope, withheld, {})
+        if withheld:
+            self.withhold(withheld, made, *self.nodes[first:])
         if self.journal is not None:
             self._credit(rule.name, first)
         return made, relation if relation > own else own
@@ -174,6 +176,10 @@ class Builder:
     def _relies_on(self, granted: frozenset[str], rule: Rule, match: Match) -> bool:
         return not (granted.isdisjoint(rule.needs) or permitted(rule.needs, self.options.allow - granted, match.ops))
 
+    def withhold(self, withheld: frozenset[str], *nodes: ENode) -> None:
+        for node in nodes:
+            self.withheld[node] = withheld.union(self.withheld.get(node, ()))
+
     def is_withheld(self, rule: Rule, match: Match, withheld: frozenset[str] = NO_PERMISSIONS) -> bool:
         """Whether one of the matched ops has to do without a permission that the rule needs."""
         if not (rule.needs and (self.withheld or withheld)):
@@ -199,7 +205,8 @@ class Builder:
         own = root.head.flags | self.options.allow
         if all(each.head.flags & FREEDOMS <= own for each in inner):
             return False
-        return any(not self.reused.isdisjoint(original(each).forms) for each in inner)
+        nodes = [node for each in inner if isinstance(node := original(each), ENode)]
+        return any(not self.reused.isdisjoint(each.forms) for each in leaders_seeing(nodes))
 
     def _try(
         self, rule: Rule, term: Term, shortlist: Shortlist, scope: Scope, withheld: frozenset[str]

@@ -143,7 +143,7 @@ class Encoder:
         elif not head.constant:
             near[node] = reach
         if withheld:
-            builder.withheld[node] = withheld.union(builder.withheld.get(node, ()))
+            builder.withhold(withheld, node)
         return node
 
     def start(self) -> list[ENode]:

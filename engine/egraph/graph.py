@@ -7,7 +7,7 @@ from congrue.engine.analysis.uses import note_uses
 from congrue.engine.egraph.builder import Builder
 from congrue.engine.egraph.classes import Classes
 from congrue.engine.egraph.report import Entry
-from congrue.engine.enodes import EClass, ENode, Relation
+from congrue.engine.enodes import EClass, ENode, Relation, leaders_seeing
 from congrue.engine.language.rule import NO_PERMISSIONS
 from congrue.engine.pruning import pruned
 from congrue.engine.terms import Term
@@ -91,7 +91,7 @@ class EGraph:
         withheld = builder.withheld.get(user, NO_PERMISSIONS)
         made, simplified = builder.add(user.head, args, user.scope, None, withheld)
         if withheld:
-            builder.withheld[made] = withheld.union(builder.withheld.get(made, ()))
+            builder.withhold(withheld, made)
         if user in builder.reused:
             builder.reused.add(made)
         note_uses(self.nodes[size:], [made], user)
@@ -118,14 +118,7 @@ class EGraph:
 
     def watchers(self, nodes: Iterable[ENode]) -> list[ENode]:
         """The nodes that see any of these as a form of an operand."""
-        seen = dict.fromkeys([node.leader for node in nodes])
-        pending = list(seen)
-        for leader in pending:
-            for source in leader.eclass.sources if leader.eclass else ():
-                if source.leader not in seen:
-                    seen[source.leader] = None
-                    pending.append(source.leader)
-        return self._users_of(pending)
+        return self._users_of(leaders_seeing(nodes))
 
     def forms_seen(self, node: ENode) -> list[Form]:
         """The members of its class, then what the links from there lead to. Good until the classes change."""

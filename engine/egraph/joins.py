@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,10 +18,13 @@ from typing import Any
 from congrue.engine.egraph.graph import EGraph
 from congrue.engine.enodes import ENode, Instance
 from congrue.engine.language.outlines import Outline
+from congrue.engine.pruning import pruned
 from congrue.engine.terms import Term
 
 # An op with more operands is matched through its edges, rather than given a table of its own.
 MOST_COLUMNS = 12
+# Among repeated operands, the forms of one match are tried in about this many places.
+MOST_PLACEMENTS = 64
 
 
 @cache
@@ -116,24 +119,35 @@ class Join:
         visit(self.outline, ())
         return atoms, nodes
 
-    def instance(self, part: Outline, nodes: Iterator[ENode]) -> Term:
-        """A match as one term, from the nodes of its ops in the pattern's order."""
+    def instances(self, part: Outline, nodes: Iterator[ENode]) -> tuple[ENode, list[Term]]:
+        """A match as terms, from the nodes of its ops in the pattern's order. Several operands may have one form."""
         node = next(nodes)
-        args: list[Term] = list(node.args)
-        taken: list[int] = []
-        is_draft = False
+        placements: list[dict[int, tuple[Term, bool]]] = [{}]
         for place, operand in enumerate(part.operands):
             if operand.kind == "op":
-                inner = self.instance(operand, nodes)
-                form = inner.node if type(inner) is Instance else inner
-                # The operand in the pattern's own place if it fits, and else the first that is not yet taken.
-                for at in [place] * (place < len(args)) + list(range(len(args))):
-                    is_linked = dict[Term, bool](self.graph.forms_seen(node.args[at])).get(form)
-                    if is_linked is not None and at not in taken:
-                        args[at], is_draft = inner, is_draft or is_linked or inner.is_draft
-                        taken.append(at)
-                        break
-        return node if tuple(args) == node.args else Instance(node, tuple(args), is_draft)
+                form, inner = self.instances(operand, nodes)
+                fitting = [
+                    (at, (each, is_linked or each.is_draft))
+                    for at in (range(len(node.args)) if _by_edges(part) or part.is_commutative else (place,))
+                    for seen, is_linked in self.graph.forms_seen(node.args[at])
+                    if seen is form
+                    for each in inner
+                ]
+                longer = (
+                    {**placed, at: put}
+                    for placed in placements
+                    for at, put in fitting
+                    if (at > max(placed, default=-1) if part.has_star else at not in placed)
+                )
+                placements = list(islice(longer, MOST_PLACEMENTS + 1))
+                if len(placements) > MOST_PLACEMENTS:
+                    pruned("forms of the operands of a wide op")
+        found: dict[tuple[Term, ...], Term] = {}
+        for placed in placements:
+            args = tuple([placed[at][0] if at in placed else arg for at, arg in enumerate(node.args)])
+            is_draft = any([is_draft for _, is_draft in placed.values()])
+            found[args] = node if args == node.args else Instance(node, args, is_draft)
+        return node, list(found.values())
 
 
 class Tables:

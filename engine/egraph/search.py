@@ -118,6 +118,7 @@ class Search:
                     return
                 if (id(join.outline), row) not in self._tried:
                     self._tried.add((id(join.outline), row))
-                    root, instance = nodes[row[0]], join.instance(join.outline, (nodes[each] for each in row))
-                    if instance is not root or root not in self._visited:
-                        self._offer(rules, root, instance)
+                    root, instances = join.instances(join.outline, (nodes[each] for each in row))
+                    for instance in instances:
+                        if instance is not root or root not in self._visited:
+                            self._offer(rules, root, instance)

@@ -212,7 +212,8 @@ class Compiler:
         parts = [self.expression(child) for child in children]
         if kind == "named":
             self.bound.add(node.word)
-            self.roles.pop(node.word, None)
+            # It may not be evaluated, and then the name still holds what was matched.
+            self.looks_inside |= self.roles.pop(node.word, "type") != "type"
             return f"(v_{node.word} := {parts[0]})"
         if self.is_metered and (metered := self._metered(node, parts)):
             return metered

@@ -56,6 +56,10 @@ class MatcherWriter:
             self._bind(name, f"params[{name!r}]")
         self._match(left, "root")
         nodes = f"({', '.join(self.nodes)},)"
+        # A clause may bind a name of the pattern anew, and the next way to match must not see that.
+        rebound = ", ".join(f"v_{name}" for name in sorted(compiler.bound & _assigned([*clauses, right])))
+        if rebound:
+            self._line(f"matched = {rebound}")
         self._open("try:")
         for compare in self.later:
             compare()
@@ -74,6 +78,8 @@ class MatcherWriter:
             self._line("misses.append(Miss(reached[0], f'{reached[1]}: {error}', {}, error))")
         self._line("continue")
         self.depth -= 1
+        if rebound:
+            self._line(f"finally: {rebound} = matched")
         self._line(f"found.append(new(Match, (made, {' and '.join(self.exact) or 'True'}, {nodes})))")
         compiler.namespace.update(Miss=Miss, Match=Match, new=tuple.__new__, is_same=is_same, NEVER=NEVER)
         header = ["def made(root, allow, params, misses, must_pay):", " found = NEVER", " for _ in (0,):"]
@@ -221,3 +227,10 @@ class MatcherWriter:
                 self._line(f"{targets} = {term}.args")
         for operand, name in zip(pattern.operands, names):
             self._match(operand, name)
+
+
+def _assigned(nodes: Sequence[Node]) -> set[str]:
+    """The names to which `where` and `:=` give values."""
+    targets = [each for node in nodes if node.kind == "binding" for each in node.children[0].walk()]
+    named = [each for node in nodes for each in node.walk() if each.kind == "named"]
+    return {each.word for each in targets if each.kind == "name"} | {each.word for each in named}

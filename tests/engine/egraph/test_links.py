@@ -69,6 +69,60 @@ def test_no_pattern_sees_the_result_that_a_fast_math_flag_chose():
     assert "fast-math result" in result.stats() and "saturated" not in result.stats()
 
 
+def test_a_link_does_not_hide_the_other_users_of_a_fast_math_op():
+    rules = """rule add: arith.subf(x, const(0.0)) => arith.addf(x, const(-0.0))
+               rule drop: arith.addf(x, const(-0.0)) => x
+               rule assume: arith.negf(arith.subf(const(0.0), x, flags={"nsz"})) => x"""
+    lines = ["%k = arith.constant 0.0 : f32", "%0 = arith.subf %k, %x fastmath<nsz> : f32"]
+    lines += ["%1 = arith.subf %0, %k : f32", "%2 = arith.negf %1 : f32"]
+    assert ops_in(rewritten(function("%x: f32", "f32, f32", *lines, "%2, %1"), rules)) == ["subf", "negf"]
+    assert ops_in(rewritten(function("%x: f32", "f32", *lines, "%2"), rules)) == []
+
+
+@pytest.mark.parametrize(
+    "right", ["arith.addf(x, arith.negf(y))", "arith.mulf(arith.addf(x, arith.negf(y)), const(1.0))"]
+)
+def test_a_withheld_permission_stays_withheld_from_a_right_side(right):
+    rules = f"""rule negate: arith.subf(x, y) => {right}
+                rule cancel needs reassoc: arith.addf(arith.addf(a, b), arith.negf(a)) => arith.maximumf(b, b)"""
+    lines = ["%t = arith.addf %s, %y : f32", "%d = arith.subf %t, %s : f32", "%c = arith.subf %d, %y : f32"]
+    result = rewritten(function("%s: f32, %y: f32", "f32, f32", *lines, "%t, %c"), rules, allow=["reassoc"])
+    assert result.report.fired["negate"] and ops_in(result) == ["addf", "subf", "subf"]
+
+
+@pytest.mark.parametrize("arrow", ["==", "=>"])
+@pytest.mark.parametrize("operands", ["%0, %c, %c, %0, %1", "%0, %c, %c, %0, %0", "%1, %0, %c, %1, %0"])
+def test_a_join_with_stars_finds_a_repeated_operand_in_each_place(operands, arrow):
+    rules = f"""rule negate: stablehlo.subtract(const(0), x) {arrow} stablehlo.negate(x)  if x.is_integer
+        rule last: stablehlo.concatenate(*xs, stablehlo.negate(x), stablehlo.negate(y), dimension=0)
+            == stablehlo.concatenate(*xs, stablehlo.negate(stablehlo.concatenate(x, y, dimension=0)), dimension=0)"""
+    part, whole = "tensor<2xi32>", "tensor<10xi32>"
+    program = function(
+        f"%a: {part}, %b: {part}, %c: {part}",
+        whole,
+        f"%z = stablehlo.constant dense<0> : {part}",
+        f"%0 = stablehlo.subtract %z, %a : {part}",
+        f"%1 = stablehlo.subtract %z, %b : {part}",
+        f"%2 = stablehlo.concatenate {operands}, dim = 0 : ({', '.join([part] * 5)}) -> {whole}",
+        "%2",
+    )
+    assert rewritten(program, rules).report.fired["last"]
+
+
+def test_a_rule_that_may_rebind_a_name_is_tried_on_every_op():
+    rule = "rule r: arith.subi(x, const(0)) => x  if x.width > 0 or (x := 0)  if len(set(x.args)) < 2"
+    lines = ["%k = arith.constant 0", "%0 = arith.muli %a, %b", "%1 = arith.muli %a, %a"]
+    lines += ["%2 = arith.subi %0, %k", "%3 = arith.subi %1, %k"]
+    assert rewritten(scalars(*lines, "%2, %3", results="i32, i32"), rule).report.fired["r"] == 1
+
+
+def test_a_name_that_one_match_rebinds_is_as_matched_for_the_next():
+    rule = "rule r: arith.subi(x, arith.addi(a, b)) => arith.subi(x, b)  where x = arith.subi(x, a)"
+    cost = lambda head: 9 if head.op.name == "arith.addi" else 1  # noqa: E731
+    program = scalars("%0 = arith.addi %b, %c", "%1 = arith.subi %a, %0", "%1")
+    assert ops_in(rewritten(program, rule, cost=cost, check=True)) == ["subi", "subi"]
+
+
 @pytest.mark.parametrize(
     ("program", "rules", "options", "named"),
     [
