@@ -15,7 +15,7 @@ from congrue.engine.language.library import users_op_of
 from congrue.engine.language.rule import Rule
 from congrue.engine.verification.families import by_name
 from congrue.engine.verification.fingerprints import fingerprint
-from congrue.engine.verification.verdicts import Status, Verdict
+from congrue.engine.verification.verdicts import POISON, Status, Verdict
 
 # A law is known to be right, so only the map is in doubt, and the few instances of several laws all test that.
 _EFFORT_FOR_LAWS = 0.25
@@ -41,24 +41,21 @@ def ensure_verified(rules: Iterable[Rule]) -> None:
 
 
 def verified_laws(cases: Iterable[Rule]) -> Iterator[Rule]:
-    """Of the library's cases for users' ops, those that hold. Raises Unverified if one is wrong.
+    """Of the library's cases for users' ops, those that hold. Raises Unverified if one shows that a map is wrong.
 
     One that cannot be judged is left out: an op on tensors, say, is never under the transpose of a vector.
     """
     for case in cases:
         op = ops.lookup(users_op_of(case) or "")
-        assert op is not None
-        place = f"the axis map of {op.name}"
-        if op.meaning is None:
-            raise Unverified(Verdict(Status.UNJUDGED, "the op has no `meaning` to check the map by", case.name), place)
-        verdict = remembered([case], _EFFORT_FOR_LAWS)
-        if verdict.status is Status.REFUTED:
-            raise Unverified(verdict, place)
-        if verdict:
-            yield case
+        if op and op.meaning:
+            verdict = remembered([case], _EFFORT_FOR_LAWS, is_law=True)
+            if verdict.status is Status.REFUTED:
+                raise Unverified(verdict, f"the axis map of {op.name}")
+            if verdict:
+                yield case
 
 
-def remembered(family: Sequence[Rule], effort: float = 1) -> Verdict:
+def remembered(family: Sequence[Rule], effort: float = 1, is_law: bool = False) -> Verdict:
     key = _key(family, effort)
     if key and (stored := cache.load("verified", key)):
         status, detail, inputs = json.loads(stored)
@@ -67,6 +64,9 @@ def remembered(family: Sequence[Rule], effort: float = 1) -> Verdict:
     from congrue.engine.verification.rule_verification import verify_family
 
     verdict = verify_family(family, effort=effort)
+    if is_law and (found := verdict.counterexample) and found.kind == "undefined behaviour" and POISON in found.where:
+        # StableHLO's views are undefined on poison. An op that takes or makes it cannot pass them, whatever its map.
+        verdict = Verdict(Status.UNJUDGED, found.where, verdict.subject)
     if key and verdict.status is not Status.REFUTED:
         cache.store("verified", key, json.dumps([verdict.status, verdict.detail, int(verdict.inputs)]))
     return verdict

@@ -8,7 +8,7 @@ import congrue
 from congrue import Rules
 from congrue.engine.ops import registry, require
 from congrue.engine.ops.axes import aligned
-from congrue.engine.verification.trust import Unverified
+from congrue.engine.verification.trust import Unverified, verified_laws
 
 SLICED = """func.func @f(%x: tensor<64x8xi32>) -> tensor<2x8xi32> {
   %0 = "dsp.flip"(%x) : (tensor<64x8xi32>) -> tensor<64x8xi32>
@@ -70,6 +70,21 @@ def test_a_worker_gets_the_same_cases(define_flip):
 
 def test_an_axis_map_needs_a_meaning_or_trust(define_flip):
     define_flip(last_axis_whole).meaning = None
-    with pytest.raises(Unverified, match="no `meaning`"):
-        congrue.optimize(SLICED)
+    assert "(tensor<2x8xi32>)" not in congrue.optimize(SLICED).text
     assert "(tensor<2x8xi32>)" in congrue.optimize(SLICED, trust_rules=True).text
+
+
+@pytest.mark.parametrize(
+    "meaning",
+    [lambda m, head, x, y: x + y, lambda m, head, x, y: (x + y).poison_where(x.eq(y))],
+    ids=["passes it on", "makes it"],
+)
+def test_a_law_that_fails_only_on_poison_is_left_out(define_flip, meaning):
+    congrue.define("dsp.flip", signature="T[...], T[...] -> T[...]", takes=frozenset({"int"}), meaning=meaning)
+    program = """func.func @f(%x: tensor<2x3xi8>, %y: tensor<3x2xi8>) -> tensor<3x2xi8> {
+      %0 = stablehlo.transpose %x, dims = [1, 0] : (tensor<2x3xi8>) -> tensor<3x2xi8>
+      %1 = "dsp.flip"(%0, %y) : (tensor<3x2xi8>, tensor<3x2xi8>) -> tensor<3x2xi8>
+      return %1 : tensor<3x2xi8>
+    }"""
+    assert congrue.optimize(program, check=True).verdict
+    assert not list(verified_laws(Rules.for_users_ops().only("op_of_transpose")))
