@@ -8,16 +8,17 @@ import dis
 import inspect
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from random import Random
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from congrue.engine import library_package, ops, sampling
 from congrue.engine.analysis import facts
 from congrue.engine.generation.bias import Bias, BiasedRandom
-from congrue.engine.generation.op_samples import MISFIT, draw_flags, sample, takes_extent
+from congrue.engine.generation.op_samples import MISFIT, draw_flags, is_hlo, sample, takes_extent
 from congrue.engine.generation.term_factory import TermFactory
 from congrue.engine.heads import Head, make_head
 from congrue.engine.ir import types
@@ -36,7 +37,8 @@ from congrue.engine.verification.tolerances import INEXACT
 Seeds = dict[str, int]
 _UNKNOWN: Any = object()
 _RETRIES = 10
-_HELPING = (f"{library_package.name()}.", "congrue.engine.einsum.")  # the packages in which helpers do their work
+# The packages in which helpers do their work.
+_HELPING = (f"{library_package.name()}.", *(f"congrue.engine.{each}." for each in ("analysis", "einsum", "views")))
 _LOADS_OF_LITERALS = ("LOAD_CONST", "LOAD_SMALL_INT")
 # Among powers of two, a wider type is always at least twice as wide.
 _ODD_WIDTHS = [types.integer(width) for width in (2, 3, 3, 4, 5, 6, 7, 8, 12, 24, 33, 48, 128)]
@@ -146,13 +148,7 @@ class RuleSummary:
     def operand_ops(self) -> list[OpDef]:
         """For the terms that stand for its variables: its own dialects' ops, above all those that its helpers know."""
         modules = {sys.modules.get(each.__module__) for each in self.helpers}
-        imported = (
-            getattr(value, "__module__", None) or getattr(value, "__name__", "")
-            for m in modules
-            if m
-            for value in vars(m).values()
-        )
-        modules |= {sys.modules.get(name) for name in imported if isinstance(name, str) and name.startswith(_HELPING)}
+        modules |= _imported_by(modules)
         text = self.rule.text
         for module in filter(None, modules):
             with suppress(OSError, TypeError):
@@ -162,10 +158,8 @@ class RuleSummary:
         usable = [op for op in ops.all_ops() if op.meaning and op.effect.floats and not op.is_constant]
         near = [op for op in usable if op.name.partition(".")[0] in dialects]
         named = [op for op in usable if op.name in words or (op in near and op.name.partition(".")[2] in words)]
-        if any(
-            getattr(value, "__module__", None) == facts.__name__ for m in modules if m for value in vars(m).values()
-        ):
-            named += [op for op in near if op.transfer]
+        if facts in _imported_by(modules):  # The analysis knows every op with a transfer function, across dialects.
+            named += [op for op in usable if op.transfer and is_hlo(op) in map(is_hlo, near)]
         return near + named * (1 + 3 * len(near) // max(len(named), 1))
 
     def evaluate(self, node: Node, known: dict[str, Any]) -> Any:
@@ -188,6 +182,13 @@ class RuleSummary:
         nodes = (node for each in self.left.walk() for node in (each.value, each.type, *each.attrs.values()))
         rests = (each.rest for each in self.left.walk())
         return {*self.variables, *self.rule.parameters, *filter(None, (*map(self.binder, nodes), *rests))}
+
+
+def _imported_by(modules: Iterable[ModuleType | None]) -> set[ModuleType | None]:
+    """The modules that these import from, of those in which helpers do their work."""
+    values = (value for module in filter(None, modules) for value in vars(module).values())
+    names = (getattr(value, "__module__", None) or getattr(value, "__name__", "") for value in values)
+    return {sys.modules.get(name) for name in names if isinstance(name, str) and name.startswith(_HELPING)}
 
 
 def _literals_in(function: Callable[..., Any]) -> list[Any]:
