@@ -35,7 +35,6 @@ from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.types import Type, integer
 from congrue.engine.ops import Attrs, Effect, Work, elements, lookup, per_element, require, traffic
-from congrue.engine.ops.signature_syntax import read_signature
 
 
 def _next_after(x: sem.Array, towards: sem.Array) -> sem.Array:
@@ -135,7 +134,8 @@ define(
     attributes={"k": attributes.integer()},
     takes=REAL,
     gives=NUMBERS,
-    signature=read_signature("T[..., n] -> T[..., k], i32[..., k]", ["k"])["signature"]._replace(check=_check_top_k),
+    signature="T[..., n] -> T[..., k], i32[..., k]",
+    check=_check_top_k,
     work=lambda head: Work(elements(head.operand_types[0]), traffic(head)),
     meaning=lambda m, head, x: top_k(m, x, head.attrs["k"]),
 )

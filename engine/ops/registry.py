@@ -22,7 +22,7 @@ def define(name: str, arity: int = 0, **description: Any) -> OpDef:
     if interface := description.get("interface"):
         description = {**interface.defaults, **description}
     if isinstance(description.get("signature"), str):
-        description = read_signature(description.pop("signature"), description.get("attributes", ())) | description
+        description = read_signature(description.pop("signature"), {"arity": arity, **description}) | description
     if description.get("signature"):
         description = signatures.entry(description)
     op = _defined[name] = OpDef(name, **{"arity": arity, **description})

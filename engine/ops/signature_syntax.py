@@ -6,13 +6,13 @@
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from congrue.engine.ir.types import Type
+from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops.axes import AxisMap, as_asked
-from congrue.engine.ops.description import ANY_ELEMENT, Attrs
+from congrue.engine.ops.description import ANY_ELEMENT, Attrs, IllTyped, require
 from congrue.engine.ops.signatures import Names, Signature, is_variable
 from congrue.engine.verifiable import MOST_RANK
 
@@ -20,34 +20,57 @@ if TYPE_CHECKING:
     from random import Random
 
 
-_VALUE = r"\s*(\w+(?:<\w+>)?)\s*(?:\[((?:[\w\s,]|\.\.\.)*)\])?\s*(?:,|$)"
+_VALUE = r"\s*(\w+(?:<\w+>)?)\s*(?:\[([^\[\]]*)\])?\s*(?:,|$)"
 
 
-def _values(text: str, whole: str) -> list[tuple[str, Names | None]]:
+def _values(text: str) -> list[tuple[str, Names | None]]:
     """The element type of each, and the names of its axes unless it is a scalar."""
     found = list(re.finditer(_VALUE, text))
-    if "".join(each[0] for each in found).strip() != text.strip():
-        raise ValueError(f"cannot read the signature {whole!r}: expected types such as T[..., n], f32[3] or index")
-    return [(each[1], None if each[2] is None else tuple(each[2].replace(",", " ").split())) for each in found]
+    is_read = "".join(each[0] for each in found).strip() == text.strip()
+    require(is_read, f"cannot read {text.strip()!r}: expected types such as T[..., n], f32[3] or index")
+    for element in (each[1] for each in found):
+        is_known = is_variable(element) or parse_type(element).kind in ANY_ELEMENT - {"other"}
+        require(is_known, f"{element} is neither one capital letter nor an element type such as f32")
+    return [(each[1], None if each[2] is None else _names(each[2])) for each in found]
 
 
-def read_signature(text: str, attributes: Collection[str] = ()) -> dict[str, Any]:
+def _names(text: str) -> Names:
+    names = tuple([each.strip() for each in text.split(",")]) if text.strip() else ()
+    for name in names:
+        require(name == "..." or name.isidentifier() or name.isdecimal(), f"{name!r} is no name, number or '...'")
+    return names
+
+
+def read_signature(text: str, description: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of an op's description that a text gives: its `signature`, and others that follow."""
+    try:
+        return _read(text, description)
+    except IllTyped as error:
+        raise ValueError(f"in the signature {text!r}: {error}") from None
+
+
+def _read(text: str, description: Mapping[str, Any]) -> dict[str, Any]:
     sides, _, listed = text.partition(" for each ")
     left, _, right = sides.partition("->")
-    operands, results, free = _values(left, text), _values(right, text), listed.replace(",", " ").split()
-    if len({names for _, names in results}) != 1:
-        raise ValueError(f"the signature {text!r} needs '->', and then results that all have the same axes")
+    require(right.strip(), "it needs '->' and a result")
+    operands, results, free = _values(left), _values(right), _names(listed)
+    require(len({names for _, names in results}) == 1, "the results must all have the same axes")
+    is_counted = description.get("arity") in (None, 0, len(operands)) and not description.get("variadic")
+    require(is_counted, "it gives the number of operands, so leave out `arity` and `variadic`")
+    if operands and not is_variable(first := operands[0][0]):
+        is_taken = parse_type(first).kind in description.get("takes", ANY_ELEMENT)
+        require(is_taken, f"`takes` is about the first operand, and excludes {first}")
+    attributes = description.get("attributes", ())
     taken, result = tuple([names or () for _, names in operands]), results[0][1] or ()
     for name in ("...", *free):
-        is_open = name == "..." or not (name.isdigit() or name in attributes)
+        require(not name.isdigit() and name not in attributes, f"{name} is a fixed size, so it cannot be free")
+        require(all(each.count(name) < 2 for each in (*taken, result)), f"{name} may be at most once in each type")
         is_used = name != "..." or any(name in each for each in taken)
-        if not is_open or any(each.count(name) > 1 for each in (*taken, result)) or (is_used and name not in result):
-            raise ValueError(f"in the signature {text!r}, {name} must be in the result, and at most once in each type")
+        require(name in result or not is_used, f"{name} must be in the result, since it is free")
     stated = [name for name in attributes if any(name in each for each in (*taken, result))]
     fixed = len(result) - ("..." in result)
     signature = Signature(
-        partial(_labelled, taken, result, tuple(free)),
+        partial(_labelled, taken, result, free),
         partial(_drawn, taken, fixed, tuple(stated)),
         (tuple([element for element, _ in operands]), tuple([element for element, _ in results])),
         partial(_named, taken, result),

@@ -117,12 +117,12 @@ def _stated_sizes(attrs: Attrs, ties: Mapping[int, int | str]) -> dict[Hashable,
     sizes: dict[Hashable, Any] = {
         name: int(name) if name.isdigit() else attrs[name] for name in names if name.isdigit() or name in attrs
     }
-    require(all(size >= 0 for size in sizes.values()), "a size is negative")
+    require(all(type(size) is int and size >= 0 for size in sizes.values()), "a size is negative, or no integer")
     return sizes
 
 
 def is_variable(element: str) -> bool:
-    return element[0].isupper()
+    return len(element) == 1 and element.isupper()
 
 
 @cached_for_run(1 << 10)
@@ -224,12 +224,14 @@ def sample(
         shapes = [list(sampling.blur(random, own)) for own in shapes]
     taken, given = (("T",) * len(ranks), ("T",)) if callable(signature.elements) else signature.elements
     bound, other = {given[0]: first.element}, first.element
-    if other.kind not in takes or random.random() < signature.mixing:
-        kinds = [other.kind] if other.kind in takes and random.random() < 0.6 else takes
-        other = sampling.element(random, kinds, signature.unsigned)
+    for name in filter(is_variable, (*taken, *given)):
+        if name not in bound and (other.kind not in takes or random.random() < signature.mixing):
+            kinds = [other.kind] if other.kind in takes and random.random() < 0.6 else takes
+            other = sampling.element(random, kinds, signature.unsigned)
+        bound.setdefault(name, other)
 
     def typed(position: int, name: str, own: Sequence[int | None]) -> Type:
-        element = bound.get(name, other) if is_variable(name) else types.parse_type(name)
+        element = bound[name] if is_variable(name) else types.parse_type(name)
         return element if position in signature.scalars else element.with_shape(own)
 
     operands = [typed(position, name, own) for position, (name, own) in enumerate(zip(taken, shapes))]

@@ -15,6 +15,7 @@ from congrue.engine.ir import attributes, types
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import Attrs, Effect, IllTyped, OpDef, Payload, require
+from congrue.engine.ops.signature_syntax import read_signature
 from congrue.engine.ops.signatures import agree
 
 if TYPE_CHECKING:
@@ -35,10 +36,12 @@ FALSE_BY_DEFAULT = attributes.BOOLEAN.optional(False)
 _INTEGER_TYPES = {"i1", *(f"{sign}i{width}" for sign in ("", "u") for width in (2, 4, 8, 16, 32, 64))}
 
 
-def define(name: str, arity: int = 0, *, meaning: Meaning, **description: Any) -> OpDef:
-    """Describe a StableHLO op, or a CHLO one given with its dialect."""
+def define(name: str, arity: int = 0, *, meaning: Meaning, check: Any = None, **description: Any) -> OpDef:
+    """Describe a StableHLO op, or a CHLO one given with its dialect. `check` completes a signature's text."""
     description.setdefault("takes", NUMBERS)
     if signature := description.get("signature"):
+        if isinstance(signature, str):
+            signature = read_signature(signature, description)["signature"]._replace(check=check)
         description["signature"] = signature._replace(shape_of=shape_of, unsigned=True)
     elif not description.get("is_constant"):
         description.update(infer=partial(_infer_loosely, description["infer"]), checks_sizes=True)

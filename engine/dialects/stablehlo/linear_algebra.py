@@ -19,7 +19,6 @@ from congrue.engine.ir import attributes, types
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import Attrs, elements, per_element, require
 from congrue.engine.ops.axes import AxisMap, aligned
-from congrue.engine.ops.signature_syntax import read_signature
 from congrue.engine.ops.signatures import Signature
 
 
@@ -63,7 +62,7 @@ define(
     1,
     attributes={"lower": FALSE_BY_DEFAULT},
     takes=INEXACT,
-    signature=read_signature("T[..., n, n] -> T[..., n, n]")["signature"],
+    signature="T[..., n, n] -> T[..., n, n]",
     work=lambda head: per_element(_side(head.type) / 3)(head),
     meaning=_cholesky,
 )

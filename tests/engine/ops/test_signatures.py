@@ -146,7 +146,13 @@ def test_it_reaches_a_worker(define):
     ("signature", "complaint"),
     [
         ("T[m] T[m] -> T[m]", "cannot read"),
-        ("T[m, ..] -> T[m]", "cannot read"),
+        ("T[m, ..] -> T[m]", "'..' is no name"),
+        ("T[m n] -> T[m]", "'m n' is no name"),
+        ("T[2n] -> T[n]", "'2n' is no name"),
+        ("t[n] -> t[n]", "t is neither"),
+        ("F32[n] -> F32[n]", "F32 is neither"),
+        ("tensor<4xf32> -> f32", "is neither"),
+        ("T[3] -> T[3] for each 3", "a fixed size"),
         ("T[m]", "needs '->'"),
         ("T[m] -> T[m], T[]", "the same axes"),
         ("T[m, k] -> T[m] for each k", "k must be in the result"),
@@ -157,3 +163,19 @@ def test_it_reaches_a_worker(define):
 def test_a_wrong_signature_is_explained(define, signature, complaint):
     with pytest.raises(ValueError, match=complaint):
         define(signature)
+
+
+@pytest.mark.parametrize("more", [{"arity": 3}, {"variadic": True}, {"takes": frozenset({"float"})}], ids=str)
+def test_a_keyword_that_contradicts_the_signature_is_named(define, more):
+    with pytest.raises(ValueError, match=f"`{next(iter(more))}`"):
+        define("i1[n], T[n] -> T[n]", **more)
+
+
+def test_an_absent_attribute_states_no_size(define):
+    with pytest.raises(ops.IllTyped, match="no integer"):
+        head_of(define("T[m] -> T[n]", attributes={"n": attributes.integer().optional()}), "#2xf32")
+
+
+def test_each_letter_draws_its_own_element_type(define):
+    heads = drawn(define("T[n], U[n] -> i1[n]"))
+    assert {head.operand_types[0] is head.operand_types[1] for head in heads} == {True, False}
