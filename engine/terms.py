@@ -8,6 +8,7 @@ from congrue.engine.ir import attributes
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import INDEX_WIDTH, Type
+from congrue.engine.memory import cached_for_run
 from congrue.engine.ops import Attrs, IllTyped, OpDef, Work, lookup, never_built, require
 
 
@@ -75,7 +76,14 @@ def pick(whole: Term, position: int) -> Term:
 
 
 def constant(type: Type, value: Any, op_name: str = "arith.constant") -> Term:
+    if value.__class__ is int:
+        return Term(_integer_head(type, value, op_name))
     return Term(constant_head(value if isinstance(value, Constant) else Constant.of(type, value), op_name))
+
+
+@cached_for_run(1 << 12)
+def _integer_head(type: Type, value: int, op_name: str) -> Head:
+    return constant_head(Constant.of(type, value), op_name)
 
 
 def postorder(roots: Sequence[Term], done: Callable[[Term], bool] = lambda _: False) -> list[Term]:

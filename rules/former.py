@@ -29,6 +29,11 @@ from congrue.rules.shapes.windows import Window
 from congrue.rules.stablehlo import axes, windows
 
 
+def is_narrowed(x: Term) -> bool:
+    """A cheap first guard, which only had to be true wherever anything is known."""
+    return bool(x.args or x.constant or x.forms[1:])
+
+
 def disjoint(a: Window, b: Window) -> bool:
     """In some axis the windows have static ranges, and those do not meet."""
     return apart(a.box, b.box)
@@ -161,6 +166,7 @@ FORMER: dict[str, list[Callable[..., Any]]] = {
     "algebra.structure": [structure.is_one_hot, structure.without_zero_terms],
     "algebra.support": [support.within_support],
     "linalg.bodies": [*helpers_of("linalg.generics").values()],
+    "scalar.known": [is_narrowed],
     "shapes.bodies": [*helpers_of("shapes.fillers").values()],
     "shapes.regrouping": [*helpers_of("shapes.reshapes").values()],
     "shapes.windows": [disjoint],

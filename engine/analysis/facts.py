@@ -20,7 +20,7 @@ _LOOKAHEAD = 4
 
 def range_of(x: Term) -> Range:
     """What is known about an integer."""
-    fact = _analysis(x) if x.forms[1:] or _is_promising(x) else None
+    fact = _analysis(x)
     return fact if type(fact) is Range else full(x.head.type.width)
 
 
@@ -35,11 +35,6 @@ def sign_of(x: Term) -> Sign:
     """What is known about a float."""
     fact = _analysis(x)
     return fact if type(fact) is Sign else Sign.ANY
-
-
-def may_be_known(x: Term) -> bool:
-    """A cheap test that is false where the analysis would find nothing."""
-    return len(x.forms) > 1 or _is_promising(x)
 
 
 def unknown(type: Type) -> Fact:

@@ -91,18 +91,15 @@ class Builder:
                 outside = (head, first.head.constant or first.key, second.head.constant or second.key)
             else:
                 outside = (head, *[arg.head.constant or arg.key for arg in args])
-            may_fold = (type(outside[-1]) is not str or head.op is RESULT) and self.rules.folds
-            # A rule moves a splat far more cheaply than the interpreter does, and JAX broadcasts every scalar.
-            is_moved_splat = may_fold and len(args) == 1 and _is_moved_splat(head, args[0])
-            if may_fold and not is_moved_splat and (folded := self._fold(head, args, scope)):
-                return folded
             shortlist = self.shortlists[outside]
+            if shortlist.folds_first and (folded := self._fold(head, args, scope)):
+                return folded
             for fits, rule in shortlist.at_once:
                 if (fits is None or fits(args)) and (
                     simpler := self._try(rule, Term(head, args), shortlist, scope, withheld)
                 ):
                     return simpler
-            if is_moved_splat and (folded := self._fold(head, args, scope)):
+            if shortlist.folds_last and (folded := self._fold(head, args, scope)):
                 return folded
         made = ENode(head, args, len(self.nodes), scope, origin)
         self.nodes.append(made)
@@ -278,8 +275,3 @@ class Builder:
             self.journal.append(Entry(FOLD, term, Term(results[position]), relation is EQUAL, (whole,)))
             self._credit(FOLD, first)
         return made, relation
-
-
-def _is_moved_splat(head: Head, operand: ENode) -> bool:
-    constant = operand.head.constant
-    return bool(constant and constant.bits is not None and constant.type.shape != head.type.shape)

@@ -8,7 +8,7 @@ from congrue.engine.language.outlines import OperandTest, Outline, operand_test
 from congrue.engine.language.rule import Rule
 from congrue.engine.language.runtime import has_floats
 from congrue.engine.memory import cached_for_run
-from congrue.engine.terms import Term
+from congrue.engine.terms import RESULT, Term
 
 type Signature = tuple[str, ...]  # the key of an op, then those of its operands
 type Candidates = list[tuple[OperandTest | None, Rule]]
@@ -103,11 +103,12 @@ class RuleIndex(dict[Signature, Plan]):
 class Shortlist:
     """The rules that are still worth trying on the ops of one head whose operands have the same keys and constants."""
 
-    __slots__ = ("at_once", "hopeless", "searched")
+    __slots__ = ("at_once", "folds_first", "folds_last", "hopeless", "searched")
 
     def __init__(self, plan: Plan) -> None:
         self.at_once, self.searched = plan
         self.hopeless: set[Rule] = set()
+        self.folds_first = self.folds_last = False  # before the rules in `at_once`, or after them
 
     def give_up(self, *rules: Rule) -> None:
         """The lists are shared, and a loop over one may be under way, so they are replaced and not changed."""
@@ -126,6 +127,11 @@ class Shortlists(dict[tuple[Any, ...], Shortlist]):
     def __missing__(self, outside: tuple[Any, ...]) -> Shortlist:
         head, *operands = outside
         found = self[outside] = Shortlist(self.index[head.key, *[k if type(k) is str else "const" for k in operands]])
+        if self.index.folds and (head.op is RESULT or str not in map(type, operands)):
+            # A rule moves a splat far more cheaply than the interpreter does, and JAX broadcasts every scalar.
+            is_splat = len(operands) == 1 and head.op is not RESULT and operands[0].bits is not None
+            found.folds_last = is_splat and operands[0].type.shape != head.type.shape
+            found.folds_first = not found.folds_last
         # Asked here, a rule that lacks a permission is never compiled, and its helpers are never imported.
         granted = self.allow | head.flags
         barred = [rule for _, rule in (*found.at_once, *found.searched) if rule.needs and not rule.needs <= granted]

@@ -29,12 +29,13 @@ _interned: WeakValueDictionary[tuple[Type, Any], Constant] = WeakValueDictionary
 class Constant:
     """A scalar or a static array. Make one with `Constant.of` or `parse_constant`."""
 
-    __slots__ = ("__weakref__", "_content", "bits", "type")
+    __slots__ = ("__weakref__", "_content", "_value", "bits", "type")
 
     def __init__(self, type: Type, content: int | bytes | str) -> None:
         self.type = type
         self._content = content  # a splat's bits, an array's little-endian bytes, or text not yet decoded
         self.bits = content if isinstance(content, int) else None  # None unless all elements are alike
+        self._value: int | float | None = None
 
     def __repr__(self) -> str:
         return self.text
@@ -70,7 +71,11 @@ class Constant:
     @property
     def value(self) -> int | float | None:
         """The number in every element; None unless this is a splat."""
-        return None if self.bits is None else from_bits(self.type.element, self.bits)
+        if self._value is None and self.bits is not None:
+            if self.type.is_index:  # it depends on the width in force
+                return from_bits(self.type.element, self.bits)
+            self._value = from_bits(self.type.element, self.bits)
+        return self._value
 
     @property
     def is_decoded(self) -> bool:

@@ -1,18 +1,12 @@
 """Guards on the known bits and bounds of integers, in the terms of `arith`."""
 
 from congrue.engine.analysis import ranges
-from congrue.engine.analysis.facts import may_be_known, range_of
+from congrue.engine.analysis.facts import range_of
 from congrue.engine.dialects.arith import integers
 from congrue.engine.ir.types import I8, integer
 from congrue.engine.language import prelude
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Term, constant, leaf, term
-
-
-@helper
-def is_narrowed(x: Term) -> bool:
-    """A cheap first guard: false where nothing can be known."""
-    return may_be_known(x)
 
 
 @helper
