@@ -42,6 +42,7 @@ class AxisMap(NamedTuple):
     attributes: Callable[[Relabelling], Attrs] | None = None
     # The order of the result's labels, where it is not that in which they first appear among the operands.
     order: Callable[[Relabelling], Sequence[Hashable]] | None = None
+    left_out: int = 0  # the operands at the end, such as what a body captures, of which the op's entry says nothing
 
     def is_fixed(self, label: Hashable) -> bool:
         """Whether this is an inner label or one in `whole`. Any label that the map does not know is free."""
@@ -177,4 +178,4 @@ def axis_map(head: Head) -> AxisMap | None:
         return found
     inner = count(1 + max([found.rank - 1, *[label or 0 for each in found.operands for label in each]]))
     rest = [tuple([next(inner) for _ in each.shape]) for each in head.operand_types[len(found.operands) :]]
-    return found._replace(operands=(*found.operands, *rest))
+    return found._replace(operands=(*found.operands, *rest), left_out=len(rest))

@@ -36,6 +36,8 @@ def relabelled(
     """
     old = map_of(head)
     new = Relabelling(old, tuple(operands), tuple(shapes), result, shape)
+    described = len(operands) - old.left_out
+    require(new.operands[described:] == old.operands[described:], "no attribute can follow that operand's axes")
     order = old.order(new) if old.order else [label for each in (*operands, result) for label in each]
     order = tuple([label for label in dict.fromkeys(order) if label in result])
     require(len(order) == len(result), "an axis of the result is lost")

@@ -92,3 +92,29 @@ def test_a_transpose_does_not_shift_the_axes_of_a_convolution_that_have_size_one
     rule = """use movement.axes
     rule r: linalg.transpose(whole, _, permutation=p) => const(0)  if transposed(whole.head, p)"""
     assert not congrue.optimize(text, rules=rule, default_rules=False, trust_rules=True).report.fired["r"]
+
+
+SORT_BY_TABLE = """func.func @f(%x: tensor<2x4xi8>, %t: tensor<2x2xi8>, %i: tensor<i8>) -> tensor<2x1xi8> {
+  %zero = stablehlo.constant dense<0> : tensor<i8>
+  %table = stablehlo.transpose %t, dims = [1, 0] : (tensor<2x2xi8>) -> tensor<2x2xi8>
+  %0 = "stablehlo.sort"(%x) <{dimension = 0 : i64, is_stable = true}> ({
+  ^bb0(%a: tensor<i8>, %b: tensor<i8>):
+    %p = stablehlo.dynamic_slice %table, %a, %zero, sizes = [1, 1]
+      : (tensor<2x2xi8>, tensor<i8>, tensor<i8>) -> tensor<1x1xi8>
+    %q = stablehlo.dynamic_slice %table, %b, %zero, sizes = [1, 1]
+      : (tensor<2x2xi8>, tensor<i8>, tensor<i8>) -> tensor<1x1xi8>
+    %less = stablehlo.compare LT, %p, %q : (tensor<1x1xi8>, tensor<1x1xi8>) -> tensor<1x1xi1>
+    %answer = stablehlo.reshape %less : (tensor<1x1xi1>) -> tensor<i1>
+    stablehlo.return %answer : tensor<i1>
+  }) : (tensor<2x4xi8>) -> tensor<2x4xi8>
+  %1 = stablehlo.dynamic_slice %0, %zero, %i, sizes = [2, 1]
+    : (tensor<2x4xi8>, tensor<i8>, tensor<i8>) -> tensor<2x1xi8>
+  return %1 : tensor<2x1xi8>
+}"""
+
+
+@pytest.mark.parametrize("disable", [[], ["op_of_transpose"]])
+def test_a_tensor_that_a_body_captures_keeps_its_transpose(disable):
+    result = congrue.optimize(SORT_BY_TABLE, disable=disable)
+    assert result.report.fired["gather_through_op"]
+    assert congrue.check(SORT_BY_TABLE, result.text, effort=0.1)
