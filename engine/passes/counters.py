@@ -13,7 +13,7 @@ from congrue.engine.passes.trip_counts import increment, trip_count
 def settle_comparisons(rewriter: Rewriter, loop: Op) -> bool:
     """For a loop whose second region is its body, which takes and yields all that the loop carries."""
     context = rewriter.context
-    known = _counters(loop, count, context) if (count := trip_count(loop, context)) else {}
+    known = {} if (settle_comparisons, loop) in context.memo else _counters(loop, context)
 
     def fact(value: Value) -> Fact:
         if value in known:
@@ -22,6 +22,9 @@ def settle_comparisons(rewriter: Rewriter, loop: Op) -> bool:
         return result_fact(head, ()) if head and head.type is value.type else unknown(value.type)
 
     for op in list(loop.walk()) if known else ():
+        if op.name == loop.name:  # One walk serves a whole nest.
+            context.memo[settle_comparisons, op] = True
+            known |= _counters(op, context)
         operands = context.operands(op)
         head = None if known.keys().isdisjoint(operands) else context.decoder.head(op)
         if head and _is_followed(head):
@@ -38,7 +41,9 @@ def _is_followed(head: Head) -> bool:
     return bool(head.op.transfer) and head.type.is_integer and head.type.is_static and not has_index
 
 
-def _counters(loop: Op, count: int, context: Context) -> dict[Value, Fact]:
+def _counters(loop: Op, context: Context) -> dict[Value, Fact]:
+    if not (count := trip_count(loop, context)):
+        return {}
     body, found = loop.regions[1][0], dict[Value, Fact]()
     for initial, counter, following in zip(loop.operands, body.arguments, body.ops[-1].operands):
         first, step = context.number(initial), increment(following, [counter], context)
