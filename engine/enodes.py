@@ -59,7 +59,9 @@ class ENode(Term):
 
     @property
     def forms(self) -> tuple[ENode, ...]:
-        return self.eclass.members if self.eclass else (self,)
+        if self.eclass is None or self.eclass.leader is self:
+            return self.eclass.members if self.eclass else (self,)
+        return (self, *[each for each in self.eclass.members if each is not self])
 
     @property
     def leader(self) -> ENode:

@@ -39,7 +39,7 @@ class Term:
 
     @property
     def forms(self) -> tuple[Term, ...]:
-        """The terms that are known to equal it, itself among them."""
+        """The terms that are known to equal it, itself first."""
         return (self,)
 
     @property
