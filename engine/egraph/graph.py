@@ -29,6 +29,7 @@ class EGraph:
         self._changed: dict[ENode, None] = {}  # a member of each class that has gained a form
         self._joined: list[ENode] = []  # former leaders, whose users are yet to be copied
         self._replaced: list[tuple[ENode, ENode]] = []  # likewise, the ends of links
+        self._first_sources: dict[ENode, ENode] = {}  # by target: the links that wait for it to be met again
         self._propagated: set[tuple[ENode, ENode]] = set()
         self._forms: dict[EClass, list[Form]] = {}
 
@@ -48,10 +49,11 @@ class EGraph:
             return
         self._changed[source] = None
         # A pattern can only find that an operand is a constant, or is the same as another, if it stands there itself.
-        if target.head.constant:
-            self._replaced.append((source, target))
-        elif not is_new and target.eclass:
-            self._replaced += [(each, target) for each in target.eclass.sources]
+        if is_new and not target.head.constant:
+            self._first_sources[target] = source
+        else:
+            first = [self._first_sources.pop(each) for each in target.forms if each in self._first_sources]
+            self._replaced += [(each, target) for each in (*first, source)]
 
     def _size(self, node: ENode) -> int:
         return sum([each not in self.stale for each in node.eclass.members]) if node.eclass else 1
