@@ -9,8 +9,11 @@ from typing import NamedTuple
 from congrue.engine.cost import Costs
 from congrue.engine.egraph.classes import Classes
 from congrue.engine.enodes import ENode
+from congrue.engine.pruning import pruned
 
 WIDE = 64  # operands
+# Each move along a chain may bring all the rest of it into use. Past this much work, joint moves have to do.
+LEAST_RECOUNTS, RECOUNTS_PER_CLASS = 2_000_000, 100
 
 
 class Option(NamedTuple):
@@ -36,6 +39,7 @@ class Choices:
         self.picked: list[ENode | None] = list(nodes)
         self.options = self._options(classes)
         self.references = [0] * len(nodes)
+        self._recounts = 0  # references, over all switches
         self.roots = [leaders[root.id] for root in roots]
         self._count(self.roots, 1)
 
@@ -106,7 +110,17 @@ class Choices:
             if count == edge:  # it has just come into use, or gone out of it
                 change += self.costs[number]
                 pending += self.operands[number]
+        self._recounts += len(pending)
         return change * step
+
+    def recounts_allowed(self, classes: int) -> int:
+        """The limit for `has_recounted`, in a search of so many classes that starts now."""
+        return self._recounts + LEAST_RECOUNTS + RECOUNTS_PER_CLASS * classes
+
+    def has_recounted(self, most: int) -> bool:
+        if self._recounts > most:
+            pruned("single moves over long chains")
+        return self._recounts > most
 
     def used(self) -> Iterator[int]:
         return (number for number, count in enumerate(self.references) if count)

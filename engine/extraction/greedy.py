@@ -115,6 +115,7 @@ def _estimate(choices: Choices, part: Part) -> dict[int, Option]:
 
 def _sweep(choices: Choices, part: Part, deadline: float) -> int:
     total = 0
+    most = choices.recounts_allowed(sum(map(len, part)))
     for _ in range(MOST_SWEEPS):
         before = total
         for members in part:
@@ -122,6 +123,8 @@ def _sweep(choices: Choices, part: Part, deadline: float) -> int:
             for number in members:
                 if choices.references[number] and number in choices.options and time.monotonic() <= deadline:
                     total += _improve(choices, number, cycle)
+                    if choices.has_recounted(most):
+                        return total
         if total == before:
             break
     return total

@@ -33,6 +33,7 @@ class Chains:
                 for operand in operands:
                     self.users.setdefault(operand, []).append((number, option))
         self.work = min(LEAST_WORK, 10 * WORK_PER_CLASS * len(self.numbers)) + WORK_PER_CLASS * len(self.numbers)
+        self.most_recounts = choices.recounts_allowed(len(self.numbers))
         self.log: list[tuple[int, Option]] = []  # what each switch of this chain replaced
         # A chain that starts with any move of a failed one would take much the same moves, so it is not begun.
         self.fruitless: set[tuple[int, Option]] = set()
@@ -48,7 +49,7 @@ class Chains:
         choices, total = self.choices, 0
         for number in reversed(self.numbers):
             for option in choices.options.get(number, ()):
-                if self.work <= 0 or time.monotonic() > deadline:
+                if self.work <= 0 or choices.has_recounted(self.most_recounts) or time.monotonic() > deadline:
                     return total
                 if (
                     choices.references[number]

@@ -3,6 +3,7 @@
 import pytest
 
 import congrue
+from congrue.engine.egraph.graph import EGraph
 from programs import EXPLOSIVE, sums_of_products
 from support.programs import function, ops_in, rewritten, scalars
 
@@ -157,3 +158,30 @@ def test_merged_operands_make_their_users_one():
     lines += ["%4 = arith.muli %1, %a", "%5 = arith.muli %a, %3", "%6 = arith.ori %4, %b", "%7 = arith.ori %5, %b"]
     result = congrue.optimize(scalars(*lines, "%6, %7", results="i32, i32"), rules=rule, default_rules=False)
     assert ops_in(result) == ["subi", "subi", "muli", "ori"]
+
+
+BY_A_LINK = """rule negate: arith.subi(x, y) => arith.addi(x, arith.muli(y, const(-1)))
+               rule cancel: arith.addi(arith.addi(x, y), arith.muli(y, const(-1))) => x"""
+
+
+def test_many_links_to_one_target_take_linear_work(monkeypatch):
+    replaced, step = [], EGraph.rebuild_step
+    monkeypatch.setattr(EGraph, "rebuild_step", lambda graph: replaced.extend(graph._replaced) or step(graph))
+    lines = ["%y0 = arith.xori %b, %c"]
+    for n in range(100):
+        lines += [
+            f"%s{n} = arith.addi %a, %y{n}",
+            f"%d{n} = arith.subi %s{n}, %y{n}",
+            f"%y{n + 1} = arith.xori %y{n}, %b",
+        ]
+    program = scalars(*lines, ", ".join(f"%d{n}" for n in range(100)), results=", ".join(["i32"] * 100))
+    assert ops_in(rewritten(program, BY_A_LINK)) == [] and len(replaced) <= 200
+
+
+def test_a_long_chain_of_links_is_followed_without_pricing_each_step(monkeypatch):
+    monkeypatch.setattr("congrue.engine.extraction.choices.LEAST_RECOUNTS", 0)
+    lines = ["%d0 = arith.xori %a, %b"]
+    for n in range(800):
+        lines += [f"%s{n} = arith.addi %d{n}, %b", f"%d{n + 1} = arith.subi %s{n}, %b"]
+    result = rewritten(scalars(*lines, "%d800"), BY_A_LINK)
+    assert ops_in(result) == ["xori"] and "single moves over long chains" in result.report.prunings
