@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.heads import Head
-from congrue.engine.ir.attributes import CONSTANT, STRING, array
+from congrue.engine.ir.attributes import STRING, array
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ops import Effect, define
 from congrue.engine.ops.interfaces import ConditionalJump, Jump, Switch
 from congrue.engine.passes.rewriter import Rewriter
 
-_SEGMENTS = {"operandSegmentSizes": array("i32")}
-_CASES = {"case_values": CONSTANT.optional(), "case_operand_segments": array("i32")}
 _WEIGHTS = {"branch_weights": array("i32").optional()}
 
 
@@ -55,6 +53,6 @@ def _true_assertion(rewriter: Rewriter, op: Op) -> bool:
 
 
 define("cf.br", interface=Jump(), meaning=_br)
-define("cf.cond_br", 1, attributes={**_SEGMENTS, **_WEIGHTS}, interface=ConditionalJump("cf.br"), meaning=_cond_br)
-define("cf.switch", 1, attributes={**_SEGMENTS, **_CASES}, interface=Switch("cf.br"), meaning=_switch)
+define("cf.cond_br", 1, attributes=_WEIGHTS, interface=ConditionalJump("cf.br"), meaning=_cond_br)
+define("cf.switch", 1, interface=Switch("cf.br"), meaning=_switch)
 define_fixed("cf.assert", 1, Effect.WRITES, attributes={"msg": STRING}, canonicalize=[_true_assertion], meaning=_assert)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.heads import Head
-from congrue.engine.ir.attributes import STRING, SYMBOL, TEXT, TYPE, UNIT
+from congrue.engine.ir.attributes import SYMBOL, TEXT, TYPE, UNIT
 from congrue.engine.ir.forms import Malformed, need, need_one_result
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import Type, parse_type
@@ -14,7 +14,6 @@ from congrue.engine.ops.interfaces import Call, Function, Terminator
 from congrue.engine.passes.rewriter import Rewriter
 
 _BOUNDARY = {"arg_attrs": TEXT.optional(), "res_attrs": TEXT.optional()}
-_FUNCTION = {"sym_name": STRING, "function_type": TYPE, "sym_visibility": STRING.optional("public")}
 
 
 def _call(m: sem.Machine, head: Head, *arguments: sem.Datum) -> list[sem.Datum]:
@@ -60,12 +59,12 @@ def _direct_call(rewriter: Rewriter, op: Op) -> bool:
 
 define(
     "func.func",
-    attributes={**_FUNCTION, "no_inline": UNIT, **_BOUNDARY},
+    attributes={"function_type": TYPE, "no_inline": UNIT, **_BOUNDARY},
     interface=Function("func.return"),
     verify=_verify_function,
 )
 define("func.return", interface=Terminator())
-define("func.call", attributes={"callee": SYMBOL, "no_inline": UNIT, **_BOUNDARY}, interface=Call(), meaning=_call)
+define("func.call", attributes={"no_inline": UNIT, **_BOUNDARY}, interface=Call(), meaning=_call)
 define(
     "func.call_indirect",
     1,

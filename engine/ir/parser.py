@@ -37,6 +37,10 @@ _COUNT = re.compile(r"\d{1,18}", re.A)
 _Tail = tuple[list[Type], list[Type], Type | None, Attributes, Attributes]
 
 
+class FormError(InputError):
+    """An op lacks the form that its entry asks for. A converter that does not know the op lets that pass."""
+
+
 class CustomSyntaxError(InputError):
     """An op is not in generic form, so the text needs a converter."""
 
@@ -171,7 +175,7 @@ class _Parser(Scanner):
             op.regions = op.successors = ()
             op.location = location
             if name in self.checked and (fault := structure.fault(op)):
-                raise self.error(f"'{name}' {fault}", line.end() - len(line[0].lstrip()))
+                raise self.error(f"'{name}' {fault}", line.end() - len(line[0].lstrip()), FormError)
             append(op)
         else:
             self.position = line.end() if line else start
@@ -241,7 +245,7 @@ class _Parser(Scanner):
         name = self.names.get(name) or self.new_name(name)
         op = Op(name, operands, outputs, properties, attributes, regions, successors, self.location())
         if fault := structure.fault(op):
-            raise self.error(f"'{name}' {fault}", start)
+            raise self.error(f"'{name}' {fault}", start, FormError)
         index = 0
         for group, count, offset in groups:
             for number in range(count):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from congrue.engine.ir.attributes import CONSTANT, STRING, SYMBOL, Attribute, array
 from congrue.engine.ir.forms import need, need_block, need_integers, need_one_result, need_regions, need_segments
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.segments import SEGMENT_SIZES, set_integers, spans
@@ -22,6 +23,10 @@ _FIXED = {"infer": never_built, "work": lambda head: Work(), "effect": Effect.WR
 class Interface:
     # The rest of the description that goes with it, unless the entry says otherwise.
     defaults: ClassVar[Mapping[str, Any]] = {}
+
+    def attributes(self) -> Mapping[str, Attribute]:
+        """Those that the passes read or write. The entry need not repeat them."""
+        return {}
 
     def verify(self, op: Op) -> None:
         """Raises `forms.Malformed` unless the op has the form that the passes take for granted."""
@@ -141,6 +146,9 @@ class Counted(Loop):
     # One for each induction variable, or None if they are not known.
     ranges: Callable[[Op, Context], Sequence[Range] | None] = _first_three
 
+    def verify(self, op: Op) -> None:
+        need(self.ranges is not _first_three or len(op.operands) >= 3, "three bounds")
+
 
 @dataclass(frozen=True)
 class For(Counted):
@@ -226,6 +234,9 @@ class ConditionalJump(Jump):
 
     jump: str  # the op that it becomes once only one successor is left
 
+    def attributes(self) -> Mapping[str, Attribute]:
+        return {SEGMENT_SIZES: array("i32")}
+
     def spans(self, op: Op) -> list[range]:
         sizes = self._sizes(op)
         need(sizes[0] == 1 and sum(sizes) == len(op.operands), "segments that fit its operands")
@@ -243,6 +254,9 @@ class ConditionalJump(Jump):
 
 class Switch(ConditionalJump):
     """Its first successor is the default. Each of the others is for one of its `case_values`."""
+
+    def attributes(self) -> Mapping[str, Attribute]:
+        return {**super().attributes(), "case_values": CONSTANT.optional(), "case_operand_segments": array("i32")}
 
     def _sizes(self, op: Op) -> tuple[int, ...]:
         return need_segments(op, 3)[:2] + need_integers(op, "case_operand_segments")
@@ -269,6 +283,9 @@ class Function(Interface):
     terminator: str
     is_private: Callable[[Op], bool] = lambda op: op.get("sym_visibility") == '"private"'
 
+    def attributes(self) -> Mapping[str, Attribute]:
+        return {"sym_name": STRING, "sym_visibility": STRING.optional("public")}
+
     def verify(self, op: Op) -> None:
         need((op.get("sym_name") or "").startswith('"') and len(op.regions) == 1, "a 'sym_name' and one region")
 
@@ -280,6 +297,9 @@ class Call(Interface):
     defaults: ClassVar = {**_FIXED, "variadic": True}
 
     attribute: str | None = "callee"  # the one that names the function; None where that is an operand
+
+    def attributes(self) -> Mapping[str, Attribute]:
+        return {self.attribute: SYMBOL} if self.attribute else {}
 
     def callee(self, op: Op) -> str | None:
         """The function's name, as `Op.symbols` has it."""
@@ -306,6 +326,8 @@ class Allocation(Interface):
 class View(Interface):
     """It gives a buffer that lies within its first operand."""
 
+    defaults: ClassVar = {**_FIXED, "effect": Effect.TRAPS}
+
     def verify(self, op: Op) -> None:
         need_one_result(op)
 
@@ -313,6 +335,8 @@ class View(Interface):
 @dataclass(frozen=True)
 class Write(Interface):
     """Its only effect is on one operand, so it may go if nothing ever reads that."""
+
+    defaults: ClassVar = _FIXED
 
     operand: int
 

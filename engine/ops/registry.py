@@ -20,7 +20,8 @@ _hiding: ContextVar[bool] = ContextVar("hiding_user_ops", default=False)
 def define(name: str, arity: int = 0, **description: Any) -> OpDef:
     """Describe an op of a built-in dialect; the keywords are the fields of OpDef."""
     if interface := description.get("interface"):
-        description = {**interface.defaults, **description}
+        attributes = {**interface.attributes(), **description.get("attributes", {})}
+        description = {**interface.defaults, **description, "attributes": attributes}
     if isinstance(description.get("signature"), str):
         description = read_signature(description.pop("signature"), {"arity": arity, **description}) | description
     if description.get("signature"):

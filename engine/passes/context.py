@@ -9,7 +9,7 @@ from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import Effect, OpDef, lookup
-from congrue.engine.ops.interfaces import Interface
+from congrue.engine.ops.interfaces import Interface, View
 from congrue.engine.options import Options
 
 
@@ -113,7 +113,7 @@ class Context:
         if not op.results or op.successors:
             return Effect.WRITES
         for each in head.operand_types:
-            if each.kind == "memref" and not op.name.startswith(NEVER_IN_PLACE):
+            if each.kind == "memref" and not (op.name.startswith(NEVER_IN_PLACE) or isinstance(declared(op), View)):
                 return Effect.WRITES
         return Effect.TRAPS if effect is Effect.PURE and _may_trap(head) else effect
 

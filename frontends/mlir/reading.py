@@ -10,7 +10,7 @@ from congrue.engine.errors import CongrueError, InputError, needs_extra
 from congrue.engine.files import plain
 from congrue.engine.ir.limits import LimitError
 from congrue.engine.ir.nodes import Module
-from congrue.engine.ir.parser import CustomSyntaxError, parse
+from congrue.engine.ir.parser import CustomSyntaxError, FormError, parse
 from congrue.mlir import dictionaries, guards, hiding, locations, mhlo, respelling
 from congrue.mlir.batches import Batch
 from congrue.mlir.converter import (
@@ -171,6 +171,8 @@ class _Chunk:
             module = parse(self.weights.put_back(respelling.for_parser(generic).text))
         except LimitError as error:
             raise LimitError(error.cause) from None
+        except FormError as error:
+            raise FormError(error.cause, self.file) from None
         except InputError as error:
             cause = f"the converter {self.converter.name} did not print MLIR's generic form: {error.cause}"
             raise ConverterError(cause) from None

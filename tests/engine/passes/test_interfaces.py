@@ -110,6 +110,44 @@ def test_the_parser_holds_a_users_op_to_its_interface():
         parse(text.replace("toy.yield", "toy.return"))
 
 
+def test_a_malformed_op_is_the_inputs_fault_though_the_converter_lets_it_pass():
+    congrue.define("toy.each", interface=kinds.Parallel("toy.yield"))
+    text = """func.func @f(%n: index) {
+      "toy.each"(%n) ({ ^body(%i: index): "toy.yield"() : () -> () }) : (index) -> ()
+      return
+    }"""
+    with pytest.raises(InputError, match=r"error: 'toy\.each' needs three bounds"):
+        congrue.optimize(text)
+
+
+def test_an_interface_is_all_that_an_entry_needs():
+    congrue.define("toy.def", interface=kinds.Function("toy.return"))
+    congrue.define("toy.apply", interface=kinds.Call("target"))
+    congrue.define("toy.fork", interface=kinds.ConditionalJump("toy.br"))
+    congrue.define("toy.view", 1, interface=kinds.View())
+    congrue.define("toy.put", 2, interface=kinds.Write(1))
+    text = """"toy.def"() ({ ^entry(%x: i8, %m: memref<i8>):
+      %view = "toy.view"(%m) : (memref<i8>) -> memref<i8>
+      "toy.put"(%x, %view) : (i8, memref<i8>) -> ()
+      "toy.return"() : () -> ()
+    }) {sym_name = "store", sym_visibility = "private"} : () -> ()
+    "toy.def"() ({ ^entry(%x: i8, %seen: memref<i8>):
+      %unseen = "toy.alloc"() {operandSegmentSizes = array<i32: 0, 0>} : () -> memref<i8>
+      "toy.apply"(%x, %unseen) {target = @store} : (i8, memref<i8>) -> ()
+      %before = memref.load %seen[] : memref<i8>
+      "toy.apply"(%x, %seen) {target = @store} : (i8, memref<i8>) -> ()
+      %after = memref.load %seen[] : memref<i8>
+      %true = arith.constant true
+      "toy.fork"(%true)[^yes, ^no] {operandSegmentSizes = array<i32: 1, 0, 0>} : (i1) -> ()
+    ^yes:
+      "toy.return"(%before, %after) : (i8, i8) -> ()
+    ^no:
+      "toy.return"(%x, %x) : (i8, i8) -> ()
+    }) {sym_name = "f"} : () -> ()"""
+    left = re.findall(r"(?:toy|memref)\.(\w+)", congrue.optimize(text).text)
+    assert left == ["def", "load", "view", "put", "load", "return"]
+
+
 def test_a_function_is_walked_again_only_once_it_has_changed(monkeypatch):
     body = "(%a: i1, %b: i1) { %c = arith.xori %a, %b : i1\nscf.if %c { vector.print %a : i1 }\nreturn }"
     module = mlir.read(f"func.func @f{body} func.func @g{body}").module.op
