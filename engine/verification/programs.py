@@ -11,6 +11,8 @@ from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.nodes import Op, Value, references
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import elements, lookup
+from congrue.engine.ops.interfaces import Jump, Loop, Parallel, While
+from congrue.engine.passes.context import declared
 
 _MOST_CONSTANTS = 64
 _DECIDES = re.compile(r"\.(cmp|compare|min|max|clamp|rem|and|\w*div|\w*switch|if$|apply)")
@@ -18,8 +20,18 @@ _COMPARES = re.compile(r"\.(cmp|compare)")
 _WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
 _LONGEST_SEARCHED = 400  # characters of an attribute
 _READING_SIZES = (".dim", ".shape_of", ".get_dimension_size")
-PARALLEL_LOOPS = ("scf.forall", "scf.parallel", "affine.parallel")
-_LOOPS = (*PARALLEL_LOOPS, "scf.for", "scf.while", "affine.for", "stablehlo.while", "cf.br", "cf.cond_br")
+
+
+def is_parallel(op: Op) -> bool:
+    return isinstance(declared(op), Parallel) or op.name == "affine.parallel"  # which the passes leave alone
+
+
+def _may_loop(op: Op) -> bool:
+    return isinstance(declared(op), Loop | Jump) or is_parallel(op)
+
+
+def _is_while(op: Op) -> bool:
+    return isinstance(declared(op), While) or op.name.endswith(".while")
 
 
 def numbers_in(op: Op) -> set[int]:
@@ -130,7 +142,7 @@ class Program:
 
     @cached_property
     def loops(self) -> bool:
-        return any(name in _LOOPS for name in self.names)
+        return any(map(_may_loop, self.ops))
 
     @cached_property
     def branches(self) -> bool:
@@ -143,7 +155,7 @@ class Program:
     @cached_property
     def looped(self) -> int:
         """About how many ops and blocks one trip of each loop runs."""
-        loops = [op for op in self.ops if op.name in _LOOPS]
+        loops = list(filter(_may_loop, self.ops))
         if not all(op.regions for op in loops):
             return len(self.ops)
         inside = {each for op in loops for each in op.walk()}
@@ -161,14 +173,14 @@ class Program:
         """The numbers that go into the bounds of its loops whose length varies, or that count their trips."""
 
         def bounds_of(op: Op) -> Sequence[Value]:
-            if op.name.endswith(".while"):
+            if _is_while(op):
                 return op.regions[0][-1].ops[-1].operands[:1]
             return op.operands[: {"scf.for": 3, "cf.cond_br": 1, "cf.br": 0}.get(op.name)]
 
         def varies(op: Op) -> bool:
             return any(not each.op or each.op.name.endswith(("dim", "load")) for each in _behind(list(bounds_of(op))))
 
-        loops = [op for op in self.ops if op.name in _LOOPS and varies(op)]
+        loops = [op for op in self.ops if _may_loop(op) and varies(op)]
         counts = _behind([value for op in loops for value in bounds_of(op)])
         narrowed = {1 << each.type.width for each in counts if each.op and each.op.name.endswith("trunci")}
         counts = {each for each in counts if not each.op or each.op.operands}
@@ -200,7 +212,7 @@ class Program:
                     calls_back = "call" in op.name and any(
                         order.get(each, math.inf) <= number for each in references(op)
                     )
-                    if goes_back or calls_back or op.name.endswith(".while"):
+                    if goes_back or calls_back or _is_while(op):
                         return True
         return False
 
@@ -212,7 +224,7 @@ class Program:
     def structural(self) -> set[int]:
         """The parameters that may become a size, an index or a loop bound, where most values are of no use."""
         reached = _behind([value for op in self.ops if steers(op) for value in op.operands])
-        wholly = self.loops and any(name != "scf.for" for name in self.names if name in _LOOPS)
+        wholly = any(op.name != "scf.for" for op in self.ops if _may_loop(op))
         return {
             number
             for number, value in enumerate(self.parameters)
@@ -258,6 +270,6 @@ def steers(op: Op) -> bool:
     entry = lookup(op.name)
     if entry is None or "elementwise" in entry.classes or op.name.startswith(("arith.", "index.", "math.")):
         return False
-    if op.name in _LOOPS or op.name.endswith(("call", "switch")) or "dynamic" in op.name:
+    if _may_loop(op) or op.name.endswith(("call", "switch")) or "dynamic" in op.name:
         return True
     return bool(op.results or op.name.startswith("memref.")) and any(value.type.is_index for value in op.operands)

@@ -5,7 +5,7 @@ from collections import Counter
 from congrue.engine.ir.nodes import Op, references
 from congrue.engine.ops import lookup
 from congrue.engine.verification.aliasing import Aliasing, without_aliases
-from congrue.engine.verification.programs import PARALLEL_LOOPS, Program
+from congrue.engine.verification.programs import Program, is_parallel
 
 _ENDS = ("yield", "return", "terminator", ".condition", "scf.reduce", ".in_parallel", ".parallel_insert_slice")
 
@@ -58,7 +58,7 @@ def _lost_barrier(source: Program, target: Program) -> str:
 
 def _effects_in_parallel(program: Program) -> set[str]:
     """The functions without a body and the impure ops without a meaning that its parallel loops reach."""
-    reached, found = [op for op in program.ops if op.name in PARALLEL_LOOPS], set()
+    reached, found = list(filter(is_parallel, program.ops)), set()
     for op in (op for root in reached for op in root.walk()):
         for name in references(op):
             callees = [each for each in program.scope.symbols.get(name, ()) if each.get("function_type")]
