@@ -93,7 +93,8 @@ class Machine(Lanes):
     def apply(self, head: Head, *operands: Datum) -> list[Datum]:
         """The results of an op that has a meaning and no regions."""
         assert head.op.meaning is not None
-        if head.op.classes and len(operands) > 1 and "elementwise" in head.op.classes:
+        is_elementwise = "elementwise" in head.op.classes
+        if is_elementwise and len(operands) > 1:
             shapes = {each.shape for each, type in zip(operands, head.operand_types) if type.rank != 0}
             whole = head.op.name.endswith("select") and head.operand_types[0].rank == 0  # picks a whole arm
             self.undefined(len(shapes) > 1 and not whole, "the operands' shapes disagree")
@@ -113,6 +114,9 @@ class Machine(Lanes):
             # A meaning may leave an integer with the signedness that it computed in.
             if type(each) is Array and each.element is not type_.element and type_.is_integer:
                 results[number] = each.convert(type_.element)
+            # To fold a splat, an elementwise op is run on one element.
+            if head.op.signature and head.key and each.shape != type_.shape and not (head.may_misfit or is_elementwise):
+                raise CannotRun(f"the meaning of {head.op.name} gives the shape {each.shape} for {type_}")
         if permitted and _obeys_fast_math(head):
             return [self._fast_math(head, permitted, each, operands) for each in results]
         return results

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from random import Random
 
 
-SHAPE, SIZE, WITNESS = map(parse_type, ("!shape.shape", "!shape.size", "!shape.witness"))
+SHAPE, SIZE = parse_type("!shape.shape"), parse_type("!shape.size")
 
 
 def define(

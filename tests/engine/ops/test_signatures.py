@@ -179,3 +179,22 @@ def test_an_absent_attribute_states_no_size(define):
 def test_each_letter_draws_its_own_element_type(define):
     heads = drawn(define("T[n], U[n] -> i1[n]"))
     assert {head.operand_types[0] is head.operand_types[1] for head in heads} == {True, False}
+
+
+def test_a_meaning_that_gives_another_shape_is_named(define):
+    define("T[n] -> T", meaning=lambda machine, head, x: x)
+    program = """func.func @f(%a: tensor<2xi32>) -> i32 {
+      %0 = "demo.op"(%a) : (tensor<2xi32>) -> i32
+      return %0 : i32
+    }"""
+    assert "demo.op gives the shape (2,) for i32" in congrue.run(program, "f", [[1, 2]])[0].obstacle
+
+
+def test_an_elementwise_op_with_a_signature_folds_a_splat(define):
+    define("T[...] -> T[...]", classes=["elementwise"], meaning=lambda machine, head, x: x + x)
+    program = """func.func @f() -> tensor<4000x4000xi32> {
+      %a = arith.constant dense<3> : tensor<4000x4000xi32>
+      %0 = "demo.op"(%a) : (tensor<4000x4000xi32>) -> tensor<4000x4000xi32>
+      return %0 : tensor<4000x4000xi32>
+    }"""
+    assert "dense<6>" in congrue.optimize(program).text
