@@ -144,11 +144,9 @@ class Shortlists(dict[tuple[Any, ...], Shortlist]):
 
 
 @cached_for_run(4)
-def shared_shortlists(
-    rules: tuple[Rule, ...], folds: bool, allow: frozenset[str], index_width: int | None
-) -> Shortlists:
-    """One for all the pieces of an input. What it has learned holds only at one index width."""
-    return Shortlists(RuleIndex(rules, folds), allow)
+def shared_index(rules: tuple[Rule, ...], folds: bool) -> RuleIndex:
+    """One for all the pieces of an input."""
+    return RuleIndex(rules, folds)
 
 
 def signature_of(term: Term) -> Signature:

@@ -133,3 +133,13 @@ def test_all_users_of_a_fast_math_op_see_one_result(outer, other, left):
 def test_an_affine_map_is_not_folded_where_it_may_overflow(number, left):
     lines = [f"%c = arith.constant {number} : index", "%r = affine.apply affine_map<(i) -> ((i + 3) floordiv 2)>(%c)"]
     assert ops_in(congrue.optimize(function("", "index", *lines, "%r"), index_width=64)) == left
+
+
+def test_what_one_piece_learns_of_hopeless_rules_does_not_steer_the_next():
+    """Workers do not share it, so the output would depend on `--jobs`."""
+    rules = """rule add: arith.muli(x, const(c)) => arith.addi(x, x)  if c == 2
+               rule shift: arith.muli(x, const(c)) => arith.shli(x, const(log2(c)))  if is_pow2(c)"""
+    lines = ["%four = arith.constant 4", "%two = arith.constant 2", "%0 = arith.muli %a, %four"]
+    part = scalars(*lines, "%1 = arith.muli %0, %two", "%one = arith.constant 1", "%1, %one", results="i32, i32")
+    first, second = rewritten(f"{part}\n// -----\n{part}", rules, cost="ops", split_input_file=True).text.split("-----")
+    assert ops_in(first) == ops_in(second) != ["muli", "muli"]
