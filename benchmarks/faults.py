@@ -116,7 +116,7 @@ FAULTS = [
     Fault(
         "rules match quantised and other undrawn types",
         "engine/heads.py",
-        " and not self._is_verifiable():",
+        " and not self._is_verifiable(is_inferred):",
         " and False:",
         "tests/engine/verification/test_coverage.py",
     ),
