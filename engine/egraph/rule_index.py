@@ -72,7 +72,9 @@ class RuleIndex(dict[Signature, Plan]):
         by_root: dict[str, list[Rule]] = {}
         # An op that a user's rule looks for must reach the e-graph, so the library's eager rules leave it be.
         self._wanted: set[str] = set()
-        for rule in sorted(rules, key=lambda rule: (not rule.collapses, rule.file.is_built_in)):
+        ordered = sorted(rules, key=lambda rule: (not rule.collapses, rule.file.is_built_in))
+        self.ranks = {rule: rank for rank, rule in enumerate(ordered)}
+        for rule in ordered:
             by_root.setdefault(rule.root, []).append(rule)
             if not rule.file.is_built_in:
                 self._wanted.update(each.key for each in rule.outline.walk())
@@ -144,9 +146,11 @@ class Shortlists(dict[tuple[Any, ...], Shortlist]):
 
 
 @cached_for_run(4)
-def shared_index(rules: tuple[Rule, ...], folds: bool) -> RuleIndex:
-    """One for all the pieces of an input."""
-    return RuleIndex(rules, folds)
+def shared_shortlists(
+    rules: tuple[Rule, ...], folds: bool, allow: frozenset[str], index_width: int | None
+) -> Shortlists:
+    """One for all the pieces of an input. What it has learned holds only at one index width."""
+    return Shortlists(RuleIndex(rules, folds), allow)
 
 
 def signature_of(term: Term) -> Signature:

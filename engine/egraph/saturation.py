@@ -4,7 +4,7 @@ An iteration searches, applies the rules where they match, and restores congruen
 builder, so the limits hold to the node, and each firing is known.
 """
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -88,12 +88,14 @@ class Saturation:
             builder.report.iterations += 1
             size = len(nodes)
             self.search.visit([*changed, *new])
-            if (not self._waiting or not iteration % ITERATIONS_BETWEEN_JOINS) and not self._join():
-                return
             self._apply()
+            if self._measure() == self.sizes[-1] or not iteration % ITERATIONS_BETWEEN_JOINS:
+                if not self._join():
+                    return
+                self._apply()
             while graph.needs_rebuilding and not self._limits.is_reached():
                 graph.rebuild_step()
-            self.sizes.append(Sizes(len(nodes), len(self.classes.merges), len(self.classes.links)))
+            self.sizes.append(self._measure())
             if builder.options.on_iteration:
                 builder.options.on_iteration(self)
             new, changed = nodes[size:], graph.take_changes()
@@ -101,6 +103,9 @@ class Saturation:
                 self.has_ended = not self._limits.is_reached()
                 return
         builder.report.hit("iterations")
+
+    def _measure(self) -> Sizes:
+        return Sizes(len(self.builder.nodes), len(self.classes.merges), len(self.classes.links))
 
     def _join(self) -> bool:
         """False if that would take too long."""
@@ -124,26 +129,27 @@ class Saturation:
     def _apply(self) -> None:
         builder, nodes, is_exhausted = self.builder, self.builder.nodes, self._limits.is_reached
         allow, both_widths, matches = builder.options.allow, builder.both_widths, builder.matches
-        grown: Counter[str] = Counter()
+        grown = defaultdict[str, int](int)
         quota = GROWTH_PER_ITERATION + self.input_size
         while (ready := [rule for rule in self._waiting if grown[rule.name] < quota]) and not is_exhausted():
-            for rule in sorted(ready, key=lambda rule: not rule.collapses):
-                queue, start = self._waiting[rule], len(nodes)
-                most = start + quota - grown[rule.name]
-                while queue and len(nodes) < most:
-                    root, instance, shortlist = queue.popleft()
-                    if rule in shortlist.hopeless:
-                        continue
-                    if is_exhausted():
-                        break
-                    found = matches(rule, instance, allow, both_widths)
-                    if found is NEVER:
-                        shortlist.give_up(rule)
-                    for match in found:
-                        self._fire(rule, root, instance, match)
-                grown[rule.name] += len(nodes) - start
-                if not queue:
-                    del self._waiting[rule]
+            # The order must not depend on which rules are known to be hopeless, since workers learn that apart.
+            rule = min(ready, key=builder.rules.ranks.__getitem__)
+            queue, start = self._waiting[rule], len(nodes)
+            most = start + quota - grown[rule.name]
+            while queue and len(nodes) < most:
+                root, instance, shortlist = queue.popleft()
+                if rule in shortlist.hopeless:
+                    continue
+                if is_exhausted():
+                    break
+                found = matches(rule, instance, allow, both_widths)
+                if found is NEVER:
+                    shortlist.give_up(rule)
+                for match in found:
+                    self._fire(rule, root, instance, match)
+            grown[rule.name] += len(nodes) - start
+            if not queue:
+                del self._waiting[rule]
         builder.report.grown.update(grown)
 
     def _fire(self, rule: Rule, root: ENode, instance: Term, match: Match) -> None:

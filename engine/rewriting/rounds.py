@@ -9,7 +9,7 @@ from congrue.engine import passes
 from congrue.engine.communication.channels import kept_apart
 from congrue.engine.cost import Costs
 from congrue.engine.egraph.report import Pass, Report
-from congrue.engine.egraph.rule_index import Shortlists, shared_index
+from congrue.engine.egraph.rule_index import shared_shortlists
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.printer import print_op
@@ -32,11 +32,9 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
     """Rewrite the modules in place, each on its own but under one time limit."""
     transforms.require_known(options.apply, rules)
     saturating = tuple(rule for rule in rules if not rule.transform)
-    index = shared_index(saturating, options.folds)
-    run = Run(options, Shortlists(index), Costs(options.cost), time.monotonic() + options.time_limit)
+    shortlists = shared_shortlists(saturating, options.folds, options.allow, options.index_width)
+    run = Run(options, shortlists, Costs(options.cost), time.monotonic() + options.time_limit)
     for module in modules:
-        # What shortlists learn changes the order of firings, so it must not depend on which modules share a process.
-        run.shortlists = Shortlists(index, options.allow)
         run.has_index = _has_index(module)
         with index_width(options.index_width or 64), kept_apart(module), counting_prunings(run.report.prunings):
             _simplify(module, run)
