@@ -136,8 +136,6 @@ def leaders_seeing(nodes: Iterable[ENode]) -> list[ENode]:
     return found
 
 
-def is_same(first: Term, second: Term) -> bool:
+def is_same(x: Term, y: Term) -> bool:
     """Whether two terms are known to be one value."""
-    if first.is_draft or second.is_draft:
-        return first is second
-    return original(first) in original(second).forms
+    return x is y if x.is_draft or y.is_draft else original(x) in original(y).forms

@@ -5,16 +5,16 @@ Moving one past an elementwise op is always right. Trying it everywhere would co
 
 from collections.abc import Callable, Sequence
 
-from congrue.engine import enodes
 from congrue.engine.analysis.uses import users_of
 from congrue.engine.dialects.stablehlo.common import pick
 from congrue.engine.einsum.stablehlo import filled, is_mapped, splat
+from congrue.engine.enodes import is_same, original
 from congrue.engine.ir.types import Shape
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Term
 from congrue.rules.stablehlo.axes import Dimensions, is_sorted, placed, proper, regrouped, squeezed
 
-__all__ = ["filled", "splat"]
+__all__ = ["filled", "is_same", "splat"]
 
 BROADCAST, RESHAPE, TRANSPOSE = "stablehlo.broadcast_in_dim", "stablehlo.reshape", "stablehlo.transpose"
 MOST_FOLDED = 2048
@@ -31,30 +31,20 @@ MOVES_FIRST = names("reshape", "transpose", "broadcast_in_dim", "slice", "revers
 MOVES_ANY = names("pad", "concatenate", "maximum", "minimum")
 
 
-def forms(x: Term) -> tuple[Term, ...]:
-    return x.forms
-
-
-@helper
-def is_same(x: Term, y: Term) -> bool:
-    """Whether two terms are known to be one value. A matched subterm stands for its class."""
-    return enodes.is_same(x, y)
-
-
 def _folds(x: Term) -> bool:
     value = x.constant
     return bool(value and (value.bits is not None or (value.is_decoded and (x.type.size or 0) <= MOST_FOLDED)))
 
 
 def _swallows(x: Term, does: Callable[[Term], bool], depth: int) -> bool:
-    if _folds(x) or any(map(does, forms(x))):
+    if _folds(x) or any(map(does, x.forms)):
         return True
     return depth > 0 and is_mapped(x) and all(_swallows(each, does, depth - 1) for each in x.args)
 
 
 @helper
 def made_by(x: Term, *names: str) -> bool:
-    return any(each.key in names for each in enodes.original(x).forms)
+    return any(each.key in names for each in original(x).forms)
 
 
 @helper
@@ -78,7 +68,7 @@ def is_wanted_with_units(x: Term) -> bool:
 @helper
 def is_known_in(shape: Shape, x: Term) -> bool:
     """Whether the e-graph has this op in another shape already."""
-    sources = [each.args[0] for each in enodes.original(x).forms if each.key == RESHAPE]
+    sources = [each.args[0] for each in original(x).forms if each.key == RESHAPE]
     return any(each.type.shape == shape and made_by(each, x.key) for each in sources)
 
 
@@ -112,7 +102,7 @@ def _varying(x: Term) -> Dimensions:
     if x.constant and x.constant.bits is not None:
         return ()
     found = [proper(x.type.shape)]
-    for form in forms(x):
+    for form in x.forms:
         if form.key == BROADCAST:
             found.append(pick(form.attrs["broadcast_dimensions"], proper(form.args[0].type.shape)))
         elif form.key == "stablehlo.iota":

@@ -7,7 +7,7 @@ from congrue.engine.dialects.stablehlo.contractions import dot_numbers
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Term, term
 from congrue.rules.stablehlo.axes import Dimensions
-from congrue.rules.stablehlo.operands import BROADCAST, RESHAPE, forms
+from congrue.rules.stablehlo.operands import BROADCAST, RESHAPE
 
 # The default lets an accelerator round the factors first, which `multiply` may not.
 _EXACT = ("HIGHEST", "HIGHEST")
@@ -16,7 +16,7 @@ _EXACT = ("HIGHEST", "HIGHEST")
 def _factor(x: Term, summed: Sequence[int]) -> tuple[Term, Dimensions]:
     """The operand without its copies along dimensions that stay, and the dimensions of x that it then has."""
     whole = x.type.shape
-    for form in forms(x):
+    for form in x.forms:
         if form.key == BROADCAST and form.args[0].type.is_static:
             source, placed = form.args[0], form.attrs["broadcast_dimensions"]
             own = tuple([each for each, size in zip(placed, source.type.shape) if size == whole[each]])

@@ -15,7 +15,7 @@ from congrue.engine.views import pads, spans
 from congrue.engine.views.reshapes import Dimensions, kept_whole, proper, slice_before
 from congrue.engine.views.spans import Span
 from congrue.engine.views.stablehlo import block, bounds_of, margins_in, spans_in, widths_of
-from congrue.rules.stablehlo.operands import forms, splat
+from congrue.rules.stablehlo.operands import splat
 
 __all__ = ["block"]
 
@@ -142,7 +142,7 @@ def with_neighbours_joined(parts: Sequence[Term], dimension: int) -> list[Term] 
 
 
 def _source(part: Term) -> Term | None:
-    return next((form.args[0] for form in forms(part) if form.key == "stablehlo.reshape"), None)
+    return next((form.args[0] for form in part.forms if form.key == "stablehlo.reshape"), None)
 
 
 @helper
