@@ -76,8 +76,8 @@ class Saturation:
         del self.search, self.graph, self._waiting
 
     def finished(self) -> list[ENode]:
-        """The nodes on which every rule has been tried."""
-        return [node for node in self.builder.nodes if node not in self._searches] if self.has_ended else []
+        """The nodes on which every rule has been tried. A new one was tried before its operands had lost any users."""
+        return self.builder.nodes[: self.input_size] if self.has_ended else []
 
     def _iterate(self, new: Sequence[ENode]) -> None:
         builder, graph, nodes = self.builder, self.graph, self.builder.nodes

@@ -42,6 +42,7 @@ class Choices:
         self._recounts = 0  # references, over all switches
         self.roots = [leaders[root.id] for root in roots]
         self._count(self.roots, 1)
+        self.first_references = list(self.references) if self.options else self.references
 
     def _options(self, classes: Classes) -> dict[int, list[Option]]:
         """For the classes that have several. The leader's comes first."""

@@ -35,13 +35,15 @@ class Placer:
             scope.block.ops = [*constants, *self._ops[scope], *self._ends[scope]]
 
     def settled(self, nodes: Iterable[ENode]) -> Settled:
-        """The ops that were written for these nodes just as rules saw them: with no other form of any operand."""
+        """The ops that were written for these nodes just as rules saw them: with operands of the same form and use."""
         picked, leaders, placed, found = self.choices.picked, self.choices.leaders, self._placed, {}
+        uses, first_uses = self.choices.references, self.choices.first_references
         for node in nodes:
             values = placed[leaders[node.id]]
             if values and (op := values[0].op) and picked[leaders[node.id]] is node:
                 for arg in node.args:
-                    if picked[leaders[arg.id]] is not arg:
+                    number = leaders[arg.id]
+                    if picked[number] is not arg or (arg.args and uses[number] < first_uses[number]):
                         break
                 else:
                     found[op] = tuple(op.operands)

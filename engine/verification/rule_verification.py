@@ -78,13 +78,15 @@ def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1) -> V
         first = next(each for each in matching if each.verdict.status is status)
         return Verdict(status, _about(first.rule, first.verdict.detail), name, inputs)
     instances = sum(each.instances for each in findings)
-    if instances < FEWEST_INSTANCES and status is not Status.PROVED:
-        if effort < 1:  # which may be all that kept them few
-            return verify_family(cases, seed, min(4 * effort, 1))
+    are_few = instances < FEWEST_INSTANCES and status is not Status.PROVED
+    attributes = [pair for each in findings for pair in each.varied.items()]
+    unvaried = [each for each, _ in attributes if (each, True) not in attributes]
+    if (are_few or unvaried) and effort < 1:  # which may be all that is wrong
+        return verify_family(cases, seed, min(4 * effort, 1))
+    if are_few:
         few = f"only {counted(instances, 'instance')} could be judged; give it an `example` that draws more"
         return Verdict(Status.UNJUDGED, few, name, inputs)
-    attributes = [pair for each in findings for pair in each.varied.items()]
-    for op, attribute in (each for each, _ in attributes if (each, True) not in attributes):
+    for op, attribute in unvaried:
         cause = f"the attribute {attribute} of {op.name} never varied; give it an `example` that draws several values"
         return Verdict(Status.UNJUDGED, cause, name, inputs)
     detail = f"on {counted(instances, 'instance')} and {counted(inputs, 'input')}"

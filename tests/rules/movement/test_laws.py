@@ -118,3 +118,29 @@ def test_a_tensor_that_a_body_captures_keeps_its_transpose(disable):
     result = congrue.optimize(SORT_BY_TABLE, disable=disable)
     assert result.report.fired["gather_through_op"]
     assert congrue.check(SORT_BY_TABLE, result.text, effort=0.1)
+
+
+def test_a_transpose_sinks_past_an_op_whose_result_is_also_transposed_back():
+    text = """func.func @f(%a: tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<3x2xf32>) {
+      %0 = stablehlo.transpose %a, dims = [1, 0] : (tensor<2x3xf32>) -> tensor<3x2xf32>
+      %1 = stablehlo.abs %0 : tensor<3x2xf32>
+      %2 = stablehlo.transpose %1, dims = [1, 0] : (tensor<3x2xf32>) -> tensor<2x3xf32>
+      %3 = stablehlo.tanh %1 : tensor<3x2xf32>
+      return %2, %3 : tensor<2x3xf32>, tensor<3x2xf32>
+    }"""
+    assert congrue.optimize(text).after.ops == 3
+
+
+def test_a_slice_moves_once_the_op_under_it_has_lost_its_other_user():
+    text = """func.func @f(%a: tensor<64x64xi32>) -> (tensor<1x64xi32>, tensor<64x64xi32>) {
+      %0 = stablehlo.dot_general %a, %a, contracting_dims = [1] x [0]
+        : (tensor<64x64xi32>, tensor<64x64xi32>) -> tensor<64x64xi32>
+      %1 = stablehlo.slice %0 [0:1, 0:64] : (tensor<64x64xi32>) -> tensor<1x64xi32>
+      %2 = stablehlo.not %0 : tensor<64x64xi32>
+      %4 = stablehlo.xor %2, %0 : tensor<64x64xi32>
+      return %1, %4 : tensor<1x64xi32>, tensor<64x64xi32>
+    }"""
+    rules = """rule apart: stablehlo.not(x) => stablehlo.subtract(const(-1), x)  if x.is_signless and x.width > 1
+               rule ones: stablehlo.xor(stablehlo.subtract(const(-1), x), x) => const(-1)
+                   if x.is_signless and x.width > 1"""
+    assert congrue.optimize(text, rules=rules, trust_rules=True).after.work.flops < 64**3 / 10
