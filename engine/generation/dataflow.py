@@ -130,8 +130,9 @@ class ProgramGenerator:
         terms = [each for each in postorder([template]) if each.key != "leaf"]
         leaves = {arg: (each.head, n) for each in terms for n, arg in enumerate(each.args) if arg.key == "leaf"}
         spare = size - sum(bool(each.args) for each in terms)
-        for _ in range(_ATTEMPTS):
-            copies = dict(zip(leaves, self._operands(list(leaves.values()), False, spare)))
+        for attempt in range(_ATTEMPTS):
+            # Copies nest, so attempts of full size would multiply.
+            copies = dict(zip(leaves, self._operands(list(leaves.values()), False, spare >> attempt)))
             with suppress(*MISFIT):
                 for each in terms:
                     copies[each] = self.apply(each.head, [copies[arg] for arg in each.args])
