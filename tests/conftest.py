@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from congrue.engine.language.helpers import user_helpers
+from congrue.engine.ops import registry
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,6 +24,15 @@ os.environ.setdefault("JAX_PLATFORMS", "cpu")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["CONGRUE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def no_definition_outlives_its_test():
+    """Users' ops and helpers travel to every worker, which could not import a test's module."""
+    yield
+    for op in registry.user_ops():
+        del registry._by_users[op.name], registry._defined[op.name]
+    user_helpers().clear()
 
 
 @pytest.fixture(scope="session")

@@ -47,13 +47,21 @@ def _takes_part(head: Head) -> bool:
     return elements(head.type) < elements(head.operand_types[0]) and head.op.work(head).flops < 1
 
 
+@cached_for_run(1 << 12)
+def _shrinks(head: Head) -> bool:
+    return elements(head.type) < max(map(elements, head.operand_types))
+
+
 def is_needed_whole(term: Term) -> bool:
-    """Whether some path from it to the skeleton passes no op that takes a part. Then no slice of it saves any work."""
+    """Whether some path from it to the skeleton passes no op that shrinks it. Then no slice of it saves any work.
+
+    A product or a reduction counts as such an op too, since regrouping may let it do without its operand.
+    """
     pending = [subject := original(term)]
     while pending:
         facts = pending[-1].facts = pending[-1].facts or {}
         if _IS_NEEDED not in facts:
-            users = [user for user in facts.get(_USERS, ()) if not (user and takes_part(user))]
+            users = [user for user in facts.get(_USERS, ()) if not (user and _shrinks(user.head))]
             known = [user is None or (user.facts or {}).get(_IS_NEEDED) for user in users]
             if not any(known) and None in known:
                 pending += [user for user, is_needed in zip(users, known) if user and is_needed is None]

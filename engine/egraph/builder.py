@@ -124,7 +124,7 @@ class Builder:
         if withheld:
             self.withhold(withheld, made, *self.nodes[first:])
         if self.journal is not None:
-            self._credit(rule.name, first)
+            self.credit(rule.name, first)
         return made, relation if relation > own else own
 
     def _relation(self, rule: Rule, before: Term, match: Match) -> Relation:
@@ -159,7 +159,7 @@ class Builder:
         built = taken[term] = made, relation if relation > own else own
         return built
 
-    def _credit(self, maker: str, first: int) -> None:
+    def credit(self, maker: str, first: int) -> None:
         for number in range(first, len(self.nodes)):
             self.makers.setdefault(number, maker)
 
@@ -273,5 +273,5 @@ class Builder:
         first, (made, _) = len(self.nodes), self.add(results[position], (), scope)
         if self.journal is not None:
             self.journal.append(Entry(FOLD, term, Term(results[position]), relation is EQUAL, (whole,)))
-            self._credit(FOLD, first)
+            self.credit(FOLD, first)
         return made, relation

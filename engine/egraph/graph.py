@@ -14,6 +14,7 @@ from congrue.engine.terms import Term
 
 # Matches multiply with the sizes of classes, so a pattern sees no more forms of one operand than this.
 MOST_FORMS = 24
+CONGRUENCE = "congruence"  # the maker of a copy, as the explorer names it
 
 type Form = tuple[ENode, bool]  # and whether it lies behind a link
 
@@ -96,6 +97,8 @@ class EGraph:
             builder.withhold(withheld, made)
         if user in builder.reused:
             builder.reused.add(made)
+        if builder.journal is not None:
+            builder.credit(CONGRUENCE, size)
         note_uses(self.nodes[size:], [made], user)
         self.classes.matched.add(user)
         if made.head is user.head and relation is simplified is Relation.EQUAL and made.scope is user.scope:

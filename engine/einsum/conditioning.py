@@ -62,6 +62,11 @@ def _is_outer(x: Term) -> bool:
     return x.key == MULTIPLY and all(map(_repeats, x.args))
 
 
+def _scrambled(*parts: object) -> int:
+    """Contents are added up. Hashes are nearly linear in an address, so sums of plain ones would often be equal."""
+    return hash(parts) ** 3
+
+
 def _content(x: Term) -> int:
     if x.key in _SPELLINGS or (x.key == SLICE and x.type.shape.count(1) == x.args[0].type.shape.count(1)):
         return content(x.args[0])
@@ -73,8 +78,8 @@ def _content(x: Term) -> int:
     if x.key == REDUCE:
         return content(x.args[0]) + _SUMMED
     if x.key in (ADD, SUBTRACT, SLICE):  # this slice picks one of a stack
-        return hash((x.head if x.key == SLICE else None, *sorted(map(content, x.args))))
-    return hash((original(x),))
+        return _scrambled(x.head if x.key == SLICE else None, *sorted(map(content, x.args)))
+    return _scrambled(original(x))
 
 
 # A number that is the same for one product in any bracketing, layout, window, sign, scale and element type.

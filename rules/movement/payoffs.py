@@ -9,12 +9,27 @@ from congrue.engine.einsum.support import LARGEST_PART
 from congrue.engine.enodes import original
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import elements
-from congrue.engine.terms import Term
+from congrue.engine.terms import Analysis, Term
 from congrue.engine.views.reshapes import Dimensions
 from congrue.rules.stablehlo.axes import is_sorted
 from congrue.rules.stablehlo.operands import made_by, takes_slice, takes_transpose
 
 MOST_USERS_SEEN = 64
+
+
+def _count_sliced(whole: Term) -> int:
+    size, taken, seen = elements(whole.type), 0, [whole]
+    for each in seen:
+        for user in users_of(each) if len(seen) < MOST_USERS_SEEN else ():
+            if user and user not in seen and user.key in (SLICE, "tensor.extract_slice"):
+                taken += elements(user.type)
+            elif user and user not in seen and (is_mapped(user) or user.key in LAYOUTS) and user.type.size == size:
+                seen.append(user)
+    return taken
+
+
+# How many elements the slices of a tensor take in all, after any elementwise ops and layouts. Each slice asks.
+_sliced = Analysis(_count_sliced, depends=lambda _: False)
 
 
 @helper
@@ -23,14 +38,7 @@ def is_small_part(part: Term, whole: Term) -> bool:
     size = elements(whole.type)
     if not part.type.size or part.type.size > LARGEST_PART * size or is_needed_whole(whole):
         return False
-    taken, seen = 0, [original(whole)]
-    for each in seen:
-        for user in users_of(each) if len(seen) < MOST_USERS_SEEN else ():
-            if user and user not in seen and user.key in (SLICE, "tensor.extract_slice"):
-                taken += elements(user.type)
-            elif user and user not in seen and (is_mapped(user) or user.key in LAYOUTS) and user.type.size == size:
-                seen.append(user)
-    return taken < size
+    return _sliced(original(whole)) < size
 
 
 @helper

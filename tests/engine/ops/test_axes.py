@@ -165,7 +165,6 @@ def test_reindexing_the_operands_reindexes_the_result(op):
     assert passed[check_relabelling] or "structured" in op.classes  # Most named ones allow one arrangement only.
 
 
-@congrue.helper
 def runs_freely(made, axes):
     found = axis_map(made.head)
     return found is not None and set(axes) <= set(found.free)
@@ -173,6 +172,7 @@ def runs_freely(made, axes):
 
 @pytest.mark.parametrize("name", [op.name for op in ops.all_ops() if op.axes and op.effect is ops.Effect.PINNED])
 def test_a_collective_commutes_with_reversing_its_free_axes(name):
+    congrue.helper(runs_freely)
     # The operand comes from a StableHLO op, so it holds no poison for the new `reverse` to trap on.
     rule = f"""rule r: stablehlo.reverse(whole := {name}(x := stablehlo.abs(_), **rest), dimensions=d): T
         => {name}(stablehlo.reverse(x, dimensions=d), **rest): T  if d and runs_freely(whole, d)"""

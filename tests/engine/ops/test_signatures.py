@@ -23,10 +23,7 @@ SIZED = {"attributes": {"n": attributes.integer()}}
 
 
 @pytest.fixture
-def define(monkeypatch):
-    ops.all_ops()
-    for table in ("_defined", "_by_users"):
-        monkeypatch.setattr(ops.registry, table, dict(getattr(ops.registry, table)))
+def define():
     return lambda signature, **more: congrue.define("demo.op", signature=signature, **more)
 
 

@@ -37,10 +37,7 @@ ORIGINALS = {f"toy.{name.partition('.')[2]}": name for name in TWINS}
 
 
 @pytest.fixture(autouse=True)
-def toy_dialect(monkeypatch):
-    ops.all_ops()
-    for table in ("_defined", "_by_users"):
-        monkeypatch.setattr(ops.registry, table, dict(getattr(ops.registry, table)))
+def toy_dialect():
     for twin, name in ORIGINALS.items():
         congrue.define(twin, attributes=ops.lookup(name).attributes, interface=TWINS[name])
 

@@ -107,14 +107,6 @@ def test_a_threshold_that_cannot_be_run_is_not_passed():
     assert "too large to run" in verdict.detail
 
 
-@pytest.fixture
-def define(monkeypatch):
-    ops.all_ops()
-    monkeypatch.setattr(ops.registry, "_defined", dict(ops.registry._defined))
-    monkeypatch.setattr(ops.registry, "_by_users", {})
-    return congrue.define
-
-
 def only(text):
     def infer(attrs, operands, wanted):
         ops.require(operands[0].text == text)
@@ -123,7 +115,7 @@ def only(text):
     return infer
 
 
-def test_the_attribute_of_an_example_is_varied(define):
+def test_the_attribute_of_an_example_is_varied():
     def infer(attrs, operands, wanted):
         ops.require(operands[0].shape == (7,) and 100 <= attrs["by"] <= 107)
         return operands[0]
@@ -131,13 +123,13 @@ def test_the_attribute_of_an_example_is_varied(define):
     def rotate(machine, head, x):
         return sem.concatenate([x[head.attrs["by"] - 100 :], x[: head.attrs["by"] - 100]], 0)
 
-    define("demo.rotate", 1, attributes={"by": attributes.integer()}, infer=infer, meaning=rotate)
+    congrue.define("demo.rotate", 1, attributes={"by": attributes.integer()}, infer=infer, meaning=rotate)
     rule = 'rule r: demo.rotate(x, by=n) => x  {} example demo.rotate(value("vector<7xi8>"), by=100)'.format
     assert congrue.verify(rule("")).status is Status.REFUTED
     assert congrue.verify(rule("if n == 100"))
 
 
-def test_an_attribute_that_never_varied_is_not_passed(define):
+def test_an_attribute_that_never_varied_is_not_passed():
     signs = {"same": 1, "negated": -1}
 
     def infer(attrs, operands, wanted):
@@ -147,7 +139,7 @@ def test_an_attribute_that_never_varied_is_not_passed(define):
     def meaning(machine, head, x):
         return x * signs[head.attrs["mode"]]
 
-    define("demo.pass", 1, attributes={"mode": attributes.STRING}, infer=infer, meaning=meaning)
+    congrue.define("demo.pass", 1, attributes={"mode": attributes.STRING}, infer=infer, meaning=meaning)
     rule = 'rule r: demo.pass(x, mode=m) => x  example demo.pass(value("i8"), mode={})'.format
     verdict = congrue.verify(rule('"same"'))
     assert verdict.status is Status.UNJUDGED
@@ -156,11 +148,11 @@ def test_an_attribute_that_never_varied_is_not_passed(define):
 
 
 @pytest.mark.parametrize(("kind", "usual"), [(attributes.STRING, '"same"'), (attributes.integer(), 2)])
-def test_an_attribute_takes_the_literals_of_its_ops_meaning(define, kind, usual):
+def test_an_attribute_takes_the_literals_of_its_ops_meaning(kind, usual):
     def meaning(machine, head, x):
         return -x if head.attrs["mode"] == "negated" or head.attrs["mode"] == 16 else x
 
-    define("demo.pass", 1, attributes={"mode": kind}, meaning=meaning)
+    congrue.define("demo.pass", 1, attributes={"mode": kind}, meaning=meaning)
     verdict = congrue.verify(f'rule r: demo.pass(x, mode=_) => x  example demo.pass(value("i8"), mode={usual})')
     assert verdict.status is Status.REFUTED
 
@@ -173,20 +165,20 @@ def test_the_only_axis_of_a_vector_need_not_vary():
     )
 
 
-def test_one_instance_is_too_few(define):
-    define("demo.same", 1, infer=only("tensor<11x13xf32>"), meaning=lambda machine, head, x: x)
+def test_one_instance_is_too_few():
+    congrue.define("demo.same", 1, infer=only("tensor<11x13xf32>"), meaning=lambda machine, head, x: x)
     verdict = congrue.verify('rule r: demo.same(x) => x  example demo.same(value("tensor<11x13xf32>"))')
     assert verdict.status is Status.UNJUDGED
     assert "only 1 instance" in verdict.detail
 
 
-def test_a_kind_that_matches_and_cannot_be_run_is_not_passed(define):
+def test_a_kind_that_matches_and_cannot_be_run_is_not_passed():
     def meaning(machine, head, x):
         if head.type.element.kind == "complex":
             raise sem.CannotRun("no meaning for these")
         return x
 
-    define("demo.same", 1, meaning=meaning)
+    congrue.define("demo.same", 1, meaning=meaning)
     verdict = congrue.verify("rule r: demo.same(x) => x")
     assert verdict.status is Status.UNJUDGED
     assert "it matches complex numbers" in verdict.detail
@@ -221,8 +213,8 @@ def test_why_not_names_a_type_that_is_not_drawn():
     assert "cannot be verified" in str(congrue.optimize(program, explain=True).why_not("hlo_involution"))
 
 
-def test_a_use_that_the_description_rejects_is_not_matched(define):
-    define("demo.same", 1, infer=only("i8"), meaning=lambda machine, head, x: x)
+def test_a_use_that_the_description_rejects_is_not_matched():
+    congrue.define("demo.same", 1, infer=only("i8"), meaning=lambda machine, head, x: x)
     rules = congrue.Rules("rule r: demo.same(x) => x")
     assert "demo.same" not in congrue.optimize(twice_negated("i8", "demo.same"), rules=rules).text
     assert congrue.optimize(twice_negated("i9", "demo.same"), rules=rules).text.count("demo.same") == 2

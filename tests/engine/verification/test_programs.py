@@ -1,16 +1,12 @@
 """What the verifier reads off a program's text."""
 
 from congrue import define
-from congrue.engine import ops
 from congrue.engine.ir.nodes import Block, Op
 from congrue.engine.ops.interfaces import While
 from congrue.engine.verification.programs import Program, Scope
 
 
-def test_a_users_loop_is_known_by_its_interface(monkeypatch):
-    ops.all_ops()
-    for table in ("_defined", "_by_users"):
-        monkeypatch.setattr(ops.registry, table, dict(getattr(ops.registry, table)))
+def test_a_users_loop_is_known_by_its_interface():
     function = Op("func.func", regions=[[Block((), [Op("demo.until"), Op("func.return")])]])
     assert not Program(function, Scope(function)).loops
     define("demo.until", interface=While("demo.next"))

@@ -121,7 +121,7 @@ def test_a_freedom_does_not_pass_a_large_difference(monkeypatch):
 def test_drafts_catch_a_wrong_rule(name, rule, monkeypatch):
     require_tools_of(name)
     if name == "quantised":  # otherwise no rule matches these
-        monkeypatch.setattr(Head, "_is_verifiable", lambda _: True)
+        monkeypatch.setattr(Head, "_is_verifiable", lambda *_: True)
     tally = Tally()
     FAMILIES[name].soak(Random(0), 150, tally, rules=f"rule planted: {rule}", trust_rules=True, default_rules=False)
     assert tally.faults and all("Fired: planted" in each for each in tally.faults)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import congrue
-from congrue.engine import cache, ops
+from congrue.engine import cache
 from congrue.engine.language.helpers import user_helpers
 from congrue.engine.verification import Status, Verdict, rule_verification, trust
 
@@ -96,10 +96,7 @@ def test_a_helper_that_cannot_be_pinned_down_is_verified_every_time(verified, mo
 
 
 @pytest.mark.parametrize("name", ["mine.twice", "arith.twice"])
-def test_a_changed_meaning_is_verified_again(verified, monkeypatch, name):
-    ops.all_ops()
-    for table in ("_defined", "_by_users"):
-        monkeypatch.setattr(ops.registry, table, dict(getattr(ops.registry, table)))
+def test_a_changed_meaning_is_verified_again(verified, name):
     for factor, is_new in ((2, True), (2, False), (3, True)):
         congrue.define(name, 1, meaning=lambda machine, head, x, factor=factor: x * factor)
         assert verified(f"rule r: {name}(x) == arith.addi(x, x)") == is_new

@@ -120,7 +120,7 @@ def test_the_timeline_agrees_with_stopping_early():
 def test_every_new_node_has_its_rule_and_the_output_is_marked():
     result = explored()
     graph = graphs_of(result.explore().view())[0]
-    assert {graph["words"][rule] for _, _, rule, _, born, *_ in graph["nodes"] if born} == {"associate"}
+    assert {graph["words"][rule] for _, _, rule, _, born, *_ in graph["nodes"] if born} == {"associate", "congruence"}
     assert {graph["words"][rule] for _, _, rule, _, born, *_ in graph["nodes"] if not born} == {""}
     extracted = sorted(graph["captions"][node[1]][0] for node in graph["nodes"] if node[5])
     assert extracted == ["%arg1", "%arg2", "muli", "xori"]

@@ -6,7 +6,7 @@ import pytest
 
 import congrue
 from congrue import Rules
-from congrue.engine.ops import registry, require
+from congrue.engine.ops import require
 from congrue.engine.ops.axes import aligned
 from congrue.engine.verification.trust import Unverified, verified_laws
 
@@ -28,9 +28,8 @@ TURNED = """func.func @f(%x: tensor<2x3x8xi32>) -> tensor<2x3x8xi32> {
 
 
 @pytest.fixture
-def define_flip(monkeypatch):
+def define_flip():
     """`dsp.flip` reverses the last axis."""
-    monkeypatch.setattr(registry, "_by_users", {})
 
     def infer(attrs, operands, wanted):
         require(operands[0].kind == "tensor" and operands[0].is_static and operands[0].shape)
@@ -39,8 +38,7 @@ def define_flip(monkeypatch):
     def meaning(machine, head, x):
         return x[(slice(None),) * (len(head.type.shape) - 1) + (slice(None, None, -1),)]
 
-    yield lambda axes: congrue.define("dsp.flip", 1, takes=frozenset({"int"}), infer=infer, meaning=meaning, axes=axes)
-    registry._defined.pop("dsp.flip", None)
+    return lambda axes: congrue.define("dsp.flip", 1, takes=frozenset({"int"}), infer=infer, meaning=meaning, axes=axes)
 
 
 def last_axis_whole(head):
