@@ -33,6 +33,8 @@ MOST_BYPASSED = 256
 # The library's rules go on from such a result this many times, and leave the rest to the next round.
 MOST_SEARCHES_IN_A_ROW = 2
 
+type Queue = deque[tuple[ENode, Term, Shortlist]]  # where one rule is still to be tried
+
 
 class Firing(NamedTuple):
     rule: Rule
@@ -59,7 +61,7 @@ class Saturation:
         self.has_ended = False  # without reaching a limit
         self.firings: list[Firing] = []  # with `explain`
         self.sizes = [Sizes(self.input_size, 0, 0)]  # at the start, and after each iteration
-        self._waiting: dict[Rule, deque[tuple[ENode, Term, Shortlist]]] = {}
+        self._waiting: dict[Rule, Queue] = {}
         self._searches: dict[ENode, int] = {}  # for what a search built: how many lie between it and the input
 
     def run(self, roots: Iterable[ENode], start: Sequence[ENode]) -> None:
@@ -131,10 +133,11 @@ class Saturation:
         allow, both_widths, matches = builder.options.allow, builder.both_widths, builder.matches
         grown = defaultdict[str, int](int)
         quota = GROWTH_PER_ITERATION + self.input_size
-        while (ready := [rule for rule in self._waiting if grown[rule.name] < quota]) and not is_exhausted():
+        waiting, postponed = self._waiting, dict[Rule, Queue]()
+        while waiting and not is_exhausted():
             # The order must not depend on which rules are known to be hopeless, since workers learn that apart.
-            rule = min(ready, key=builder.rules.ranks.__getitem__)
-            queue, start = self._waiting[rule], len(nodes)
+            rule = min(waiting, key=builder.rules.ranks.__getitem__)
+            queue, start = waiting[rule], len(nodes)
             most = start + quota - grown[rule.name]
             while queue and len(nodes) < most:
                 root, instance, shortlist = queue.popleft()
@@ -148,8 +151,12 @@ class Saturation:
                 for match in found:
                     self._fire(rule, root, instance, match)
             grown[rule.name] += len(nodes) - start
-            if not queue:
-                del self._waiting[rule]
+            del waiting[rule]
+            if queue:
+                postponed.setdefault(rule, deque()).extend(queue)
+        for rule, queue in postponed.items():
+            queue += waiting.get(rule, ())
+            waiting[rule] = queue
         builder.report.grown.update(grown)
 
     def _fire(self, rule: Rule, root: ENode, instance: Term, match: Match) -> None:

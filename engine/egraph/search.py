@@ -26,6 +26,7 @@ class Search:
         self.graph, self.found = graph, found
         self.rules, self.shortlists = graph.builder.rules, graph.builder.shortlists
         self._input_size = len(graph.nodes)
+        self._deepest = self._measured = 0  # the depth of the deepest join for the ops of the first so many nodes
         self._visited: set[ENode] = set()
         self._tried: set[tuple[Any, ...]] = set()
         self._unjoined: dict[ENode, None] = {}  # the nodes that have seen a new form since the last joins
@@ -94,8 +95,11 @@ class Search:
         """Those that can have new matches. A change may lie as far under a root as the deepest pattern reaches."""
         graph, roots, layer = self.graph, self._unjoined, list(self._unjoined)
         self._unjoined = {}
-        keys = {node.key for node in graph.nodes} & self.rules.roots.keys() if roots else ()
-        for _ in range(max([self.rules.roots[key].depth for key in keys], default=0) - 2):
+        if roots:
+            keys = {node.key for node in graph.nodes[self._measured :]} & self.rules.roots.keys()
+            self._deepest = max([self._deepest, *[self.rules.roots[key].depth for key in keys]])
+            self._measured = len(graph.nodes)
+        for _ in range(self._deepest - 2):
             layer = [each for each in graph.watchers(layer) if each not in roots]
             roots.update(dict.fromkeys(layer))
         joins: dict[int, Join] = {}
