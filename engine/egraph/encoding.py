@@ -134,7 +134,10 @@ class Encoder:
         builder, near, withheld = self.builder, self._near, self.withheld.get(op, NO_PERMISSIONS)
         reach = REACH
         if self.settled.get(op) == tuple(op.operands):
-            reach = max([near[arg] for arg in args if arg in near], default=0) - 1
+            reach = -1
+            for arg in args:
+                if arg in near and near[arg] > reach + 1:
+                    reach = near[arg] - 1
         node = self.add(head, args, scope, op, withheld)[0]
         if node.origin is not op:
             reach = REACH

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from congrue.engine.heads import Head
 from congrue.engine.language.outlines import OperandTest, Outline, operand_test
 from congrue.engine.language.rule import Rule
 from congrue.engine.language.runtime import has_floats
@@ -19,6 +20,10 @@ class RootRules:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
+
+    @cached_property
+    def needing_permission(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.needs]
 
     @cached_property
     def _needs(self) -> list[tuple[set[str], Rule]]:
@@ -105,19 +110,22 @@ class RuleIndex(dict[Signature, Plan]):
 class Shortlist:
     """The rules that are still worth trying on the ops of one head whose operands have the same keys and constants."""
 
-    __slots__ = ("at_once", "folds_first", "folds_last", "hopeless", "searched")
+    __slots__ = ("_for_the_head", "at_once", "folds_first", "folds_last", "hopeless", "searched")
 
-    def __init__(self, plan: Plan) -> None:
-        self.at_once, self.searched = plan
-        self.hopeless: set[Rule] = set()
+    def __init__(self, plan: Plan, for_the_head: set[Rule]) -> None:
+        """`for_the_head` holds the rules that fail on this head whatever its operands are."""
+        self._for_the_head, self.hopeless = for_the_head, set(for_the_head)
+        self.at_once = [each for each in plan.at_once if each[1] not in for_the_head]
+        self.searched = [each for each in plan.searched if each[1] not in for_the_head]
         self.folds_first = self.folds_last = False  # before the rules in `at_once`, or after them
 
-    def give_up(self, *rules: Rule) -> None:
-        """The lists are shared, and a loop over one may be under way, so they are replaced and not changed."""
-        hopeless = self.hopeless
-        hopeless.update(rules)
-        self.at_once = [each for each in self.at_once if each[1] not in hopeless]
-        self.searched = [each for each in self.searched if each[1] not in hopeless]
+    def give_up(self, rule: Rule) -> None:
+        """A loop over one of the lists may be under way, so they are replaced and not changed."""
+        self.hopeless.add(rule)
+        self.at_once = [each for each in self.at_once if each[1] is not rule]
+        self.searched = [each for each in self.searched if each[1] is not rule]
+        if not any([operand.key for operand in rule.outline.operands]):
+            self._for_the_head.add(rule)
 
 
 class Shortlists(dict[tuple[Any, ...], Shortlist]):
@@ -125,20 +133,26 @@ class Shortlists(dict[tuple[Any, ...], Shortlist]):
 
     def __init__(self, index: RuleIndex, allow: frozenset[str] = frozenset()) -> None:
         self.index, self.allow = index, allow
+        self._hopeless: dict[Head, set[Rule]] = {}
+
+    def _barred(self, head: Head) -> set[Rule]:
+        """Asked here, a rule that lacks a permission is never compiled, and its helpers are never imported."""
+        rules, granted = self.index.roots.get(head.key), self.allow | head.flags
+        if not (rules and rules.needing_permission and has_floats(head)):
+            return set()
+        return {rule for rule in rules.needing_permission if not rule.needs <= granted}
 
     def __missing__(self, outside: tuple[Any, ...]) -> Shortlist:
         head, *operands = outside
-        found = self[outside] = Shortlist(self.index[head.key, *[k if type(k) is str else "const" for k in operands]])
+        if head not in self._hopeless:
+            self._hopeless[head] = self._barred(head)
+        plan = self.index[head.key, *[each if type(each) is str else "const" for each in operands]]
+        found = self[outside] = Shortlist(plan, self._hopeless[head])
         if self.index.folds and (head.op is RESULT or str not in map(type, operands)):
             # A rule moves a splat far more cheaply than the interpreter does, and JAX broadcasts every scalar.
             is_splat = len(operands) == 1 and head.op is not RESULT and operands[0].bits is not None
             found.folds_last = is_splat and operands[0].type.shape != head.type.shape
             found.folds_first = not found.folds_last
-        # Asked here, a rule that lacks a permission is never compiled, and its helpers are never imported.
-        granted = self.allow | head.flags
-        barred = [rule for _, rule in (*found.at_once, *found.searched) if rule.needs and not rule.needs <= granted]
-        if barred and has_floats(head):
-            found.give_up(*barred)
         return found
 
     def of(self, term: Term) -> Shortlist:
