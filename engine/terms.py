@@ -1,6 +1,7 @@
 """Terms: what rules match and build. A helper that a guard calls is given these."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
 
 from congrue.engine.heads import Head, build_op, constant_head, intern_head, make_head
@@ -161,6 +162,21 @@ class Analysis[Fact]:
             self._busy = was_busy
         assert subject.facts is not None
         return subject.facts[slot]
+
+
+def once_per_term[Fact](function: Callable[[Term], Fact]) -> Callable[[Term], Fact]:
+    """Keeps the answer among the term's facts. It must not depend on the index width or on other forms."""
+
+    @wraps(function)
+    def remembered(subject: Term) -> Fact:
+        facts = subject.facts
+        if facts is None:
+            facts = subject.facts = {}
+        if function not in facts:
+            facts[function] = function(subject)
+        return facts[function]
+
+    return remembered
 
 
 def drafted(root: Term) -> list[Term]:

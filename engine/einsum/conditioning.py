@@ -35,7 +35,7 @@ from congrue.engine.einsum.networks import Reading, Visit, read
 from congrue.engine.enodes import original
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ops import elements, require
-from congrue.engine.terms import Analysis, Term
+from congrue.engine.terms import Analysis, Term, once_per_term
 
 MAXIMUM = "stablehlo.maximum"
 _PRODUCTS = (DOT, *LINALG_PRODUCTS)
@@ -48,12 +48,14 @@ _SUMMED = hash((1,))
 _FARTHEST_PEAK = 6  # ops between a maximum and the scaling by it
 
 
+@once_per_term
 def _repeats(x: Term) -> bool:
     return bool(x.constant and x.constant.bits is not None) or (
         is_plain(x) and elements(beneath_layouts(x)[0].type) < elements(x.type)
     )
 
 
+@once_per_term
 def _is_outer(x: Term) -> bool:
     """A product that sums nothing, of two smaller tensors. Its square is the product of theirs."""
     if x.key == DOT:
@@ -88,6 +90,7 @@ content = Analysis(
 )
 
 
+@once_per_term
 def _identity(x: Term) -> object:
     """What two ops of a product share if it holds the square of either; None if that square is safe to regroup."""
     core = x
@@ -125,6 +128,7 @@ def squared(products: Iterable[Sequence[Visit]]) -> set[Term]:
     return found
 
 
+@once_per_term
 def _hidden(factor: Term) -> list[Visit]:
     """The sum or product that a factor only scales or cuts. A later search may look into it."""
     x = factor
@@ -184,6 +188,7 @@ def _sources(x: Term) -> Counter[tuple[int, int]]:
 sources = Analysis(_sources, depends=lambda x: x.key in _SUMMARISING)
 
 
+@once_per_term
 def centres(x: Term) -> bool:
     """Whether this sum moves its operand to another origin: its mean, its maximum, one of its rows, each of a set.
 
@@ -206,6 +211,7 @@ def _only_scales(x: Term) -> bool:
     return x.key == ADD and any(b.key == MULTIPLY and content(a) in map(content, b.args) for a, b in pairs)
 
 
+@once_per_term
 def keeps_in_range(x: Term) -> bool:
     """Whether this scales by a maximum or by a huge or tiny constant, as one does to avoid an overflow."""
     if x.key not in (MULTIPLY, DIVIDE) or not x.type.is_float:

@@ -35,7 +35,7 @@ from congrue.engine.enodes import original
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.ops import elements, require
 from congrue.engine.ops.reindexing import map_of
-from congrue.engine.terms import Term
+from congrue.engine.terms import Term, once_per_term
 
 MOST_FACTORS = 200
 MOST_SUMMANDS = 16
@@ -87,15 +87,9 @@ def is_ring(type: Type) -> bool:
     return (type.element.kind == "int" and not type.is_bool) or type.element.text in _ELEMENTS
 
 
+@once_per_term
 def dissolves(x: Term) -> bool:
     """Whether this op is a sum of products of its operands."""
-    facts = x.facts = x.facts or {}
-    if dissolves not in facts:
-        facts[dissolves] = _dissolves(x)
-    return facts[dissolves]
-
-
-def _dissolves(x: Term) -> bool:
     if x.key in (ADD, SUBTRACT, MULTIPLY, NEGATE, *LAYOUTS):
         pass
     elif x.key == SLICE:  # a small one moves up by itself

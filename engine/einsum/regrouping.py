@@ -36,7 +36,7 @@ from congrue.engine.einsum.prospects import (
 from congrue.engine.enodes import original, scope_of
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import IllTyped, elements, require
-from congrue.engine.terms import Term
+from congrue.engine.terms import Term, once_per_term
 
 MOST_READINGS = 24
 MOST_FACTORS_READ = 300  # in all readings of one search: repeated squaring doubles them with each op opened
@@ -57,6 +57,7 @@ def _read(root: Term, opened: frozenset[Term], with_masks: bool, most: int) -> R
     return read_stably(root, opens, is_shared=is_shared, with_masks=with_masks, most=most)
 
 
+@once_per_term
 def _is_promising(x: Term) -> bool:
     if form_of(x) is Form.DENSE and not (to_product(x) <= LOOKAHEAD and may_go(x)):
         return False
@@ -69,6 +70,7 @@ def _cancels_exactly(x: Term) -> bool:
     return is_difference(x) and (is_given or content(x.args[0]) == content(x.args[1]))
 
 
+@once_per_term
 def _sums_under(x: Term) -> list[Term]:
     """The nearest sums that a product hides, as long as it is not looked into."""
     found, level = list[Term](), [x]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import Type
+from congrue.engine.memory import cached_for_run
 
 if TYPE_CHECKING:
     from random import Random
@@ -79,6 +80,7 @@ def require(condition: object, cause: str = "") -> None:
         raise IllTyped(cause)
 
 
+@cached_for_run(1 << 12)
 def elements(type: Type) -> int:
     """The number of elements that costs assume."""
     if type.kind in ("results", "tuple"):

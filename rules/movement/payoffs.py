@@ -9,7 +9,7 @@ from congrue.engine.einsum.support import LARGEST_PART
 from congrue.engine.enodes import original
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import elements
-from congrue.engine.terms import Analysis, Term
+from congrue.engine.terms import Term, once_per_term
 from congrue.engine.views.reshapes import Dimensions
 from congrue.rules.stablehlo.axes import is_sorted
 from congrue.rules.stablehlo.operands import made_by, takes_slice, takes_transpose
@@ -17,7 +17,9 @@ from congrue.rules.stablehlo.operands import made_by, takes_slice, takes_transpo
 MOST_USERS_SEEN = 64
 
 
-def _count_sliced(whole: Term) -> int:
+@once_per_term
+def _sliced(whole: Term) -> int:
+    """How many elements the slices of a tensor take in all, after any elementwise ops and layouts."""
     size, taken, seen = elements(whole.type), 0, [whole]
     for each in seen:
         for user in users_of(each) if len(seen) < MOST_USERS_SEEN else ():
@@ -26,10 +28,6 @@ def _count_sliced(whole: Term) -> int:
             elif user and user not in seen and (is_mapped(user) or user.key in LAYOUTS) and user.type.size == size:
                 seen.append(user)
     return taken
-
-
-# How many elements the slices of a tensor take in all, after any elementwise ops and layouts. Each slice asks.
-_sliced = Analysis(_count_sliced, depends=lambda _: False)
 
 
 @helper
