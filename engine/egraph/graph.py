@@ -72,7 +72,6 @@ class EGraph:
         """Copy the users of what was merged or replaced. A copy that has a twin merges with it, which is congruence."""
         joined, self._joined = self._joined, []
         for user in self._users_of(joined):
-            self.stale.add(user)
             self._copy(user, tuple([arg.leader for arg in user.args]), Relation.EQUAL)
         if self._joined:
             return
@@ -101,7 +100,10 @@ class EGraph:
             builder.credit(CONGRUENCE, size)
         note_uses(self.nodes[size:], [made], user)
         self.classes.matched.add(user)
-        if made.head is user.head and relation is simplified is Relation.EQUAL and made.scope is user.scope:
+        is_copy = made is not user and made.head is user.head and set(made.args) == set(args)
+        if is_copy and relation is simplified is Relation.EQUAL and made.scope is user.scope:
+            # A user whose copy was simplified away stays in sight, or its form would be lost.
+            self.stale.add(user)
             self._merge(user, made)  # however full the class is, since the copy takes the user's place
         else:
             self.record(user, made, max(relation, simplified), made.id >= size)
