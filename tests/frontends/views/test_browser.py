@@ -82,7 +82,7 @@ def step_and_focus(page):
     explorer.get_by_label("Next iteration").click()
     expect(position).to_contain_text("iteration 1 of")
     assert len(drawn(explorer, ".fresh")) == len(drawn(explorer, ".term")) - 7 > 0
-    assert set(drawn(explorer, ".rule")) == {"associate"}
+    assert set(drawn(explorer, ".rule")) == {"associate", "congruence"}
 
     canvas = explorer.locator(".cg-canvas")
     canvas.click(position=explorer.evaluate("explorer => explorer.cy.$('.fresh')[0].renderedPosition()"))
