@@ -68,8 +68,13 @@ class Builder:
         scope: Scope,
         origin: Op | None = None,
         withheld: frozenset[str] = NO_PERMISSIONS,
+        forms: tuple[ENode, ...] = (),
     ) -> Built:
-        """A node that refines this op, for use in this scope."""
+        """A node that refines this op, for use in this scope.
+
+        `forms` are the operands as a rule built them, and `args` are then the leaders of their classes.
+        Eager rules look at the forms, since one that cancelled against a leader would lose what the rule meant to add.
+        """
         identity: tuple[Any, ...]
         outside: tuple[Any, ...]
         if len(args) == 2:
@@ -87,19 +92,21 @@ class Builder:
             if own := self._shared.get((scope, identity)):
                 return own, EQUAL
         if not head.constant:
-            if len(args) == 2:
+            forms = forms or args
+            if len(forms) == 2:
+                first, second = forms
                 outside = (head, first.head.constant or first.key, second.head.constant or second.key)
             else:
-                outside = (head, *[arg.head.constant or arg.key for arg in args])
+                outside = (head, *[form.head.constant or form.key for form in forms])
             shortlist = self.shortlists[outside]
-            if shortlist.folds_first and (folded := self._fold(head, args, scope)):
+            if shortlist.folds_first and (folded := self._fold(head, forms, scope)):
                 return folded
             for fits, rule in shortlist.at_once:
-                if (fits is None or fits(args)) and (
-                    simpler := self._try(rule, Term(head, args), shortlist, scope, withheld)
+                if (fits is None or fits(forms)) and (
+                    simpler := self._try(rule, Term(head, forms), shortlist, scope, withheld)
                 ):
                     return simpler
-            if shortlist.folds_last and (folded := self._fold(head, args, scope)):
+            if shortlist.folds_last and (folded := self._fold(head, forms, scope)):
                 return folded
         made = ENode(head, args, len(self.nodes), scope, origin)
         self.nodes.append(made)
@@ -151,11 +158,14 @@ class Builder:
                 arg, below = self._take(arg, scope, withheld, taken)
                 if below > relation:
                     relation = below
-            operands.append(arg.eclass.leader if arg.eclass else arg)
-        args = tuple(operands)
-        if self.journal is not None and args != term.args:
-            self.journal.append(Entry(None, term, Term(term.head, args), relation is EQUAL))
-        made, own = self.add(term.head, args, scope, None, withheld)
+            operands.append(arg)
+        forms = tuple(operands)
+        args = tuple([form.eclass.leader if form.eclass else form for form in forms])
+        if self.journal is not None:
+            for taken_as in dict.fromkeys((args, forms)):
+                if taken_as != term.args:
+                    self.journal.append(Entry(None, term, Term(term.head, taken_as), relation is EQUAL))
+        made, own = self.add(term.head, args, scope, None, withheld, forms)
         built = taken[term] = made, relation if relation > own else own
         return built
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 import congrue
-from programs import EXPLOSIVE, sums_of_products
+from programs import EXPLOSIVE, sums_of_products, tensor_code
 from support.programs import function, ops_in, rewritten, scalars
 
 MATRIX = "tensor<64x64xi32>"
@@ -143,3 +143,10 @@ def test_what_one_piece_learns_of_hopeless_rules_does_not_steer_the_next():
     part = scalars(*lines, "%1 = arith.muli %0, %two", "%one = arith.constant 1", "%1, %one", results="i32, i32")
     first, second = rewritten(f"{part}\n// -----\n{part}", rules, cost="ops", split_input_file=True).text.split("-----")
     assert ops_in(first) == ops_in(second) != ["muli", "muli"]
+
+
+def test_eager_rules_see_the_operands_that_a_rule_built():
+    """A transpose of a class that another transpose leads would cancel at once, and so never travel on."""
+    result = congrue.optimize(tensor_code(26, 118), explain=True)
+    assert "transpose" not in ops_in(result)
+    assert result.explain().replay() == 1
