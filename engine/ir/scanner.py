@@ -26,6 +26,7 @@ _MARK_OR_COMMA = re.compile(r'["/<>()\[\]{},]')
 _MARK_OR_BLANK = re.compile(r'["/<>()\[\]{}\s]')
 _EQUALS = re.compile(r"\s*=")
 _TYPE_NAME = re.compile(rf"!{SUFFIX}|[A-Za-z_]\w*", re.A)
+_PLAIN_TYPE = re.compile(r"\w++<[\w?]++>", re.A)
 _LOCATION = re.compile(r"loc\s*(?=\()")
 _LINE_BREAK = re.compile(rf"({STRING})|(?:\s|(?<![:\w])//.*)++")
 _ALIAS = re.compile(rf"{STRING}|[#!][A-Za-z_][\w$-]*+(?![.<])")
@@ -132,6 +133,9 @@ class Scanner:
 
     def type(self, depth: int = 0) -> Type:
         start = self.skip()
+        if (plain := _PLAIN_TYPE.match(self.text, start)) and plain[0] in self._types:
+            self.position = plain.end()
+            return self._types[plain[0]]
         if self.sees("("):
             self.check_nesting(depth, start)
             return types.function(*self.signature(depth + 1))
