@@ -140,6 +140,7 @@ def jobs() -> None:
 
 def limits() -> None:
     rules, rows = saved(programs.EXPLOSIVE, "explosive.rules"), []
+    run_once(opt(saved(programs.integer_dag(10)), "--rules", rules))  # verifies the rules, which is done once
     unbounded = ["--max-nodes", str(10**9), "--max-iterations", str(10**9)]
     for size, seconds, others in [(60, 60, []), (60, 5, unbounded), (20_000, 5, []), (20_000, 20, unbounded)]:
         command = opt(saved(programs.sums_of_products(size)), "--rules", rules, "--time-limit", str(seconds), *others)

@@ -24,8 +24,6 @@ from congrue.engine.terms import Term, drafted
 
 # In one iteration a rule may add this many nodes more than the input has; its other matches wait.
 GROWTH_PER_ITERATION = 1000
-# egglog cannot be stopped within a join, so one that could find more matches than this is not begun.
-MOST_MATCHES = 300_000
 # A call of egglog costs as much as a hundred matches, so joins wait while there is other work, for up to this long.
 ITERATIONS_BETWEEN_JOINS = 4
 MOST_BYPASSED = 256
@@ -110,10 +108,9 @@ class Saturation:
         return Sizes(len(self.builder.nodes), len(self.classes.merges), len(self.classes.links))
 
     def _join(self) -> bool:
-        """False if that would take too long."""
-        joins = self.search.plan_joins()
-        if any(join.most_matches > MOST_MATCHES + 4 * self.input_size for join in joins):
-            self.builder.report.hit("matches")
+        """False if a limit forbids it."""
+        joins = self.search.plan_joins(self._limits.is_reached)
+        if not self._limits.admits(sum([join.most_matches for join in joins])):
             return False
         if joins:
             self.search.join(joins, self._limits.is_reached)

@@ -91,7 +91,7 @@ class Search:
     def has_joins_to_do(self) -> bool:
         return bool(self._unjoined)
 
-    def plan_joins(self) -> list[Join]:
+    def plan_joins(self, is_exhausted: Callable[[], bool]) -> list[Join]:
         """Those that can have new matches. A change may lie as far under a root as the deepest pattern reaches."""
         graph, roots, layer = self.graph, self._unjoined, list(self._unjoined)
         self._unjoined = {}
@@ -103,7 +103,9 @@ class Search:
             layer = [each for each in graph.watchers(layer) if each not in roots]
             roots.update(dict.fromkeys(layer))
         joins: dict[int, Join] = {}
-        for root in roots:
+        for number, root in enumerate(roots):
+            if not number % 256 and is_exhausted():
+                return []
             if root.key in self.rules.roots and root not in graph.stale:
                 seen = {form.key for arg in root.args for form, _ in graph.forms_seen(arg)}
                 for wanted, outline in self.rules.roots[root.key].joined_keys:

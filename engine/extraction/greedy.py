@@ -2,7 +2,7 @@
 
 Two kinds of move take turns, as in logic synthesis. A joint move picks every class anew, with each cost split among
 its users, and so finds gains that need siblings to change together. A single move changes one class and is priced
-exactly. Either is kept only if the total falls, and `chains` then looks further around the result. Parts of the graph
+exactly. Either is kept only if the total falls, and `Chains` then looks further around the result. Parts of the graph
 that rules left unconnected are settled apart.
 """
 

@@ -5,6 +5,7 @@ import time
 import pytest
 
 import congrue
+from congrue.engine.egraph import limits, search
 from programs import EXPLOSIVE, sums_of_products, tensor_code
 from support.programs import function, ops_in, rewritten, scalars
 
@@ -84,6 +85,14 @@ def test_the_node_limit_holds_to_one_right_side_and_names_what_grew():
     report = rewritten(sums_of_products(30), EXPLOSIVE, max_nodes=500, max_rounds=1).report
     assert 500 <= report.grown.total() <= 512
     assert "distribute" in report.stop_reason
+
+
+def test_the_limit_on_matches_counts_all_joins_together(monkeypatch):
+    sizes, solve = [], search.solve
+    monkeypatch.setattr(limits, "MOST_MATCHES", 20_000)
+    monkeypatch.setattr(search, "solve", lambda joins: sizes.extend(j.most_matches for j in joins) or solve(joins))
+    assert rewritten(sums_of_products(14), EXPLOSIVE, max_rounds=1).report.limits == ["matches"]
+    assert 0 < sum(sizes) <= 20_000 + 4 * 30
 
 
 def test_the_time_limit_stops_a_search_that_would_go_on(monkeypatch):
