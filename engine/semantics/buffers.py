@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -30,6 +30,39 @@ class Storage:
     touched: set[int] | None = None  # if it is given, it gains some of the places that are read or written
     # Others that lie in the same memory, each with the bit at which it starts. They may have other element types.
     overlaps: list[tuple[Storage, int]] = field(default_factory=list)
+    # One allocation may be seen in several element types: each is a storage of its own, which overlaps the others.
+    base: Storage | None = None
+    start: int = 0  # bytes past the start of the base
+    is_blank: bool = False  # it has not been accessed, so its contents may still change their type
+    address: int | None = None  # once something has asked for it
+    misalignment: int = 0  # bytes by which its address lies past a round one
+
+    @property
+    def root(self) -> Storage:
+        return self.base or self
+
+    def free(self, where: Array) -> None:
+        for each in (self, *(other for other, _ in self.overlaps if other.root is self.root)):
+            each.freed = where if each.freed is None else each.freed | where
+
+    def retyped(self, element: Type, start: int = 0) -> Storage:
+        """The same memory as elements of this type, from so many bytes past the start of the allocation."""
+        root = self.root
+        bits = root.contents.size * stored_bits(root.contents.element)
+        count, leftover = divmod(max(bits - 8 * start, 0), stored_bits(element))
+        if root.is_blank and not (start or leftover):
+            root.contents = Array.poisoned(element, (count,))
+        root.is_blank = False
+        neighbours = [(root, 0), *root.overlaps]
+        for each, _ in neighbours:
+            if each.root is root and each.contents.element is element and each.start == start:
+                return each
+        made = replace(root, contents=Array.poisoned(element, (count,)), touched=None, base=root, start=start)
+        made.overlaps = [(each, at - 8 * start) for each, at in neighbours]
+        for each, at in made.overlaps:
+            each.overlaps.append((made, -at))
+        root.mirror(Array.of(I64, np.arange(root.contents.size)))
+        return made
 
     def meets(self, other: Storage) -> bool:
         return other is self or any(other is each for each, _ in self.overlaps)
@@ -39,8 +72,8 @@ class Storage:
         written = put(Array.full(I1, self.contents.shape, 0), places, Array.of(I1, 1))
         for other, start in self.overlaps:
             element, mine, theirs = other.contents.element, self.contents, other.contents
-            unit = math.gcd(stored_bits(mine.element), stored_bits(element))
-            if mine.element is not element:
+            unit = math.gcd(stored_bits(mine.element), stored_bits(element), start)
+            if mine.element is not element or unit < stored_bits(element):
                 mine, theirs = _in_units(mine, unit), _in_units(theirs, unit)
             mask = written[np.arange(mine.size) // (stored_bits(self.contents.element) // unit)]
             shift = start // unit
@@ -111,7 +144,7 @@ class Buffer:
 def place_among(buffer: Buffer, owners: Sequence[Buffer]) -> Array:
     """Whose memory it is, and its offset and strides there. Whoever writes to a buffer sees which others change."""
     storage = buffer.storage
-    number = next((number for number, each in enumerate(owners) if each.storage is storage), len(owners))
+    number = next((number for number, each in enumerate(owners) if each.storage.root is storage.root), len(owners))
     place = [0] * (2 + len(buffer.shape))
     if 0 in buffer.shape:
         return Array.of(I64, np.array(place))

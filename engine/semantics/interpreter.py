@@ -20,7 +20,8 @@ from congrue.engine.semantics import CannotRun, TooLarge, caller_memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
 from congrue.engine.semantics.buffers import Buffer
 from congrue.engine.semantics.derived import fold_last, is_infinite, is_nan
-from congrue.engine.semantics.lanes import FALSE, TRUE, Diverged, Halted, Lanes
+from congrue.engine.semantics.lanes import FALSE, TRUE, Diverged, Halted
+from congrue.engine.semantics.memory_access import MemoryAccess
 from congrue.engine.semantics.nontermination import WHILE, CycleDetector
 from congrue.engine.semantics.opaque import run_unknown
 from congrue.engine.semantics.outcomes import Datum, Outcome, Settings
@@ -46,7 +47,7 @@ class Aborted(Exception):
     """An assertion has failed, in every lane that was still going."""
 
 
-class Machine(Lanes):
+class Machine(MemoryAccess):
     def __init__(
         self, settings: Settings, outcome: Outcome, module: Op | None = None, script: Sequence[Array] = ()
     ) -> None:
@@ -232,7 +233,7 @@ class Machine(Lanes):
                 self._cycles.enter(self, arguments)
             results = self.call(found.regions[0], arguments)
             for storage in (each.storage for each in self.stack):
-                storage.freed = TRUE
+                storage.free(TRUE)
             return results
         finally:
             self._depth -= 1

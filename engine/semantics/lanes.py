@@ -1,4 +1,4 @@
-"""The state of a batch of runs: which lanes are going, what went wrong in them, their memory and their events.
+"""The state of a batch of runs: which lanes are going, and what went wrong in them.
 
 Lanes that part ways are masked where that is enough. Where one Python value is needed (a size, a jump) and lanes
 disagree, the run is abandoned and each group of lanes starts again. On Z3 the groups are the feasible values.
@@ -10,21 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import I1, I64, Type, integer
-from congrue.engine.ops import lookup
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, primitive, where
-from congrue.engine.semantics.buffers import Buffer
-from congrue.engine.semantics.derived import any_of, copy_sign, is_finite, is_nan, position, put, take
-from congrue.engine.semantics.outcomes import Datum, Event, Outcome, Settings, Undefined
-from congrue.engine.semantics.races import ParallelLoop
+from congrue.engine.semantics.derived import any_of, copy_sign, is_finite, is_nan
+from congrue.engine.semantics.outcomes import Datum, Outcome, Settings, Undefined
 
 TRUE, FALSE = Array(I1, np.ones(1, bool)), Array(I1, np.zeros(1, bool))
 
 _MOST_VALUES = 8  # that a symbolic size or jump may take
 _MOST_QUERIES = 70  # of Z3 about control flow, in one run
-_MOST_TOUCHED = 32  # places that are noted for one buffer
 
 
 class Diverged(Exception):
@@ -45,7 +40,6 @@ class Lanes:
         self.devices = settings.devices
         self.active = TRUE
         self.op: Any = None  # the Op being run
-        self._loops: Sequence[ParallelLoop] = ()  # those around it
         self._script = iter(script)
         self._queries = iter(range(_MOST_QUERIES))
 
@@ -199,6 +193,13 @@ class Lanes:
         self.outcome.assumed = self.outcome.assumed & ~(live & any_of(x.ne(value)))
         return value
 
+    def number(self, x: Array, role: str = "a size") -> int:
+        """As `concrete`, for an offset or a size that only goes into arithmetic, comparisons and a Buffer's fields.
+
+        In a compiled loop it is a `Size`, whose comparisons give Arrays: combine them with `&` and `|`.
+        """
+        return self.concrete(x, role)
+
     def decide(self, condition: Array, role: str = "a branch condition") -> bool:
         return bool(self.concrete(condition, role))
 
@@ -243,6 +244,14 @@ class Lanes:
             return where(condition, a, b)
         return a if self.decide(condition) else b
 
+    def repeat(self, going: Array, step: Callable[[list[Datum]], Sequence[Datum]], carried: list[Datum]) -> list[Datum]:
+        """Replace the carried values by a step's while a lane is going. A step first returns whether it still is."""
+        while self.possible(going):
+            with self.only(going):
+                again, *following = step(carried)
+                carried, going = self.merge(going, following, carried), going & again
+        return carried
+
     def branch(self, condition: Array, then: Callable[[], Datum], otherwise: Callable[[], Datum]) -> Datum:
         """Run each arm in the lanes that take it, and merge what they return."""
         condition = self.defined(condition, "a branch condition")
@@ -269,116 +278,3 @@ class Lanes:
     def per_device(self, x: Array) -> Array:
         """The inverse of `across_devices`."""
         return x.in_lanes(self.lanes // self.devices).move(lambda data: data.reshape(self.lanes, *x.shape[1:]))
-
-    # Memory.
-
-    @contextmanager
-    def in_parallel(self) -> Iterator[ParallelLoop]:
-        """Inside, a data race between the iterations of this loop is undefined behaviour."""
-        loop = ParallelLoop(self)
-        with self._watched_by((*self._loops, loop)):
-            yield loop
-
-    @contextmanager
-    def _watched_by(self, loops: Sequence[ParallelLoop]) -> Iterator[None]:
-        before, self._loops = self._loops, loops
-        try:
-            yield
-        finally:
-            self._loops = before
-
-    def _note_access(self, buffer: Buffer, places: Array, writes: bool) -> None:
-        for loop in self._loops:
-            loop.access(buffer.storage, places, self.active, writes)
-
-    def allocate(self, contents: Array) -> Buffer:
-        return Buffer.holding(contents, self.lanes)
-
-    def free(self, buffer: Buffer) -> None:
-        self._check_access(buffer, Array.full(I64, (0,), 0))
-        storage = buffer.storage
-        self.undefined(not storage.may_be_freed, "freeing what was not allocated on the heap")
-        if self._loops:
-            self._note_access(buffer, Array.of(I64, np.arange(storage.contents.size)), writes=True)
-        storage.freed = self.active if storage.freed is None else storage.freed | self.active
-
-    def _check_access(self, buffer: Buffer, places: Array) -> None:
-        if buffer.storage.freed is not None:
-            self.undefined(self.widen(buffer.storage.freed), "use of a freed buffer")
-        self.undefined((places < 0) | (places >= buffer.storage.contents.size), "out-of-bounds access")
-
-    def _places(self, buffer: Buffer, indices: Sequence[Array] | None) -> Array:
-        if indices is None:
-            places = buffer.positions()
-        elif any(each.type.element.is_shaped for each in self.op.operands):
-            raise CannotRun("a buffer of vectors or of buffers has no meaning")
-        else:
-            indices = [self.defined(each, "an index").convert(I64) for each in indices]
-            self.undefined(position(buffer.shape, indices)[1], "out-of-bounds access")
-            places = sum((each * step for each, step in zip(indices, buffer.strides)), Array.of(I64, buffer.offset))
-        self._check_access(buffer, places)
-        if (touched := buffer.storage.touched) is not None and places.size and len(touched) < _MOST_TOUCHED:
-            touched.update(
-                each for each in places.data.flat[[0, -1]].tolist() if 0 <= each < buffer.storage.contents.size
-            )
-        return places
-
-    def _by_storage(self, buffer: Buffer, x: Array) -> Array:
-        """With the threads that share the storage as an axis of the shape."""
-        owners = buffer.storage.lanes
-        return x.in_lanes(self.lanes).move(lambda data: data.reshape(owners, self.lanes // owners, *x.shape))
-
-    def load(self, buffer: Buffer, indices: Sequence[Array] | None = None) -> Array:
-        """The element at the indices, or without them all the contents."""
-        places, contents = self._places(buffer, indices), buffer.storage.contents
-        self._note_access(buffer, places, writes=False)
-        if contents.lanes in (1, self.lanes):
-            return take(contents, places)
-        found = take(contents, self._by_storage(buffer, places))
-        return found.move(lambda data: data.reshape(self.lanes, *places.shape))
-
-    def store(self, buffer: Buffer, value: Array, indices: Sequence[Array] | None = None) -> None:
-        places, stored = self._places(buffer, indices), value
-        self.undefined(buffer.storage.is_constant, "a write to a constant")
-        self._note_access(buffer, places, writes=True)
-        places = places if self.active is TRUE else where(self.active, places, -1)
-        if buffer.storage.lanes != self.lanes:
-            places, value = (self._by_storage(buffer, each) for each in (places, value.broadcast_to(places.shape)))
-        buffer.storage.contents = put(buffer.storage.contents, places, value)
-        if buffer.storage.overlaps:
-            buffer.storage.mirror(places)
-            is_retyped = any(each.contents.element is not value.element for each, _ in buffer.storage.overlaps)
-            if is_retyped and (value.element.kind == "complex" or (value.computed and value.element.is_float)):
-                self.note_freedom("nan bits", is_nan(stored))
-
-    def snapshot(self, value: Datum) -> Datum:
-        """A buffer as its contents, poison once freed; anything else as it is."""
-        if not isinstance(value, Buffer):
-            return value
-        contents = take(value.storage.contents, value.positions())
-        return contents if value.storage.freed is None else contents.poison_where(value.storage.freed)
-
-    # The outside.
-
-    def event(self, operands: Sequence[Datum] = (), text: str = "", signature: str = "") -> None:
-        """Something that the outside sees, such as a print; by default it is named after the current op."""
-        if self.decide_active():
-            active = None if self.active.symbolic or (~self.active).never() else self.active
-            shared = self.devices > 1 or self.lanes != len(self.outcome.lanes)
-            seen = [self.snapshot(each) for each in operands]
-            event = Event(signature or describe(self.op), seen, text, self.op, active if shared else None)
-            self.outcome.events.append(event)
-
-    def fail(self, message: str) -> None:
-        """Report an expectation that does not hold, and go on."""
-        self.outcome.failures.append((message, self.op))
-
-
-def describe(op: Op) -> str:
-    """An op's name, attributes and result types. A printer may drop an attribute that has its default."""
-    known = entry.attributes if (entry := lookup(op.name)) else {}
-    given = [
-        (name, text) for name, text in op.properties + op.attributes if name not in known or known[name].default != text
-    ]
-    attributes = ", ".join(f"{name} = {text}" for name, text in sorted(given))
-    return f"{op.name} {{{attributes}}} -> ({', '.join(result.type.text for result in op.results)})"

@@ -15,7 +15,7 @@ from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier, where
 from congrue.engine.semantics.buffers import Buffer, Storage, fits, place_among, row_major, spaced
 from congrue.engine.semantics.derived import any_of, imaginary, iota, is_nan, limits, put, real, take, total
-from congrue.engine.semantics.lanes import describe
+from congrue.engine.semantics.memory_access import describe
 from congrue.engine.semantics.outcomes import Datum
 
 if TYPE_CHECKING:

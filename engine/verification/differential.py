@@ -18,7 +18,7 @@ from congrue.engine.ops import lookup
 from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.interpreter import interpret
-from congrue.engine.semantics.lanes import describe
+from congrue.engine.semantics.memory_access import describe
 from congrue.engine.semantics.opaque import is_upstream
 from congrue.engine.semantics.outcomes import Settings
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget

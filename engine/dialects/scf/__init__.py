@@ -64,12 +64,14 @@ def iterate(
     def along(indices: Values, carried: Values) -> Values:
         if len(indices) == len(checked):
             return body(indices, carried)
-        (index, upper, step), going = checked[len(indices)], runs
-        while m.possible(going):
-            with m.only(going):
-                carried = m.merge(going, along([*indices, index.convert(spans[0][0].element)], carried), carried)
-            going, index = going & (step.unsigned() < (upper - index).unsigned()), index + step
-        return carried
+        lower, upper, step = checked[len(indices)]
+
+        def trip(state: Values) -> Values:
+            index, *carried = state
+            carried = along([*indices, index.convert(spans[0][0].element)], carried)
+            return [step.unsigned() < (upper - index).unsigned(), index + step, *carried]
+
+        return m.repeat(runs, trip, [lower, *carried])[1:]
 
     return along([], initial)
 
@@ -114,14 +116,13 @@ def _for(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
 
 def _while(m: sem.Machine, head: Head, *initial: sem.Datum) -> Values:
     before, after = m.regions
-    going, *passed = m.call(before, initial)
-    going = m.defined(going, "a branch condition")
-    while m.possible(going):
-        with m.only(going):
-            again, *following = m.call(before, m.call(after, passed))
-            passed = m.merge(going, following, passed)
-            going = going & m.defined(again, "a branch condition")
-    return passed
+
+    def test(arguments: Sequence[sem.Datum]) -> Values:
+        going, *passed = m.call(before, arguments)
+        return [m.defined(going, "a branch condition"), *passed]
+
+    going, *passed = test(initial)
+    return m.repeat(going, lambda passed: test(m.call(after, passed)), passed)
 
 
 def _groups(head: Head, operands: Sequence[sem.Datum]) -> list[Values]:
