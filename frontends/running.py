@@ -16,6 +16,7 @@ from congrue.engine.ir.types import Type
 from congrue.engine.memory import one_run
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier
+from congrue.engine.semantics.buffers import as_scalars
 from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.outcomes import Datum, Outcome, Settings
 
@@ -111,6 +112,7 @@ def _entries(module: Op, function: str | None, has_arguments: bool) -> list[tupl
 def _argument(value: Any, type: Type, place: int) -> Datum:
     if type.kind == "tuple":
         return tuple(_argument(each, member, place) for each, member in zip(value, type.members))
+    type = as_scalars(type)
     if isinstance(value, Constant):
         if value.type.element is not type.element:
             raise CongrueError(f"error: argument {place} is of type {type}, not {value.type}")

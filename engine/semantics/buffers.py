@@ -4,16 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from congrue.engine.ir.affine import AffineMap, parse_map
 from congrue.engine.ir.text import inside, split
-from congrue.engine.ir.types import I1, I64, Type, integer
-from congrue.engine.semantics import TooLarge
+from congrue.engine.ir.types import I1, I64, Type, integer, parse_type
+from congrue.engine.semantics import CannotRun, TooLarge
 from congrue.engine.semantics.arrays import Array, concatenate, stack, where
-from congrue.engine.semantics.derived import imaginary, make_complex, put, real
+from congrue.engine.semantics.derived import imaginary, iota, make_complex, put, real
 
 _WIDEST_LAYOUT = 1 << 22  # elements, with the gaps between them
 
@@ -118,14 +118,23 @@ def _from_units(units: Array, element: Type) -> Array:
     return bits.bitcast(element)
 
 
+class Layout(NamedTuple):
+    """Where a buffer's elements lie, counted in whole elements, as a memref's descriptor has it."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+
+
 @dataclass(frozen=True)
 class Buffer:
-    """Make a view with `dataclasses.replace`."""
+    """A view of scalars. Where a memref's elements are vectors, their axes come last and are contiguous."""
 
     storage: Storage
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int = 0
+    vector_rank: int = 0
 
     @staticmethod
     def holding(contents: Array, lanes: int = 1) -> Buffer:
@@ -135,8 +144,36 @@ class Buffer:
     def element(self) -> Type:
         return self.storage.contents.element
 
+    @property
+    def vector(self) -> tuple[int, ...]:
+        return self.shape[len(self.shape) - self.vector_rank :]
+
+    @property
+    def layout(self) -> Layout:
+        if not self.vector_rank:
+            return Layout(self.shape, self.strides, self.offset)
+        rank, size = len(self.shape) - self.vector_rank, math.prod(self.vector)
+        return Layout(self.shape[:rank], tuple(each // size for each in self.strides[:rank]), self.offset // size)
+
+    def viewed(self, shape: Sequence[int], strides: Sequence[int], offset: int) -> Buffer:
+        """The same memory and elements in another layout."""
+        if vector := self.vector:
+            size = math.prod(vector)
+            strides, offset = (*(each * size for each in strides), *row_major(vector)), offset * size
+        return replace(self, shape=(*shape, *vector), strides=tuple(strides), offset=offset)
+
+    def completed(self, indices: Sequence[Array]) -> Sequence[Array]:
+        """An index for each axis. Those that are left out, such as a vector's, are taken whole and come last."""
+        rest = self.shape[len(indices) :]
+        if not rest:
+            return indices
+        given = (each.reshape((*each.shape, *[1] * len(rest))) for each in indices)
+        return [*given, *(iota(I64, rest, axis) for axis in range(len(rest)))]
+
     def positions(self) -> Array:
         """Where each element lies in the storage."""
+        if math.prod(self.shape) > max(self.storage.contents.size, _WIDEST_LAYOUT):
+            raise TooLarge(f"a view of shape {list(self.shape)} is too large")
         grids = np.indices(self.shape, sparse=True)
         return Array.of(I64, np.asarray(sum((grid * step for grid, step in zip(grids, self.strides)), self.offset)))
 
@@ -153,11 +190,29 @@ def place_among(buffer: Buffer, owners: Sequence[Buffer]) -> Array:
     place[0] = number
     if number < len(owners):
         place[1:] = (
-            buffer.offset - owners[number].offset,
+            buffer.offset - owners[number].offset + 8 * storage.start // stored_bits(buffer.element),
             *(step * (size > 1) for step, size in zip(buffer.strides, buffer.shape)),
         )
     made = Array.of(I64, np.array(place))
     return made if storage.freed is None else made.poison_where(storage.freed)
+
+
+def element_parts(type: Type) -> tuple[Type, tuple[int, ...]]:
+    """The scalars of a memref type, and the shape of the vector that they make in each element."""
+    element = type.element
+    if element.kind != "vector":
+        return element, ()
+    if not element.is_static:
+        raise CannotRun(f"{type} has no meaning")
+    return element.element, element.shape
+
+
+def as_scalars(type: Type) -> Type:
+    """The type of a value's contents: in a memref, the axes of a vector element follow the others."""
+    if type.kind != "memref" or type.element.kind != "vector" or not (type.is_ranked and type.element.is_static):
+        return type
+    scalars = parse_type(f"memref<{', '.join([type.element.element.text, *memory_space(type)])}>")
+    return scalars.with_shape(type.shape + type.element.shape)
 
 
 def row_major(shape: Sequence[int]) -> tuple[int, ...]:
@@ -168,7 +223,7 @@ def row_major(shape: Sequence[int]) -> tuple[int, ...]:
 def strided_layout(type: Type) -> tuple[Any, tuple[Any, ...]] | None:
     """The offset and the strides that a memref type spells out, with None for a dynamic one."""
     if type.encoding.startswith("affine_map<"):
-        return _linear_layout(parse_map(split(type.encoding)[0]))
+        return _open_layout(parse_map(split(type.encoding)[0]))
     if not type.encoding.startswith("strided<"):
         return None
     strides, *offset = split(inside(split(type.encoding)[0]))
@@ -177,17 +232,42 @@ def strided_layout(type: Type) -> tuple[Any, tuple[Any, ...]] | None:
     return first, tuple(rest)
 
 
-def _linear_layout(map: AffineMap) -> tuple[int, tuple[int, ...]] | None:
-    if len(map.results) != 1 or map.symbols or map.results[0].divisors():
+def static_strides(type: Type) -> tuple[int | None, ...]:
+    """Those of a ranked memref type, whether it spells them out or not."""
+    if layout := strided_layout(type):
+        return layout[1]
+    inner = (type.shape[axis + 1 :] for axis in range(len(type.shape)))
+    return tuple(None if None in each else math.prod(each) for each in inner)
+
+
+def linear_layout(map: AffineMap, symbols: Sequence[int]) -> tuple[int, tuple[int, ...]] | None:
+    """The offset and the strides that a map has for these symbols, if it has any."""
+    if len(map.results) != 1 or map.results[0].divisors():
         return None
-    offset, *ends = (map.evaluate([int(axis == one) for axis in range(map.dims)])[0] for one in range(-1, map.dims))
+    points = ([int(axis == one) for axis in range(map.dims)] for one in range(-1, map.dims))
+    offset, *ends = (map.evaluate([*point, *symbols])[0] for point in points)
     return offset, tuple(end - offset for end in ends)
 
 
-def spaced(type: Type, shape: Sequence[int], spacing: Sequence[int] | None) -> tuple[int, tuple[int, ...], int]:
-    """The offset, the strides and the size of its memory, with a spacing for what the type leaves open."""
+def _open_layout(map: AffineMap) -> tuple[Any, tuple[Any, ...]] | None:
+    """A map's layout, if each of its symbols is the offset or one stride. Numbers beyond any index stand for them."""
+    marks = [1 << (64 << number) for number in range(min(map.symbols, 16))]
+    if len(marks) < map.symbols or not (found := linear_layout(map, marks)):
+        return None
+    numbers = [found[0], *found[1]]
+    large = [each for each in numbers if abs(each) >> 63]
+    if len(set(large).intersection(marks)) < len(large):
+        return None
+    offset, *strides = (None if each in large else each for each in numbers)
+    return offset, tuple(strides)
+
+
+def spaced(
+    type: Type, shape: Sequence[int], spacing: Sequence[int] | None, known: tuple[Any, tuple[Any, ...]] | None = None
+) -> tuple[int, tuple[int, ...], int]:
+    """The offset, the strides and the size of its memory, with a spacing for what neither the type nor `known` says."""
     usual = (0, row_major(shape)) if type.is_ranked else (None, (None,) * len(shape))
-    given, open_strides = strided_layout(type) or usual
+    given, open_strides = known or strided_layout(type) or usual
     start, step, padding, *is_transposed = spacing or (0, 1, 0)
     strides: list[Any] = list(open_strides)
     sign, step = -1 if step < 0 and given is None else 1, abs(step)
@@ -205,17 +285,30 @@ def spaced(type: Type, shape: Sequence[int], spacing: Sequence[int] | None) -> t
     return offset, tuple(strides), size
 
 
+def is_crowded(buffer: Buffer) -> bool:
+    """Whether two of its elements lie in one place."""
+    places = buffer.positions()
+    return len(np.unique(places.data)) < places.size
+
+
 def is_spaced(type: Type) -> bool:
     """Whether a memref type leaves its offset or a stride open."""
     layout = strided_layout(type)
     return not type.is_ranked or (layout is not None and None in (layout[0], *layout[1]))
 
 
+def misfits(layout: Layout, offset: int | None, strides: Sequence[int | None]) -> Any:
+    """Whether it lies otherwise than these numbers say, of which None says nothing. A compiled loop gets an Array."""
+    found = offset is not None and layout.offset != offset
+    for size, step, own in zip(layout.shape, strides, layout.strides):
+        if step is not None:
+            found = found | ((size > 1) & (own != step))
+    return found
+
+
 def fits(buffer: Buffer, type: Type) -> bool:
     """Whether the buffer lies as a memref type of its rank says."""
-    offset, strides = strided_layout(type) or (0, row_major(buffer.shape))
-    apart = (size > 1 and step not in (None, own) for size, step, own in zip(buffer.shape, strides, buffer.strides))
-    return offset in (None, buffer.offset) and not any(apart)
+    return not misfits(buffer.layout, *strided_layout(type) or (0, row_major(buffer.layout.shape)))
 
 
 def extent(type: Type, shape: Sequence[int]) -> int:

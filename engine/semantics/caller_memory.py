@@ -1,6 +1,7 @@
 """The memory that a function shares with the outside: its arguments, globals, and whatever a callee may have kept."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import permutations
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import I64, parse_type
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
-from congrue.engine.semantics.buffers import Buffer, place_among, row_major
+from congrue.engine.semantics.buffers import Buffer, as_scalars, element_parts, place_among, row_major
 from congrue.engine.semantics.opaque import laid_out
 from congrue.engine.semantics.outcomes import Datum
 
@@ -25,7 +26,7 @@ def global_buffer(m: Machine, name: str) -> Buffer:
         text = declared.get("initial_value") if declared else None
         if declared is None or text is None:
             raise CannotRun(f"the contents of @{name} are not in the module")
-        type = parse_type(declared.get("type") or "")
+        type = as_scalars(parse_type(declared.get("type") or ""))
         is_set = text not in ("", "unit")
         contents = Array.from_constant(parse_constant(text)) if is_set else Array.poisoned(type.element, type.shape)
         _declare(m, declared, contents)
@@ -33,7 +34,8 @@ def global_buffer(m: Machine, name: str) -> Buffer:
 
 
 def _declare(m: Machine, declared: Op, contents: Array) -> Buffer:
-    buffer = m.globals[declared] = Buffer.holding(contents, len(m.outcome.lanes))
+    vector = element_parts(parse_type(declared.get("type") or ""))[1]
+    buffer = m.globals[declared] = replace(Buffer.holding(contents, len(m.outcome.lanes)), vector_rank=len(vector))
     buffer.storage.is_constant = declared.get("constant") is not None
     buffer.storage.may_be_freed = False
     return buffer
@@ -71,7 +73,7 @@ def _shared_global(m: Machine, name: str, contents: Array) -> Buffer:
     declared = m.symbol(name)
     if declared is None:
         return m.allocate(contents)
-    type = parse_type(declared.get("type") or "")
+    type = as_scalars(parse_type(declared.get("type") or ""))
     if type.shape != contents.shape or type.element is not contents.element:
         raise CannotRun(f"@{name} has another type in each program")
     if m.settings.arrangement.is_first_call and declared.get("initial_value") is not None:

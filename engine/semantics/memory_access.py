@@ -71,8 +71,9 @@ class MemoryAccess(Lanes):
         """The places in the buffer's storage, which may lie outside it."""
         if indices is None:
             return buffer.positions()
-        if any(each.type.element.is_shaped for each in self.op.operands):
-            raise CannotRun("a buffer of vectors or of buffers has no meaning")
+        if any(each.type.element.kind == "memref" for each in self.op.operands):
+            raise CannotRun("a buffer of buffers has no meaning")
+        indices = buffer.completed(indices)
         used = indices if mask is TRUE else [where(mask, each, 0) for each in indices]
         used = [self.defined(each, "an index").convert(I64) for each in used]
         outside = position(buffer.shape, used)[1]

@@ -5,6 +5,7 @@ On numbers the unknown function is a hash, so two programs that ask the same que
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,16 @@ from congrue.engine.ir.nodes import Op, references
 from congrue.engine.ir.types import F64, I1, I64, Type, integer
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier, where
-from congrue.engine.semantics.buffers import Buffer, Storage, fits, place_among, row_major, spaced
+from congrue.engine.semantics.buffers import (
+    Buffer,
+    as_scalars,
+    element_parts,
+    fits,
+    is_crowded,
+    place_among,
+    row_major,
+    spaced,
+)
 from congrue.engine.semantics.derived import any_of, imaginary, iota, is_nan, limits, put, real, take, total
 from congrue.engine.semantics.memory_access import describe
 from congrue.engine.semantics.outcomes import Datum
@@ -81,24 +91,28 @@ def unknown_value(machine: Machine, name: str, type: Type, operands: Sequence[Da
     """The value that the unknown function of this name gives; poison if an operand holds any."""
     if type.kind == "tuple":
         return tuple(unknown_value(machine, f"{name}.{n}", each, operands) for n, each in enumerate(type.members))
-    shape = [_UNKNOWN_SIZE if size is None else size for size in (type.shape if type.is_ranked else (None,))]
-    value = unknown_array(machine, name, carrier(type.element), shape, _arrays(operands))
+    held = as_scalars(type)
+    shape = [_UNKNOWN_SIZE if size is None else size for size in (held.shape if held.is_ranked else (None,))]
+    value = unknown_array(machine, name, carrier(held.element), shape, _arrays(operands))
     spacing = _SPACINGS[machine.settings.arrangement.conduct % len(_SPACINGS)]
     return laid_out(machine, name, type, value, spacing) if type.kind == "memref" else value
 
 
 def laid_out(machine: Machine, name: str, type: Type, contents: Array, spacing: Sequence[int] | None) -> Buffer:
     """A buffer from outside. What lies between its elements is unknown."""
-    offset, strides, size = spaced(type, contents.shape, spacing)
-    if not offset and strides == row_major(contents.shape):
-        return machine.allocate(contents)
-    gaps = Array.poisoned(contents.element, (size,))
-    gaps = unknown_array(machine, f"around {name}", gaps.element, (size,), []) if machine.settings.unknown_ops else gaps
-    buffer = Buffer(Storage(gaps, machine.lanes), contents.shape, strides, offset)
-    places = buffer.positions()
-    is_crowded = not type.is_static and len(np.unique(places.data)) < places.size
-    machine.undefined(is_crowded, "the sizes do not fit the strides")
-    buffer.storage.contents = put(gaps, places, contents)
+    vector = element_parts(type)[1]
+    if vector and not type.is_ranked:
+        raise CannotRun(f"{type} has no meaning")
+    shape = contents.shape[: contents.rank - len(vector)]
+    offset, strides, size = spaced(type, shape, spacing)
+    if not offset and strides == row_major(shape):
+        return replace(machine.allocate(contents), vector_rank=len(vector))
+    gaps = Array.poisoned(contents.element, (size, *vector))
+    if machine.settings.unknown_ops:
+        gaps = unknown_array(machine, f"around {name}", gaps.element, gaps.shape, [])
+    buffer = replace(machine.allocate(gaps), vector_rank=len(vector)).viewed(shape, strides, offset)
+    machine.undefined(not type.is_static and is_crowded(buffer), "the sizes do not fit the strides")
+    buffer.storage.contents = put(gaps.flatten(), buffer.positions(), contents)
     return buffer
 
 
@@ -202,7 +216,8 @@ def _perhaps_old(machine: Machine, op: Op, number: int, fresh: Datum) -> Datum:
     reachable = [each for _, each in (*machine.shared, *machine.kept)]
     turn = (conduct // len(_SPACINGS) + number) % (len(reachable) + 1)
     old = [*reachable, fresh][turn]
-    sizes = type.shape if type.is_ranked else old.shape
+    sizes = as_scalars(type).shape if type.is_ranked else old.shape
     is_alike = len(sizes) == len(old.shape) and all(size in (None, own) for size, own in zip(sizes, old.shape))
+    is_alike &= old.vector == fresh.vector
     is_usable = old.storage.lanes == machine.lanes and not old.storage.is_constant
     return old if is_usable and old.element is fresh.element and is_alike and fits(old, type) else fresh

@@ -11,7 +11,7 @@ from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.semantics.arrays import carrier
-from congrue.engine.semantics.buffers import extent, is_spaced, memory_space, stored_bits
+from congrue.engine.semantics.buffers import as_scalars, extent, is_spaced, memory_space, stored_bits
 from congrue.engine.semantics.opaque import CALLS
 from congrue.engine.semantics.outcomes import Arrangement
 from congrue.engine.verification.programs import Program, Scope, references
@@ -83,7 +83,7 @@ def _may_overlap(a: Type, b: Type) -> bool:
 
 
 def _bits(type: Type) -> int:
-    return stored_bits(carrier(type.element))
+    return stored_bits(carrier(as_scalars(type).element)) * math.prod(filter(None, type.element.shape))
 
 
 def _outside_calls(program: Program) -> list[Op]:
@@ -149,7 +149,7 @@ class Aliasing:
 
     def _shifts(self, first: int, second: int, shapes: dict[int, Sequence[int]]) -> range:
         """The addresses at which the second buffer meets the first, which lies at 0."""
-        a, b = (_bits(self.types[n]) * extent(self.types[n], shapes[n]) for n in (first, second))
+        a, b = (_bits(self.types[n]) * extent(self.types[n], shapes[n][: self.types[n].rank]) for n in (first, second))
         step = self._step(first, second)
         return range(step - b, a, step)
 

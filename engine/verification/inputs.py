@@ -18,6 +18,7 @@ from congrue.engine.dialects.stablehlo.run_time_checks import bounds
 from congrue.engine.generation.elements import ElementSampler, from_bits
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics.arrays import Array, carrier
+from congrue.engine.semantics.buffers import as_scalars
 from congrue.engine.semantics.outcomes import Arrangement
 from congrue.engine.verification.aliasing import Aliasing
 from congrue.engine.verification.programs import Program, flattened
@@ -59,8 +60,8 @@ class Inputs:
         def build(type: Type) -> Any:
             if type.kind == "tuple":
                 return tuple(map(build, type.members))
-            twin = self.aliases.get(len(given))
-            given.append(self.arrays[len(given)].bitcast(carrier(type.element)) if twin is None else given[twin])
+            twin, element = self.aliases.get(len(given)), carrier(as_scalars(type).element)
+            given.append(self.arrays[len(given)].bitcast(element) if twin is None else given[twin])
             return given[-1]
 
         built = list(map(build, types))
@@ -101,7 +102,7 @@ class InputSpace:
         self.aliasing = Aliasing(source, target)
         self.names = [*(f"%arg{number}" for number, _ in leaves), *(f"@{name}" for name in self.aliasing.globals)]
         leaves += enumerate(self.aliasing.globals.values(), len(source.parameters))
-        self.types = [leaf for _, leaf in leaves]
+        self.types = [as_scalars(leaf) for _, leaf in leaves]
         self.numbers = [number for number, _ in leaves]  # of the parameter that each belongs to
         self.structural = [place for place, (number, _) in enumerate(leaves) if number in steering]
         self.constants = [*source.constants, *target.constants]
@@ -113,7 +114,7 @@ class InputSpace:
         shapes = {type.shape for type in source.types | target.types if any(type.shape)}
         self.templates = sorted(shapes, key=str)  # an argument that is cast to one of these must have its sizes
         pairs = (map(self.numbers.index, pair) for pair in self.aliasing.pairs if pair[1] < len(source.parameters))
-        self.twins = [(a, b) for a, b in pairs if self.types[a] is self.types[b]]
+        self.twins = [(a, b) for a, b in pairs if leaves[a][1] is leaves[b][1]]
 
     @cached_property
     def thresholds(self) -> list[int]:

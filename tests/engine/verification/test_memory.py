@@ -298,7 +298,11 @@ def test_one_elided_weight_is_not_another():
     assert judged("", "tensor<2xi16>", source, f"{elided('a')} %r = arith.subi %a, %a : $T").status is UNJUDGED
 
 
-def test_a_buffer_of_vectors_is_not_judged():
-    load = "%r = memref.load %a[] : memref<$T>"
-    source = f"memref.store %v, %a[] : memref<$T>; {load}"
-    assert judged("%a: memref<$T>, %v: $T", "vector<2xi8>", source, load).status is UNJUDGED
+@pytest.mark.parametrize("type", ["memref<2x$T>", "memref<?x$T>", "memref<2x$T, strided<[?], offset: ?>>"])
+def test_a_buffer_may_hold_vectors(type):
+    store, load = f"{INDICES} memref.store %v, %a[%1] : {type};", f"%r = memref.load %a[%1] : {type}"
+    parameters, forwarded = f"%a: {type}, %b: {type}, %v: $T", "%r = arith.andi %v, %v : $T"
+    assert judged(parameters, "vector<2xi8>", store + load, store + forwarded).status in HOLDS
+    assert judged(parameters, "vector<2xi8>", store + load, INDICES + load).status is REFUTED
+    store += f"memref.copy %a, %b : {type} to {type};"
+    assert judged(parameters, "vector<2xi8>", store + load, store + forwarded).status is REFUTED

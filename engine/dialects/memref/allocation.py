@@ -1,0 +1,48 @@
+"""What the ops mean that make a buffer or end its life."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from congrue.engine import semantics as sem
+from congrue.engine.dialects.tensor.mixed import merge
+from congrue.engine.dialects.tensor.run_time_sizes import read_sizes
+from congrue.engine.heads import Head
+from congrue.engine.ir.affine import parse_map
+from congrue.engine.ir.text import split
+from congrue.engine.ir.types import Type
+
+
+def _layout(type: Type, shape: Sequence[int], symbols: Sequence[int]) -> tuple[int, Sequence[int], int]:
+    """The offset, the strides and the size of the memory. Without symbols, what the type leaves open is compact."""
+    found = sem.strided_layout(type)
+    if symbols and type.encoding.startswith("affine_map<"):
+        found = sem.linear_layout(parse_map(split(type.encoding)[0]), symbols)
+    elif symbols and found:
+        (offset,), strides = merge([found[:1], found[1]], symbols)
+        found = offset, tuple(strides)
+    return sem.spaced(type, shape, None, found)
+
+
+def fresh(m: sem.Machine, type: Type, shape: Sequence[int], symbols: Sequence[int] = ()) -> sem.Buffer:
+    """A buffer of poison. The shape leaves out the axes of a vector element."""
+    element, vector = sem.element_parts(type)
+    if type.encoding.startswith(("strided<", "affine_map<")):
+        offset, strides, size = _layout(type, shape, symbols)
+        whole = m.allocate(sem.Array.poisoned(element, (size, *vector)))
+        return replace(whole, vector_rank=len(vector)).viewed(shape, strides, offset)
+    return replace(m.allocate(sem.Array.poisoned(element, (*shape, *vector))), vector_rank=len(vector))
+
+
+def allocate(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Buffer:
+    count = head.type.shape.count(None)
+    shape = read_sizes(m, merge([head.type.shape], operands)[0])
+    made = fresh(m, head.type, shape, [m.concrete(each, "a symbol") for each in operands[count:]])
+    if operands[count:]:
+        m.undefined(sem.is_crowded(made), "the layout gives two elements one place")
+    return made
+
+
+def allocate_on_stack(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Buffer:
+    m.stack.append(allocate(m, head, *operands))
+    m.stack[-1].storage.may_be_freed = False
+    return m.stack[-1]
