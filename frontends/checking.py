@@ -2,16 +2,30 @@
 
 import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from congrue import mlir
 from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.memory import one_run
 from congrue.engine.permissions import permissions
-from congrue.engine.verification.judging import TIME_LIMIT, Unpaired, judge_all
+from congrue.engine.verification.judging import TIME_LIMIT, Request, Unpaired, judge_all
 from congrue.engine.verification.verdicts import Verdict
 from congrue.progress import counting, working
 
 MOST_EFFORT = 1_000_000
+
+
+def checked_options(allow: str | Iterable[str] = (), fast_math: bool = False, **others: Any) -> dict[str, Any]:
+    """The options of `check` that say what is asked, as the judge takes them."""
+    options = {"allow": permissions(allow, fast_math), **others}
+    request = Request(**options)
+    if request.index_width not in (None, 32, 64):
+        raise CongrueError(f"error: the index is 32 or 64 bits wide, not {request.index_width}")
+    if not request.time_limit > 0:
+        raise CongrueError("error: the time limit must be positive")
+    if not 0 < request.effort <= MOST_EFFORT:
+        raise CongrueError(f"error: the effort must be positive, and at most {MOST_EFFORT:,}")
+    return options
 
 
 @working("checking")
@@ -45,13 +59,17 @@ def check(
     texts = source, target
     if not all(isinstance(each, str) for each in texts):
         raise TypeError("check takes the texts of two programs")
-    if index_width not in (None, 32, 64):
-        raise CongrueError(f"error: the index is 32 or 64 bits wide, not {index_width}")
-    if not time_limit > 0:
-        raise CongrueError("error: the time limit must be positive")
-    if not 0 < effort <= MOST_EFFORT:
-        raise CongrueError(f"error: the effort must be positive, and at most {MOST_EFFORT:,}")
-    granted = permissions(allow, fast_math)
+    options = checked_options(
+        allow=allow,
+        fast_math=fast_math,
+        index_width=index_width,
+        both_ways=both_ways,
+        seed=seed,
+        effort=effort,
+        time_limit=time_limit,
+        function=function,
+        replay=replay,
+    )
     readings = [mlir.Reading(text, file, mlir_opt, split_input_file) for text, file in zip(texts, files)]
     sources, targets = (reading.documents() for reading in readings)
     if len(sources) != len(targets):
@@ -63,14 +81,7 @@ def check(
         ):
             return judge_all(
                 [(ours.module, theirs.module) for ours, theirs in zip(sources, targets)],
-                allow=granted,
-                index_width=index_width,
-                seed=seed,
-                effort=effort,
-                time_limit=time_limit,
-                both_ways=both_ways,
-                function=function,
-                replay=replay,
+                **options,
                 jobs=jobs,
                 scheduler=scheduler,
                 progress=counting(progress),

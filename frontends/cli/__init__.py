@@ -13,7 +13,7 @@ from congrue.engine.errors import CongrueError, InputError
 
 COMMANDS = {
     "opt": "rewrite a program into a cheaper one that means the same",
-    "check": "judge whether one program refines another",
+    "check": "judge whether one program refines another, or find the wrong pass of a pipeline",
     "verify": "check rules from their text",
     "run": "interpret a program",
     "rules": "list and search the rule library",
@@ -57,6 +57,9 @@ def _run(words: Sequence[str]) -> int:
                 "--load", metavar="FILE.py", action="append", default=[], help="run Python that adds ops or helpers"
             )
             subparser.set_defaults(command=command.run, command_line=shlex.join(["congrue", *words]))
+            if getattr(command, "RUNS_A_TOOL", False):
+                words, tool = without_tool(words)
+                subparser.set_defaults(tool=tool)
     try:
         arguments = parser.parse_args(words)
     except SystemExit as leaving:  # after the help, or a usage error
@@ -66,6 +69,13 @@ def _run(words: Sequence[str]) -> int:
     for path in arguments.load:
         _load(path)
     return arguments.command(arguments)
+
+
+def without_tool(words: Sequence[str]) -> tuple[Sequence[str], Sequence[str] | None]:
+    """The words before `--`, and those after it, which are a command of the user's."""
+    if "--" not in words:
+        return words, None
+    return words[: words.index("--")], words[words.index("--") + 1 :]
 
 
 def _crash_report(error: BaseException) -> str:

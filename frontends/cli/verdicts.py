@@ -2,9 +2,16 @@
 
 import argparse
 import json
+from typing import Any, Protocol
 
 from congrue.cli import common
-from congrue.engine.verification.verdicts import Verdict
+
+
+class Reportable(Protocol):
+    @property
+    def exit_code(self) -> int: ...
+
+    def to_json(self) -> dict[str, Any]: ...
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +20,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit code: 0 proved or tested, 1 refuted, 2 bad input or a failed run, 3 cannot judge, 4 a crash."
 
 
-def report(verdict: Verdict, arguments: argparse.Namespace, text: str) -> int:
+def report(verdict: Reportable, arguments: argparse.Namespace, text: str) -> int:
     common.write_output((json.dumps(verdict.to_json()) if arguments.json else text) + "\n")
     return verdict.exit_code

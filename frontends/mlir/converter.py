@@ -75,7 +75,7 @@ class Run:
         self._processes: list[subprocess.Popen[bytes]] = []
         try:
             self._folder = Path(tempfile.mkdtemp(prefix="congrue-"))
-            self.close = weakref.finalize(self, _clean_up, self._processes, self._folder)
+            self.close = weakref.finalize(self, clean_up, self._processes, self._folder)
             with open(self._folder / INPUT_NAME, "w", encoding="utf-8", errors="replace", newline="") as source:
                 source.writelines(pieces)
             with open(self._folder / "output", "wb") as output:
@@ -142,7 +142,7 @@ def _accepts(converter: Converter, attribute: str) -> bool:
     return converter.start([f'"probe.op"() {{value = {attribute}}} : () -> ()']).finish().succeeded
 
 
-def _clean_up(processes: list[subprocess.Popen[bytes]], folder: Path) -> None:
+def clean_up(processes: list[subprocess.Popen[bytes]], folder: Path) -> None:
     for process in processes:
         if process.returncode is None:
             with suppress(ProcessLookupError), process:

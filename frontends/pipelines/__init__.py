@@ -1,0 +1,1 @@
+"""Checking a compiler pass by pass: running it, reading its dumps, judging the steps, and reducing what fails."""

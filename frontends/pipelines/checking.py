@@ -1,0 +1,135 @@
+"""`congrue.check_passes` and `congrue.check_log`: which pass of a pipeline is wrong?"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from congrue.checking import checked_options
+from congrue.engine.errors import CongrueError, InputError
+from congrue.engine.files import plain
+from congrue.engine.memory import one_run
+from congrue.engine.parallel import map_tasks
+from congrue.mlir.document import SPLIT_MARKER
+from congrue.pipelines import tools
+from congrue.pipelines.commands import Command, Words
+from congrue.pipelines.histories import History, read_log, record
+from congrue.pipelines.judging import compare, judge_history, step_over
+from congrue.pipelines.reports import PipelineVerdict, Step, of_parts
+from congrue.progress import counting, working
+
+Positions = int | tuple[int, int] | None
+
+
+@working("checking")
+@one_run()
+def check_passes(
+    text: str,
+    command: Words | Command,
+    *,
+    file: str = "<input>",
+    split_input_file: bool = False,
+    part: int | None = None,
+    only: Positions = None,
+    keep_going: bool = False,
+    pass_time_limit: float = tools.TIME_LIMIT,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Callable[[Step], None] = lambda _: None,
+    **options: Any,
+) -> PipelineVerdict:
+    """Run `command`, such as `"mlir-opt --cse --inline"`, on a program, and judge each pass against the one before.
+
+    It stops at the first pass that is refuted, unless `keep_going`. `only` is the position of the one pass to judge,
+    or those of the first and last of several to judge as one. `part` picks one part of a split file. A pass that is
+    silent for `pass_time_limit` seconds has hung. The other options are those of `check`.
+    A tool that is missing, or that refuses the command or the program, raises CongrueError.
+    """
+    if not isinstance(text, str):
+        raise TypeError("check_passes takes the text of a program")
+    if not pass_time_limit > 0:
+        raise CongrueError("error: the time limit must be positive")
+    tool, options = Command.of(command, file), checked_options(**options)
+    marker = tool.marker or (SPLIT_MARKER if split_input_file else "")
+    pieces = _pieces(plain(text), marker)
+    if part is not None and not 1 <= part <= len(pieces):
+        raise CongrueError(f"error: there is no part {part}; {file} has {len(pieces)}")
+
+    def check_piece(number: int, **sharing: Any) -> PipelineVerdict:
+        line, piece = pieces[number - 1]
+        blank = PipelineVerdict(command=str(tool), file=file, part=number if pieces[1:] else 0, line=line)
+        try:
+            with working(f"running {tool.name}"):
+                history = record("\n" * (line - 1) + piece, tool, file, pass_time_limit)
+        except InputError as error:
+            if part or not pieces[1:]:
+                raise
+            return replace(blank, error=str(error))
+        return _judged(blank, history, only, options, keep_going=keep_going, **sharing)
+
+    if part or not pieces[1:]:
+        return check_piece(part or 1, jobs=jobs, scheduler=scheduler, progress=counting(progress))
+    parts = []
+    for verdict in map_tasks(check_piece, range(1, len(pieces) + 1), jobs, scheduler):
+        parts.append(verdict)
+        for step in verdict.steps:
+            counting(progress)(step)
+    return of_parts(parts)
+
+
+@working("checking")
+@one_run()
+def check_log(
+    log: str,
+    text: str | None = None,
+    *,
+    files: tuple[str, str] = ("<log>", "<input>"),
+    mlir_opt: str | None = None,
+    only: Positions = None,
+    keep_going: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Callable[[Step], None] = lambda _: None,
+    **options: Any,
+) -> PipelineVerdict:
+    """Judge the passes in what `--mlir-print-ir-after-all` printed. With the input `text`, the first is judged too.
+
+    The options are those of `check_passes`.
+    """
+    if not isinstance(log, str):
+        raise TypeError("check_log takes the text of a log")
+    options = checked_options(**options)
+    history = read_log(plain(log), files[0], text, files[1], mlir_opt)
+    judged = partial(_judged, keep_going=keep_going, jobs=jobs, scheduler=scheduler, progress=counting(progress))
+    return judged(PipelineVerdict(file=files[text is not None]), history, only, options)
+
+
+def _pieces(text: str, marker: str) -> list[tuple[int, str]]:
+    """Each with the number of its first line."""
+    pieces, line = [], 1
+    for piece in re.split(rf"(?m)^[ \t]*{re.escape(marker)}-*[ \t]*$", text) if marker else [text]:
+        pieces.append((line, piece))
+        line += piece.count("\n")
+    return pieces
+
+
+def _judged(
+    blank: PipelineVerdict, history: History, only: Positions, options: Mapping[str, Any], **how: Any
+) -> PipelineVerdict:
+    blank = replace(blank, length=history.length, remark=history.remark)
+    if only is None:
+        if options.get("replay") is not None and len(history.changes) > 1:
+            raise CongrueError("error: say with --pass which pass the input is for")
+        steps = judge_history(history, options, **how)
+        if history.failure and not any(change.after is None for change in history.changes):
+            blank = replace(blank, error=f"the tool failed after its last pass: {history.failure.message}")
+        return replace(blank, steps=tuple(steps))
+    first, last = (only, only) if isinstance(only, int) else only
+    chosen = [each for each in history.changes if first <= each.position <= last]
+    if not chosen or last > history.length:
+        raise CongrueError(f"error: no pass ran at position {last}; the pipeline has {history.length}")
+    if (after := chosen[-1].after) is None:
+        return replace(blank, steps=(replace(step_over(chosen[-1:], None), failure=history.failure),))
+    verdict = compare((chosen[0].before, after), **options, jobs=how.get("jobs", 1), scheduler=how.get("scheduler"))
+    return replace(blank, steps=(step_over(chosen, verdict),))

@@ -1,0 +1,77 @@
+"""Reads the log that `--mlir-print-ir-after-all` and its kin write."""
+
+import re
+from dataclasses import dataclass
+
+from congrue.pipelines.commands import Pass, parse_pipeline
+from congrue.pipelines.printed import Printed, end_of_op
+
+_HEADER = re.compile(r"(?:// -----// |(?:// )?\*\*\* )IR Dump (Before|After) (.*?)(?: //----- //| \*\*\*)(.*)\n")
+_SCOPE = re.compile(r"""\s*\('([\w.$]+)' operation(?:: @"?(.*?)"?)?\)""")
+_TITLE = re.compile(r"(.*?)( Failed)?(?: \(([\w.$-]*)\)|: ([\w.$<>:-]+(?:\{.*\})?))?( Failed)?")
+_DEFINITION = re.compile(r"\n*([#!][\w$]+) = (.*)\n")
+_LATE_DEFINITION = re.compile(r"(#loc\d*) = (.*)\n")
+_RESOURCES = re.compile(r"\n*\{-#\n.*?\n#-\}", re.S)
+_OP = re.compile(r'\n*(?=(?:%.* = )?(?:"[\w.$]+"\(|module\b|func @|\w+\.[\w.$]+[ (]))')
+# A diagnostic may quote a line of the source, with a caret under it.
+_DIAGNOSTIC = re.compile(r"^[^\s}^].*?\b(?:error|warning|remark|note): .*\n(?:.*\n *\^~*\n)?", re.M)
+
+
+@dataclass(frozen=True)
+class Dump:
+    is_after: bool
+    has_failed: bool
+    source: Pass  # the pass that it stands before or after
+    scope: tuple[str, str] | None  # the kind and name of the op that the pass ran on, where the whole module is printed
+    printed: Printed | None  # None if it is cut short
+    line: int
+    said: str  # what follows it, up to the next
+
+
+def is_log(text: str) -> bool:
+    """Whether it has a dump's header. A program that was cut from a log may keep one, so that takes two."""
+    return len(_HEADER.findall(text)) > 1 or (has_dumps(text) and " Failed" in text.partition("IR Dump")[2][:200])
+
+
+def has_dumps(text: str) -> bool:
+    return _HEADER.search(text) is not None
+
+
+def read_dumps(log: str) -> list[Dump]:
+    headers, dumps, line, counted = list(_HEADER.finditer(log)), [], 1, 0
+    for header, end in zip(headers, [*(each.start() for each in headers[1:]), len(log)]):
+        line, counted = line + log.count("\n", counted, header.start()), header.start()
+        scope = _SCOPE.search(header[2] + header[3])
+        title = _TITLE.fullmatch(_SCOPE.sub("", header[2]))
+        assert title
+        source = (*parse_pipeline(title[3] or title[4] or ""), Pass(title[1]))[0]
+        printed, said = read_printed(log[header.end() : end])
+        where = scope and (scope[1], scope[2] or "")
+        dumps.append(Dump(header[1] == "After", bool(title[2] or title[5]), source, where, printed, line, said))
+    return dumps
+
+
+def listed_passes(log: str) -> list[Pass]:
+    """Those that `--dump-pass-pipeline` lists."""
+    found = re.search(r"^Pass Manager with \d+ passes:\n", log, re.M)
+    return parse_pipeline(log[found.end() :]) if found else []
+
+
+def read_printed(text: str) -> tuple[Printed | None, str]:
+    """The op that the text starts with, and the rest of the text."""
+    text = text if text.endswith("\n") else text + "\n"
+    definitions, position = [], 0
+    while found := _DEFINITION.match(text, position) or _DIAGNOSTIC.match(text, position):
+        definitions += [(found[1], found[2])] if found.re is _DEFINITION else []
+        position = found.end()
+    start = _OP.match(text, position)
+    end = start and end_of_op(text, start.end())
+    if not start or not end:
+        return None, text
+    first, _, others = text[start.end() : end].partition("\n")
+    while late := _LATE_DEFINITION.match(text, end):
+        definitions.append((late[1], late[2]))
+        end = late.end()
+    resources = _RESOURCES.match(text, end)
+    printed = Printed.of(f"{first}\n{_DIAGNOSTIC.sub('', others)}", definitions, resources[0] if resources else "")
+    return printed, text[resources.end() if resources else end :]

@@ -1,0 +1,201 @@
+"""A program as it stood after each pass, from a run of the user's tool or from a saved log."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from congrue import mlir
+from congrue.engine.errors import CongrueError, InputError
+from congrue.engine.ir.nodes import MODULE, Module
+from congrue.engine.ir.printer import print_module
+from congrue.pipelines import tools
+from congrue.pipelines.commands import Command, Pass
+from congrue.pipelines.dumps import Dump, listed_passes, read_dumps, read_printed
+from congrue.pipelines.printed import Printed
+from congrue.pipelines.splicing import UNLOGGED, Splicer, Stage, runs
+from congrue.pipelines.tools import Failure
+
+# With locations, each op keeps the line of the user's source that it came from.
+PRINTING = ("--mlir-disable-threading", "--mlir-print-op-generic", "--mlir-print-debuginfo")
+_DUMPING = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all", "--dump-pass-pipeline")
+
+
+@dataclass(eq=False)
+class Snapshot:
+    """The whole module at one time. It is parsed once, and passes that change nothing share it."""
+
+    text: str
+    problem: str = ""  # why it is not known
+    mlir_opt: str | None = None  # reads it, if it is in custom syntax
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Snapshot, (self.text, self.problem, self.mlir_opt)
+
+    @cached_property
+    def module(self) -> Module:
+        if self.problem:
+            raise InputError(self.problem)
+        return mlir.read(self.text, mlir_opt=self.mlir_opt).module
+
+    def forget(self) -> None:
+        vars(self).pop("module", None)
+
+
+@dataclass(frozen=True)
+class Change:
+    """What one pass did."""
+
+    position: int  # in the pipeline, from 1
+    source: Pass
+    before: Snapshot
+    after: Snapshot | None  # None if the pass did not get to its end
+
+
+@dataclass
+class History:
+    changes: list[Change] = field(default_factory=list)
+    failure: Failure | None = None  # in the last change, if that has no end
+    length: int = 0  # of the pipeline
+    remark: str = ""
+
+
+def record(text: str, command: Command, file: str, time_limit: float) -> History:
+    """Run the command once. Raises CongrueError if it stops before its first pass."""
+
+    def run(command: Command, *flags: str) -> tools.Outcome:
+        outcome = command.run(text, [*PRINTING, *flags], time_limit)
+        ours, theirs = json.dumps(file, ensure_ascii=False) + ":", f'"{tools.INPUT_NAME}":'
+        return replace(outcome, output=outcome.output.replace(theirs, ours), log=outcome.log.replace(theirs, ours))
+
+    outcome = run(command, *_DUMPING)
+    dumps, passes = read_dumps(outcome.log), command.respelled(listed_passes(outcome.log))
+    if not dumps and (failure := outcome.failure(outcome.log)):
+        raise refusal(failure, command, file)
+    if not dumps and not passes:
+        if "Pass Manager with" in outcome.log:
+            raise CongrueError(f"error: `{command}` runs no pass")
+        raise CongrueError(
+            f"error: {command.name} printed no IR between passes; is it built on MLIR's `mlir-opt` driver?"
+        )
+    start = dumps[0].printed if dumps else None
+    if not start or start.site.kind != MODULE or any(len(each.anchors) > 1 for each in passes[:1]):
+        start = read_printed(run(command.with_passes([])).output)[0]
+    splicer = Splicer(start, frozenset(each.name for each in passes if "any" in each.anchors[1:]))
+    stopped, said = _feed(splicer, dumps, outcome.code != 0)
+    failure = outcome.failure(said)
+    if not failure and (last := read_printed(outcome.output)[0]):
+        splicer.observe(last)
+    splicer.close()
+    stages: list[Stage] = []
+    for stage in splicer.stages:
+        if stage.source is not UNLOGGED:
+            stages.append(stage)
+        elif len(stages) > 1 and _differ(stages[-1].printed, stage.printed):  # a pass reached outside its function
+            stages[-1].printed = stage.printed
+    return _history(stages, passes, stopped, failure, None)
+
+
+def refusal(failure: Failure, command: Command, file: str) -> CongrueError:
+    if failure.line:
+        return InputError(failure.message, file, failure.line, failure.column)
+    verb = {"crash": "crashed", "hang": "hung"}.get(failure.kind, "failed")
+    return CongrueError(f"error: {command.name} {verb} before its first pass: {failure.message}")
+
+
+def read_log(log: str, log_file: str, text: str | None, file: str, mlir_opt: str | None) -> History:
+    """`text` is the program that the logged run started from, if it is at hand."""
+    dumps = read_dumps(log)
+    if not dumps:
+        advice = "give two programs, a log of --mlir-print-ir-after-all, or a command after `--`"
+        raise InputError(f"this has no `IR Dump` header; {advice}", log_file)
+    remark = ""
+    if text is not None:
+        start = read_printed(print_module(mlir.read(text, file, mlir_opt).module))[0]
+    else:
+        start = _first_sight(dumps)
+        if dumps[0].is_after:
+            remark = "the log starts after the first pass; to judge that too, name the input before the log"
+    splicer = Splicer(start)
+    crash = tools.Outcome("", "", 1, 0).failure(dumps[-1].said) if "Stack dump" in dumps[-1].said else None
+    stopped, said = _feed(splicer, dumps, crash is not None)
+    splicer.close()
+    stages = splicer.stages[:1]
+    for stage in splicer.stages[1:]:
+        if stage.source is not UNLOGGED or _differ(stages[-1].printed, stage.printed):
+            stages.append(stage)
+    failure = crash or (stopped and tools.diagnosed(said, "the log does not say why"))
+    history = _history(stages, listed_passes(log), stopped, failure, mlir_opt)
+    return replace(history, changes=history.changes[bool(remark) :], remark=remark)
+
+
+def _first_sight(dumps: Sequence[Dump]) -> Printed | None:
+    """The module as a log first shows it: whole, or else function by function."""
+    functions: dict[tuple[str, str], Printed] = {}
+    for dump in dumps:
+        if dump.printed and dump.printed.site.kind != MODULE:
+            functions.setdefault((dump.printed.site.kind, dump.printed.site.name), dump.printed)
+        elif dump.printed:
+            whole = Printed("module {\n}\n").adding(functions.values())
+            return whole.completed_from(dump.printed) if functions else dump.printed
+    return Printed("module {\n}\n").adding(functions.values())
+
+
+def _feed(splicer: Splicer, dumps: Sequence[Dump], has_stopped: bool) -> tuple[Stage | None, str]:
+    """Gives the pass that did not get to its end, if any, and what the tool said from its start on."""
+    for before, after in runs(dumps):
+        if (after and after.has_failed) or (has_stopped and not after):
+            first = before or after
+            assert first
+            place = next(place for place, each in enumerate(dumps) if each is first)
+            return splicer.stop(first), "".join(each.said for each in dumps[max(place - (not before), 0) :])
+        splicer.add(before, after)
+    return None, dumps[-1].said if dumps else ""
+
+
+def _differ(one: Printed | None, other: Printed | None) -> bool:
+    """In more than the names of values and aliases, which depend on how much is printed at once."""
+    return one is None or other is None or one.outline() != other.outline()
+
+
+def _history(
+    stages: Sequence[Stage], passes: Sequence[Pass], stopped: Stage | None, failure: Failure | None, tool: str | None
+) -> History:
+    def snapshot(stage: Stage) -> Snapshot:
+        problem = "" if stage.printed else stage.problem or "the module is not in the log"
+        return Snapshot(stage.printed.text() if stage.printed else "", problem, tool)
+
+    changes, before, places = list[Change](), snapshot(stages[0]), _Places(passes)
+    for stage in stages[1:]:
+        after = snapshot(stage)
+        after = before if after.text == before.text and not after.problem else after
+        changes.append(Change(*places.of(stage), before, after))
+        before = after
+    if stopped:
+        # It may have got through other functions first, and those through later passes.
+        known = [change for change, stage in zip(changes, stages[1:]) if stage is stopped]
+        last = known[0] if known else Change(*places.of(stopped), before, None)
+        changes = [*changes[: changes.index(last) if known else None], replace(last, after=None)]
+    return History(changes, failure, max([len(passes), *(each.position for each in changes)]))
+
+
+class _Places:
+    """Finds each stage in the pipeline. A pass that had no op to run on has no stage."""
+
+    def __init__(self, passes: Sequence[Pass]) -> None:
+        self._passes, self._taken, self._floor = passes, list[int](), 0
+
+    def of(self, stage: Stage) -> tuple[int, Pass]:
+        def fits(each: Pass) -> bool:
+            is_placed = each.anchors[-1] in (stage.kind, "any") if stage.kind else len(each.anchors) == 1
+            return each.name == stage.source.name and is_placed
+
+        fitting = [place for place, each in enumerate(self._passes, 1) if place > self._floor and fits(each)]
+        fresh = [place for place in fitting if place not in self._taken]
+        place = (*fresh, *fitting, max(self._taken, default=0) + 1)[0]
+        self._taken.append(place)
+        self._floor = self._floor if stage.kind else place
+        if fitting:
+            return place, self._passes[place - 1]
+        return place, replace(stage.source, anchors=(MODULE, stage.kind) if stage.kind else (MODULE,))

@@ -1,0 +1,109 @@
+"""Runs a compiler that may fail, crash or hang, and keeps what it had said by then."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from congrue.engine.errors import CongrueError
+from congrue.engine.files import plain
+from congrue.engine.ir import limits
+from congrue.mlir.converter import clean_up
+
+TIME_LIMIT = 60.0  # seconds for one pass
+INPUT_NAME = "<stdin>"  # what the tool calls its input
+
+_FATAL = re.compile(r"Assertion .* failed|UNREACHABLE executed.*|LLVM ERROR: .*|terminate called.*")
+_FRAME = re.compile(r"^ *#?\d+ +(.*0x[0-9a-f]{8,}.*)", re.M)
+_ADDRESS = re.compile(r"(?<!\+)0x[0-9a-f]+ ?")
+_IN_HANDLER = re.compile(r"llvm::sys::|SignalHandler|libc\.so|libpthread")
+_ERROR = re.compile(r"^(?:.*?:(\d+):(\d+): )?(?:.*?: )??error: (.*)", re.M)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why the tool did not get to the end."""
+
+    kind: str  # "error", "invalid IR", "crash" or "hang"
+    message: str
+    signature: str = ""  # equal for two failures that seem to have one cause
+    line: int = 0  # in the input, where the tool names one
+    column: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: str
+    log: str  # standard error
+    code: int | None  # None if it had to be stopped
+    seconds_allowed: float
+
+    def failure(self, said: str) -> Failure | None:
+        """`said` is the part of the log that tells of it."""
+        if self.code == 0:
+            return None
+        if self.code is None:
+            return Failure("hang", f"it was stopped after {self.seconds_allowed:g} s", "hang")
+        if self.code < 0 or "Stack dump" in said:
+            fatal = _FATAL.search(said)
+            cause = fatal[0] if fatal else (self.code < 0 and signal.strsignal(-self.code)) or f"exit code {self.code}"
+            return Failure("crash", cause[:500], cause if fatal else " in ".join([cause, *_innermost_frame(said)]))
+        return diagnosed(said, f"exit code {self.code}")
+
+
+def diagnosed(said: str, otherwise: str) -> Failure:
+    """From the first error among some diagnostics."""
+    found = _ERROR.search(said)
+    message = (found[3] if found else said.strip().partition("\n")[0] or otherwise)[:1000]
+    is_invalid = re.match(r"'[\w.]+' op |operand #\d+ does not dominate|block with no terminator|empty block", message)
+    line, column = (int(found[1]), int(found[2])) if found and found[1] else (0, 0)
+    signature = re.sub(r"\d+", "N", re.sub(r"'[^']*[<(][^']*'", "T", message))
+    return Failure("invalid IR" if is_invalid else "error", message, signature, line, column)
+
+
+def _innermost_frame(trace: str) -> list[str]:
+    """The first frame below the signal handler's, without its address, which differs from run to run."""
+    frames = _FRAME.findall(trace)
+    handler = max((place for place, frame in enumerate(frames[:8]) if _IN_HANDLER.search(frame)), default=-1)
+    return [" ".join(_ADDRESS.sub("", frame).split()) for frame in frames[handler + 1 : handler + 2]]
+
+
+def run(words: Sequence[str], text: str, time_limit: float) -> Outcome:
+    """The text goes to standard input. The tool is stopped once its log has not grown for `time_limit` seconds."""
+    processes: list[subprocess.Popen[bytes]] = []
+    with ExitStack() as stack:
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="congrue-"))
+            stack.callback(clean_up, processes, folder)
+            (folder / "input").write_text(text, encoding="utf-8", errors="replace", newline="")
+            source = stack.enter_context(open(folder / "input", "rb"))
+            output, log = (stack.enter_context(open(folder / name, "wb")) for name in ("output", "log"))
+            environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}  # which takes seconds for each crash
+            processes.append(
+                subprocess.Popen(
+                    words, stdin=source, stdout=output, stderr=log, env=environment, start_new_session=True
+                )
+            )
+        except (OSError, ValueError) as error:
+            raise CongrueError(f"error: cannot run {words[0]}: {getattr(error, 'strerror', error)}") from None
+        code = _wait(processes[0], folder / "log", time_limit)
+        said = (plain((folder / name).read_bytes().decode(errors="replace")) for name in ("output", "log"))
+        return Outcome(next(said), next(said), code, time_limit)
+
+
+def _wait(process: subprocess.Popen[bytes], log: Path, time_limit: float) -> int | None:
+    size, silence, pause = 0, 0.0, min(time_limit, 0.5)
+    while silence < time_limit:
+        try:
+            return process.wait(pause)
+        except subprocess.TimeoutExpired:
+            before, size = size, log.stat().st_size
+            silence = silence + pause if size == before else 0
+        if size > limits.MAX_CHARACTERS:
+            raise CongrueError(f"error: the tool has printed over {limits.MAX_CHARACTERS:,} bytes; check fewer passes")
+    return None
