@@ -38,6 +38,7 @@ def check(
     fast_math: bool = False,
     index_width: int | None = None,
     both_ways: bool = False,
+    ordinary_inputs: bool = False,
     seed: int = 0,
     effort: float = 1,
     time_limit: float = TIME_LIMIT,
@@ -53,7 +54,8 @@ def check(
     """Judge two programs, given as text. The verdict is true if the target refines the source.
 
     `effort` scales the work. A function that takes over `time_limit` seconds is not judged. `replay` runs one input
-    only: a counterexample's `text`.
+    only: a counterexample's `text`. `ordinary_inputs` rules out poison arguments, aliased buffers, overflowing indices
+    and unusual strides.
     Bad input raises CongrueError.
     """
     texts = source, target
@@ -64,6 +66,7 @@ def check(
         fast_math=fast_math,
         index_width=index_width,
         both_ways=both_ways,
+        ordinary_inputs=ordinary_inputs,
         seed=seed,
         effort=effort,
         time_limit=time_limit,

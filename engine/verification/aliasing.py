@@ -91,10 +91,17 @@ def _outside_calls(program: Program) -> list[Op]:
     return [op for op in program.ops if op.name in CALLS and defined.isdisjoint(references(op))]
 
 
+def forwards(spacing: Sequence[int]) -> tuple[int, ...]:
+    """The nearest spacing that a view of a plain buffer can have."""
+    offset, stride, room, *_ = spacing
+    return offset, abs(stride), room
+
+
 class Aliasing:
     """Buffers go by their parameter's number, and globals count on after the last parameter."""
 
-    def __init__(self, source: Program, target: Program) -> None:
+    def __init__(self, source: Program, target: Program, is_ordinary: bool = False) -> None:
+        self.is_ordinary = is_ordinary
         declared = _globals(source, target)
         self.globals = {name: parse_type(op.get("type") or "") for name, op in declared.items()}
         self.usual = Arrangement(tuple(self.globals))
@@ -116,6 +123,9 @@ class Aliasing:
                 for a, b in combinations(sorted(self.types.keys() - apart), 2)
                 if a < first and _may_overlap(self.types[a], self.types[b])
             ]
+        self.may_alias = bool(self.pairs or self.is_given_buffers)
+        if is_ordinary:
+            self.pairs = []
 
     @property
     def varies(self) -> bool:
@@ -139,6 +149,9 @@ class Aliasing:
                     addresses[number] = address
         is_first_call = bool(self.globals) and random.random() < 0.4
         conduct = random.choice((0, random.randrange(_CONDUCTS))) if self.is_given_buffers or self.gives_buffers else 0
+        if self.is_ordinary:
+            spacings = {number: forwards(each) for number, each in spacings.items()}
+            conduct = 0 if self.is_given_buffers else conduct
         return Arrangement(self.usual.globals, spacings, addresses, is_first_call, conduct)
 
     def fits(self, first: int, second: int, shift: int) -> bool:

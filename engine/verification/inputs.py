@@ -22,6 +22,7 @@ from congrue.engine.semantics.buffers import as_scalars
 from congrue.engine.semantics.outcomes import Arrangement
 from congrue.engine.verification.aliasing import Aliasing
 from congrue.engine.verification.programs import Program, flattened
+from congrue.engine.verification.verdicts import Need
 
 MOST_BITS = 16  # of an input, for trying every one
 _LARGEST_SIZE = 64  # for an integer that may become a size
@@ -93,13 +94,23 @@ def _small_enough(drawn: tuple[int, ...], declared: Sequence[int | None]) -> tup
 class InputSpace:
     """The inputs of a source and its target."""
 
-    def __init__(self, source: Program, target: Program, devices: int = 1, poison: bool = True) -> None:
+    def __init__(
+        self,
+        source: Program,
+        target: Program,
+        devices: int = 1,
+        poison: bool = True,
+        is_ordinary: bool = False,
+        index_width: int = 64,
+    ) -> None:
         dialects = {name.partition(".")[0] for name in source.names + target.names} - {"func", "sdy"}
         # StableHLO has no poison, so a program in nothing else is never given any.
-        self.devices, self.poison = devices, poison and not (dialects and dialects <= {"stablehlo", "chlo"})
+        self._has_poison = poison and not (dialects and dialects <= {"stablehlo", "chlo"})
+        self.devices, self.poison = devices, self._has_poison and not is_ordinary
+        self.is_ordinary, self.index_width = is_ordinary, index_width
         steering = source.structural | target.structural
         leaves = [(n, leaf) for n, value in enumerate(source.parameters) for leaf in flattened(value.type)]
-        self.aliasing = Aliasing(source, target)
+        self.aliasing = Aliasing(source, target, is_ordinary)
         self.names = [*(f"%arg{number}" for number, _ in leaves), *(f"@{name}" for name in self.aliasing.globals)]
         leaves += enumerate(self.aliasing.globals.values(), len(source.parameters))
         self.types = [as_scalars(leaf) for _, leaf in leaves]
@@ -115,6 +126,28 @@ class InputSpace:
         self.templates = sorted(shapes, key=str)  # an argument that is cast to one of these must have its sizes
         pairs = (map(self.numbers.index, pair) for pair in self.aliasing.pairs if pair[1] < len(source.parameters))
         self.twins = [(a, b) for a, b in pairs if leaves[a][1] is leaves[b][1]]
+
+    @property
+    def ruled_out(self) -> tuple[Need, ...]:
+        """What these programs could be given, and are not."""
+        possible = {
+            Need.POISON: self._has_poison and bool(self.types),
+            Need.ALIASING: self.aliasing.may_alias,
+            Need.HUGE_INDEX: any(type.is_index for type in self.types),
+            Need.STRIDES: bool(self.aliasing.spaced),
+        }
+        return tuple(need for need, is_possible in possible.items() if is_possible and self.is_ordinary)
+
+    @cached_property
+    def largest_index(self) -> int:
+        """That is not huge: a product of three such fits, unless the programs themselves speak of larger ones."""
+        spelled = self.source.thresholds | self.target.thresholds
+        near = (2 * each for each in spelled if each < 1 << self.index_width // 2 - 2)
+        return max([(1 << (self.index_width - 1) // 3) - 1, *near])
+
+    def modest(self, element: Type, data: np.ndarray) -> np.ndarray:
+        """The same numbers, with smaller ones for the huge indices."""
+        return np.fmod(data, self.largest_index + 1) if element.is_index else data
 
     @cached_property
     def thresholds(self) -> list[int]:
@@ -300,7 +333,7 @@ class InputSpace:
                 # Many mistakes show only where two values are equal.
                 drawn = np.where(sampler.echoes(shape), random.choice(alike).data, drawn).astype(drawn.dtype)
             poison = sampler.poison(shape) if self.poison and element is type.element else None
-            arrays.append(Array.per_lane(element, drawn, poison))
+            arrays.append(Array.per_lane(element, self.modest(element, drawn) if self.is_ordinary else drawn, poison))
         twins = [(a, b) for a, b in self.twins if layout.shapes[a] == layout.shapes[b]]
         first, second = random.choice(twins) if twins and random.random() < 0.3 else (0, 0)
         salts = sampler.rng.integers(0, 1 << 16, count) * sampler.rng.integers(0, 2, count)

@@ -14,9 +14,10 @@ from congrue.engine.ir.parser import parse
 from congrue.engine.ir.printer import print_module
 from congrue.engine.ir.types import parse_type
 from congrue.engine.parallel import map_tasks
+from congrue.engine.verification.labels import on_ordinary_input, with_permissions
 from congrue.engine.verification.programs import Program, Scope
 from congrue.engine.verification.resources import self_contained
-from congrue.engine.verification.verdicts import Status, Verdict, combine, counted, worst
+from congrue.engine.verification.verdicts import Need, Status, Verdict, combine, counted, worst
 
 TIME_LIMIT = 120.0
 TOP_LEVEL = "<top level>"
@@ -47,6 +48,8 @@ class Request:
     prove: bool = True  # without it Z3 is left out, which is faster
     function: str | None = None
     replay: str | None = None
+    ordinary_inputs: bool = False  # rules out what `Need` lists
+    explains: bool = True  # without it a counterexample stays as it was found, which is faster
 
 
 def judge(source: Module | Op, target: Module | Op, **options: Any) -> Verdict:
@@ -97,18 +100,36 @@ class _FunctionPairs:
 
     def judge_pair(self, position: int) -> Verdict:
         name, ours, theirs = self.pairs[position]
-        deadline = time.monotonic() + self.request.time_limit
-        verdicts = [_judge(ours, theirs, self.request, deadline)]
-        if self.request.both_ways and verdicts[0].status is not Status.REFUTED:
-            back = _judge(theirs, ours, self.request, deadline)
-            verdicts.append(reversed_verdict(back, "with the source and the target exchanged"))
-        verdict = together(verdicts)
+        verdict = _judge_as_asked(ours, theirs, self.request, time.monotonic() + self.request.time_limit)
+        if verdict.counterexample and self.request.explains and self.request.replay is None:
+            verdict = _labelled(verdict, ours, theirs, self.request)
         found = verdict.counterexample and replace(verdict.counterexample, function=name)
         return replace(verdict, subject=name if name == TOP_LEVEL else f"@{name}", counterexample=found)
 
 
 def _read_pairs(texts: Sequence[str], request: Request) -> _FunctionPairs:
     return _FunctionPairs([(parse(source), parse(target)) for source, target in zip(texts[::2], texts[1::2])], request)
+
+
+def _judge_as_asked(source: Program, target: Program, request: Request, deadline: float) -> Verdict:
+    verdicts = [_judge(source, target, request, deadline)]
+    if request.both_ways and verdicts[0].status is not Status.REFUTED:
+        back = _judge(target, source, request, deadline)
+        verdicts.append(reversed_verdict(back, "with the source and the target exchanged"))
+    return together(verdicts)
+
+
+def _labelled(refuted: Verdict, source: Program, target: Program, request: Request) -> Verdict:
+    deadline = time.monotonic() + request.time_limit
+
+    def recheck(**changes: Any) -> Verdict:
+        return _judge_as_asked(source, target, replace(request, **changes), deadline)
+
+    verdict = on_ordinary_input(refuted, recheck, is_width_open=not request.index_width)
+    if verdict.counterexample and any(each.element.kind in ("float", "complex") for each in source.types):
+        found = with_permissions(verdict.counterexample, recheck, frozenset(request.allow))
+        return replace(verdict, counterexample=found)
+    return verdict
 
 
 def _judge(source: Program, target: Program, request: Request, deadline: float) -> Verdict:
@@ -122,11 +143,14 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
 
     uses_index = any(type.is_index for type in source.types | target.types)
     widths = [request.index_width] if request.index_width else [64, 32] if uses_index else [64]
+    assumed = (Need.NARROW_INDEX,) if request.ordinary_inputs and len(widths) > 1 else ()
+    widths = widths[:1] if assumed else widths
     usual, share = Effort(), request.effort / len(widths)
     effort = Effort(
         batches=math.ceil(usual.batches * request.effort),
         testing=usual.testing * share,
         solving=usual.solving * share if request.prove else 0,
+        shrinking=usual.shrinking if request.explains else 0,
         most=usual.most * max(request.effort, 1),
     )
 
@@ -135,13 +159,15 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
         with simulating_axes_of(size):
             for width in widths:
                 trial = Trial(source, target, frozenset(request.allow), width, deadline)
-                verdicts.append(RefinementCheck(trial, effort).run(drawn_plans(request.seed), request.replay))
+                check = RefinementCheck(trial, effort, is_ordinary=request.ordinary_inputs)
+                verdicts.append(check.run(drawn_plans(request.seed), request.replay))
                 if verdicts[-1].status is Status.REFUTED:
                     break
         return together(verdicts)
 
     has_open_grid = any(None in grid.shape for grid in source.grids | target.grids)
     verdict = _on_open_grid(at_axis_size) if has_open_grid else at_axis_size(SIMULATED_AXES[0])
+    verdict = replace(verdict, assumed=verdict.assumed + assumed)
     doubt = verdict and request.replay is None and static_doubt(source, target)
     return replace(verdict, status=Status.UNJUDGED, detail=doubt) if doubt else verdict
 
@@ -159,7 +185,7 @@ def _on_open_grid(at_axis_size: Callable[[int], Verdict]) -> Verdict:
     if not verdicts:
         raise errors[0]
     verdict = together([each for each in verdicts if not each.lacks_inputs] or verdicts)
-    tested = Verdict(Status.TESTED, f"on {counted(verdict.inputs, 'input')}", inputs=verdict.inputs)
+    tested = replace(verdict, status=Status.TESTED, detail=f"on {counted(verdict.inputs, 'input')}")
     return tested if verdict else verdict
 
 

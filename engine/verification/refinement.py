@@ -18,8 +18,9 @@ from congrue.engine.verification.budget import OutOfTime, OutOfWork
 from congrue.engine.verification.counterexamples import counterexample, read_inputs
 from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Findings, Mismatches, Trial, Unjudgeable
 from congrue.engine.verification.inputs import AROUND, PATTERNS, Inputs, InputSpace, Layout
+from congrue.engine.verification.ordinary import plainer
 from congrue.engine.verification.plans import Plan
-from congrue.engine.verification.shrinking import shrink
+from congrue.engine.verification.shrinking import plainest, shrink
 from congrue.engine.verification.verdicts import Status, Verdict, counted
 
 EVERY_INPUT, BY_Z3 = "on every input", "by Z3"
@@ -53,8 +54,8 @@ class _Refuted(Exception):
 class RefinementCheck:
     """Gathers evidence until it has a verdict, or its effort is spent."""
 
-    def __init__(self, trial: Trial, effort: Effort, poison: bool = True) -> None:
-        self.trial, self.effort, self.poison = trial, effort, poison
+    def __init__(self, trial: Trial, effort: Effort, poison: bool = True, is_ordinary: bool = False) -> None:
+        self.trial, self.effort, self.poison, self.is_ordinary = trial, effort, poison, is_ordinary
         self.devices = trial.topology.devices
         self.is_vacuous = False
         self.tried = self.tested = self.unfinished = self.stalls = 0
@@ -69,22 +70,28 @@ class RefinementCheck:
                     float_dtype(each.element)
         except ValueError as error:
             return Verdict(Status.UNJUDGED, str(error))
-        with index_width(self.trial.index_width), np.errstate(all="ignore"):
-            self.space = InputSpace(self.trial.source, self.trial.target, self.devices, self.poison)
-            self.trial.touched = self.space.aliasing.touched if self.space.aliasing.pairs else None
-            self.trial.budget.most = self.trial.budget.after(self.effort.most)
-            try:
-                return self._decide(plans) if replay is None else self._replay(replay)
-            except _Refuted as refuted:
-                return self._refutation(refuted.inputs, self.effort.shrinking if replay is None else 0)
-            except (Unjudgeable, CannotRun) as error:
-                return Verdict(Status.UNJUDGED, str(error), inputs=self.tested)
-            except MemoryError:
-                return Verdict(Status.UNJUDGED, "the inputs need too much memory", inputs=self.tested)
-            except OutOfTime:
-                return replace(self._cut_short("the time limit ran out"), is_late=True)
-            except OutOfWork:
-                return self._cut_short("the programs take too much work, and were given up")
+        trial, is_ordinary = self.trial, self.is_ordinary and replay is None
+        with index_width(trial.index_width), np.errstate(all="ignore"):
+            self.space = InputSpace(
+                trial.source, trial.target, self.devices, self.poison, is_ordinary, trial.index_width
+            )
+            trial.touched = self.space.aliasing.touched if self.space.aliasing.pairs else None
+            trial.budget.most = trial.budget.after(self.effort.most)
+            return replace(self._verdict(plans, replay), assumed=self.space.ruled_out)
+
+    def _verdict(self, plans: Iterator[Plan], replay: str | None) -> Verdict:
+        try:
+            return self._decide(plans) if replay is None else self._replay(replay)
+        except _Refuted as refuted:
+            return self._refutation(refuted.inputs, self.effort.shrinking if replay is None else 0)
+        except (Unjudgeable, CannotRun) as error:
+            return Verdict(Status.UNJUDGED, str(error), inputs=self.tested)
+        except MemoryError:
+            return Verdict(Status.UNJUDGED, "the inputs need too much memory", inputs=self.tested)
+        except OutOfTime:
+            return replace(self._cut_short("the time limit ran out"), is_late=True)
+        except OutOfWork:
+            return self._cut_short("the programs take too much work, and were given up")
 
     def _cut_short(self, cause: str) -> Verdict:
         progress = f"no difference on {counted(self.tested, 'input')} so far" if self.tested else "no run had finished"
@@ -257,6 +264,8 @@ class RefinementCheck:
                     cause = f"{guessed} has no meaning, and a difference rests on what it gives"
                     continue
                 found = counterexample(trial, self.space, inputs, confirmed[0])
+                needs = plainer(self.space, plainest(trial, self.space, inputs))
+                found = replace(found, needs=tuple(need for need, _ in needs))
                 names = trial.meaningless
                 unknown = f"taking {', '.join(sorted(names))} as unknown" if names else ""
                 return Verdict(Status.REFUTED, unknown, inputs=self.tested, counterexample=found)

@@ -14,6 +14,7 @@ from congrue.engine.semantics.arrays import Array
 from congrue.engine.verification.budget import OutOfWork
 from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Trial, Unjudgeable
 from congrue.engine.verification.inputs import Inputs, InputSpace
+from congrue.engine.verification.ordinary import plainer
 
 _MOST_EDITS = 600
 
@@ -30,6 +31,7 @@ def shrink(trial: Trial, space: InputSpace, failing: Inputs, effort: float) -> I
     end, best = trial.budget.after(effort), failing
     trial.budget.most = trial.budget.after(2 * effort)
     with suppress(OutOfWork):
+        best = plainest(trial, space, best) if effort else best
         while trial.budget.steps < end:
             whole = (each for each in _smaller(space, best) if len(_failing(trial, each)))
             simpler = next(whole, None) or _simplify_elements(trial, best, end)
@@ -37,6 +39,12 @@ def shrink(trial: Trial, space: InputSpace, failing: Inputs, effort: float) -> I
                 break
             best = simpler
     return best
+
+
+def plainest(trial: Trial, space: InputSpace, failing: Inputs) -> Inputs:
+    """The failing input without those of its unusual traits that it does not need."""
+    plain = next((each for _, each in plainer(space, failing) if len(_failing(trial, each))), None)
+    return failing if plain is None else plainest(trial, space, plain)
 
 
 def _failing(trial: Trial, inputs: Inputs) -> np.ndarray:

@@ -64,13 +64,16 @@ def find_difference(trial: Trial, space: InputSpace, effort: float, is_inhabited
     """A batch worth running, or None if the target refines the source. Raises Undecided."""
     with _within(trial.budget, effort):
         arrays = [Array.unknown(f"x{n}", carrier(t.element), t.shape, space.poison) for n, t in enumerate(space.types)]
+        admitted = TRUE
+        for each in (each for each in arrays if each.element.is_index and space.is_ordinary):
+            admitted = admitted & ~any_of(((each > space.largest_index) | (each < -space.largest_index)).frozen())
         arrangements, exact = space.aliasing.every()
         for arrangement in arrangements:
             inputs = Inputs(arrays, np.zeros(1, np.int64), arrangement=arrangement)
             targets = list(_paths(trial, trial.target, inputs, frozenset()))
             exact &= not any(each.freedoms.keys() & {ORDER, *INEXACT} for each in targets)
             for source in _paths(trial, trial.source, inputs, trial.allow):
-                defined = source.assumed & ~source.undefined
+                defined = admitted & source.assumed & ~source.undefined
                 if source.results is None:
                     continue
                 for target in targets:

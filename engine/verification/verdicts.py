@@ -24,6 +24,26 @@ class Status(StrEnum):
         return {Status.REFUTED: 1, Status.UNJUDGED: 3}.get(self, 0)
 
 
+class Need(StrEnum):
+    """Something that ordinary inputs lack."""
+
+    POISON = "poison"
+    ALIASING = "aliasing"
+    HUGE_INDEX = "huge index"
+    NARROW_INDEX = "narrow index"
+    STRIDES = "strides"
+
+
+# How each is worded where a difference needs it, and where it is ruled out.
+_WORDS = {
+    Need.POISON: ("a poison argument", "no argument is poison"),
+    Need.ALIASING: ("aliased buffers", "no buffers overlap"),
+    Need.HUGE_INDEX: ("an overflowing index (a huge argument)", "no index argument is huge"),
+    Need.NARROW_INDEX: ("an overflowing index (only at 32 bits)", "an index has 64 bits"),
+    Need.STRIDES: ("unusual strides (negative or transposed)", "no strides are negative or transposed"),
+}
+
+
 def worst(statuses: Iterable[Status]) -> Status:
     return max(statuses, key=list(Status).index, default=Status.PROVED)
 
@@ -76,9 +96,22 @@ class Counterexample:
     # For a rule: the source and the target in the notation of rules, and as MLIR.
     instance: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()
+    needs: tuple[Need, ...] = ()  # empty on an ordinary input, which is shown whenever one is found
+    permissions: tuple[str, ...] = ()  # the least fast-math flags with which the difference goes
+    holds_with: str = ""  # options with which the pair was checked again, and held
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether it shows on an ordinary input, and no permission excuses it."""
+        return not (self.needs or self.permissions)
+
+    @property
+    def labels(self) -> list[str]:
+        needs = [f"needs {listed([_WORDS[each][0] for each in self.needs])}"] if self.needs else []
+        return needs + [f"holds with `{self.holds_with}`"] * bool(self.holds_with)
 
     def __str__(self) -> str:
-        lines = [f"{self.kind}: {self.where}"]
+        lines = [f"{self.kind}: {self.where}", *self.labels]
         lines += [f"{title} {text}" for title, text in zip(("from", "  to"), self.instance)]
         if self.index_width:
             lines.append(f"with an index of {self.index_width} bits")
@@ -100,6 +133,7 @@ class Verdict:
     lacks_inputs: bool = False  # the source is undefined on nearly every input tried
     is_vacuous: bool = False  # the source is undefined on every input there is
     is_late: bool = False  # the clock left it unjudged, so more time might have refuted it
+    assumed: tuple[Need, ...] = ()  # what was ruled out, of the things that these programs could have been given
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
@@ -108,10 +142,17 @@ class Verdict:
     def exit_code(self) -> int:
         return self.status.exit_code
 
+    @property
+    def remarks(self) -> str:
+        """The detail, and what it rests on."""
+        is_assuming = self.assumed and self.status is not Status.REFUTED
+        assuming = f"assuming that {listed([_WORDS[each][1] for each in self.assumed])}" if is_assuming else ""
+        return ", ".join(filter(None, (self.detail, assuming)))
+
     def __str__(self) -> str:
         if self.parts:
             return "\n".join(map(str, self.parts))
-        headline = ": ".join(filter(None, (self.subject, self.status, self.detail)))
+        headline = ": ".join(filter(None, (self.subject, self.status, self.remarks)))
         return "\n".join([headline, *indent(str(self.counterexample or "").splitlines())])
 
     def to_json(self) -> dict[str, Any]:
@@ -133,11 +174,17 @@ def combine(parts: Sequence[Verdict], subject: str = "") -> Verdict:
     if not deciding:
         return Verdict(status, "there is nothing to judge", subject)
     first, is_late = deciding[0], any(part.is_late for part in deciding)
-    return Verdict(status, first.detail, subject, inputs, first.counterexample, tuple(parts), is_late=is_late)
+    assumed = tuple(each for each in Need if any(each in part.assumed for part in parts))
+    whole = Verdict(status, first.detail, subject, inputs, first.counterexample, tuple(parts))
+    return replace(whole, is_late=is_late, assumed=assumed)
 
 
 def indent(lines: Iterable[str]) -> list[str]:
     return [f"  {line}" for line in lines]
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
 def counted(count: int, noun: str) -> str:

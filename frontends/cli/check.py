@@ -21,7 +21,18 @@ USAGE = """%(prog)s [options] SRC TGT
        %(prog)s [options] [FILE] LOG"""
 
 _LONGEST_REPLAY = 2000  # characters; a larger input is found again from the seed
-_JUDGING = ("allow", "fast_math", "index_width", "both_ways", "seed", "effort", "time_limit", "function", "replay")
+_JUDGING = (
+    "allow",
+    "fast_math",
+    "index_width",
+    "both_ways",
+    "ordinary_inputs",
+    "seed",
+    "effort",
+    "time_limit",
+    "function",
+    "replay",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def add_judging_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--both-ways", action="store_true", help="also require that the source refines the target")
+    add("--ordinary-inputs", action="store_true", help="rule out poison, aliasing, index overflow and odd strides")
     add("--allow", metavar="FLAGS", action="append", default=[], help="grant fast-math flags, such as reassoc,nsz")
     add("--fast-math", action="store_true", help="grant them all")
     add("--index-width", type=int, choices=(32, 64), help="the width of index (default: hold for both)")
@@ -139,6 +151,7 @@ def _settings(arguments: argparse.Namespace, found: Counterexample) -> list[str]
     words += (
         ["--fast-math"] if arguments.fast_math else [word for each in arguments.allow for word in ("--allow", each)]
     )
+    words += ["--ordinary-inputs"] * arguments.ordinary_inputs
     words += ["--index-width", str(found.index_width)] if found.index_width else []
     return words + (["--effort", f"{arguments.effort:g}"] if arguments.effort != 1 else [])
 

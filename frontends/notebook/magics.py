@@ -86,6 +86,7 @@ class Magics:
 
         pair = _Parser("check", "Judge whether the program after `// -----` refines the one before it.", "verdict")
         pair.add_argument("--both-ways", action="store_true", help="also require the converse")
+        pair.add_argument("--ordinary-inputs", action="store_true", help="rule out poison, aliasing and the like")
         pair.add_argument("--allow", metavar="FLAGS", action="append", default=[], help="grant fast-math flags")
         pair.add_argument("--fast-math", action="store_true", help="grant them all")
         pair.add_argument("--index-width", type=int, choices=(32, 64), help="default: hold for both")

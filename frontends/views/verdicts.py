@@ -37,7 +37,7 @@ def _leaves(verdict: Verdict) -> list[Verdict]:
 
 def part_view(verdict: Verdict, *more: Any) -> Html:
     status = badge(verdict.status, _TONES[verdict.status])
-    headline = tag("div.headline", status, tag("b.name", verdict.subject), tag("span.quiet", verdict.detail), more)
+    headline = tag("div.headline", status, tag("b.name", verdict.subject), tag("span.quiet", verdict.remarks), more)
     found = verdict.counterexample
     return tag("div.verdict", headline, counterexample_view(found) if found else None)
 
@@ -54,6 +54,7 @@ def counterexample_view(found: Counterexample) -> Html:
     return tag(
         "div.counterexample",
         tag("p", tag("b", found.kind.capitalize(), ": "), found.where, width),
+        tag("p", [join(badge(each.replace("`", ""), "warn"), " ") for each in found.labels]) if found.labels else None,
         table((), zip(("from", "to"), map(code, found.instance)), "pairs") if found.instance else None,
         tag("div.scrolls", table(("input", "value"), inputs, "data")) if inputs else None,
         left_out(len(found.inputs) - MOST_DATA, "inputs"),

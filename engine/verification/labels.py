@@ -1,0 +1,68 @@
+"""What a difference needs: an unusual input, or the lack of a permission. Each answer is that of another check."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from congrue.engine.verification.verdicts import Counterexample, Need, Status, Verdict
+
+# Checks the same pair again, with these fields of the request changed.
+type Recheck = Callable[..., Verdict]
+
+_MILDEST_FIRST = ("nsz", "contract", "arcp", "afn", "nnan", "ninf", "reassoc")
+_MOST_TRIED = 4  # sets of permissions, each by a whole check
+
+
+def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -> Verdict:
+    """The refutation on an ordinary input, if one can be found. Otherwise this one, with all that it needs."""
+    found = refuted.counterexample
+    assert found is not None
+    if is_width_open and found.index_width == 32:
+        wide = recheck(replay=found.text, index_width=64).counterexample
+        found = wide or replace(found, needs=(*found.needs, Need.NARROW_INDEX))
+    if found.needs:
+        ordinary = recheck(ordinary_inputs=True)
+        if ordinary.status is Status.REFUTED:
+            return replace(ordinary, assumed=())
+        found = replace(found, holds_with="--ordinary-inputs" if ordinary else "")
+    return replace(refuted, counterexample=found)
+
+
+def with_permissions(found: Counterexample, recheck: Recheck, granted: frozenset[str]) -> Counterexample:
+    """With the least permissions under which the pair holds, if there are any."""
+    failing = [found]
+
+    def check_with(flags: Sequence[str], **options: Any) -> Verdict:
+        return recheck(allow=granted.union(flags), explains=False, **options)
+
+    def excuses(flags: Sequence[str]) -> bool:
+        replays = (check_with(flags, replay=each.text, index_width=each.index_width) for each in reversed(failing))
+        return all(each.status is not Status.REFUTED for each in replays)
+
+    # One input is quick to run, so the inputs that have failed so far pick the flags for the next whole check.
+    for _ in range(_MOST_TRIED):
+        if not (flags := _least([each for each in _MILDEST_FIRST if each not in granted], excuses)):
+            break
+        verdict, spelled = check_with(flags), f"--allow {','.join(flags)}"
+        if (other := verdict.counterexample) and not found.needs and (other.needs or other.index_width == 32):
+            # A second difference, on unusual inputs, does not make this one any worse.
+            verdict, spelled = check_with(flags, ordinary_inputs=True), f"{spelled} --ordinary-inputs"
+            other = verdict.counterexample
+        if verdict:
+            return replace(found, permissions=tuple(flags), holds_with=spelled)
+        if other is None:
+            break
+        failing.append(other)
+    return found
+
+
+def _least(flags: Sequence[str], suffice: Callable[[Sequence[str]], bool]) -> Sequence[str]:
+    """The first flag that suffices alone, or else a set from which none can be dropped. Empty if all are too few."""
+    if not flags or not suffice(flags):
+        return ()
+    if single := next((each for each in flags if suffice([each])), None):
+        return [single]
+    for dropped in reversed(flags):
+        rest = [each for each in flags if each != dropped]
+        flags = rest if len(rest) > 1 and suffice(rest) else flags
+    return flags
