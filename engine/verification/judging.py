@@ -127,7 +127,7 @@ def _labelled(refuted: Verdict, source: Program, target: Program, request: Reque
 
     verdict = on_ordinary_input(refuted, recheck, is_width_open=not request.index_width)
     if verdict.counterexample and any(each.element.kind in ("float", "complex") for each in source.types):
-        found = with_permissions(verdict.counterexample, recheck, frozenset(request.allow))
+        found = with_permissions(verdict.counterexample, recheck, frozenset(request.allow), request.effort)
         return replace(verdict, counterexample=found)
     return verdict
 

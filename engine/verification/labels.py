@@ -10,6 +10,8 @@ from congrue.engine.verification.verdicts import Counterexample, Need, Status, V
 type Recheck = Callable[..., Verdict]
 
 _MILDEST_FIRST = ("nsz", "contract", "arcp", "afn", "nnan", "ninf", "reassoc")
+_ROUNDING = frozenset({"contract", "arcp", "afn", "reassoc"})
+_SHARE = 0.5  # of the usual effort, for a check with other permissions
 _MOST_TRIED = 4  # sets of permissions, each by a whole check
 
 
@@ -28,12 +30,14 @@ def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -
     return replace(refuted, counterexample=found)
 
 
-def with_permissions(found: Counterexample, recheck: Recheck, granted: frozenset[str]) -> Counterexample:
+def with_permissions(found: Counterexample, recheck: Recheck, granted: frozenset[str], effort: float) -> Counterexample:
     """With the least permissions under which the pair holds, if there are any."""
     failing = [found]
 
     def check_with(flags: Sequence[str], **options: Any) -> Verdict:
-        return recheck(allow=granted.union(flags), explains=False, **options)
+        # Z3 knows no bound on rounding, and would only spend its time on differences that are allowed.
+        options |= {"prove": False} if _ROUNDING.intersection(flags) else {}
+        return recheck(allow=granted.union(flags), explains=False, effort=effort * _SHARE, **options)
 
     def excuses(flags: Sequence[str]) -> bool:
         replays = (check_with(flags, replay=each.text, index_width=each.index_width) for each in reversed(failing))

@@ -47,8 +47,9 @@ class Effort:
 
 
 class _Refuted(Exception):
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
+    def __init__(self, inputs: Inputs, findings: Findings) -> None:
+        self.inputs = inputs.take(findings.failing()[:1])
+        self.known = findings.confirmed if len(inputs) == 1 else []  # which need not be run again
 
 
 class RefinementCheck:
@@ -83,7 +84,7 @@ class RefinementCheck:
         try:
             return self._decide(plans) if replay is None else self._replay(replay)
         except _Refuted as refuted:
-            return self._refutation(refuted.inputs, self.effort.shrinking if replay is None else 0)
+            return self._refutation(refuted, self.effort.shrinking if replay is None else 0)
         except (Unjudgeable, CannotRun) as error:
             return Verdict(Status.UNJUDGED, str(error), inputs=self.tested)
         except MemoryError:
@@ -146,7 +147,7 @@ class RefinementCheck:
         self.tested += max(int(findings.tested) - findings.aborted, 0)
         self.unfinished += findings.unfinished
         if findings.confirmed:
-            raise _Refuted(inputs.take(findings.failing()[:1]))
+            raise _Refuted(inputs, findings)
         if findings.overdue and self.trial.target.may_not_end and not self.doubt:
             self._wait_for(inputs.take(np.array(findings.overdue[:_MOST_AWAITED])))
         return findings
@@ -159,7 +160,7 @@ class RefinementCheck:
         with self._fuelled(min(4 * self.trial.fuel, _MOST_FUEL)):
             findings = self.trial.examine(inputs)
             if findings.confirmed:
-                raise _Refuted(inputs.take(findings.failing()[:1]))
+                raise _Refuted(inputs, findings)
         if findings.overdue:
             self.doubt = "the target may never end: on some input it was given up long after the source had ended"
 
@@ -252,14 +253,14 @@ class RefinementCheck:
             self.tested = tested
         return lead is None
 
-    def _refutation(self, failing: Inputs, effort: float) -> Verdict:
-        trial = self.trial
+    def _refutation(self, refuted: _Refuted, effort: float) -> Verdict:
+        trial, failing = self.trial, refuted.inputs
         trial.budget.deadline = math.inf  # the verdict is in, and what is left to do is counted
         simplest = shrink(trial, self.space, failing, effort)
         trial.budget.most = math.inf
         cause = "a difference lies at the edge of what rounding allows"
         for inputs in (simplest, failing):
-            if confirmed := trial.examine(inputs).confirmed:
+            if confirmed := (inputs is failing and refuted.known) or trial.examine(inputs).confirmed:
                 if guessed := self._guess_behind(inputs, confirmed[0]):
                     cause = f"{guessed} has no meaning, and a difference rests on what it gives"
                     continue

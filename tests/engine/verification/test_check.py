@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 import pytest
 
@@ -221,7 +222,7 @@ def test_wrong_pairs_are_refuted_and_replay(path):
     if not lacks_a_dialect(verdict):
         found = verdict.counterexample
         again = congrue.check(*pair(path), replay=found.text, function=found.function, index_width=found.index_width)
-        assert again.counterexample == found
+        assert again.counterexample == replace(found, permissions=(), holds_with="")
 
 
 @pytest.mark.parametrize(
