@@ -18,7 +18,7 @@ def fold_results(term: Term, index_width: int | None) -> list[Head] | None:
 def _evaluate(head: Head, index_width: int | None, *operands: Head) -> list[Head] | None:
     op = head.op
     constants = [each.constant for each in operands if each.constant]
-    if head.annotations or op.meaning is None or op.effect is Effect.PINNED:
+    if head.annotations or op.meaning is None or not op.folds or op.effect is Effect.PINNED:
         return None
     is_splat = "elementwise" in op.classes and all(each.bits is not None for each in constants)
     has_constants = all(type.is_static or (is_splat and type.kind == "vector") for type in head.types)

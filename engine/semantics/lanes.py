@@ -129,6 +129,11 @@ class Lanes:
         step = self.either("approximation", TRUE, bits + 1, lambda: bits - 1).bitcast(x.element)
         return self.either("approximation", is_finite(x) & is_finite(step) & x.ne(0), x, lambda: step)
 
+    def within(self, x: Array, error: Callable[[], Array]) -> Array:
+        """Floats that may be off by up to `error()`, which gives doubles. Where that is not finite, anything goes."""
+        self.note_freedom("approximation")
+        return x if self.settings.stray is None else self.settings.stray(x, error())
+
     def with_sign_of(self, magnitude: Array, sign: Array) -> Array:
         """The sign of a NaN that arithmetic made is free."""
         result = copy_sign(magnitude, sign)

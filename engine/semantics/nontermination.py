@@ -14,7 +14,7 @@ from congrue.engine.semantics.lanes import FALSE, TRUE
 if TYPE_CHECKING:
     from congrue.engine.semantics.interpreter import Machine
 
-WHILE = ("scf.while", "stablehlo.while")
+WHILE = ("scf.while", "stablehlo.while", "tosa.while_loop")
 _MAY_END = ("cf.assert", "shape.cstr_require")
 NEVER_ENDS = "the run never ends"
 

@@ -37,6 +37,8 @@ class Settings:
     unrounded: bool = False  # hold every float as an f64: sums and products of small dyadic numbers are then exact
     # Where several results are allowed: (cause, lanes, shape) -> booleans, true for the other result.
     choose: Callable[[str, int, tuple[int, ...]], Array] | None = None
+    # Where a result may be off by a stated error: (result, error) -> one of the results allowed.
+    stray: Callable[[Array, Array], Array] | None = None
     unknown_ops: bool = True  # run an op without a meaning as an unknown function or an event, else CannotRun
     seed: int = 0  # picks those unknown functions
     salts: np.ndarray | None = None  # a number per lane, which picks what the outside answers there

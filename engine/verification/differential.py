@@ -112,6 +112,7 @@ class Trial:
             partitions=self.topology.partitions,
             fuel=fuel,
             choose=monitor.choose,
+            stray=monitor.stray,
             around=monitor.around,
             salts=salts,
             decoder=program.scope.decoder,

@@ -104,8 +104,8 @@ class InputSpace:
         index_width: int = 64,
     ) -> None:
         dialects = {name.partition(".")[0] for name in source.names + target.names} - {"func", "sdy"}
-        # StableHLO has no poison, so a program in nothing else is never given any.
-        self._has_poison = poison and not (dialects and dialects <= {"stablehlo", "chlo"})
+        # StableHLO and TOSA have no poison, so a program in nothing else is never given any.
+        self._has_poison = poison and not (dialects and dialects <= {"stablehlo", "chlo", "tosa"})
         self.devices, self.poison = devices, self._has_poison and not is_ordinary
         self.is_ordinary, self.index_width = is_ordinary, index_width
         steering = source.structural | target.structural

@@ -55,6 +55,7 @@ class Monitor:
     """Keeps a run within its budget and memory, and takes the usual result wherever there is a choice."""
 
     choose: Any = None
+    stray: Any = None
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
@@ -115,6 +116,17 @@ class Perturber(Monitor):
         if cause == "nan bits" and short_name(self._machine.op.name).startswith("bitcast"):
             self._machine.state["nan bits"] = True
         return Array(I1, self.noise((lanes, *shape)) > 0)
+
+    def stray(self, result: Array, error: Array) -> Array:
+        if self._quiet or not self.is_source:
+            return result
+        machine, value = self._machine, _reals(result)
+        self._open(machine, ~np.isfinite(error.data))
+        self.has_perturbed = True
+        self.budget.spend(_STEPS_PER_PERTURBATION * (0.2 + machine.lanes * result.size / ELEMENTS_PER_STEP))
+        step = np.nan_to_num(self.noise((machine.lanes, *result.shape)) * _like(error.data, value), posinf=0, neginf=0)
+        moved = Array.per_lane(result.element, np.where(step == 0, value, value + step))
+        return Array(result.element, moved.data, result.poison, computed=True)
 
     def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
         if self._quiet:
@@ -273,6 +285,8 @@ class Perturber(Monitor):
 
 class TargetChoices(Perturber):
     """A target's own choices, which the source must allow too. Each input's salt makes them, so that they replay."""
+
+    stray: Any = None
 
     def __init__(self, budget: Budget, salts: np.ndarray, tolerances: Tolerances) -> None:
         super().__init__(budget, 0, tolerances, frozenset(), True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from congrue.engine.communication.meshes import Grid
 from congrue.engine.heads import Decoder, Head
+from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Op, Value, references
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import elements, lookup
@@ -27,11 +28,11 @@ def is_parallel(op: Op) -> bool:
 
 
 def _may_loop(op: Op) -> bool:
-    return isinstance(declared(op), Loop | Jump) or is_parallel(op)
+    return isinstance(declared(op), Loop | Jump) or is_parallel(op) or _is_while(op)
 
 
 def _is_while(op: Op) -> bool:
-    return isinstance(declared(op), While) or op.name.endswith(".while")
+    return isinstance(declared(op), While) or op.name.endswith((".while", ".while_loop"))
 
 
 def numbers_in(op: Op) -> set[int]:
@@ -111,10 +112,10 @@ class Program:
     @cached_property
     def constants(self) -> list[int | float]:
         found: list[int | float] = []
-        for constant in (head.constant for head in self.heads):
-            if constant and constant.value is not None:
+        for constant in (each for head in self.heads for each in head.attrs.values() if type(each) is Constant):
+            if constant.value is not None:
                 found.append(constant.value)
-            elif constant and constant.is_decoded and constant.type.element.kind != "complex":
+            elif constant.is_decoded and constant.type.element.kind != "complex":
                 found += constant.array().ravel()[:8].tolist()
         found = list(dict.fromkeys(found))
         return found[:: len(found) // _MOST_CONSTANTS + 1]
@@ -146,7 +147,7 @@ class Program:
 
     @cached_property
     def branches(self) -> bool:
-        return self.loops or any(name.endswith((".if", ".case", "switch")) for name in self.names)
+        return self.loops or any(name.endswith((".if", ".cond_if", ".case", "switch")) for name in self.names)
 
     @cached_property
     def jumps(self) -> bool:

@@ -22,6 +22,7 @@ class Spelling:
     stablehlo_checks: bool = False  # `check.*` is StableHLO's dialect and not IREE's
     in_dictionary: dict[str, set[str]] = field(default_factory=dict)  # by op, the properties that came in `{…}`
     older_syntax: set[str] = field(default_factory=set)  # ops whose custom syntax the converter has moved on from
+    older_tosa: bool = False  # `{axis = 0 : i32}`, where newer versions have `axis(0)`
     locations: bool = False
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from congrue.engine.errors import InputError, did_you_mean
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.scanner import Scanner
-from congrue.mlir import edits
+from congrue.mlir import edits, tosa
 from congrue.mlir.document import Spelling
 from congrue.mlir.edits import Edit
 from congrue.mlir.formats import OPERAND, Format, Parts, dictionary
@@ -146,6 +146,8 @@ def _read_generic(scanner: Scanner) -> Parts:
 def _formats(name: str, spelling: Spelling) -> list[Format]:
     if name in spelling.older_syntax:
         return [OLDER_FORMATS.get(name, OLDER_FORMAT)]
+    if tosa.has_older_syntax(name, spelling) and name != "tosa.const":
+        return [OLDER_FORMAT]
     if spelling.grid_dialect == "draft" and name in DRAFT_COLLECTIVES:
         return [DRAFT_COLLECTIVE]
     return FORMATS.get(name, [])

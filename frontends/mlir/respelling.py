@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from congrue.engine.ir.nodes import Module, Op
-from congrue.mlir import booleans, dictionaries, edits, gpu, grids, hiding, mhlo
+from congrue.mlir import booleans, dictionaries, edits, gpu, grids, hiding, mhlo, tosa
 from congrue.mlir.converter import Converter
 from congrue.mlir.document import Spelling
 from congrue.mlir.edits import Edit, Edited
@@ -20,6 +20,7 @@ def detect(text: str) -> Spelling:
     spelling = Spelling()
     grids.detect(text, spelling)
     gpu.detect(text, spelling)
+    tosa.detect(text, spelling)
     spelling.mhlo = mhlo.has_ops(text, "mhlo") and not mhlo.has_ops(text, "stablehlo")
     spelling.bare_func = edits.occurs(_BARE_FUNC, text)
     # IREE's checks put their operands in parentheses.
@@ -43,6 +44,8 @@ def for_converter(text: str, file: str, converter: Converter, spelling: Spelling
         changes += hiding.hide(text, file, dialects, spelling)
     if mhlo.has_ops(text, "mhlo") and not converter.knows("mhlo"):
         changes += mhlo.renaming(text, "mhlo", "stablehlo", ops=True)
+    if spelling.older_tosa:
+        changes += tosa.as_generic(text, file)
     if spelling.bare_func:
         changes += edits.replacing(_BARE_FUNC, lambda _: "func.func", text, "func")
     if spelling.quoted_gpu_op:
@@ -70,6 +73,7 @@ def as_it_came(module: Module, spelling: Spelling, converter: Converter | None) 
     """For the time being, spell the ops as the input did, and hide those that `converter` must not look at."""
     prefixes = ("gpu.all_reduce", *(f"{each}." for each in _DIALECTS), *spelling.in_dictionary, *spelling.older_syntax)
     prefixes += ("stablehlo.",) if spelling.mhlo else ()
+    prefixes += ("tosa.",) if spelling.older_tosa else ()
     ops = [op for op in module.op.walk() if op.name.startswith(prefixes)]
     saved = [(op.name, op.properties, op.attributes, op.regions) for op in ops]
     try:
@@ -95,6 +99,8 @@ def after_converter(text: str, spelling: Spelling) -> str:
     changes += booleans.as_lists(text)
     if spelling.mhlo:
         changes += mhlo.renaming(text, "stablehlo", "mhlo", ops=True)
+    if spelling.older_tosa:
+        changes += tosa.bare_enums(text)
     if spelling.in_dictionary:
         changes += dictionaries.reveal(text)
     if spelling.bare_func:
@@ -118,6 +124,9 @@ def _respell(op: Op, spelling: Spelling, converter: Converter | None) -> None:
         dialect = op.name.partition(".")[0]
     elif op.name == "gpu.all_reduce" and spelling.quoted_gpu_op:
         gpu.quote(op)
+        hidden = True
+    elif converter and tosa.has_older_syntax(op.name, spelling):
+        tosa.drop_defaults(op)
         hidden = True
     elif dialect == "stablehlo" and spelling.mhlo and name in mhlo.SHARED:
         printed_as_stablehlo = name in mhlo.SAME_SYNTAX and converter is not None and not converter.knows("mhlo")

@@ -1,0 +1,70 @@
+"""TOSA's reductions along one axis."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+from congrue.engine import semantics as sem
+from congrue.engine.dialects.tosa import common
+from congrue.engine.dialects.tosa.common import AXIS, NAN_MODE, Meaning, define, magnitude
+from congrue.engine.dialects.tosa.products import sum_of_products
+from congrue.engine.heads import Head
+from congrue.engine.ir.constants import float_dtype, float_info
+from congrue.engine.ir.types import BF16, F32, I64
+
+
+def _lines(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    """The operand with the op's axis last, and an axis of size 1 in its place."""
+    axis = common.axis_of(m, head, x)
+    return x[..., None].transpose([*range(axis), x.rank, *range(axis + 1, x.rank), axis])
+
+
+def _reducing(reduce: Callable[[sem.Machine, Head, sem.Array], sem.Array]) -> Meaning:
+    return lambda m, head, x: reduce(m, head, _lines(m, head, x))
+
+
+def _sum(m: sem.Machine, head: Head, lines: sem.Array) -> sem.Array:
+    element = lines.element
+    gathered = lines.convert(F32 if element is BF16 else element)
+    terms = [(gathered[..., at],) for at in range(lines.shape[-1])]
+    return sum_of_products(m, [(gathered.like(0),), *terms], element)
+
+
+def _product(m: sem.Machine, head: Head, lines: sem.Array) -> sem.Array:
+    result, count = lines[..., 0], lines.shape[-1]
+    for at in range(1, count):
+        result *= lines[..., at]
+    if not result.element.is_float or count < 3:
+        return result
+
+    def error() -> sem.Array:
+        """It has no bound where some order leaves the range of normal numbers."""
+        sizes, info = magnitude(lines), float_info(float_dtype(result.element))
+        most = sem.total(sem.where(sem.is_finite(sizes), sem.maximum(sizes, 1), 1), operator.mul)
+        least = sem.total(sem.where(sizes > 0, sem.minimum(sizes, 1), 1), operator.mul)
+        bound = sem.where(sem.is_finite(result), magnitude(result) * (count * float(info.eps)), 0)
+        return sem.where((most > float(info.max)) | (least < float(info.smallest_normal)), float("inf"), bound)
+
+    return m.within(result, error)
+
+
+def _extreme(name: str, m: sem.Machine, head: Head, lines: sem.Array) -> sem.Array:
+    return common.either_zero(m, sem.total(lines, partial(common.extreme, name, head)))
+
+
+def _place_of(name: str, m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    """The first place of the extreme, which may be a NaN."""
+    lines, axis = _lines(m, head, x), head.attrs["axis"]
+    best = sem.total(lines, partial(common.extreme, name, head))[..., None]
+    is_best = lines.eq(best) | (sem.is_nan(lines) & sem.is_nan(best))
+    places = sem.total(sem.where(is_best, sem.iota(I64, lines.shape, x.rank), x.shape[axis]), sem.minimum)
+    return common.narrowed(m, places.reshape(x.shape[:axis] + x.shape[axis + 1 :]), head.type.element)
+
+
+define("reduce_all", 1, _reducing(lambda m, head, lines: sem.total(lines, operator.and_)), attributes=AXIS)
+define("reduce_any", 1, _reducing(lambda m, head, lines: sem.total(lines, operator.or_)), attributes=AXIS)
+define("reduce_sum", 1, _reducing(_sum), attributes=AXIS)
+define("reduce_product", 1, _reducing(_product), attributes=AXIS)
+for _name in ("maximum", "minimum"):
+    define(f"reduce_{_name[:3]}", 1, _reducing(partial(_extreme, _name)), attributes={**AXIS, **NAN_MODE})
+    define(f"arg{_name[:3]}", 1, partial(_place_of, _name), attributes={**AXIS, **NAN_MODE})
