@@ -177,6 +177,7 @@ class Decoder:
     def __init__(self, module: Op | None = None) -> None:
         self.module = module
         self._heads: dict[tuple[Any, ...], Head | None] = {}
+        self._twins: dict[Head, Head] = {}
 
     def head(self, op: Op) -> Head | None:
         """None for an op that no table describes, or whose attributes are not understood.
@@ -193,6 +194,17 @@ class Decoder:
                 if head and not any(kind.resolve for kind in head.op.attributes.values()):
                     _plain_heads[identity] = head
             self._heads[identity] = head
+        return head
+
+    def meant(self, op: Op) -> Head | None:
+        """The head that the op is run with: that of its twin, if it has one."""
+        head = self.head(op)
+        if head and head.op.twin:
+            if head not in self._twins:
+                self._twins[head] = head
+                with suppress(ValueError):
+                    self._twins[head] = head.op.twin.head(head) or head
+            return self._twins[head]
         return head
 
     def _decode(self, op: Op) -> Head | None:

@@ -8,23 +8,23 @@ from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.text import inside, split
 
 
-def _unit(flag: str) -> Attribute:
+def unit(flag: str) -> Attribute:
     return Attribute(lambda _: {flag}, lambda _: "", choices=(flag,))
 
 
-def _set_of(spelling: str, family: tuple[str, ...]) -> Attribute:
+def set_of(spelling: str, family: tuple[str, ...]) -> Attribute:
     def read(text: str) -> Collection[str]:
         words = set(split(inside(text))) - {"none"}
-        return family if words == {"fast"} else words
+        return frozenset(family if words == {"fast"} else words)
 
     return Attribute(read, lambda flags: f"{spelling}<{', '.join(flags)}>", choices=family)
 
 
 FLAG_ATTRIBUTES = {
-    "isExact": _unit("exact"),
-    "nonNeg": _unit("nneg"),
-    "overflowFlags": _set_of("#arith.overflow", ops.OVERFLOW),
-    "fastmath": _set_of("#arith.fastmath", ops.FAST_MATH),
+    "isExact": unit("exact"),
+    "nonNeg": unit("nneg"),
+    "overflowFlags": set_of("#arith.overflow", ops.OVERFLOW),
+    "fastmath": set_of("#arith.fastmath", ops.FAST_MATH),
 }
 
 define = partial(ops.define, flag_attributes=FLAG_ATTRIBUTES)

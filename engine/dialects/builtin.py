@@ -21,7 +21,10 @@ def _same_bits(source: Type, target: Type) -> bool:
 
 
 def _cast(machine: sem.Machine, head: Head, *operands: sem.Datum) -> list[sem.Datum]:
-    """A change of signedness keeps the bits. Any other cast is an unknown function that a cast back undoes."""
+    """A change of signedness keeps the bits, and one to or from the `llvm` dialect's types keeps the value.
+
+    Any other cast is an unknown function that a cast back undoes.
+    """
     sources: Sequence[Type] = head.operand_types
     if len(sources) == len(head.types) and all(map(_same_bits, sources, head.types)):
         return list(operands)
@@ -29,6 +32,13 @@ def _cast(machine: sem.Machine, head: Head, *operands: sem.Datum) -> list[sem.Da
     undoes = earlier and earlier.name == head.op.name and list(machine.op.operands) == earlier.results
     if earlier and undoes and tuple(each.type for each in earlier.operands) == head.types:
         return [machine.value(each) for each in earlier.operands]
+    if len(sources) == len(head.types) == 1:
+        from congrue.engine.dialects.llvm import descriptors
+
+        if descriptors.is_lowering(sources[0], head.type):
+            return [descriptors.lowered(machine, operands[0], sources[0], head.type)]
+        if descriptors.is_lowering(head.type, sources[0]):
+            return [descriptors.raised(machine, operands[0], sources[0], head.type)]
     return machine.unknown(operands)
 
 

@@ -18,6 +18,9 @@ INDEX_WIDTH: ContextVar[int] = ContextVar("index_width", default=64)
 _INTEGER = re.compile(r"([su]?)i(\d+)")
 _FLOAT = re.compile(r"(?:b?f|tf)(\d+)(?:E\d+M\d+\w*)?")
 _SHAPED = re.compile(r"(tensor|vector|memref)\s*<\s*((?:(?:\d+|\?|\*|\[\d+\])\s*x\s*)*)(.*)>", re.S)
+_LLVM_STRUCT = re.compile(r'!llvm\.struct<\s*(?:"[^"]*"\s*,\s*)?(?:packed\s*)?\((.*)\)\s*>', re.S)
+_LLVM_ARRAY = re.compile(r"!llvm\.array<\s*(\d+)\s*x(.*)>", re.S)
+_LONGEST_ARRAY = 1 << 12  # that is a tuple; a longer one is only ever the type of some memory
 _interned: WeakValueDictionary[str, Type] = WeakValueDictionary()
 
 
@@ -36,6 +39,7 @@ class Type:
 
     `kind` is int, index, float, complex, tensor, vector, memref, tuple, function, results or other.
     A scalar is its own `element` and has the shape (). `results` stands for the several results of one op.
+    A struct or an array of the `llvm` dialect is a tuple.
     """
 
     __slots__ = (
@@ -138,6 +142,18 @@ def results(members: Iterable[Type]) -> Type:
     return members[0] if len(members) == 1 else _intern(f"results({_join(members)})", "results", members=members)
 
 
+def llvm_member(text: str) -> Type:
+    """A type as it is spelled inside one of the `llvm` dialect, where that dialect's prefix may be left out."""
+    type = parse_type(text)
+    return parse_type(f"!llvm.{type}") if type.kind == "other" and not type.text.startswith("!") else type
+
+
+def llvm_array(type: Type) -> tuple[int, Type] | None:
+    """The length and the member of an `!llvm.array`."""
+    found = _LLVM_ARRAY.fullmatch(type.text)
+    return (int(found[1]), llvm_member(found[2])) if found else None
+
+
 def _join(types: Iterable[Type]) -> str:
     return ", ".join(each.text for each in types)
 
@@ -178,6 +194,10 @@ def _read(text: str) -> Type:
     if text.startswith("(") and len(sides := split(text, "->")) == 2:
         inputs, outputs = (split(side[1:-1]) if side.startswith("(") else [side] for side in sides)
         return function(map(parse_type, inputs), map(parse_type, outputs))
+    if found := _LLVM_STRUCT.fullmatch(text):
+        return _intern(text, "tuple", members=tuple(map(llvm_member, split(found[1]))))
+    if (found := _LLVM_ARRAY.fullmatch(text)) and int(found[1]) <= _LONGEST_ARRAY:
+        return _intern(text, "tuple", members=(llvm_member(found[2]),) * int(found[1]))
     return _intern(text, "index" if text == "index" else "other")
 
 

@@ -75,6 +75,13 @@ class Payload(NamedTuple):
     combines: bool = True  # false where its arguments are not elements, so that it is always a Body
 
 
+class Twin(NamedTuple):
+    """The op of another dialect that one is run and judged as."""
+
+    name: str
+    head: Callable[[Head], Head | None]  # None for a use that keeps its own meaning
+
+
 def require(condition: object, cause: str = "") -> None:
     if not condition:
         raise IllTyped(cause)
@@ -150,6 +157,7 @@ class OpDef:
     axes: Callable[[Head], AxisMap | None] | None = None
     work: Callable[[Head], Work] = field(default=per_element(1))
     meaning: Callable[..., Any] | None = None
+    twin: Twin | None = None
     transfer: Transfer | None = None  # how its result's range, known bits or sign follow from those of its operands
     # (random source, the result type asked for or None) -> a small valid use, or None if there is none.
     sample: Callable[[Random, Type | None], Sample | None] | None = None

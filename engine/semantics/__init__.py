@@ -15,11 +15,21 @@ if TYPE_CHECKING:
     from congrue.engine.semantics.caller_memory import *  # noqa: F403
     from congrue.engine.semantics.derived import *  # noqa: F403
     from congrue.engine.semantics.interpreter import *  # noqa: F403
+    from congrue.engine.semantics.memory_access import *  # noqa: F403
     from congrue.engine.semantics.outcomes import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
-        modules = ("arrays", "derived", "outcomes", "buffers", "caller_memory", "interpreter", "accuracy")
+        modules = (
+            "arrays",
+            "derived",
+            "outcomes",
+            "buffers",
+            "caller_memory",
+            "memory_access",
+            "interpreter",
+            "accuracy",
+        )
         if not name.startswith("_") and not find_spec(f"{__name__}.{name}"):
             for each in modules:
                 found = vars(import_module(f"{__name__}.{each}"))

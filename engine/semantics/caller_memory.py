@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from congrue.engine.ir.constants import parse_constant
+from congrue.engine.ir.global_variables import as_memref_global
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import I64, parse_type
 from congrue.engine.semantics import CannotRun
-from congrue.engine.semantics.arrays import Array
+from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.buffers import Buffer, as_scalars, element_parts, place_among, row_major
 from congrue.engine.semantics.opaque import laid_out
 from congrue.engine.semantics.outcomes import Datum
@@ -23,12 +24,14 @@ if TYPE_CHECKING:
 def global_buffer(m: Machine, name: str) -> Buffer:
     declared = m.symbol(name)
     if declared not in m.globals:
-        text = declared.get("initial_value") if declared else None
-        if declared is None or text is None:
+        stated = declared and as_memref_global(declared)
+        text = stated.get("initial_value") if stated else None
+        if declared is None or stated is None or text is None:
             raise CannotRun(f"the contents of @{name} are not in the module")
-        type = as_scalars(parse_type(declared.get("type") or ""))
+        type = as_scalars(parse_type(stated.get("type") or ""))
         is_set = text not in ("", "unit")
         contents = Array.from_constant(parse_constant(text)) if is_set else Array.poisoned(type.element, type.shape)
+        contents = contents.convert(carrier(type.element)).reshape(type.shape)
         _declare(m, declared, contents)
     return m.globals[declared]
 
@@ -73,12 +76,16 @@ def _shared_global(m: Machine, name: str, contents: Array) -> Buffer:
     declared = m.symbol(name)
     if declared is None:
         return m.allocate(contents)
-    type = as_scalars(parse_type(declared.get("type") or ""))
-    if type.shape != contents.shape or type.element is not contents.element:
+    stated = as_memref_global(declared)
+    type = as_scalars(parse_type(stated.get("type") or "")) if stated else contents.element
+    is_alike = type.element is contents.element or (
+        type.is_integer and contents.element.is_integer and type.width == contents.element.width
+    )
+    if stated is None or type.shape != contents.shape or not is_alike:
         raise CannotRun(f"@{name} has another type in each program")
-    if m.settings.arrangement.is_first_call and declared.get("initial_value") is not None:
+    if m.settings.arrangement.is_first_call and stated.get("initial_value") is not None:
         return global_buffer(m, name)
-    return _declare(m, declared, contents)
+    return _declare(m, declared, contents.convert(type.element))
 
 
 def left_behind(m: Machine, results: Sequence[Datum]) -> Iterator[tuple[str, Array]]:

@@ -82,7 +82,7 @@ class Machine(MemoryAccess):
 
     def head(self, op: Op) -> Head | None:
         if op not in self._heads:
-            self._heads[op] = self.decoder.head(op)
+            self._heads[op] = self.decoder.meant(op)
         return self._heads[op]
 
     def symbol(self, name: str) -> Op | None:
@@ -306,7 +306,7 @@ def _may_repeat(op: Op | None, region: Region) -> bool:
 def _terminator(block: Block) -> Op | None:
     """The last op, unless it has something to do."""
     last = block.ops[-1] if block.ops else None
-    return None if last is None or last.results or last.name == "ub.unreachable" else last
+    return None if last is None or last.results or last.name.endswith(".unreachable") else last
 
 
 def _scopes(table: Op, outer: dict[str, Op]) -> Iterator[tuple[Op, dict[str, Op]]]:

@@ -31,6 +31,8 @@ class MemoryAccess(Lanes):
     def __init__(self, settings: Settings, outcome: Outcome, script: Sequence[Array] = ()) -> None:
         super().__init__(settings, outcome, script)
         self.addressed: list[Storage] = []  # the allocations that have an address, in its order
+        self._extents = [(0, 0)]  # the first and last address of the null pointer, and of each of those
+        self._extent_tables = [Array.of(I64, [0])] * 2
         self._loops: Sequence[ParallelLoop] = ()  # the parallel ones around the op being run
 
     @contextmanager
@@ -157,6 +159,16 @@ class MemoryAccess(Lanes):
             raise Halted
         storage = self.addressed[self.concrete(clamp(number, 1, len(self.addressed)), "an allocation") - 1]
         return storage, address - storage.address
+
+    def leaves_allocation(self, start: Array, end: Array) -> Array:
+        """Whether either address lies outside the allocation that the first points into. Its end counts as inside."""
+        if len(self._extents) <= len(self.addressed):
+            for root in self.addressed[len(self._extents) - 1 :]:
+                first = root.address or 0
+                self._extents.append((first, first + root.contents.size * stored_bits(root.contents.element) // 8))
+            self._extent_tables[:] = (Array.of(I64, each) for each in np.array(self._extents).T)
+        low, high = (take(each, start >> ADDRESS_BITS) for each in self._extent_tables)
+        return (start < low) | (start > high) | (end < low) | (end > high)
 
     def read(self, addresses: Array, element: Type, mask: Array = TRUE) -> Array:
         """The scalar at each address. The mask is as for `load`."""

@@ -12,6 +12,8 @@ from congrue.engine.semantics.arrays import Array
 # An Array, a Buffer, a Python tuple of these for a tuple type, or a dialect's own object.
 Datum = Any
 
+ANYTHING = "anything"  # the freedom of a lane whose results are left open, as by an overflow
+
 
 @dataclass(frozen=True)
 class Arrangement:

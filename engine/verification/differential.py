@@ -20,10 +20,10 @@ from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.memory_access import describe
 from congrue.engine.semantics.opaque import is_upstream
-from congrue.engine.semantics.outcomes import Settings
+from congrue.engine.semantics.outcomes import ANYTHING, Settings
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
 from congrue.engine.verification.inputs import Inputs
-from congrue.engine.verification.nondeterminism import ANYTHING, ORDER, Monitor, Perturber, TargetChoices
+from congrue.engine.verification.nondeterminism import ORDER, Monitor, Perturber, TargetChoices
 from congrue.engine.verification.observations import Observation, ObservedValue, any_per_input, event_trace
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.tolerances import INEXACT, Tolerances

@@ -19,6 +19,7 @@ from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.broadcasting import broadcast_arrays
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE
+from congrue.engine.semantics.outcomes import ANYTHING
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
 from congrue.engine.verification.tolerances import (
     ADDS,
@@ -35,7 +36,6 @@ from congrue.engine.verification.tolerances import (
     short_name,
 )
 
-ANYTHING = "anything"  # the freedom of a lane in which an overflow leaves the results open
 ORDER = "reduction order"
 
 _MOST_ELEMENTS = 1 << 26  # of one value with a dynamic shape, over all lanes

@@ -12,7 +12,7 @@ from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Op, Value, references
 from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import elements, lookup
-from congrue.engine.ops.interfaces import Jump, Loop, Parallel, While
+from congrue.engine.ops.interfaces import Loop, Parallel, While
 from congrue.engine.passes.context import declared
 
 _MOST_CONSTANTS = 64
@@ -23,12 +23,18 @@ _LONGEST_SEARCHED = 400  # characters of an attribute
 _READING_SIZES = (".dim", ".shape_of", ".get_dimension_size")
 
 
+def meant_name(name: str) -> str:
+    """The name of an op's twin, or else its own."""
+    entry = lookup(name)
+    return entry.twin.name if entry and entry.twin else name
+
+
 def is_parallel(op: Op) -> bool:
     return isinstance(declared(op), Parallel) or op.name == "affine.parallel"  # which the passes leave alone
 
 
 def _may_loop(op: Op) -> bool:
-    return isinstance(declared(op), Loop | Jump) or is_parallel(op) or _is_while(op)
+    return bool(op.successors) or isinstance(declared(op), Loop) or is_parallel(op) or _is_while(op)
 
 
 def _is_while(op: Op) -> bool:
@@ -91,7 +97,7 @@ class Program:
 
     @cached_property
     def heads(self) -> list[Head]:
-        return list(dict.fromkeys(filter(None, map(self.scope.decoder.head, self.ops))))
+        return list(dict.fromkeys(filter(None, map(self.scope.decoder.meant, self.ops))))
 
     @cached_property
     def flags(self) -> frozenset[str]:
@@ -165,7 +171,7 @@ class Program:
     @cached_property
     def limits(self) -> set[int]:
         """The numbers at which a loop may start to behave otherwise."""
-        deciding = [op for op in self.ops if _DECIDES.search(op.name)]
+        deciding = [op for op in self.ops if _DECIDES.search(meant_name(op.name))]
         narrowed = (1 << each.width for each in self.types if each.is_integer and each.width == 8)
         return self._numbers_behind(deciding, lambda op: op.operands).union(self.bounds, narrowed)
 
@@ -176,7 +182,7 @@ class Program:
         def bounds_of(op: Op) -> Sequence[Value]:
             if _is_while(op):
                 return op.regions[0][-1].ops[-1].operands[:1]
-            return op.operands[: {"scf.for": 3, "cf.cond_br": 1, "cf.br": 0}.get(op.name)]
+            return op.operands[: {"scf.for": 3, "cf.cond_br": 1, "cf.br": 0}.get(meant_name(op.name))]
 
         def varies(op: Op) -> bool:
             return any(not each.op or each.op.name.endswith(("dim", "load")) for each in _behind(list(bounds_of(op))))
@@ -186,7 +192,7 @@ class Program:
         narrowed = {1 << each.type.width for each in counts if each.op and each.op.name.endswith("trunci")}
         counts = {each for each in counts if not each.op or each.op.operands}
         counts.update(op.regions[0][0].arguments[0] for op in loops if op.name.endswith(".for"))
-        tests = [op for op in self.ops if _COMPARES.search(op.name) and counts.intersection(op.operands)]
+        tests = [op for op in self.ops if _COMPARES.search(meant_name(op.name)) and counts.intersection(op.operands)]
         compared = self._numbers_behind(tests, lambda op: op.operands)
         return self._numbers_behind(loops, bounds_of).union(compared, (each for each in narrowed if each <= 1 << 16))
 
@@ -194,7 +200,7 @@ class Program:
         reached = _behind([value for op in ops for value in operands(op)])
         found: set[int] = set()
         for op in {*ops, *(value.op for value in reached if value.op)}:
-            head = self.scope.decoder.head(op)
+            head = self.scope.decoder.meant(op)
             if head and head.constant:
                 found |= {abs(head.constant.value)} if isinstance(head.constant.value, int) else set()
             elif op.name.startswith("affine.") or "switch" in op.name:
@@ -268,7 +274,7 @@ def _behind(pending: list[Value]) -> set[Value]:
 
 def steers(op: Op) -> bool:
     """Whether the op may take an integer operand as a size, an index or a bound."""
-    entry = lookup(op.name)
+    entry = lookup(meant_name(op.name))
     if entry is None or "elementwise" in entry.classes or op.name.startswith(("arith.", "index.", "math.")):
         return False
     if _may_loop(op) or op.name.endswith(("call", "switch")) or "dynamic" in op.name:

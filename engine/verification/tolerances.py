@@ -8,7 +8,7 @@ from operator import or_
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import F32
-from congrue.engine.verification.programs import Program
+from congrue.engine.verification.programs import Program, meant_name
 
 INEXACT = frozenset({"reassoc", "arcp", "contract", "afn"})
 
@@ -35,7 +35,7 @@ _JOINT = frozenset({"reassoc", "contract"})  # these act on two ops together
 
 
 def short_name(name: str) -> str:
-    return name.rpartition(".")[2]
+    return meant_name(name).rpartition(".")[2]
 
 
 def promised_bits(head: Head) -> int:
@@ -88,7 +88,7 @@ def _products(program: Program) -> list[tuple[int, ...]]:
     for op in program.ops:
         masks = [behind.get(each, 0) for each in op.operands]
         behind.update(dict.fromkeys(op.results, reduce(or_, masks, 0)))
-        if op.name in CONTRACTIONS and (head := program.scope.decoder.head(op)):
+        if op.name in CONTRACTIONS and (head := program.scope.decoder.meant(op)):
             found.append((promised_bits(head), *masks))
     return found
 
@@ -123,7 +123,7 @@ def _usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
 
 
 def _flags(program: Program, op: Op) -> frozenset[str]:
-    head = program.scope.decoder.head(op)
+    head = program.scope.decoder.meant(op)
     return head.flags if head else frozenset()
 
 
@@ -150,12 +150,12 @@ def _solitary(program: Program, flag: str) -> Iterable[Op]:
     entered = [op for op in flagged if outside in feeders[op]]
     joined = {each for op in flagged if feeders[op] - {outside} for each in (op, *feeders[op])}
     joined |= {*entered, *feeders[outside]} if entered and feeders[outside] else set()
-    return [op for op in flagged if op not in joined and op.name in _BINARY]
+    return [op for op in flagged if op not in joined and meant_name(op.name) in _BINARY]
 
 
 def _rounds(program: Program, op: Op) -> bool:
     """Whether the op rounds. A product with 1, or a sum with 0, does not."""
-    heads = (program.scope.decoder.head(each.op) for each in op.operands if each.op)
+    heads = (program.scope.decoder.meant(each.op) for each in op.operands if each.op)
     constants = [head.constant.value for head in heads if head and head.constant]
     return short_name(op.name) in ROUNDING and not any(
         each in ((0,) if short_name(op.name) in ADDS else (1, -1)) for each in constants

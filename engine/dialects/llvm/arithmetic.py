@@ -1,0 +1,102 @@
+"""Arithmetic, comparisons and casts. Most are ops of `arith` and `math` under another name."""
+
+from congrue.engine import semantics as sem
+from congrue.engine.dialects.llvm.entries import OWN_FAST_MATH, define, define_twin, head_of, twin_head
+from congrue.engine.dialects.llvm.layout import element_of, shape_of
+from congrue.engine.heads import Head
+from congrue.engine.ir.types import I1, Type, integer
+from congrue.engine.ops import Twin
+
+_IN_ARITH = {
+    "add": "addi", "sub": "subi", "mul": "muli", "sdiv": "divsi", "udiv": "divui", "srem": "remsi", "urem": "remui",
+    "and": "andi", "xor": "xori", "shl": "shli", "ashr": "shrsi", "lshr": "shrui", "icmp": "cmpi",
+    "fadd": "addf", "fsub": "subf", "fmul": "mulf", "fdiv": "divf", "frem": "remf", "fneg": "negf", "fcmp": "cmpf",
+    "sext": "extsi", "zext": "extui", "trunc": "trunci", "fpext": "extf", "fptrunc": "truncf",
+    "sitofp": "sitofp", "uitofp": "uitofp", "fptosi": "fptosi", "fptoui": "fptoui",
+    "intr.smax": "maxsi", "intr.smin": "minsi", "intr.umax": "maxui", "intr.umin": "minui",
+    "intr.maxnum": "maxnumf", "intr.minnum": "minnumf", "intr.maximum": "maximumf", "intr.minimum": "minimumf",
+    "intr.maximumnum": "maximumnumf", "intr.minimumnum": "minimumnumf",
+}  # fmt: skip
+_ALIKE_IN_MATH = """exp exp2 log log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh sqrt ceil floor trunc round
+roundeven copysign fma ctpop"""
+_IN_MATH = {"fabs": "absf", "pow": "powf", "rint": "roundeven", "nearbyint": "roundeven"}
+
+for _name, _twin in _IN_ARITH.items():
+    define_twin(_name, f"arith.{_twin}")
+for _name in (*_ALIKE_IN_MATH.split(), *_IN_MATH):
+    define_twin(f"intr.{_name}", f"math.{_IN_MATH.get(_name, _name)}")
+define_twin("intr.powi", "math.fpowi")
+# The language reference lets a back end round the product too. Those that have the instruction do not.
+define_twin("intr.fmuladd", "math.fma")
+
+
+def _or(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array:
+    return (a | b).poison_where((a & b).ne(0)) if head.flags else a | b
+
+
+def _select(m: sem.Machine, head: Head, condition: sem.Array, a: sem.Datum, b: sem.Datum) -> sem.Datum:
+    if isinstance(a, tuple):
+        return tuple(_select(m, head, condition, x, y) for x, y in zip(a, b))
+    chosen, flags = sem.where(condition, a, b), head.attrs["fastmathFlags"]
+    if flags and chosen.element.is_float:
+        chosen = chosen.poison_where(sem.is_nan(chosen)) if "nnan" in flags else chosen
+        chosen = chosen.poison_where(sem.is_infinite(chosen)) if "ninf" in flags else chosen
+    return m.either_zero(chosen) if "nsz" in flags else chosen
+
+
+def _plain_select(head: Head) -> Head | None:
+    is_plain = head.type.kind != "tuple" and not head.attrs["fastmathFlags"]
+    return twin_head("arith.select", head) if is_plain else None
+
+
+def _freeze(m: sem.Machine, head: Head, x: sem.Datum) -> sem.Datum:
+    if isinstance(x, tuple):
+        return tuple(_freeze(m, head, each) for each in x)
+    if x.poison is None:
+        return x
+    m.note_freedom(sem.ANYTHING, x.poison)
+    return m.either("frozen poison", x.poison, sem.where(x.poison, 0, x.frozen()), lambda: x.like(1))
+
+
+def regrouped(bits: sem.Array, width: int) -> sem.Array:
+    """A list of integers as a list of wider or narrower ones with the same bits, the least significant first."""
+    own, wanted = bits.element.width, integer(width, "u")
+    bits = bits.unsigned()
+    if own == width:
+        return bits
+    if not own % width:
+        return sem.stack([(bits >> at).convert(wanted) for at in range(0, own, width)], -1).flatten()
+    if width % own:
+        return regrouped(regrouped(bits, 1), width)
+    parts = bits.reshape((bits.size * own // width, width // own)).convert(wanted)
+    return sem.total(parts << sem.iota(wanted, parts.shape[1:], 0) * own)
+
+
+def as_bits(m: sem.Machine, x: sem.Array) -> sem.Array:
+    return m.bits(x, integer(x.element.width)).flatten()
+
+
+def from_bits(m: sem.Machine, bits: sem.Array, type: Type) -> sem.Array:
+    return regrouped(bits, element_of(type).width).bitcast(element_of(type)).reshape(shape_of(m, type))
+
+
+def _bitcast(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    return x if head.type is head.operand_types[0] else from_bits(m, as_bits(m, x), head.type)
+
+
+def _bitcast_per_element(head: Head) -> Head | None:
+    (source,) = head.operand_types
+    is_alike = source.shape == head.type.shape and source.width == head.type.width > 0
+    return head_of("arith.bitcast", [source], head.type) if is_alike else None
+
+
+def _resize_address(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    return (x if x.element is I1 else x.unsigned()).convert(element_of(head.type))
+
+
+define("or", 2, _or, flags=("disjoint",))
+define("select", 3, _select, attributes=OWN_FAST_MATH, twin=Twin("arith.select", _plain_select))
+define("freeze", 1, _freeze)
+define("bitcast", 1, _bitcast, twin=Twin("arith.bitcast", _bitcast_per_element))
+for _name in ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast"):
+    define(_name, 1, _resize_address)

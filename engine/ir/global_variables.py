@@ -1,0 +1,29 @@
+"""A global is the same state before and after it is lowered, so both kinds are read as a `memref.global`."""
+
+from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.types import llvm_array, parse_type
+
+_LOCAL_LINKAGES = ("#llvm.linkage<private>", "#llvm.linkage<internal>")
+_UNSET = (["llvm.mlir.undef", "llvm.return"], ["llvm.mlir.poison", "llvm.return"])
+
+
+def as_memref_global(op: Op) -> Op | None:
+    """The op itself, or what it was lowered from. None unless it is a global that such an op can stand for."""
+    if op.name != "llvm.mlir.global":
+        return op if op.name == "memref.global" else None
+    element, sizes = parse_type(op.get("global_type") or ""), ""
+    while array := llvm_array(element):
+        element, sizes = array[1], f"{sizes}{array[0]}x"
+    value, computing = op.get("value"), [each.name for each in op.members()]
+    if element.kind not in ("int", "float") or (computing and computing not in _UNSET):
+        return None
+    if value and value.startswith(('"', "[", "#")):
+        return None
+    properties = {
+        "sym_name": op.get("sym_name"),
+        "sym_visibility": '"private"' if op.get("linkage") in _LOCAL_LINKAGES else None,
+        "type": f"memref<{sizes}{element}>",
+        "initial_value": "" if computing else value,
+        "constant": op.get("constant"),
+    }
+    return Op("memref.global", properties=tuple(pair for pair in properties.items() if pair[1] is not None))  # type: ignore[misc]
