@@ -15,6 +15,7 @@ from congrue.engine.ir import types
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import lookup, signatures
+from congrue.engine.ops.externals import find_external
 from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics import CannotRun, TooLarge, caller_memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
@@ -32,10 +33,6 @@ _DEEPEST_CALL = 60
 _VALUE_CHANGING = ("reassoc", "arcp", "contract", "afn")
 # Masks and reductions start from an infinity, so a permission to assume none does not reach these.
 _CHOOSERS = ("select", "maximum", "minimum", "maximumf", "minimumf", "maxnumf", "minnumf")
-
-
-# Functions without a body that have a meaning all the same: name -> (machine, *arguments) -> results.
-EXTERNALS: dict[str, Callable[..., list[Datum]]] = {}
 
 
 class Jump(NamedTuple):
@@ -216,11 +213,16 @@ class Machine(MemoryAccess):
             assert jump is not None
             block, arguments = last.successors[jump.successor], jump.arguments
 
+    def external(self, name: str, count: int) -> Callable[..., list[Datum]] | None:
+        """The meaning of a function without a body, if it has one, which the op being run gives its last operands."""
+        inputs = [each.type for each in self.op.operands[len(self.op.operands) - count :]]
+        return find_external(name, inputs, [each.type for each in self.op.results]) or printer(name)
+
     def call_function(self, function: Op | str, arguments: Sequence[Datum]) -> list[Datum]:
         """Call a function, or the one of this name. One without a body is an event."""
         found = self.symbol(function) if isinstance(function, str) else function
         if found is None or not found.regions or not found.regions[0]:
-            known = (EXTERNALS.get(function) or printer(function)) if isinstance(function, str) else None
+            known = self.external(function, len(arguments)) if isinstance(function, str) else None
             return known(self, *arguments) if known else self._run_unknown(self.op, arguments, False)
         if self._depth >= _DEEPEST_CALL:
             self.give_up()

@@ -14,6 +14,7 @@ from congrue.engine.ir.parser import parse
 from congrue.engine.ir.printer import print_module
 from congrue.engine.ir.types import parse_type
 from congrue.engine.parallel import map_tasks
+from congrue.engine.verification.index_widths import index_widths
 from congrue.engine.verification.labels import on_ordinary_input, with_permissions
 from congrue.engine.verification.programs import Program, Scope
 from congrue.engine.verification.resources import self_contained
@@ -141,8 +142,7 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
     from congrue.engine.verification.refinement import Effort, RefinementCheck
     from congrue.engine.verification.static_checks import static_doubt
 
-    uses_index = any(type.is_index for type in source.types | target.types)
-    widths = [request.index_width] if request.index_width else [64, 32] if uses_index else [64]
+    widths = [request.index_width] if request.index_width else index_widths(source, target)
     assumed = (Need.NARROW_INDEX,) if request.ordinary_inputs and len(widths) > 1 else ()
     widths = widths[:1] if assumed else widths
     usual, share = Effort(), request.effort / len(widths)

@@ -94,15 +94,17 @@ def _descriptor(m: sem.Machine, buffer: sem.Buffer, index: Type) -> tuple[sem.Da
     def number(each: int) -> sem.Array:
         return (sem.Array.of(I64, 0) + each).convert(index)
 
-    extents = (tuple(map(number, buffer.shape)), tuple(map(number, buffer.strides))) if buffer.shape else ()
-    return m.address_of(buffer.storage.root), m.address_of(buffer.storage), number(buffer.offset), *extents
+    _require_unpadded(buffer.element, buffer.vector)
+    shape, strides, offset = buffer.layout
+    extents = (tuple(map(number, shape)), tuple(map(number, strides))) if shape else ()
+    return m.address_of(buffer.storage.root), m.address_of(buffer.storage), number(offset), *extents
 
 
 def _unranked_descriptor(m: sem.Machine, buffer: sem.Buffer, index: Type) -> tuple[sem.Array, sem.Array]:
-    type = descriptor_type(len(buffer.shape), index)
+    type = descriptor_type(len(buffer.layout.shape), index)
     address = m.address_of(m.allocate_bytes(layout(type).size).storage)
     store(m, _descriptor(m, buffer, index), address, type)
-    return sem.Array.of(index, len(buffer.shape)), address
+    return sem.Array.of(index, len(buffer.layout.shape)), address
 
 
 def ranked_descriptor(m: sem.Machine, unranked: sem.Datum) -> tuple[sem.Datum, ...]:
@@ -124,8 +126,17 @@ def buffer_of(m: sem.Machine, descriptor: sem.Datum, element: Type) -> sem.Buffe
 def _view(
     m: sem.Machine, address: sem.Array, element: Type, shape: tuple[int, ...], strides: tuple[int, ...], offset: int
 ) -> sem.Buffer:
-    if element.is_shaped:
-        raise sem.CannotRun("the descriptor of a buffer of vectors or of buffers has no meaning")
+    scalar, vector = element.element, shape_of(m, element)
+    if element.kind == "memref":
+        raise sem.CannotRun("a buffer of buffers has no meaning")
+    _require_unpadded(scalar, vector)
     storage, start = m.pointee(address)
     m.undefined(start < 0, sem.OUT_OF_BOUNDS)
-    return sem.Buffer(storage.retyped(sem.carrier(element), m.concrete(start, "an address")), shape, strides, offset)
+    typed = storage.retyped(sem.carrier(scalar), m.concrete(start, "an address"))
+    return sem.Buffer(typed, vector, sem.row_major(vector), 0, len(vector)).viewed(shape, strides, offset)
+
+
+def _require_unpadded(scalar: Type, vector: tuple[int, ...]) -> None:
+    """A buffer holds vectors as consecutive scalars. LLVM does so only where their size is a power of two."""
+    if vector and (vector[-1].bit_count() > 1 or scalar.width != sem.stored_bits(scalar)):
+        raise sem.CannotRun(f"LLVM pads or packs a vector of {vector[-1]} x {scalar} in a buffer")

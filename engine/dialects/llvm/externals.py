@@ -1,15 +1,9 @@
 """Functions of the C library and of MLIR's runtime library, which lowered programs declare and call."""
 
-from collections.abc import Callable
-from functools import partial
-
-from congrue.engine.dialects.llvm.descriptors import ranked_descriptor
-from congrue.engine.dialects.llvm.layout import POINTER
-from congrue.engine.dialects.llvm.memory import allocate, copy, load
-from congrue.engine.dialects.llvm import descriptors
 from congrue.engine import semantics as sem
-from congrue.engine.ir import types
-from congrue.engine.ir.types import I32, I64, Type
+from congrue.engine.dialects.llvm.layout import POINTER
+from congrue.engine.dialects.llvm.memory import allocate
+from congrue.engine.ir.types import I32, I64
 from congrue.engine.ops.externals import define_external
 
 _MALLOC_ALIGNMENT = 16
