@@ -3,10 +3,9 @@
 import argparse
 import time
 
-from harness import SHARED, print_table, tool
-
 import congrue
 from congrue.pipelines.reports import Step
+from harness import SHARED, print_table, tool
 
 TO_LINALG = "func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor),canonicalize,cse"
 FUSION = "linalg-generalize-named-ops,linalg-fuse-elementwise-ops,canonicalize"

@@ -19,10 +19,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness import SHARED, print_table, tool
-
 import congrue
 from congrue.mlir.reading import MARKER_LINE
+from harness import SHARED, print_table, tool
 
 JUDGED = ("proved", "tested", "refuted")
 GRACE = 2.0  # seconds past the limit, in which a check can still say what it was waiting for
