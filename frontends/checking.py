@@ -1,15 +1,14 @@
 """`congrue.check`: does one program refine another?"""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from congrue import mlir
 from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.memory import one_run
 from congrue.engine.permissions import permissions
-from congrue.engine.verification.judging import TIME_LIMIT, Request, Unpaired, judge_all
-from congrue.engine.verification.verdicts import Verdict
+from congrue.engine.verification.judging import TIME_LIMIT, Part, Request, UnknownFunction, judge_all
+from congrue.engine.verification.verdicts import Status, Verdict
 from congrue.progress import counting, working
 
 MOST_EFFORT = 1_000_000
@@ -74,7 +73,8 @@ def check(
         replay=replay,
     )
     readings = [mlir.Reading(text, file, mlir_opt, split_input_file) for text, file in zip(texts, files)]
-    sources, targets = (reading.documents() for reading in readings)
+    sources, targets = (list(reading.results()) for reading in readings)
+    parts = _parts(sources, targets)
     if len(sources) != len(targets):
         raise InputError(f"the source has {len(sources)} parts and the target {len(targets)}", files[1])
     try:
@@ -83,15 +83,26 @@ def check(
             mlir.blaming_invalid_ops(target, files[1], mlir_opt, split_input_file),
         ):
             return judge_all(
-                [(ours.module, theirs.module) for ours, theirs in zip(sources, targets)],
+                parts,
                 **options,
                 jobs=jobs,
                 scheduler=scheduler,
                 progress=counting(progress),
             )
-    except Unpaired as error:
-        name = re.escape(error.function.rpartition("::")[2])
-        for text, file in zip(texts[::-1], files[::-1]):
-            if found := re.search(rf'(?:@"?|sym_name = "){name}(?![\w.$-])', text):
-                raise InputError.at(error.cause, file, text, found.start()) from None
+    except UnknownFunction as error:
         raise InputError(error.cause, files[0]) from None
+
+
+def _parts(sources: Sequence[mlir.Document | InputError], targets: Sequence[mlir.Document | InputError]) -> list[Part]:
+    """A part of a split file that cannot be read is not judged. Where none can be, that is an error."""
+    errors = [each for each in (*sources, *targets) if isinstance(each, InputError)]
+    parts: list[Part] = []
+    for number, (ours, theirs) in enumerate(zip(sources, targets), 1):
+        if isinstance(ours, InputError) or isinstance(theirs, InputError):
+            error = ours if isinstance(ours, InputError) else theirs
+            parts.append(Verdict(Status.UNJUDGED, str(error), f"<part {number}>"))
+        else:
+            parts.append((ours.module, theirs.module))
+    if errors and (len(sources) != len(targets) or all(isinstance(each, Verdict) for each in parts)):
+        raise errors[0]
+    return parts

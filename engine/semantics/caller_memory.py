@@ -1,6 +1,6 @@
 """The memory that a function shares with the outside: its arguments, globals, and whatever a callee may have kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
 from typing import TYPE_CHECKING
@@ -20,6 +20,15 @@ from congrue.engine.semantics.outcomes import Datum
 if TYPE_CHECKING:
     from congrue.engine.semantics.interpreter import Machine
 
+type StandIn = Callable[[Machine, Sequence[Datum]], list[Datum]]
+
+
+class Adapter(Op):
+    """A function as it is seen through another type."""
+
+    stand_ins: Mapping[Op | None, StandIn]  # what runs in its place, and in that of some functions without a body
+    converted: frozenset[str]  # the globals that it declares by itself, from what the caller has for them
+
 
 def global_buffer(m: Machine, name: str) -> Buffer:
     declared = m.symbol(name)
@@ -32,11 +41,11 @@ def global_buffer(m: Machine, name: str) -> Buffer:
         is_set = text not in ("", "unit")
         contents = Array.from_constant(parse_constant(text)) if is_set else Array.poisoned(type.element, type.shape)
         contents = contents.convert(carrier(type.element)).reshape(type.shape)
-        _declare(m, declared, contents)
+        declare_global(m, declared, contents)
     return m.globals[declared]
 
 
-def _declare(m: Machine, declared: Op, contents: Array) -> Buffer:
+def declare_global(m: Machine, declared: Op, contents: Array) -> Buffer:
     vector = element_parts(parse_type(declared.get("type") or ""))[1]
     buffer = m.globals[declared] = replace(Buffer.holding(contents, len(m.outcome.lanes)), vector_rank=len(vector))
     buffer.storage.is_constant = declared.get("constant") is not None
@@ -48,6 +57,7 @@ def enter(m: Machine, function: Op, given: list[Datum], identities: Sequence[int
     """The arguments, with buffers for the contents of memrefs. After them `given` has the contents of globals."""
     parameters, arrangement = function.regions[0][0].arguments, m.settings.arrangement
     buffers: dict[int, Buffer] = {}
+    m.stand_ins, converted = (function.stand_ins, function.converted) if isinstance(function, Adapter) else ({}, ())
     for number, parameter in enumerate(parameters):
         if parameter.type.kind == "memref":
             if identities[number] not in buffers:
@@ -58,7 +68,7 @@ def enter(m: Machine, function: Op, given: list[Datum], identities: Sequence[int
             m.shared.append((f"%arg{number}", given[number]))
     m.op = function.regions[0][0].ops[0] if arrangement.globals else None  # which decides what a name stands for
     for number, name in enumerate(arrangement.globals, len(parameters)):
-        given[number] = _shared_global(m, name, given[number])
+        given[number] = m.allocate(given[number]) if name in converted else _shared_global(m, name, given[number])
         m.shared.append((f"@{name}", given[number]))
     m.op = None
     for number, each in enumerate(given):
@@ -85,7 +95,7 @@ def _shared_global(m: Machine, name: str, contents: Array) -> Buffer:
         raise CannotRun(f"@{name} has another type in each program")
     if m.settings.arrangement.is_first_call and stated.get("initial_value") is not None:
         return global_buffer(m, name)
-    return _declare(m, declared, contents.convert(type.element))
+    return declare_global(m, declared, contents.convert(type.element))
 
 
 def left_behind(m: Machine, results: Sequence[Datum]) -> Iterator[tuple[str, Array]]:

@@ -5,7 +5,7 @@ A meaning is `meaning(machine, head, *operands)`. It returns its result, a list 
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +58,7 @@ class Machine(MemoryAccess):
         self.shared: list[tuple[str, Buffer]] = []  # the caller's buffers, each with a label
         self.kept: list[tuple[str, Buffer]] = []  # those that unknown code was given
         self.stack: list[Buffer] = []  # those that end with the current call
+        self.stand_ins: Mapping[Op | None, caller_memory.StandIn] = {}  # what runs in place of some functions
         self._cycles: CycleDetector | None = None
         self._outer: Machine | None = None
         self._heads: dict[Op, Head | None] = {}
@@ -85,7 +86,7 @@ class Machine(MemoryAccess):
     def symbol(self, name: str) -> Op | None:
         """The function or global of this name, in the symbol table nearest to the op being run."""
         if "scopes" not in self.state:
-            self.state["scopes"] = dict(_scopes(self.module, {})) if self.module else {}
+            self.state["scopes"] = dict(_scopes(self.module)) if self.module else {}
         return self.state["scopes"].get(self.op, self.state["scopes"].get(self.module, {})).get(name)
 
     def apply(self, head: Head, *operands: Datum) -> list[Datum]:
@@ -221,9 +222,10 @@ class Machine(MemoryAccess):
     def call_function(self, function: Op | str, arguments: Sequence[Datum]) -> list[Datum]:
         """Call a function, or the one of this name. One without a body is an event."""
         found = self.symbol(function) if isinstance(function, str) else function
+        if found in self.stand_ins:
+            return self.stand_ins[found](self, arguments)
         if found is None or not found.regions or not found.regions[0]:
-            known = self.external(function, len(arguments)) if isinstance(function, str) else None
-            return known(self, *arguments) if known else self._run_unknown(self.op, arguments, False)
+            return self.call_outside(function if isinstance(function, str) else "", arguments)
         if self._depth >= _DEEPEST_CALL:
             self.give_up()
         frame = self.values, self.stack, self._cycles
@@ -242,6 +244,10 @@ class Machine(MemoryAccess):
             if self.settings.trace and self._outer is None:
                 self.outcome.values.update(self.values)
             self.values, self.stack, self._cycles = frame
+
+    def call_outside(self, name: str, arguments: Sequence[Datum]) -> list[Datum]:
+        known = self.external(name, len(arguments))
+        return known(self, *arguments) if known else self._run_unknown(self.op, arguments, False)
 
     def spread(self, count: int, as_devices: bool = False) -> Machine:
         """A machine with `count` lanes for each of this one's: elements, or threads that act as its devices."""
@@ -311,13 +317,13 @@ def _terminator(block: Block) -> Op | None:
     return None if last is None or last.results or last.name.endswith(".unreachable") else last
 
 
-def _scopes(table: Op, outer: dict[str, Op]) -> Iterator[tuple[Op, dict[str, Op]]]:
-    symbols = {**outer, **table.symbols()}
+def _scopes(table: Op, outer: dict[str, Op] | None = None) -> Iterator[tuple[Op, dict[str, Op]]]:
+    symbols = {**(outer or {}), **table.symbols()}
     yield table, symbols
     for op in (op for region in table.regions for block in region for op in block.ops):
         if op.name.endswith(".module"):
             yield from _scopes(op, symbols)
-        elif table.name.endswith(".module") and outer:
+        elif table.name.endswith(".module") and outer is not None:
             yield from ((each, symbols) for each in op.walk())
 
 

@@ -100,6 +100,16 @@ def unknown_value(machine: Machine, name: str, type: Type, operands: Sequence[Da
 
 def laid_out(machine: Machine, name: str, type: Type, contents: Array, spacing: Sequence[int] | None) -> Buffer:
     """A buffer from outside. What lies between its elements is unknown."""
+    buffer = new_buffer(machine, type, contents, spacing, name if machine.settings.unknown_ops else None)
+    is_open = not type.is_static and buffer.strides != row_major(buffer.shape)
+    machine.undefined(is_open and is_crowded(buffer), "the sizes do not fit the strides")
+    return buffer
+
+
+def new_buffer(
+    machine: Machine, type: Type, contents: Array, spacing: Sequence[int] | None = None, name: str | None = None
+) -> Buffer:
+    """Memory of its own, laid out as the type and the spacing say. Without a name its gaps hold poison."""
     vector = element_parts(type)[1]
     if vector and not type.is_ranked:
         raise CannotRun(f"{type} has no meaning")
@@ -108,10 +118,9 @@ def laid_out(machine: Machine, name: str, type: Type, contents: Array, spacing: 
     if not offset and strides == row_major(shape):
         return replace(machine.allocate(contents), vector_rank=len(vector))
     gaps = Array.poisoned(contents.element, (size, *vector))
-    if machine.settings.unknown_ops:
+    if name is not None:
         gaps = unknown_array(machine, f"around {name}", gaps.element, gaps.shape, [])
     buffer = replace(machine.allocate(gaps), vector_rank=len(vector)).viewed(shape, strides, offset)
-    machine.undefined(not type.is_static and is_crowded(buffer), "the sizes do not fit the strides")
     buffer.storage.contents = put(gaps.flatten(), buffer.positions(), contents)
     return buffer
 

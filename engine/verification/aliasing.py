@@ -108,6 +108,7 @@ class Aliasing:
         every = [*(each.type for each in source.parameters), *self.globals.values()]
         self.types = {number: type for number, type in enumerate(every) if type.kind == "memref"}
         self.spaced = [number for number, type in self.types.items() if is_spaced(type)]
+        self.spaced += sorted(source.spaced | target.spaced)
         # Runs note where they use each buffer, since an overlap shows only where two such places meet.
         self.touched: dict[int, set[int]] = defaultdict(set)
         calls = _outside_calls(source)

@@ -1,39 +1,39 @@
 """Judges two modules: pairs their functions, and checks each pair at each index width."""
 
 import math
-import re
 import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from congrue.engine.communication.groups import SIMULATED_AXES, simulating_axes_of
 from congrue.engine.errors import CongrueError, did_you_mean
-from congrue.engine.ir.nodes import Block, Module, Op, references
+from congrue.engine.ir.nodes import Module, Op
 from congrue.engine.ir.parser import parse
 from congrue.engine.ir.printer import print_module
-from congrue.engine.ir.types import parse_type
 from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.index_widths import index_widths
 from congrue.engine.verification.labels import on_ordinary_input, with_permissions
-from congrue.engine.verification.programs import Program, Scope
+from congrue.engine.verification.pairing import TOP_LEVEL, Pair, functions, pairs
+from congrue.engine.verification.programs import Program
 from congrue.engine.verification.resources import self_contained
 from congrue.engine.verification.verdicts import Need, Status, Verdict, combine, counted, worst
 
+if TYPE_CHECKING:
+    from congrue.engine.verification.conventions.matching import Match
+
 TIME_LIMIT = 120.0
-TOP_LEVEL = "<top level>"
-_CALLS = ("func.call", "stablehlo.composite")
+
+# One part of a split file: its source and its target, or the verdict on one that could not be read.
+type Part = tuple[Module | Op, Module | Op] | Verdict
 
 
-class Unpaired(CongrueError):
-    """The target lacks a function of the source, or gives it another type."""
+class UnknownFunction(CongrueError):
+    """The source lacks the function that was asked for."""
 
-    def __init__(self, function: str, cause: str) -> None:
-        super().__init__(function, cause)
-        self.function, self.cause = function, cause
-
-    def __str__(self) -> str:
-        return f"error: {self.cause}"
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"error: {cause}")
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Request:
     replay: str | None = None
     ordinary_inputs: bool = False  # rules out what `Need` lists
     explains: bool = True  # without it a counterexample stays as it was found, which is faster
+    # By a function's name, the type that it had before it became an `llvm.func`, as `pairing.signatures` gives it.
+    signatures: Mapping[str, str] = field(default_factory=dict)
 
 
 def judge(source: Module | Op, target: Module | Op, **options: Any) -> Verdict:
@@ -59,22 +61,22 @@ def judge(source: Module | Op, target: Module | Op, **options: Any) -> Verdict:
 
 
 def judge_all(
-    modules: Sequence[tuple[Module | Op, Module | Op]],
+    modules: Sequence[Part],
     *,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Callable[[Verdict], None] = lambda _: None,
     **request: Any,
 ) -> Verdict:
-    """A verdict with a part for each function of each source. `request` are the fields of Request. Raises Unpaired."""
-    functions = _FunctionPairs(modules, Request(**request))
-    if functions.request.replay is not None and len(functions.pairs) != 1:
+    """A verdict with a part for each function of each source. `request` are the fields of Request."""
+    found = _FunctionPairs(modules, Request(**request))
+    if found.request.replay is not None and len(found.pairs) != 1:
         raise CongrueError("error: say with --function which function the input is for")
     parts = []
-    for verdict in map_tasks(functions.judge_pair, range(len(functions.pairs)), jobs, scheduler):
+    for verdict in map_tasks(found.judge_pair, range(len(found.pairs)), jobs, scheduler):
         progress(verdict)
         parts.append(verdict)
-    if not parts and functions.lacks_source:
+    if not parts and found.lacks_source:
         return Verdict(Status.UNJUDGED, "the source has no function, and the target has")
     return combine(parts)
 
@@ -82,61 +84,104 @@ def judge_all(
 class _FunctionPairs:
     """The pairs of functions to judge. It reaches another process as text."""
 
-    def __init__(self, modules: Sequence[tuple[Module | Op, Module | Op]], request: Request) -> None:
-        self.modules = [Module(each) if isinstance(each, Op) else each for pair in modules for each in pair]
-        self.request = replace(request, allow=frozenset(request.allow))
-        whole = list(map(self_contained, self.modules))
-        self.pairs = [
-            pair for source, target in zip(whole[::2], whole[1::2]) for pair in _pair(source, target, request.function)
+    def __init__(self, parts: Sequence[Part], request: Request) -> None:
+        self.parts = [
+            part if isinstance(part, Verdict) else [Module(each) if isinstance(each, Op) else each for each in part]
+            for part in parts
         ]
+        self.request, only = replace(request, allow=frozenset(request.allow)), request.function
+        self.pairs: list[Pair | Verdict] = []
+        for part in self.parts:
+            self.pairs += [part] if isinstance(part, Verdict) else pairs(*map(self_contained, part), only=only)
+        if only is not None and (found := [each for each in self.pairs if isinstance(each, Pair)]):
+            self.pairs = [*found]
+        elif only is not None and not self.pairs:
+            raise UnknownFunction(f"the source has no function @{only}{did_you_mean(only, self._names(0))}")
+
+    def _names(self, side: int) -> list[str]:
+        return [name for part in self.parts if not isinstance(part, Verdict) for name in functions(part[side].op)]
 
     @property
     def lacks_source(self) -> bool:
         """Whether only the target has functions, as when the command that writes the source has failed."""
-        sources, targets = (any(_functions(each.op) for each in self.modules[side::2]) for side in (0, 1))
-        return targets and not sources
+        return bool(self._names(1)) and not self._names(0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _read_pairs, (list(map(print_module, self.modules)), self.request)
+        texts = [part if isinstance(part, Verdict) else list(map(print_module, part)) for part in self.parts]
+        return _read_pairs, (texts, self.request)
 
     def judge_pair(self, position: int) -> Verdict:
-        name, ours, theirs = self.pairs[position]
-        verdict = _judge_as_asked(ours, theirs, self.request, time.monotonic() + self.request.time_limit)
-        if verdict.counterexample and self.request.explains and self.request.replay is None:
-            verdict = _labelled(verdict, ours, theirs, self.request)
+        pair = self.pairs[position]
+        if isinstance(pair, Verdict):
+            return pair
+        name, ours, theirs, absence = pair
+        verdict = _judge_function(ours, theirs, self.request) if theirs else Verdict(Status.UNJUDGED, absence)
         found = verdict.counterexample and replace(verdict.counterexample, function=name)
         return replace(verdict, subject=name if name == TOP_LEVEL else f"@{name}", counterexample=found)
 
 
-def _read_pairs(texts: Sequence[str], request: Request) -> _FunctionPairs:
-    return _FunctionPairs([(parse(source), parse(target)) for source, target in zip(texts[::2], texts[1::2])], request)
+def _read_pairs(texts: Sequence[list[str] | Verdict], request: Request) -> _FunctionPairs:
+    parts = [each if isinstance(each, Verdict) else (parse(each[0]), parse(each[1])) for each in texts]
+    return _FunctionPairs(parts, request)
 
 
-def _judge_as_asked(source: Program, target: Program, request: Request, deadline: float) -> Verdict:
-    verdicts = [_judge(source, target, request, deadline)]
-    if request.both_ways and verdicts[0].status is not Status.REFUTED:
-        back = _judge(target, source, request, deadline)
-        verdicts.append(reversed_verdict(back, "with the source and the target exchanged"))
-    return together(verdicts)
+def _judge_function(source: Program, target: Program, request: Request) -> Verdict:
+    if request.replay is None and source.fingerprint() == target.fingerprint():
+        return Verdict(Status.PROVED, "the two are identical")
+    # These need NumPy, which a pair of identical functions does without.
+    from congrue.engine.verification.conventions.matching import Mismatch, matches
+
+    deadline = time.monotonic() + request.time_limit
+    try:
+        found = matches(source, target, request.signatures)
+    except Mismatch as error:
+        return Verdict(Status.UNJUDGED, str(error))
+    match, verdict = _best_match(found, request, deadline)
+    if verdict.counterexample and match.doubt:
+        return Verdict(Status.UNJUDGED, match.doubt, inputs=verdict.inputs)
+    if verdict.counterexample and request.explains and request.replay is None:
+        verdict = _labelled(verdict, match, request)
+    return replace(verdict, detail=", ".join(filter(None, (verdict.detail, match.remark))))
 
 
-def _labelled(refuted: Verdict, source: Program, target: Program, request: Request) -> Verdict:
+def _best_match(found: Sequence[Match], request: Request, deadline: float) -> tuple[Match, Verdict]:
+    """One that holds, or else one that may, or else the likeliest. An input is replayed on that one."""
+    if len(found) > 1 and request.replay is not None:
+        found = _best_match(found, replace(request, replay=None, explains=False), deadline)[:1]
+    verdicts: list[Verdict] = []
+    for match in found:
+        verdicts.append(_judge_match(match, replace(request, explains=False) if verdicts else request, deadline))
+        if verdicts[-1] or verdicts[-1].is_late:
+            break
+    return min(zip(found, verdicts), key=lambda each: list(Status).index(each[1].status))
+
+
+def _labelled(refuted: Verdict, match: Match, request: Request) -> Verdict:
     deadline = time.monotonic() + request.time_limit
 
     def recheck(**changes: Any) -> Verdict:
-        return _judge_as_asked(source, target, replace(request, **changes), deadline)
+        return _judge_match(match, replace(request, **changes), deadline)
 
-    verdict = on_ordinary_input(refuted, recheck, is_width_open=not request.index_width)
-    if verdict.counterexample and any(each.element.kind in ("float", "complex") for each in source.types):
+    verdict = on_ordinary_input(refuted, recheck, is_width_open=not (request.index_width or match.index_widths))
+    if verdict.counterexample and any(each.element.kind in ("float", "complex") for each in match.source.types):
         found = with_permissions(verdict.counterexample, recheck, frozenset(request.allow), request.effort)
         return replace(verdict, counterexample=found)
     return verdict
 
 
+def _judge_match(match: Match, request: Request, deadline: float) -> Verdict:
+    widths = match.index_widths | {request.index_width} - {None}
+    if len(widths) > 1:
+        return Verdict(Status.UNJUDGED, "the index would have to be both 32 and 64 bits wide")
+    request = replace(request, index_width=next(iter(widths), None))
+    verdicts = [_judge(match.source, match.target, request, deadline)]
+    if request.both_ways and verdicts[0].status is not Status.REFUTED:
+        back = _judge(match.target, match.source, request, deadline)
+        verdicts.append(reversed_verdict(back, "with the source and the target exchanged"))
+    return together(verdicts)
+
+
 def _judge(source: Program, target: Program, request: Request, deadline: float) -> Verdict:
-    if request.replay is None and source.fingerprint() == target.fingerprint():
-        return Verdict(Status.PROVED, "the two are identical")
-    # These need NumPy, which a pair of identical functions does without.
     from congrue.engine.verification.differential import Trial
     from congrue.engine.verification.plans import drawn_plans
     from congrue.engine.verification.refinement import Effort, RefinementCheck
@@ -202,68 +247,3 @@ def reversed_verdict(verdict: Verdict, remark: str) -> Verdict:
         return verdict
     detail = ", ".join(filter(None, (remark, verdict.detail)))
     return replace(verdict, detail=detail, counterexample=replace(verdict.counterexample, reversed=True))
-
-
-def _functions(table: Op, prefix: str = "", has_top_level: bool = False) -> dict[str, Op]:
-    """By name, with `::` for those in inner modules. Whatever stands outside all functions counts as one."""
-    found, loose = {}, []
-    for number, op in enumerate(op for region in table.regions for block in region for op in block.ops):
-        name = (op.get("sym_name") or "")[1:-1]
-        if op.get("function_type"):
-            found.update({prefix + name: op} if op.regions and op.regions[0] else {})
-        elif op.name.endswith(".module"):
-            found.update(_functions(op, f"{prefix}{name or f'#{number}'}::", has_top_level))
-        elif not name or any(op.regions):
-            loose.append(op)
-    if has_top_level or any(op.results or op.regions for op in loose):
-        found[prefix + TOP_LEVEL] = Op("func.func", regions=[[Block((), [*loose, Op("func.return")])]])
-    return found
-
-
-def _readers(source: Op, target: Op) -> dict[str, tuple[Op, Op]]:
-    """For each public global that has changed, a function in either module that returns it: others may link to it."""
-
-    def reader(declared: Op) -> Op:
-        type = declared.get("type") or ""
-        get = Op("memref.get_global", (), [parse_type(type)], (("name", f"@{declared.get('sym_name')}"),))
-        block = Block((), [get, Op("func.return", get.results)])
-        return Op("func.func", properties=(("function_type", f"() -> {type}"),), regions=[[block]])
-
-    def contents(declared: Op) -> list[str | None]:
-        return list(map(declared.get, ("type", "initial_value")))
-
-    found, theirs = {}, target.symbols()
-    for name, ours in source.symbols().items():
-        if ours.name == "memref.global" and ours.get("sym_visibility") in (None, '"public"'):
-            if name not in theirs and ours.get("initial_value"):
-                raise Unpaired(name, f"the target has no global @{name}")
-            if name in theirs and theirs[name].name == ours.name and contents(ours) != contents(theirs[name]):
-                found[name] = reader(ours), reader(theirs[name])
-    return found
-
-
-def _pair(source: Op, target: Op, only: str | None) -> list[tuple[str, Program, Program]]:
-    """A private function that is only called is judged through its callers: it may be inlined, or specialised."""
-    ours, theirs = _functions(source), _functions(target)
-    if len(ours) == len(theirs) == 1:
-        theirs = dict(zip(ours, theirs.values()))
-    theirs = _functions(target, has_top_level=True) | theirs  # ops outside all functions may have gone, rightly or not
-    for name, readers in _readers(source, target).items():
-        ours[name], theirs[name] = readers
-    if only is not None and only not in ours:
-        raise Unpaired(only, f"the source has no function @{only}{did_you_mean(only, list(ours))}")
-    uses = [(name, op.name in _CALLS) for op in source.walk() for name in references(op)]
-    called = {name for name, _ in uses} - {name for name, is_call in uses if not is_call}
-    is_private = {name: op.get("sym_visibility") == '"private"' for name, op in ours.items()}
-    inner = {name for name in ours if is_private[name] and name.rpartition("::")[2] in called}
-    scopes, pairs = (Scope(source), Scope(target)), []
-    for name in [only] if only else [name for name in ours if name not in inner] or ours:
-        if name not in theirs:
-            if only or not (is_private[name] or name.endswith(TOP_LEVEL)):
-                raise Unpaired(name, f"the target has no function @{name}")
-            continue
-        pair = Program(ours[name], scopes[0]), Program(theirs[name], scopes[1])
-        if len({re.sub(r"(?<![A-Za-wyz])[su]i(?=\d)", "i", each.signature.text) for each in pair}) > 1:
-            raise Unpaired(name, f"@{name} is {pair[0].signature} in the source and {pair[1].signature} in the target")
-        pairs.append((name, *pair))
-    return pairs

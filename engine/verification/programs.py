@@ -61,6 +61,15 @@ def flattened(type: Type) -> list[Type]:
     return [leaf for member in type.members for leaf in flattened(member)] if type.kind == "tuple" else [type]
 
 
+def signature_of(function: Op) -> Type:
+    return parse_type(function.get("function_type") or "() -> ()")
+
+
+def is_private(function: Op) -> bool:
+    linkage = function.get("linkage") or ""
+    return function.get("sym_visibility") == '"private"' or linkage.endswith(("<private>", "<internal>"))
+
+
 class Scope:
     """One module, with what all of its functions share."""
 
@@ -90,10 +99,11 @@ class Program:
             for name in dict.fromkeys(name for op in (root, *inside) for name in references(op)):
                 self.roots += [op for op in scope.symbols.get(name, ()) if op not in self.roots]
         self.names = [op.name for op in self.ops]
+        self.spaced: set[int] = set()  # the parameters that it gets in a buffer with open strides, though they are none
 
     @property
     def signature(self) -> Type:
-        return parse_type(self.function.get("function_type") or "() -> ()")
+        return signature_of(self.function)
 
     @cached_property
     def heads(self) -> list[Head]:

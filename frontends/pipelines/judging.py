@@ -8,7 +8,7 @@ from typing import Any
 from congrue import mlir
 from congrue.engine.errors import InputError
 from congrue.engine.parallel import map_tasks
-from congrue.engine.verification.judging import Unpaired, judge_all
+from congrue.engine.verification.judging import UnknownFunction, judge_all
 from congrue.engine.verification.verdicts import Status, Verdict, combine
 from congrue.pipelines.histories import Change, History, Snapshot
 from congrue.pipelines.reports import Step
@@ -31,7 +31,7 @@ def compare(pair: tuple[Snapshot, Snapshot], **options: Any) -> Verdict:
             mlir.blaming_invalid_ops(pair[1].text, "after", pair[1].mlir_opt),
         ):
             return judge_all([(modules[0], modules[1])], **options)
-    except Unpaired as error:
+    except UnknownFunction as error:
         return Verdict(Status.UNJUDGED, error.cause)
     except InputError as error:
         return Verdict(Status.UNJUDGED, error.cause)

@@ -179,12 +179,6 @@ def test_a_float_that_cannot_be_computed_with_is_not_judged(type):
     assert verdict.status is UNJUDGED and "does not compute" in verdict.detail
 
 
-def test_a_changed_signature_is_bad_input():
-    source, target = (function(f"%x: {type}", "%r = arith.constant 7 : i8", "i8") for type in ("i8", "i16"))
-    with pytest.raises(congrue.InputError, match=r"<target>:1:11: error: @f is \(i8\)"):
-        congrue.check(source, target)
-
-
 def test_the_command_prints_a_replay_that_fails_the_same_way(tmp_path):
     source, target = tmp_path / "a b.mlir", tmp_path / "c.mlir"
     type = "tensor<?xf32>"

@@ -187,8 +187,8 @@ def test_a_public_global_shows_though_no_function_reads_it(words, holds):
 
 
 def test_a_public_global_may_not_go():
-    with pytest.raises(congrue.CongrueError, match="no global @g"):
-        congrue.check(declared(other=SAME), declared(other=SAME).partition("\n")[2])
+    verdict = congrue.check(declared(other=SAME), declared(other=SAME).partition("\n")[2])
+    assert (verdict.exit_code, verdict.detail) == (3, "the target has no global @g")
 
 
 def test_an_argument_may_be_a_global():

@@ -1,0 +1,1 @@
+"""Functions whose type has changed. Both programs are run through adapters, which give them one outer type."""
