@@ -20,6 +20,8 @@ _EXPORTS = {
     "check_passes": "congrue.pipelines.checking",
     "check_log": "congrue.pipelines.checking",
     "PipelineVerdict": "congrue.pipelines.reports",
+    "fuzz": "congrue.fuzzing.campaign",
+    "FuzzReport": "congrue.fuzzing.reports",
     "verify": "congrue.verifying",
     "run": "congrue.running",
     "define": "congrue.defining",

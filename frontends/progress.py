@@ -81,6 +81,17 @@ def counting[Item](listener: Callable[[Item], None]) -> Callable[[Item], None]:
     return count
 
 
+def note(detail: str) -> None:
+    if _tasks:
+        _tasks[-1].detail = detail
+
+
+def make_way() -> None:
+    """Before other output."""
+    if _display:
+        _display.erase()
+
+
 def note_iteration(saturation: Any) -> None:
     """For `Options.on_iteration`."""
     if _tasks:

@@ -14,6 +14,7 @@ from congrue.engine.errors import CongrueError, InputError
 COMMANDS = {
     "opt": "rewrite a program into a cheaper one that means the same",
     "check": "judge whether one program refines another, or find the wrong pass of a pipeline",
+    "fuzz": "look for programs on which a compiler's passes go wrong",
     "verify": "check rules from their text",
     "run": "interpret a program",
     "rules": "list and search the rule library",

@@ -52,7 +52,7 @@ def check_passes(
         raise CongrueError("error: the time limit must be positive")
     tool, options = Command.of(command, file), checked_options(**options)
     marker = tool.marker or (SPLIT_MARKER if split_input_file else "")
-    pieces = _pieces(plain(text), marker)
+    pieces = pieces_of(plain(text), marker)
     if part is not None and not 1 <= part <= len(pieces):
         raise CongrueError(f"error: there is no part {part}; {file} has {len(pieces)}")
 
@@ -105,7 +105,7 @@ def check_log(
     return judged(PipelineVerdict(file=files[text is not None]), history, only, options)
 
 
-def _pieces(text: str, marker: str) -> list[tuple[int, str]]:
+def pieces_of(text: str, marker: str) -> list[tuple[int, str]]:
     """Each with the number of its first line."""
     pieces, line = [], 1
     for piece in re.split(rf"(?m)^[ \t]*{re.escape(marker)}-*[ \t]*$", text) if marker else [text]:
