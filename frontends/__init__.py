@@ -19,6 +19,8 @@ _EXPORTS = {
     "check": "congrue.checking",
     "check_passes": "congrue.pipelines.checking",
     "check_log": "congrue.pipelines.checking",
+    "reduce": "congrue.pipelines.reducing",
+    "reduce_while": "congrue.pipelines.reducing",
     "PipelineVerdict": "congrue.pipelines.reports",
     "fuzz": "congrue.fuzzing.campaign",
     "FuzzReport": "congrue.fuzzing.reports",

@@ -1,6 +1,7 @@
 """`congrue check`."""
 
 import argparse
+import json
 import re
 import shlex
 from functools import partial
@@ -46,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     common.add_worker_options(parser)
     verdicts.add_options(parser)
     add = add_pipeline_options(parser).add_argument
+    add("--reduce", metavar="OUT", help="write the smallest program on which the pass still goes wrong")
     add("--part", metavar="N", type=int, help="take this part of a split file only")
 
 
@@ -67,6 +69,7 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> Any:
     add("--pass", metavar="N", dest="only", type=_positions, help="judge this pass only, or with N-M those as one")
     add("--keep-going", action="store_true", help="also judge the passes after the first that is wrong")
     add("--pass-time-limit", metavar="N", type=float, help="seconds after which a pass has hung (default: 60)")
+    add("--reduce-time-limit", metavar="N", type=float, default=300, help="seconds for reducing (default: %(default)s)")
     return group
 
 
@@ -95,6 +98,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise CongrueError("error: expected SRC TGT, or FILE -- TOOL PASSES…, or a LOG (see congrue check --help)")
     if paths == ["-", "-"]:
         raise CongrueError("error: only one of the two can be standard input")
+    if arguments.reduce is not None and arguments.tool is None:
+        raise CongrueError("error: --reduce needs a command after `--`, to run the pass again")
     texts, files = list(map(common.read_text, paths)), list(map(common.display_name, paths))
     options = {**judging_options(arguments), "jobs": arguments.jobs, "scheduler": arguments.scheduler}
     if arguments.tool is not None or not paths[1:] or _is_log(texts[1]):
@@ -126,7 +131,24 @@ def _run_pipeline(arguments: argparse.Namespace, paths: list[str], texts: list[s
     else:
         verdict = check_log(*texts[::-1], files=(files[-1], files[0]), mlir_opt=arguments.mlir_opt, **options)
     verdict = verdict.with_replay(partial(_replay_of_step, arguments, paths))
-    return verdicts.report(verdict, arguments, str(verdict))
+    if arguments.reduce is None or not (verdict.guilty or verdict.failed):
+        return verdicts.report(verdict, arguments, str(verdict))
+    from congrue.pipelines.reducing import reduce
+
+    options |= {"file": files[0], "output": arguments.reduce, "reduce_time_limit": arguments.reduce_time_limit}
+    if not arguments.json:  # reducing takes a while, and may fail
+        common.write_output(f"{verdict}\n")
+    said: dict[str, Any] = {}
+    try:
+        reduction = reduce(texts[0], arguments.tool, found=verdict, **options)
+        common.write_output(reduction.text, arguments.reduce)
+        said = {"reduction": reduction.to_json()}
+    finally:
+        if arguments.json:
+            common.write_output(json.dumps(verdict.to_json() | said) + "\n")
+    if not arguments.json and arguments.reduce != "-":
+        common.write_output(f"{arguments.reduce}: {reduction.summary}\n")
+    return verdict.exit_code
 
 
 def _replay_of_pair(arguments: argparse.Namespace, paths: list[str], found: Counterexample) -> str:

@@ -20,7 +20,7 @@ _PRINTING = re.compile(
     r"mlir-(print|elide|pretty|use-nameloc|timing|output-format|pass-statistics|disable-threading).*"
     r"|emit-bytecode.*|elide-resource.*|dump-pass-pipeline|(output-)?split-(input-file|marker)|verify-diagnostics|o"
 )
-_TAKES_A_WORD = ("o", "p", "pass-pipeline", "mlir-print-ir-after", "mlir-print-ir-before", "mlir-print-ir-tree-dir")
+_TAKES_A_WORD = ("o", "p", "pass-pipeline", "mlir-print-ir-after", "mlir-print-ir-before", tools.TREE_FLAG)
 _PIPELINE_TOKEN = re.compile(r"""\s*([\w.$-]+)\s*(\(?)|\s*([,)])""")
 _OPTIONS_TOKEN = re.compile(r""""[^"]*"|'[^']*'|[{}]""")
 
@@ -100,8 +100,8 @@ class Command:
             return os.path.abspath(found)
         raise CongrueError(f"error: the tool '{self.tool}' is missing or not executable")
 
-    def run(self, text: str, flags: Sequence[str], time_limit: float) -> tools.Outcome:
-        return tools.run([self.path, *self.arguments, *flags], text, time_limit)
+    def run(self, text: str, flags: Sequence[str], time_limit: float, wants_tree: bool = False) -> tools.Outcome:
+        return tools.run([self.path, *self.arguments, *flags], text, time_limit, wants_tree)
 
     @property
     def passes(self) -> list[Pass]:

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from congrue.pipelines.commands import Pass, parse_pipeline
 from congrue.pipelines.printed import Printed, end_of_op
 
-_HEADER = re.compile(r"(?:// -----// |(?:// )?\*\*\* )IR Dump (Before|After) (.*?)(?: //----- //| \*\*\*)(.*)\n")
+_HEADER = re.compile(r"IR Dump (?<=[/*] IR Dump )(Before|After) (.*?)(?: //----- //| \*\*\*)(.*)\n")
 _SCOPE = re.compile(r"""\s*\('([\w.$]+)' operation(?:: @"?(.*?)"?)?\)""")
 _TITLE = re.compile(r"(.*?)( Failed)?(?: \(([\w.$-]*)\)|: ([\w.$<>:-]+(?:\{.*\})?))?( Failed)?")
 _DEFINITION = re.compile(r"\n*([#!][\w$]+) = (.*)\n")
@@ -39,13 +40,15 @@ def has_dumps(text: str) -> bool:
 
 def read_dumps(log: str) -> list[Dump]:
     headers, dumps, line, counted = list(_HEADER.finditer(log)), [], 1, 0
-    for header, end in zip(headers, [*(each.start() for each in headers[1:]), len(log)]):
+    starts = [log.rfind("\n", 0, each.start()) + 1 for each in headers]
+    read = lru_cache(1)(read_printed)  # what one pass leaves, the next is given
+    for header, end in zip(headers, [*starts[1:], len(log)]):
         line, counted = line + log.count("\n", counted, header.start()), header.start()
         scope = _SCOPE.search(header[2] + header[3])
         title = _TITLE.fullmatch(_SCOPE.sub("", header[2]))
         assert title
         source = (*parse_pipeline(title[3] or title[4] or ""), Pass(title[1]))[0]
-        printed, said = read_printed(log[header.end() : end])
+        printed, said = read(log[header.end() : end].rstrip("\n"))
         where = scope and (scope[1], scope[2] or "")
         dumps.append(Dump(header[1] == "After", bool(title[2] or title[5]), source, where, printed, line, said))
     return dumps
@@ -73,5 +76,6 @@ def read_printed(text: str) -> tuple[Printed | None, str]:
         definitions.append((late[1], late[2]))
         end = late.end()
     resources = _RESOURCES.match(text, end)
-    printed = Printed.of(f"{first}\n{_DIAGNOSTIC.sub('', others)}", definitions, resources[0] if resources else "")
+    others = _DIAGNOSTIC.sub("", others) if re.search(r"\n[^\s}^]", "\n" + others) else others
+    printed = Printed.of(f"{first}\n{others}", definitions, resources[0] if resources else "")
     return printed, text[resources.end() if resources else end :]

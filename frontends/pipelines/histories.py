@@ -65,7 +65,7 @@ def record(text: str, command: Command, file: str, time_limit: float) -> History
     """Run the command once. Raises CongrueError if it stops before its first pass."""
 
     def run(command: Command, *flags: str) -> tools.Outcome:
-        outcome = command.run(text, [*PRINTING, *flags], time_limit)
+        outcome = command.run(text, [*PRINTING, *flags], time_limit, wants_tree=bool(flags))
         ours, theirs = json.dumps(file, ensure_ascii=False) + ":", f'"{tools.INPUT_NAME}":'
         return replace(outcome, output=outcome.output.replace(theirs, ours), log=outcome.log.replace(theirs, ours))
 

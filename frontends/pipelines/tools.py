@@ -17,7 +17,10 @@ from congrue.mlir.converter import clean_up
 
 TIME_LIMIT = 60.0  # seconds for one pass
 INPUT_NAME = "<stdin>"  # what the tool calls its input
+TREE_FLAG = "mlir-print-ir-tree-dir"
 
+# An older tool lacks the flag, and not every symbol can name a folder.
+_TREE_FAULT = re.compile(rf"Unknown command line argument '--{TREE_FLAG}|Error (while creating dir|opening MLIR file)")
 _FATAL = re.compile(r"Assertion .* failed|UNREACHABLE executed.*|LLVM ERROR: .*|terminate called.*")
 _FRAME = re.compile(r"^ *#?\d+ +(.*0x[0-9a-f]{8,}.*)", re.M)
 _ADDRESS = re.compile(r"(?<!\+)0x[0-9a-f]+ ?")
@@ -73,8 +76,11 @@ def _innermost_frame(trace: str) -> list[str]:
     return [" ".join(_ADDRESS.sub("", frame).split()) for frame in frames[handler + 1 : handler + 2]]
 
 
-def run(words: Sequence[str], text: str, time_limit: float) -> Outcome:
-    """The text goes to standard input. The tool is stopped once its log has not grown for `time_limit` seconds."""
+def run(words: Sequence[str], text: str, time_limit: float, wants_tree: bool = False) -> Outcome:
+    """The text goes to standard input. The tool is stopped once it has printed nothing for `time_limit` seconds.
+
+    MLIR writes to standard error word by word, which takes ten times as long as writing its dumps to a tree of files.
+    """
     processes: list[subprocess.Popen[bytes]] = []
     with ExitStack() as stack:
         try:
@@ -83,26 +89,51 @@ def run(words: Sequence[str], text: str, time_limit: float) -> Outcome:
             (folder / "input").write_text(text, encoding="utf-8", errors="replace", newline="")
             source = stack.enter_context(open(folder / "input", "rb"))
             output, log = (stack.enter_context(open(folder / name, "wb")) for name in ("output", "log"))
+            command = [*words, f"--{TREE_FLAG}={folder / 'tree'}"] if wants_tree else words
             environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}  # which takes seconds for each crash
             processes.append(
                 subprocess.Popen(
-                    words, stdin=source, stdout=output, stderr=log, env=environment, start_new_session=True
+                    command, stdin=source, stdout=output, stderr=log, env=environment, start_new_session=True
                 )
             )
         except (OSError, ValueError) as error:
             raise CongrueError(f"error: cannot run {words[0]}: {getattr(error, 'strerror', error)}") from None
-        code = _wait(processes[0], folder / "log", time_limit)
-        said = (plain((folder / name).read_bytes().decode(errors="replace")) for name in ("output", "log"))
-        return Outcome(next(said), next(said), code, time_limit)
+        code, said = _wait(processes[0], folder, time_limit), _read(folder / "log")
+        dumps = _in_order(folder / "tree")
+        if not wants_tree or not (dumps is None or _TREE_FAULT.search(said) or (code == 0 and not dumps)):
+            return Outcome(_read(folder / "output"), "\n".join([*map(_read, dumps or ()), said]), code, time_limit)
+    return run(words, text, time_limit)
 
 
-def _wait(process: subprocess.Popen[bytes], log: Path, time_limit: float) -> int | None:
+def _read(path: Path) -> str:
+    return plain(path.read_bytes().decode(errors="replace"))
+
+
+def _in_order(tree: Path) -> list[Path] | None:
+    """A file's name counts the dumps of each op around it, and its own. None if two ops may have shared a folder."""
+
+    def moment(path: Path) -> list[tuple[int, Path, int]]:
+        ops = path.relative_to(tree).parents[-2::-1]
+        # The count of an op that has not been printed yet is -1, without a sign.
+        counts = [int(each) if len(each) < 10 else -1 for each in path.name.split("_")[: len(ops)]]
+        return [
+            (born[tree / op] if depth else 0, op if depth else tree, count)
+            for depth, (op, count) in enumerate(zip(ops, counts))
+        ]
+
+    born = {path: path.stat().st_mtime_ns for path in tree.rglob("*/")}
+    if any(path.name.endswith("no-symbol-name") and path.parent != tree for path in born):
+        return None
+    return sorted((path for path in tree.rglob("*.mlir") if path not in born), key=moment)
+
+
+def _wait(process: subprocess.Popen[bytes], folder: Path, time_limit: float) -> int | None:
     size, silence, pause = 0, 0.0, min(time_limit, 0.5)
     while silence < time_limit:
         try:
             return process.wait(pause)
         except subprocess.TimeoutExpired:
-            before, size = size, log.stat().st_size
+            before, size = size, sum(path.stat().st_size for path in folder.rglob("*"))
             silence = silence + pause if size == before else 0
         if size > limits.MAX_CHARACTERS:
             raise CongrueError(f"error: the tool has printed over {limits.MAX_CHARACTERS:,} bytes; check fewer passes")

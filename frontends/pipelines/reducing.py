@@ -1,0 +1,181 @@
+"""`congrue.reduce`: the smallest program on which a pass still goes wrong, as a file for a bug report."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from congrue import mlir, progress
+from congrue.checking import checked_options
+from congrue.engine.errors import CongrueError
+from congrue.engine.files import plain
+from congrue.engine.ir.nodes import Module
+from congrue.engine.memory import one_run
+from congrue.engine.reduction.drafts import Draft
+from congrue.engine.reduction.search import shrink
+from congrue.engine.verification.verdicts import Datum, counted, indent
+from congrue.pipelines import tools
+from congrue.pipelines.checking import check_passes
+from congrue.pipelines.commands import Command, Words
+from congrue.pipelines.faults import SameFailure, SameRefutation
+from congrue.pipelines.reports import PipelineVerdict, Step
+
+TIME_LIMIT = 300.0  # seconds for a reduction
+_SECONDS_PER_CANDIDATE = 10.0
+_FOR_THE_PIPELINE = ("split_input_file", "part", "only", "keep_going", "jobs", "scheduler", "progress")
+_MOST_QUOTED = 60  # lines of the pass's output
+
+
+@dataclass(frozen=True)
+class Reduction:
+    text: str = field(repr=False)  # the file: a `RUN` line, the program, and what goes wrong as comments
+    program: str = field(repr=False)
+    command: str  # the tool, with only the passes that it takes
+    verdict: PipelineVerdict = field(repr=False)  # on the reduced program
+    ops_before: int
+    ops_after: int
+    tried: int  # candidates
+    is_minimal: bool  # otherwise the time ran out
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def summary(self) -> str:
+        ending = "" if self.is_minimal else ", when the time ran out"
+        return f"reduced from {counted(self.ops_before, 'op')} to {self.ops_after:,}{ending}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "verdict": self.verdict.to_json()}
+
+
+@progress.working("reducing")
+@one_run()
+def reduce(
+    text: str,
+    command: Words | Command,
+    *,
+    found: PipelineVerdict | None = None,
+    file: str = "<input>",
+    output: str = "<reduced>",
+    reduce_time_limit: float = TIME_LIMIT,
+    pass_time_limit: float = tools.TIME_LIMIT,
+    **options: Any,
+) -> Reduction:
+    """Shrink a program while the first pass of `command` that is wrong on it stays wrong, or fails in the same way.
+
+    `found` is what `check_passes` gave, if it has been called; the options are its own. `output` names the result
+    in messages.
+    Raises CongrueError if no pass goes wrong.
+    """
+    if not reduce_time_limit > 0:
+        raise CongrueError("error: the time limit must be positive")
+    tool = Command.of(command, file)
+    if found is None:
+        found = check_passes(text, tool, file=file, pass_time_limit=pass_time_limit, **options)
+    judging = {name: value for name, value in options.items() if name not in _FOR_THE_PIPELINE}
+    wrong = [each for each in found.parts or [found] if each.guilty or each.failed]
+    if not wrong:
+        raise CongrueError(f"error: there is nothing to reduce: {found.summary}")
+    whole = next((each for each in wrong if each.guilty), wrong[0])
+    start, test = _starting_point(whole, tool, checked_options(**judging), pass_time_limit)
+    shrunk = shrink(start, test, reduce_time_limit, _note)
+    run_line = f"// RUN: {shlex.join([test.command.name, '%s', *test.command.arguments])}\n\n"
+    # Custom syntax can lose what the fault needs, such as the order of a value's uses.
+    for program in filter(None, (_printed(shrunk.text, test.command.with_passes([]), pass_time_limit), shrunk.text)):
+        asked = {"file": output, "pass_time_limit": pass_time_limit, **judging, "function": None, "replay": None}
+        verdict = _confirmed(run_line + program, test, asked)
+        if step := verdict.guilty or verdict.failed:
+            report = run_line + program + _comments(step, test.command, run_line + program, pass_time_limit)
+            counts = (_count(each) for each in (start, mlir.read(shrunk.text).module))
+            return Reduction(report, program, str(test.command), verdict, *counts, shrunk.tried, shrunk.is_minimal)
+    raise CongrueError("error: the reduced program no longer goes wrong; the tool may not be deterministic")
+
+
+@progress.working("reducing")
+@one_run()
+def reduce_while(
+    text: str, is_interesting: Callable[[str], bool], *, time_limit: float = TIME_LIMIT, mlir_opt: str | None = None
+) -> str:
+    """The smallest program found of which `is_interesting` holds. That is given generic text, which may be invalid."""
+    module = mlir.read(text, mlir_opt=mlir_opt).module
+    if not is_interesting(Draft(module).text()):
+        raise CongrueError("error: there is nothing to reduce: the program itself is not interesting")
+    return shrink(module, lambda texts: map(is_interesting, texts), time_limit, _note).text
+
+
+def _starting_point(
+    whole: PipelineVerdict, tool: Command, options: Mapping[str, Any], time_limit: float
+) -> tuple[Module, SameFailure | SameRefutation]:
+    """The IR just before the pass. If the fault rests on something that printing loses, the input and all passes."""
+    step = whole.guilty or whole.failed
+    assert step
+    earlier = [each for each in whole.steps if len(each.passes) == 1 and each.first <= step.last]
+    starts = [(step.before, step.passes), (earlier[0].before, [each.passes[0] for each in earlier])] if earlier else []
+    time_limit = min(time_limit, _SECONDS_PER_CANDIDATE * (1 + len(step.before) / 1e6))
+    options = {**options, "time_limit": min(options.get("time_limit", time_limit), 3 * _SECONDS_PER_CANDIDATE)}
+    for text, passes in starts or [(step.before, step.passes)]:
+        module, command = mlir.read(text).module, tool.with_passes(passes)
+        test: SameFailure | SameRefutation
+        if step.failure:
+            test = SameFailure(command, step.failure, time_limit)
+        else:
+            assert whole.counterexample
+            test = SameRefutation(command, whole.counterexample, options, time_limit)
+        if test.shows_in(Draft(module).text()):
+            return module, test
+    raise CongrueError(f"error: cannot reduce: {step.subject} does not go wrong again on the printed IR")
+
+
+def _confirmed(text: str, test: SameFailure | SameRefutation, options: Mapping[str, Any]) -> PipelineVerdict:
+    """A fresh check gives the simplest input. Where it misses the difference, the input that is known is run."""
+    verdict = check_passes(text, test.command, **options)
+    if isinstance(test, SameFailure) or verdict.guilty or verdict.failed:
+        return verdict
+    known = {"function": test.found.function, "replay": test.found.text, "index_width": test.found.index_width}
+    return check_passes(text, test.command, only=(1, verdict.length), **{**options, **known})
+
+
+def _count(module: Module) -> int:
+    return sum(1 for _ in module.op.walk())
+
+
+def _note(module: Module) -> None:
+    if current := progress.current():
+        current[0].detail = f"{counted(_count(module), 'op')} left"
+
+
+def _printed(text: str, command: Command, time_limit: float) -> str:
+    """Without the module around it, where the parser would put that back."""
+    outcome = command.run(text, ["--mlir-disable-threading"], time_limit)
+    printed = plain(outcome.output).strip() + "\n" if outcome.code == 0 else ""
+    found = re.search(r"(?ms)^module \{\n(  (?!module\b).*)^\}\n(?=\Z|\n\{-#)", printed)
+    return printed[: found.start()] + re.sub(r"(?m)^  ", "", found[1]) + printed[found.end() :] if found else printed
+
+
+def _comments(step: Step, command: Command, text: str, time_limit: float) -> str:
+    """They follow the program, so that the lines which they name stay right."""
+    version = re.search(r"LLVM version \S+", command.with_passes([]).run("", ["--version"], time_limit).output)
+    tool = f"{command.name} ({version[0]})" if version else command.name
+    found = step.verdict.counterexample if step.verdict is not None else None
+    if found is None:
+        assert step.failure
+        lines = [f"In {tool}, {step.name} {step.status}: {step.failure.message}"]
+    else:
+
+        def listed(title: str, data: list[Datum], otherwise: str) -> list[str]:
+            return [f"{title}:", *indent([line for each in data for line in each.lines()] or [otherwise])]
+
+        lines = [
+            f"In {tool}, {step.name} miscompiles @{found.function}.",
+            f"{found.kind}: {found.where}",
+            *found.labels,
+        ]
+        lines += [f"with an index of {found.index_width} bits"] if found.index_width == 32 else []
+        lines += listed("input", found.inputs, "none")
+        lines += listed("expected", found.source, "no results")
+        lines += listed("actual", found.target, found.kind)
+        after = _printed(text, command, time_limit).splitlines()
+        lines += ["after the pass:", *indent(after)] if 0 < len(after) <= _MOST_QUOTED else []
+    return "\n" + "".join(f"// {line}".rstrip() + "\n" for line in "\n".join(lines).splitlines())
