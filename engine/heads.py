@@ -11,7 +11,7 @@ from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Attributes, Block, Op, Region, Value, clone_region
 from congrue.engine.ir.types import Type
 from congrue.engine.memory import cached_for_run, clear_after_run
-from congrue.engine.ops import Attrs, IllTyped, OpDef, Payload, lookup, never_built, require
+from congrue.engine.ops import Accumulation, Attrs, IllTyped, OpDef, Payload, lookup, never_built, require
 from congrue.engine.verifiable import is_verifiable
 
 NO_FLAGS: frozenset[str] = frozenset()
@@ -63,6 +63,11 @@ class Head:
     @property
     def types(self) -> tuple[Type, ...]:
         return self.type.members if self.type.kind == "results" else (self.type,)
+
+    @property
+    def accumulation(self) -> Accumulation | None:
+        """What this use of the op computes from floats in an order that is free."""
+        return self.op.accumulation(self) if self.op.accumulation and self.type.is_float else None
 
     @property
     def own_types(self) -> tuple[Type, ...]:

@@ -47,6 +47,14 @@ class Effect(Enum):
         return self in (Effect.PURE, Effect.TRAPS, Effect.PINNED)
 
 
+class Accumulation(Enum):
+    """What an op computes from many floats in an order of its own choosing. `check` allows it any other order."""
+
+    SUM = "sum"
+    PRODUCT = "product"
+    SUM_OF_PRODUCTS = "sum of products"  # each of which it may leave unrounded
+
+
 class Work(NamedTuple):
     flops: float = 0  # a multiply-add is two
     bytes: float = 0  # read and written in memory
@@ -158,6 +166,9 @@ class OpDef:
     work: Callable[[Head], Work] = field(default=per_element(1))
     meaning: Callable[..., Any] | None = None
     twin: Twin | None = None
+    # For a use on floats, the order that is free, if any. The meaning must be one that bounds the terms' magnitudes
+    # when it is run on those of the operands.
+    accumulation: Callable[[Head], Accumulation | None] | None = None
     transfer: Transfer | None = None  # how its result's range, known bits or sign follow from those of its operands
     # (random source, the result type asked for or None) -> a small valid use, or None if there is none.
     sample: Callable[[Random, Type | None], Sample | None] | None = None

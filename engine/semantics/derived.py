@@ -106,6 +106,18 @@ def integer_power(base: Array, exponent: Array) -> Array:
     return result.poison_where(base.is_poison())
 
 
+def regroup_bits(x: Array, width: int) -> Array:
+    """The bits along the last axis as unsigned integers of another width. The first holds the least significant."""
+    own = x.element.width
+    if own == width:
+        return x.unsigned()
+    unit, wanted = math.gcd(own, width), integer(width, "u")
+    bits = x.unsigned()[..., None]
+    pieces = (bits >> iota(bits.element, (own // unit,), 0) * unit).convert(integer(unit, "u")).convert(wanted)
+    pieces = pieces.reshape((*x.shape[:-1], x.shape[-1] * own // width, width // unit))
+    return total(pieces << iota(wanted, (width // unit,), 0) * unit, operator.or_)
+
+
 def real(z: Array) -> Array:
     return Array(z.element.members[0], z.data.real, z.poison, computed=True)
 

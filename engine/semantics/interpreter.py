@@ -106,6 +106,8 @@ class Machine(MemoryAccess):
             permitted = head.flags | self.settings.allow - ASSUMPTIONS
             operands = tuple([_each_array(each, Array.frozen) for each in operands])
         meaning = _on_either_zero if "nsz" in permitted and _obeys_fast_math(head) else head.op.meaning
+        if head.op.accumulation and head.accumulation:
+            self.note_freedom("reduction order")
         around = self.settings.around
         made = around(self, head, operands, meaning) if around else meaning(self, head, *operands)
         results = made if type(made) is list else [] if made is None else [made]

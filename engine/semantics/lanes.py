@@ -90,6 +90,14 @@ class Lanes:
         if (~(outcome.undefined | outcome.unfinished)).never():
             raise Halted
 
+    def unreliable(self, condition: Array, cause: str) -> None:
+        """What an op's definition forbids or leaves open, although compilers emit it and back ends give it a result.
+
+        It is undefined behaviour in a source. Anywhere else the run goes on, so it refutes nothing by itself.
+        """
+        if self.settings.is_source:
+            self.undefined(condition, cause)
+
     def defined(self, x: Array, role: str = "an operand") -> Array:
         """The value without poison, which is undefined behaviour in this role."""
         if x.poison is not None:

@@ -26,6 +26,7 @@ class Arrangement:
     addresses: Mapping[int, int] = field(default_factory=dict)  # in bits, of the buffers that lie in one memory
     is_first_call: bool = False  # globals hold their initial values, whatever is given
     conduct: int = 0  # of functions without a body: which buffers they look at and return; 0 is the plainest
+    vscale: int = 0  # the factor on the scalable sizes of vectors; 0 if the programs have none
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Settings:
     touched: Mapping[int, set[int]] | None = None
     # Promises such as `unique_indices` must hold, and a failed assertion is an event that ends the run.
     is_judged: bool = False
+    is_source: bool = False  # of a pair, so that what is only `unreliable` counts as undefined
     must_end: bool = False  # a loop that is shown to go on for ever is undefined behaviour
     trace: bool = False  # keep the last value of everything in `Outcome.values`
 

@@ -119,6 +119,7 @@ class Trial:
             arrangement=inputs.arrangement,
             touched=self.touched,
             is_judged=True,
+            is_source=program is self.source,
             must_end=program is not self.source and program.may_not_end,
         )
         arguments = inputs.arguments([each.type for each in program.parameters])

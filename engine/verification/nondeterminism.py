@@ -15,6 +15,7 @@ import numpy as np
 from congrue.engine.heads import Head
 from congrue.engine.ir.constants import float_info
 from congrue.engine.ir.types import F64, I1
+from congrue.engine.ops import Accumulation
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.broadcasting import broadcast_arrays
 from congrue.engine.semantics.interpreter import Machine
@@ -141,7 +142,7 @@ class Perturber(Monitor):
         if not head.op.effect.floats:
             return made
         made = made if self.is_source else self._coarsened(machine, head, operands, made)
-        sums = head.op.name in CONTRACTIONS or machine.outcome.freedoms.get(ORDER) is not order
+        sums = machine.outcome.freedoms.get(ORDER) is not order
         results = made if type(made) is list else [made]
         for number, each in enumerate(results):
             if _is_real(each):
@@ -155,7 +156,7 @@ class Perturber(Monitor):
     def _sums(self, machine: Machine, head: Head, noted: bool) -> bool:
         if head.op.name in _REDUCTIONS:
             return any(short_name(op.name) in ADDS | MULTIPLIES for op in machine.op.walk())
-        return noted and short_name(head.op.name) not in ROUNDING
+        return _accumulation(head) is not None or (noted and short_name(head.op.name) not in ROUNDING)
 
     def _granted(self, head: Head) -> frozenset[str]:
         if not self.is_source:
@@ -174,6 +175,8 @@ class Perturber(Monitor):
         if number is not None:
             scale = self._sum_error(machine, head, operands, number, bool(free), info)
             scale = scale + self._coarse_error(machine, head, operands, info) if self.is_source else scale
+            if head.accumulation not in (None, Accumulation.PRODUCT):  # A back end may start a sum from +0.
+                value = np.where(self.noise((machine.lanes, *result.shape)) > 0, value + 0.0, value)
         elif "elementwise" in head.op.classes and ((free and name in ROUNDING) or _is_loosened(head, granted)):
             sizes = broadcast_arrays(*(_like(np.abs(each), value) for each in reals))
             scale = np.abs(value)
@@ -239,8 +242,8 @@ class Perturber(Monitor):
     ) -> np.ndarray:
         """A sum's error bound in epsilons: the sum of the terms' magnitudes, times a factor for their number."""
         again = partial(self._on_sizes, machine, head, operands, number)
-        inner = {short_name(op.name) for op in machine.op.walk()}
-        if inner & MULTIPLIES and not inner & ADDS:
+        kind, inner = _accumulation(head), {short_name(op.name) for op in machine.op.walk()}
+        if kind is Accumulation.PRODUCT or (inner & MULTIPLIES and not inner & ADDS):
             up, down = (
                 again(lambda size: np.maximum(size, 1)),
                 again(lambda size: np.where(size > 0, np.minimum(size, 1), 1)),
@@ -251,13 +254,13 @@ class Perturber(Monitor):
         total, count = again(lambda size: size), again(np.sign)
         # Two terms add up to the same in any order, but a contraction may also fuse its products.
         # The count itself overflows to NaN in a small format without infinity.
-        varies = regrouped | ~(count <= (2 if head.op.name in _REDUCTIONS else 1))
-        if head.op.name in CONTRACTIONS:  # a product that underflows may keep its sign
+        varies = regrouped | ~(count <= (2 if kind is Accumulation.SUM or head.op.name in _REDUCTIONS else 1))
+        if kind is Accumulation.SUM_OF_PRODUCTS:  # a product that underflows may keep its sign
             varies = varies | ((count > 0) & (total < float(info.smallest_normal)))
         # An infinite operand counts as a term, although it was left out of the magnitudes.
         has_infinity = sum(_anywhere(np.isinf(_reals(each))) for each in operands if _is_real(each))
         self._open(machine, (varies | _like(np.atleast_1d(has_infinity) > 0, total)) & ~(total < float(info.max) / 2))
-        if head.op.name in CONTRACTIONS or (head.op.name in _REDUCTIONS and inner <= {"add", "return"}):
+        if kind or (head.op.name in _REDUCTIONS and inner <= {"add", "return"}):
             varies = varies & ~_is_exact([_reals(each) for each in operands if _is_real(each)], total, info)
         floor = count * float(info.smallest_normal)
         return np.where(varies, np.maximum(total, floor) * np.maximum(np.sqrt(count), count / 16), 0)
@@ -311,6 +314,10 @@ class TargetChoices(Perturber):
         return (
             self._perturb(machine, head, operands, made, None) if head.flags & self.inexact and _is_real(made) else made
         )
+
+
+def _accumulation(head: Head) -> Accumulation | None:
+    return Accumulation.SUM_OF_PRODUCTS if head.op.name in CONTRACTIONS else head.accumulation
 
 
 def _is_loosened(head: Head, granted: frozenset[str]) -> bool:

@@ -123,6 +123,7 @@ def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str]
         around=Monitor(trial.budget).around,
         arrangement=inputs.arrangement,
         is_judged=True,
+        is_source=program is trial.source,
     )
     arguments = inputs.arguments([each.type for each in program.parameters])
     return interpret(program.function, arguments, program.scope.module, settings, 1, symbolic=True)

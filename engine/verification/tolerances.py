@@ -8,6 +8,7 @@ from operator import or_
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import F32
+from congrue.engine.ops import Accumulation
 from congrue.engine.verification.programs import Program, meant_name
 
 INEXACT = frozenset({"reassoc", "arcp", "contract", "afn"})
@@ -62,7 +63,7 @@ class Tolerances:
         is_coarse = bool(ours and theirs) and ours != theirs and max(ours)[0] > min(theirs)[0]
         inexact = _usable(source.flags | allow, source, target)
         added = _usable(target.flags - source.flags - allow, target)
-        own, fused = inexact - allow, frozenset(_summed_products(source) if theirs else ())
+        own, fused = inexact - allow, frozenset(_summed_products(source, bool(theirs)))
         if not own:
             return Tolerances(inexact, added, is_coarse=is_coarse, fused=fused)
         solitary: dict[Op, frozenset[str]] = {}
@@ -93,14 +94,15 @@ def _products(program: Program) -> list[tuple[int, ...]]:
     return found
 
 
-def _summed_products(program: Program) -> Iterator[Op]:
+def _summed_products(program: Program, may_contract: bool) -> Iterator[Op]:
     """The products that feed a sum. They may become a contraction, whose products need not be rounded."""
     summed: set[Value] = set()
     for op in reversed(program.ops):
-        if op.name == "stablehlo.reduce":
+        head = program.scope.decoder.head(op)
+        if (may_contract and op.name == "stablehlo.reduce") or (head and head.accumulation is Accumulation.SUM):
             summed.update(op.operands[:1])
         elif not summed.isdisjoint(op.results):
-            if op.name == "stablehlo.multiply":
+            if op.name in ("stablehlo.multiply", "arith.mulf"):
                 yield op
             elif short_name(op.name) not in ROUNDING | NARROWS and op.name not in CONTRACTIONS:
                 summed.update(op.operands)
@@ -113,6 +115,7 @@ def _usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
     spoken = [[short_name(name) for name in program.names] for program in programs]
     names_used = {word for each in spoken for word in each}
     accumulates = any(part in word for word in names_used if word != "broadcast_in_dim" for part in _ACCUMULATING)
+    accumulates |= any(head.accumulation for program in programs for head in program.heads)
     holds = {
         "reassoc": accumulates or any(sum(word in ROUNDING for word in each) > 1 for each in spoken),
         "contract": accumulates or (names_used & ADDS and names_used & MULTIPLIES) or names_used & NARROWS,

@@ -103,11 +103,11 @@ def _bitcast_convert(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
         dtype = float_dtype(target)
         pieces = sem.np.ascontiguousarray(x.data if target.width > x.element.width else x.data[..., None]).view(dtype)
         return sem.Array(target, pieces if target.width < x.element.width else pieces[..., 0])
-    bits, wanted = m.bits(x, integer(x.element.width, "u")), integer(target.width, "u")
+    bits = m.bits(x, integer(x.element.width, "u"))
     if target.width < x.element.width:
-        bits = sem.stack([(bits >> start).convert(wanted) for start in range(0, x.element.width, target.width)], -1)
+        bits = sem.regroup_bits(bits[..., None], target.width)
     elif target.width > x.element.width:
-        bits = sem.total(bits.convert(wanted) << sem.iota(wanted, x.shape[-1:], 0) * x.element.width)
+        bits = sem.regroup_bits(bits, target.width)[..., 0]
     return bits.bitcast(target)
 
 

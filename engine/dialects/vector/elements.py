@@ -1,23 +1,21 @@
-"""The basics of the `vector` dialect: making vectors, reaching their elements, and printing."""
+"""Making vectors and reaching their elements: the ops that rules build."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._fixed import define_fixed, define_opaque
+from congrue.engine.dialects.vector.common import shape_of
 from congrue.engine.ir import attributes
 from congrue.engine.ir.attributes import DYNAMIC
 from congrue.engine.ir.types import I64, Type, parse_type
-from congrue.engine.ops import Attrs, Effect, Sample, define, per_element, require
+from congrue.engine.ops import Attrs, Sample, define, per_element, require
 from congrue.engine.ops.axes import REPEATED, AxisMap, as_asked, reshaping, transposing
 
 if TYPE_CHECKING:
     from random import Random
 
     from congrue.engine.heads import Head
-
-_PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
 
 
 def _vector(shape: Sequence[int], element: Type) -> Type:
@@ -28,12 +26,6 @@ def _sample_vector(random: Random, wanted: Type | None) -> Type | None:
     if wanted is not None:
         return wanted if wanted.kind == "vector" and wanted.is_static else None
     return _vector([size or 1 for size in sampling.shape(random, least_rank=1)], sampling.element(random))
-
-
-def _result_shape(head: Head) -> tuple[int, ...]:
-    if not head.type.is_static:
-        raise sem.CannotRun("a scalable vector")
-    return head.type.shape
 
 
 def _broadcast_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -88,7 +80,7 @@ def _sample_shape_cast(random: Random, wanted: Type | None) -> Sample | None:
 
 def _define_reshaping(name: str, infer: Any, sample: Any, axes: Any, move: str) -> None:
     def meaning(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
-        return getattr(x, move)(_result_shape(head))
+        return getattr(x, move)(shape_of(head.type))
 
     define(name, 1, explicit_type=True, infer=infer, sample=sample, axes=axes, work=per_element(0), meaning=meaning)
 
@@ -142,12 +134,7 @@ define(
     infer=_elements_type,
     sample=_sample_elements,
     work=per_element(0),
-    meaning=lambda machine, head, *elements: sem.stack(elements).reshape(_result_shape(head)),
-)
-define_opaque(
-    "vector",
-    "bitcast constant_mask contract create_mask deinterleave extract_strided_slice fma insert_strided_slice interleave"
-    " multi_reduction outerproduct reduction scan shuffle step to_elements transfer_read transfer_write vscale",
+    meaning=lambda machine, head, *elements: sem.stack(elements).reshape(shape_of(head.type)),
 )
 
 
@@ -222,35 +209,3 @@ define(
     **_PLACED,
 )
 define("vector.insert", 2, infer=_insert_type, axes=_insert_axes, sample=_sample_insert, meaning=_insert, **_PLACED)
-
-
-def _spell(value: Any) -> str:
-    if isinstance(value, list):
-        return f"( {', '.join(map(_spell, value))} )"
-    return f"{value:g}" if isinstance(value, float) else str(int(value))
-
-
-def _print(machine: sem.Machine, head: Head, *operands: sem.Array) -> None:
-    """As MLIR's runtime library prints: `index` as unsigned, and floats with six digits."""
-    text = ""
-    for x in operands:
-        if not x.symbolic:
-            data = (x.unsigned() if x.element.is_index else x).data[0:1]
-            text = _spell((data.astype(float) if x.element.is_float else data).tolist()[0])
-    if (literal := head.attrs["stringLiteral"]) is not None:
-        machine.event(text=literal.replace("\\0A", "\n").replace("\\09", "\t").replace("\\22", '"'))
-    else:
-        machine.event(operands, text + _PUNCTUATION[head.attrs["punctuation"]])
-
-
-define_fixed(
-    "vector.print",
-    0,
-    Effect.WRITES,
-    variadic=True,
-    attributes={
-        "punctuation": attributes.named("#vector.punctuation<{}>", *_PUNCTUATION).optional("newline"),
-        "stringLiteral": attributes.STRING.optional(),
-    },
-    meaning=_print,
-)

@@ -1,0 +1,40 @@
+"""What the ops of the `vector` dialect share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from congrue.engine import semantics as sem
+from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.ir.attributes import Attribute
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import Effect, per_element
+
+MASK = "vector mask"  # in the machine's state: that of the `vector.mask` around the op being run
+
+
+def shape_of(type: Type) -> tuple[int, ...]:
+    if not type.is_static:
+        raise sem.CannotRun("a scalable vector")
+    return type.shape
+
+
+def define_pure(name: str, meaning: Callable[..., Any], accumulation: Any = None, **attributes: Attribute) -> None:
+    """An op that is shared, and goes if unused. No rule builds it, and it is never folded."""
+    define_fixed(
+        f"vector.{name}",
+        0,
+        Effect.TRAPS,
+        variadic=True,
+        attributes=attributes,
+        work=per_element(1),
+        sample=lambda *_: None,
+        meaning=meaning,
+        # The folder would not see a `vector.mask` around it, and back ends look for masks and steps in this form.
+        folds=False,
+        accumulation=accumulation,
+    )
+
+
+def define_pinned(name: str, arity: int, meaning: Callable[..., Any], **attributes: Attribute) -> None:
+    """An op that keeps its place."""
+    define_fixed(f"vector.{name}", arity, Effect.WRITES, variadic=True, attributes=attributes, meaning=meaning)

@@ -1,0 +1,88 @@
+"""Loads and stores of vectors: plain, masked, packed, and by a vector of indices."""
+
+from collections.abc import Sequence
+
+from congrue.engine import semantics as sem
+from congrue.engine.dialects.memref.views import type_cast
+from congrue.engine.dialects.vector.access import OUT_OF_BOUNDS, Base, as_indices, as_mask, block, both, read, write
+from congrue.engine.dialects.vector.common import MASK, define_pinned, shape_of
+from congrue.engine.heads import Head
+from congrue.engine.ir.types import I64
+
+
+def load(m: sem.Machine, head: Head, buffer: sem.Buffer, *start: sem.Array) -> sem.Array:
+    """The op may reach out of bounds, where it reads no particular value, but not every back end supports that."""
+    shape = shape_of(head.type)
+    indices = block(buffer, as_indices(m, start), shape)
+    outside = sem.position(buffer.shape, indices)[1]
+    m.unreliable(outside, OUT_OF_BOUNDS)
+    return m.load(buffer, indices, ~outside).poison_where(outside).broadcast_to(shape)
+
+
+def store(m: sem.Machine, head: Head, value: sem.Array, buffer: sem.Buffer, *start: sem.Array) -> None:
+    indices = block(buffer, as_indices(m, start), value.shape)
+    m.store(buffer, value if indices else value.reshape(()), indices)
+
+
+def _masked(m: sem.Machine, head: Head, buffer: sem.Buffer, *operands: sem.Array) -> sem.Array | None:
+    """The last operand is what a store writes, or what a load gives where the mask is off."""
+    *given, mask, value = operands
+    start, mask = as_indices(m, given), as_mask(m, mask)
+    indices = block(buffer, start, value.shape)
+    if head.op.name.endswith(("expandload", "compressstore")) and indices:
+        # The elements that are on lie next to each other in memory.
+        square = value.shape[-1:] * 2
+        is_earlier = sem.iota(I64, square, 1) < sem.iota(I64, square, 0)
+        indices[-1] = start[-1] + sem.total((mask[..., None, :] & is_earlier).convert(I64))
+    if head.types:
+        return sem.where(mask, m.load(buffer, indices, mask), value)
+    return write(m, buffer, value, indices, mask)
+
+
+def _scattered(
+    m: sem.Machine, base: Base, start: Sequence[sem.Array], steps: sem.Array, mask: sem.Array
+) -> list[sem.Array]:
+    """The indices that lie so many steps along the last axis.
+
+    By the definition they must stay within that axis. MLIR's vectoriser runs on into the next rows, as addresses do.
+    """
+    steps = m.defined(sem.where(mask, steps, 0), "an index")
+    indices = as_indices(m, start)
+    if not indices:
+        m.undefined(steps.ne(0), OUT_OF_BOUNDS)
+        return []
+    indices[-1] = indices[-1] + steps.signed().convert(I64)
+    m.unreliable(sem.position(base.shape, indices)[1] & mask, OUT_OF_BOUNDS)
+    for axis in reversed(range(1, len(indices))):
+        size = sem.maximum(sem.Array.of(I64, 0) + base.shape[axis], 1)
+        within = (indices[axis] % size + size) % size
+        indices[axis - 1], indices[axis] = indices[axis - 1] + (indices[axis] - within) / size, within
+    return indices
+
+
+def _gather(m: sem.Machine, head: Head, base: Base, *operands: sem.Array) -> sem.Array:
+    *start, steps, own, passthru = operands
+    outer = as_mask(m, m.state.get(MASK))
+    mask = both(outer, as_mask(m, own))
+    found = sem.where(mask, read(m, base, _scattered(m, base, start, steps, mask), mask), passthru)
+    return found if outer is sem.TRUE else found.poison_where(~outer)
+
+
+def _scatter(m: sem.Machine, head: Head, base: Base, *operands: sem.Array) -> sem.Array | None:
+    *start, steps, mask, value = operands
+    mask = as_mask(m, mask)
+    indices = _scattered(m, base, start, steps, mask)
+    places, is_on, order = steps.frozen().flatten(), mask.flatten(), sem.iota(I64, (mask.size,), 0)
+    # Back ends write in order, so the last one wins.
+    meet = places[:, None].eq(places) & is_on[:, None] & is_on & (order[:, None] < order)
+    m.unreliable(meet, "a scatter has two equal indices")
+    return write(m, base, value, indices, mask)
+
+
+define_pinned("type_cast", 1, type_cast)
+define_pinned("load", 1, load)
+define_pinned("store", 2, store)
+for _name in ("maskedload", "maskedstore", "expandload", "compressstore"):
+    define_pinned(_name, 3, _masked)
+define_pinned("gather", 4, _gather)
+define_pinned("scatter", 4, _scatter)

@@ -1,0 +1,70 @@
+"""Ops that move the elements or the bits of vectors, and those that tell their positions and their length."""
+
+from collections.abc import Sequence
+
+from congrue.engine import semantics as sem
+from congrue.engine.dialects.vector.common import define_pinned, define_pure, shape_of
+from congrue.engine.heads import Head
+from congrue.engine.ir import attributes
+from congrue.engine.ir.attributes import NESTED_INTEGERS
+from congrue.engine.ir.types import integer
+
+
+def _shuffle(m: sem.Machine, head: Head, first: sem.Array, second: sem.Array) -> sem.Array:
+    parts = [each if each.rank else each[None] for each in (first, second)]
+    # The index -1 picks the last row, which is poison.
+    rows = sem.concatenate([*parts, sem.Array.poisoned(first.element, (1, *first.shape[1:]))])
+    picked = rows[list(head.attrs["mask"])]
+    return picked if -1 in head.attrs["mask"] or any(each.poison is not None for each in parts) else picked.frozen()
+
+
+def _bitcast(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    if x.element is head.type.element:
+        return x
+    bits = m.bits(x, integer(x.element.width, "u"))
+    return sem.regroup_bits(bits, head.type.width).bitcast(head.type.element)
+
+
+def _window(offsets: Sequence[int], sizes: Sequence[int]) -> tuple[slice, ...]:
+    return tuple(slice(offset, offset + size) for offset, size in zip(offsets, sizes))
+
+
+def _insert_slice(m: sem.Machine, head: Head, part: sem.Array, whole: sem.Array) -> sem.Array:
+    return sem.updated(whole, _window(head.attrs["offsets"], (1,) * (whole.rank - part.rank) + part.shape), part)
+
+
+def _scalable_window(m: sem.Machine, head: Head, size: int, whole: sem.Array) -> tuple[slice, ...]:
+    m.undefined(not 0 <= head.attrs["pos"] <= whole.size - size, "the part does not fit the scalable vector")
+    return _window([head.attrs["pos"]], [size])
+
+
+def _vscale(m: sem.Machine, head: Head) -> sem.Array:
+    return sem.Array.of(head.type, m.settings.arrangement.vscale or 1)
+
+
+define_pure("shuffle", _shuffle, mask=attributes.array())
+define_pure("bitcast", _bitcast)
+define_pure("interleave", lambda m, head, a, b: sem.stack([a, b], -1).reshape(shape_of(head.type)))
+define_pure("deinterleave", lambda m, head, x: [x[..., 0::2], x[..., 1::2]])
+define_pure("to_elements", lambda m, head, x: list(map(x.flatten().__getitem__, range(x.size))))
+define_pure("step", lambda m, head: sem.iota(head.type.element, shape_of(head.type), 0))
+define_pure("vscale", _vscale)
+# MLIR allows no stride but 1. The sizes are read from the type, since the attribute leaves `vscale` out.
+define_pure(
+    "extract_strided_slice",
+    lambda m, head, x: x[_window(head.attrs["offsets"], shape_of(head.type))],
+    offsets=NESTED_INTEGERS,
+)
+define_pure("insert_strided_slice", _insert_slice, offsets=NESTED_INTEGERS)
+define_pinned(
+    "scalable.extract",
+    1,
+    lambda m, head, whole: whole[_scalable_window(m, head, *shape_of(head.type), whole)],
+    pos=attributes.integer(),
+)
+define_pinned(
+    "scalable.insert",
+    2,
+    lambda m, head, part, whole: sem.updated(whole, _scalable_window(m, head, part.size, whole), part),
+    pos=attributes.integer(),
+)
