@@ -8,6 +8,7 @@ import numpy as np
 
 from congrue import mlir
 from congrue.engine.communication.topology import topology
+from congrue.engine.compilation.compiler import Compiler
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.ir import types
 from congrue.engine.ir.constants import Constant
@@ -72,7 +73,12 @@ def run_module(
             raise CongrueError(f"error: @{name} takes {len(parameters)} arguments, and {len(arguments)} are given")
         layout = topology(table, function=name)
         settings = Settings(
-            index_width, devices=layout.devices, partitions=layout.partitions, fuel=fuel, unknown_ops=False
+            index_width,
+            devices=layout.devices,
+            partitions=layout.partitions,
+            fuel=fuel,
+            unknown_ops=False,
+            compiler=Compiler(),
         )
         with types.index_width(index_width):
             try:

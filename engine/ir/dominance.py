@@ -32,6 +32,28 @@ def dominator_tree(region: Region) -> dict[Block, list[Block]]:
     return children
 
 
+def reverse_postorder(region: Region) -> list[Block]:
+    """The reachable blocks, each after those that dominate it."""
+    return _postorder(region[0])[0][::-1]
+
+
+def natural_loops(region: Region) -> dict[Block, list[Block]]:
+    """The blocks of each loop in reverse postorder, by the header that dominates them."""
+    order, predecessors = _postorder(region[0])
+    number = {block: position for position, block in enumerate(order)}
+    loops = {}
+    for header in order:
+        if pending := [each for each in predecessors[header] if number[each] <= number[header]]:
+            inside = {header}
+            while pending:
+                if (block := pending.pop()) not in inside:
+                    inside.add(block)
+                    pending += predecessors[block]
+            if header is region[0] or region[0] not in inside:
+                loops[header] = sorted(inside, key=number.__getitem__, reverse=True)
+    return loops
+
+
 def _postorder(entry: Block) -> tuple[list[Block], dict[Block, list[Block]]]:
     def successors(block: Block) -> list[Block]:
         return list(block.ops[-1].successors) if block.ops else []

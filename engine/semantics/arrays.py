@@ -1,12 +1,13 @@
 """The value of a scalar, vector or tensor, in many runs at once.
 
 Axis 0 of the data is the lane: one per run, or just one where all runs agree. The shape is the same in every lane.
-Data is numbers or Z3 terms. Moving it is the same code for both, and numbers become terms only on meeting one,
-so sizes and loop bounds that are known stay known during a proof.
+Data is numbers, or terms for Z3 or LLVM. Moving it is the same code for all, and numbers become terms only on meeting
+one, so sizes and loop bounds that are known stay known.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from importlib import import_module
 from typing import Any
 
@@ -23,8 +24,12 @@ LARGEST = 1 << 28  # elements in one lane of one value
 _GIVES_BOOL = frozenset({"eq", "lt", "le", "sign_bit", "same"})
 
 
-def _z3() -> Any:
-    return import_module("congrue.engine.semantics.symbolic")
+# The primitives on terms, if they are not Z3's.
+TERMS: ContextVar[Any] = ContextVar("terms", default=None)
+
+
+def _terms() -> Any:
+    return TERMS.get() or import_module("congrue.engine.semantics.symbolic")
 
 
 def _operator(name: str, swapped: bool = False) -> Callable[[Array, Any], Array]:
@@ -61,6 +66,8 @@ class Array:
         if type(value) is int and element.kind in ("int", "index"):
             low, high = numeric.limits(element)
             return Array(element, np.array([(value - low & high - low) + low], numeric.dtype(element)))
+        if hasattr(value, "array"):  # a Size
+            return value.array.convert(element)
         return Array.per_lane(element, value[None] if isinstance(value, np.ndarray) else [value])
 
     @staticmethod
@@ -96,16 +103,16 @@ class Array:
     def unknown(name: str, element: Type, shape: Sequence[int] = (), may_be_poison: bool = False) -> Array:
         """Z3 variables."""
         poison = Array.unknown(f"{name}.poison", I1, shape) if may_be_poison else None
-        return Array(element, _z3().variables(name, element, shape), poison, True)
+        return Array(element, _terms().variables(name, element, shape), poison, True)
 
     def in_model(self, model: Any) -> Array:
         """The numbers that a Z3 model gives."""
-        data = _z3().evaluate(model, self.element, self.data) if self.symbolic else self.data
+        data = _terms().evaluate(model, self.element, self.data) if self.symbolic else self.data
         return Array(self.element, data, None if self.poison is None else self.poison.in_model(model))
 
     def terms(self) -> Data:
-        """The data as Z3 terms."""
-        return self.data if self.symbolic else _z3().lift(self.element, self.data)
+        """The data as terms."""
+        return self.data if self.symbolic else _terms().lift(self.element, self.data)
 
     def like(self, value: Any) -> Array:
         return value if type(value) is Array else Array.of(self.element, value)
@@ -185,14 +192,14 @@ class Array:
         if element is self.element:
             return self
         spend_on(self.data)
-        data = (_z3() if self.symbolic else numeric).convert(self.element, element, self.data)
+        data = (_terms() if self.symbolic else numeric).convert(self.element, element, self.data)
         return Array(element, data, self.poison, self.symbolic, element.is_float)
 
     def bitcast(self, element: Type) -> Array:
         """The same bits in a type of the same width. For a float that may be NaN, see the machine's `bits`."""
         if element is self.element:
             return self
-        data = (_z3() if self.symbolic else numeric).bitcast(self.element, element, self.data)
+        data = (_terms() if self.symbolic else numeric).bitcast(self.element, element, self.data)
         return Array(element, data, self.poison, self.symbolic)
 
     def signed(self) -> Array:
@@ -264,7 +271,7 @@ def primitive(name: str, first: Array, *others: Any) -> Array:
     operands = [first, *map(first.like, others)]
     symbolic, data = _aligned(operands)
     spend_on(data[0] if data[0].size >= data[-1].size else data[-1], element.width)
-    made = (_z3() if symbolic else numeric).apply(name, element, *data)
+    made = (_terms() if symbolic else numeric).apply(name, element, *data)
     if name in _GIVES_BOOL:
         result = Array(I1, made, None, symbolic)
     else:
@@ -281,7 +288,8 @@ def where(condition: Array, a: Any, b: Any) -> Array:
     a = a if type(a) is Array else b.like(a)
     b = a.like(b)
     symbolic, data = _aligned((condition, a, b))
-    result = Array(a.element, (_z3() if symbolic else numeric).where(*data), None, symbolic, a.computed or b.computed)
+    made = _terms().where(a.element, *data) if symbolic else np.where(*data)
+    result = Array(a.element, made, None, symbolic, a.computed or b.computed)
     if a.poison is not None or b.poison is not None:
         result = result.poison_where(where(condition.frozen(), a.is_poison(), b.is_poison()))
     return result if condition.poison is None else result.poison_where(condition.poison)

@@ -16,6 +16,7 @@ from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import lookup, signatures
 from congrue.engine.ops.externals import find_external
+from congrue.engine.ops.interfaces import Loop
 from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics import CannotRun, TooLarge, caller_memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
@@ -44,6 +45,10 @@ class Aborted(Exception):
     """An assertion has failed, in every lane that was still going."""
 
 
+class _Hot(Exception):
+    """Start again, so that the loops are compiled from the outermost."""
+
+
 class Machine(MemoryAccess):
     def __init__(
         self, settings: Settings, outcome: Outcome, module: Op | None = None, script: Sequence[Array] = ()
@@ -64,6 +69,7 @@ class Machine(MemoryAccess):
         self._heads: dict[Op, Head | None] = {}
         self._fuel = [settings.fuel]
         self._depth = 0
+        self._is_looping = False
 
     @property
     def regions(self) -> Sequence[Region]:
@@ -83,11 +89,15 @@ class Machine(MemoryAccess):
             self._heads[op] = self.decoder.meant(op)
         return self._heads[op]
 
-    def symbol(self, name: str) -> Op | None:
-        """The function or global of this name, in the symbol table nearest to the op being run."""
+    @property
+    def scopes(self) -> dict[Op | None, dict[str, Op]]:
         if "scopes" not in self.state:
             self.state["scopes"] = dict(_scopes(self.module)) if self.module else {}
-        return self.state["scopes"].get(self.op, self.state["scopes"].get(self.module, {})).get(name)
+        return self.state["scopes"]
+
+    def symbol(self, name: str) -> Op | None:
+        """The function or global of this name, in the symbol table nearest to the op being run."""
+        return self.scopes.get(self.op, self.scopes.get(self.module, {})).get(name)
 
     def apply(self, head: Head, *operands: Datum) -> list[Datum]:
         """The results of an op that has a meaning and no regions."""
@@ -161,16 +171,14 @@ class Machine(MemoryAccess):
 
     def execute(self, op: Op) -> Jump | None:
         """Run one op on the values known so far."""
-        self._fuel[0] -= 1
-        if self._fuel[0] < 0:
-            self.give_up()
+        self.burn(1)
         outer, self.op = self.op, op
         try:
             head, operands = self.head(op), [self.value(each) for each in op.operands]
             if head is None or head.op.meaning is None:
                 entry = lookup(op.name)
                 results = self._run_unknown(op, operands, entry is not None and entry.effect.floats)
-            else:
+            elif not (op.regions and _is_loop(head)) or (results := self.run_compiled()) is None:
                 results = self.apply(head, *operands)
         finally:
             self.op = outer
@@ -178,6 +186,31 @@ class Machine(MemoryAccess):
             return results[0]
         self.values.update(zip(op.results, results))
         return None
+
+    @property
+    def _compiler(self) -> Any:
+        """Compiled code knows neither threads nor the earlier iterations of a parallel loop."""
+        return None if self._outer or self._loops else self.settings.compiler
+
+    def run_compiled(self) -> Any:
+        """The results of the op being run, which loops; or None if it has to be interpreted."""
+        return self._compiler and self._compiler.run_op(self, self.op)
+
+    def repeat(self, going: Array, step: Callable[[list[Datum]], Sequence[Datum]], carried: list[Datum]) -> list[Datum]:
+        before, self._is_looping = self._is_looping, True
+        try:
+            return super().repeat(going, step, carried)
+        finally:
+            self._is_looping = before
+
+    @property
+    def fuel(self) -> int:
+        return self._fuel[0]
+
+    def burn(self, fuel: int) -> None:
+        self._fuel[0] -= fuel
+        if self._fuel[0] < 0:
+            self.give_up()
 
     def give_up(self) -> None:
         """The active lanes are out of fuel. The others get a little more."""
@@ -197,19 +230,17 @@ class Machine(MemoryAccess):
 
     def call(self, region: Region, arguments: Sequence[Datum] = ()) -> list[Datum]:
         """Run a region, which sees the values around it, and return the operands of the terminator that ends it."""
-        block = region[0]
+        block, visited = region[0], set[Block]()
+        compiler = self.settings.compiler
+        run_loop = len(region) > 1 and self._compiler and compiler.for_blocks(self, region)
         while True:
-            self.values.update(zip(block.arguments, arguments))
-            self._fuel[0] -= 1
-            if self._fuel[0] < 0:
-                self.give_up()
-            # Most runs end before half of their fuel is gone, and never pay for this.
-            if self._cycles and 2 * self._fuel[0] < self.settings.fuel and _may_repeat(self.op, region):
-                self._cycles.visit(self, block)
-            last = _terminator(block)
-            for op in block.ops:
-                if op is not last:
-                    self.execute(op)
+            if run_loop and (done := run_loop(block, arguments)):
+                block, arguments = done
+                continue
+            if compiler and (self._is_looping or block in visited) and compiler.warms_up(len(block.ops)):
+                raise _Hot
+            visited.add(block)
+            last = self.run_block(block, arguments, _may_repeat(self.op, region))
             if last is None or not last.successors:
                 return [self.value(each) for each in last.operands] if last else []
             jump = self.execute(last)
@@ -220,6 +251,19 @@ class Machine(MemoryAccess):
         """The meaning of a function without a body, if it has one, which the op being run gives its last operands."""
         inputs = [each.type for each in self.op.operands[len(self.op.operands) - count :]]
         return find_external(name, inputs, [each.type for each in self.op.results]) or printer(name)
+
+    def run_block(self, block: Block, arguments: Sequence[Datum], may_repeat: bool = False) -> Op | None:
+        """Run all but its terminator, and return that."""
+        self.values.update(zip(block.arguments, arguments))
+        self.burn(1)
+        # Most runs end before half of their fuel is gone, and never pay for this.
+        if self._cycles and may_repeat and 2 * self.fuel < self.settings.fuel:
+            self._cycles.visit(self, block)
+        last = _terminator(block)
+        for op in block.ops:
+            if op is not last:
+                self.execute(op)
+        return last
 
     def call_function(self, function: Op | str, arguments: Sequence[Datum]) -> list[Datum]:
         """Call a function, or the one of this name. One without a body is an event."""
@@ -309,6 +353,10 @@ def _obeys_fast_math(head: Head) -> bool:
     return "nnan" in op.flags or (by_permission and "elementwise" in op.classes)
 
 
+def _is_loop(head: Head) -> bool:
+    return isinstance(head.op.interface, Loop) or head.op.name == "affine.parallel"
+
+
 def _may_repeat(op: Op | None, region: Region) -> bool:
     return len(region) > 1 or (op is not None and op.name in WHILE)
 
@@ -365,6 +413,8 @@ def interpret(
         machine.symbolic, machine._heads = symbolic, heads
         try:
             _run(machine, function, arguments, whole=len(chosen) == count)
+        except _Hot:
+            pending.append((chosen, script))
         except Diverged as split:
             paths += len(split.values)
             if paths > _MOST_PATHS:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from congrue.engine.ir.types import I1, I64, Type, integer
+from congrue.engine.ir.types import F64, I1, I64, Type, integer
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, primitive, where
 from congrue.engine.semantics.derived import any_of, copy_sign, is_finite, is_nan
@@ -34,6 +34,8 @@ class Halted(Exception):
 
 
 class Lanes:
+    is_compiling = False  # whether it writes the code of a loop, in place of running it
+
     def __init__(self, settings: Settings, outcome: Outcome, script: Sequence[Array] = ()) -> None:
         self.settings, self.outcome = settings, outcome
         self.lanes = len(outcome.lanes)
@@ -78,7 +80,11 @@ class Lanes:
             return
         if condition.poison is not None:
             condition = condition.frozen() | condition.poison
-        if condition.never() or (held := self._per_run(condition)).never():
+        if not condition.never():
+            self._note_undefined(condition, cause)
+
+    def _note_undefined(self, condition: Array, cause: str) -> None:
+        if (held := self._per_run(condition)).never():
             return
         if self.devices > 1 and held.lanes > 1 and not held.symbolic:
             devices = self.settings.devices
@@ -130,7 +136,8 @@ class Lanes:
 
     def approximate(self, x: Array) -> Array:
         """The result of a transcendental function, which may be off by one unit in the last place."""
-        if self.settings.choose is None or x.symbolic or not x.element.is_float or self.settings.unrounded:
+        is_fixed = x.symbolic and not (self.is_compiling and x.element is F64)
+        if self.settings.choose is None or is_fixed or not x.element.is_float or self.settings.unrounded:
             self.note_freedom("approximation")
             return x
         bits = x.bitcast(integer(x.element.width))

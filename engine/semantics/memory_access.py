@@ -21,6 +21,7 @@ from congrue.engine.semantics.races import ParallelLoop
 
 ADDRESS_BITS = 40  # of an offset; an allocation starts in the middle of its range
 OUT_OF_BOUNDS, FREED, CONSTANT = "out-of-bounds access", "use of a freed buffer", "a write to a constant"
+NO_ALLOCATION = "an address that points to no allocation"
 
 _MOST_TOUCHED = 32  # places that are noted for one buffer
 _MALLOC_ALIGNMENT = 16  # bytes; no more, so that code which aligns a pointer has something to do
@@ -154,7 +155,7 @@ class MemoryAccess(Lanes):
         numbers = address >> ADDRESS_BITS
         number = total(numbers.flatten(), maximum)
         self.undefined(numbers.ne(number) & mask, OUT_OF_BOUNDS)
-        self.undefined((number < 1) | (number > len(self.addressed)), "an address that points to no allocation")
+        self.undefined((number < 1) | (number > len(self.addressed)), NO_ALLOCATION)
         if self.live().never():
             raise Halted
         storage = self.addressed[self.concrete(clamp(number, 1, len(self.addressed)), "an allocation") - 1]

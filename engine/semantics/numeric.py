@@ -118,7 +118,7 @@ def _fused_double(a: float, b: float, c: float) -> float:
         return math.inf if exact > 0 else -math.inf
 
 
-def _fused(element: Type, a: Data, b: Data, c: Data) -> Data:
+def fused(element: Type, a: Data, b: Data, c: Data) -> Data:
     if element.width == 64:
         spend(np.broadcast(a, b, c).size * _EFFORT_PER_FRACTION)
         return np.frompyfunc(_fused_double, 3, 1)(a, b, c).astype(_F64)
@@ -142,8 +142,8 @@ def _power(a: Data, b: Data) -> Data:
     """Correctly rounded where one basic operation gives the answer, which NumPy's own is not."""
     if a.dtype != _F64:
         return np.pow(a, b)
-    exact = [(b == 0) | (a == 1), b == 2, b == -1, (b == 0.5) & (a > 0)]  # the first also for a signalling NaN
-    return np.select(exact, [1.0, a * a, 1 / a, np.sqrt(a)], np.pow(a, b))
+    made = np.where(b == 2, a * a, np.where(b == -1, 1 / a, np.where((b == 0.5) & (a > 0), np.sqrt(a), np.pow(a, b))))
+    return np.where((b == 0) | (a == 1), 1.0, made)  # also for a signalling NaN
 
 
 def _log1p(a: Data) -> Data:
@@ -199,7 +199,7 @@ def apply(name: str, element: Type, *data: Data) -> Data:
     if name == "sign_bit":
         return np.signbit(operands[0])
     if name == "fma":
-        return round_to(element, _fused(element, *operands))
+        return round_to(element, fused(element, *operands))
     if name in _FLOAT:
         if element.kind == "complex" and name in ("div", "sqrt"):  # Each has several steps that round.
             operands = [each.astype(np.complex128) for each in operands]
@@ -251,10 +251,6 @@ def bitcast(source: Type, target: Type, data: Data) -> Data:
     own = _own_dtype(target)
     bits = data.astype(_U64) & np.uint64((1 << target.width) - 1)
     return round_to(target, bits.astype(f"u{own.itemsize}").view(own))
-
-
-def where(condition: Data, a: Data, b: Data) -> Data:
-    return np.where(condition, a, b)
 
 
 def from_numbers(element: Type, value: Any) -> Data:

@@ -47,6 +47,7 @@ class Settings:
     salts: np.ndarray | None = None  # a number per lane, which picks what the outside answers there
     # (machine, head, operands, meaning) -> what the meaning returns; it is called instead of every meaning.
     around: Callable[..., Any] | None = None
+    compiler: Any = None  # a Compiler, for hot loops. `around` does not see inside those that it runs.
     decoder: Any = None  # a Decoder for the module, where many runs can share one
     arrangement: Arrangement = field(default_factory=Arrangement)
     # For each buffer by its number, a set that gains places where it is read or written.

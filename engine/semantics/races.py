@@ -39,9 +39,12 @@ class ParallelLoop:
         self._current[memory, size, writes].append(cells)
         for wrote in (True, False) if writes else (True,):
             if (marks := self._earlier.get((memory, size, wrote))) is not None:
-                ours, theirs = ("writes" if each else "reads" for each in (writes, wrote))
-                cause = f"a data race: one iteration of a parallel loop {ours} what another {theirs}"
-                self.machine.undefined(take(marks, cells) & (cells >= 0), cause)
+                self.machine.undefined(take(marks, cells) & (cells >= 0), race(writes, wrote))
+
+
+def race(writes: bool, wrote: bool) -> str:
+    ours, theirs = ("writes" if each else "reads" for each in (writes, wrote))
+    return f"a data race: one iteration of a parallel loop {ours} what another {theirs}"
 
 
 def _cells(storage: Storage, places: Array) -> tuple[Storage, int, Array]:

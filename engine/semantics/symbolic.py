@@ -228,5 +228,5 @@ def _choose(condition: Any, a: Any, b: Any) -> Any:
     return a if z3.is_true(condition) or a.eq(b) else b if z3.is_false(condition) else z3.If(condition, a, b)
 
 
-def where(condition: Data, a: Data, b: Data) -> Data:
+def where(element: Type, condition: Data, a: Data, b: Data) -> Data:
     return _map(_choose, condition, a, b)

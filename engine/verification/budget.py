@@ -8,6 +8,7 @@ STEPS = 8000
 RESOURCES = 2_000_000  # of Z3's `rlimit`
 
 ELEMENTS_PER_STEP = 12_000
+INSTRUCTIONS_PER_STEP = 1_500_000  # of a compiled loop, before LLVM has simplified it
 
 
 class OutOfTime(Exception):

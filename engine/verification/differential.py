@@ -13,6 +13,7 @@ import numpy as np
 
 from congrue.engine.communication.groups import Topology
 from congrue.engine.communication.topology import communicates, topology
+from congrue.engine.compilation.compiler import Compiler, Heat
 from congrue.engine.finiteness import finiteness_tests
 from congrue.engine.ops import lookup
 from congrue.engine.permissions import ASSUMPTIONS
@@ -97,6 +98,8 @@ class Trial:
         self.weight = source.weight + target.weight
         self.work = 0  # like the budget's steps, but by the text alone: a region counts once
         self.is_mutual = True  # whether on every input so far the source has plainly refined the target too
+        self.compiles = True  # whether hot loops run as machine code
+        self._heat = Heat(), Heat()
         self.fuel = 1500 + 20 * (len(source.ops) + len(target.ops))
 
     def run(
@@ -104,6 +107,8 @@ class Trial:
     ) -> Iterator[Observation]:
         fuel = self.fuel * (1 if program is self.source else 4)
         salts = np.repeat(inputs.salts, inputs.devices)
+        # A resampling is more exact when it is interpreted, so it starts cold.
+        heat = Heat() if type(monitor) is Perturber else self._heat[program is self.source]
         settings = Settings(
             self.index_width,
             allow,
@@ -115,6 +120,7 @@ class Trial:
             stray=monitor.stray,
             around=monitor.around,
             salts=salts,
+            compiler=Compiler(heat, monitor) if self.compiles else None,
             decoder=program.scope.decoder,
             arrangement=inputs.arrangement,
             touched=self.touched,

@@ -21,7 +21,7 @@ from congrue.engine.semantics.broadcasting import broadcast_arrays
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE
 from congrue.engine.semantics.outcomes import ANYTHING
-from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
+from congrue.engine.verification.budget import ELEMENTS_PER_STEP, INSTRUCTIONS_PER_STEP, Budget
 from congrue.engine.verification.tolerances import (
     ADDS,
     CONTRACTIONS,
@@ -60,6 +60,17 @@ class Monitor:
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
+
+    def must_see(self, heads: Sequence[Head], freedoms: Sequence[str]) -> bool:
+        """Whether a loop of these ops, or with these freedoms, has to be interpreted."""
+        return False
+
+    def dice(self, cause: str, machine: Machine) -> np.ndarray:
+        """For each lane, 64 choices for a compiled loop to take in turn."""
+        return np.zeros(machine.lanes, np.uint64)
+
+    def spend(self, instructions: int) -> None:
+        self.budget.spend(instructions / INSTRUCTIONS_PER_STEP)
 
     def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
         if not head.type.is_static and head.op.name.endswith(_ALLOCATING):
@@ -110,6 +121,17 @@ class Perturber(Monitor):
         together = math.gcd(shape[0], self._machine.devices) if self._machine else 1
         lean = self.rng.choice([0, 0, 0, 2, -2], (shape[0] // together,) + (1,) * (len(shape) - 1)).repeat(together, 0)
         return np.clip(self.rng.uniform(-1, 1, shape) + lean, -1, 1)
+
+    def must_see(self, heads: Sequence[Head], freedoms: Sequence[str]) -> bool:
+        is_free = any(self._may_round(head) for head in heads if head.type.element.kind == "float")
+        return is_free or not {ORDER, "nan bits"}.isdisjoint(freedoms)
+
+    def _may_round(self, head: Head) -> bool:
+        return bool((head.flags | self.allow) & self.inexact if self.is_source else self.inexact)
+
+    def dice(self, cause: str, machine: Machine) -> np.ndarray:
+        self._machine = machine
+        return np.packbits(self.noise((machine.lanes, 64)) > 0, 1).view(np.uint64)[:, 0]
 
     def choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
         if self._quiet or (cause == "approximation" and not self._foldable):
@@ -303,6 +325,13 @@ class TargetChoices(Perturber):
         self._outcome, self._turn = outcome, self._turn + 1 if outcome is self._outcome else 0
         bits = np.repeat(self.salts[outcome.lanes] >> self._turn % 16 & 1, shape[0] // len(outcome.lanes))
         return np.broadcast_to(bits.reshape(-1, *(1,) * (len(shape) - 1)), shape)
+
+    def must_see(self, heads: Sequence[Head], freedoms: Sequence[str]) -> bool:
+        return super().must_see(heads, ())
+
+    def dice(self, cause: str, machine: Machine) -> np.ndarray:
+        """Compiled code knows less exactly which NaNs arithmetic has made, so it leaves their bits alone."""
+        return (Monitor if cause in ("approximation", "nan bits") else Perturber).dice(self, cause, machine)
 
     def choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
         is_running = self._machine is not None and lanes % len(self._machine.outcome.lanes) == 0

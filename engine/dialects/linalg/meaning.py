@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from congrue.engine import semantics as sem
+from congrue.engine.dialects.affine.indices import results_of
+from congrue.engine.dialects.scf import iterate
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import AffineMap
 from congrue.engine.ir.nodes import Block
@@ -35,8 +37,9 @@ def run(m: sem.Machine, head: Head, nest: Nest, *operands: sem.Datum) -> list[se
     in_order = any(op.regions or not floats(m.head(op)) for op in m.regions[0][0].ops[:-1])
     if head.types:
         return _on_values(m, nest, extents, operands, in_order)
-    if in_order or _overlap(nest, operands):
-        _on_memory(m, nest, extents, operands)
+    if m.is_compiling or in_order or _overlap(nest, operands):
+        if m.run_compiled() is None:
+            _on_memory(m, nest, extents, operands)
     else:
         contents = [m.load(each) if isinstance(each, sem.Buffer) else each for each in operands]
         for buffer, result in zip(inits, _on_values(m, nest, extents, contents, False)):
@@ -55,18 +58,21 @@ def _overlap(nest: Nest, operands: Sequence[sem.Datum]) -> bool:
 
 
 def _on_memory(m: sem.Machine, nest: Nest, extents: Sequence[int], operands: Sequence[sem.Datum]) -> None:
-    for trip in itertools.product(*map(range, extents)):
-        indices = [[sem.Array.of(INDEX, each) for each in map.evaluate(trip)] for map in nest.maps]
+    def step(trip: list[sem.Array], nothing: list[sem.Datum]) -> list[sem.Datum]:
+        indices = [results_of(m, map, trip) for map in nest.maps]
         arguments = [m.load(x, at) if isinstance(x, sem.Buffer) else x for x, at in zip(operands, indices)]
         for at, result in enumerate(_step(m, arguments, trip, ()), nest.inputs):
             m.store(operands[at], result, indices[at])
+        return nothing
+
+    iterate(m, [[sem.Array.of(INDEX, each) for each in (0, extent, 1)] for extent in extents], step, [])
 
 
 def _step(
     m: sem.Machine, arguments: Sequence[sem.Array], trip: Sequence[object], shape: Sequence[int]
 ) -> list[sem.Array]:
     indexed = any(op.name == "linalg.index" for op in m.op.walk())
-    indices = [sem.Array.of(INDEX, each) for each in trip] if indexed else []
+    indices = [sem.Array.of(INDEX, 0).like(each) for each in trip] if indexed else []
     return m.map(m.regions[0], arguments, shape, linalg_index=indices)
 
 

@@ -1,0 +1,92 @@
+"""Decides when loops are compiled: once a program has spent as long in them as compiling would take."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from congrue.engine.compilation.loops import Loop, loop_of, loops_in
+from congrue.engine.ir.nodes import Block, Op, Region
+from congrue.engine.semantics import CannotRun
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from congrue.engine.compilation.kernels import Exit
+    from congrue.engine.heads import Head
+    from congrue.engine.semantics.interpreter import Machine
+    from congrue.engine.semantics.outcomes import Datum
+
+HOT = 1000  # ops that have been interpreted in loops
+# On terms these take other roundings than on numbers.
+_NEVER_COMPILED = ("stablehlo.", "chlo.")
+
+
+class Watcher(Protocol):
+    """What stands in for `Settings.around` and `choose` in compiled code."""
+
+    def must_see(self, heads: Sequence[Head], freedoms: Sequence[str]) -> bool: ...
+
+    def dice(self, cause: str, machine: Machine) -> np.ndarray: ...
+
+    def spend(self, instructions: int) -> None: ...
+
+
+@dataclass
+class Heat:
+    ops: int = 0
+
+
+@dataclass
+class Compiler:
+    heat: Heat = field(default_factory=Heat)  # runs of one program may share it
+    watcher: Watcher | None = None
+    _refused: set[Loop] = field(default_factory=set)
+
+    def warms_up(self, ops: int) -> bool:
+        """Count interpreted ops, and say whether these have made the program hot."""
+        self.heat.ops += ops
+        return self.heat.ops - ops < HOT <= self.heat.ops
+
+    def run_op(self, m: Machine, op: Op) -> list[Datum] | None:
+        """The results of a loop, or None if the interpreter has to run it."""
+        done = self.heat.ops >= HOT and self._run(m, loop_of(op), ())
+        return done[1] if done else None
+
+    def for_blocks(self, m: Machine, region: Region) -> Callable[[Block, Sequence[Datum]], Exit | None]:
+        """What runs the loop that starts at a block, if there is one, and says where it ends."""
+        loops = loops_in(*region)
+
+        def run(block: Block, arguments: Sequence[Datum]) -> Exit | None:
+            return self._run(m, loops[block], arguments) if self.heat.ops >= HOT and block in loops else None
+
+        return run
+
+    def _run(self, m: Machine, loop: Loop, arguments: Sequence[Datum]) -> Exit | None:
+        from congrue.engine.compilation.kernels import Inputs, Kernel
+
+        if loop in self._refused:
+            return None
+        self._refused.add(loop)
+        loop.analyse(m.symbol)
+        watcher, heads = self.watcher, [head for op in loop.ops if (head := m.head(op))]
+        if any(op.name.startswith(_NEVER_COMPILED) for op in loop.ops) or (watcher and watcher.must_see(heads, ())):
+            return None
+        try:
+            inputs = Inputs(m, loop, arguments)
+            if any(each.freed is not None or each.lanes != m.lanes for each in inputs.buffers):
+                return None
+            settings = m.settings
+            key = inputs.key, settings.index_width, settings.allow, settings.is_judged
+            if key not in loop.kernels:
+                loop.kernels[key] = None
+                loop.kernels[key] = Kernel(m, loop, inputs)
+        except CannotRun:
+            return None
+        kernel = loop.kernels[key]
+        if kernel is None or (watcher and watcher.must_see((), list(kernel.freedoms))):
+            return None
+        self._refused.remove(loop)
+        done = kernel.run(m, inputs, watcher and watcher.dice, watcher.spend if watcher else lambda _: None)
+        if done is None:
+            self._refused.add(loop)
+        return done

@@ -1,0 +1,210 @@
+"""A loop as machine code, and its run on the lanes of a batch."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from congrue.engine.compilation import primitives
+from congrue.engine.compilation.arena import Arena, fits_arena
+from congrue.engine.compilation.assembly import CURRENT, Assembly
+from congrue.engine.compilation.emitting import FIRST_TRAP, FOR_THE_INTERPRETER, OUT_OF_FUEL, QUANTUM
+from congrue.engine.compilation.loops import Loop
+from congrue.engine.compilation.memory import Tracer
+from congrue.engine.compilation.variables import Size, Variable, arrays_in, rebuilt
+from congrue.engine.ir.nodes import Block, Value
+from congrue.engine.ir.types import I1, I64, Type
+from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics.arrays import TERMS, Array
+from congrue.engine.semantics.buffers import Buffer, Storage
+from congrue.engine.semantics.interpreter import Machine
+from congrue.engine.semantics.lanes import Halted
+from congrue.engine.semantics.memory_access import ADDRESS_BITS
+from congrue.engine.semantics.outcomes import Datum
+
+INSTRUCTIONS_PER_FUEL = 50_000  # over all lanes
+
+Exit = tuple[Block | None, list[Datum]]  # the block that a loop jumps to, or None, and the values that it passes
+Dice = Callable[[str, Machine], np.ndarray]  # for a kind of choice, 64 bits for each lane
+
+
+def _opened(value: Datum, type: Type) -> Datum:
+    """A buffer with a Size for whatever its type may leave open."""
+    if not isinstance(value, Buffer):
+        return value
+
+    def size(number: int) -> Any:
+        return Size(Array.of(I64, number))
+
+    declared = type.shape if type.is_ranked else (None,) * len(value.shape)
+    shape = [size(own) if given is None else own for own, given in zip(value.shape, declared)]
+    made = replace(value, shape=(*shape, *value.shape[len(shape) :]))
+    if type.is_static and not type.encoding:
+        return made
+    return replace(made, strides=tuple(map(size, value.strides)), offset=size(value.offset))
+
+
+class Inputs:
+    """What one run of a loop is given."""
+
+    def __init__(self, m: Machine, loop: Loop, arguments: Sequence[Datum]) -> None:
+        for op in loop.hoisted:
+            m.execute(op)
+        values = [*loop.parameters, *loop.captured]
+        given = [*arguments, *map(m.value, loop.captured)]
+        self.values = tuple(_opened(each, value.type) for each, value in zip(given, values))
+        self.buffers: list[Storage] = []
+        form = rebuilt(self.values, _form, self._note, size=lambda form: form)
+        pointers = [x for each, value in zip(given, values) if "ptr" in value.type.text for x in arrays_in(each)]
+        numbers = {n for x in pointers if x.element is I64 for n in np.unique(x.data >> ADDRESS_BITS).tolist()}
+        self.addressed = [
+            each if number in numbers and each.freed is None else None
+            for number, each in enumerate(m.addressed if numbers else (), 1)
+        ]
+        self.computed = any(each.contents.computed for each in self.addressed if each)
+        self.key = form, self.computed
+
+    def _note(self, storage: Storage) -> Any:
+        self.buffers.append(storage)
+        return storage.contents.element, storage.is_constant, storage.contents.computed
+
+
+def _form(x: Array) -> Any:
+    return x.element, x.shape, x.poison is None, x.computed
+
+
+class Kernel:
+    def __init__(self, m: Machine, loop: Loop, inputs: Inputs) -> None:
+        """Raises CannotRun where a meaning needs to see a number."""
+        assembly = Assembly()
+        self._exits: dict[Block | None, Variable] = {}
+        self._kept: dict[Value, Variable] = {}
+        with CURRENT.set(assembly), TERMS.set(primitives):
+            tracer = Tracer(m, assembly, len(inputs.buffers), inputs.computed)
+            try:
+                self._trace(tracer, loop, inputs, {each: m.value(each) for each in loop.constants})
+            except (Halted, TypeError, AttributeError) as error:  # the last two from a term in the place of a number
+                raise CannotRun(f"the loop cannot be compiled: {error!r}") from error
+            tracer.finish()
+        self._code, self._shared = assembly.finish()
+        self._alive, self._words, self._lock = assembly.shared, assembly.words, threading.Lock()
+        self._traps, self._kinds, self._needs, self._meter = tracer.traps, tracer.kinds, tracer.needs, tracer.meter
+        self._status, self._layout = tracer.status, tracer.layout
+        self._dice = {cause: given for cause, (given, _) in tracer.dice.items()}
+        self.freedoms = tracer.freedoms
+
+    def _trace(self, tracer: Tracer, loop: Loop, inputs: Inputs, constants: dict[Value, Datum]) -> None:
+        rows = iter(range(len(inputs.buffers)))
+
+        def place(storage: Storage) -> Any:
+            return tracer.place(next(rows), storage.contents.element, storage.is_constant, storage.contents.computed)
+
+        self._inputs = Variable(rebuilt(inputs.values, lambda x: x, place), in_frame=True, is_input=True)
+        given, count = self._inputs.get(), len(loop.parameters)
+        tracer.values.update(constants | dict(zip(loop.captured, given[count:])))
+        tracer.named = {op: tracer.values.get(op.results[0]) for op in loop.hoisted}
+        self._exit, end = Variable(Array.of(I64, 0), in_frame=True), tracer.assembly.label()
+
+        def output(known: dict[Any, Variable], key: Any, value: Datum) -> None:
+            if key not in known:
+                known[key] = Variable(rebuilt(value, lambda x: x, _require_row), in_frame=True)
+            known[key].set(value)
+
+        def leave(block: Block | None, values: Sequence[Datum]) -> None:
+            output(self._exits, block, values)
+            self._exit.set(Array.of(I64, list(self._exits).index(block)))
+            tracer.assembly.jump(end)
+
+        def keep(block: Block) -> None:
+            for value in loop.escaping[block]:
+                output(self._kept, value, tracer.value(value))
+
+        if loop.op:
+            tracer.execute(loop.op)
+            leave(None, [tracer.value(each) for each in loop.op.results])
+        else:
+            tracer.run_blocks(loop.blocks, given[:count], leave, keep)
+        tracer.assembly.begin(end)
+        if not self._exits:
+            raise CannotRun("the loop never ends")
+
+    def run(self, m: Machine, inputs: Inputs, dice: Dice | None, spend: Callable[[int], None]) -> Exit | None:
+        """None if the interpreter has to run the loop after all. Then nothing has changed."""
+        rows = [*inputs.buffers, *inputs.addressed, None]
+        if not all(map(fits_arena, filter(None, rows))):
+            return None
+        arena = Arena(rows, m.lanes, self._needs["scratch"])
+        stamps = np.zeros(2 * self._needs["depth"] * arena.size, np.uint32)
+        frames = np.zeros((m.lanes, self._words), np.uint64)
+        layout = arena.size, len(inputs.addressed), stamps.ctypes.data
+        self._layout.write(frames, [Array.of(I64, each) for each in layout])
+        self._inputs.write(frames, inputs.values)
+        for cause, given in self._dice.items() if dice else ():
+            frames[:, given.first] = dice(cause, m)  # type: ignore[misc]
+        spend(8 * arena.bytes.size)
+        with self._lock:
+            self._run_lanes(m, frames, arena, stamps, spend)
+
+        def read(variable: Variable) -> Datum:
+            return variable.read(frames, lambda place: inputs.buffers[place.row], m.concrete)
+
+        status = read(self._status)
+        if FOR_THE_INTERPRETER in status.data:
+            return None
+        self._report(m, status, {cause: read(each) for cause, each in self.freedoms.items()})
+        for storage in arena.take_back(self._kinds):
+            others = (each for each, _ in storage.overlaps if each.root is not storage.root)
+            if storage.contents.computed and any(
+                each.contents.element is not storage.contents.element for each in others
+            ):
+                m.note_freedom("nan bits")
+        block, passed = list(self._exits.items())[m.concrete(read(self._exit), "the exit of a loop")]
+        m.values.update((value, read(each)) for value, each in self._kept.items())
+        return block, list(read(passed))
+
+    def _run_lanes(
+        self, m: Machine, frames: np.ndarray, arena: Arena, stamps: np.ndarray, spend: Callable[[int], None]
+    ) -> None:
+        live = np.flatnonzero(np.broadcast_to(m.live().data, m.lanes)).tolist()
+        share, granted, total = m.fuel * INSTRUCTIONS_PER_FUEL // max(len(live), 1) + 1, 0, 0
+
+        def grant() -> int:
+            nonlocal granted
+            spend(QUANTUM if granted else 0)
+            granted += (more := min(share - granted, QUANTUM))
+            return more
+
+        self._meter.grant = grant
+        frame, shared, table, memory = (each.ctypes.data for each in (frames, self._shared, arena.table, arena.bytes))
+        try:
+            for lane in live:
+                granted = 0
+                stamps.fill(0)
+                left = self._code(frame + lane * frames.strides[0], shared, table, memory + lane * 2 * arena.size)
+                spend((granted - left) % QUANTUM + stamps.size)
+                total += granted - left
+        finally:
+            self._meter.grant = int
+        m.burn(min(total // INSTRUCTIONS_PER_FUEL, m.fuel))
+
+    def _report(self, m: Machine, status: Array, freedoms: dict[str, Array]) -> None:
+        for cause, where in freedoms.items():
+            m.note_freedom(cause, where)
+        outer = m.op
+        try:
+            for number in np.unique(status.data[status.data >= FIRST_TRAP]).tolist():
+                cause, m.op = self._traps[number - FIRST_TRAP]
+                m.undefined(status.eq(number), cause)
+        finally:
+            m.op = outer
+        if OUT_OF_FUEL in status.data:
+            with m.only(Array(I1, status.data == OUT_OF_FUEL)):
+                m.give_up()
+
+
+def _require_row(place: Any) -> Any:
+    if place.row is None:
+        raise CannotRun("what the loop allocates outlives it")
+    return place

@@ -1,0 +1,203 @@
+"""A compiled loop does exactly what the interpreter does: values, poison, memory, and which op is undefined."""
+
+import subprocess
+from random import Random
+
+import numpy as np
+import pytest
+
+import congrue
+from congrue import mlir
+from congrue.engine.compilation import compiler, kernels
+from congrue.engine.generation import control_flow, indexed_flow
+from congrue.engine.ir.types import index_width
+from congrue.engine.ops.registry import all_ops
+from congrue.engine.verification.differential import Trial
+from congrue.engine.verification.inputs import InputSpace
+from congrue.engine.verification.nondeterminism import Monitor
+from congrue.engine.verification.programs import Program, Scope
+from support import tool
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """Every loop is hot. The list gains an entry for each run of a kernel."""
+    seen, run = [], kernels.Kernel.run
+    monkeypatch.setattr(compiler, "HOT", 0)
+    monkeypatch.setattr(kernels.Kernel, "run", lambda *given: seen.append(done := run(*given)) or done)
+    return seen
+
+
+def behaviour(trial, inputs):
+    """For each input that finishes, what is seen; for an undefined one, the op."""
+    found = {}
+    for view in trial.run(trial.source, inputs, Monitor(trial.budget)):
+        for row, number in enumerate(view.inputs):
+            if view.undefined[row]:
+                found[number] = next(each.op for each in view.outcome.causes if view.holds(each.where)[row])
+            elif view.finished[row]:
+                free = {cause for cause, where in view.outcome.freedoms.items() if view.holds(where)[row]}
+                found[number] = [free - {"nan bits"}, *(spelled(each.rows(row)) for each in view.seen)]
+    return found
+
+
+def spelled(value):
+    return value.label, repr(np.where(False if value.poison is None else value.poison, None, value.data).tolist())
+
+
+def assert_agree(text, batches=1, lanes=64, width=64):
+    scope, random, compared = Scope(mlir.read(text).module.op), Random(0), 0
+    for function in scope.module.members():
+        if function.get("function_type") and "." not in function.get("sym_name") and not function.get("sym_visibility"):
+            program = Program(function, scope)
+            trial, space = Trial(program, program, frozenset(), width), InputSpace(program, program)
+            for turn in range(batches):
+                with index_width(width), np.errstate(all="ignore"):
+                    inputs = space.draw(space.layout(random), lanes, random, turn)
+                    trial.compiles = False
+                    interpreted = behaviour(trial, inputs)
+                    trial.compiles = True
+                    compiled = behaviour(trial, inputs)
+                assert {number: compiled.get(number) for number in interpreted} == interpreted, program.name
+                compared += len(interpreted)
+    assert compared
+
+
+def once(name, parameters, lines):
+    """A function that runs these ops, each with its result's type, in a loop of one trip."""
+    types = ", ".join(type for _, type in lines)
+    return f"""func.func @{name}({parameters}) -> ({types}) {{
+      {"".join(f"%p{n} = ub.poison : {type}\n" for n, (_, type) in enumerate(lines))}
+      %r:{len(lines)} = affine.for %i = 0 to 1 iter_args({", ".join(f"%q{n} = %p{n}" for n in range(len(lines)))})
+          -> ({types}) {{
+        {"".join(f"%v{n} = {op}\n" for n, (op, _) in enumerate(lines))}
+        affine.yield {", ".join(f"%v{n}" for n in range(len(lines)))} : {types}
+      }}
+      return {", ".join(f"%r#{n}" for n in range(len(lines)))} : {types}
+    }}"""
+
+
+def uniform_ops(kind, type):
+    return [
+        (op, f"{op.name} {', '.join(['%a', '%b', '%c'][: op.arity])} : {type}")
+        for op in all_ops()
+        if op.name.startswith(("arith.", "math.")) and "elementwise" in op.classes and op.gives is None
+        if kind in op.takes and op.name not in ("arith.select", "math.fpowi", "math.clampf")
+    ]
+
+
+@pytest.mark.parametrize("type", ["i1", "i7", "i64", "index"])
+def test_integer_ops(runs, type):
+    ops = [(op, text) for op, text in uniform_ops("int", type) if op.name != "math.ipowi" or type == "i7"]
+    lines = [(text, type) for op, text in ops if "div" not in op.name and "rem" not in op.name]
+    lines += [(f"arith.{op} %a, %b overflow<nsw, nuw> : {type}", type) for op in ("addi", "subi", "muli", "shli")]
+    lines += [(f"arith.cmpi {test}, %a, %b : {type}", "i1") for test in ("slt", "ule", "ne")]
+    if type != "index":
+        lines += [(f"arith.{op} %a : {type} to {to}", to) for op in ("sitofp", "uitofp") for to in ("f32", "f64")]
+    divisions = [(text, type) for op, text in ops if "div" in op.name or "rem" in op.name]
+    parameters = f"%a: {type}, %b: {type}"
+    text = once("f", parameters, lines) + once("g", parameters, divisions)
+    assert_agree(text, lanes=512, width=32)
+    assert len(runs) == 2
+
+
+@pytest.mark.parametrize("type", ["f32", "f64", "f16", "bf16", "f8E4M3FN", "f8E5M2FNUZ"])
+def test_float_ops(runs, type):
+    lines = [(text, type) for _, text in uniform_ops("float", type)]
+    lines += [(f"arith.cmpf {test}, %a, %b : {type}", "i1") for test in ("olt", "uge", "one")]
+    lines += [(f"arith.{op} %a : {type} to {to}", to) for op in ("fptosi", "fptoui") for to in ("i8", "i64")]
+    lines += [(f"arith.sitofp %n : i32 to {type}", type), (f"arith.addf %a, %b fastmath<nnan,nsz> : {type}", type)]
+    if type != "f64":
+        lines += [(f"arith.truncf %x : f64 to {type}", type), (f"arith.extf %a : {type} to f64", "f64")]
+    assert_agree(once("f", f"%a: {type}, %b: {type}, %c: {type}, %n: i32, %x: f64", lines), lanes=512)
+    assert len(runs) == 1
+
+
+def lowered(text, *passes):
+    return subprocess.run([tool("mlir-opt"), *passes], input=text, text=True, capture_output=True, check=True).stdout
+
+
+@pytest.mark.parametrize("passes", [(), ("--lower-affine", "--convert-scf-to-cf")])
+def test_random_control_flow(runs, passes):
+    texts = [control_flow.program(seed, f"f{seed}", hazards=seed % 2) for seed in range(12)]
+    texts += [indexed_flow.program(seed, f"g{seed}") for seed in range(8)]
+    assert_agree(lowered("\n".join(each for each in texts if not passes or "forall" not in each), *passes), lanes=8)
+    assert sum(map(bool, runs)) > 10
+
+
+MEMORY = """
+memref.global "private" @state : memref<4xi8> = dense<1>
+func.func private @twice(%x: f32) -> f32 {
+  %state = memref.get_global @state : memref<4xi8>
+  %old = affine.load %state[1] : memref<4xi8>
+  affine.store %old, %state[2] : memref<4xi8>
+  %y = arith.addf %x, %x : f32
+  return %y : f32
+}
+func.func @mixed(%a: memref<?xf32, strided<[?], offset: ?>>, %b: memref<6xi16>, %flags: memref<6xi1>, %n: index) {
+  affine.for %i = 0 to %n {
+    %scratch = memref.alloc() : memref<2xf32>
+    %x = affine.load %a[%i] : memref<?xf32, strided<[?], offset: ?>>
+    %flag = affine.load %flags[%i] : memref<6xi1>
+    scf.if %flag {
+      %y = func.call @twice(%x) : (f32) -> f32
+      affine.store %y, %scratch[0] : memref<2xf32>
+    }
+    %z = affine.load %scratch[0] : memref<2xf32>
+    %k = arith.fptosi %z : f32 to i16
+    affine.store %k, %b[%i] : memref<6xi16>
+    memref.dealloc %scratch : memref<2xf32>
+  }
+  return
+}
+func.func @racing(%a: memref<4x4xi8>, %b: memref<8xi32>, %step: index, %guard: i1) {
+  affine.parallel (%i) = (0) to (2) {
+    %own = memref.alloca() : memref<2xi32>
+    affine.parallel (%j) = (0) to (2) {
+      %x = affine.load %a[%i * symbol(%step), %j] : memref<4x4xi8>
+      %y = arith.extsi %x : i8 to i32
+      affine.store %y, %own[%j] : memref<2xi32>
+      scf.if %guard {
+        affine.store %y, %b[%i * symbol(%step) + %j] : memref<8xi32>
+      }
+    }
+  }
+  return
+}
+func.func @product(%a: memref<3x3xi8>, %b: memref<3x3xi8>, %c: memref<3x3xi8>) {
+  affine.for %i = 0 to 2 {
+    linalg.matmul ins(%a, %b : memref<3x3xi8>, memref<3x3xi8>) outs(%c : memref<3x3xi8>)
+  }
+  return
+}"""
+
+
+def test_overlapping_memory_and_races(runs):
+    assert_agree(MEMORY, batches=12, lanes=12)
+    assert len(runs) >= 30 and all(runs)
+
+
+def test_a_failing_assertion_goes_back_to_the_interpreter(runs):
+    text = """func.func @f(%m: memref<4xi1>) {
+      affine.for %i = 0 to 4 {
+        %ok = affine.load %m[%i] : memref<4xi1>
+        cf.assert %ok, "false"
+      }
+      return
+    }"""
+    assert_agree(text)
+    assert None in runs
+
+
+def test_a_long_loop_is_compiled_unasked():
+    text = """func.func @f() -> i64 {
+      %zero = arith.constant 0 : i64
+      %sum = affine.for %i = 0 to 5000000 iter_args(%sum = %zero) -> i64 {
+        %x = arith.index_cast %i : index to i64
+        %next = arith.addi %sum, %x overflow<nsw> : i64
+        affine.yield %next : i64
+      }
+      return %sum : i64
+    }"""
+    assert congrue.run(text, fuel=100_000)[0].results == [5_000_000 * 4_999_999 // 2]
+    assert "still going" in congrue.run(text, fuel=1200)[0].obstacle
