@@ -40,7 +40,6 @@ class Heat:
 class Compiler:
     heat: Heat = field(default_factory=Heat)  # runs of one program may share it
     watcher: Watcher | None = None
-    _refused: set[Loop] = field(default_factory=set)
 
     def warms_up(self, ops: int) -> bool:
         """Count interpreted ops, and say whether these have made the program hot."""
@@ -64,9 +63,10 @@ class Compiler:
     def _run(self, m: Machine, loop: Loop, arguments: Sequence[Datum]) -> Exit | None:
         from congrue.engine.compilation.kernels import Inputs, Kernel
 
-        if loop in self._refused:
+        refused = m.state.setdefault("interpreted loops", set())
+        if loop in refused:
             return None
-        self._refused.add(loop)
+        refused.add(loop)
         loop.analyse(m.symbol)
         watcher, heads = self.watcher, [head for op in loop.ops if (head := m.head(op))]
         if any(op.name.startswith(_NEVER_COMPILED) for op in loop.ops) or (watcher and watcher.must_see(heads, ())):
@@ -85,8 +85,8 @@ class Compiler:
         kernel = loop.kernels[key]
         if kernel is None or (watcher and watcher.must_see((), list(kernel.freedoms))):
             return None
-        self._refused.remove(loop)
+        refused.remove(loop)
         done = kernel.run(m, inputs, watcher and watcher.dice, watcher.spend if watcher else lambda _: None)
         if done is None:
-            self._refused.add(loop)
+            refused.add(loop)
         return done

@@ -22,9 +22,11 @@ from congrue.engine.semantics.buffers import Buffer, Storage
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import Halted
 from congrue.engine.semantics.memory_access import ADDRESS_BITS
+from congrue.engine.semantics.nontermination import WHILE
 from congrue.engine.semantics.outcomes import Datum
 
 INSTRUCTIONS_PER_FUEL = 50_000  # over all lanes
+_FUEL_FOR_A_CYCLE = 3000
 
 Exit = tuple[Block | None, list[Datum]]  # the block that a loop jumps to, or None, and the values that it passes
 Dice = Callable[[str, Machine], np.ndarray]  # for a kind of choice, 64 bits for each lane
@@ -79,6 +81,7 @@ class Kernel:
     def __init__(self, m: Machine, loop: Loop, inputs: Inputs) -> None:
         """Raises CannotRun where a meaning needs to see a number."""
         assembly = Assembly()
+        self._may_repeat = not loop.op or any(op.successors or op.name in WHILE for op in loop.ops)
         self._exits: dict[Block | None, Variable] = {}
         self._kept: dict[Value, Variable] = {}
         with CURRENT.set(assembly), TERMS.set(primitives):
@@ -145,7 +148,7 @@ class Kernel:
             frames[:, given.first] = dice(cause, m)  # type: ignore[misc]
         spend(8 * arena.bytes.size)
         with self._lock:
-            self._run_lanes(m, frames, arena, stamps, spend)
+            spent = self._run_lanes(m, frames, arena, stamps, spend)
 
         def read(variable: Variable) -> Datum:
             return variable.read(frames, lambda place: inputs.buffers[place.row], m.concrete)
@@ -153,6 +156,11 @@ class Kernel:
         status = read(self._status)
         if FOR_THE_INTERPRETER in status.data:
             return None
+        if m.settings.must_end and self._may_repeat and m.decide(status.eq(OUT_OF_FUEL)):
+            # Only the interpreter can show that a loop has come back to an earlier state.
+            m.burn(max(m.fuel - _FUEL_FOR_A_CYCLE, 0))
+            return None
+        m.burn(min(spent // INSTRUCTIONS_PER_FUEL, m.fuel))
         self._report(m, status, {cause: read(each) for cause, each in self.freedoms.items()})
         for storage in arena.take_back(self._kinds):
             others = (each for each, _ in storage.overlaps if each.root is not storage.root)
@@ -166,7 +174,8 @@ class Kernel:
 
     def _run_lanes(
         self, m: Machine, frames: np.ndarray, arena: Arena, stamps: np.ndarray, spend: Callable[[int], None]
-    ) -> None:
+    ) -> int:
+        """The instructions that they have run."""
         live = np.flatnonzero(np.broadcast_to(m.live().data, m.lanes)).tolist()
         share, granted, total = m.fuel * INSTRUCTIONS_PER_FUEL // max(len(live), 1) + 1, 0, 0
 
@@ -187,7 +196,7 @@ class Kernel:
                 total += granted - left
         finally:
             self._meter.grant = int
-        m.burn(min(total // INSTRUCTIONS_PER_FUEL, m.fuel))
+        return total
 
     def _report(self, m: Machine, status: Array, freedoms: dict[str, Array]) -> None:
         for cause, where in freedoms.items():

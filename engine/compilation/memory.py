@@ -156,7 +156,7 @@ class Tracer(Emitter):
         if len(offsets) > 1:
             raise CannotRun("an address in a region that runs on many elements")
         for at in np.ndindex(offsets.shape):
-            address, on = term(I64, every[at]), TRUE if mask is TRUE else term(I1, masks[at])
+            address, on = term(I64, str(every[at])), TRUE if mask is TRUE else term(I1, str(masks[at]))
             number = (address.unsigned() >> ADDRESS_BITS) - 1
             is_known = number < self._addresses.unsigned()
             self.undefined(~is_known & on, NO_ALLOCATION)
