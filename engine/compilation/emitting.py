@@ -113,6 +113,9 @@ class Emitter(Machine):
         self._stop_if(condition.frozen(), FOR_THE_INTERPRETER)
         return False
 
+    def within(self, x: Array, error: Callable[[], Array]) -> Array:
+        raise CannotRun("a compiled loop draws no errors")
+
     def give_up(self) -> None:
         raise CannotRun("the loop is too long to compile")
 

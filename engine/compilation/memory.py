@@ -1,6 +1,6 @@
 """The code for a loop's accesses to its arena, with the checks that the interpreter makes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from congrue.engine.compilation.primitives import resized
 from congrue.engine.compilation.variables import Size, Variable, term
 from congrue.engine.ir.types import I1, I64, Type, integer
 from congrue.engine.semantics import CannotRun
-from congrue.engine.semantics.arrays import Array, where
+from congrue.engine.semantics.arrays import Array, stack, where
 from congrue.engine.semantics.buffers import Buffer, row_major
 from congrue.engine.semantics.derived import iota
 from congrue.engine.semantics.interpreter import Machine
@@ -147,31 +147,46 @@ class Tracer(Emitter):
     def pointee(self, address: Array, mask: Array = TRUE) -> Any:
         raise CannotRun("which allocation an address points into is not known when the loop is compiled")
 
-    def _resolved(self, addresses: Array, element: Type, mask: Array, written: Array | None = None) -> Array:
-        addresses = self.defined(addresses if mask is TRUE else where(mask, addresses, 0), "an address")
-        offsets = np.empty(addresses.in_lanes(max(addresses.lanes, mask.lanes)).data.shape, object)
-        every, masks = (
-            np.broadcast_to(each.terms(), offsets.shape) for each in (addresses, mask.broadcast_to(addresses.shape))
-        )
-        if len(offsets) > 1:
+    def _row(self, address: Array, on: Array) -> tuple[str, Array]:
+        """That of the allocation which a scalar points into, and whether there is one. If not, it is the last row."""
+        number, count = (address.unsigned() >> ADDRESS_BITS) - 1, self._addresses.unsigned()
+        is_known = number < count
+        row = (where(is_known, number, count) + self._buffers).terms()[0]
+        self._stop_if(self._column(row, arena.SIZE).eq(arena.ABSENT) & is_known & on, FOR_THE_INTERPRETER)
+        return row, is_known
+
+    def _each(self, function: Callable[..., Array], *operands: Array) -> Array:
+        """A function of scalars, on each element."""
+        if any(each.lanes > 1 for each in operands):
             raise CannotRun("an address in a region that runs on many elements")
-        for at in np.ndindex(offsets.shape):
-            address, on = term(I64, str(every[at])), TRUE if mask is TRUE else term(I1, str(masks[at]))
-            number = (address.unsigned() >> ADDRESS_BITS) - 1
-            is_known = number < self._addresses.unsigned()
+        shape = np.broadcast_shapes(*(each.shape for each in operands))
+        if not shape:
+            return function(*operands)
+        whole = [each.broadcast_to(shape) for each in operands]
+        return stack([function(*(each[at] for each in whole)) for at in np.ndindex(shape)]).reshape(shape)
+
+    def leaves_allocation(self, start: Array, end: Array) -> Array:
+        def leaves(start: Array, end: Array) -> Array:
+            row, is_known = self._row(start.frozen(), TRUE)
+            first, size = self._column(row, arena.ADDRESS), where(is_known, self._column(row, arena.SIZE), 0).unsigned()
+            return ((start - first).unsigned() > size) | ((end - first).unsigned() > size)
+
+        return self._each(leaves, start, end)
+
+    def _resolved(self, addresses: Array, element: Type, mask: Array, written: Array | None = None) -> Array:
+        def offset_of(address: Array, on: Array) -> Array:
+            row, is_known = self._row(address, on)
             self.undefined(~is_known & on, NO_ALLOCATION)
-            # The table has a last row for a masked access that points nowhere.
-            number = number if on is self.active is TRUE else where(is_known, number, self._addresses.unsigned())
-            row = (number + self._buffers).terms()[0]
             start, size, first = (self._column(row, each) for each in (arena.START, arena.SIZE, arena.ADDRESS))
-            self._stop_if(size.eq(arena.ABSENT) & on, FOR_THE_INTERPRETER)
             offset = address - first
             self.undefined(((offset < 0) | (offset > size - stored_bytes(element))) & on, OUT_OF_BOUNDS)
             if written is not None:
                 self.undefined(self._column(row, arena.IS_CONSTANT).ne(0) & on, CONSTANT)
                 self._note_written(row, written, on)
-            offsets[at] = (start + offset).terms()[0]
-        return Array(I64, offsets, None, True)
+            return start + offset
+
+        addresses = self.defined(addresses if mask is TRUE else where(mask, addresses, 0), "an address")
+        return self._each(offset_of, addresses, mask)
 
     def read(self, addresses: Array, element: Type, mask: Array = TRUE) -> Array:
         return self._load(self._resolved(addresses, element, mask), element, mask, self._computed[0])

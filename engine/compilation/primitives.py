@@ -17,6 +17,7 @@ from congrue.engine.semantics.numeric import Data
 
 _PER_CALLBACK = 20_000  # instructions that take as long
 _SPARE_BITS = 11  # of an f32, of which a narrower float needs to know only whether any is set
+_NEUTRAL = {"add": "0", "mul": "1", "or": "false"}
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "rem": "frem"}
 _INTRINSICS = {
     "sqrt": "sqrt", "abs": "fabs", "floor": "floor", "ceil": "ceil", "trunc": "trunc", "round_even": "rint",
@@ -71,6 +72,8 @@ def where(element: Type, condition: Data, a: Data, b: Data) -> Data:
 
 def _integer(name: str, element: Type, a: str, b: str = "") -> str:
     type, sign, literal = sort(element), "u" if _is_unsigned(element) else "s", partial(_literal, element)
+    if b == _NEUTRAL.get(name) or (b == "true" and name == "and"):  # frequent enough to slow LLVM down
+        return a
     if name in ("eq", "lt", "le"):
         return _emit(f"icmp {name if name == 'eq' else sign + name} {type} {a}, {b}")
     if name in ("neg", "not"):
