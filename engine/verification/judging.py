@@ -192,7 +192,7 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
     widths = widths[:1] if assumed else widths
     usual, share = Effort(), request.effort / len(widths)
     effort = Effort(
-        batches=math.ceil(usual.batches * request.effort),
+        batches=max(math.ceil(usual.batches * request.effort), 2),  # a single one would try one value of each index
         testing=usual.testing * share,
         solving=usual.solving * share if request.prove else 0,
         shrinking=usual.shrinking if request.explains else 0,

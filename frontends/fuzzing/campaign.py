@@ -5,6 +5,8 @@ import os
 import sys
 import time as clock
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import partial
 from itertools import count
 from typing import Any
@@ -16,12 +18,12 @@ from congrue.engine.files import plain
 from congrue.engine.generation.families import families
 from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.verdicts import counted
-from congrue.fuzzing import reducing
-from congrue.fuzzing.batches import Tool
 from congrue.fuzzing.corpus import SEEDS, Candidate, Corpus, taken_apart
 from congrue.fuzzing.groups import Groups
 from congrue.fuzzing.reports import HELD, Find, FuzzReport
 from congrue.fuzzing.search import BATCH, Search, Tally
+from congrue.fuzzing.tool import Tool
+from congrue.fuzzing.triage import Triage
 from congrue.mlir.document import SPLIT_MARKER
 from congrue.pipelines.checking import pieces_of
 from congrue.pipelines.commands import Command, Words
@@ -64,17 +66,17 @@ def fuzz(
     options["index_width"] = options.get("index_width") or 64
     tool, groups = Tool(Command.of(command), pass_time_limit, started + time), Groups(output, progress)
     length = record("module {}", tool.command, "<an empty module>", pass_time_limit).length
-    corpus, remarks = _read_seeds(_named(seeds), tool)
+    corpus, remarks = _read_seeds(_named(seeds), replace(tool, deadline=math.inf))
     corpus.wanted, corpus.generates = _wanted_ops([ops] if isinstance(ops, str) else ops), generate
     if not (generate or corpus.seeds):
         raise CongrueError("error: there is no seed with a function to mutate, and nothing is to be generated")
-    campaign = _Campaign(Search(tool, options, length > 1), corpus, groups, seed, programs or sys.maxsize)
+    campaign = _Campaign(Search(Triage(tool, options), length > 1), corpus, groups, seed, programs or sys.maxsize)
     is_interrupted = False
     try:
         campaign.run(jobs, scheduler)
     except KeyboardInterrupt:
         is_interrupted = True
-    finds, total = groups.finish(reducing.as_it_is), campaign.total
+    finds, total = groups.finish(), campaign.total
     counts = total.programs, total.changed_ops, total.obstacles
     return FuzzReport(str(tool.command), finds, *counts, clock.time() - started, seed, is_interrupted, remarks)
 
@@ -92,7 +94,7 @@ def _read_seeds(files: Mapping[str, str], tool: Tool) -> tuple[Corpus, list[str]
     seeds, scripts, remarks = list[str](), list[str](), list[str]()
     for file, text in files.items():
         pieces = [each for each in pieces_of(plain(text), tool.command.marker or SPLIT_MARKER) if each[1].strip()]
-        valid = list(filter(None, tool.verified([piece for _, piece in pieces])))
+        valid = [each for each in tool.verified([piece for _, piece in pieces]) if isinstance(each, str)]
         if pieces and not valid:
             line, piece = pieces[0]
             outcome = tool.command.with_passes([]).run("\n" * (line - 1) + piece, (), tool.time_limit)
@@ -110,8 +112,6 @@ def _read_seeds(files: Mapping[str, str], tool: Tool) -> tuple[Corpus, list[str]
 
 
 def _wanted_ops(names: Iterable[str]) -> list[str]:
-    from fnmatch import fnmatchcase
-
     wanted: list[str] = []
     for name in filter(None, (part.strip() for each in names for part in each.split(","))):
         known = sorted({op for family in families().values() for op in family.ops})
@@ -133,7 +133,7 @@ class _Campaign:
 
     def run(self, jobs: int, scheduler: str | None) -> None:
         workers = _TASKS_FOR_A_CLUSTER if scheduler and jobs == 1 else jobs
-        started, deadline = clock.time(), self.search.tool.deadline
+        started, deadline = clock.time(), self.search.triage.tool.deadline
         for turn in count():
             if (now := clock.time()) >= deadline:
                 return
@@ -179,7 +179,7 @@ class _Campaign:
 
 def _work(search: Search, corpus: Corpus, until: float, task: _Task) -> Find | Tally:
     if isinstance(task, Find):
-        return reducing.reduced(task, search)
+        return search.triage.reduced(task)
     seed, most, first = task
     # A worker that was busy reducing comes to its search late.
     return Tally() if until < clock.time() - 1 and not first else search.run(corpus, seed, until, most, first)

@@ -65,14 +65,14 @@ class Groups:
         if not known:
             self._announce(self._groups[reduced.key])
 
-    def finish(self, as_it_is: Callable[[Find], Find]) -> list[Find]:
+    def finish(self) -> list[Find]:
         """All groups. Of what there was no time to reduce, the smallest program with each symptom makes one."""
         unreduced: dict[tuple[str, ...], tuple[str, ...]] = {}
         for find in sorted(self.reducing + self.waiting, key=lambda each: len(each.text)):
             if group := self._explaining(find) or self._groups.get(unreduced.get(find.symptom, ())):
                 self._count(group, find)
             else:
-                self.add(find, as_it_is(find))
+                self.add(find, find)
                 unreduced[find.symptom] = find.key
         self.waiting, self.reducing = [], []
         return sorted(self._groups.values(), key=lambda each: (each.kind != MISCOMPILE, bool(each.labels), each.key))

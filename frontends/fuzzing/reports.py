@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from congrue.engine.verification.verdicts import Counterexample, Status, counted, indent
-from congrue.pipelines.reports import Step
+from congrue.pipelines.reports import PipelineVerdict, Step
 
 MISCOMPILE = "miscompile"
 INTERRUPTED = 130
@@ -21,8 +21,7 @@ _FATES = INVALID, UNCHANGED, REFUSED, UNJUDGED, HELD, FAILED
 class Find:
     """A group of failures that seem to have one cause, with the smallest program that shows it."""
 
-    kind: str  # "miscompile", "crash", "hang" or "invalid IR"
-    step: Step  # the guilty pass, with its verdict or its failure
+    verdict: PipelineVerdict = field(repr=False)  # on the program
     ops: frozenset[str]  # of the program
     text: str = field(repr=False)  # the program, with its RUN line
     command: str = ""  # the tool, with the guilty pass alone where that is enough
@@ -31,12 +30,24 @@ class Find:
     path: str = ""  # where it was written
 
     @property
+    def step(self) -> Step:
+        """The guilty pass, with its verdict or its failure."""
+        step = self.verdict.guilty or self.verdict.failed
+        assert step
+        return step
+
+    @property
+    def kind(self) -> str:
+        """One of "miscompile", "crash", "hang" and "invalid IR"."""
+        return self.step.failure.kind if self.step.failure else MISCOMPILE
+
+    @property
     def passes(self) -> str:
         return ", ".join(each.name for each in self.step.passes)
 
     @property
     def counterexample(self) -> Counterexample | None:
-        return None if self.step.verdict is None else self.step.verdict.counterexample
+        return self.verdict.counterexample
 
     @property
     def labels(self) -> list[str]:

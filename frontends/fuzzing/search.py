@@ -3,27 +3,24 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any
 
-from congrue.engine.errors import CongrueError
 from congrue.engine.memory import one_run
 from congrue.engine.verification.verdicts import Status, Verdict
 from congrue.fuzzing import changes, reports
-from congrue.fuzzing.batches import Tool
 from congrue.fuzzing.corpus import Candidate, Corpus, Weights
-from congrue.fuzzing.reports import MISCOMPILE, Find
-from congrue.pipelines.checking import check_passes
+from congrue.fuzzing.reports import Find
+from congrue.fuzzing.triage import Triage
 from congrue.pipelines.histories import Snapshot
 from congrue.pipelines.judging import compare
-from congrue.pipelines.reports import PipelineVerdict
 from congrue.pipelines.tools import Failure
 
 BATCH = 48
-_SCREENING = 0.12  # of the usual effort: nearly every wrong program is wrong on most inputs
+_SCREENING = 0.03  # of the usual effort: nearly every wrong program is wrong on most inputs
 _SECONDS_TO_SCREEN = 3.0
+_UNJUDGED = 0.2  # the reward of a change that could not be judged
 _INDIRECT = 0.25  # the reward of an op that stayed as it was in a program that did not
 
 
@@ -40,8 +37,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Search:
-    tool: Tool
-    options: Mapping[str, Any]  # for the judge
+    triage: Triage
     has_several_passes: bool
 
     def run(self, corpus: Corpus, seed: str, until: float, most: int, first: Sequence[Candidate] = ()) -> Tally:
@@ -55,27 +51,24 @@ class Search:
         return tally
 
     def _try_batch(self, batch: Sequence[Candidate], tally: Tally) -> None:
-        valid: dict[str, Candidate] = {}
-        for candidate, text in zip(batch, self.tool.verified([each.text for each in batch])):
-            if text and candidate.text:
+        tool, valid = self.triage.tool, dict[str, Candidate]()
+        for candidate, text in zip(batch, tool.verified([each.text for each in batch])):
+            if isinstance(text, str) and candidate.text:
                 valid.setdefault(text, candidate)
             else:
                 _note(tally, candidate, reports.INVALID)
-        texts = list(valid)
-        for place, after in sorted(self.tool.transformed(texts).items()):
-            if time.time() > self.tool.deadline:
-                return
+        for (before, candidate), after in zip(valid.items(), tool.transformed(list(valid))):
             if isinstance(after, Failure):
-                _note(tally, valid[texts[place]], self._failed(texts[place], after, tally))
+                _note(tally, candidate, self._failed(before, after, tally))
             else:
-                self._judge(valid[texts[place]], texts[place], after, tally)
+                self._judge(candidate, before, after, tally)
 
     def _failed(self, text: str, failure: Failure, tally: Tally) -> str:
-        # Each failure costs another run of the tool, so one that this share has met is taken at its word.
+        # To name the pass takes another run of the tool, so a failure that has been met is taken at its word.
         known = [each for each in tally.finds if each.step.failure and each.step.failure.signature == failure.signature]
         if known and failure.kind != "hang":
             tally.finds.append(known[0])
-        elif failure.kind != "error" and (find := self.examine(text)):
+        elif failure.kind != "error" and (find := self.triage.find_in(text, self.triage.check(text))):
             tally.finds.append(find)
         else:
             tally.obstacles[f"the passes refused it: {failure.signature[:200]}"] += 1
@@ -88,63 +81,27 @@ class Search:
             return _note(tally, candidate, reports.UNCHANGED)
         lost = changes.lost_ops(old, new)
         tally.changed_ops.update(lost)
-        verdict = self._screen(before, after)
-        if verdict:
-            tally.kept.setdefault(lost | {f"+{name}" for name in changes.lost_ops(new, old)}, before)
-            return _note(tally, candidate, reports.HELD, lost)
-        # Where the last form cannot be judged, an earlier one may be.
-        is_worth_it = verdict.status is Status.REFUTED or (self.has_several_passes and _may_be_bridged(verdict))
-        if is_worth_it and (checked := self._check(before, is_quick=verdict.status is not Status.REFUTED)) is not None:
-            if find := self._find(before, checked):
+        effort = self.triage.options["effort"]
+        seconds = min(self.triage.options["time_limit"], _SECONDS_TO_SCREEN * max(effort, 1))
+        quickly = {"effort": effort * _SCREENING, "explains": False, "time_limit": seconds}
+        try:
+            verdict = compare((Snapshot(before), Snapshot(after)), **self.triage.judging(**quickly))
+        except Exception as error:  # one odd program must not end a run of hours
+            verdict = Verdict(Status.UNJUDGED, f"Congrue failed with {type(error).__name__}: {error}")
+        holds, is_refuted = bool(verdict), verdict.status is Status.REFUTED
+        # Where the last form cannot be judged, those on the way may be.
+        if is_refuted or (not holds and self.has_several_passes and _may_be_bridged(verdict)):
+            checked = self.triage.check(before, **({} if is_refuted else quickly))
+            if find := self.triage.find_in(before, checked):
                 tally.finds.append(find)
                 return _note(tally, candidate, reports.FAILED)
-            if checked:
-                return _note(tally, candidate, reports.HELD, lost)
-        tally.obstacles[re.sub(r"\b\d[\d,]*", "N", verdict.detail)[:200] or "no single pass could be blamed"] += 1
-        _note(tally, candidate, reports.UNJUDGED, lost, 0.2)
-
-    def _limited(self, is_quick: bool) -> dict[str, Any]:
-        seconds = min(self.options["time_limit"], max(self.tool.deadline - time.time(), 1))
-        if not is_quick:
-            return {**self.options, "time_limit": seconds, "prove": False}
-        effort = self.options["effort"]
-        seconds = min(seconds, _SECONDS_TO_SCREEN * max(effort, 1))
-        return {**self.options, "time_limit": seconds, "prove": False, "effort": effort * _SCREENING, "explains": False}
-
-    def _screen(self, before: str, after: str) -> Verdict:
-        try:
-            return compare((Snapshot(before), Snapshot(after)), **self._limited(is_quick=True))
-        except Exception as error:  # one odd program must not end a run of hours
-            return Verdict(Status.UNJUDGED, f"Congrue failed with {type(error).__name__}: {error}")
-
-    def _check(self, text: str, is_quick: bool = False) -> PipelineVerdict | None:
-        try:
-            return check_passes(text, self.tool.command, pass_time_limit=self.tool.seconds, **self._limited(is_quick))
-        except Exception:
-            return None
-
-    def examine(self, text: str) -> Find | None:
-        """Runs one program alone, and pass by pass."""
-        can_show_hang = self.tool.seconds == self.tool.time_limit
-        find = None if (checked := self._check(text)) is None else self._find(text, checked)
-        return find if find and (find.kind != "hang" or can_show_hang) else None
-
-    def _find(self, text: str, checked: PipelineVerdict) -> Find | None:
-        if (step := checked.guilty or checked.failed) is None:
-            return None
-        kind = step.failure.kind if step.failure else MISCOMPILE
-        if kind == "error" or (kind == "invalid IR" and not self._is_stopped_by_verifier(text)):
-            return None
-        return Find(kind, step, changes.ops_in(step.before or text), text, str(self.tool.command))
-
-    def _is_stopped_by_verifier(self, text: str) -> bool:
-        """A pass that declines an op words its error as the verifier would."""
-        try:
-            outcome = self.tool.command.run(text, ["--verify-each=false", "--mlir-print-op-generic"], self.tool.seconds)
-        except CongrueError:
-            return False
-        failure = outcome.failure(outcome.log)
-        return failure is None or failure.kind == "crash"
+            holds = bool(checked) and not is_refuted
+        if holds:
+            tally.kept.setdefault(lost | {f"+{name}" for name in changes.lost_ops(new, old)}, before)
+            return _note(tally, candidate, reports.HELD, lost)
+        cause = "no single pass could be blamed" if is_refuted else re.sub(r"\b\d[\d,]*", "N", verdict.detail)
+        tally.obstacles[cause[:200]] += 1
+        _note(tally, candidate, reports.UNJUDGED, lost, _UNJUDGED)
 
 
 def _may_be_bridged(verdict: Verdict) -> bool:

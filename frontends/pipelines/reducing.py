@@ -81,13 +81,13 @@ def reduce(
     whole = next((each for each in wrong if each.guilty), wrong[0])
     start, test = _starting_point(whole, tool, checked_options(**judging), pass_time_limit)
     shrunk = shrink(start, test, reduce_time_limit, _note)
-    run_line = f"// RUN: {shlex.join([test.command.name, '%s', *test.command.arguments])}\n\n"
+    heading = run_line(test.command)
     # Custom syntax can lose what the fault needs, such as the order of a value's uses.
     for program in filter(None, (_printed(shrunk.text, test.command.with_passes([]), pass_time_limit), shrunk.text)):
         asked = {"file": output, "pass_time_limit": pass_time_limit, **judging, "function": None, "replay": None}
-        verdict = _confirmed(run_line + program, test, asked)
+        verdict = _confirmed(heading + program, test, asked)
         if step := verdict.guilty or verdict.failed:
-            report = run_line + program + _comments(step, test.command, run_line + program, pass_time_limit)
+            report = heading + program + _comments(step, test.command, heading + program, pass_time_limit)
             counts = (_count(each) for each in (start, mlir.read(shrunk.text).module))
             return Reduction(report, program, str(test.command), verdict, *counts, shrunk.tried, shrunk.is_minimal)
     raise CongrueError("error: the reduced program no longer goes wrong; the tool may not be deterministic")
@@ -103,6 +103,10 @@ def reduce_while(
     if not is_interesting(Draft(module).text()):
         raise CongrueError("error: there is nothing to reduce: the program itself is not interesting")
     return shrink(module, lambda texts: map(is_interesting, texts), time_limit, _note).text
+
+
+def run_line(command: Command) -> str:
+    return f"// RUN: {shlex.join([command.name, '%s', *command.arguments])}\n\n"
 
 
 def _starting_point(
