@@ -25,7 +25,7 @@ from congrue.engine.semantics.memory_access import ADDRESS_BITS
 from congrue.engine.semantics.nontermination import WHILE
 from congrue.engine.semantics.outcomes import Datum
 
-INSTRUCTIONS_PER_FUEL = 50_000  # over all lanes
+INSTRUCTIONS_PER_FUEL = 500_000  # over all lanes; they take about as long as one interpreted op
 _FUEL_FOR_A_CYCLE = 3000
 
 Exit = tuple[Block | None, list[Datum]]  # the block that a loop jumps to, or None, and the values that it passes

@@ -13,7 +13,7 @@ import numpy as np
 
 from congrue.engine.communication.groups import Topology
 from congrue.engine.communication.topology import communicates, topology
-from congrue.engine.compilation.compiler import Compiler, Heat
+from congrue.engine.compilation.compiler import HOT, Compiler, Heat
 from congrue.engine.finiteness import finiteness_tests
 from congrue.engine.ops import lookup
 from congrue.engine.permissions import ASSUMPTIONS
@@ -101,6 +101,10 @@ class Trial:
         self.compiles = True  # whether hot loops run as machine code
         self._heat = Heat(), Heat()
         self.fuel = 1500 + 20 * (len(source.ops) + len(target.ops))
+
+    @property
+    def is_hot(self) -> bool:
+        return any(each.ops >= HOT for each in self._heat)
 
     def run(
         self, program: Program, inputs: Inputs, monitor: Monitor, allow: frozenset[str] = frozenset()

@@ -126,6 +126,16 @@ class Program:
         return max(1, sum(sizes))
 
     @cached_property
+    def trips(self) -> int:
+        """Of its structured ops, where their shapes are static."""
+        if not (nests := [head for head in self.heads if "structured" in head.op.classes]):
+            return 0
+        from congrue.engine.dialects.linalg.loops import nest_of
+
+        extents = (nest_of(head).extents([each.shape for each in head.operand_types]) for head in nests)
+        return sum(math.prod(each) for each in extents if None not in each)
+
+    @cached_property
     def constants(self) -> list[int | float]:
         found: list[int | float] = []
         for constant in (each for head in self.heads for each in head.attrs.values() if type(each) is Constant):

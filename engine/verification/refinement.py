@@ -26,6 +26,8 @@ from congrue.engine.verification.verdicts import Status, Verdict, counted
 EVERY_INPUT, BY_Z3 = "on every input", "by Z3"
 _FEW = 32  # so few defined inputs, if they are also under a hundredth of those tried, show nothing
 _MOST_FUEL = 3_000_000
+_TRIPS_AT_ONCE = 1 << 23
+_FEWEST_LANES = 4
 _MOST_AWAITED = 64
 _GUESSING = 2.0  # effort, for showing that a difference needs no made-up result
 UNFINISHED = "the programs hardly ever finish"
@@ -60,6 +62,7 @@ class RefinementCheck:
         self.devices = trial.topology.devices
         self.is_vacuous = False
         self.tried = self.tested = self.unfinished = self.stalls = 0
+        self.most_lanes = max(_TRIPS_AT_ONCE // max(trial.source.trips, trial.target.trips, 1), _FEWEST_LANES)
         self.stage = "testing"
         self.doubt = ""  # why finding no difference would not be enough
         self.obstacle = ""  # the last thing that stopped a batch
@@ -141,6 +144,9 @@ class RefinementCheck:
             and not (findings.tested or findings.confirmed)
             and self.trial.fuel < _MOST_FUEL
         ):
+            if self.trial.is_hot and len(inputs) > _FEWEST_LANES:  # Compiled lanes share the fuel.
+                self.most_lanes = max(len(inputs) // 8, _FEWEST_LANES)
+                inputs = inputs.take(np.arange(self.most_lanes))
             self.trial.fuel *= 16
             findings = self.trial.examine(inputs)
         self.tried += len(inputs)
@@ -223,8 +229,8 @@ class RefinementCheck:
                     layout = space.near(random.choice(fitting), random)
                 else:
                     layout = space.layout(random, plan.sizes)
-                table = turn if lanes < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
-                inputs = space.draw(layout, max(lanes, 1), random, table, plan.numbers)
+                table = turn if min(lanes, self.most_lanes) < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
+                inputs = space.draw(layout, max(min(lanes, self.most_lanes), 1), random, table, plan.numbers)
                 try:
                     findings = self._examine(inputs)
                     fits = findings.defined - findings.aborted
