@@ -21,7 +21,7 @@ from congrue.engine.semantics.derived import iota
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE, TRUE
 from congrue.engine.semantics.memory_access import ADDRESS_BITS, CONSTANT, NO_ALLOCATION, OUT_OF_BOUNDS
-from congrue.engine.semantics.races import race
+from congrue.engine.semantics.races import READS, WRITES, race
 
 _LARGEST_SCRATCH = 1 << 20  # bytes
 _MOST_KINDS = 63
@@ -253,6 +253,11 @@ class Tracer(Emitter):
         with self._watched_by((*self._loops, loop)):
             yield loop
 
+    def atomically(self) -> Any:
+        if self._loops:
+            raise CannotRun("compiled code tells only reads and writes apart")
+        return super().atomically()
+
     def _check_races(self, offsets: Array, count: int, mask: Array, level: int, loop: Any, writes: bool) -> None:
         emit, lanes = self.assembly.emit, f"<{count} x i32>"
 
@@ -278,4 +283,4 @@ class Tracer(Emitter):
             at = (offsets + self._size * (2 * level + wrote)).terms()
             found = Array(I1, np.frompyfunc(stamp, 2, 1)(at, wrote == writes), None, True)
             if wrote or writes:
-                self.undefined(found & mask, race(writes, wrote))
+                self.undefined(found & mask, race(*(WRITES if each else READS for each in (writes, wrote))))

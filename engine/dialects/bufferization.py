@@ -1,21 +1,66 @@
-"""The two ways between tensors and buffers."""
+"""The ways between tensors and buffers, and the ops that decide who owns a buffer."""
+
+from typing import Any
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects._fixed import define_fixed, define_in_place
+from congrue.engine.dialects.memref import allocation, views
+from congrue.engine.dialects.tensor import elements
 from congrue.engine.heads import Head
-from congrue.engine.ir.attributes import UNIT
+from congrue.engine.ir.attributes import UNIT, array
 from congrue.engine.ir.forms import need_one_result
 from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.types import I1
 from congrue.engine.ops import Effect
 from congrue.engine.passes.rewriter import Rewriter
 
 
+def _require_scalars(head: Head) -> None:
+    if any(each.element.is_shaped for each in (*head.types, *head.operand_types)):
+        raise sem.CannotRun(f"{head.op.name} has no meaning on a tensor of vectors")
+
+
 def _to_tensor(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Array:
+    _require_scalars(head)
     return m.load(buffer)
 
 
 def _to_buffer(m: sem.Machine, head: Head, tensor: sem.Array) -> sem.Buffer:
-    return m.allocate(tensor)
+    _require_scalars(head)
+    return allocation.holding(m, head.type, tensor)
+
+
+def _alloc_tensor(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
+    _require_scalars(head)
+    sizes, copies, _ = head.attrs["operandSegmentSizes"]
+    if copies:
+        return operands[sizes]
+    contents = elements.empty(m, head, *operands[:sizes])
+    return contents.frozen() if "sparse" in head.type.encoding else contents  # A sparse tensor starts as zeros.
+
+
+def _materialize(m: sem.Machine, head: Head, source: sem.Array, destination: sem.Datum) -> sem.Array | None:
+    _require_scalars(head)
+    views.check_same_shape(m, source.shape, destination.shape)
+    if head.types:
+        return source
+    m.store(destination, source)
+    return None
+
+
+def _dealloc(m: sem.Machine, head: Head, *operands: Any) -> list[sem.Array]:
+    """Free each allocation once, unless a retained buffer lies in it. That one gains the ownership."""
+    count = head.attrs["operandSegmentSizes"][0]
+    owned: dict[sem.Storage, sem.Array] = {}
+    for buffer, condition in zip(operands[:count], operands[count:]):
+        root = buffer.storage.root
+        owned[root] = m.defined(condition, "a branch condition") | owned.get(root, 0)
+    retained = [each.storage.root for each in operands[2 * count :]]
+    for root, condition in owned.items():
+        if root not in retained and not condition.never():
+            with m.only(condition):
+                m.free(sem.Buffer(root, (), ()))
+    return [owned.get(root, sem.Array.of(I1, 0)) for root in retained]
 
 
 def _remember_contents(rewriter: Rewriter, op: Op) -> bool:
@@ -46,3 +91,11 @@ define_fixed(
     canonicalize=[_remember_contents],
     meaning=_to_buffer,
 )
+
+_SEGMENTS = {"operandSegmentSizes": array("i32")}
+
+define_in_place("bufferization.alloc_tensor", 0, _alloc_tensor, variadic=True, attributes=_SEGMENTS)
+define_in_place("bufferization.materialize_in_destination", 2, _materialize)
+define_in_place("bufferization.clone", 1, lambda m, head, buffer: allocation.holding(m, head.type, m.load(buffer)))
+define_in_place("bufferization.dealloc", 0, _dealloc, variadic=True, attributes=_SEGMENTS)
+define_in_place("bufferization.dealloc_tensor", 1, lambda *_: None)

@@ -1,17 +1,19 @@
 """`gpu.launch`, and what the threads inside it may do. A block's threads are the group of `gpu.all_reduce`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
+from congrue.engine import semantics as sem
 from congrue.engine.communication.collectives import ASSUMED_GROUP, simulated
-from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects._fixed import define_fixed, define_in_place
+from congrue.engine.dialects.memref import allocation, copy
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.attributes import STRING, TEXT, UNIT
-from congrue.engine.ir.types import INDEX, Type
+from congrue.engine.ir.types import I64, INDEX, Type
 from congrue.engine.ops import Attrs, Effect, Payload, Sample, Work, define, require, size_in_bytes
 from congrue.engine.ops.interfaces import Terminator
 
@@ -27,6 +29,7 @@ FLOAT_KINDS = {
     **{name: f"arith.{name}f" for name in ("add", "mul")},
     **{name: f"arith.{name}" for name in ("minnumf", "maxnumf", "minimumf", "maximumf")},
 }
+_TOKEN = "!gpu.async.token"
 QUERIES = ("thread_id", "block_id", "block_dim", "grid_dim", "global_id")
 
 # Its choices are left to the sampler: a reduction has either a kind or a region.
@@ -103,3 +106,19 @@ define_fixed(
 )
 define_fixed("gpu.host_register", 1, Effect.WRITES, meaning=simulated("announce", "threads"))
 define_fixed("gpu.host_unregister", 1, Effect.WRITES, meaning=simulated("announce", "threads"))
+
+
+def _define_on_memory(name: str, arity: int, meaning: Callable[..., sem.Buffer | None]) -> None:
+    """Host and device share their memory here, and the op is done at once, whatever tokens it takes and gives."""
+
+    def run(m: sem.Machine, head: Head, *operands: Any) -> list[sem.Datum]:
+        made = meaning(m, head, *(each for each, type in zip(operands, head.operand_types) if type.text != _TOKEN))
+        return [sem.Array.of(I64, 0) if type.text == _TOKEN else made for type in head.types]
+
+    define_in_place(f"gpu.{name}", arity, run, variadic=True)
+
+
+_define_on_memory("alloc", 0, allocation.allocate)
+_define_on_memory("dealloc", 1, lambda m, head, buffer: m.free(buffer))
+_define_on_memory("memcpy", 2, lambda m, head, target, source: copy(m, head, source, target))
+_define_on_memory("memset", 2, lambda m, head, target, value: m.store(target, value))

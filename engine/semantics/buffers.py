@@ -34,6 +34,7 @@ class Storage:
     base: Storage | None = None
     start: int = 0  # bytes past the start of the base
     is_blank: bool = False  # it has not been accessed, so its contents may still change their type
+    has_open_place: bool = False  # it may be the memory that it has replaced
     address: int | None = None  # once something has asked for it
     misalignment: int = 0  # bytes by which its address lies past a round one
 
@@ -42,7 +43,7 @@ class Storage:
         return self.base or self
 
     def free(self, where: Array) -> None:
-        for each in (self, *(other for other, _ in self.overlaps if other.root is self.root)):
+        for each in (self, *(other for other, _ in self.overlaps)):
             each.freed = where if each.freed is None else each.freed | where
 
     def retyped(self, element: Type, start: int = 0) -> Storage:
@@ -185,7 +186,7 @@ def place_among(buffer: Buffer, owners: Sequence[Buffer]) -> Array:
     place = [0] * (2 + len(buffer.shape))
     if 0 in buffer.shape:
         return Array.of(I64, np.array(place))
-    if storage.is_constant:  # which nobody may write to
+    if storage.is_constant or storage.has_open_place:  # Nobody may write to a constant.
         return Array.poisoned(I64, (len(place),))
     place[0] = number
     if number < len(owners):

@@ -35,6 +35,7 @@ class MemoryAccess(Lanes):
         self._extents = [(0, 0)]  # the first and last address of the null pointer, and of each of those
         self._extent_tables = [Array.of(I64, [0])] * 2
         self._loops: Sequence[ParallelLoop] = ()  # the parallel ones around the op being run
+        self._is_atomic = False
 
     @contextmanager
     def in_parallel(self) -> Iterator[ParallelLoop]:
@@ -51,9 +52,18 @@ class MemoryAccess(Lanes):
         finally:
             self._loops = before
 
+    @contextmanager
+    def atomically(self) -> Iterator[None]:
+        """Accesses inside do not race with other such accesses."""
+        before, self._is_atomic = self._is_atomic, True
+        try:
+            yield
+        finally:
+            self._is_atomic = before
+
     def _note_access(self, buffer: Buffer, places: Array, writes: bool) -> None:
         for loop in self._loops:
-            loop.access(buffer.storage, places, self.active, writes)
+            loop.access(buffer.storage, places, self.active, writes, self._is_atomic)
 
     def allocate(self, contents: Array) -> Buffer:
         return Buffer.holding(contents, self.lanes)

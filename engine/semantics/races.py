@@ -14,7 +14,8 @@ from congrue.engine.semantics.derived import put, take
 if TYPE_CHECKING:
     from congrue.engine.semantics.lanes import Lanes
 
-_Use = tuple[Storage, int, bool]  # a memory, its number of cells, and whether it is written or read
+_Use = tuple[Storage, int, str]  # a memory, its number of cells, and what an iteration does to it
+_ACCESSES = WRITES, READS, _UPDATES = "writes", "reads", "atomically updates"
 
 
 class ParallelLoop:
@@ -31,19 +32,19 @@ class ParallelLoop:
             self._earlier[use] = put(marks, concatenate(cells), Array.of(I1, 1))
         self._current.clear()
 
-    def access(self, storage: Storage, places: Array, active: Array, writes: bool) -> None:
+    def access(self, storage: Storage, places: Array, active: Array, writes: bool, is_atomic: bool = False) -> None:
         memory, size, cells = _cells(storage, places.flatten())
         cells, lanes = where(active, cells, -1), self.machine.lanes
         if cells.lanes > lanes:  # threads or elements within the iteration
             cells = cells.move(lambda data: data.reshape(lanes, data.size // lanes))
-        self._current[memory, size, writes].append(cells)
-        for wrote in (True, False) if writes else (True,):
-            if (marks := self._earlier.get((memory, size, wrote))) is not None:
-                self.machine.undefined(take(marks, cells) & (cells >= 0), race(writes, wrote))
+        ours = _UPDATES if is_atomic else WRITES if writes else READS
+        self._current[memory, size, ours].append(cells)
+        for theirs in (each for each in _ACCESSES if each != ours or ours == WRITES):
+            if (marks := self._earlier.get((memory, size, theirs))) is not None:
+                self.machine.undefined(take(marks, cells) & (cells >= 0), race(ours, theirs))
 
 
-def race(writes: bool, wrote: bool) -> str:
-    ours, theirs = ("writes" if each else "reads" for each in (writes, wrote))
+def race(ours: str, theirs: str) -> str:
     return f"a data race: one iteration of a parallel loop {ours} what another {theirs}"
 
 

@@ -2,17 +2,19 @@
 
 from collections import Counter
 
+from congrue.engine.ir.attributes import read_plain
 from congrue.engine.ir.nodes import Op, references
 from congrue.engine.ops import lookup
 from congrue.engine.verification.aliasing import Aliasing, without_aliases
 from congrue.engine.verification.programs import Program, is_parallel
 
+_ALIGNED = "memref.assume_alignment"
 _ENDS = ("yield", "return", "terminator", ".condition", "scf.reduce", ".in_parallel", ".parallel_insert_slice")
 
 
 def static_doubt(source: Program, target: Program) -> str:
     """The first such difference, or "" if there is none."""
-    finders = _changed_symbol, _added_noalias, _lost_accuracy, _lost_order, _lost_barrier
+    finders = _changed_symbol, _added_noalias, _added_alignment, _lost_accuracy, _lost_order, _lost_barrier
     return next(filter(None, (find(source, target) for find in finders)), "")
 
 
@@ -39,6 +41,15 @@ def _added_noalias(source: Program, target: Program) -> str:
     added = without_aliases(target) - without_aliases(source)
     shared = added and added.intersection(number for pair in Aliasing(source, target).pairs for number in pair)
     return f"only the target promises that %arg{min(shared)} overlaps no other buffer" if shared else ""
+
+
+def _added_alignment(source: Program, target: Program) -> str:
+    """A run takes a promise of alignment on trust."""
+    ours, theirs = (
+        max((read_plain(op.get("alignment") or "1") for op in each.ops if op.name == _ALIGNED), default=1)
+        for each in (source, target)
+    )
+    return f"only the target promises that a buffer is aligned to {theirs} bytes" if theirs > ours else ""
 
 
 def _lost_order(source: Program, target: Program) -> str:

@@ -8,7 +8,6 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._fixed import define_opaque
 from congrue.engine.dialects.affine.canonicalization import undefined_division
 from congrue.engine.dialects.affine.scopes import SCOPING
 from congrue.engine.heads import Head
@@ -60,7 +59,7 @@ def _floor_divide(a: sem.Array, b: sem.Array) -> sem.Array:
     return sem.where(a % b < 0, a / b - 1, a / b)
 
 
-_DIVISIONS: dict[str, Callable[[sem.Array, sem.Array], sem.Array]] = {
+DIVISIONS: dict[str, Callable[[sem.Array, sem.Array], sem.Array]] = {
     "floordiv": _floor_divide,
     "ceildiv": lambda a, b: sem.where(a % b > 0, a / b + 1, a / b),
     "mod": lambda a, b: a - _floor_divide(a, b) * b,
@@ -70,9 +69,9 @@ _DIVISIONS: dict[str, Callable[[sem.Array, sem.Array], sem.Array]] = {
 def results_of(m: sem.Machine, map: AffineMap, operands: Sequence[sem.Array]) -> list[sem.Array]:
     def divide(name: str, a: sem.Array, b: sem.Array) -> sem.Array:
         m.undefined((b := m.defined(b, "a divisor")) <= 0, "an affine divisor is not positive")
-        return _DIVISIONS[name](a, b)
+        return DIVISIONS[name](a, b)
 
-    arithmetic: Arithmetic = {**OPERATORS, **{name: partial(divide, name) for name in _DIVISIONS}}
+    arithmetic: Arithmetic = {**OPERATORS, **{name: partial(divide, name) for name in DIVISIONS}}
     return map.evaluate(operands, arithmetic, partial(sem.Array.of, INDEX))
 
 
@@ -100,5 +99,3 @@ for _name, _rule, _sampler in (
         scoping=SCOPING if _name == "apply" else None,
         meaning=_meaning,
     )
-
-define_opaque("affine", "linearize_index delinearize_index")

@@ -1,7 +1,7 @@
 """Affine loops, branches and accesses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
 from typing import Any, NamedTuple
@@ -11,11 +11,11 @@ from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.affine import canonicalization
 from congrue.engine.dialects.affine.indices import results_of
 from congrue.engine.dialects.affine.scopes import SCOPING
-from congrue.engine.dialects.memref import folding, loaded, stored
+from congrue.engine.dialects.memref import atomics, dma, folding, loaded, stored
 from congrue.engine.dialects.scf import iterate, reduce_in_parallel
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import MAP, AffineMap, parse_map
-from congrue.engine.ir.attributes import Attribute, array, integer, list_of, numbered, read_plain, write_plain
+from congrue.engine.ir.attributes import Attribute, array, integer, list_of, read_plain, write_plain
 from congrue.engine.ir.forms import need, need_one_result, need_regions, need_segments
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.segments import SEGMENT_SIZES
@@ -25,11 +25,6 @@ from congrue.engine.ops import Effect
 from congrue.engine.ops.interfaces import Branch, For, Terminator, Write
 
 _SET = re.compile(r"affine_set\s*<([^:]*):\s*\((.*)\)\s*>", re.S)
-# The cases of `arith::AtomicRMWKind` in order, each by the name of its op.
-_REDUCTIONS = (
-    "addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxsi", "maxui", "minimumf", "minnumf", "minsi", "minui",
-    "mulf", "muli", "ori", "xori",
-)  # fmt: skip
 
 
 class Constraints(NamedTuple):
@@ -98,6 +93,25 @@ def _store(m: sem.Machine, head: Head, value: sem.Array, buffer: sem.Buffer, *op
     m.store(buffer, value, results_of(m, head.attrs["map"], operands))
 
 
+def _elements(m: sem.Machine, head: Head, operands: Sequence[Any], *maps: str) -> Iterator[Any]:
+    """For each map, a buffer with the indices that follow it; then the other operands."""
+    at = 0
+    for map in (head.attrs[name] for name in maps):
+        end = at + 1 + map.dims + map.symbols
+        yield dma.Element(operands[at], results_of(m, map, operands[at + 1 : end]), head.operand_types[at])
+        at = end
+    yield from operands[at:]
+
+
+def _dma_start(m: sem.Machine, head: Head, *operands: Any) -> None:
+    dma.start(m, *_elements(m, head, operands, *_DMA))
+
+
+def _dma_wait(m: sem.Machine, head: Head, *operands: Any) -> None:
+    dma.wait(m, next(_elements(m, head, operands, "tag_map")))
+
+
+_DMA = dict.fromkeys(("src_map", "dst_map", "tag_map"), MAP)
 _BOUNDS = {"lowerBoundMap": MAP, "upperBoundMap": MAP, "step": integer("index"), "operandSegmentSizes": array("i32")}
 _GROUPS = Attribute(read_plain, lambda sizes: f"dense<{write_plain(sizes)}> : tensor<{len(sizes)}xi32>")
 _BAND = {
@@ -106,7 +120,7 @@ _BAND = {
     "upperBoundsMap": MAP,
     "upperBoundsGroups": _GROUPS,
     "steps": list_of(integer()),
-    "reductions": list_of(numbered(*_REDUCTIONS)),
+    "reductions": list_of(atomics.KIND),
 }
 _CONDITION = {"condition": Attribute(_read_set, repr)}
 _ACCESS = {"map": MAP, "alignment": integer().optional()}
@@ -168,7 +182,10 @@ _define(
     work=stored,
     meaning=_store,
 )
+_define("prefetch", 1, Effect.WRITES, meaning=lambda *_: None)
+_define("dma_start", 4, Effect.WRITES, attributes=_DMA, meaning=_dma_start)
+_define("dma_wait", 2, Effect.WRITES, attributes={"tag_map": MAP}, meaning=_dma_wait)
 # Of these, only the rule on their indices is known.
-for _name in ("vector_load", "vector_store", "prefetch", "dma_start", "dma_wait"):
+for _name in ("vector_load", "vector_store"):
     _define(_name, 0, Effect.WRITES)
 define_fixed("affine.yield", 0, Effect.WRITES, interface=Terminator())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import semantics as sem
 from congrue.engine.analysis import transfers
+from congrue.engine.dialects._fixed import define_in_place
 from congrue.engine.dialects._scalar import FLOAT, INT, define_cast, define_test, define_uniform
 from congrue.engine.dialects.arith.integers import Meaning, resize
 from congrue.engine.ir import attributes, types
@@ -157,3 +158,18 @@ define_cast(
     lambda a, b: a.width == b.width,
     meaning=lambda machine, head, x: machine.bits(x, head.type.element),
 )
+
+
+def _scaled(machine: sem.Machine, head: Head, x: sem.Array, scale: sem.Array) -> sem.Array:
+    """Only the exponent of the scale counts. The product or quotient is taken in the wider type."""
+    if scale.element.width >= 16:
+        scale = machine.compute("arith.truncf", scale, element=_EXPONENT)
+    if head.op.name == "arith.scaling_extf":
+        return machine.compute("arith.mulf", x.convert(head.type.element), scale.convert(head.type.element))
+    return _round(machine, head, machine.compute("arith.divf", x, scale.convert(x.element)))
+
+
+_EXPONENT = types.parse_type("f8E8M0FNU")
+
+define_in_place("arith.scaling_extf", 2, _scaled)
+define_in_place("arith.scaling_truncf", 2, _scaled, attributes={"roundingmode": _ROUNDING})

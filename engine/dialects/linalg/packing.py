@@ -110,24 +110,24 @@ def _tiling(
 def _pack(m: sem.Machine, head: Head, source: sem.Datum, destination: sem.Datum, *rest: sem.Array) -> sem.Datum:
     padded = has_padding(head.attrs, head.operand_types)
     whole, cut, axes = _tiling(m, head.attrs, source.shape, destination.shape, rest[padded:])
-    source = _contents(m, source)
+    source = contents(m, source)
     if tuple(whole) != source.shape:
         m.undefined(not padded, "a partial tile has no padding value")
         source = sem.updated(rest[0].broadcast_to(whole), tuple(map(slice, source.shape)), source)
-    return _deliver(m, source.reshape(cut).transpose(axes), destination)
+    return deliver(m, source.reshape(cut).transpose(axes), destination)
 
 
 def _unpack(m: sem.Machine, head: Head, source: sem.Datum, destination: sem.Datum, *tiles: sem.Array) -> sem.Datum:
     whole, _, axes = _tiling(m, head.attrs, destination.shape, source.shape, tiles)
-    joined = _contents(m, source).transpose([axes.index(axis) for axis in range(len(axes))]).reshape(whole)
-    return _deliver(m, joined[tuple(map(slice, destination.shape))], destination)
+    joined = contents(m, source).transpose([axes.index(axis) for axis in range(len(axes))]).reshape(whole)
+    return deliver(m, joined[tuple(map(slice, destination.shape))], destination)
 
 
-def _contents(m: sem.Machine, value: sem.Datum) -> sem.Array:
+def contents(m: sem.Machine, value: sem.Datum) -> sem.Array:
     return m.load(value) if isinstance(value, sem.Buffer) else value
 
 
-def _deliver(m: sem.Machine, result: sem.Array, destination: sem.Datum) -> sem.Array | None:
+def deliver(m: sem.Machine, result: sem.Array, destination: sem.Datum) -> sem.Array | None:
     if not isinstance(destination, sem.Buffer):
         return result
     m.store(destination, result)

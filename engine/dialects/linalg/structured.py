@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects._fixed import define_fixed, define_in_place
 from congrue.engine.dialects.linalg.bodies import CAST, BodyBuilder, sample_body
 from congrue.engine.dialects.linalg.loops import ARITHMETIC, Nest, define_structured, sample_init, sample_inputs
 from congrue.engine.heads import Body, Head
@@ -299,3 +299,13 @@ define_structured(
     classes=["overwriting"],
     sample=_sample_broadcast,
 )
+
+
+def _fill_randomly(m: Any, head: Head, *operands: Any) -> Any:
+    from congrue.engine.dialects.linalg.meaning import run
+
+    return run(m, head, pointwise(head.attrs, head.operand_types), *operands)
+
+
+# Its body is run as it is written, so no rule can build one.
+define_in_place("linalg.fill_rng_2d", 4, _fill_randomly)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._fixed import define_fixed
-from congrue.engine.dialects.memref import allocation, folding, views
+from congrue.engine.dialects._fixed import define_fixed, define_in_place
+from congrue.engine.dialects.memref import addresses, allocation, atomics, dma, folding, views
 from congrue.engine.dialects.tensor.mixed import MIXED, WINDOW
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import MAP
 from congrue.engine.ir.attributes import BOOLEAN, NESTED_INTEGERS, STRING, SYMBOL, TEXT, TYPE, UNIT, array, integer
-from congrue.engine.ir.forms import need_one_result, need_window
+from congrue.engine.ir.forms import need_one_result, need_regions, need_window
 from congrue.engine.ir.types import INDEX
 from congrue.engine.ops import Effect, Work, define, size_in_bytes, traffic
 from congrue.engine.ops.interfaces import Allocation, View, Write
@@ -43,7 +43,7 @@ def _get_global(m: sem.Machine, head: Head) -> sem.Buffer:
     return sem.global_buffer(m, head.attrs["name"])
 
 
-def _copy(m: sem.Machine, head: Head, source: sem.Buffer, target: sem.Buffer) -> None:
+def copy(m: sem.Machine, head: Head, source: sem.Buffer, target: sem.Buffer) -> None:
     views.check_same_shape(m, source.shape, target.shape)
     m.store(target, m.load(source))
 
@@ -104,7 +104,7 @@ _define(
     folding.self_copy,
     interface=Write(1),
     work=lambda head: Work(bytes=traffic(head)),
-    meaning=_copy,
+    meaning=copy,
 )
 
 _define(
@@ -149,8 +149,17 @@ _define_view(
     meaning=views.expand_shape,
 )
 
-# The passes know nothing of the ops below, so they keep their place.
-_define("view", 2, Effect.WRITES, variadic=True, verify=need_one_result, meaning=views.view)
-_define("reshape", 2, Effect.WRITES, verify=need_one_result, meaning=views.reshape)
-_define("transpose", 1, Effect.WRITES, attributes={"permutation": MAP}, meaning=views.transpose)
-_define("memory_space_cast", 1, Effect.WRITES, meaning=lambda m, head, buffer: buffer)
+define_in_place("memref.view", 2, views.view, variadic=True, verify=need_one_result)
+define_in_place("memref.reshape", 2, views.reshape, verify=need_one_result)
+define_in_place("memref.transpose", 1, views.transpose, attributes={"permutation": MAP})
+define_in_place("memref.memory_space_cast", 1, lambda m, head, buffer: buffer)
+define_in_place("memref.assume_alignment", 1, lambda m, head, buffer: [buffer] * len(head.types))
+define_in_place("memref.distinct_objects", 1, addresses.distinct_objects, variadic=True)
+define_in_place("memref.extract_aligned_pointer_as_index", 1, addresses.aligned_pointer)
+define_in_place("memref.realloc", 1, allocation.reallocate, variadic=True, verify=need_one_result)
+define_in_place("memref.alloca_scope", 0, allocation.stack_scope, verify=lambda op: need_regions(op, 1))
+define_in_place("memref.atomic_rmw", 2, atomics.read_modify_write, variadic=True, attributes={"kind": atomics.KIND})
+define_in_place("memref.generic_atomic_rmw", 1, atomics.by_region, variadic=True, verify=lambda op: need_regions(op, 1))
+define_in_place("memref.prefetch", 1, lambda *_: None, variadic=True)
+define_in_place("memref.dma_start", 4, dma.memref_start, variadic=True)
+define_in_place("memref.dma_wait", 2, dma.memref_wait, variadic=True)

@@ -34,9 +34,11 @@ def fresh(m: sem.Machine, type: Type, shape: Sequence[int], symbols: Sequence[in
 
 
 def allocate(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Buffer:
-    count = head.type.shape.count(None)
-    shape = read_sizes(m, merge([head.type.shape], operands)[0])
-    made = fresh(m, head.type, shape, [m.concrete(each, "a symbol") for each in operands[count:]])
+    """The operands are the dynamic sizes, and then the symbols of the layout."""
+    type = head.types[0]
+    count = type.shape.count(None)
+    shape = read_sizes(m, merge([type.shape], operands)[0])
+    made = fresh(m, type, shape, [m.concrete(each, "a symbol") for each in operands[count:]])
     if operands[count:]:
         m.undefined(sem.is_crowded(made), "the layout gives two elements one place")
     return made
@@ -46,3 +48,34 @@ def allocate_on_stack(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.B
     m.stack.append(allocate(m, head, *operands))
     m.stack[-1].storage.may_be_freed = False
     return m.stack[-1]
+
+
+def stack_scope(m: sem.Machine, head: Head) -> list[sem.Datum]:
+    outer, m.stack = m.stack, []
+    try:
+        results = m.call(m.regions[0])
+        for each in m.stack:
+            each.storage.free(m.active)
+        return results
+    finally:
+        m.stack = outer
+
+
+def holding(m: sem.Machine, type: Type, contents: sem.Array) -> sem.Buffer:
+    """A new buffer of this type, with these contents."""
+    vector = sem.element_parts(type)[1]
+    if not type.encoding:
+        return replace(m.allocate(contents), vector_rank=len(vector))
+    made = fresh(m, type, contents.shape[: contents.rank - len(vector)])
+    m.store(made, contents)
+    return made
+
+
+def reallocate(m: sem.Machine, head: Head, old: sem.Buffer, *size: sem.Array) -> sem.Buffer:
+    made = allocate(m, head, *size)
+    kept = [min(old.shape[0], made.shape[0])]
+    m.store(made.viewed(kept, [1], 0), m.load(old.viewed(kept, old.layout.strides, old.layout.offset)))
+    m.free(old)
+    made.storage.has_open_place = any(each.storage.root is old.storage.root for _, each in m.shared)
+    made.storage.has_open_place |= old.storage.has_open_place
+    return made
