@@ -26,7 +26,7 @@ LOWER = [
 SAMPLED = [
     op
     for op in ops.all_ops()
-    if op.name.startswith("linalg.") and op.name not in ("linalg.yield", "linalg.index", "linalg.softmax")
+    if op.name.startswith("linalg.") and op.sample and op.name not in ("linalg.yield", "linalg.index", "linalg.softmax")
 ]
 
 

@@ -13,7 +13,8 @@ from congrue.engine.ir.nodes import Block, Op, Value
 
 
 def scalar_ops():
-    return [op for op in ops.all_ops() if op.name.startswith(("arith.", "math.", "index.")) and op.arity]
+    floating = (op for op in ops.all_ops() if op.effect.floats and op.arity)
+    return [op for op in floating if op.name.startswith(("arith.", "math.", "index."))]
 
 
 def heads_of(op, type_names):

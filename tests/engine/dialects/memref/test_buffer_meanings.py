@@ -35,8 +35,9 @@ def test_atomics_agree_with_the_runner():
         lowered = (kind for kind in KIND.choices if not kind.startswith("mul"))  # MLIR lowers no product
         for kind in (kind for kind in lowered if kind == "assign" or kind.endswith("f") == (type == "f32")):
             lines.append(f"memref.store {first}, %{type}[] : memref<{type}>")
+            keyword = re.sub("(?<=[su])i$", "", kind)
             for value in (*rest, first):
-                update = f"memref.atomic_rmw {re.sub('(?<=[su])i$', '', kind)} {value}, %{type}[] : ({type}, memref<{type}>) -> {type}"
+                update = f"memref.atomic_rmw {keyword} {value}, %{type}[] : ({type}, memref<{type}>) -> {type}"
                 lines += [f"%old{len(lines)} = {update}", f"vector.print %old{len(lines)} : {type}"]
     generic = "^body(%x: i8): %y = arith.muli %x, %i8.1 : i8  memref.atomic_yield %y : i8"
     for name in "%a", "%b":
