@@ -13,6 +13,7 @@ from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.ir import types
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.scalable import LARGEST_VSCALE, at_vscale, depends_on_vscale
 from congrue.engine.ir.types import Type
 from congrue.engine.memory import one_run
 from congrue.engine.semantics import CannotRun
@@ -51,6 +52,7 @@ def run(
     arguments: Sequence[Any] = (),
     *,
     index_width: int = 64,
+    vscale: int = 1,
     fuel: int = FUEL,
     file: str = "<input>",
     mlir_opt: str | None = None,
@@ -61,12 +63,20 @@ def run(
     """
     module = mlir.read(text, file, mlir_opt).module.op
     with mlir.blaming_invalid_ops(text, file, mlir_opt):
-        return list(run_module(module, function, arguments, index_width, fuel))
+        return list(run_module(module, function, arguments, index_width, fuel, vscale))
 
 
 def run_module(
-    module: Op, function: str | None = None, arguments: Sequence[Any] = (), index_width: int = 64, fuel: int = FUEL
+    module: Op,
+    function: str | None = None,
+    arguments: Sequence[Any] = (),
+    index_width: int = 64,
+    fuel: int = FUEL,
+    vscale: int = 1,
 ) -> Iterator[Run]:
+    if not 0 < vscale <= LARGEST_VSCALE:
+        raise CongrueError(f"error: vscale is a whole number from 1 to {LARGEST_VSCALE}")
+    module = at_vscale(module, vscale) if depends_on_vscale(module) else module
     for name, entry, table in _entries(module, function, bool(arguments)):
         parameters = [each.type for each in entry.regions[0][0].arguments]
         if len(parameters) != len(arguments):

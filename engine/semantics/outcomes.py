@@ -26,7 +26,6 @@ class Arrangement:
     addresses: Mapping[int, int] = field(default_factory=dict)  # in bits, of the buffers that lie in one memory
     is_first_call: bool = False  # globals hold their initial values, whatever is given
     conduct: int = 0  # of functions without a body: which buffers they look at and return; 0 is the plainest
-    vscale: int = 0  # the factor on the scalable sizes of vectors; 0 if the programs have none
 
 
 @dataclass(frozen=True)

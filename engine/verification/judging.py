@@ -11,12 +11,14 @@ from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.ir.nodes import Module, Op
 from congrue.engine.ir.parser import parse
 from congrue.engine.ir.printer import print_module
+from congrue.engine.ir.scalable import fixed_text
 from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.index_widths import index_widths
 from congrue.engine.verification.labels import on_ordinary_input, with_permissions
 from congrue.engine.verification.pairing import TOP_LEVEL, Pair, functions, pairs
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.resources import self_contained
+from congrue.engine.verification.vector_lengths import fixed_program, is_scalable, replayed_vscales, with_vscale
 from congrue.engine.verification.verdicts import Need, Status, Verdict, combine, counted, worst
 
 if TYPE_CHECKING:
@@ -128,6 +130,33 @@ def _read_pairs(texts: Sequence[list[str] | Verdict], request: Request) -> _Func
 def _judge_function(source: Program, target: Program, request: Request) -> Verdict:
     if request.replay is None and source.fingerprint() == target.fingerprint():
         return Verdict(Status.PROVED, "the two are identical")
+    if is_scalable(source) or is_scalable(target):
+        return _judge_scalable(source, target, request)
+    return _judge_fixed(source, target, request)
+
+
+def _judge_scalable(source: Program, target: Program, request: Request) -> Verdict:
+    vscales, replay = replayed_vscales(request.replay)
+    deadline = time.monotonic() + request.time_limit
+
+    def at_vscale(vscale: int) -> Verdict:
+        share = replace(
+            request,
+            replay=replay,
+            effort=request.effort / len(vscales),
+            time_limit=deadline - time.monotonic(),
+            signatures={name: fixed_text(text, vscale) for name, text in request.signatures.items()},
+        )
+        verdict = _judge_fixed(fixed_program(source, vscale), fixed_program(target, vscale), share)
+        return replace(verdict, counterexample=verdict.counterexample and with_vscale(verdict.counterexample, vscale))
+
+    verdict = _at_some_sizes(at_vscale, vscales)
+    return (
+        replace(verdict, detail=f"{verdict.detail}, with vscale {', '.join(map(str, vscales))}") if verdict else verdict
+    )
+
+
+def _judge_fixed(source: Program, target: Program, request: Request) -> Verdict:
     # These need NumPy, which a pair of identical functions does without.
     from congrue.engine.verification.conventions.matching import Mismatch, matches
 
@@ -211,18 +240,18 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
         return together(verdicts)
 
     has_open_grid = any(None in grid.shape for grid in source.grids | target.grids)
-    verdict = _on_open_grid(at_axis_size) if has_open_grid else at_axis_size(SIMULATED_AXES[0])
+    verdict = _at_some_sizes(at_axis_size, SIMULATED_AXES) if has_open_grid else at_axis_size(SIMULATED_AXES[0])
     verdict = replace(verdict, assumed=verdict.assumed + assumed)
     doubt = verdict and request.replay is None and static_doubt(source, target)
     return replace(verdict, status=Status.UNJUDGED, detail=doubt) if doubt else verdict
 
 
-def _on_open_grid(at_axis_size: Callable[[int], Verdict]) -> Verdict:
-    """Try a few sizes for a grid's dynamic axes. That proves nothing, and the program may fit only some of them."""
+def _at_some_sizes(at_size: Callable[[int], Verdict], sizes: Sequence[int]) -> Verdict:
+    """For a grid's dynamic axes, or `vscale`. A few sizes prove nothing, and the program may fit only some of them."""
     verdicts, errors = list[Verdict](), list[CongrueError]()
-    for size in SIMULATED_AXES:
+    for size in sizes:
         try:
-            verdicts.append(at_axis_size(size))
+            verdicts.append(at_size(size))
         except CongrueError as error:
             errors.append(error)
         if verdicts and verdicts[-1].status is Status.REFUTED:

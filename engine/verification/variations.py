@@ -4,7 +4,6 @@ Each is typed by its ops' own `infer`, which also decides what a rule may match.
 a rule can meet, whatever the samplers favour and whatever an `example` fixes.
 """
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -21,6 +20,7 @@ from congrue.engine.ir import types
 from congrue.engine.ir.attributes import REQUIRED, Attribute, Struct
 from congrue.engine.ir.constants import LONGEST_DECODED, Constant
 from congrue.engine.ir.nodes import Block, Op, Value
+from congrue.engine.ir.scalable import fixed_type
 from congrue.engine.ir.types import I1, Type, parse_type
 from congrue.engine.ops import Attrs, IllTyped, require
 from congrue.engine.terms import Term, postorder
@@ -193,13 +193,7 @@ def in_container(root: Term, random: Random, spelling: str) -> Variant:
 
 def at_vector_length(sides: Sequence[Term], scale: int) -> Variant:
     """The terms on a machine whose scalable vectors are this many times their least length."""
-
-    def fix(type: Type) -> Type:
-        if type.kind != "vector" or type.is_static:
-            return type
-        return parse_type(re.sub(r"\[(\d+)\]", lambda found: str(scale * int(found[1])), type.text))
-
-    return _rebuild(sides, Random(0), fix)
+    return _rebuild(sides, Random(0), lambda type: fixed_type(type, scale))
 
 
 def at_size(root: Term, random: Random, new: int) -> Variant:

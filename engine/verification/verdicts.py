@@ -90,6 +90,7 @@ class Counterexample:
     device: int = 0
     grid: tuple[int, ...] = ()  # how the devices are laid out, where the program names one grid
     index_width: int | None = None  # None where it plays no part
+    vscale: int | None = None  # the same; the types of scalable vectors are given with their sizes there
     text: str = ""  # the inputs, as `--replay` takes them
     reversed: bool = False  # found with the source and the target exchanged
     replay: str = ""  # a command
@@ -115,6 +116,8 @@ class Counterexample:
         lines += [f"{title} {text}" for title, text in zip(("from", "  to"), self.instance)]
         if self.index_width:
             lines.append(f"with an index of {self.index_width} bits")
+        if self.vscale:
+            lines.append(f"with a vscale of {self.vscale}")
         for title, data in (("inputs", self.inputs), ("source", self.source), ("target", self.target)):
             lines += [f"{title}:", *indent(line for datum in data for line in datum.lines())] if data else []
         return "\n".join([*lines, f"replay: {self.replay}"] if self.replay else lines)

@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="an argument: 3, [[1, 2], [3, 4]] or 'dense<1.0> : tensor<2xf32>' (repeatable)",
     )
     parser.add_argument("--index-width", type=int, choices=(32, 64), default=64)
+    parser.add_argument("--vscale", type=int, default=1, metavar="N", help="the factor on scalable vectors' sizes")
     parser.add_argument("--fuel", type=int, default=FUEL, metavar="N", help="give up after this many ops")
     common.add_input_options(parser)
 
@@ -45,7 +46,7 @@ def _run_all(reading: mlir.Reading, arguments: argparse.Namespace) -> int:
         place = f"{document.file}:{document.line}"
         try:
             for done in run_module(
-                document.module.op, arguments.function, values, arguments.index_width, arguments.fuel
+                document.module.op, arguments.function, values, arguments.index_width, arguments.fuel, arguments.vscale
             ):
                 _show(done, place)
                 codes.add(done.exit_code)

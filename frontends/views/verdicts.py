@@ -44,6 +44,7 @@ def part_view(verdict: Verdict, *more: Any) -> Html:
 
 def counterexample_view(found: Counterexample) -> Html:
     width = f", with an index of {found.index_width} bits" if found.index_width else ""
+    width += f", with a vscale of {found.vscale}" if found.vscale else ""
     inputs = [[_label(datum), _value(datum, found)] for datum in found.inputs[:MOST_DATA]]
     pairs = list(enumerate(zip_longest(found.source, found.target)))
     pairs = [pair for pair in pairs if pair[0] < MOST_DATA or pair[0] == found.result]

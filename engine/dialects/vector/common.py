@@ -1,6 +1,6 @@
 """What the ops of the `vector` dialect share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from congrue.engine import semantics as sem
@@ -16,6 +16,11 @@ def shape_of(type: Type) -> tuple[int, ...]:
     if not type.is_static:
         raise sem.CannotRun("a scalable vector")
     return type.shape
+
+
+def require_alike(m: sem.Machine, *shapes: Sequence[int]) -> None:
+    """MLIR's verifier takes `[4]` for `4` in some ops, which then fit only where `vscale` is 1."""
+    m.undefined(len(set(map(tuple, shapes))) > 1, "the operands' shapes disagree")
 
 
 def define_pure(name: str, meaning: Callable[..., Any], accumulation: Any = None, **attributes: Attribute) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.memref.views import type_cast
 from congrue.engine.dialects.vector.access import OUT_OF_BOUNDS, Base, as_indices, as_mask, block, both, read, write
-from congrue.engine.dialects.vector.common import MASK, define_pinned, shape_of
+from congrue.engine.dialects.vector.common import MASK, define_pinned, require_alike, shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import I64
 
@@ -27,6 +27,7 @@ def store(m: sem.Machine, head: Head, value: sem.Array, buffer: sem.Buffer, *sta
 def _masked(m: sem.Machine, head: Head, buffer: sem.Buffer, *operands: sem.Array) -> sem.Array | None:
     """The last operand is what a store writes, or what a load gives where the mask is off."""
     *given, mask, value = operands
+    require_alike(m, mask.shape, value.shape)
     start, mask = as_indices(m, given), as_mask(m, mask)
     indices = block(buffer, start, value.shape)
     if head.op.name.endswith(("expandload", "compressstore")) and indices:
@@ -62,6 +63,7 @@ def _scattered(
 
 def _gather(m: sem.Machine, head: Head, base: Base, *operands: sem.Array) -> sem.Array:
     *start, steps, own, passthru = operands
+    require_alike(m, steps.shape, own.shape, passthru.shape)
     outer = as_mask(m, m.state.get(MASK))
     mask = both(outer, as_mask(m, own))
     found = sem.where(mask, read(m, base, _scattered(m, base, start, steps, mask), mask), passthru)
@@ -70,6 +72,7 @@ def _gather(m: sem.Machine, head: Head, base: Base, *operands: sem.Array) -> sem
 
 def _scatter(m: sem.Machine, head: Head, base: Base, *operands: sem.Array) -> sem.Array | None:
     *start, steps, mask, value = operands
+    require_alike(m, steps.shape, mask.shape, value.shape)
     mask = as_mask(m, mask)
     indices = _scattered(m, base, start, steps, mask)
     places, is_on, order = steps.frozen().flatten(), mask.flatten(), sem.iota(I64, (mask.size,), 0)

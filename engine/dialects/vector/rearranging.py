@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects.vector.common import define_pinned, define_pure, shape_of
+from congrue.engine.dialects.vector.common import define_pinned, define_pure, require_alike, shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.attributes import NESTED_INTEGERS
@@ -19,6 +19,7 @@ def _shuffle(m: sem.Machine, head: Head, first: sem.Array, second: sem.Array) ->
 
 
 def _bitcast(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    require_alike(m, *((*each.shape[:-1], (each.size or 0) * each.width) for each in (*head.operand_types, head.type)))
     if x.element is head.type.element:
         return x
     bits = m.bits(x, integer(x.element.width, "u"))
@@ -38,8 +39,8 @@ def _scalable_window(m: sem.Machine, head: Head, size: int, whole: sem.Array) ->
     return _window([head.attrs["pos"]], [size])
 
 
-def _vscale(m: sem.Machine, head: Head) -> sem.Array:
-    return sem.Array.of(head.type, m.settings.arrangement.vscale or 1)
+def _vscale(m: sem.Machine, head: Head) -> None:
+    raise sem.CannotRun("vscale has not been given a value")
 
 
 define_pure("shuffle", _shuffle, mask=attributes.array())

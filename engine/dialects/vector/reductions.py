@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._flags import FLAG_ATTRIBUTES
-from congrue.engine.dialects.vector.common import MASK, define_pure
+from congrue.engine.dialects.vector.common import MASK, define_pure, require_alike
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.affine import MAPS
@@ -88,20 +88,25 @@ def _contract(m: sem.Machine, head: Head, left: sem.Array, right: sem.Array, tot
     *inputs, kept = (map.projection or () for map in head.attrs["indexing_maps"])
     loops = range(len(head.attrs["iterator_types"]))
     reduced = [loop for loop in loops if loop not in kept]
+    mask = m.state.get(MASK)
+    sized = [(x, own) for x, own in zip((left, right, total, mask), (*inputs, kept, loops)) if x is not None]
+    for loop in loops:
+        require_alike(m, *([x.shape[own.index(loop)]] for x, own in sized if loop in own))
 
     def on_loops(x: sem.Array, own: Sequence[int]) -> sem.Array:
         promoted = (x.signed() if x.element is I1 else x).convert(total.element)
         turned = promoted.transpose([own.index(loop) for loop in loops if loop in own])
         return turned[tuple(slice(None) if loop in own else None for loop in loops)]
 
-    trips = _along([*reduced, *kept], len(reduced), *map(on_loops, (left, right), inputs), m.state.get(MASK))
-    return _accumulate(m, head, total, ((_combine(m, head, "mul", a, b), mask) for a, b, mask in trips))
+    trips = _along([*reduced, *kept], len(reduced), *map(on_loops, (left, right), inputs), mask)
+    return _accumulate(m, head, total, ((_combine(m, head, "mul", a, b), is_on) for a, b, is_on in trips))
 
 
 def _outer_product(
     m: sem.Machine, head: Head, left: sem.Array, right: sem.Array, total: sem.Array | None = None
 ) -> sem.Array:
     product, mask = _combine(m, head, "mul", left[:, None] if right.rank else left, right), m.state.get(MASK)
+    require_alike(m, product.shape, head.type.shape)
     if total is None:
         return product if mask is None else product.poison_where(~mask)
     return _accumulate(m, head, total, [(product, mask)])
@@ -111,6 +116,7 @@ def _scan(m: sem.Machine, head: Head, x: sem.Array, initial: sem.Array) -> list[
     """As MLIR lowers it: an inclusive scan ignores the initial value, and an exclusive one the last element."""
     axis = head.attrs["reduction_dim"]
     terms = [x[(*[slice(None)] * axis, at)] for at in range(x.shape[axis])]
+    require_alike(m, terms[0].shape, initial.shape)
     terms = terms if head.attrs["inclusive"] else [initial, *terms[:-1]]
     totals = list(itertools.accumulate(terms, lambda a, b: _combine(m, head, head.attrs["kind"], a, b)))
     return [sem.stack(totals, axis), totals[-1]]
