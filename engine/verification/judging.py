@@ -49,6 +49,7 @@ class Request:
     time_limit: float = TIME_LIMIT  # for each function; running out leaves it unjudged
     both_ways: bool = False
     prove: bool = True  # without it Z3 is left out, which is faster
+    lanes: int | None = None  # inputs in a batch; fewer than the usual thousands are faster on tensors
     function: str | None = None
     replay: str | None = None
     ordinary_inputs: bool = False  # rules out what `Need` lists
@@ -221,6 +222,7 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
     widths = widths[:1] if assumed else widths
     usual, share = Effort(), request.effort / len(widths)
     effort = Effort(
+        lanes=request.lanes or usual.lanes,
         batches=max(math.ceil(usual.batches * request.effort), 2),  # a single one would try one value of each index
         testing=usual.testing * share,
         solving=usual.solving * share if request.prove else 0,

@@ -19,6 +19,7 @@ from congrue.pipelines.tools import Failure
 
 BATCH = 48
 _SCREENING = 0.03  # of the usual effort: nearly every wrong program is wrong on most inputs
+_LANES = 200
 _SECONDS_TO_SCREEN = 3.0
 _UNJUDGED = 0.2  # the reward of a change that could not be judged
 _INDIRECT = 0.25  # the reward of an op that stayed as it was in a program that did not
@@ -83,7 +84,7 @@ class Search:
         tally.changed_ops.update(lost)
         effort = self.triage.options["effort"]
         seconds = min(self.triage.options["time_limit"], _SECONDS_TO_SCREEN * max(effort, 1))
-        quickly = {"effort": effort * _SCREENING, "explains": False, "time_limit": seconds}
+        quickly = {"effort": effort * _SCREENING, "lanes": _LANES, "explains": False, "time_limit": seconds}
         try:
             verdict = compare((Snapshot(before), Snapshot(after)), **self.triage.judging(**quickly))
         except Exception as error:  # one odd program must not end a run of hours
