@@ -1,12 +1,14 @@
 """How a caller may have set memory up: which buffers overlap, how they are spaced, what globals hold."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from random import Random
 
+from congrue.engine.ir.global_variables import as_memref_global
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import Type, parse_type
@@ -14,11 +16,12 @@ from congrue.engine.semantics.arrays import carrier
 from congrue.engine.semantics.buffers import as_scalars, extent, is_spaced, memory_space, stored_bits
 from congrue.engine.semantics.opaque import CALLS
 from congrue.engine.semantics.outcomes import Arrangement
-from congrue.engine.verification.programs import Program, Scope, references
+from congrue.engine.verification.programs import Program, Scope, name_of, references
 
 _MOST_SHIFTS = 15  # between two buffers, for going through all of them
 _SPACINGS = ((0, 1, 3), (1, 1, 1, 2, 3, -1), (0, 0, 1, 2), (0, 0, 1))  # the choices for each part of one
 _CONDUCTS = 2520
+_LLVM_WRITES = re.compile(r"llvm\..*(store|scatter|atomic|cmpxchg|\.mem)")
 _VIEWS = tuple(f"memref.{each}" for each in ("subview", "cast", "reinterpret_cast", "collapse_shape", "expand_shape"))
 
 
@@ -52,10 +55,11 @@ def _accesses(scope: Scope, name: str) -> tuple[bool, bool]:
 def _globals(source: Program, target: Program) -> dict[str, Op]:
     """The source's globals that hold state: another function may have changed them, and may look at them later."""
     found = {}
-    for reached in (op for op in source.roots + target.roots if op.name == "memref.global"):
-        name = (reached.get("sym_name") or "")[1:-1]
-        declared = reached if reached in source.roots else next(iter(source.scope.symbols.get(name, ())), None)
-        if name in found or declared is None or declared.name != reached.name:
+    for reached in filter(as_memref_global, source.roots + target.roots):
+        name = name_of(reached)
+        own = reached if reached in source.roots else next(iter(source.scope.symbols.get(name, ())), None)
+        declared = own and as_memref_global(own)
+        if name in found or declared is None:
             continue
         is_state = declared.get("constant") is None
         if is_state and declared.get("sym_visibility") == '"private"':
@@ -181,7 +185,9 @@ class Aliasing:
 def _writes(program: Program) -> bool:
     """Whether anything may be written. If not, it cannot matter what overlaps."""
     return any(
-        "call" in op.name or (each.type.kind == "memref" and op.name not in _VIEWS and not _only_reads(op, position))
+        "call" in op.name
+        or _LLVM_WRITES.match(op.name)
+        or (each.type.kind == "memref" and op.name not in _VIEWS and not _only_reads(op, position))
         for op in program.ops
         for position, each in enumerate(op.operands)
     )

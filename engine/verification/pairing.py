@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from congrue.engine.ir.nodes import Block, Op, references
 from congrue.engine.ir.types import parse_type
-from congrue.engine.verification.programs import Program, Scope, is_private
+from congrue.engine.verification.programs import C_INTERFACE, Program, Scope, is_private
 
 TOP_LEVEL = "<top level>"
 _CALLS = ("func.call", "llvm.call", "stablehlo.composite")
@@ -87,4 +87,9 @@ def pairs(source: Op, target: Op, only: str | None) -> list[Pair]:
             found.append(Pair(name, Program(ours[name], scopes[0]), Program(theirs[name], scopes[1])))
         elif only or not (is_private(ours[name]) or name.endswith(TOP_LEVEL)):
             found.append(Pair(name, Program(ours[name], scopes[0]), None, f"the target has no function @{name}"))
+    for name in ours:
+        table, separator, own = name.rpartition("::")
+        wrapper = table + separator + C_INTERFACE + own
+        if wrapper in theirs.keys() - ours.keys() and only in (None, wrapper):
+            found.append(Pair(wrapper, Program(ours[name], scopes[0]), Program(theirs[wrapper], scopes[1])))
     return found + [each for each in _readers(*scopes) if only in (None, each.name)]

@@ -8,12 +8,16 @@ from typing import Any
 
 from congrue.engine.communication.meshes import Grid
 from congrue.engine.heads import Decoder, Head
+from congrue.engine.ir import types
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Op, Value, references
-from congrue.engine.ir.types import Type, parse_type
+from congrue.engine.ir.text import inside, split
+from congrue.engine.ir.types import Type, llvm_member, parse_type
 from congrue.engine.ops import elements, lookup
 from congrue.engine.ops.interfaces import Loop, Parallel, While
 from congrue.engine.passes.context import declared
+
+C_INTERFACE = "_mlir_ciface_"
 
 _MOST_CONSTANTS = 64
 _DECIDES = re.compile(r"\.(cmp|compare|min|max|clamp|rem|and|\w*div|\w*switch|if$|apply)")
@@ -62,7 +66,22 @@ def flattened(type: Type) -> list[Type]:
 
 
 def signature_of(function: Op) -> Type:
-    return parse_type(function.get("function_type") or "() -> ()")
+    """As a built-in function type, whichever dialect's it is."""
+    text = function.get("function_type") or "() -> ()"
+    if not text.startswith("!llvm.func<"):
+        return parse_type(text)
+    result, parameters = _result_and_parameters(inside(text))
+    inputs = [llvm_member(each) for each in split(parameters) if each != "..."]
+    return types.function(inputs, [] if result == "void" else [llvm_member(result)])
+
+
+def _result_and_parameters(text: str) -> tuple[str, str]:
+    start = next(at for at, mark in enumerate(text) if mark == "(" and text.count("<", 0, at) == text.count(">", 0, at))
+    return text[:start].strip(), text[start + 1 : text.rindex(")")]
+
+
+def name_of(symbol: Op) -> str:
+    return (symbol.get("sym_name") or '""')[1:-1]
 
 
 def is_private(function: Op) -> bool:
@@ -89,14 +108,14 @@ class Scope:
 class Program:
     def __init__(self, function: Op, scope: Scope) -> None:
         self.function, self.scope = function, scope
-        self.name = (function.get("sym_name") or '""')[1:-1]
+        self.name = name_of(function)
         self.parameters = function.regions[0][0].arguments
         self.roots = [function]  # it, and the symbols that it reaches
         self.ops: list[Op] = []
         for root in self.roots:
-            inside = list(root.walk())
-            self.ops += inside
-            for name in dict.fromkeys(name for op in (root, *inside) for name in references(op)):
+            within = list(root.walk())
+            self.ops += within
+            for name in dict.fromkeys(name for op in (root, *within) for name in references(op)):
                 self.roots += [op for op in scope.symbols.get(name, ()) if op not in self.roots]
         self.names = [op.name for op in self.ops]
         self.spaced: set[int] = set()  # the parameters that it gets in a buffer with open strides, though they are none
@@ -104,6 +123,13 @@ class Program:
     @property
     def signature(self) -> Type:
         return signature_of(self.function)
+
+    @property
+    def wrapped(self) -> Op | None:
+        """The function that this one is the C interface of."""
+        is_wrapper = self.name.startswith(C_INTERFACE) and self.roots[0].name == "llvm.func"
+        found = self.scope.symbols.get(self.name.removeprefix(C_INTERFACE), ()) if is_wrapper else ()
+        return next((op for op in found if op in self.roots and any(op.regions)), None)
 
     @cached_property
     def heads(self) -> list[Head]:
@@ -185,8 +211,8 @@ class Program:
         loops = list(filter(_may_loop, self.ops))
         if not all(op.regions for op in loops):
             return len(self.ops)
-        inside = {each for op in loops for each in op.walk()}
-        return len(self.ops) if any("call" in op.name for op in inside) else len(inside)
+        within = {each for op in loops for each in op.walk()}
+        return len(self.ops) if any("call" in op.name for op in within) else len(within)
 
     @cached_property
     def limits(self) -> set[int]:
@@ -297,6 +323,6 @@ def steers(op: Op) -> bool:
     entry = lookup(meant_name(op.name))
     if entry is None or "elementwise" in entry.classes or op.name.startswith(("arith.", "index.", "math.")):
         return False
-    if _may_loop(op) or op.name.endswith(("call", "switch")) or "dynamic" in op.name:
+    if _may_loop(op) or op.name.endswith(("call", "switch", "getelementptr")) or "dynamic" in op.name:
         return True
     return bool(op.results or op.name.startswith("memref.")) and any(value.type.is_index for value in op.operands)

@@ -1,14 +1,13 @@
 """Runs a function through a convention, so that its inputs and all that is seen of it have the outer types."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from congrue.engine.ir.nodes import Block, Op, Value
-from congrue.engine.ir.text import split
 from congrue.engine.ir.types import I64, Shape, Type
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier
@@ -16,37 +15,19 @@ from congrue.engine.semantics.buffers import Buffer, is_spaced
 from congrue.engine.semantics.caller_memory import Adapter, StandIn, declare_global, global_buffer
 from congrue.engine.semantics.interpreter import Machine, interpret
 from congrue.engine.semantics.outcomes import Datum
+from congrue.engine.verification.conventions.c_interfaces import calling_wrapper
 from congrue.engine.verification.conventions.conversions import Conversion, written_gaps
+from congrue.engine.verification.conventions.parts import grouped, members
 from congrue.engine.verification.conventions.recodings import extents, scalar
 from congrue.engine.verification.conventions.signatures import Convention, Route
 from congrue.engine.verification.programs import Program, flattened, signature_of
 
 
-def members(values: Sequence[Datum], types: Sequence[Type]) -> list[Datum]:
-    """With each tuple replaced by its members."""
-    pairs = zip(values, types)
-    return [leaf for x, type in pairs for leaf in (members(x, type.members) if type.kind == "tuple" else [x])]
+class Surroundings(NamedTuple):
+    """What one program shares with the outside, in other types than the outer ones."""
 
-
-def grouped(values: Iterator[Datum], types: Sequence[Type]) -> list[Datum]:
-    """The inverse of `members`."""
-    return [tuple(grouped(values, type.members)) if type.kind == "tuple" else next(values) for type in types]
-
-
-def argument_attributes(function: Op) -> list[str]:
-    """For each parameter, with a tuple counted as its members."""
-    given = split((function.get("arg_attrs") or "[]")[1:-1])
-    types = signature_of(function).members
-    return [text for text, type in zip(given or [""] * len(types), types) for _ in flattened(type)]
-
-
-def first_parts(convention: Convention) -> list[int]:
-    """For each argument, the number of the first inner parameter that carries it."""
-    return np.cumsum([0, *(len(each.parts.types) for each in convention.arguments)]).tolist()
-
-
-def is_read_only(attributes: str) -> bool:
-    return "bufferization.writable = false" in attributes
+    callees: dict[Op | None, StandIn]
+    globals: dict[str, Conversion]
 
 
 class Adapted(Program):
@@ -57,50 +38,60 @@ class Adapted(Program):
         program: Program,
         outer: Type,
         convention: Convention,
-        stand_ins: Mapping[Op, StandIn],
-        globals: Mapping[str, Conversion],
-        source: Program | None = None,
+        surroundings: Surroundings,
+        source: Adapted | None = None,  # that of a target
     ) -> None:
-        """A target has a `source`, which has the outer type already."""
         super().__init__(program.function, program.scope)
-        self.inner, self.convention, self.globals, self.source = program, convention, globals, source
+        self.convention, self.globals, self.source = convention, surroundings.globals, source
+        self.inner = program.wrapped or program.function  # whose type the convention is for
+        self._call_inner: StandIn = lambda m, arguments: m.call_function(program.function, arguments)
+        if program.wrapped:
+            self._call_inner = calling_wrapper(self._call_inner, signature_of(self.inner), convention)
+        self._exit = program.function.regions[0][-1].ops[-1]
+        self.promises = convention.attributes(self.inner)
         self.numbers = [number for number, type in enumerate(outer.members) for _ in flattened(type)]
-        starts, attributes = first_parts(convention), argument_attributes(program.function)
-        self.attributes = [" ".join(attributes[start:end]) for start, end in pairwise(starts)]
-        owners = [value for value in program.parameters for _ in flattened(value.type)]
-        carriers = {number: owners[start] for number, start in zip(self.numbers, starts) if start < len(owners)}
+        self._take_parameters(Program(self.inner, self.scope) if program.wrapped else program, outer)
+        apart = {number for number, text in zip(self.numbers, self.promises) if "llvm.noalias" in text}
+        said = ", ".join("{llvm.noalias}" if number in apart else "{}" for number in range(len(outer.members)))
+        entry, *others = program.function.regions[0]
+        self.function = Adapter(
+            "func.func",
+            properties=(("arg_attrs", f"[{said}]"), ("function_type", outer.text), ("sym_name", f'"{self.name}"')),
+            regions=[[Block(self.parameters, entry.ops), *others]],
+        )
+        self.function.stand_ins = {**surroundings.callees, self.function: self._call}
+        self.function.converted = frozenset(self.globals)
+
+    def _take_parameters(self, inner: Program, outer: Type) -> None:
+        """Each is the function's own where its type has stayed, and steers whatever its carrier does."""
+        owners = [value for value in inner.parameters for _ in flattened(value.type)]
+        carriers = {number: owners[start] for number, start in zip(self.numbers, self.convention.starts)}
         self.parameters = [
             own if (own := carriers.get(number)) and own.type is type else Value(type)
             for number, type in enumerate(outer.members)
         ]
-        steering = {program.parameters[number] for number in program.structural}
-        self.structural = {n for n, own in carriers.items() if own in steering and not outer.members[n].is_shaped}
-        self.structural |= {n for n, value in enumerate(self.parameters) if value in steering}
+        steering = {inner.parameters[number] for number in inner.structural}
+        self.structural = {
+            number
+            for number, own in carriers.items()
+            if own in steering and (own is self.parameters[number] or not outer.members[number].is_shaped)
+        }
         self.spaced = {
             number
-            for number, each in zip(self.numbers, convention.arguments)
+            for number, each in zip(self.numbers, self.convention.arguments)
             if each.outer.kind == "tensor" and each.held.kind == "memref" and is_spaced(each.held)
         }
-        apart = {number for number, text in zip(self.numbers, self.attributes) if "llvm.noalias" in text}
-        promises = ", ".join("{llvm.noalias}" if number in apart else "{}" for number in range(len(outer.members)))
-        entry, *others = program.function.regions[0]
-        self.function = Adapter(
-            "func.func",
-            properties=(("arg_attrs", f"[{promises}]"), ("function_type", outer.text), ("sym_name", f'"{self.name}"')),
-            regions=[[Block(self.parameters, entry.ops), *others]],
-        )
-        self.function.stand_ins = {**stand_ins, self.function: self._call}
-        self.function.converted = frozenset(globals)
 
     def _call(self, m: Machine, given: Sequence[Datum]) -> list[Datum]:
-        convention, outer, inner = self.convention, self.signature, self.inner.signature
+        convention, outer, inner = self.convention, self.signature, signature_of(self.inner)
+        m.op = self._exit  # which is blamed for what is wrong with a result
         values = members(given, outer.members)
         outs = self._out_parameters(m, given)
         held = [self._hold(m, number, value) for number, value in enumerate(values)]
         held_globals = self._hold_globals(m)
         carried = [*zip(convention.arguments, held), *((convention.results[n].conversion, outs[n]) for n in outs)]
         parts = (part for conversion, value in carried for part in conversion.parts.split(m, value))
-        returned = iter(members(m.call_function(self.inner.function, grouped(parts, inner.members)), inner.outputs))
+        returned = iter(members(self._call_inner(m, grouped(parts, inner.members)), inner.outputs))
         results = []
         for number, (conversion, route, argument) in enumerate(convention.results):
             if route is Route.RETURNED:
@@ -111,7 +102,7 @@ class Adapted(Program):
             else:
                 results.append(conversion.release(m, held[argument], values[argument].shape))
         for conversion, value, own in [*zip(convention.arguments, values, held), *held_globals]:
-            if conversion.recoding and isinstance(own, Buffer):
+            if conversion.recoding and isinstance(own, Buffer) and self.source:
                 m.undefined(written_gaps(own), "a write between the elements of an argument")
             if conversion.copies and not value.storage.is_constant:
                 m.store(value, conversion.contents(m, own, value.shape))
@@ -119,13 +110,11 @@ class Adapted(Program):
 
     def _hold(self, m: Machine, number: int, value: Datum) -> Datum:
         conversion = self.convention.arguments[number]
-        is_tensor = conversion.outer.kind == "tensor"
-        held = conversion.hold(
-            m, value, m.settings.arrangement.spacings.get(self.numbers[number]) if is_tensor else None
-        )
-        if is_tensor and isinstance(held, Buffer):
-            promised = self.source.attributes[number] if isinstance(self.source, Adapted) else ""
-            held.storage.is_constant, held.storage.may_be_freed = is_read_only(promised), False
+        if conversion.outer.kind != "tensor" or conversion.held.kind != "memref":
+            return conversion.hold(m, value)
+        held = conversion.hold(m, value, m.settings.arrangement.spacings.get(self.numbers[number]))
+        held.storage.is_constant = "bufferization.writable = false" in (self.source or self).promises[number]
+        held.storage.may_be_freed = False
         return held
 
     def _hold_globals(self, m: Machine) -> list[tuple[Conversion, Buffer, Buffer]]:
@@ -134,11 +123,10 @@ class Adapted(Program):
             if conversion := self.globals.get(name := label.removeprefix("@")):
                 declared = self.scope.symbols[name][0]
                 if m.settings.arrangement.is_first_call and declared.get("initial_value") is not None:
-                    found.append((conversion, buffer, global_buffer(m, name)))
+                    own = global_buffer(m, name)
                 else:
-                    found.append(
-                        (conversion, buffer, declare_global(m, declared, m.snapshot(conversion.hold(m, buffer))))
-                    )
+                    own = declare_global(m, declared, m.snapshot(conversion.hold(m, buffer)))
+                found.append((conversion, buffer, own))
         return found
 
     def _out_parameters(self, m: Machine, given: Sequence[Datum]) -> dict[int, Buffer]:
@@ -174,45 +162,3 @@ class Adapted(Program):
             types = [self.convention.results[number].conversion.outer for number in numbers]
             return {number: tuple(size or 0 for size in extents(type)) for number, type in zip(numbers, types)}
         return dict(zip(numbers, list(known)[group]))
-
-
-def stand_in(declared: Op, name: str, outer: Type, convention: Convention) -> StandIn:
-    """For a function without a body: the call that the outside sees has the outer type."""
-    call = Op("func.call", [Value(each) for each in outer.members], outer.outputs, (("callee", f"@{name}"),))
-    return partial(_call_outside, declared, name, call, convention)
-
-
-def _call_outside(
-    declared: Op, name: str, call: Op, convention: Convention, m: Machine, given: Sequence[Datum]
-) -> list[Datum]:
-    inner, outputs = signature_of(declared), [each.type for each in call.results]
-    parts = iter(members(given, inner.members))
-
-    def next_held(conversion: Conversion) -> Datum:
-        return conversion.parts.join(m, list(islice(parts, len(conversion.parts.types))))
-
-    held = list(map(next_held, convention.arguments))
-    values = [conversion.release(m, each) for conversion, each in zip(convention.arguments, held)]
-    around, m.op = m.op, call
-    try:
-        answers = m.call_outside(name, grouped(iter(values), [each.type for each in call.operands]))
-    finally:
-        m.op = around
-    attributes = argument_attributes(declared)
-    for conversion, value, own, start in zip(convention.arguments, values, held, first_parts(convention)):
-        if conversion.recoding and isinstance(own, Buffer) and not own.storage.is_constant:
-            if conversion.copies:
-                m.store(own, conversion.recoding.encode(m.snapshot(value)))
-            elif not is_read_only(attributes[start]) and 'bufferization.access = "read"' not in attributes[start]:
-                m.store(own, Array.poisoned(own.element))  # the callee may use the buffer of a tensor as it likes
-    returned: list[Datum] = []
-    for (conversion, route, argument), answer in zip(convention.results, members(answers, outputs)):
-        if route is Route.RETURNED:
-            returned += conversion.parts.split(m, conversion.hold(m, answer))
-            continue
-        buffer = next_held(conversion) if route is Route.OUT_PARAMETER else held[argument]
-        contents = m.snapshot(conversion.hold(m, answer))
-        if contents.shape != buffer.shape or conversion.recoding is None:
-            raise CannotRun(f"what @{name} returns in the source need not fit the buffer that the target has for it")
-        m.store(buffer, contents)
-    return grouped(iter(returned), inner.outputs)

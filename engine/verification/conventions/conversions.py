@@ -4,9 +4,8 @@ It is *held* as one value of a built-in type: its contents recoded, and perhaps 
 `llvm` dialect then gets that value in the parts that its calling convention has for it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from congrue.engine.ir.types import I1, Shape, Type, parse_type
 from congrue.engine.semantics import TooLarge
@@ -16,16 +15,8 @@ from congrue.engine.semantics.derived import put
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.opaque import new_buffer
 from congrue.engine.semantics.outcomes import Datum
+from congrue.engine.verification.conventions.parts import Parts, lowerings
 from congrue.engine.verification.conventions.recodings import Recoding, extents, has_map, recoding, scalar, shapes_agree
-
-
-class Parts(NamedTuple):
-    """The parameters or the result that carry a held value."""
-
-    types: tuple[Type, ...]
-    split: Callable[[Machine, Datum], list[Datum]] = lambda m, value: [value]
-    join: Callable[[Machine, Sequence[Datum]], Datum] = lambda m, values: values[0]
-    index_width: int | None = None  # which they take for granted
 
 
 @dataclass(frozen=True)
@@ -145,5 +136,11 @@ def conversion(outer: Type, held: Type) -> Conversion | None:
 
 def conversions(outer: Type, inner: Sequence[Type]) -> Iterator[Conversion]:
     """The ways in which the first few of the inner types may stand for the outer one."""
-    if inner and (found := conversion(outer, inner[0])):
+    if not inner:
+        return
+    if found := conversion(outer, inner[0]):
         yield found
+    elif (held := conversion(outer, with_layout(outer, "") if outer.kind == "tensor" else outer)) and not has_map(
+        outer
+    ):
+        yield from (replace(held, parts=parts) for parts in lowerings(held.held, inner))

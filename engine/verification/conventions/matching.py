@@ -1,17 +1,22 @@
 """Gives a source and a target one type, in each way that fits, and likewise the callees and globals that they share."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
+from congrue.engine.dialects.llvm.layout import holds_pointer
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import Type, function, parse_type
-from congrue.engine.semantics.caller_memory import StandIn
-from congrue.engine.verification.conventions.adapters import Adapted, stand_in
-from congrue.engine.verification.conventions.conversions import Conversion, conversion
-from congrue.engine.verification.conventions.signatures import Convention, Route, conventions, only_convention
-from congrue.engine.verification.programs import Program, is_private, signature_of
+from congrue.engine.ops.externals import find_external
+from congrue.engine.semantics.runner_prints import printer
+from congrue.engine.verification.conventions.adapters import Adapted, Surroundings
+from congrue.engine.verification.conventions.c_interfaces import as_wrapper
+from congrue.engine.verification.conventions.callees import stand_in
+from congrue.engine.verification.conventions.conversions import conversion
+from congrue.engine.verification.conventions.pointers import Guesser
+from congrue.engine.verification.conventions.signatures import Convention, Route, conventions
+from congrue.engine.verification.programs import C_INTERFACE, Program, is_private, name_of, signature_of
 
 _MOST_PAIRINGS = 24
 
@@ -27,35 +32,48 @@ class Match(NamedTuple):
     source: Program
     target: Program
     remark: str = ""  # what the verdict takes for granted
-    index_widths: frozenset[int] = frozenset()  # those that the types fix
+    index_widths: frozenset[int] = frozenset()  # those that a lowering has fixed
     doubt: str = ""  # why a difference would not show that the target is wrong
 
 
 def matches(source: Program, target: Program, hints: Mapping[str, str]) -> list[Match]:
-    """The likeliest first. Raises Mismatch."""
-    callees = _Callees(source, target)
-    globals = dict(_globals(source, target))
-    if _signless(source.signature) == _signless(target.signature) and not callees.conventions and not globals:
-        return [Match(source, target)]
-    wanted = source.signature
-    found = []
-    ways = list(islice(conventions(wanted, target.signature, lambda n: _origins(source, n)), _MOST_PAIRINGS + 1))
-    for theirs in ways:
-        outer = _narrowed(wanted, theirs)
-        ours = next(conventions(outer, source.signature)).alongside(theirs)
-        adapted = Adapted(source, outer, ours, callees.stand_ins[0], {name: each[0] for name, each in globals.items()})
-        other = Adapted(
-            target, outer, theirs, callees.stand_ins[1], {name: each[1] for name, each in globals.items()}, adapted
-        )
-        used = [each for convention in (ours, theirs, *callees.conventions) for each in convention.conversions]
-        widths = frozenset(filter(None, (each.index_width for each in used)))
+    """The likeliest first. `hints` are the types that functions had before they were lowered. Raises Mismatch."""
+    outside = _Outside(source, target, hints)
+    return [
+        each._replace(index_widths=each.index_widths | outside.index_widths, doubt=each.doubt or outside.doubt)
+        for each in _adapted(source, target, outside)
+    ]
+
+
+def _adapted(source: Program, target: Program, outside: _Outside) -> Iterator[Match]:
+    ours, theirs = (each.wrapped or each.function for each in (source, target))
+    types = signature_of(ours), signature_of(theirs)
+    wanted, is_guess = outside.outer_type(ours, theirs, Guesser.of_definition)
+    is_plain = _signless(wanted) == _signless(types[0]) == _signless(types[1])
+    if is_plain and not (any(outside.surroundings[1]) or source.wrapped or target.wrapped):
+        yield Match(source, target)
+        return
+    ways = list(islice(conventions(wanted, types[1], lambda n: _origins(source, n)), _MOST_PAIRINGS + 1))
+    if not ways:
+        raise Mismatch(source.name, *types)
+    for way in ways:
+        outer = _narrowed(wanted, way)
+        own = _own_convention(outer, ours, theirs, way)
+        adapted = Adapted(source, outer, own, outside.surroundings[0])
+        other = Adapted(target, outer, way.alongside(own), outside.surroundings[1], adapted)
         doubt = "the results can be matched in too many ways" if len(ways) > _MOST_PAIRINGS else ""
-        if theirs.dropped and is_private(source.function):
+        if is_private(ours) and any(place not in _origins(source, n) for n, place in way.dropped.items()):
             doubt = "the function is private, and has lost a result that nothing may have used"
-        found.append(Match(adapted, other, _remark(wanted, outer, theirs), widths, doubt))
-    if not found:
-        raise Mismatch(source.name, source.signature, target.signature)
-    return found
+        remark = f"as a function of type {outer}" if is_guess else _remark(wanted, outer, way)
+        yield Match(adapted, other, remark, own.index_widths | way.index_widths, doubt)
+
+
+def _own_convention(outer: Type, ours: Op, theirs: Op, other: Convention) -> Convention:
+    """The source's, which is to run beside the target's."""
+    found = next(conventions(outer, signature_of(ours)), None)
+    if found is None:
+        raise Mismatch(name_of(ours), signature_of(ours), signature_of(theirs))
+    return found.alongside(other)
 
 
 def _signless(type: Type) -> str:
@@ -65,16 +83,14 @@ def _signless(type: Type) -> str:
 def _narrowed(outer: Type, convention: Convention, results_too: bool = False) -> Type:
     """The type with only those arguments that the inner function takes too."""
 
-    def rebuilt(types: Sequence[Type], found: Iterator[Conversion]) -> list[Type]:
-        return [
-            parse_type(f"tuple<{', '.join(map(str, rebuilt(each.members, found)))}>")
-            if each.kind == "tuple"
-            else next(found).outer
-            for each in types
-        ]
+    def rebuilt(type: Type) -> Type:
+        if type.kind != "tuple":
+            return next(found).outer
+        members = tuple(map(rebuilt, type.members))
+        return type if members == type.members else parse_type(f"tuple<{', '.join(map(str, members))}>")
 
     found = iter(convention.conversions)
-    return function(rebuilt(outer.members, found), rebuilt(outer.outputs, found) if results_too else outer.outputs)
+    return function(map(rebuilt, outer.members), map(rebuilt, outer.outputs) if results_too else outer.outputs)
 
 
 def _remark(wanted: Type, outer: Type, convention: Convention) -> str:
@@ -103,47 +119,74 @@ def _origins(program: Program, number: int) -> list[int]:
     return [program.parameters.index(each) for each in seen if each in program.parameters]
 
 
-def _symbols(program: Program, name: str) -> list[Op]:
-    return program.scope.symbols.get(name, [])
+class _Outside:
+    """The functions without a body and the globals that the two programs reach."""
 
+    def __init__(self, source: Program, target: Program, hints: Mapping[str, str]) -> None:
+        self.source, self.target, self.hints = source, target, hints
+        self.surroundings = Surroundings({}, {}), Surroundings({}, {})
+        self.index_widths: set[int] = set()
+        self.doubt = ""
+        declared = (op for op in source.roots + target.roots if not any(op.regions))
+        for name in dict.fromkeys(name_of(op).removeprefix(C_INTERFACE) for op in declared):
+            ours, theirs = (each.scope.symbols.get(name, ()) for each in (source, target))
+            for pair in zip(ours, theirs):
+                if all(op.get("function_type") for op in pair):
+                    self._add_callee(name, *pair)
+                elif all(op.name == "memref.global" for op in pair):
+                    self._add_global(name, *pair)
+            if not ours and any(op.get("function_type") and not _has_meaning(op) for op in theirs):
+                self.doubt = f"only the target has @{name}, a function without a body, and a difference may rest on it"
 
-def _shared(source: Program, target: Program) -> Iterator[tuple[str, Op, Op]]:
-    """The symbols without a body that either program reaches and both modules have."""
-    names = ((op.get("sym_name") or "")[1:-1] for op in source.roots + target.roots if not any(op.regions))
-    for name in dict.fromkeys(names):
-        for ours, theirs in zip(_symbols(source, name), _symbols(target, name)):
-            yield name, ours, theirs
+    def outer_type(self, ours: Op, theirs: Op, guess: Callable[[Guesser, Op], Type]) -> tuple[Type, bool]:
+        """The source's, unless that has pointers, and whether it is a guess."""
+        own, other = signature_of(ours), signature_of(theirs)
+        if not _has_pointers(own):
+            return own, False
+        for hint in (parse_type(self.hints.get(name_of(ours), own.text)), other):
+            if not _has_pointers(hint) and all(any(conventions(hint, each)) for each in (own, other)):
+                return hint, False
+        return guess(Guesser(self.source), ours), True
 
-
-class _Callees:
-    """The functions without a body whose type has changed."""
-
-    def __init__(self, source: Program, target: Program) -> None:
-        self.stand_ins: tuple[dict[Op, StandIn], dict[Op, StandIn]] = ({}, {})
-        self.conventions: list[Convention] = []
-        for name, *declared in _shared(source, target):
-            if all(op.get("function_type") and not any(op.regions) for op in declared):
-                self._add(name, *declared)
-
-    def _add(self, name: str, *declared: Op) -> None:
-        wanted, inner = map(signature_of, declared)
-        if wanted is inner:
+    def _add_callee(self, name: str, ours: Op, theirs: Op) -> None:
+        types = signature_of(ours), signature_of(theirs)
+        bodiless = [_bodiless(op, each) for op, each in ((ours, self.source), (theirs, self.target))]
+        if None in bodiless:
+            if bodiless != [None, None]:
+                self.doubt = f"@{name} has a body in only one of the two, and a difference may rest on it"
             return
-        theirs = only_convention(wanted, inner)
-        if theirs is None:
-            raise Mismatch(name, wanted, inner)
-        outer = _narrowed(wanted, theirs, results_too=True)
-        ours = next(conventions(outer, wanted)).alongside(theirs)
-        for stand_ins, op, convention in zip(self.stand_ins, declared, (ours, theirs)):
-            stand_ins[op] = stand_in(op, name, outer, convention)
-            self.conventions.append(convention)
+        is_unchanged = types[0] is types[1] and ours.name == theirs.name == "func.func"
+        if (is_unchanged and not _has_pointers(types[0])) or find_external(name, types[0].members, types[0].outputs):
+            return
+        wanted, _ = self.outer_type(ours, theirs, Guesser.of_declaration)
+        ways = list(islice(conventions(wanted, types[1]), 2))
+        if not ways or (len(ways) > 1 and ways[0].dropped):
+            raise Mismatch(name, *types)
+        outer = _narrowed(wanted, ways[0], results_too=True)
+        own = _own_convention(outer, ours, theirs, ways[0])
+        for side, op, called, way in zip(self.surroundings, (ours, theirs), bodiless, (own, ways[0].alongside(own))):
+            made = stand_in(op, name, outer, way)
+            side.callees[called] = made if called is op else as_wrapper(made, signature_of(op), way)
+            self.index_widths |= way.index_widths
+
+    def _add_global(self, name: str, *declared: Op) -> None:
+        """One that holds no state needs no conversion, so a mismatch is left for a run to find."""
+        ours, theirs = (parse_type(op.get("type") or "") for op in declared)
+        same, found = conversion(ours, ours), conversion(ours, theirs)
+        if same and found and found.copies:
+            self.surroundings[0].globals[name], self.surroundings[1].globals[name] = same.copying(), found
 
 
-def _globals(source: Program, target: Program) -> Iterator[tuple[str, tuple[Conversion, Conversion]]]:
-    """Those whose type has changed. One that holds no state needs no conversion, so a mismatch is left for a run."""
-    for name, *declared in _shared(source, target):
-        if all(op.name == "memref.global" for op in declared):
-            ours, theirs = (parse_type(op.get("type") or "") for op in declared)
-            same, found = conversion(ours, ours), conversion(ours, theirs)
-            if same and found and found.copies:
-                yield name, (same.copying(), found)
+def _has_pointers(type: Type) -> bool:
+    return any(map(holds_pointer, (*type.members, *type.outputs)))
+
+
+def _bodiless(op: Op, program: Program) -> Op | None:
+    """The function, or the C interface that its body passes each call on to, if that has no body."""
+    candidates = op, *program.scope.symbols.get(C_INTERFACE + name_of(op), ())
+    return next((each for each in candidates if not any(each.regions)), None)
+
+
+def _has_meaning(declared: Op) -> bool:
+    name, type = name_of(declared), signature_of(declared)
+    return bool(find_external(name, type.members, type.outputs) or printer(name))

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from itertools import islice
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.text import split
 from congrue.engine.ir.types import Type
 from congrue.engine.verification.conventions.conversions import Conversion, conversions
+from congrue.engine.verification.conventions.parts import leaves
 from congrue.engine.verification.conventions.recodings import shapes_agree
-from congrue.engine.verification.programs import flattened
+from congrue.engine.verification.programs import flattened, signature_of
 
 _MOST_STEPS = 20_000  # of the search, which is exponential in the number of results
 
@@ -44,6 +47,22 @@ class Convention:
         """For each result that is found in an argument, that argument."""
         return {number: each.argument for number, each in enumerate(self.results) if each.route is Route.ARGUMENT}
 
+    @property
+    def index_widths(self) -> frozenset[int]:
+        return frozenset(filter(None, (each.index_width for each in self.conversions)))
+
+    @property
+    def starts(self) -> list[int]:
+        """For each argument, the first inner parameter that carries it; then the number of those that carry any."""
+        return list(accumulate((len(each.parts.types) for each in self.arguments), initial=0))
+
+    def attributes(self, function: Op) -> list[str]:
+        """For each argument, the text of the inner function's attributes on its parts."""
+        types = signature_of(function).members
+        given = split((function.get("arg_attrs") or "[]")[1:-1]) or [""] * len(types)
+        texts = [text for text, type in zip(given, types) for _ in flattened(type)]
+        return [" ".join(texts[start:end]) for start, end in pairwise(self.starts)]
+
     def alongside(self, other: Convention) -> Convention:
         """With a copy wherever the other convention for the same outer type has one."""
         arguments = tuple(a.copying() if b.copies else a for a, b in zip(self.arguments, other.arguments))
@@ -52,10 +71,6 @@ class Convention:
             for a, b in zip(self.results, other.results)
         )
         return replace(self, arguments=arguments, results=results)
-
-
-def leaves(types: Sequence[Type]) -> list[Type]:
-    return [leaf for each in types for leaf in flattened(each)]
 
 
 def conventions(
@@ -75,10 +90,10 @@ def conventions(
         if number == len(wanted):
             yield from [done] * (not spare and not returned)
             return
-        if len(returned) > len(wanted) - number or next(steps, None) is None:
+        if next(steps, None) is None:
             return
         type = wanted[number]
-        options = [Result(each) for each in conversions(type, returned[:1])]
+        options = [Result(each) for each in conversions(type, returned)]
         if type.kind in ("tensor", "memref"):
             outs = (each for each in conversions(type, spare) if each.held.kind == "memref")
             options += [Result(each.copying(), Route.OUT_PARAMETER) for each in outs]
@@ -102,8 +117,3 @@ def _dropped(type: Type, arguments: Sequence[Conversion], likeliest: Sequence[in
         is_alike = argument.outer.kind == type.kind and argument.outer.element is type.element
         if is_alike and argument.held.kind == "memref" and shapes_agree(type, argument.outer):
             yield Result(replace(argument, outer=type), Route.ARGUMENT, number)
-
-
-def only_convention(outer: Type, inner: Type) -> Convention | None:
-    found = list(islice(conventions(outer, inner), 2))
-    return found[0] if len(found) == 1 else None
