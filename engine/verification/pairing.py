@@ -1,6 +1,7 @@
 """Which functions of two modules are judged, and against which."""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 from congrue.engine.ir.nodes import Block, Op, references
@@ -22,15 +23,15 @@ class Pair(NamedTuple):
 
 def functions(table: Op, prefix: str = "", has_top_level: bool = False) -> dict[str, Op]:
     """By name, with `::` for those in inner modules. Whatever stands outside all functions counts as one."""
-    found, loose = {}, []
-    for number, op in enumerate(table.members()):
+    found, loose, numbers = {}, [], count()
+    for op in table.members():
         name = (op.get("sym_name") or "")[1:-1]
         if op.name.startswith(_SCRIPTS):
             continue
         if op.get("function_type"):
             found.update({prefix + name: op} if op.regions and op.regions[0] else {})
         elif op.name.endswith(".module"):
-            found.update(functions(op, f"{prefix}{name or f'#{number}'}::", has_top_level))
+            found.update(functions(op, f"{prefix}{name or f'#{next(numbers)}'}::", has_top_level))
         elif not name or (any(op.regions) and not op.name.endswith(".global")):
             loose.append(op)
     if has_top_level or any(op.results or op.regions for op in loose):

@@ -19,7 +19,7 @@ def _parameters(type: Type, convention: Convention) -> Iterator[tuple[Sequence[T
     outs = (each.conversion for each in convention.results if each.route is Route.OUT_PARAMETER)
     starts, start = {}, 0
     for each in (*convention.arguments, *outs):
-        if each.held.kind == "memref":
+        if each.held.kind == "memref" and len(each.parts.types) > 1:
             starts[start] = len(each.parts.types)
         start += len(each.parts.types)
     rest, start = iter(type.members), 0

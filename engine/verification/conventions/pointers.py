@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from congrue.engine.dialects.llvm.descriptors import descriptor_type, is_lowering
-from congrue.engine.dialects.llvm.layout import is_pointer
+from congrue.engine.dialects.llvm.layout import holds_pointer, is_pointer
 from congrue.engine.ir.nodes import Op, Value, references
 from congrue.engine.ir.types import I64, Type, function, llvm_member, parse_type
 from congrue.engine.verification.conventions.parts import POINTEE
-from congrue.engine.verification.programs import Program, flattened, numbers_in, signature_of
+from congrue.engine.verification.programs import Program, flattened, name_of, numbers_in, signature_of
 
 _CAST = "builtin.unrealized_conversion_cast"
 _FEWEST, _MOST = 16, 1 << 14  # elements behind a pointer
@@ -55,63 +55,78 @@ class Guesser:
                 self.users.setdefault(value, []).append(op)
 
     def of_definition(self, op: Op) -> Type:
-        def given(parameter: Value) -> tuple[Type, int] | None:
-            if is_pointer(parameter.type):
-                inserting = (each for each in self.users.get(parameter, ()) if each.name == "llvm.insertvalue")
-                first = next((each.results[0] for each in inserting if _position(each) == [0]), None)
-                if first is None or _rank(first.type) is None:
-                    return _memref((self._room(2),), self._element(parameter)), 1
-                return self._argument(first), len(flattened(first.type))
-            return None if _rank(parameter.type) is None else (self._argument(parameter), 1)
-
-        parameters = _raised(op.regions[0][0].arguments, given)
+        parameters = self._raised(op.regions[0][0].arguments, self._argument)
         return function(parameters, self._results(signature_of(op).outputs, POINTEE))
 
     def of_declaration(self, op: Op) -> Type:
-        """Its calls show which of its parameters make a descriptor."""
-
-        def passed(operand: Value) -> tuple[Type, int] | None:
-            maker = operand.op
-            if maker and maker.name == "llvm.extractvalue" and _position(maker) == [0]:
-                whole = maker.operands[0]
-                if (rank := _rank(whole.type)) is not None:
-                    return self._cast_from(whole) or self._any_buffer(rank), len(flattened(whole.type))
-            return (POINTEE, 1) if is_pointer(operand.type) else None
-
-        name, type = (op.get("sym_name") or "")[1:-1], signature_of(op)
-        calls = (each for each in self.program.ops if each.name.endswith(".call") and name in references(each))
-        operands = next((each.operands for each in calls), None) or [Value(each) for each in type.members]
-        parameters = _raised(operands[: len(type.members)], passed)
+        """A call of it, or a body that calls its C interface, shows which of its parameters make a descriptor."""
+        type = signature_of(op)
+        calls = (each for each in self.program.ops if each.name.endswith(".call") and name_of(op) in references(each))
+        values = op.regions[0][0].arguments if any(op.regions) else next((each.operands for each in calls), ())
+        parameters = self._raised(values[: len(type.members)] or list(map(Value, type.members)), self._passed)
         return function(parameters, self._results(type.outputs, _memref((_FEWEST,), I64)))
 
+    def _raised(self, values: Sequence[Value], guess: Callable[[Value], Type]) -> Iterator[Type]:
+        """`guess` is asked about each pointer, and about each descriptor in place of its parts."""
+        while values:
+            wholes = (each for each in self._wholes(values[0]) if self._is_descriptor(each))
+            types = [each.type for each in values]
+            whole = next((each for each in wholes if flattened(each.type) == types[: len(flattened(each.type))]), None)
+            value = whole or values[0]
+            yield guess(value) if is_pointer(value.type) or self._is_descriptor(value) else value.type
+            values = values[len(flattened(whole.type)) if whole else 1 :]
+
+    def _wholes(self, value: Value) -> Iterator[Value]:
+        """The structs whose first member it is."""
+        if value.op and value.op.name == "llvm.extractvalue" and _position(value.op) == [0]:
+            yield value.op.operands[0]
+        for op in self.users.get(value, ()):
+            if op.name == "llvm.insertvalue" and op.operands[1] is value and _position(op) == [0]:
+                yield op.results[0]
+
+    def _is_descriptor(self, value: Value) -> bool:
+        return _rank(value.type) is not None or self._cast(value) is not None
+
+    def _cast(self, struct: Value) -> Type | None:
+        """The memref type that a cast from or to this struct names."""
+        casts = (op for op in (struct.op, *self._reached(struct)) if op and op.name == _CAST)
+        types = (each.type for op in casts for each in (*op.operands, *op.results))
+        return next((each for each in types if each.kind == "memref" and is_lowering(each, struct.type)), None)
+
     def _results(self, types: Sequence[Type], pointee: Type) -> Iterator[Type]:
+        casts = (each.type for op in self.program.ops if op.name == _CAST for each in (*op.operands, *op.results))
+        memrefs = [each for each in dict.fromkeys(casts) if each.kind == "memref"]
         for type in types:
-            if (rank := _rank(type)) is not None:
-                casts = (op for op in self.program.ops if op.name == _CAST and op.results[0].type is type)
-                elements = {op.operands[0].type.element for op in casts if is_lowering(op.operands[0].type, type)}
-                yield self._any_buffer(rank, elements.pop() if len(elements) == 1 else None)
-            elif any(map(is_pointer, flattened(type))):
+            named, rank = [each for each in memrefs if is_lowering(each, type)], _rank(type)
+            if rank is not None:
+                elements = {each.element for each in named}
+                yield self._any_buffer(rank, elements.pop() if len(elements) == 1 else self._usual_element)
+            elif named:
+                yield named[0]
+            elif holds_pointer(type):
                 yield from self._results(type.members, pointee) if type.kind == "tuple" else [pointee]
             else:
                 yield type
 
-    def _cast_from(self, descriptor: Value) -> Type | None:
-        maker = descriptor.op
-        return maker.operands[0].type if maker and maker.name == _CAST and len(maker.operands) == 1 else None
+    def _any_buffer(self, rank: int, element: Type) -> Type:
+        return _memref((None,) * rank, element, is_strided=True)
 
-    def _any_buffer(self, rank: int, element: Type | None = None) -> Type:
-        return _memref((None,) * rank, element or self._usual_element, is_strided=True)
+    def _passed(self, value: Value) -> Type:
+        if is_pointer(value.type):
+            return POINTEE
+        return self._cast(value) or self._any_buffer(_rank(value.type) or 0, self._element(value))
 
-    def _argument(self, descriptor: Value) -> Type:
-        reached = list(self._reached(descriptor))
-        casts = (op.results[0].type for op in reached if op.name == _CAST)
-        if found := next((each for each in casts if is_lowering(each, descriptor.type)), None):
-            return found
-        rank = _rank(descriptor.type) or 0
-        if any(op.name == "llvm.extractvalue" and _position(op)[0] == _SIZES for op in reached):
-            return _memref((None,) * rank, self._element(descriptor))
-        # Its sizes are not read, so they are static, and only the room matters.
-        return _memref((self._room(rank), *[1] * rank)[:rank], self._element(descriptor))
+    def _argument(self, value: Value) -> Type:
+        if is_pointer(value.type):
+            return _memref((self._room(2),), self._element(value))
+        rank = _rank(value.type) or 0
+        # Sizes that are not read are static, and then only the room matters.
+        shape = (None,) * rank if self._has_sizes_read(value) else (self._room(rank), *[1] * rank)[:rank]
+        return self._cast(value) or _memref(shape, self._element(value))
+
+    def _has_sizes_read(self, descriptor: Value) -> bool:
+        sizing = (op for op in self._reached(descriptor) if _position(op)[:1] == [_SIZES])
+        return any(op.name == "llvm.extractvalue" or len(self.users[op.operands[1]]) > 1 for op in sizing)
 
     def _reached(self, start: Value) -> Iterator[Op]:
         """The ops that use a pointer or a descriptor, or one that is made from it."""
@@ -136,12 +151,3 @@ class Guesser:
         numbers = {each for each in self.program.constants if isinstance(each, int)}.union(*steps)
         largest = max((each for each in numbers if each < _MOST), default=0)
         return min(max((largest + 1) ** (rank if self.program.loops else 1), _FEWEST), _MOST)
-
-
-def _raised(values: Sequence[Value], guess: Callable[[Value], tuple[Type, int] | None]) -> Iterator[Type]:
-    """`guess` gives the type that a value begins, and how many values make it."""
-    place = 0
-    while place < len(values):
-        type, count = guess(values[place]) or (values[place].type, 1)
-        place += count
-        yield type

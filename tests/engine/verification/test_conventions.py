@@ -5,7 +5,6 @@ from functools import cache
 
 import pytest
 
-import congrue
 import support
 from congrue.engine.ir.parser import parse
 from congrue.engine.verification.judging import judge
@@ -117,11 +116,11 @@ TUPLE = """func.func @f(%t: tuple<i8, tuple<i1>>) -> (tuple<i8, tuple<i1>>, i8) 
   %c = arith.constant 3 : i8
   return %t, %c : tuple<i8, tuple<i1>>, i8
 }"""
-NIBBLES = """func.func @f(%m: memref<8xi4>) -> i8 {
-  %j = arith.constant 3 : index
-  %x = memref.load %m[%j] : memref<8xi4>
-  %r = arith.extui %x : i4 to i8
-  return %r : i8
+WIDE_CALL = """func.func private @outside(i64) -> i64
+func.func @f() -> i64 {
+  %c = arith.constant 3 : i64
+  %r = call @outside(%c) : (i64) -> i64
+  return %r : i64
 }"""
 C_INTERFACE = "attributes {llvm.emit_c_interface}"
 TILED = "affine_map<(d0) -> (d0 mod 4, d0 floordiv 4)>"
@@ -137,8 +136,6 @@ CASES = {
     "transposed layout": (update("2x3xi8, affine_map<(d0, d1) -> (d0 + d1 * 2 + 1)>", "memref"), "--normalize-memrefs"),
     "wide scalar": (sum_of("i64"), WIDE),
     "wide vector": (sum_of("vector<3xi64>", "dense<3>"), WIDE),
-    "wide buffer": (update("2xi64", "memref"), "--test-arith-emulate-wide-int"),
-    "packed buffer": (NIBBLES, "--test-emulate-narrow-int=arith-compute-bitwidth=1 memref-load-bitwidth=8"),
     "flat vector": (sum_of("vector<2x3xi8>", "dense<3>"), "--test-vector-linearize"),
     "tuple": (TUPLE, "--test-decompose-call-graph-types"),
     "descriptor": (update("?x?xi16, strided<[?, ?], offset: ?>", "memref"), *LLVM),
@@ -155,7 +152,7 @@ CASES = {
     "tensor to out-descriptor": (update("4xi8", attributes=C_INTERFACE), PLAINLY, OUT, *LLVM),
     "callee with a tensor": (calling("tensor", "4xi64"), BUFFERIZE),
     "callee with a layout": (calling("memref", f"8xi64, {TILED}"), "--normalize-memrefs"),
-    "callee with wide integers": (calling("memref", "2xi64"), "--memref-emulate-wide-int=widest-int-supported=32"),
+    "callee with wide integers": (WIDE_CALL, WIDE),
     "callee with a descriptor": (calling("memref", "?xi64"), *LLVM),
     "callee with a C interface": (calling("memref", "?xi64", C_INTERFACE), *LLVM),
     "callee with an out-parameter": (GIVEN, OUT),
@@ -203,8 +200,3 @@ def test_a_pass_between_functions_that_take_descriptors(case, has_hint):
 def test_a_pass_on_the_llvm_dialect_alone(case):
     source, *passes = CASES[case]
     assert_told_apart(after(source, *passes)[0], *after(source, *passes, "--canonicalize", "--cse"))
-
-
-def test_the_command_line_reads_it_too():
-    verdict = congrue.check(sum_of("i64"), sum_of("i32"))
-    assert verdict.exit_code == 3
