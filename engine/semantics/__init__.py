@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from congrue.engine.semantics.interpreter import *  # noqa: F403
     from congrue.engine.semantics.memory_access import *  # noqa: F403
     from congrue.engine.semantics.outcomes import *  # noqa: F403
+    from congrue.engine.semantics.runner_prints import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
@@ -27,6 +28,7 @@ else:
             "buffers",
             "caller_memory",
             "memory_access",
+            "runner_prints",
             "interpreter",
             "accuracy",
         )

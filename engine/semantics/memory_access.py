@@ -166,7 +166,7 @@ class MemoryAccess(Lanes):
         number = total(numbers.flatten(), maximum)
         self.undefined(numbers.ne(number) & mask, OUT_OF_BOUNDS)
         self.undefined((number < 1) | (number > len(self.addressed)), NO_ALLOCATION)
-        if self.live().never():
+        if not self.addressed or self.live().never():
             raise Halted
         storage = self.addressed[self.concrete(clamp(number, 1, len(self.addressed)), "an allocation") - 1]
         return storage, address - storage.address

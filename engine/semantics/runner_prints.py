@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from congrue.engine.ir.text import escaped
+from congrue.engine.ir.types import integer
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.buffers import Buffer, row_major
 
@@ -25,9 +27,25 @@ def printer(name: str) -> Callable[..., list[Any]] | None:
         return partial(_print, name, partial(_memref, shape_only=bool(found[1]), is_ranked=bool(found[2])))
     if found := _NUMBER.fullmatch(name):
         unsigned = found[1] in ("u", "U")
-        return partial(_print, name, lambda machine, x: str(_words(x.unsigned() if unsigned else x)))
+        return lambda machine, x: print_number(machine, x.unsigned() if unsigned else x)
     text = _PUNCTUATION.get(name.replace("_", "").lower())
-    return None if text is None else partial(_print, name, lambda machine: text)
+    return None if text is None else lambda machine: print_text(machine, text.encode())
+
+
+def print_number(machine: Machine, x: Array) -> list[Any]:
+    """The outside sees an integer's value, whatever type held it, so a print may be lowered to one of 64 bits."""
+    text = "" if machine.symbolic else str(_words(x))
+    if x.element.is_integer:
+        machine.event([x.convert(integer(max(x.element.width, 64) + 1))], text, "a print of an integer")
+    else:
+        machine.event([x], text, f"a print of an {x.element}")
+    return []
+
+
+def print_text(machine: Machine, text: bytes) -> list[Any]:
+    if text:
+        machine.event((), text.decode(errors="replace"), f'a print of "{escaped(text)}"')
+    return []
 
 
 def _print(name: str, show: Callable[..., str], machine: Machine, *arguments: Any) -> list[Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
+from congrue.engine.ir.global_variables import as_memref_global
 from congrue.engine.ir.nodes import Block, Op, references
 from congrue.engine.ir.types import parse_type
 from congrue.engine.verification.programs import C_INTERFACE, Program, Scope, is_private
@@ -58,8 +59,11 @@ def _readers(source: Scope, target: Scope) -> Iterator[Pair]:
     def contents(declared: Op) -> list[str | None]:
         return list(map(declared.get, ("type", "initial_value")))
 
-    theirs = target.module.symbols()
-    for name, ours in source.module.symbols().items():
+    def symbols(scope: Scope) -> dict[str, Op]:
+        return {name: as_memref_global(op) or op for name, op in scope.module.symbols().items()}
+
+    theirs = symbols(target)
+    for name, ours in symbols(source).items():
         if ours.name == "memref.global" and ours.get("sym_visibility") in (None, '"public"'):
             if name not in theirs and ours.get("initial_value"):
                 yield Pair(name, Program(_reader(ours), source), None, f"the target has no global @{name}")

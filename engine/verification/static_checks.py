@@ -2,9 +2,11 @@
 
 from collections import Counter
 
+from congrue.engine.dialects.llvm.layout import holds_pointer
 from congrue.engine.ir.attributes import read_plain
 from congrue.engine.ir.nodes import Op, references
 from congrue.engine.ops import lookup
+from congrue.engine.ops.externals import find_external
 from congrue.engine.verification.aliasing import Aliasing, without_aliases
 from congrue.engine.verification.programs import Program, is_parallel
 
@@ -14,7 +16,15 @@ _ENDS = ("yield", "return", "terminator", ".condition", "scf.reduce", ".in_paral
 
 def static_doubt(source: Program, target: Program) -> str:
     """The first such difference, or "" if there is none."""
-    finders = _changed_symbol, _added_noalias, _added_alignment, _lost_accuracy, _lost_order, _lost_barrier
+    finders = (
+        _changed_symbol,
+        _added_noalias,
+        _added_alignment,
+        _lost_accuracy,
+        _lost_order,
+        _lost_barrier,
+        _foreign_pointer,
+    )
     return next(filter(None, (find(source, target) for find in finders)), "")
 
 
@@ -30,6 +40,26 @@ def _changed_symbol(source: Program, target: Program) -> str:
             if data(target, name) and data(source, name) != data(target, name):
                 return f"{op.name} has no meaning, and the two programs give it another @{name}"
     return ""
+
+
+def _foreign_pointer(source: Program, target: Program) -> str:
+    """No memory lies behind an address that is drawn as a number, so each run that follows one is undefined."""
+    if not any(holds_pointer(each.type) for op in source.ops if not op.name.endswith("return") for each in op.operands):
+        return ""
+    given = [f"%arg{number}" for number, each in enumerate(source.parameters) if holds_pointer(each.type)]
+    given += [f"a result of {op.name}" for op in source.ops if _gives_pointer(source, op)]
+    return f"{given[0]} is a pointer to memory whose type and size are not known" if given else ""
+
+
+def _gives_pointer(program: Program, op: Op) -> bool:
+    """Whether the op makes one that no allocation of the program has."""
+    if op.name == "llvm.inttoptr":
+        has_address = any(name.endswith(("ptrtoint", "pointer_as_index")) for name in program.names)
+        return not has_address and not any(each.op and each.op.name.endswith("constant") for each in op.operands)
+    is_outside = op.name.startswith("func.call") and not any(
+        any(each.regions) for name in references(op) for each in program.scope.symbols.get(name, ())
+    )
+    return (is_outside or _lacks_meaning(op)) and any(holds_pointer(each.type) for each in op.results)
 
 
 def _lacks_meaning(op: Op) -> bool:
@@ -74,7 +104,8 @@ def _effects_in_parallel(program: Program) -> set[str]:
         for name in references(op):
             callees = [each for each in program.scope.symbols.get(name, ()) if each.get("function_type")]
             reached += [each for each in callees if each not in reached]
-            found |= {f"@{name}" for each in callees if not any(each.regions)}
+            if not find_external(name, *([each.type for each in side] for side in (op.operands, op.results))):
+                found |= {f"@{name}" for each in callees if not any(each.regions)}
         entry = lookup(op.name)
         is_structure = op.get("function_type") or op.name.endswith(_ENDS)
         if _lacks_meaning(op) and not is_structure and not (entry and entry.effect.floats):

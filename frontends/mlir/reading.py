@@ -200,13 +200,17 @@ class _Chunk:
             raise self.complaint()
         if needs_jaxlib:
             advice = "it " + needs_extra("jax")
-        elif any(name in complaint.cause for name in self.spelling.in_dictionary):
+        elif any(name in complaint.cause for name in self.spelling.in_dictionary) or self.stops_at_intrinsic(complaint):
             advice = "if this is the syntax of an older MLIR, name that version's tool with --mlir-opt"
         elif missing:
             advice = f"name a converter that has `{missing[1]}` with --mlir-opt, or give the generic form"
         else:
             raise complaint
         raise InputError(f"{complaint.cause}; {advice}", self.file, complaint.line, complaint.column)
+
+    def stops_at_intrinsic(self, complaint: InputError) -> bool:
+        """The syntax of LLVM's intrinsics changes from one release to the next."""
+        return "llvm.intr." in "".join(self.text.split("\n", complaint.line)[complaint.line - 1 : complaint.line])
 
     def learn_older_syntax(self) -> bool:
         """If the converter stopped at attributes in a dictionary, respell that op, and say so."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from congrue.engine.ir.nodes import Module, Op
-from congrue.mlir import booleans, dictionaries, edits, gpu, grids, hiding, mhlo, tosa
+from congrue.mlir import booleans, dictionaries, edits, gpu, grids, hiding, llvm, mhlo, tosa
 from congrue.mlir.converter import Converter
 from congrue.mlir.document import Spelling
 from congrue.mlir.edits import Edit, Edited
@@ -44,6 +44,8 @@ def for_converter(text: str, file: str, converter: Converter, spelling: Spelling
         changes += hiding.hide(text, file, dialects, spelling)
     if mhlo.has_ops(text, "mhlo") and not converter.knows("mhlo"):
         changes += mhlo.renaming(text, "mhlo", "stablehlo", ops=True)
+    if converter.is_default and "llvm." in text:
+        changes += llvm.as_newer(text)
     if spelling.older_tosa:
         changes += tosa.as_generic(text, file)
     if spelling.bare_func:

@@ -58,26 +58,12 @@ def _freeze(m: sem.Machine, head: Head, x: sem.Datum) -> sem.Datum:
     return m.either("frozen poison", x.poison, sem.where(x.poison, 0, x.frozen()), lambda: x.like(1))
 
 
-def regrouped(bits: sem.Array, width: int) -> sem.Array:
-    """A list of integers as a list of wider or narrower ones with the same bits, the least significant first."""
-    own, wanted = bits.element.width, integer(width, "u")
-    bits = bits.unsigned()
-    if own == width:
-        return bits
-    if not own % width:
-        return sem.stack([(bits >> at).convert(wanted) for at in range(0, own, width)], -1).flatten()
-    if width % own:
-        return regrouped(regrouped(bits, 1), width)
-    parts = bits.reshape((bits.size * own // width, width // own)).convert(wanted)
-    return sem.total(parts << sem.iota(wanted, parts.shape[1:], 0) * own)
-
-
 def as_bits(m: sem.Machine, x: sem.Array) -> sem.Array:
     return m.bits(x, integer(x.element.width)).flatten()
 
 
 def from_bits(m: sem.Machine, bits: sem.Array, type: Type) -> sem.Array:
-    return regrouped(bits, element_of(type).width).bitcast(element_of(type)).reshape(shape_of(m, type))
+    return sem.regroup_bits(bits, element_of(type).width).bitcast(element_of(type)).reshape(shape_of(m, type))
 
 
 def _bitcast(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:

@@ -1,9 +1,13 @@
 """Branches, functions and calls."""
 
+from collections.abc import Sequence
+
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.llvm.entries import define, define_twin
+from congrue.engine.dialects.llvm.layout import holds_pointer
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import SYMBOL
+from congrue.engine.ir.nodes import Op
 from congrue.engine.ops import lookup
 
 
@@ -13,7 +17,22 @@ def _call(m: sem.Machine, head: Head, *arguments: sem.Datum) -> list[sem.Datum]:
         callee, arguments = arguments[0], arguments[1:]
         if not isinstance(callee, str):
             raise sem.CannotRun("a call through a pointer to an unknown function")
-    return m.call_function(callee, arguments)
+    declared = m.symbol(callee)
+    if (declared and any(declared.regions)) or declared in m.stand_ins or m.external(callee, len(arguments)):
+        return m.call_function(callee, arguments)
+    return _call_unknown(m, head, callee, arguments)
+
+
+def _call_unknown(m: sem.Machine, head: Head, callee: str, arguments: Sequence[sem.Datum]) -> list[sem.Datum]:
+    """The outside sees the `func.call` that this was lowered from."""
+    if any(map(holds_pointer, (*head.operand_types, *head.types))):
+        raise sem.CannotRun(f"@{callee} has no body, and takes or returns a pointer")
+    call = m.op
+    m.op = Op("func.call", call.operands, head.types, (("callee", call.get("callee")),), location=call.location)
+    try:
+        return m.call_outside(callee, arguments)
+    finally:
+        m.op = call
 
 
 def _unreachable(m: sem.Machine, head: Head) -> None:

@@ -132,7 +132,10 @@ def _view(
     _require_unpadded(scalar, vector)
     storage, start = m.pointee(address)
     m.undefined(start < 0, sem.OUT_OF_BOUNDS)
-    typed = storage.retyped(sem.carrier(scalar), m.concrete(start, "an address"))
+    first = m.concrete(start, "an address")
+    if storage.is_blank:  # Otherwise one that was aligned by hand would stay bytes, and each write would be done twice.
+        storage.retyped(sem.carrier(scalar))
+    typed = storage.retyped(sem.carrier(scalar), first)
     return sem.Buffer(typed, vector, sem.row_major(vector), 0, len(vector)).viewed(shape, strides, offset)
 
 

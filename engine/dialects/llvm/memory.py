@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects.llvm.arithmetic import as_bits, from_bits, regrouped
+from congrue.engine.dialects.llvm.arithmetic import as_bits, from_bits
 from congrue.engine.dialects.llvm.entries import bit_set, define
 from congrue.engine.dialects.llvm.layout import element_of, fields, is_bit_packed, layout, shape_of
 from congrue.engine.dialects.llvm.values import constant_value
@@ -35,7 +35,7 @@ def load(m: sem.Machine, pointer: sem.Array, type: Type) -> sem.Datum:
         return tuple(load(m, pointer + offset, member) for offset, member in fields(type))
     if is_bit_packed(type):
         bits, shape = _bytes_of(m, type)
-        return from_bits(m, regrouped(m.read(addresses(pointer, I8, shape), I8), 1)[:bits], type)
+        return from_bits(m, sem.regroup_bits(m.read(addresses(pointer, I8, shape), I8), 1)[:bits], type)
     element = element_of(type)
     return m.read(addresses(pointer, element, shape_of(m, type)), element)
 
@@ -49,9 +49,9 @@ def store(m: sem.Machine, value: sem.Datum, pointer: sem.Array, type: Type) -> N
         raise sem.CannotRun("a pointer to a function is stored")
     element_of(type)
     if is_bit_packed(type):
-        bits = regrouped(as_bits(m, value), 1)
+        bits = sem.regroup_bits(as_bits(m, value), 1)
         spare = sem.Array.full(bits.element, (-bits.size % 8,), 0)
-        value = regrouped(sem.concatenate([bits, spare]), 8).bitcast(I8)
+        value = sem.regroup_bits(sem.concatenate([bits, spare]), 8).bitcast(I8)
     m.write(addresses(pointer, value.element, value.shape), value)
 
 

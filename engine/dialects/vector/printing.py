@@ -1,33 +1,31 @@
 """`vector.print`."""
 
-from typing import Any
-
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
+from congrue.engine.ir.text import unescaped
 from congrue.engine.ops import Effect
 
-_PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
+_PUNCTUATION = {"no_punctuation": b"", "newline": b"\n", "comma": b", ", "open": b"( ", "close": b" )"}
 
 
-def _spell(value: Any) -> str:
-    if isinstance(value, list):
-        return f"( {', '.join(map(_spell, value))} )"
-    return f"{value:g}" if isinstance(value, float) else str(int(value))
+def _print_elements(m: sem.Machine, x: sem.Array) -> None:
+    """Piece by piece, as the loops do that it is lowered to."""
+    if not x.rank:
+        sem.print_number(m, x.unsigned() if x.element.is_index else x)
+        return
+    for row in range(x.shape[0]):
+        sem.print_text(m, _PUNCTUATION["comma" if row else "open"])
+        _print_elements(m, x[row])
+    sem.print_text(m, _PUNCTUATION["close"])
 
 
-def _print(machine: sem.Machine, head: Head, *operands: sem.Array) -> None:
-    """As MLIR's runtime library prints: `index` as unsigned, and floats with six digits."""
-    text = ""
-    for x in operands:
-        if not x.symbolic:
-            data = (x.unsigned() if x.element.is_index else x).data[0:1]
-            text = _spell((data.astype(float) if x.element.is_float else data).tolist()[0])
-    if (literal := head.attrs["stringLiteral"]) is not None:
-        machine.event(text=literal.replace("\\0A", "\n").replace("\\09", "\t").replace("\\22", '"'))
-    else:
-        machine.event(operands, text + _PUNCTUATION[head.attrs["punctuation"]])
+def _print(m: sem.Machine, head: Head, *operands: sem.Array) -> None:
+    for x, type in zip(operands, head.operand_types):
+        _print_elements(m, x[None] if type.is_shaped and not x.rank else x)
+    literal = head.attrs["stringLiteral"]
+    sem.print_text(m, _PUNCTUATION[head.attrs["punctuation"]] if literal is None else unescaped(literal))
 
 
 define_fixed(
