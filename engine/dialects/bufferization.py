@@ -6,6 +6,7 @@ from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed, define_in_place
 from congrue.engine.dialects.memref import allocation, views
 from congrue.engine.dialects.tensor import elements
+from congrue.engine.dialects.tensor.entries import require_scalars
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import UNIT, array
 from congrue.engine.ir.forms import need_one_result
@@ -15,23 +16,18 @@ from congrue.engine.ops import Effect
 from congrue.engine.passes.rewriter import Rewriter
 
 
-def _require_scalars(head: Head) -> None:
-    if any(each.element.is_shaped for each in (*head.types, *head.operand_types)):
-        raise sem.CannotRun(f"{head.op.name} has no meaning on a tensor of vectors")
-
-
 def _to_tensor(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Array:
-    _require_scalars(head)
+    require_scalars(head)
     return m.load(buffer)
 
 
 def _to_buffer(m: sem.Machine, head: Head, tensor: sem.Array) -> sem.Buffer:
-    _require_scalars(head)
+    require_scalars(head)
     return allocation.holding(m, head.type, tensor)
 
 
 def _alloc_tensor(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
-    _require_scalars(head)
+    require_scalars(head)
     sizes, copies, _ = head.attrs["operandSegmentSizes"]
     if copies:
         return operands[sizes]
@@ -40,7 +36,7 @@ def _alloc_tensor(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array
 
 
 def _materialize(m: sem.Machine, head: Head, source: sem.Array, destination: sem.Datum) -> sem.Array | None:
-    _require_scalars(head)
+    require_scalars(head)
     views.check_same_shape(m, source.shape, destination.shape)
     if head.types:
         return source

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from congrue.engine import sampling
 from congrue.engine.dialects.linalg.bodies import BODY, block_of, used_arguments
+from congrue.engine.dialects.tensor.entries import require_scalars
 from congrue.engine.heads import Body, Decoder, Head, captures
 from congrue.engine.ir import affine, attributes, types
 from congrue.engine.ir.affine import AffineMap
@@ -214,6 +215,7 @@ def spell_maps(nest: Nest) -> Attrs:
 def _run(m: Any, head: Head, *operands: Any) -> Any:
     from congrue.engine.dialects.linalg.meaning import run
 
+    require_scalars(head)
     return run(m, head, nest_of(head), *operands)
 
 

@@ -12,7 +12,7 @@ from congrue.engine import semantics as sem
 from congrue.engine.dialects.tensor.run_time_sizes import read_position
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import read_plain
-from congrue.engine.ir.types import I64, Type
+from congrue.engine.ir.types import I1, I64, Type
 
 
 class Element(NamedTuple):
@@ -22,6 +22,11 @@ class Element(NamedTuple):
 
     def position(self, m: sem.Machine) -> sem.Array:
         return read_position(m, self.buffer.layout.shape, self.indices)
+
+
+def _is_reached(m: sem.Machine) -> bool:
+    """Transfers are kept outside the lanes, so those must agree on this, and a compiled loop must stop here."""
+    return m.possible(sem.Array.of(I1, 1)) and m.decide_active()
 
 
 def _pending(m: sem.Machine, tag: Element) -> list[Callable[[], None]]:
@@ -49,7 +54,7 @@ def _reached(m: sem.Machine, first: Element, distances: sem.Array) -> list[sem.A
 
 def start(m: sem.Machine, source: Element, target: Element, tag: Element, count: sem.Array, *gaps: sem.Array) -> None:
     """`gaps` are a stride and the number of elements that follow each. They apply to the lower memory space."""
-    if not m.decide_active():
+    if not _is_reached(m):
         return
     most = math.prod(source.buffer.layout.shape)
     m.undefined((m.defined(count, "a size") < 0) | (count > most), "out-of-bounds access")
@@ -68,7 +73,7 @@ def start(m: sem.Machine, source: Element, target: Element, tag: Element, count:
 
 
 def wait(m: sem.Machine, tag: Element) -> None:
-    pending = _pending(m, tag) if m.decide_active() else []
+    pending = _pending(m, tag) if _is_reached(m) else []
     while pending:
         pending.pop(0)()
 

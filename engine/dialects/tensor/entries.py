@@ -36,10 +36,15 @@ def define(
     ops.define(f"tensor.{name}", arity, infer=infer, sample=sample, meaning=run, work=work, **description)
 
 
-def _on_scalars(meaning: Callable[..., sem.Array], m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
+def require_scalars(head: Head) -> None:
     """The interpreter has no value for a tensor of vectors."""
-    if any(type.element.is_shaped for type in (head.type, *head.operand_types)):
-        raise sem.CannotRun(f"{head.op.name} has no meaning on a tensor of vectors")
+    for type in (*head.types, *head.operand_types):
+        if type.element.is_shaped:
+            raise sem.CannotRun(f"{head.op.name} has no meaning on {type}")
+
+
+def _on_scalars(meaning: Callable[..., sem.Array], m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
+    require_scalars(head)
     return meaning(m, head, *operands)
 
 
