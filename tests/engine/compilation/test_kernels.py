@@ -177,6 +177,31 @@ def test_overlapping_memory_and_races(runs):
     assert len(runs) >= 30 and all(runs)
 
 
+def test_views_at_run_time_offsets_and_sizes(runs):
+    window, square = "memref<?x?xi8, strided<[6, 1], offset: ?>>", "memref<?x?xi8, strided<[?, ?], offset: ?>>"
+    line, cube = "memref<?xi8, strided<[?], offset: ?>>", "memref<?x1x?xi8, strided<[?, ?, ?], offset: ?>>"
+    text = f"""func.func @f(%m: memref<4x6xi8>, %pairs: memref<4xvector<2xi8>>, %n: index) {{
+      %one = arith.constant 1 : index
+      affine.for %i = 0 to 3 {{
+        %window = memref.subview %m[%i, %i] [%one, %n] [1, 1] : memref<4x6xi8> to {window}
+        %square = memref.cast %window : {window} to {square}
+        %width = memref.dim %square, %one : {square}
+        %cube = memref.expand_shape %square [[0, 1], [2]] output_shape [%one, 1, %width] : {square} into {cube}
+        %line = memref.collapse_shape %cube [[0, 1, 2]] : {cube} into {line}
+        %p:4 = memref.extract_strided_metadata %line : {line} -> memref<i8>, index, index, index
+        %again = memref.reinterpret_cast %p#0 to offset: [%p#1], sizes: [%p#2], strides: [%p#3] : memref<i8> to {line}
+        %at:2 = affine.delinearize_index %i into (%width) : index, index
+        %x = memref.load %again[%at#1] : {line}
+        %old = memref.atomic_rmw addi %x, %m[%i, %one] : (i8, memref<4x6xi8>) -> i8
+        %pair = vector.from_elements %x, %old : vector<2xi8>
+        memref.store %pair, %pairs[%i] : memref<4xvector<2xi8>>
+      }}
+      return
+    }}"""
+    assert_agree(text, batches=4, lanes=12)
+    assert runs and all(runs)
+
+
 def test_a_failing_assertion_goes_back_to_the_interpreter(runs):
     text = """func.func @f(%m: memref<4xi1>) {
       affine.for %i = 0 to 4 {
