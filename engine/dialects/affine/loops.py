@@ -13,6 +13,7 @@ from congrue.engine.dialects.affine.indices import results_of
 from congrue.engine.dialects.affine.scopes import SCOPING
 from congrue.engine.dialects.memref import atomics, dma, folding, loaded, stored
 from congrue.engine.dialects.scf import iterate, reduce_in_parallel
+from congrue.engine.dialects.vector import memory as vectors
 from congrue.engine.heads import Head
 from congrue.engine.ir.affine import MAP, AffineMap, parse_map
 from congrue.engine.ir.attributes import Attribute, array, integer, list_of, read_plain, write_plain
@@ -91,6 +92,14 @@ def _load(m: sem.Machine, head: Head, buffer: sem.Buffer, *operands: sem.Array) 
 
 def _store(m: sem.Machine, head: Head, value: sem.Array, buffer: sem.Buffer, *operands: sem.Array) -> None:
     m.store(buffer, value, results_of(m, head.attrs["map"], operands))
+
+
+def _load_vector(m: sem.Machine, head: Head, buffer: sem.Buffer, *operands: sem.Array) -> sem.Array:
+    return vectors.load(m, head, buffer, *results_of(m, head.attrs["map"], operands))
+
+
+def _store_vector(m: sem.Machine, head: Head, value: sem.Array, buffer: sem.Buffer, *operands: sem.Array) -> None:
+    vectors.store(m, head, value, buffer, *results_of(m, head.attrs["map"], operands))
 
 
 def _elements(m: sem.Machine, head: Head, operands: Sequence[Any], *maps: str) -> Iterator[Any]:
@@ -185,7 +194,6 @@ _define(
 _define("prefetch", 1, Effect.WRITES, meaning=lambda *_: None)
 _define("dma_start", 4, Effect.WRITES, attributes=_DMA, meaning=_dma_start)
 _define("dma_wait", 2, Effect.WRITES, attributes={"tag_map": MAP}, meaning=_dma_wait)
-# Of these, only the rule on their indices is known.
-for _name in ("vector_load", "vector_store"):
-    _define(_name, 0, Effect.WRITES)
+_define("vector_load", 1, Effect.WRITES, attributes=_ACCESS, meaning=_load_vector)
+_define("vector_store", 2, Effect.WRITES, attributes=_ACCESS, meaning=_store_vector)
 define_fixed("affine.yield", 0, Effect.WRITES, interface=Terminator())
