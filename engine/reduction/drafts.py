@@ -92,12 +92,12 @@ class Draft:
         if outputs is not None:
             function.set("res_attrs", None)
 
-    def text(self) -> str:
-        """In generic form, without the ops whose only use the edits took away."""
+    def text(self, sweeps: bool = True) -> str:
+        """In generic form. If it `sweeps`, without the ops whose only use the edits took away."""
         counts: dict[Value, int] = {}
         for value in (value for op in self.op.walk() for value in op.operands):
             counts[value] = counts.get(value, 0) + 1
-        while self._orphans:
+        while sweeps and self._orphans:
             op = self._orphans.pop()
             if (
                 op in self.blocks

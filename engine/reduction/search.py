@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import batched, islice
+from itertools import batched, cycle, islice
 from typing import NamedTuple
 
 from congrue.engine.errors import InputError
@@ -48,12 +48,12 @@ def shrink(
 ) -> Shrunk:
     """The smallest program that was found to pass the test, as `module` is taken to."""
     search = _Search(module, test, time.monotonic() + time_limit, progress)
-    idle = 0
-    while idle < len(_KINDS) and not search.is_late:
-        for kind, is_combined in _KINDS:
-            idle = 0 if search.apply(kind, is_combined) else idle + 1
-            if idle == len(_KINDS):
-                break
+    # What an edit leaves unused goes with it at first. A fault may need such an op, so the last rounds keep it.
+    for sweeps in (True, False):
+        search.sweeps = sweeps
+        idle, kinds = 0, cycle(_KINDS)
+        while idle < len(_KINDS) and not search.is_late:
+            idle = 0 if search.apply(*next(kinds)) else idle + 1
     return Shrunk(search.text, search.tried, not search.is_late)
 
 
@@ -62,6 +62,7 @@ class _Search:
         self._test, self._deadline, self._progress = test, deadline, progress
         self.text, self.tried, self.is_late = Draft(module).text(), 0, False
         self._module, self._seen = module, {hash(self.text)}
+        self.sweeps = True
 
     def apply(self, kind: Kind, is_combined: bool) -> bool:
         """Whether any edits of this kind were kept."""
@@ -96,7 +97,7 @@ class _Search:
             draft = Draft(self._module)
             for edit in list(islice(kind(draft), place, place + width)):
                 edit()
-            if hash(text := draft.text()) in self._seen or hash(text) in offered:
+            if hash(text := draft.text(self.sweeps)) in self._seen or hash(text) in offered:
                 continue
             offered.add(hash(text))
             try:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from congrue.engine.communication.groups import SIMULATED_AXES, simulating_axes_of
@@ -16,7 +17,7 @@ from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.index_widths import index_widths
 from congrue.engine.verification.labels import on_ordinary_input, with_permissions
 from congrue.engine.verification.pairing import TOP_LEVEL, Pair, functions, pairs
-from congrue.engine.verification.programs import Program
+from congrue.engine.verification.programs import Program, Scope
 from congrue.engine.verification.resources import self_contained
 from congrue.engine.verification.vector_lengths import fixed_program, is_scalable, replayed_vscales, with_vscale
 from congrue.engine.verification.verdicts import Need, Status, Verdict, combine, counted, worst
@@ -28,6 +29,18 @@ TIME_LIMIT = 120.0
 
 # One part of a split file: its source and its target, or the verdict on one that could not be read.
 type Part = tuple[Module | Op, Module | Op] | Verdict
+
+
+class FixedModule(Module):
+    """One that will not be changed, so what is worked out about it serves every judgement that it is part of."""
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self_contained(self))
+
+
+def _scope(module: Module) -> Scope:
+    return module.scope if isinstance(module, FixedModule) else Scope(self_contained(module))
 
 
 class UnknownFunction(CongrueError):
@@ -95,7 +108,7 @@ class _FunctionPairs:
         self.request, only = replace(request, allow=frozenset(request.allow)), request.function
         self.pairs: list[Pair | Verdict] = []
         for part in self.parts:
-            self.pairs += [part] if isinstance(part, Verdict) else pairs(*map(self_contained, part), only=only)
+            self.pairs += [part] if isinstance(part, Verdict) else pairs(list(map(_scope, part)), only)
         if only is not None and (found := [each for each in self.pairs if isinstance(each, Pair)]):
             self.pairs = [*found]
         elif only is not None and not self.pairs:

@@ -1,6 +1,6 @@
 """Which functions of two modules are judged, and against which."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -77,9 +77,10 @@ def _is_renamed(name: str, other: str, source: Scope, target: Scope) -> bool:
     return ours == theirs or (ours not in target.symbols and theirs not in source.symbols)
 
 
-def pairs(source: Op, target: Op, only: str | None) -> list[Pair]:
+def pairs(scopes: Sequence[Scope], only: str | None) -> list[Pair]:
     """A private function that is only called is judged through its callers: it may be inlined, or specialised."""
-    scopes, ours, theirs = (Scope(source), Scope(target)), functions(source), functions(target)
+    source, target = (each.module for each in scopes)
+    ours, theirs = functions(source), functions(target)
     if len(ours) == len(theirs) == 1 and _is_renamed(*ours, *theirs, *scopes):
         theirs = dict(zip(ours, theirs.values()))
     theirs = functions(target, has_top_level=True) | theirs  # ops outside all functions may have gone, rightly or not

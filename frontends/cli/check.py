@@ -1,14 +1,14 @@
 """`congrue check`."""
 
 import argparse
-import json
 import re
 import shlex
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from congrue.checking import check
-from congrue.cli import common, verdicts
+from congrue.cli import common, process, verdicts
 from congrue.engine.errors import CongrueError
 from congrue.engine.verification.judging import TIME_LIMIT
 from congrue.engine.verification.verdicts import Counterexample
@@ -136,16 +136,18 @@ def _run_pipeline(arguments: argparse.Namespace, paths: list[str], texts: list[s
     from congrue.pipelines.reducing import reduce
 
     options |= {"file": files[0], "output": arguments.reduce, "reduce_time_limit": arguments.reduce_time_limit}
-    if not arguments.json:  # reducing takes a while, and may fail
+    if arguments.reduce == "-" and not arguments.json:  # standard output is for the program
+        process.say(verdict)
+    elif not arguments.json:  # reducing takes a while, and may fail
         common.write_output(f"{verdict}\n")
-    said: dict[str, Any] = {}
     try:
         reduction = reduce(texts[0], arguments.tool, found=verdict, **options)
-        common.write_output(reduction.text, arguments.reduce)
-        said = {"reduction": reduction.to_json()}
+        verdict = replace(verdict, reduction=reduction)
+        if not arguments.json or arguments.reduce != "-":
+            common.write_output(reduction.text, arguments.reduce)
     finally:
         if arguments.json:
-            common.write_output(json.dumps(verdict.to_json() | said) + "\n")
+            verdicts.report(verdict, arguments, "")
     if not arguments.json and arguments.reduce != "-":
         common.write_output(f"{arguments.reduce}: {reduction.summary}\n")
     return verdict.exit_code

@@ -11,13 +11,16 @@ from congrue.views.markup import fragment
 
 # The engine's types know nothing of HTML. They go by name here, so that none is imported before it is used.
 _VIEWS = {
-    "verification.verdicts.Verdict": "verdicts.verdict_view",
-    "verification.verdicts.Counterexample": "verdicts.counterexample_view",
-    "language.library.Rules": "rules.rules_view",
-    "language.rule.Rule": "rules.source_view",
-    "explanation.steps.Explanation": "explanations.explanation_view",
-    "explanation.steps.Step": "explanations.step_view",
-    "explanation.why_not.Finding": "explanations.finding_view",
+    "engine.verification.verdicts.Verdict": "verdicts.verdict_view",
+    "engine.verification.verdicts.Counterexample": "verdicts.counterexample_view",
+    "engine.language.library.Rules": "rules.rules_view",
+    "engine.language.rule.Rule": "rules.source_view",
+    "engine.explanation.steps.Explanation": "explanations.explanation_view",
+    "engine.explanation.steps.Step": "explanations.step_view",
+    "engine.explanation.why_not.Finding": "explanations.finding_view",
+    "pipelines.reports.PipelineVerdict": "pipelines.pipeline_view",
+    "pipelines.reports.Step": "pipelines.step_view",
+    "pipelines.reports.Reduction": "pipelines.reduction_view",
 }
 
 
@@ -25,7 +28,7 @@ def load_ipython_extension(shell: Any) -> None:
     Magics(shell).register()
     formatters = shell.display_formatter.formatters
     for kind, view in _VIEWS.items():
-        module, _, name = f"congrue.engine.{kind}".rpartition(".")
+        module, _, name = f"congrue.{kind}".rpartition(".")
         formatters["text/html"].for_type_by_name(module, name, _drawing_with(view))
         formatters["text/plain"].for_type_by_name(module, name, lambda value, printer, _: printer.text(str(value)))
     if getattr(shell, "kernel", None):  # a terminal's IPython cannot redraw an output

@@ -3,27 +3,35 @@
 import argparse
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from IPython.display import display
 
 from congrue import progress
 from congrue.checking import check
-from congrue.cli import opt
+from congrue.cli import check as checking
+from congrue.cli import opt, without_tool
 from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.language.library import Rules
 from congrue.engine.verification.families import by_name
-from congrue.engine.verification.judging import TIME_LIMIT
 from congrue.engine.verification.trust import ensure_verified, remembered
 from congrue.engine.verification.verdicts import Status, Verdict
 from congrue.mlir.reading import MARKER_LINE
+from congrue.pipelines.checking import check_log, check_passes
+from congrue.pipelines.dumps import is_log
+from congrue.pipelines.reducing import reduce
+from congrue.pipelines.reports import PipelineVerdict
 from congrue.results import CheckFailed, Result, require
 from congrue.views.markup import Html, fragment, note
 from congrue.views.results import suggestions_view
 from congrue.views.rules import judged_view
 
 CELL = "<cell>"
+_CHECK_SUMMARY = (
+    "Judge whether the program after `// -----` refines the one before it. With a command after `--`, judge each of "
+    "its passes on the cell; or those of a log of --mlir-print-ir-after-all, if the cell holds one."
+)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -53,7 +61,10 @@ class _Parser(argparse.ArgumentParser):
 
     def read(self, line: str) -> argparse.Namespace:
         try:
-            arguments = self.parse_args(shlex.split(line, comments=True))
+            words, tool = without_tool(shlex.split(line, comments=True))
+            if tool is not None and self.prog != "%%check":
+                self.error("it takes no command")
+            arguments = self.parse_args(words, argparse.Namespace(tool=tool))
         except ValueError as error:
             self.error(str(error).lower())
         if arguments.name and not arguments.name.isidentifier():
@@ -84,14 +95,12 @@ class Magics:
         mlir.set_defaults(jobs=1, scheduler=None, command_line="")
         opt.add_options(mlir)
 
-        pair = _Parser("check", "Judge whether the program after `// -----` refines the one before it.", "verdict")
-        pair.add_argument("--both-ways", action="store_true", help="also require the converse")
-        pair.add_argument("--ordinary-inputs", action="store_true", help="rule out poison, aliasing and the like")
-        pair.add_argument("--allow", metavar="FLAGS", action="append", default=[], help="grant fast-math flags")
-        pair.add_argument("--fast-math", action="store_true", help="grant them all")
-        pair.add_argument("--index-width", type=int, choices=(32, 64), help="default: hold for both")
-        pair.add_argument("--effort", metavar="N", type=float, default=1, help="do N times the usual work")
-        pair.add_argument("--time-limit", metavar="N", type=float, default=TIME_LIMIT, help="seconds per function")
+        pair = _Parser("check", _CHECK_SUMMARY, "verdict")
+        pair.usage = "%%%%check [NAME] [options] [-- TOOL PASSES…]"
+        checking.add_judging_options(pair)
+        pair.add_argument("--mlir-opt", metavar="PATH", help="the *-opt program that converts custom syntax")
+        add = checking.add_pipeline_options(pair).add_argument
+        add("--reduce", action="store_true", help="show the smallest program on which the pass still goes wrong")
         pair.add_argument("--seed", type=int, default=0, help="for the drawn inputs")
 
         for parser, run in ((rules, self._rules), (mlir, self._mlir), (pair, self._check)):
@@ -176,14 +185,34 @@ class Magics:
             require(result.verdict)
         return result
 
-    def _check(self, arguments: argparse.Namespace, text: str) -> Verdict:
+    def _check(self, arguments: argparse.Namespace, text: str) -> Verdict | PipelineVerdict:
+        options, how = checking.judging_options(arguments), checking.pipeline_options(arguments)
+        if arguments.tool is not None:
+            return _check_passes(arguments, text, options | how)
+        if arguments.reduce or "pass_time_limit" in how or (how and not is_log(text)):
+            raise CongrueError("%%check: error: the options for a pipeline need a command after `--`")
+        options["mlir_opt"] = arguments.mlir_opt
+        if is_log(text):
+            display(logged := check_log(text, files=(CELL, CELL), **options, **how))
+            return logged
         parts = MARKER_LINE.split(text)
         if len(parts) != 2:
             raise CongrueError("%%check: error: expected two programs, with a line of `// -----` between them")
-        options = {name: value for name, value in vars(arguments).items() if name != "name"}
         verdict = check(parts[0], "\n" * parts[0].count("\n") + parts[1], files=(CELL, CELL), **options)
         display(verdict)
         return verdict
+
+
+def _check_passes(arguments: argparse.Namespace, text: str, options: dict[str, Any]) -> PipelineVerdict:
+    verdict = check_passes(text, arguments.tool, file=CELL, **options)
+    display(verdict)
+    if arguments.reduce and (verdict.guilty or verdict.failed):
+        limit = arguments.reduce_time_limit
+        verdict = replace(
+            verdict, reduction=reduce(text, arguments.tool, found=verdict, reduce_time_limit=limit, **options)
+        )
+        display(verdict.reduction)
+    return verdict
 
 
 def _verify(family: Rules, arguments: argparse.Namespace) -> Verdict:

@@ -15,7 +15,7 @@ from congrue.mlir.document import SPLIT_MARKER
 from congrue.pipelines import tools
 from congrue.pipelines.commands import Command, Words
 from congrue.pipelines.histories import History, read_log, record
-from congrue.pipelines.judging import compare, judge_history, step_over
+from congrue.pipelines.judging import compare_over, judge_history, step_over
 from congrue.pipelines.reports import PipelineVerdict, Step, of_parts
 from congrue.progress import counting, working
 
@@ -129,7 +129,7 @@ def _judged(
     chosen = [each for each in history.changes if first <= each.position <= last]
     if not chosen or last > history.length:
         raise CongrueError(f"error: no pass ran at position {last}; the pipeline has {history.length}")
-    if (after := chosen[-1].after) is None:
+    if chosen[-1].after is None:
         return replace(blank, steps=(replace(step_over(chosen[-1:], None), failure=history.failure),))
-    verdict = compare((chosen[0].before, after), **options, jobs=how.get("jobs", 1), scheduler=how.get("scheduler"))
+    verdict = compare_over(chosen, **options, jobs=how.get("jobs", 1), scheduler=how.get("scheduler"))
     return replace(blank, steps=(step_over(chosen, verdict),))

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from congrue.pipelines.commands import Pass, parse_pipeline
 from congrue.pipelines.printed import Printed, end_of_op
@@ -25,32 +25,32 @@ class Dump:
     source: Pass  # the pass that it stands before or after
     scope: tuple[str, str] | None  # the kind and name of the op that the pass ran on, where the whole module is printed
     printed: Printed | None  # None if it is cut short
-    line: int
     said: str  # what follows it, up to the next
+
+    @cached_property
+    def subject(self) -> tuple[str, str]:
+        """The kind and name of the op that the pass ran on."""
+        site = self.printed and self.printed.site
+        return self.scope or ((site.kind, site.name) if site else ("", ""))
 
 
 def is_log(text: str) -> bool:
-    """Whether it has a dump's header. A program that was cut from a log may keep one, so that takes two."""
-    return len(_HEADER.findall(text)) > 1 or (has_dumps(text) and " Failed" in text.partition("IR Dump")[2][:200])
-
-
-def has_dumps(text: str) -> bool:
-    return _HEADER.search(text) is not None
+    """It takes two headers, since a program that was cut from a log may have kept one."""
+    return len(_HEADER.findall(text)) > 1
 
 
 def read_dumps(log: str) -> list[Dump]:
-    headers, dumps, line, counted = list(_HEADER.finditer(log)), [], 1, 0
+    headers, dumps = list(_HEADER.finditer(log)), []
     starts = [log.rfind("\n", 0, each.start()) + 1 for each in headers]
     read = lru_cache(1)(read_printed)  # what one pass leaves, the next is given
     for header, end in zip(headers, [*starts[1:], len(log)]):
-        line, counted = line + log.count("\n", counted, header.start()), header.start()
         scope = _SCOPE.search(header[2] + header[3])
         title = _TITLE.fullmatch(_SCOPE.sub("", header[2]))
         assert title
         source = (*parse_pipeline(title[3] or title[4] or ""), Pass(title[1]))[0]
         printed, said = read(log[header.end() : end].rstrip("\n"))
         where = scope and (scope[1], scope[2] or "")
-        dumps.append(Dump(header[1] == "After", bool(title[2] or title[5]), source, where, printed, line, said))
+        dumps.append(Dump(header[1] == "After", bool(title[2] or title[5]), source, where, printed, said))
     return dumps
 
 

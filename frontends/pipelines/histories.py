@@ -1,15 +1,18 @@
 """A program as it stood after each pass, from a run of the user's tool or from a saved log."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from congrue import mlir
 from congrue.engine.errors import CongrueError, InputError
-from congrue.engine.ir.nodes import MODULE, Module
+from congrue.engine.ir.nodes import MODULE
 from congrue.engine.ir.printer import print_module
+from congrue.engine.verification.judging import FixedModule
+from congrue.engine.verification.pairing import signatures
 from congrue.pipelines import tools
 from congrue.pipelines.commands import Command, Pass
 from congrue.pipelines.dumps import Dump, listed_passes, read_dumps, read_printed
@@ -34,10 +37,10 @@ class Snapshot:
         return Snapshot, (self.text, self.problem, self.mlir_opt)
 
     @cached_property
-    def module(self) -> Module:
+    def module(self) -> FixedModule:
         if self.problem:
             raise InputError(self.problem)
-        return mlir.read(self.text, mlir_opt=self.mlir_opt).module
+        return FixedModule(**vars(mlir.read(self.text, mlir_opt=self.mlir_opt).module))
 
     def forget(self) -> None:
         vars(self).pop("module", None)
@@ -51,6 +54,7 @@ class Change:
     source: Pass
     before: Snapshot
     after: Snapshot | None  # None if the pass did not get to its end
+    signatures: Mapping[str, str] = field(default_factory=dict)  # what each `llvm.func` was, before it was lowered
 
 
 @dataclass
@@ -98,10 +102,11 @@ def record(text: str, command: Command, file: str, time_limit: float) -> History
 
 
 def refusal(failure: Failure, command: Command, file: str) -> CongrueError:
-    if failure.line:
-        return InputError(failure.message, file, failure.line, failure.column)
-    verb = {"crash": "crashed", "hang": "hung"}.get(failure.kind, "failed")
-    return CongrueError(f"error: {command.name} {verb} before its first pass: {failure.message}")
+    if failure.line or failure.kind == "invalid IR":
+        return InputError(failure.message, file, failure.line or 1, failure.column or 1)
+    if failure.kind == "error":  # most likely in the command
+        return CongrueError(f"error: {command.name} failed before its first pass: {failure.message}")
+    return InputError(f"{command.name} {failure.verb} before its first pass: {failure.message}", file)
 
 
 def read_log(log: str, log_file: str, text: str | None, file: str, mlir_opt: str | None) -> History:
@@ -110,13 +115,16 @@ def read_log(log: str, log_file: str, text: str | None, file: str, mlir_opt: str
     if not dumps:
         advice = "give two programs, a log of --mlir-print-ir-after-all, or a command after `--`"
         raise InputError(f"this has no `IR Dump` header; {advice}", log_file)
-    remark = ""
+    remark, skipped = "", 0
     if text is not None:
         start = read_printed(print_module(mlir.read(text, file, mlir_opt).module))[0]
     else:
         start = _first_sight(dumps)
         if dumps[0].is_after:
             remark = "the log starts after the first pass; to judge that too, name the input before the log"
+            skipped = 1
+    if not any(each.is_after for each in dumps):
+        remark = "the log has no dump after a pass, so its last pass is not judged"
     splicer = Splicer(start)
     crash = tools.Outcome("", "", 1, 0).failure(dumps[-1].said) if "Stack dump" in dumps[-1].said else None
     stopped, said = _feed(splicer, dumps, crash is not None)
@@ -127,7 +135,7 @@ def read_log(log: str, log_file: str, text: str | None, file: str, mlir_opt: str
             stages.append(stage)
     failure = crash or (stopped and tools.diagnosed(said, "the log does not say why"))
     history = _history(stages, listed_passes(log), stopped, failure, mlir_opt)
-    return replace(history, changes=history.changes[bool(remark) :], remark=remark)
+    return replace(history, changes=history.changes[skipped:], remark=remark)
 
 
 def _first_sight(dumps: Sequence[Dump]) -> Printed | None:
@@ -167,10 +175,14 @@ def _history(
         return Snapshot(stage.printed.text() if stage.printed else "", problem, tool)
 
     changes, before, places = list[Change](), snapshot(stages[0]), _Places(passes)
+    lowered: dict[str, str] = {}
     for stage in stages[1:]:
         after = snapshot(stage)
         after = before if after.text == before.text and not after.problem else after
-        changes.append(Change(*places.of(stage), before, after))
+        changes.append(Change(*places.of(stage), before, after, lowered))
+        if after.text.count("llvm.func") > before.text.count("llvm.func"):
+            with suppress(InputError):
+                lowered = lowered | signatures(before.module.op)
         before = after
     if stopped:
         # It may have got through other functions first, and those through later passes.

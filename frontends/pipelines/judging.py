@@ -31,10 +31,15 @@ def compare(pair: tuple[Snapshot, Snapshot], **options: Any) -> Verdict:
             mlir.blaming_invalid_ops(pair[1].text, "after", pair[1].mlir_opt),
         ):
             return judge_all([(modules[0], modules[1])], **options)
-    except UnknownFunction as error:
+    except (UnknownFunction, InputError) as error:
         return Verdict(Status.UNJUDGED, error.cause)
-    except InputError as error:
-        return Verdict(Status.UNJUDGED, error.cause)
+
+
+def compare_over(changes: Sequence[Change], **options: Any) -> Verdict:
+    """What the last of some changes leaves, with what the first was given."""
+    first, after = changes[0], changes[-1].after
+    assert after
+    return compare((first.before, after), **{"signatures": first.signatures, **options})
 
 
 def judge_history(
@@ -47,11 +52,12 @@ def judge_history(
 ) -> list[Step]:
     """Up to the first refutation, unless `keep_going`."""
     changes = history.changes
-    pairs = [(each.before, each.after) for each in changes if each.after not in (None, each.before)]
-    if len(pairs) == 1:  # then its functions are what can be shared
-        verdicts = map(partial(compare, **options, jobs=jobs, scheduler=scheduler), pairs)
+    tasks = [[each] for each in changes if each.after not in (None, each.before)]
+    verdicts: Iterator[Verdict]
+    if len(tasks) == 1:  # then its functions are what can be shared
+        verdicts = map(partial(compare_over, **options, jobs=jobs, scheduler=scheduler), tasks)
     else:
-        verdicts = map_tasks(partial(compare, **options), pairs, jobs, scheduler)
+        verdicts = map_tasks(partial(compare_over, **options), tasks, jobs, scheduler)
     steps, bridges = list[Step](), _Bridges(changes, options)
     for place, change in enumerate(changes):
         with working(f"checking pass {change.position} of {history.length}, {change.source.name}"):
@@ -71,7 +77,7 @@ def judge_history(
 def step_over(changes: Sequence[Change], verdict: Verdict | None) -> Step:
     first, last = changes[0], changes[-1]
     passes, after = tuple(each.source for each in changes), last.after.text if last.after else ""
-    return Step(first.position, last.position, passes, verdict, first.before.text, after)
+    return Step(first.position, last.position, passes, verdict, first.before.text, after, signatures=first.signatures)
 
 
 class _Bridges:
@@ -103,8 +109,7 @@ class _Bridges:
         only = {} if part.subject == _EVERY_FUNCTION else {"function": part.subject.removeprefix("@")}
         after = self._changes[place].after
         for start in starts if after and not after.problem else ():
-            assert after
-            verdict = compare((self._changes[start].before, after), **{**self._options, **only})
+            verdict = compare_over(self._changes[start : place + 1], **{**self._options, **only})
             if verdict.status is not Status.UNJUDGED:
                 del places[places.index(start) :]
                 return start, verdict

@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from congrue import mlir, progress
@@ -19,35 +18,12 @@ from congrue.pipelines import tools
 from congrue.pipelines.checking import check_passes
 from congrue.pipelines.commands import Command, Words
 from congrue.pipelines.faults import SameFailure, SameRefutation
-from congrue.pipelines.reports import PipelineVerdict, Step
+from congrue.pipelines.reports import PipelineVerdict, Reduction, Step
 
 TIME_LIMIT = 300.0  # seconds for a reduction
 _SECONDS_PER_CANDIDATE = 10.0
 _FOR_THE_PIPELINE = ("split_input_file", "part", "only", "keep_going", "jobs", "scheduler", "progress")
 _MOST_QUOTED = 60  # lines of the pass's output
-
-
-@dataclass(frozen=True)
-class Reduction:
-    text: str = field(repr=False)  # the file: a `RUN` line, the program, and what goes wrong as comments
-    program: str = field(repr=False)
-    command: str  # the tool, with only the passes that it takes
-    verdict: PipelineVerdict = field(repr=False)  # on the reduced program
-    ops_before: int
-    ops_after: int
-    tried: int  # candidates
-    is_minimal: bool  # otherwise the time ran out
-
-    def __str__(self) -> str:
-        return self.text
-
-    @property
-    def summary(self) -> str:
-        ending = "" if self.is_minimal else ", when the time ran out"
-        return f"reduced from {counted(self.ops_before, 'op')} to {self.ops_after:,}{ending}"
-
-    def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "verdict": self.verdict.to_json()}
 
 
 @progress.working("reducing")
@@ -79,7 +55,10 @@ def reduce(
     if not wrong:
         raise CongrueError(f"error: there is nothing to reduce: {found.summary}")
     whole = next((each for each in wrong if each.guilty), wrong[0])
-    start, test = _starting_point(whole, tool, checked_options(**judging), pass_time_limit)
+    culprit = whole.guilty or whole.failed
+    assert culprit
+    judging |= {"signatures": culprit.signatures} if culprit.signatures else {}
+    start, test = _starting_point(whole, culprit, tool, checked_options(**judging), pass_time_limit)
     shrunk = shrink(start, test, reduce_time_limit, _note)
     heading = run_line(test.command)
     # Custom syntax can lose what the fault needs, such as the order of a value's uses.
@@ -110,16 +89,15 @@ def run_line(command: Command) -> str:
 
 
 def _starting_point(
-    whole: PipelineVerdict, tool: Command, options: Mapping[str, Any], time_limit: float
+    whole: PipelineVerdict, step: Step, tool: Command, options: Mapping[str, Any], time_limit: float
 ) -> tuple[Module, SameFailure | SameRefutation]:
     """The IR just before the pass. If the fault rests on something that printing loses, the input and all passes."""
-    step = whole.guilty or whole.failed
-    assert step
     earlier = [each for each in whole.steps if len(each.passes) == 1 and each.first <= step.last]
-    starts = [(step.before, step.passes), (earlier[0].before, [each.passes[0] for each in earlier])] if earlier else []
+    starts = [(step.before, step.passes)]
+    starts += [(earlier[0].before, tuple(each.passes[0] for each in earlier))] if earlier[1:] else []
     time_limit = min(time_limit, _SECONDS_PER_CANDIDATE * (1 + len(step.before) / 1e6))
     options = {**options, "time_limit": min(options.get("time_limit", time_limit), 3 * _SECONDS_PER_CANDIDATE)}
-    for text, passes in starts or [(step.before, step.passes)]:
+    for text, passes in starts:
         module, command = mlir.read(text).module, tool.with_passes(passes)
         test: SameFailure | SameRefutation
         if step.failure:

@@ -1,6 +1,6 @@
 """What a check of a pipeline says, as plain data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -8,8 +8,6 @@ from congrue.engine.errors import CongrueError
 from congrue.engine.verification.verdicts import Counterexample, Status, Verdict, counted, indent, worst
 from congrue.pipelines.commands import Pass
 from congrue.pipelines.tools import Failure
-
-_FAILED = {"error": "failed", "invalid IR": "made invalid IR", "crash": "crashed", "hang": "hung"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class Step:
     before: str = field(default="", repr=False)  # the whole module
     after: str = field(default="", repr=False)
     failure: Failure | None = None
+    signatures: Mapping[str, str] = field(default_factory=dict, repr=False)  # what each `llvm.func` was before
     is_bridged: bool = False  # what it leaves unjudged, a later bridge has judged
 
     @property
@@ -40,7 +39,7 @@ class Step:
     @property
     def status(self) -> str:
         if self.verdict is None:
-            return _FAILED[self.failure.kind] if self.failure else "unchanged"
+            return self.failure.verb if self.failure else "unchanged"
         return "bridged" if self.is_bridged else self.verdict.status
 
     @property
@@ -54,7 +53,7 @@ class Step:
         return "\n".join([f"{self.subject}: {self.status}{inputs}", *indent(said)])
 
     def to_json(self) -> dict[str, Any]:
-        said = {name: value for name, value in asdict(self).items() if name not in ("before", "after")}
+        said = {name: value for name, value in asdict(self).items() if name not in ("before", "after", "signatures")}
         return {"name": self.name, "status": self.status, **said}
 
 
@@ -71,6 +70,7 @@ class PipelineVerdict:
     parts: Sequence[PipelineVerdict] = ()  # of a split file, whose steps these are
     error: str = ""  # why no pass ran on this part
     remark: str = ""
+    reduction: Reduction | None = None  # where the command line or a notebook was asked for one
 
     @property
     def guilty(self) -> Step | None:
@@ -141,6 +141,7 @@ class PipelineVerdict:
             "failed": self.failed and self.failed.to_json(),
             "error": self.error,
             "remark": self.remark,
+            "reduction": self.reduction and self.reduction.to_json(),
             "steps": [step.to_json() for step in (() if self.parts else self.steps)],
             "parts": [part.to_json() for part in self.parts],
         }
@@ -156,6 +157,29 @@ class PipelineVerdict:
         if self.parts:
             return of_parts([part.with_replay(command) for part in self.parts])
         return replace(self, steps=tuple(map(replayed, self.steps)))
+
+
+@dataclass(frozen=True)
+class Reduction:
+    text: str = field(repr=False)  # the file: a `RUN` line, the program, and what goes wrong as comments
+    program: str = field(repr=False)
+    command: str  # the tool, with only the passes that it takes
+    verdict: PipelineVerdict = field(repr=False)  # on the reduced program
+    ops_before: int
+    ops_after: int
+    tried: int  # candidates
+    is_minimal: bool  # otherwise the time ran out
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def summary(self) -> str:
+        ending = "" if self.is_minimal else ", when the time ran out"
+        return f"reduced from {counted(self.ops_before, 'op')} to {self.ops_after:,}{ending}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "verdict": self.verdict.to_json()}
 
 
 def of_parts(parts: Sequence[PipelineVerdict]) -> PipelineVerdict:

@@ -22,36 +22,42 @@ class Stage:
     source: Pass
     printed: Printed | None
     kind: str = ""  # of the ops that the pass ran on; "" for the whole module
-    line: int = 0  # of its first dump in the log
     problem: str = ""
     pieces: dict[Site, Printed] = field(default_factory=dict)
 
 
 def runs(dumps: Sequence[Dump]) -> Iterator[tuple[Dump | None, Dump | None]]:
     """The dumps before and after each run of a pass. Passes that another runs, as `inline` does, are part of it."""
-    partners: dict[int, int] = {}
+    ends: dict[int, int] = {}
     pending: list[int] = []
     for place, dump in enumerate(dumps):
         if not dump.is_after:
             pending.append(place)
-        elif matching := [each for each in pending if dumps[each].source.name == dump.source.name]:
-            partners[matching[-1]] = place
-            del pending[pending.index(matching[-1]) :]
-    place = 0
-    while place < len(dumps):
-        last = partners.get(place, place)
-        yield None if dumps[place].is_after else dumps[place], dumps[last] if dumps[last].is_after else None
-        place = last + 1
+        elif same := [each for each in pending if dumps[each].source.name == dump.source.name]:
+            # Threads work on several functions at once, and a pass may rename its op.
+            start = next((each for each in reversed(same) if dumps[each].subject == dump.subject), same[-1])
+            pending.remove(start)
+            ends[start] = place
+    paired, running = set(ends.values()), list[int]()
+    for place, dump in enumerate(dumps):
+        running = [each for each in running if ends[each] > place]
+        around = (dumps[each].subject for each in running)
+        if place in paired or any(each == dump.subject or each[0] != dump.subject[0] for each in around):
+            continue
+        running += [place] if place in ends else []
+        yield (None, dump) if dump.is_after else (dump, dumps[ends[place]] if place in ends else None)
 
 
 class Splicer:
-    """Takes the runs in order. `stages[0]` is the input."""
+    """Takes the runs in order. `stages[0]` is the input, and the list is whole after `close`."""
 
     def __init__(self, start: Printed | None, on_any_op: frozenset[str] = frozenset()) -> None:
         self.stages = [Stage(Pass("input"), start)]
         self._on_any_op = on_any_op  # the passes whose runs on ops of several kinds are one step
         self._incomplete: list[Stage] = []  # spliced since the last dump of the whole module
-        self._unfinished: Pass = UNLOGGED  # a pass of which the log has the start and not the end
+        # The passes of which the log has the start and not the end: on the whole module, and on each op in it.
+        self._unfinished: list[Pass] = []
+        self._started: dict[tuple[str, str], Pass] = {}
         self._rebase(start)
 
     def _rebase(self, base: Printed | None) -> None:
@@ -65,35 +71,44 @@ class Splicer:
         first = before or after
         assert first
         is_whole = self._is_whole(first)
-        if before and before.printed and (is_whole or (before.scope and not self._open)):
-            self.observe(before.printed, before.line)
+        if before and before.printed and (is_whole or (before.scope and not (self._open or self._started))):
+            self.observe(before.printed)
         if after is None:
-            if not is_whole and self._unfinished is not UNLOGGED and first.printed:
-                self._splice(self._unfinished, None, first)
-            self._unfinished = first.source if is_whole or self._base else UNLOGGED
+            self._start(first, is_whole)
         elif after.printed is None:
-            self._add_whole(Stage(after.source, None, line=after.line, problem="its dump is cut short"))
+            self._add_whole(Stage(after.source, None, problem="its dump is cut short"))
         elif is_whole:
-            self._add_whole(Stage(after.source, after.printed, line=after.line))
+            self._add_whole(Stage(after.source, after.printed))
         else:
             self._splice(after.source, before, after)
+
+    def _start(self, dump: Dump, is_whole: bool) -> None:
+        """What a pass is given is what the one before has left. A function alone tells too little of a module's."""
+        if is_whole or self._unfinished:
+            self._unfinished += [dump.source] if dump.source not in self._unfinished else []
+            return
+        if dump.subject in self._started:
+            self._splice(self._started[dump.subject], None, dump)
+        self._started[dump.subject] = dump.source
 
     def stop(self, dump: Dump) -> Stage:
         """The stage of a run that did not get to its end."""
         if self._is_whole(dump):
             if dump.printed and not dump.is_after:
-                self.observe(dump.printed, dump.line)
+                self.observe(dump.printed)
             return Stage(dump.source, None)
         found = self._candidates(dump)
-        return self._stage_for(found[0], dump.source, dump.line) if found else Stage(dump.source, None)
+        return self._stage_for(found[0], dump.source) if found else Stage(dump.source, None)
 
-    def observe(self, whole: Printed, line: int = 0) -> None:
+    def observe(self, whole: Printed) -> None:
         """A dump of the whole module that no pass is known to have led to."""
         self.close()
         if len(self.stages) == 1 and self._base is None:
             self.stages[0].printed = whole
-        if self._base is None or whole.body != self._base.body or self._unfinished is not UNLOGGED:
-            self._add_whole(Stage(self._unfinished, whole, line=line))
+        if passes := list(dict.fromkeys([*self._unfinished, *self._started.values()])):
+            self._add_whole(Stage(Pass(" or ".join(map(str, passes))) if passes[1:] else passes[0], whole))
+        elif self._base is None or whole.body != self._base.body:
+            self._add_whole(Stage(UNLOGGED, whole))
 
     def close(self) -> None:
         """Put together the module after each of the open stages."""
@@ -103,6 +118,7 @@ class Splicer:
             pieces |= stage.pieces
             printed = stage.printed = base.replacing(pieces) if base and stage.pieces else printed
         self._incomplete += self._open
+        self.stages += self._open
         self._rebase(printed)
 
     def _add_whole(self, stage: Stage) -> None:
@@ -111,7 +127,7 @@ class Splicer:
             if each.printed and stage.printed:
                 each.printed = each.printed.completed_from(stage.printed)
         self.stages.append(stage)
-        self._incomplete, self._unfinished = [], UNLOGGED
+        self._incomplete, self._unfinished, self._started = [], [], {}
         self._rebase(stage.printed)
 
     def _is_whole(self, dump: Dump) -> bool:
@@ -128,8 +144,7 @@ class Splicer:
     def _candidates(self, dump: Dump) -> list[Site]:
         """The ops of the module that the dump may be of."""
         assert dump.printed
-        base, own = self._base, dump.printed.site
-        kind, name = dump.scope or (own.kind, own.name)
+        base, own, (kind, name) = self._base, dump.printed.site, dump.subject
         if base is None:
             return []
         if kind not in self._sites:
@@ -159,26 +174,28 @@ class Splicer:
             ]
             pieces = list(zip(found, map(after.printed.at, theirs))) if len(theirs) == len(found) else []
         if after.scope and len(pieces) != 1:
-            self._add_whole(Stage(source, after.printed, after.scope[0], after.line))
+            self._add_whole(Stage(source, after.printed, after.scope[0]))
         elif len(pieces) != 1:
             problem = "the log does not show where its function stands; add --mlir-print-ir-module-scope"
-            self._add_whole(Stage(source, None, line=after.line, problem=problem))
+            self._add_whole(Stage(source, None, problem=problem))
         else:
             site, piece = pieces[0]
-            stage = self._stage_for(site, source, after.line)
+            stage = self._stage_for(site, source)
             earlier = named.printed if named is not after and not after.scope else self._latest.get(site)
             if earlier is None or earlier.body != piece.body:
                 stage.pieces[site] = self._latest[site] = piece
 
-    def _stage_for(self, site: Site, source: Pass, line: int) -> Stage:
+    def _stage_for(self, site: Site, source: Pass) -> Stage:
         """The first open stage of this pass that the op has yet to go through."""
         for place in range(self._reached.get(site, 0), len(self._open)):
             stage = self._open[place]
             if stage.source == source and (stage.kind == site.kind or source.name in self._on_any_op):
                 break
         else:
-            place, stage = len(self._open), Stage(source, None, site.kind, line)
-            self._open.append(stage)
-            self.stages.append(stage)
+            # A log of changes only shows other ops going straight on to later passes.
+            ahead = range(self._reached.get(site, 0), len(self._open))
+            place = next((each for each in ahead if self._open[each].kind == site.kind), len(self._open))
+            self._open.insert(place, stage := Stage(source, None, site.kind))
+            self._reached = {each: count + (count > place) for each, count in self._reached.items()}
         self._reached[site] = place + 1
         return stage

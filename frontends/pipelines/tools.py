@@ -25,7 +25,7 @@ _FATAL = re.compile(r"Assertion .* failed|UNREACHABLE executed.*|LLVM ERROR: .*|
 _FRAME = re.compile(r"^ *#?\d+ +(.*0x[0-9a-f]{8,}.*)", re.M)
 _ADDRESS = re.compile(r"(?<!\+)0x[0-9a-f]+ ?")
 _IN_HANDLER = re.compile(r"llvm::sys::|SignalHandler|libc\.so|libpthread")
-_ERROR = re.compile(r"^(?:.*?:(\d+):(\d+): )?(?:.*?: )??error: (.*)", re.M)
+_ERROR = re.compile(rf"^(?:{INPUT_NAME}:(\d+):(\d+): |.*?: )??error: (.*)", re.M)
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class Failure:
     signature: str = ""  # equal for two failures that seem to have one cause
     line: int = 0  # in the input, where the tool names one
     column: int = 0
+
+    @property
+    def verb(self) -> str:
+        return {"error": "failed", "invalid IR": "made invalid IR", "crash": "crashed", "hang": "hung"}[self.kind]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ MOST_DEVICES = 16
 MOST_DATA = 24
 MOST_PARTS = 12  # before those that passed are folded away
 
-_TONES = {Status.PROVED: "good", Status.TESTED: "fair", Status.UNJUDGED: "warn", Status.REFUTED: "bad"}
+TONES = {Status.PROVED: "good", Status.TESTED: "fair", Status.UNJUDGED: "warn", Status.REFUTED: "bad"}
 
 
 def verdict_view(verdict: Verdict) -> Html:
@@ -24,7 +24,7 @@ def verdict_view(verdict: Verdict) -> Html:
     counts = Counter(part.status for part in parts)
     failed, passed = [part for part in parts if not part], [part for part in parts if part]
     return join(
-        tag("div.headline", [badge(f"{counts[each]:,} {each}", _TONES[each]) for each in Status if counts[each]]),
+        tag("div.headline", [badge(f"{counts[each]:,} {each}", TONES[each]) for each in Status if counts[each]]),
         map(part_view, failed[: 4 * MOST_PARTS]),
         left_out(len(failed) - 4 * MOST_PARTS, "failures", "printing the verdict gives all"),
         folded(f"{len(passed):,} passed", map(part_view, passed)) if passed else None,
@@ -36,7 +36,7 @@ def _leaves(verdict: Verdict) -> list[Verdict]:
 
 
 def part_view(verdict: Verdict, *more: Any) -> Html:
-    status = badge(verdict.status, _TONES[verdict.status])
+    status = badge(verdict.status, TONES[verdict.status])
     headline = tag("div.headline", status, tag("b.name", verdict.subject), tag("span.quiet", verdict.remarks), more)
     found = verdict.counterexample
     return tag("div.verdict", headline, counterexample_view(found) if found else None)

@@ -1,11 +1,13 @@
 """The magics, in an IPython shell inside this process."""
 
+import shlex
 import sys
 
 import pytest
 
 import congrue
 from congrue.engine.verification import Status
+from support.pipelines import mlir_opt
 from support.views import PROGRAM, RULES
 
 IPython = pytest.importorskip("IPython", reason="the notebook extra is not installed")
@@ -104,3 +106,12 @@ def test_a_check_that_runs_out_of_time_is_not_passed(run):
     other = "func.func @f(%x: i8) -> i8 {{ %r = arith.{} %x, %x : i8  return %r : i8 }}".format
     run(f"%%check verdict --effort 2 --time-limit 1e-9\n{other('addi')}\n// -----\n{other('subi')}")
     assert run.names["verdict"].status is Status.UNJUDGED
+
+
+def test_a_pipeline_is_checked_and_reduced(run):
+    crashing = shlex.join(mlir_opt("-p", "builtin.module(func.func(cse,test-pass-crash))"))
+    verdict, reduction = run(f"%%check found --reduce -- {crashing}\nfunc.func @f(%x: i8) -> i8 {{ return %x : i8 }}")
+    assert ">crashed<" in verdict["text/html"] and "Reduced from 2 ops" in reduction["text/html"]
+    assert run.names["found"].reduction.text.startswith("// RUN: mlir-opt %s")
+    assert "need a command" in run("%%check --reduce\n// -----")
+    assert "-- TOOL PASSES" in run.names["get_ipython"]().find_cell_magic("check").__doc__

@@ -1,0 +1,116 @@
+"""Saved logs, and bridges over what cannot be judged."""
+
+import subprocess
+
+import pytest
+
+import congrue
+from congrue.cli import main
+from support import tool
+from support.pipelines import MISCOMPILED, QUICK, TWO_FUNCTIONS, mlir_opt, statuses
+
+PIPELINE = "--pass-pipeline=builtin.module(func.func(cse,canonicalize),symbol-dce,func.func(lower-affine))"
+AFTER, BEFORE, SERIAL = "--mlir-print-ir-after-all", "--mlir-print-ir-before-all", "--mlir-disable-threading"
+
+
+def logged(text, *flags):
+    run = subprocess.run(mlir_opt(*flags), input=text, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return run.stdout
+
+
+def check(log, text=None, **options):
+    return congrue.check_log(log, text, mlir_opt=tool("mlir-opt"), explains=False, **QUICK | options)
+
+
+def written(*bodies, name="f"):
+    """A log of passes p1, p2 and so on, each of which leaves a function with one of these bodies."""
+    function = '"func.func"() <{{function_type = (i8) -> i8, sym_name = "{}"}}> ({{\n^bb0(%x: i8):\n{}}}) : () -> ()\n'
+    lines = [f'  %r = {body}\n  "func.return"(%r) : (i8) -> ()\n' for body in bodies]
+    dumps = [
+        f"// -----// IR Dump After P (p{n}) //----- //\n{function.format(name, each)}" for n, each in enumerate(lines)
+    ]
+    return "".join(dumps[1:]), function.format(name, lines[0])
+
+
+DOUBLED, SQUARED = ('"arith.%s"(%%x, %%x) : (i8, i8) -> i8' % name for name in ("addi", "muli"))  # noqa: UP031
+OPAQUE, OTHER = ('"my.%s"(%%x) : (i8) -> i8' % name for name in ("double", "twice"))  # noqa: UP031
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [AFTER, SERIAL],
+        [AFTER, BEFORE, "--mlir-print-debuginfo"],
+        [AFTER, SERIAL, "--mlir-print-ir-module-scope"],
+        [AFTER, SERIAL, "--mlir-print-op-generic", "--mlir-print-ir-after-change"],
+        [BEFORE, SERIAL, "--mlir-print-op-generic"],
+    ],
+)
+def test_every_kind_of_log_names_the_same_pass(flags):
+    verdict = check(logged(MISCOMPILED, PIPELINE, *flags).replace("\n", "\r\n"), MISCOMPILED)
+    assert (verdict.guilty.position, verdict.guilty.name) == ("2", "canonicalize")
+    assert verdict.steps[0].verdict and verdict.counterexample.function == "count"
+
+
+def test_a_log_alone_is_judged_from_its_second_pass():
+    verdict = check(logged(TWO_FUNCTIONS, PIPELINE, AFTER, SERIAL))
+    assert statuses(verdict)[0] == ("2", "canonicalize", "proved")
+    assert verdict and "name the input before the log" in str(verdict)
+
+
+def test_diagnostics_are_passed_over():
+    log, text = written(DOUBLED, DOUBLED, SQUARED)
+    noise = "in.mlir:3:8: warning: look\n  %r = arith.addi %x, %x : i8 {\n       ^\n"
+    verdict = check(
+        "building\n" + log.replace("// -----//", noise + "// -----//").replace("  %r =", noise + "  %r ="), text
+    )
+    assert statuses(verdict) == [("1", "p1", "proved"), ("2", "p2", "refuted")]
+
+
+def test_a_logged_failure_is_named():
+    verdict = check(logged(TWO_FUNCTIONS, "--cse", "--test-pass-failure=gen-diagnostics", AFTER), TWO_FUNCTIONS)
+    assert statuses(verdict) == [("1", "cse", "proved"), ("2", "test-pass-failure", "failed")]
+    assert "illegal operation" in verdict.summary
+
+
+def test_a_log_that_is_cut_short_is_not_judged_to_its_end():
+    log, text = written(DOUBLED, DOUBLED, SQUARED)
+    verdict = check(log[:-40], text)
+    assert verdict.exit_code == 3 and "cut short" in str(verdict)
+
+
+def test_a_form_without_a_meaning_is_bridged():
+    verdict = check(*written(DOUBLED, OPAQUE, OPAQUE, OTHER, DOUBLED))
+    assert verdict and statuses(verdict) == [
+        ("1", "p1", "bridged"),
+        ("2", "p2", "unchanged"),
+        ("3", "p3", "bridged"),
+        ("4", "p4", "bridged"),
+        ("1-4", "p1, p2, p3, p4", "proved"),
+    ]
+
+
+def test_a_bridge_may_be_refuted_or_never_reach_the_other_side():
+    log, text = written(DOUBLED, OPAQUE, SQUARED)
+    assert check(log, text).summary == "one of passes 1-2 of 2 is wrong: p1, p2"
+    assert check(log, text, only=(1, 2), replay="[3]").counterexample.where.startswith("result 0 is 6")
+    verdict = check(*written(DOUBLED, OPAQUE, DOUBLED, OTHER))
+    assert verdict.exit_code == 3 and verdict.summary == "no pass is refuted, but 3 of 3 cannot be judged"
+
+
+def test_ir_that_cannot_be_read_is_bridged():
+    verdict = check(*written(DOUBLED, '"arith.addi"(%x, %y) : (i8, i8) -> i8', DOUBLED))
+    assert verdict and "the value %y is not defined" in str(verdict)
+
+
+def test_the_command_line_tells_a_log_from_a_program(tmp_path, capfd):
+    paths = tmp_path / "log", tmp_path / "in.mlir"
+    for path, text in zip(paths, written(DOUBLED, DOUBLED, SQUARED)):
+        path.write_text(text)
+    log, program = map(str, paths)
+    assert main(["check", program, log]) == main(["check", log]) == 1
+    assert capfd.readouterr().out.count("the first wrong pass is p2 (2 of 2)") == 2
+    assert (
+        main(["check", program]) == main(["check", log, "--reduce", "out"]) == main(["check", log, "--pass", "9"]) == 2
+    )
+    assert main(["check", "--", program, program]) == 0
