@@ -267,9 +267,11 @@ class Lanes:
     def repeat(self, going: Array, step: Callable[[list[Datum]], Sequence[Datum]], carried: list[Datum]) -> list[Datum]:
         """Replace the carried values by a step's while a lane is going. A step first returns whether it still is."""
         while self.possible(going):
+            again, following = FALSE, carried
             with self.only(going):
                 again, *following = step(carried)
-                carried, going = self.merge(going, following, carried), going & again
+            # Outside the mask, since lanes that have stopped must keep their own buffers and shapes.
+            carried, going = self.merge(going, following, carried), going & again
         return carried
 
     def branch(self, condition: Array, then: Callable[[], Datum], otherwise: Callable[[], Datum]) -> Datum:

@@ -103,13 +103,13 @@ def _case(m: sem.Machine, head: Head, index: sem.Array) -> sem.Datum:
 
 
 def _while(m: sem.Machine, head: Head, *initial: sem.Datum) -> sem.Datum:
-    (condition, body), carried = m.regions, list(initial)
-    going = m.defined(m.call(condition, carried)[0], "a branch condition")
-    while m.possible(going):
-        with m.only(going):
-            carried = m.merge(going, m.call(body, carried), carried)
-            going = going & m.defined(m.call(condition, carried)[0], "a branch condition")
-    return carried
+    condition, body = m.regions
+
+    def tested(carried: list[sem.Datum]) -> list[sem.Datum]:
+        return [m.defined(m.call(condition, carried)[0], "a branch condition"), *carried]
+
+    going, *carried = tested(list(initial))
+    return m.repeat(going, lambda carried: tested(m.call(body, carried)), carried)
 
 
 _RETURN = "stablehlo.return"

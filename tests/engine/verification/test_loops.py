@@ -2,6 +2,7 @@
 
 import pytest
 
+import congrue
 from support.pairs import HOLDS, REFUTED, UNJUDGED, judged
 
 CONSTANTS = "".join(f"%c{n} = arith.constant {n} : $T;" for n in range(3))
@@ -119,3 +120,13 @@ def test_a_recursion_must_end(shift, verdicts):
         "  scf.if %p { func.call @g(%y) : (i8) -> () }  return }\n"
     )
     assert judged("%x: i8", "i8", SAME, f"func.call @g(%x) : (i8) -> (); {SAME}", callee).status in verdicts
+
+
+def test_a_loop_that_some_inputs_skip_leaves_them_their_own_buffer():
+    type = "memref<i8>"
+    start = f"func.func @f(%a: {type}, %b: {type}, %n: index) -> i8 {{ %zero = arith.constant 0 : index"
+    end = f"%r = memref.load %m[] : {type}  return %r : i8 }}"
+    looping = f"""%one = arith.constant 1 : index
+      %m = scf.for %i = %zero to %n step %one iter_args(%x = %a) -> {type} {{ scf.yield %b : {type} }}"""
+    choosing = f"%runs = arith.cmpi sgt, %n, %zero : index  %m = arith.select %runs, %b, %a : {type}"
+    assert congrue.check(f"{start} {looping} {end}", f"{start} {choosing} {end}", effort=0.05)
