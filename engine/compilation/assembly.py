@@ -44,9 +44,10 @@ class Assembly:
         if len(self._body) > _MOST_INSTRUCTIONS:
             raise CannotRun("the loop is too long to compile")
 
-    def intrinsic(self, name: str, result: str, *operands: tuple[str, str]) -> str:
-        self._declared[f"declare {result} @llvm.{name}({', '.join(type for type, _ in operands)})"] = None
-        call = f"call {result} @llvm.{name}({', '.join(map(' '.join, operands))})"
+    def call(self, name: str, result: str, *operands: tuple[str, str]) -> str:
+        """An intrinsic, or a function of the C library."""
+        self._declared[f"declare {result} @{name}({', '.join(type for type, _ in operands)})"] = None
+        call = f"call {result} @{name}({', '.join(map(' '.join, operands))})"
         return (self.do(call) or "") if result == "void" else self.emit(call)  # type: ignore[func-returns-value]
 
     def label(self) -> str:

@@ -103,8 +103,8 @@ class Tracer(Emitter):
         buffer = Buffer(place, contents.shape, row_major(contents.shape))  # type: ignore[arg-type]
         if (~contents.is_poison()).never():
             poison = self._pointer((self._size + start).terms()[0])
-            self.assembly.intrinsic(
-                "memset.p0.i64", "void", ("ptr", poison), ("i8", "-1"), ("i64", str(size)), ("i1", "0")
+            self.assembly.call(
+                "llvm.memset.p0.i64", "void", ("ptr", poison), ("i8", "-1"), ("i64", str(size)), ("i1", "0")
             )
             self.assembly.count += size // 8
         else:

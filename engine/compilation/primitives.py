@@ -1,7 +1,7 @@
 """The element primitives in LLVM IR: the data is an object array of operands, as text.
 
 They give the very bits that those on NumPy give. A float of under 32 bits is held as its bits, and converted by tables
-that NumPy fills. Functions that are not correctly rounded are left to NumPy too.
+that NumPy fills. NumPy also has the last word on functions that are not correctly rounded.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,11 @@ from congrue.engine.ir.types import F32, F64, I1, Type, integer
 from congrue.engine.semantics import CannotRun, numeric
 from congrue.engine.semantics.numeric import Data
 
-_PER_CALLBACK = 20_000  # instructions that take as long
+_PER_CALLBACK, _PER_C_CALL = 60_000, 300  # instructions that take as long
+_DOUBT = 2.0**-46  # far more than the relative error of either library
+_IN_THE_C_LIBRARY = frozenset(
+    "exp exp2 expm1 log log2 log10 log1p pow sin cos tan sinh cosh tanh asin acos atan atan2 erf".split()  # noqa: SIM905
+)
 _SPARE_BITS = 11  # of an f32, of which a narrower float needs to know only whether any is set
 _NEUTRAL = {"add": "0", "mul": "1", "or": "false"}
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "rem": "frem"}
@@ -144,14 +148,32 @@ def _rounded(element: Type, x: str) -> str:
     return _look_up(element, "narrow", "i32", _emit(f"or i32 {_emit(f'lshr i32 {bits}, {_SPARE_BITS}')}, {sticky}"))
 
 
-def _by_numpy(function: Callable[..., Data], operands: list[str]) -> str:
+def _by_numpy(function: Callable[..., Data], operands: list[str], cost: int = _PER_CALLBACK) -> str:
     assembly, cells = CURRENT.get(), np.zeros((len(operands), 1))
     rows, start = list(cells), assembly.pointer_to(cells)
     for number, each in enumerate(operands):
         assembly.do(f"store double {each}, ptr {_emit(f'getelementptr double, ptr {start}, i64 {number}')}")
     assembly.call_python(lambda: cells.__setitem__(0, function(*rows)))
-    assembly.count += _PER_CALLBACK
+    assembly.count += cost
     return _emit(f"load double, ptr {start}")
+
+
+def _by_the_c_library(name: str, element: Type, doubles: list[str]) -> str:
+    """Its double and NumPy's may differ in the last bits, so NumPy is asked where those decide the rounding."""
+    assembly, type = CURRENT.get(), sort(element)
+    near, result, end = (
+        assembly.call(name, "double", *(("double", x) for x in doubles)),
+        assembly.slot(type),
+        assembly.label(),
+    )
+    low, high = (_rounded(element, _emit(f"fmul double {near}, {factor!r}")) for factor in (1 - _DOUBT, 1 + _DOUBT))
+    assembly.do(f"store {type} {low}, ptr {result}")
+    assembly.leave_if(_float("same", element, low, high), end)
+    exact = _rounded(element, _by_numpy(numeric.FUNCTIONS[name], doubles, _PER_C_CALL))
+    assembly.do(f"store {type} {exact}, ptr {result}")
+    assembly.jump(end)
+    assembly.begin(end)
+    return _emit(f"load {type}, ptr {result}")
 
 
 def _float(name: str, element: Type, *terms: str) -> str:
@@ -164,6 +186,8 @@ def _float(name: str, element: Type, *terms: str) -> str:
         return _select("i1", either, same, "true")
     if name in numeric.FUNCTIONS or is_narrow:
         doubles = [_as_double(element, each) for each in terms]
+        if name in _IN_THE_C_LIBRARY and element is not F64:
+            return _by_the_c_library(name, element, doubles)
         if name in numeric.FUNCTIONS or name == "fma":
             return _rounded(element, _by_numpy(numeric.FUNCTIONS.get(name, partial(numeric.fused, element)), doubles))
         made = _float(name, F64, *doubles)
@@ -173,7 +197,7 @@ def _float(name: str, element: Type, *terms: str) -> str:
     if name == "sign_bit":
         return _emit(f"icmp slt i{element.width} {_bitcast(element, integer(element.width), terms[0])}, 0")
     if name in _INTRINSICS:
-        return CURRENT.get().intrinsic(f"{_INTRINSICS[name]}.{element}", type, *((type, each) for each in terms))
+        return CURRENT.get().call(f"llvm.{_INTRINSICS[name]}.{element}", type, *((type, each) for each in terms))
     return _emit(f"{'fneg' if name == 'neg' else _ARITHMETIC[name]} {type} {', '.join(terms)}")
 
 
@@ -201,8 +225,8 @@ def _convert(source: Type, target: Type, term: str) -> str:
     if not target.is_integer:
         return _rounded(target, _as_double(source, term))
     _require_word(target)
-    name = f"fpto{'u' if _is_unsigned(target) else 's'}i.sat.{sort(target)}.f64"
-    return CURRENT.get().intrinsic(name, sort(target), ("double", _as_double(source, term)))
+    name = f"llvm.fpto{'u' if _is_unsigned(target) else 's'}i.sat.{sort(target)}.f64"
+    return CURRENT.get().call(name, sort(target), ("double", _as_double(source, term)))
 
 
 def convert(source: Type, target: Type, data: Data) -> Data:
