@@ -54,7 +54,8 @@ def _exceeds(first: sem.Array, bound: sem.Array) -> sem.Array:
 
 def _delinearize(m: sem.Machine, head: Head, position: sem.Array, *dynamic: sem.Array) -> list[sem.Array]:
     m.unspecified(lambda: True)
-    basis, indices = [m.defined(each, "a divisor") for each in _basis(head, dynamic)], []
+    basis = [m.defined(each, "a divisor") for each in _basis(head, dynamic)]
+    indices: list[sem.Array] = []
     product = sem.Array.of(INDEX, 1)
     for size in basis:
         product = _exactly(m, "muli", product, size)

@@ -142,6 +142,12 @@ def _to_integer(sign: str) -> Meaning:
     return meaning
 
 
+def _bitcast(machine: sem.Machine, head: Head, x: sem.Datum) -> sem.Datum:
+    if type(x) is sem.Buffer:
+        return replace(x, storage=x.storage.retyped(head.type.element, x.storage.start))
+    return machine.bits(x, head.type.element)
+
+
 _ROUNDS = {"attributes": {"roundingmode": _ROUNDING}, "flags": FAST_MATH, "meaning": _round}
 
 define_cast("arith.extf", FLOAT, FLOAT, lambda a, b: a.width < b.width, flags=FAST_MATH, meaning=_extend)
@@ -156,7 +162,7 @@ define_cast(
     INT | FLOAT,
     INT | FLOAT,
     lambda a, b: a.width == b.width,
-    meaning=lambda machine, head, x: machine.bits(x, head.type.element),
+    meaning=_bitcast,
 )
 
 

@@ -119,7 +119,11 @@ def compare(predicate: str, a: sem.Array, b: sem.Array) -> sem.Array:
 def resize(signed: bool) -> Meaning:
     """The meaning of a cast from an integer, which it reads as signed or as unsigned."""
 
-    def meaning(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
+    def meaning(machine: sem.Machine, head: Head, x: sem.Datum) -> sem.Datum:
+        if type(x) is sem.Buffer:  # what bufferization makes of a cast of a tensor
+            if sem.strided_layout(head.type):
+                raise sem.CannotRun(f"a cast to {head.type} has no meaning")
+            return machine.allocate(meaning(machine, head, machine.load(x)))
         result = _read(x, signed).convert(head.type.element)
         return result.poison_where(x.signed() < 0) if "nneg" in head.flags else result
 

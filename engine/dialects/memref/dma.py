@@ -44,7 +44,8 @@ def _space(type: Type) -> int:
 
 def _reached(m: sem.Machine, first: Element, distances: sem.Array) -> list[sem.Array]:
     """The indices of the elements that lie so far past the first, in row-major order."""
-    rest, shape, indices = first.position(m) + distances, first.buffer.layout.shape, []
+    rest, shape = first.position(m) + distances, first.buffer.layout.shape
+    indices: list[sem.Array] = []
     m.undefined((rest < 0) | (rest >= math.prod(shape)), "out-of-bounds access")
     for size in reversed(shape):
         indices.insert(0, rest % size)

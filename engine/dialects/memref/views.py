@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects.tensor.mixed import WINDOW, kept_dimensions, merge
+from congrue.engine.dialects.tensor.mixed import WINDOW, kept_dimensions, merge, product
 from congrue.engine.dialects.tensor.run_time_sizes import read_position
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import INDEX, Type
@@ -64,7 +64,7 @@ def _kept_axes(head: Head) -> Sequence[int]:
     source, sizes, shape = head.operand_types[0], head.attrs["static_sizes"], head.type.shape
     if len(sizes) > len(shape) and 1 in shape:
         steps = zip(sem.static_strides(source), head.attrs["static_strides"])
-        given = [(size, None if None in pair else math.prod(pair)) for size, pair in zip(sizes, steps)]
+        given = list(zip(sizes, map(product, steps)))
         remaining = iter(enumerate(given))
         wanted = zip(shape, sem.static_strides(head.type))
         kept = [next((axis for axis, own in remaining if own == each), -1) for each in wanted]
@@ -121,11 +121,11 @@ def expand_shape(m: sem.Machine, head: Head, buffer: sem.Buffer, *sizes: sem.Arr
 
 def _check_factors(m: sem.Machine, sizes: Sequence[Any], count: int) -> None:
     """Rule lanes out before they split by these sizes. The product may wrap, so it is to be checked again."""
-    product = _index(1)
+    total = _index(1)
     for size in map(_index, sizes):
         m.undefined((size < 0) | (size > sem.LARGEST), _MISCOUNTED)
-        product = product * size
-    m.undefined(product.ne(_index(count)), _MISCOUNTED)
+        total = total * size
+    m.undefined(total.ne(_index(count)), _MISCOUNTED)
 
 
 def reshape(m: sem.Machine, head: Head, buffer: sem.Buffer, sizes: sem.Buffer) -> sem.Buffer:

@@ -181,3 +181,10 @@ def test_a_broken_promise_on_indices_is_poison():
     plain, promised = (f"%r = affine.linearize_index {each} [%x, %y] by (4, 8) : index" for each in ("", "disjoint"))
     assert judged("%x: index, %y: index", "index", promised, plain).status in HOLDS
     assert judged("%x: index, %y: index", "index", plain, promised).counterexample.kind == "poison"
+
+
+def test_arith_casts_a_buffer():
+    floats = f"%b = arith.bitcast %a : {LINE} to memref<4xf32>; %x = arith.constant 1.0 : f32;"
+    body = f"{FILLED} {floats} memref.store %x, %b[%1] : memref<4xf32>;"
+    body += f"%r = arith.index_cast %a : {LINE} to memref<4xindex>"
+    assert ran(body, "memref<4xindex>").results[0].tolist() == [7, 0x3F800000, 7, 7]
