@@ -78,9 +78,11 @@ def _reduction(m: sem.Machine, head: Head, x: sem.Array, total: sem.Array | None
     if neutral is None:
         raise sem.CannotRun(f"{x.element} has no neutral value for {monoid.op}")
     total = x.like(neutral)
-    # A flag may rule out the NaN or the infinity that is neutral. Any term will do in its place.
-    for at in range(x.size if monoid.idempotent and x.element.is_float else 0):
-        total = sem.where(mask[at], x[at], total)
+    if monoid.idempotent and x.element.is_float:
+        m.unreliable(~sem.any_of(mask), "a reduction has no term")
+        # A flag may rule out the NaN or the infinity that is neutral. Any term will do in its place.
+        for at in range(x.size):
+            total = sem.where(mask[at], x[at], total)
     return _reduce_axes(m, head, x, total, range(x.rank))
 
 
