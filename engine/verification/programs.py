@@ -24,6 +24,7 @@ _DECIDES = re.compile(r"\.(cmp|compare|min|max|clamp|rem|and|\w*div|\w*switch|if
 _COMPARES = re.compile(r"\.(cmp|compare)")
 _WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
 _LONGEST_SEARCHED = 400  # characters of an attribute
+_BY_STEPS = ("vector.gather", "vector.scatter")  # before their mask comes a vector of indices
 _READING_SIZES = (".dim", ".shape_of", ".get_dimension_size")
 
 
@@ -277,12 +278,13 @@ class Program:
     def structural(self) -> set[int]:
         """The parameters that may become a size, an index or a loop bound, where most values are of no use."""
         reached = _behind([value for op in self.ops if steers(op) for value in op.operands])
+        steps = _behind([each for op in self.ops if op.name in _BY_STEPS for each in op.operands[-3:-2]])
         wholly = any(op.name != "scf.for" for op in self.ops if _may_loop(op))
         return {
             number
             for number, value in enumerate(self.parameters)
             if value in reached or (wholly and value.type.is_integer and not value.type.shape)
-            if value.type.is_index or (not value.type.is_bool and (value.type.size or 9) <= 4)
+            if value.type.is_index or (not value.type.is_bool and ((value.type.size or 9) <= 4 or value in steps))
         }
 
     def fingerprint(self) -> list[Any]:
@@ -325,4 +327,5 @@ def steers(op: Op) -> bool:
         return False
     if _may_loop(op) or op.name.endswith(("call", "switch", "getelementptr")) or "dynamic" in op.name:
         return True
-    return bool(op.results or op.name.startswith("memref.")) and any(value.type.is_index for value in op.operands)
+    may_access = op.name.startswith(("memref.", "vector.", "affine.vector")) and op.name != "vector.print"
+    return bool(op.results or may_access) and any(value.type.is_index for value in op.operands)

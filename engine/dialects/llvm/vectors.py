@@ -7,6 +7,7 @@ from congrue.engine.dialects._flags import FLAG_ATTRIBUTES
 from congrue.engine.dialects.llvm.entries import OWN_FAST_MATH, define, define_twin, head_of
 from congrue.engine.dialects.llvm.layout import element_of, is_bit_packed, shape_of
 from congrue.engine.dialects.llvm.memory import addresses
+from congrue.engine.dialects.vector.common import masked
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import array, integer
 from congrue.engine.ir.types import I64, Type
@@ -78,6 +79,19 @@ def _reduce_in_order(kind: str, m: sem.Machine, head: Head, initial: sem.Array, 
     return reduce(lambda total, at: m.compute(f"arith.{kind}f", total, x[at], flags=flags), range(x.size), initial)
 
 
+def _reduce_masked(
+    kind: str, m: sem.Machine, head: Head, initial: sem.Array, x: sem.Array, mask: sem.Array, length: sem.Array
+) -> sem.Array:
+    """The lanes from `length` on are off too."""
+    length = m.defined(length, "a vector length").unsigned().convert(I64)
+    m.undefined(length > x.size, "the length exceeds that of the vector")
+    twin = head_of("vector.reduction", head.operand_types[1::-1], head.type, kind=kind, fastmath=None)
+    with masked(m, sem.where(sem.iota(I64, x.shape, 0) < length, mask, 0)):
+        return m.apply(twin, x, initial)[0]
+
+
+for _name, _kind in (_KINDS | {"fadd": "add", "fmul": "mul"}).items():
+    define(f"intr.vp.reduce.{_name}", 4, partial(_reduce_masked, _kind))
 for _name, _kind in _KINDS.items():
     define(f"intr.vector.reduce.{_name}", 1, partial(_reduce, _kind), attributes=OWN_FAST_MATH)
 for _kind in ("add", "mul"):

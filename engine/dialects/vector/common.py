@@ -1,6 +1,7 @@
 """What the ops of the `vector` dialect share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from congrue.engine import semantics as sem
@@ -16,6 +17,15 @@ def shape_of(type: Type) -> tuple[int, ...]:
     if not type.is_static:
         raise sem.CannotRun("a scalable vector")
     return type.shape
+
+
+@contextmanager
+def masked(m: sem.Machine, mask: sem.Array) -> Iterator[None]:
+    m.state[MASK] = mask
+    try:
+        yield
+    finally:
+        del m.state[MASK]
 
 
 def require_alike(m: sem.Machine, *shapes: Sequence[int]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects.vector.common import MASK, define_pinned, define_pure, shape_of
+from congrue.engine.dialects.vector.common import define_pinned, define_pure, masked, shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.types import I1, I64
@@ -36,11 +36,8 @@ def _mask(m: sem.Machine, head: Head, mask: sem.Array, passthru: sem.Array | Non
     for op in region[0].ops[:-1]:
         if op.name not in _MASKABLE:
             raise sem.CannotRun(f"{op.name} has no meaning under a mask")
-    m.state[MASK] = mask
-    try:
+    with masked(m, mask):
         results = m.call(region)
-    finally:
-        del m.state[MASK]
     return results if passthru is None else [sem.where(mask, results[0], passthru)]
 
 

@@ -148,6 +148,13 @@ def test_a_reduction_may_be_regrouped_but_not_shortened(kind):
     assert status(parameters, "f32", reduced([0, 1, 2, 3]), reduced([0, 1, 2])) is REFUTED
 
 
+@pytest.mark.parametrize(("mask", "length", "expected"), [([1, 0, 1, 1], 3, 105), ([1, 1, 1, 1], 0, 100)])
+def test_a_lowered_masked_reduction_ends_at_its_length(mask, length, expected):
+    body = '%r = "llvm.intr.vp.reduce.add"(%c, %x, %m, %n) : (i8, vector<4xi8>, vector<4xi1>, i32) -> i8'
+    parameters = "%c: i8, %x: vector<4xi8>, %m: vector<4xi1>, %n: i32"
+    assert result(parameters, "i8", body, 100, [1, 2, 4, 8], mask, length) == expected
+
+
 def test_a_sum_may_start_from_either_zero():
     plain = "%r = vector.reduction <add>, %x : vector<1xf32> into f32"
     first = "%r = vector.extract %x[0] : f32 from vector<1xf32>"
