@@ -82,7 +82,7 @@ class Arena:
         cells[:, 0] = (
             data.view(cells.dtype) if is_plain else numeric.bitcast(element, integer(element.width, "u"), data)
         )
-        cells[:, 1] = 0 if contents.poison is None else contents.poison.data * np.iinfo(cells.dtype).max
+        cells[:, 1] = 0 if contents.poison is None else contents.poison.data * ~cells.dtype.type(0)
 
     def take_back(self, kinds: Sequence[Written]) -> list[Storage]:
         """Update the storages that were written, and return them."""

@@ -38,9 +38,12 @@ def drawn_plans(seed: int) -> Iterator[Plan]:
 
 @lru_cache(maxsize=16)
 def _draw(seed: int) -> list[Plan]:
+    from unittest.mock import patch
+
     import hypothesis
     from hypothesis import configuration
     from hypothesis import strategies as st
+    from hypothesis.internal.conjecture import providers
 
     plans: list[Plan] = []
     number = st.integers(-(2**63), 2**64) | st.floats() | st.floats(width=32) | st.floats(width=16)
@@ -62,7 +65,8 @@ def _draw(seed: int) -> list[Plan]:
 
     # Hypothesis keeps notes, and would leave them in the user's working directory.
     home = configuration.storage_directory(intent_to_write=False)
-    with tempfile.TemporaryDirectory() as scratch:
+    # It would also parse every loaded module for constants, which takes seconds and makes the plans depend on them.
+    with tempfile.TemporaryDirectory() as scratch, patch.object(providers, "_get_local_constants", providers.Constants):
         configuration.set_hypothesis_home_dir(scratch)
         try:
             collect()

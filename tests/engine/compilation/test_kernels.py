@@ -150,15 +150,15 @@ func.func @mixed(%a: memref<?xf32, strided<[?], offset: ?>>, %b: memref<6xi16>, 
   }
   return
 }
-func.func @racing(%a: memref<4x4xi8>, %b: memref<8xi32>, %step: index, %guard: i1) {
+func.func @racing(%a: memref<4x4xi8>, %b: memref<8xi64>, %step: index, %guard: i1) {
   affine.parallel (%i) = (0) to (2) {
-    %own = memref.alloca() : memref<2xi32>
+    %own = memref.alloca() : memref<2xi64>
     affine.parallel (%j) = (0) to (2) {
       %x = affine.load %a[%i * symbol(%step), %j] : memref<4x4xi8>
-      %y = arith.extsi %x : i8 to i32
-      affine.store %y, %own[%j] : memref<2xi32>
+      %y = arith.extsi %x : i8 to i64
+      affine.store %y, %own[%j] : memref<2xi64>
       scf.if %guard {
-        affine.store %y, %b[%i * symbol(%step) + %j] : memref<8xi32>
+        affine.store %y, %b[%i * symbol(%step) + %j] : memref<8xi64>
       }
     }
   }
