@@ -76,7 +76,7 @@ class Compiler:
             if any(each.freed is not None or each.lanes != m.lanes for each in inputs.buffers):
                 return None
             settings = m.settings
-            key = inputs.key, settings.index_width, settings.allow, settings.is_judged
+            key = inputs.key, settings.index_width, settings.allow, settings.is_judged, settings.divides_by_root
             if key not in loop.kernels:
                 loop.kernels[key] = None
                 loop.kernels[key] = Kernel(m, loop, inputs)

@@ -1,7 +1,7 @@
 """A global is the same state before and after it is lowered, so both kinds are read as a `memref.global`."""
 
 from congrue.engine.ir.nodes import Op
-from congrue.engine.ir.types import Type, llvm_array, parse_type
+from congrue.engine.ir.types import F32, F64, Type, llvm_array, parse_type
 
 _LOCAL_LINKAGES = ("#llvm.linkage<private>", "#llvm.linkage<internal>")
 _UNSET = (["llvm.mlir.undef", "llvm.return"], ["llvm.mlir.poison", "llvm.return"])
@@ -10,7 +10,7 @@ _UNSET = (["llvm.mlir.undef", "llvm.return"], ["llvm.mlir.poison", "llvm.return"
 def _is_unpadded(element: Type) -> bool:
     """Whether it is a number, or a vector that LLVM lays out as consecutive numbers."""
     fills = not element.is_shaped or (((element.size or 0) * element.width).bit_count() == 1 and element.width >= 8)
-    return element.element.kind in ("int", "float") and fills
+    return element.element.kind in ("int", "float", "complex") and fills
 
 
 def as_memref_global(op: Op) -> Op | None:
@@ -21,6 +21,8 @@ def as_memref_global(op: Op) -> Op | None:
     while array := llvm_array(element):
         element, sizes = array[1], f"{sizes}{array[0]}x"
     value, computing = op.get("value"), [each.name for each in op.members()]
+    if element.kind == "tuple" and element.members in ((F32, F32), (F64, F64)):
+        element = parse_type(f"complex<{element.members[0]}>")
     if not _is_unpadded(element) or (computing and computing not in _UNSET):
         return None
     if value and value.startswith(('"', "[", "#")):

@@ -103,7 +103,7 @@ def _may_inline(function: Op, context: Context) -> bool:
     if len(body) != 1 or not body[0].ops or body[0].ops[-1].name != terminator or body[0].ops[-1].attributes:
         return False
     for name in function.names():
-        entry = lookup(name)
+        entry = None if name.startswith("llvm.") else lookup(name)  # Its allocations last as long as their function.
         if isinstance(entry.interface, Function) if entry else not name.startswith(INLINABLE):
             return False
     return _has_plain_boundary(function, context)

@@ -10,7 +10,7 @@ import numpy as np
 from congrue.engine.ir.constants import parse_constant
 from congrue.engine.ir.global_variables import as_memref_global
 from congrue.engine.ir.nodes import Op
-from congrue.engine.ir.types import I64, parse_type
+from congrue.engine.ir.types import I64, Type, parse_type
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.buffers import Buffer, as_scalars, element_parts, place_among, row_major
@@ -40,7 +40,7 @@ def global_buffer(m: Machine, name: str) -> Buffer:
         type = as_scalars(parse_type(stated.get("type") or ""))
         is_set = text not in ("", "unit")
         contents = Array.from_constant(parse_constant(text)) if is_set else Array.poisoned(type.element, type.shape)
-        contents = contents.convert(carrier(type.element)).reshape(type.shape)
+        contents = _as_elements(contents, carrier(type.element)).reshape(type.shape)
         declare_global(m, declared, contents)
     return m.globals[declared]
 
@@ -51,6 +51,11 @@ def declare_global(m: Machine, declared: Op, contents: Array) -> Buffer:
     buffer.storage.is_constant = declared.get("constant") is not None
     buffer.storage.may_be_freed = False
     return buffer
+
+
+def _as_elements(x: Array, element: Type) -> Array:
+    """A lowered global holds `index` and the narrow floats as integers, although its initial value keeps its type."""
+    return x.bitcast(element) if x.element.is_float and element.is_integer else x.convert(element)
 
 
 def enter(m: Machine, function: Op, given: list[Datum], identities: Sequence[int]) -> list[Datum]:

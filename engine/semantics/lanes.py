@@ -132,6 +132,8 @@ class Lanes:
 
     def function(self, name: str, *operands: Array) -> Array:
         """A primitive that is not correctly rounded, so that the folder has to measure its error."""
+        if name == "rsqrt" and self.settings.divides_by_root and operands[0].element.is_float:
+            return 1 / primitive("sqrt", *operands)
         return primitive(name, *operands)
 
     def approximate(self, x: Array) -> Array:

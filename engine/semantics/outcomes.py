@@ -54,6 +54,7 @@ class Settings:
     # Promises such as `unique_indices` must hold, and a failed assertion is an event that ends the run.
     is_judged: bool = False
     is_source: bool = False  # of a pair, so that what is only `unreliable` counts as undefined
+    divides_by_root: bool = False  # `rsqrt` rounds its square root too, as it does once it is lowered
     must_end: bool = False  # a loop that is shown to go on for ever is undefined behaviour
     trace: bool = False  # keep the last value of everything in `Outcome.values`
 

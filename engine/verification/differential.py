@@ -27,7 +27,7 @@ from congrue.engine.verification.inputs import Inputs
 from congrue.engine.verification.nondeterminism import ORDER, Monitor, Perturber, TargetChoices
 from congrue.engine.verification.observations import Observation, ObservedValue, any_per_input, event_trace
 from congrue.engine.verification.programs import Program
-from congrue.engine.verification.tolerances import INEXACT, Tolerances
+from congrue.engine.verification.tolerances import INEXACT, Tolerances, lowers_reciprocal_root
 
 ELEMENTS_AT_ONCE = 1 << 24
 _RESAMPLINGS = ((4, 1 << 17), (24, 256), (160, 8))  # how many runs, and for how many inputs at most
@@ -88,6 +88,7 @@ class Trial:
         self.allow, self.index_width, self.budget = allow, index_width, Budget(deadline)
         self.tests = frozenset(finiteness_tests(source.ops) if allow else ())
         self.tolerances = Tolerances.of(source, target, allow)
+        self.divides_by_root = lowers_reciprocal_root(source, target)
         self.meaningless: set[str] = set()  # the ops that have run as unknown functions or events
         self.obstacle = ""  # what has stopped the target on an input where the source ran
         self.touched: dict[int, set[int]] | None = None  # where runs note their use of the caller's buffers
@@ -130,6 +131,7 @@ class Trial:
             touched=self.touched,
             is_judged=True,
             is_source=program is self.source,
+            divides_by_root=self.divides_by_root,
             must_end=program is not self.source and program.may_not_end,
         )
         arguments = inputs.arguments([each.type for each in program.parameters])

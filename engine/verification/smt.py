@@ -123,6 +123,7 @@ def _paths(trial: Trial, program: Program, inputs: Inputs, allow: frozenset[str]
         around=Monitor(trial.budget).around,
         arrangement=inputs.arrangement,
         is_judged=True,
+        divides_by_root=trial.divides_by_root,
         is_source=program is trial.source,
     )
     arguments = inputs.arguments([each.type for each in program.parameters])

@@ -1,5 +1,6 @@
 """Which ops of a pair may round otherwise than they are run, as far as the programs' text says."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
@@ -79,6 +80,14 @@ class Tolerances:
         }
         taken = added | (target.flags & partial)
         return Tolerances(inexact, taken, solitary, bool(partial) and not inexact & allow, is_coarse, fused)
+
+
+def lowers_reciprocal_root(source: Program, target: Program) -> bool:
+    """Whether the target has a square root for an `rsqrt` of the source. Back ends without the instruction divide."""
+    if not any(name.endswith("rsqrt") for name in source.names):
+        return False
+    ours, theirs = (Counter(map(short_name, each.names)) for each in (source, target))
+    return theirs["rsqrt"] < ours["rsqrt"] and theirs["sqrt"] > ours["sqrt"]
 
 
 def _products(program: Program) -> list[tuple[int, ...]]:

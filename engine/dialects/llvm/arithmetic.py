@@ -2,7 +2,8 @@
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.llvm.entries import OWN_FAST_MATH, define, define_twin, head_of, twin_head
-from congrue.engine.dialects.llvm.layout import element_of, shape_of
+from congrue.engine.dialects.llvm.layout import element_of
+from congrue.engine.dialects.vector.common import shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import I1, Type, integer
 from congrue.engine.ops import Twin
@@ -62,12 +63,12 @@ def as_bits(m: sem.Machine, x: sem.Array) -> sem.Array:
     return m.bits(x, integer(x.element.width)).flatten()
 
 
-def from_bits(m: sem.Machine, bits: sem.Array, type: Type) -> sem.Array:
-    return sem.regroup_bits(bits, element_of(type).width).bitcast(element_of(type)).reshape(shape_of(m, type))
+def from_bits(bits: sem.Array, type: Type) -> sem.Array:
+    return sem.regroup_bits(bits, element_of(type).width).bitcast(element_of(type)).reshape(shape_of(type))
 
 
 def _bitcast(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
-    return x if head.type is head.operand_types[0] else from_bits(m, as_bits(m, x), head.type)
+    return x if head.type is head.operand_types[0] else from_bits(as_bits(m, x), head.type)
 
 
 def _bitcast_per_element(head: Head) -> Head | None:

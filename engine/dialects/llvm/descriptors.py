@@ -5,9 +5,10 @@ An unranked one is a rank and a pointer to a ranked one.
 """
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects.llvm.layout import POINTER, element_of, is_pointer, layout, shape_of
+from congrue.engine.dialects.llvm.layout import POINTER, element_of, is_pointer, layout
 from congrue.engine.dialects.llvm.memory import load, store
 from congrue.engine.dialects.llvm.values import nested
+from congrue.engine.dialects.vector.common import shape_of
 from congrue.engine.ir.types import I64, Type, llvm_array, parse_type
 
 _MOST_RANK = 32
@@ -65,7 +66,7 @@ def lowered(m: sem.Machine, value: sem.Datum, type: Type, llvm_type: Type) -> se
     innermost = llvm_type
     while innermost.members:
         innermost = innermost.members[0]
-    return nested(m, _recast(m, value, element_of(innermost)), llvm_type)
+    return nested(_recast(m, value, element_of(innermost)), llvm_type)
 
 
 def raised(m: sem.Machine, value: sem.Datum, llvm_type: Type, type: Type) -> sem.Datum:
@@ -79,7 +80,7 @@ def raised(m: sem.Machine, value: sem.Datum, llvm_type: Type, type: Type) -> sem
         return buffer_of(m, value if type.is_ranked else ranked_descriptor(m, value), type.element)
     if type.kind == "complex":
         return sem.make_complex(*value)
-    return _recast(m, _stacked(value), sem.carrier(type.element)).reshape(shape_of(m, type))
+    return _recast(m, _stacked(value), sem.carrier(type.element)).reshape(shape_of(type))
 
 
 def _recast(m: sem.Machine, x: sem.Array, element: Type) -> sem.Array:
@@ -126,7 +127,7 @@ def buffer_of(m: sem.Machine, descriptor: sem.Datum, element: Type) -> sem.Buffe
 def _view(
     m: sem.Machine, address: sem.Array, element: Type, shape: tuple[int, ...], strides: tuple[int, ...], offset: int
 ) -> sem.Buffer:
-    scalar, vector = element.element, shape_of(m, element)
+    scalar, vector = element.element, shape_of(element)
     if element.kind == "memref":
         raise sem.CannotRun("a buffer of buffers has no meaning")
     _require_unpadded(scalar, vector)

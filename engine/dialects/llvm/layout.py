@@ -36,12 +36,6 @@ def element_of(type: Type) -> Type:
     return type.element
 
 
-def shape_of(m: sem.Machine, type: Type) -> tuple[int, ...]:
-    if not type.is_static:
-        raise sem.CannotRun("a scalable vector")
-    return type.shape
-
-
 def is_bit_packed(type: Type) -> bool:
     """A vector has no room between its elements, although an array of them may."""
     return type.kind == "vector" and sem.stored_bits(element_of(type)) != element_of(type).width

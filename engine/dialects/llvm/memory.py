@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.llvm.arithmetic import as_bits, from_bits
 from congrue.engine.dialects.llvm.entries import bit_set, define
-from congrue.engine.dialects.llvm.layout import element_of, fields, is_bit_packed, layout, shape_of
+from congrue.engine.dialects.llvm.layout import element_of, fields, is_bit_packed, layout
 from congrue.engine.dialects.llvm.values import constant_value
+from congrue.engine.dialects.vector.common import shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import SYMBOL, TYPE, array, integer
 from congrue.engine.ir.global_variables import as_memref_global
@@ -24,9 +25,9 @@ def addresses(pointer: sem.Array, element: Type, shape: Sequence[int]) -> sem.Ar
     return pointer + sem.iota(I64, shape, 0) * (sem.stored_bits(element) // 8) if shape else pointer
 
 
-def _bytes_of(m: sem.Machine, type: Type) -> tuple[int, tuple[int]]:
+def _bytes_of(type: Type) -> tuple[int, tuple[int]]:
     """The bits of a packed vector, and the shape of the bytes that hold them."""
-    bits = shape_of(m, type)[0] * type.width
+    bits = shape_of(type)[0] * type.width
     return bits, ((bits + 7) // 8,)
 
 
@@ -34,10 +35,10 @@ def load(m: sem.Machine, pointer: sem.Array, type: Type) -> sem.Datum:
     if type.kind == "tuple":
         return tuple(load(m, pointer + offset, member) for offset, member in fields(type))
     if is_bit_packed(type):
-        bits, shape = _bytes_of(m, type)
-        return from_bits(m, sem.regroup_bits(m.read(addresses(pointer, I8, shape), I8), 1)[:bits], type)
+        bits, shape = _bytes_of(type)
+        return from_bits(sem.regroup_bits(m.read(addresses(pointer, I8, shape), I8), 1)[:bits], type)
     element = element_of(type)
-    return m.read(addresses(pointer, element, shape_of(m, type)), element)
+    return m.read(addresses(pointer, element, shape_of(type)), element)
 
 
 def store(m: sem.Machine, value: sem.Datum, pointer: sem.Array, type: Type) -> None:
@@ -99,7 +100,7 @@ def _initialize(m: sem.Machine, name: str, declared: Op) -> sem.Array:
     address = m.address_of(made.storage)
     active, m.active = m.active, sem.TRUE  # Lanes that are masked now may come here later.
     try:
-        store(m, constant_value(m, text, type) if text else m.call(declared.regions[0])[0], address, type)
+        store(m, constant_value(text, type) if text else m.call(declared.regions[0])[0], address, type)
     finally:
         m.active = active
     for each in (made.storage, *(other for other, _ in made.storage.overlaps)):
@@ -132,7 +133,7 @@ def _element_pointer(m: sem.Machine, head: Head, base: sem.Array, *dynamic: sem.
         if flags:
             moved = moved.poison_where(_wraps(m, flags, pointer, index, stride, moved))
         pointer = moved
-    return pointer.broadcast_to(shape_of(m, head.type))
+    return pointer.broadcast_to(shape_of(head.type))
 
 
 def _wraps(

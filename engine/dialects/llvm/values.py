@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.llvm.entries import define, head_of
-from congrue.engine.dialects.llvm.layout import element_of, shape_of
+from congrue.engine.dialects.llvm.layout import element_of
+from congrue.engine.dialects.vector.common import shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import TEXT, array
 from congrue.engine.ir.constants import Constant, parse_constant
@@ -17,10 +18,10 @@ _POSITION = {"position": array()}
 _SPECIAL = re.compile(r"#llvm\.(zero|undef|poison)")
 
 
-def filled(m: sem.Machine, type: Type, make: Callable[[Type, Sequence[int]], sem.Array]) -> sem.Datum:
+def filled(type: Type, make: Callable[[Type, Sequence[int]], sem.Array]) -> sem.Datum:
     if type.kind != "tuple":
-        return make(element_of(type), shape_of(m, type))
-    made = {member: filled(m, member, make) for member in set(type.members)}
+        return make(element_of(type), shape_of(type))
+    made = {member: filled(member, make) for member in set(type.members)}
     return tuple(made[member] for member in type.members)
 
 
@@ -28,13 +29,13 @@ def _zeros(element: Type, shape: Sequence[int]) -> sem.Array:
     return sem.Array.full(element, shape, 0)
 
 
-def elements_in(m: sem.Machine, text: str, element: Type) -> sem.Array:
+def elements_in(text: str, element: Type) -> sem.Array:
     """What a string or a constant spells. Its own type may be `index`, or a float that LLVM holds as an integer."""
     if text.startswith('"'):
         return sem.Array.of(I8, list(unescaped(text[1:-1])))
     constant = parse_constant(text)
     if constant.bits is not None:
-        return sem.Array.from_constant(_splat(constant, element)).broadcast_to(shape_of(m, constant.type))
+        return sem.Array.from_constant(_splat(constant, element)).broadcast_to(shape_of(constant.type))
     with index_width(64):
         x = sem.Array.from_constant(constant)
         return x.convert(element) if x.element.is_integer == element.is_integer else x.bitcast(element)
@@ -47,26 +48,26 @@ def _splat(constant: Constant, type: Type) -> Constant:
         return Constant.of(type, constant.value)
 
 
-def nested(m: sem.Machine, x: sem.Array, type: Type) -> sem.Datum:
+def nested(x: sem.Array, type: Type) -> sem.Datum:
     """The elements, in order, as arrays of arrays of this type."""
     if type.kind != "tuple":
-        return x.reshape(shape_of(m, type))
+        return x.reshape(shape_of(type))
     rows = x.reshape((len(type.members), x.size // max(len(type.members), 1)))
-    return tuple(nested(m, rows[number], member) for number, member in enumerate(type.members))
+    return tuple(nested(rows[number], member) for number, member in enumerate(type.members))
 
 
-def constant_value(m: sem.Machine, text: str, type: Type) -> sem.Datum:
+def constant_value(text: str, type: Type) -> sem.Datum:
     if special := _SPECIAL.fullmatch(text):
-        return filled(m, type, _zeros if special[1] == "zero" else sem.Array.poisoned)
+        return filled(type, _zeros if special[1] == "zero" else sem.Array.poisoned)
     if text.startswith("["):
         members = type.members or [type.element] * len(split(text[1:-1]))
-        parts = [constant_value(m, *pair) for pair in zip(split(text[1:-1]), members)]
+        parts = [constant_value(*pair) for pair in zip(split(text[1:-1]), members)]
         return tuple(parts) if type.kind == "tuple" else sem.stack(parts)
     innermost = type
     while innermost.members:
         innermost = innermost.members[0]
     try:
-        return nested(m, elements_in(m, text, element_of(innermost)), type)
+        return nested(elements_in(text, element_of(innermost)), type)
     except ValueError, TypeError:
         raise sem.CannotRun(f"a constant of type {type} cannot be read") from None
 
@@ -102,17 +103,17 @@ def _inserted(whole: sem.Datum, position: Sequence[int], part: sem.Datum) -> sem
 
 
 def _poison(m: sem.Machine, head: Head) -> sem.Datum:
-    return filled(m, head.type, sem.Array.poisoned)
+    return filled(head.type, sem.Array.poisoned)
 
 
 define(
     "mlir.constant",
     0,
-    lambda m, head: constant_value(m, head.attrs["value"], head.type),
+    lambda m, head: constant_value(head.attrs["value"], head.type),
     attributes={"value": TEXT},
     twin=Twin("arith.constant", _plain_constant),
 )
-define("mlir.zero", 0, lambda m, head: filled(m, head.type, _zeros))
+define("mlir.zero", 0, lambda m, head: filled(head.type, _zeros))
 define("mlir.poison", 0, _poison)
 define("mlir.undef", 0, _poison)
 define("extractvalue", 1, _extract, attributes=_POSITION)

@@ -5,9 +5,9 @@ from functools import partial, reduce
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._flags import FLAG_ATTRIBUTES
 from congrue.engine.dialects.llvm.entries import OWN_FAST_MATH, define, define_twin, head_of
-from congrue.engine.dialects.llvm.layout import element_of, is_bit_packed, shape_of
+from congrue.engine.dialects.llvm.layout import element_of, is_bit_packed
 from congrue.engine.dialects.llvm.memory import addresses
-from congrue.engine.dialects.vector.common import masked
+from congrue.engine.dialects.vector.common import masked, shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import array, integer
 from congrue.engine.ir.types import I64, Type
@@ -39,13 +39,13 @@ def _insert(m: sem.Machine, head: Head, vector: sem.Array, value: sem.Array, ind
 
 def _shuffle(m: sem.Machine, head: Head, first: sem.Array, second: sem.Array) -> sem.Array:
     """The mask of a scalable vector is written for its least length, and repeats one index."""
-    mask = head.attrs["mask"] * (shape_of(m, head.type)[0] // len(head.attrs["mask"]))
+    mask = head.attrs["mask"] * (shape_of(head.type)[0] // len(head.attrs["mask"]))
     return m.apply(head_of("vector.shuffle", head.operand_types, head.type, mask=mask), first, second)[0]
 
 
 def _lane_mask(m: sem.Machine, head: Head, base: sem.Array, count: sem.Array) -> sem.Array:
     base, count = (sem.widened(each.unsigned(), 32) for each in (base, count))
-    return base + sem.iota(base.element, shape_of(m, head.type), 0) < count
+    return base + sem.iota(base.element, shape_of(head.type), 0) < count
 
 
 def _insert_part(m: sem.Machine, head: Head, whole: sem.Array, part: sem.Array) -> sem.Array:
