@@ -35,6 +35,8 @@ def global_buffer(m: Machine, name: str) -> Buffer:
     if declared not in m.globals:
         stated = declared and as_memref_global(declared)
         text = stated.get("initial_value") if stated else None
+        # The judge gives contents to each such global of the source. One that only the target has may hold anything.
+        text = "" if text is None and m.settings.is_judged else text
         if declared is None or stated is None or text is None:
             raise CannotRun(f"the contents of @{name} are not in the module")
         type = as_scalars(parse_type(stated.get("type") or ""))

@@ -131,7 +131,12 @@ class _FunctionPairs:
         if isinstance(pair, Verdict):
             return pair
         name, ours, theirs, absence = pair
-        verdict = _judge_function(ours, theirs, self.request) if theirs else Verdict(Status.UNJUDGED, absence)
+        try:
+            verdict = _judge_function(ours, theirs, self.request) if theirs else Verdict(Status.UNJUDGED, absence)
+        except CongrueError as error:
+            if len(self.parts) == 1 or self.request.replay is not None:
+                raise
+            verdict = Verdict(Status.UNJUDGED, str(error))  # the other parts still get their verdicts
         found = verdict.counterexample and replace(verdict.counterexample, function=name)
         return replace(verdict, subject=name if name == TOP_LEVEL else f"@{name}", counterexample=found)
 

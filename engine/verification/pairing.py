@@ -81,10 +81,11 @@ def pairs(scopes: Sequence[Scope], only: str | None) -> list[Pair]:
     """A private function that is only called is judged through its callers: it may be inlined, or specialised."""
     source, target = (each.module for each in scopes)
     ours, theirs = functions(source), functions(target)
-    if len(ours) == len(theirs) == 1 and _is_renamed(*ours, *theirs, *scopes):
+    if len(ours) == len(theirs) == 1 and _is_renamed(min(ours), min(theirs), *scopes):
         theirs = dict(zip(ours, theirs.values()))
     theirs = functions(target, has_top_level=True) | theirs  # ops outside all functions may have gone, rightly or not
-    uses = [(name, op.name in _CALLS) for op in source.walk() for name in references(op)]
+    users = (op for op in source.walk() if not op.name.startswith(_SCRIPTS))
+    uses = [(name, op.name in _CALLS) for op in users for name in references(op)]
     called = {name for name, _ in uses} - {name for name, is_call in uses if not is_call}
     inner = {name for name, op in ours.items() if is_private(op) and name.rpartition("::")[2] in called}
     found = []

@@ -4,6 +4,7 @@ It is *held* as one value of a built-in type: its contents recoded, and perhaps 
 `llvm` dialect then gets that value in the parts that its calling convention has for it.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,10 +14,19 @@ from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.buffers import Buffer, is_crowded, memory_space, static_strides, strided_layout
 from congrue.engine.semantics.derived import put
 from congrue.engine.semantics.interpreter import Machine
+from congrue.engine.semantics.lanes import FALSE
 from congrue.engine.semantics.opaque import new_buffer
 from congrue.engine.semantics.outcomes import Datum
 from congrue.engine.verification.conventions.parts import Parts, lowerings
-from congrue.engine.verification.conventions.recodings import Recoding, extents, has_map, recoding, scalar, shapes_agree
+from congrue.engine.verification.conventions.recodings import (
+    UNCHANGED,
+    Recoding,
+    extents,
+    has_map,
+    recoding,
+    scalar,
+    shapes_agree,
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class Conversion:
         """The same, on a copy. Both programs must work on one if either does, or only one would see overlaps."""
         if self.outer.kind != "memref" or self.copies:
             return self
-        return replace(self, recoding=Recoding(lambda x: x, lambda x, _: x))
+        return replace(self, recoding=UNCHANGED)
 
     def hold(self, m: Machine, value: Datum, spacing: Sequence[int] | None = None) -> Datum:
         if self.recoding is None:
@@ -71,6 +81,8 @@ class Conversion:
 def written_gaps(buffer: Buffer) -> Array:
     """For one from `new_buffer`: the places between its elements that no longer hold poison."""
     contents = buffer.storage.contents
+    if contents.size == math.prod(buffer.shape):
+        return FALSE
     return put(~contents.is_poison(), buffer.positions(), Array.of(I1, 0))
 
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from congrue.engine.dialects.llvm.layout import holds_pointer
+from congrue.engine.ir.global_variables import as_memref_global
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import Type, function, parse_type
 from congrue.engine.ops.externals import find_external
@@ -135,8 +136,8 @@ class _Outside:
                     self._add_callee(name, *pair)
                 elif all(op.name == "memref.global" for op in pair):
                     self._add_global(name, *pair)
-            if not ours and any(op.get("function_type") and not _has_meaning(op) for op in theirs):
-                self.doubt = f"only the target has @{name}, a function without a body, and a difference may rest on it"
+            if not ours and any(map(_is_unknown, theirs)):
+                self.doubt = f"only the target has @{name}, and a difference may rest on its definition elsewhere"
 
     def outer_type(self, ours: Op, theirs: Op, guess: Callable[[Guesser, Op], Type]) -> tuple[Type, bool]:
         """The source's, unless that has pointers, and whether it is a guess."""
@@ -187,6 +188,8 @@ def _bodiless(op: Op, program: Program) -> Op | None:
     return next((each for each in candidates if not any(each.regions)), None)
 
 
-def _has_meaning(declared: Op) -> bool:
+def _is_unknown(declared: Op) -> bool:
+    if not declared.get("function_type"):
+        return (stated := as_memref_global(declared)) is not None and stated.get("initial_value") is None
     name, type = name_of(declared), signature_of(declared)
-    return bool(find_external(name, type.members, type.outputs) or printer(name))
+    return not (find_external(name, type.members, type.outputs) or printer(name))

@@ -1,6 +1,7 @@
 """The ways in which a pass may represent the same elements in another type: a change of element, then one of shape."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -18,7 +19,9 @@ from congrue.engine.semantics.derived import put, take
 class Recoding(NamedTuple):
     encode: Callable[[Array], Array]
     decode: Callable[[Array, Shape], Array]  # it is told what is known of the shape to give
-    remark: str = ""
+
+
+UNCHANGED = Recoding(lambda x: x, lambda x, _: x)
 
 
 def scalar(type: Type) -> Type:
@@ -51,12 +54,9 @@ def _same(outer: Type, inner: Type) -> Recoding | None:
     kinds = {ours.kind, theirs.kind}
     is_signless = kinds == {"int"} and ours.width == theirs.width
     is_index = ours.kind == "index" and theirs.text in ("i32", "i64")
-    if not (ours is theirs or is_signless or is_index):
+    if not (ours is theirs or is_signless or is_index) or not shapes_agree(outer, inner):
         return None
-    if ours is theirs:
-        return Recoding(lambda x: x, lambda x, _: x) if shapes_agree(outer, inner) else None
-    same = Recoding(lambda x: x.convert(theirs), lambda x, _: x.convert(ours))
-    return same if shapes_agree(outer, inner) else None
+    return UNCHANGED if ours is theirs else Recoding(lambda x: x.convert(theirs), lambda x, _: x.convert(ours))
 
 
 def _halved(outer: Type, inner: Type) -> Recoding | None:
@@ -69,7 +69,6 @@ def _halved(outer: Type, inner: Type) -> Recoding | None:
     return Recoding(
         lambda x: stack([x.convert(half), (x >> half.width).convert(half)], -1),
         lambda x, _: x[..., 0].unsigned().convert(wide) | x[..., 1].convert(wide) << half.width,
-        f"{wide} as two {half}",
     )
 
 
@@ -78,7 +77,7 @@ def _widened(outer: Type, inner: Type) -> Recoding | None:
     narrow, wide = scalar(outer), scalar(inner)
     if not (narrow.kind == wide.kind == "int" and 1 < narrow.width < 8 <= wide.width and shapes_agree(outer, inner)):
         return None
-    return Recoding(lambda x: x.unsigned().convert(wide), lambda x, _: x.convert(narrow), f"{narrow} in {wide}")
+    return Recoding(lambda x: x.unsigned().convert(wide), lambda x, _: x.convert(narrow))
 
 
 def _packed(outer: Type, inner: Type) -> Recoding | None:
@@ -107,7 +106,7 @@ def _packed(outer: Type, inner: Type) -> Recoding | None:
         parts = stack([(x.flatten() >> at).convert(bits) for at in places], -1).flatten()
         return _reshaped(parts[: math.prod(shape)].bitcast(narrow), shape)
 
-    return Recoding(encode, decode, f"{narrow} packed in {word}")
+    return Recoding(encode, decode)
 
 
 def _is_dense(type: Type) -> bool:
@@ -127,15 +126,21 @@ def _reshaped(x: Array, shape: Shape) -> Array:
     return x.reshape(sizes) if math.prod(sizes) == x.size else x
 
 
+def _count(type: Type) -> tuple[int, int] | None:
+    """Its elements where `vscale` is 1, and its scalable axes. None if a size is dynamic."""
+    if type.kind == "vector":
+        return math.prod(map(int, re.findall(r"(?<=[<\[x])\d+", type.text))), type.shape.count(None)
+    return None if None in extents(type) else (math.prod(extents(type)), 0)
+
+
 def _flattened(outer: Type, inner: Type) -> Recoding | None:
     if scalar(outer) is not scalar(inner) or not (outer.is_ranked and inner.is_ranked) or len(extents(inner)) > 1:
         return None
     if outer.kind == "tensor" or (outer.kind == "memref" and not _is_dense(outer)):
         return None
-    sizes = [None if None in extents(each) else math.prod(extents(each)) for each in (outer, inner)]
-    if sizes[0] != sizes[1]:
+    if _count(outer) != _count(inner):
         return None
-    return Recoding(lambda x: x.reshape((x.size,)[: len(extents(inner))]), _reshaped, "flattened")
+    return Recoding(lambda x: x.reshape((x.size,)[: len(extents(inner))]), _reshaped)
 
 
 def _normalized(outer: Type, inner: Type) -> Recoding | None:
@@ -153,7 +158,7 @@ def _normalized(outer: Type, inner: Type) -> Recoding | None:
         if map:
             return [np.broadcast_to(each, shape) for each in map.evaluate(grids)]
         offset, strides, _ = spaced(outer, shape, None)
-        return [sum((grid * step for grid, step in zip(grids, strides)), np.full(shape, 0 if keeps_offset else offset))]
+        return [np.tensordot(strides, grids, 1).astype(int) + (0 if keeps_offset else offset)]
 
     def places(found: list[np.ndarray], sizes: Sequence[int]) -> Array:
         if any(((each < 0) | (each >= size)).any() for each, size in zip(found, sizes)):
@@ -170,7 +175,7 @@ def _normalized(outer: Type, inner: Type) -> Recoding | None:
             raise CannotRun(f"{inner} does not say which shape {outer} has")
         return take(x, places(indices(shape), x.shape))
 
-    return Recoding(encode, decode, "with its layout applied")
+    return Recoding(encode, decode)
 
 
 def recoding(outer: Type, inner: Type) -> Recoding | None:

@@ -207,3 +207,9 @@ def test_a_part_that_cannot_be_read_leaves_the_others_their_verdicts():
     assert verdict.detail.startswith("<target>:1:")
     with pytest.raises(congrue.InputError):
         congrue.check(split([good, bad]), split([bad, good]), split_input_file=True)
+
+
+@pytest.mark.parametrize(("store", "status"), [(f"memref.store %seven, %g[%0] : {M};", PROVED), ("", UNJUDGED)])
+def test_a_global_that_only_the_target_declares_may_hold_anything(store, status):
+    body = f"%g = memref.get_global @g : {M}; {store} %r = memref.load %g[%0] : {M}; return %r : i8"
+    assert check(SEVEN, f'memref.global "private" @g : {M}\n' + function("", "i8", body, "@seven")).status is status

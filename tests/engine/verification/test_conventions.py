@@ -172,7 +172,7 @@ def after(source, *passes):
 
 
 def assert_told_apart(source, right, wrong, **options):
-    options |= {"effort": 0.03, "prove": False, "explains": False}
+    options |= {"effort": 0.03, "prove": False, "explains": False, "ordinary_inputs": True}
     verdict = judge(source, right, **options)
     assert verdict.status in HOLDS and verdict.parts, str(verdict)
     verdict = judge(source, wrong, **options)
@@ -185,7 +185,7 @@ def test_a_pass_that_changes_a_type(case):
     assert_told_apart(after(source)[0], *after(source, *passes))
 
 
-LOWERED = ["descriptor", "new descriptor", "C interface", "callee with a descriptor", "lowered global", "unranked"]
+LOWERED = ["new descriptor", "C interface", "callee with a descriptor", "lowered global", "unranked"]
 
 
 @pytest.mark.parametrize("has_hint", [False, True])

@@ -123,10 +123,12 @@ def test_a_recursion_must_end(shift, verdicts):
 
 
 def test_a_loop_that_some_inputs_skip_leaves_them_their_own_buffer():
-    type = "memref<i8>"
-    start = f"func.func @f(%a: {type}, %b: {type}, %n: index) -> i8 {{ %zero = arith.constant 0 : index"
-    end = f"%r = memref.load %m[] : {type}  return %r : i8 }}"
-    looping = f"""%one = arith.constant 1 : index
-      %m = scf.for %i = %zero to %n step %one iter_args(%x = %a) -> {type} {{ scf.yield %b : {type} }}"""
-    choosing = f"%runs = arith.cmpi sgt, %n, %zero : index  %m = arith.select %runs, %b, %a : {type}"
-    assert congrue.check(f"{start} {looping} {end}", f"{start} {choosing} {end}", effort=0.05)
+    type = "memref<i2>"
+    start = f"""func.func @f(%n: i2) -> i2 {{
+      %zero = arith.constant 0 : i2  %one = arith.constant 1 : i2
+      %a = memref.alloca() : {type}  memref.store %zero, %a[] : {type}
+      %b = memref.alloca() : {type}  memref.store %one, %b[] : {type}"""
+    end = f"%r = memref.load %m[] : {type}  return %r : i2 }}"
+    looping = f"%m = scf.for %i = %zero to %n step %one iter_args(%x = %a) -> {type} : i2 {{ scf.yield %b : {type} }}"
+    choosing = f"%runs = arith.cmpi sgt, %n, %zero : i2  %m = arith.select %runs, %b, %a : {type}"
+    assert congrue.check(f"{start} {looping} {end}", f"{start} {choosing} {end}").detail == "on every input"
