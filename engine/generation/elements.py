@@ -160,6 +160,22 @@ class ElementSampler:
             drawn[ramp] = as_array(element, np.arange(size) + columns[ramp, :1] % 2)
         return drawn.reshape(self.lanes, *shape)
 
+    def tame(self, element: Type, shape: tuple[int, ...], sizes: Sequence[int]) -> np.ndarray:
+        """Like a trained network's input or weights: deep products stay finite, and a variance is positive.
+
+        Integers are valid as indices into one of the sizes, which the lanes take in turn.
+        """
+        full = (self.lanes, *shape)
+        if element.is_integer:
+            limits = np.array(sizes)[self.turns // 2 % len(sizes)].reshape(-1, *(1,) * len(shape))
+            return as_array(element, self.rng.integers(0, limits, full))
+        if element.kind == "complex" or not math.prod(shape):
+            return self.draw(element, shape)
+        if sum(size > 1 for size in shape) < 2:
+            return as_array(element, self.rng.uniform(0.25, 1, full))
+        terms = math.prod(shape) // max(shape[0], shape[-1])
+        return as_array(element, self.rng.standard_normal(full, np.float32) / math.sqrt(terms))
+
     def poison(self, shape: tuple[int, ...]) -> np.ndarray:
         return self._mask(self.turns % 12 == 11, shape, 0.3)
 

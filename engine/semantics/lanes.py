@@ -73,6 +73,7 @@ class Lanes:
 
         After a plain `True` the meaning need not go on: this does not return.
         """
+        self.outcome.checks += 1
         if not isinstance(condition, Array):
             if condition:
                 self.undefined(TRUE, cause)
@@ -82,6 +83,13 @@ class Lanes:
             condition = condition.frozen() | condition.poison
         if not condition.never():
             self._note_undefined(condition, cause)
+
+    def agree(self, size: Any, other: Any, cause: str) -> None:
+        """Undefined behaviour where two sizes differ. They tell the search for inputs what to try next."""
+        differ = size.ne(other) if isinstance(size, Array) else size != other
+        if not self.outcome.disagreement and (not differ.never() if isinstance(differ, Array) else differ):
+            self.outcome.disagreement = size, other
+        self.undefined(differ, cause)
 
     def _note_undefined(self, condition: Array, cause: str) -> None:
         if (held := self._per_run(condition)).never():

@@ -16,7 +16,7 @@ from congrue.engine.semantics.arrays import Array, where
 from congrue.engine.semantics.buffers import Buffer, Storage, stored_bits
 from congrue.engine.semantics.derived import any_of, clamp, is_nan, maximum, position, put, take, total
 from congrue.engine.semantics.lanes import TRUE, Halted, Lanes
-from congrue.engine.semantics.outcomes import Datum, Event, Outcome, Settings
+from congrue.engine.semantics.outcomes import Access, Datum, Event, Outcome, Settings
 from congrue.engine.semantics.races import ParallelLoop
 
 ADDRESS_BITS = 40  # of an offset; an allocation starts in the middle of its range
@@ -62,6 +62,8 @@ class MemoryAccess(Lanes):
             self._is_atomic = before
 
     def _note_access(self, buffer: Buffer, places: Array, writes: bool) -> None:
+        if self.outcome.accesses is not None:
+            self.outcome.accesses.append(Access(buffer.storage, where(self.active, places, -1), writes))
         for loop in self._loops:
             loop.access(buffer.storage, places, self.active, writes, self._is_atomic)
 
@@ -140,8 +142,11 @@ class MemoryAccess(Lanes):
         """A buffer as its contents, poison once freed; anything else as it is."""
         if not isinstance(value, Buffer):
             return value
-        contents = take(value.storage.contents, value.positions())
-        return contents if value.storage.freed is None else contents.poison_where(value.storage.freed)
+        contents = take(value.storage.contents, places := value.positions())
+        contents = contents if value.storage.freed is None else contents.poison_where(value.storage.freed)
+        if self.outcome.accesses is not None:
+            self.outcome.accesses.append(Access(value.storage, places, False, contents))
+        return contents
 
     # Addresses.
 

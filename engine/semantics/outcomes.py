@@ -75,6 +75,13 @@ class Undefined(NamedTuple):
     where: Array  # a boolean per lane; in a lane, the first entry that holds is what happened
 
 
+class Access(NamedTuple):
+    storage: Any
+    places: Array
+    writes: bool
+    snapshot: Array | None = None  # what was read, if it is the outside that looks
+
+
 @dataclass
 class Outcome:
     """One run of some lanes, which took the same path and have results of the same shapes."""
@@ -95,6 +102,9 @@ class Outcome:
     freedoms: dict[str, Array] = field(default_factory=dict)
     uninterpreted: set[str] = field(default_factory=set)  # the ops that ran without a meaning
     values: dict[Any, Datum] = field(default_factory=dict)
+    checks: int = 0  # for undefined behaviour, so far
+    disagreement: tuple[Any, ...] = ()  # the first two sizes that should have been equal
+    accesses: list[Access] | None = None  # to memory; they are noted once somebody has put a list here
 
     @property
     def output(self) -> str:

@@ -30,6 +30,7 @@ _MOST_ELEMENTS = 4096  # of an argument with a dynamic shape
 _USUAL_ELEMENTS = 256  # in all of those; a batch of larger ones has fewer lanes
 _FEWEST_LANES = 12
 _HIGHEST_RANK = 5
+_MOST_STEERED = 6  # elements of a structural parameter; more of them are indices, and no shape
 _HIGHEST_THRESHOLD_RANK = 24
 PATTERNS = 8  # of sizes, which `Space.patterned` goes through
 _ALL_DISTINCT = 2
@@ -73,6 +74,7 @@ class Inputs:
 class Layout:
     shapes: Sequence[tuple[int, ...]]
     fixed: Mapping[int, Sequence[int]] = field(default_factory=dict)  # the elements of structural parameters
+    is_fitted: bool = False  # a search has found it, so other elements than those are of little use
 
 
 def _bounded(type: Type, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -254,8 +256,11 @@ class InputSpace:
         return (None,) * ((usual_rank + place) % 4 if pattern == _ALL_DISTINCT else usual_rank)
 
     def _laid_out(self, shapes: Sequence[tuple[int, ...]], random: Random) -> Layout:
-        shapes = list(map(_bounded, self.types, shapes))
+        shapes = self.bounded(shapes)
         return Layout(shapes, {place: self._fitting(random, shapes, place) for place in self.structural})
+
+    def bounded(self, shapes: Sequence[tuple[int, ...]]) -> list[tuple[int, ...]]:
+        return list(map(_bounded, self.types, shapes))
 
     def _fitting(self, random: Random, shapes: Sequence[tuple[int, ...]], place: int) -> list[int]:
         """Integers that stand a chance as indices into, or as a new shape for, some other argument."""
@@ -311,34 +316,60 @@ class InputSpace:
         for place, row in fixed.items():
             if len(row) != math.prod(shapes[place]) or random.random() < 0.2:
                 fixed[place] = self._fitting(random, shapes, place)
-        return replace(layout, shapes=shapes, fixed=fixed)
+        return Layout(shapes, fixed)
 
-    def draw(self, layout: Layout, count: int, random: Random, table: int, extra: Sequence[int | float] = ()) -> Inputs:
+    def plain(self, layout: Layout, filler: int) -> Inputs:
+        """One input, in which all that the layout leaves open is this number."""
+        arrays = [
+            Array.of(type.element, np.reshape(np.array(layout.fixed[place], np.int64), shape))
+            if place in layout.fixed
+            else Array.full(carrier(type.element), shape, filler)
+            for place, (type, shape) in enumerate(zip(self.types, layout.shapes))
+        ]
+        return Inputs(arrays, np.zeros(1, np.int64), self.devices, arrangement=self.aliasing.usual)
+
+    def draw(
+        self,
+        layout: Layout,
+        count: int,
+        random: Random,
+        table: int,
+        extra: Sequence[int | float] = (),
+        is_tame: bool = False,
+    ) -> Inputs:
         """A batch; `extra` are numbers to treat like the program's constants."""
         steering = random.choice(
             ("fixed", "fixed", "small", "free") if self.splits else ("fixed", "small", "free", "free")
         )
+        steering = "fixed" if layout.is_fitted or is_tame else steering
         if self.splits and steering != "fixed":
             count = min(count, 24)  # lanes that part ways are run one group at a time
         dynamic = sum(math.prod(shape) for type, shape in zip(self.types, layout.shapes) if not type.is_static)
         count = min(count, max(_FEWEST_LANES, count * _USUAL_ELEMENTS // max(dynamic, 1)))
         sampler = ElementSampler(random.getrandbits(48), count, [*self.constants, *extra], table, self.devices)
+        extents = self._extents(layout) if is_tame else []
         arrays: list[Array] = []
         for place, (type, shape) in enumerate(zip(self.types, layout.shapes)):
             element = carrier(type.element)
-            drawn = sampler.draw(element, shape)
-            if place in layout.fixed:
+            drawn = sampler.tame(element, shape, extents) if is_tame else sampler.draw(element, shape)
+            if place in layout.fixed and not (is_tame and drawn[0].size > _MOST_STEERED):
                 drawn = self._steer(drawn, np.reshape(layout.fixed[place], shape), steering, sampler.rng)
             elif alike := [each for each in arrays if each.element is element and each.shape == shape]:
                 # Many mistakes show only where two values are equal.
                 drawn = np.where(sampler.echoes(shape), random.choice(alike).data, drawn).astype(drawn.dtype)
-            poison = sampler.poison(shape) if self.poison and element is type.element else None
+            poison = sampler.poison(shape) if self.poison and not is_tame and element is type.element else None
             arrays.append(Array.per_lane(element, self.modest(element, drawn) if self.is_ordinary else drawn, poison))
         twins = [(a, b) for a, b in self.twins if layout.shapes[a] == layout.shapes[b]]
-        first, second = random.choice(twins) if twins and random.random() < 0.3 else (0, 0)
+        first, second = random.choice(twins) if twins and not is_tame and random.random() < 0.3 else (0, 0)
         salts = sampler.rng.integers(0, 1 << 16, count) * sampler.rng.integers(0, 2, count)
-        arrangement = self.aliasing.draw(dict(zip(self.numbers, layout.shapes)), random, may_overlap=not second)
+        arrangement = self.aliasing.draw(
+            dict(zip(self.numbers, layout.shapes)), random, may_overlap=not (second or is_tame)
+        )
         return Inputs(arrays, salts, self.devices, {second: first} if second else {}, arrangement)
+
+    def _extents(self, layout: Layout) -> list[int]:
+        """The sizes that an index may have to stay below, the safest first but for 1."""
+        return [*sorted({size for shape in (*layout.shapes, *self.templates) for size in shape if size} - {1}), 1]
 
     def around(self, limits: Sequence[int], random: Random) -> Iterator[Inputs]:
         """Batches in which one integer, or the sizes on one axis, lie around these numbers, and all else is small."""

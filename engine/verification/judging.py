@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from congrue.engine.verification.conventions.matching import Match
 
 TIME_LIMIT = 120.0
+_FITTING = 3.0  # effort, which rules do without: their samples fit
 
 # One part of a split file: its source and its target, or the verdict on one that could not be read.
 type Part = tuple[Module | Op, Module | Op] | Verdict
@@ -243,6 +244,7 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
         lanes=request.lanes or usual.lanes,
         batches=max(math.ceil(usual.batches * request.effort), 2),  # a single one would try one value of each index
         testing=usual.testing * share,
+        fitting=_FITTING * share,
         solving=usual.solving * share if request.prove else 0,
         shrinking=usual.shrinking if request.explains else 0,
         most=usual.most * max(request.effort, 1),
@@ -254,7 +256,7 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
             for width in widths:
                 trial = Trial(source, target, frozenset(request.allow), width, deadline)
                 check = RefinementCheck(trial, effort, is_ordinary=request.ordinary_inputs)
-                verdicts.append(check.run(drawn_plans(request.seed), request.replay))
+                verdicts.append(check.run(drawn_plans(request.seed, width), request.replay))
                 if verdicts[-1].status is Status.REFUTED:
                     break
         return together(verdicts)

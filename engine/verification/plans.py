@@ -26,10 +26,11 @@ def plain_plans(random: Random) -> Iterator[Plan]:
         yield Plan(random.getrandbits(48), (random.choice((0, 1, 2, 2, 3, 5)),))
 
 
-def drawn_plans(seed: int) -> Iterator[Plan]:
+def drawn_plans(seed: int, index_width: int = 64) -> Iterator[Plan]:
+    """Each index width gets inputs of its own, since most differences show at both."""
     from hypothesis import currently_in_test_context
 
-    random = Random(seed)
+    random = Random(seed if index_width == 64 else f"{seed} {index_width}")
     if currently_in_test_context():  # Hypothesis refuses to run inside itself
         yield from plain_plans(random)
     for turn in count():

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
 from random import Random
 
 import numpy as np
@@ -17,6 +17,7 @@ from congrue.engine.verification import smt
 from congrue.engine.verification.budget import OutOfTime, OutOfWork
 from congrue.engine.verification.counterexamples import counterexample, read_inputs
 from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Findings, Mismatches, Trial, Unjudgeable
+from congrue.engine.verification.fitting import Fitter
 from congrue.engine.verification.inputs import AROUND, PATTERNS, Inputs, InputSpace, Layout
 from congrue.engine.verification.ordinary import plainer
 from congrue.engine.verification.plans import Plan
@@ -31,6 +32,8 @@ _FEWEST_LANES = 4
 _MOST_AWAITED = 64
 _GUESSING = 2.0  # effort, for showing that a difference needs no made-up result
 UNFINISHED = "the programs hardly ever finish"
+_DEEP = 100  # ops
+_MOST_MISSES = 2  # in a row, after which a layout that is known to fit gets new elements
 _SHORT_LOOP = 8  # trips, which every batch reaches
 _LONGEST_LOOP = 40_000  # ops
 
@@ -43,6 +46,7 @@ class Effort:
     enumerated: int = 1 << 18  # the most inputs for trying every one
     # These are in the units of `budget`.
     testing: float = 3.0  # after which no further batch starts
+    fitting: float = 0.0  # for finding sizes that fit. Without it there are no tame inputs either.
     solving: float = 3.0
     shrinking: float = 3.0
     most: float = 30.0  # for all runs on numbers; a pair that needs more is not judged
@@ -79,6 +83,7 @@ class RefinementCheck:
             self.space = InputSpace(
                 trial.source, trial.target, self.devices, self.poison, is_ordinary, trial.index_width
             )
+            self.fitter = Fitter(trial, self.space, self.effort.fitting)
             trial.touched = self.space.aliasing.touched if self.space.aliasing.pairs else None
             trial.budget.most = trial.budget.after(self.effort.most)
             return replace(self._verdict(plans, replay), assumed=self.space.ruled_out)
@@ -115,7 +120,9 @@ class RefinementCheck:
     def _decide(self, plans: Iterator[Plan]) -> Verdict:
         if self._try_every_input():
             return Verdict(Status.PROVED, EVERY_INPUT, inputs=self.tested)
-        if not self.is_vacuous:
+        if self.is_vacuous:
+            self.fitter.repair(self.space.layout(Random(0)), Random(0))  # which finds the trap to name
+        else:
             self._test(plans)
             self._test_long_loops(plans)
         if self.effort.solving and smt.is_within_reach(self.trial, self.space) and self._prove():
@@ -126,6 +133,8 @@ class RefinementCheck:
             return Verdict(Status.TESTED, f"on {counted(self.tested, 'input')}", inputs=self.tested)
         excuse = self._excuse()
         detail = excuse or f"hardly any input is free of undefined behaviour ({self.tested:,} of {self.tried:,})"
+        if not excuse and (trap := self.fitter.trap):
+            detail += f"; {trap}"
         return Verdict(Status.UNJUDGED, detail, inputs=self.tested, lacks_inputs=not excuse, is_vacuous=self.is_vacuous)
 
     def _excuse(self) -> str:
@@ -214,37 +223,54 @@ class RefinementCheck:
             max(effort.lanes // 32, min(effort.lanes, 48)) if varies else effort.lanes,
             ELEMENTS_AT_ONCE // 2 // (self.trial.weight * self.devices),
         )
-        budget = self.trial.budget
+        budget, fitter = self.trial.budget, self.fitter
         end = budget.after(effort.testing)
         fitting: list[Layout] = []
         attempts = effort.attempts if varies else 0
         batches = effort.batches * (10 if varies and effort.batches > 1 else 1)
+        # One NaN or stray index spoils all that a deep program computes, and a small batch has no lanes to spare.
+        is_deep = lanes < _FEW or len(self.trial.source.ops) > _DEEP
+
+        def fits(layout: Layout, is_tame: bool) -> bool:
+            nonlocal attempts
+            room = max(min(lanes, self.most_lanes), 1)
+            table = turn if room < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
+            inputs = space.draw(layout, room, random, table, plan.numbers, is_tame)
+            try:
+                findings = self._examine(inputs)
+            except CannotRun as error:
+                if not varies:
+                    raise
+                self.obstacle, attempts = str(error), attempts - 21
+                if self.trial.source.branches and not isinstance(error, TooLarge):
+                    self.doubt = self.obstacle  # other inputs may never come down this path
+                return False
+            attempts -= findings.defined == findings.aborted
+            fitting.extend([layout] if findings.defined > findings.aborted else [])
+            return findings.defined > findings.aborted
+
         for turn, plan in enumerate(islice(plans, batches if space.is_static else max(batches, PATTERNS))):
             random = Random(plan.seed)
             is_patterned = not space.is_static and (turn < 2 * PATTERNS or turn % PATTERNS >= AROUND)
-            while True:
-                if is_patterned:
-                    layout, is_patterned = space.patterned(turn, random), False
+            often_traps = 4 * (self.tested + self.unfinished) < 3 * self.tried
+            is_tame = effort.fitting > 0 and (turn % 2 == 0 if is_deep else often_traps and turn % 4 == 1)
+            for misses in count():
+                if is_patterned and not misses:
+                    layout = space.patterned(turn, random)
+                elif fitting and fitter.has_fitted and misses > _MOST_MISSES:
+                    layout = random.choice(fitting)
                 elif fitting and random.random() < 0.6:
                     layout = space.near(random.choice(fitting), random)
                 else:
                     layout = space.layout(random, plan.sizes)
-                table = turn if min(lanes, self.most_lanes) < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
-                inputs = space.draw(layout, max(min(lanes, self.most_lanes), 1), random, table, plan.numbers)
-                try:
-                    findings = self._examine(inputs)
-                    fits = findings.defined - findings.aborted
-                except CannotRun as error:
-                    if not varies:
-                        raise
-                    fits, self.obstacle, attempts = 0, str(error), attempts - 20
-                    if self.trial.source.branches and not isinstance(error, TooLarge):
-                        self.doubt = self.obstacle  # other inputs may never come down this path
-                attempts -= not fits
-                if fits or attempts <= 0 or budget.steps > end:
+                if fits(layout, is_tame):
                     break
-            fitting += [layout] if fits else []
-            if budget.steps > end or (not space.types and not varies and turn >= 2):
+                repaired = fitter.repair(layout, random)
+                if repaired and fits(repaired, is_tame or random.random() < 0.3):
+                    break
+                if attempts <= 0 or budget.steps - fitter.steps > end:
+                    break
+            if budget.steps - fitter.steps > end or (not space.types and not varies and turn >= 2):
                 return
 
     def _prove(self) -> bool:

@@ -1,7 +1,7 @@
 """The loop nest of a structured op, and the parts of its table entry that follow from it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -50,7 +50,10 @@ class Nest(NamedTuple):
         return [next((size for size in sizes if size is not None), None) for sizes in known]
 
     def fits(self, shapes: Sequence[Shape], as_types: bool = False) -> bool:
-        """False if the known sizes disagree, or the first or last trip is out of bounds.
+        return all(size == wanted for size, wanted in self.demands(shapes, as_types))
+
+    def demands(self, shapes: Sequence[Shape], as_types: bool = False) -> Iterator[tuple[int, int]]:
+        """Each known size, and what it must be to agree with the others and to hold the first and the last trip.
 
         On types, MLIR's verifier asks that even of a nest without a trip, whose last one it takes to be at -1.
         """
@@ -59,13 +62,10 @@ class Nest(NamedTuple):
         for map, shape in zip(self.maps, shapes):
             for index, size in zip(map.results, shape):
                 if index.dim is not None:
-                    if size not in (None, extents[index.dim]):
-                        return False
+                    yield from () if size is None else [(size, extents[index.dim])]
                 elif is_checked and size is not None and (size or all(extents)):
                     corners = [index.evaluate(trip) for trip in ([0] * self.depth, [each - 1 for each in extents])]
-                    if min(corners) < 0 or max(corners) >= size:
-                        return False
-        return True
+                    yield size, -1 if min(corners) < 0 else max(size, max(corners) + 1)
 
 
 Describe = Callable[[Attrs, Sequence[Type]], Nest]

@@ -30,7 +30,8 @@ _FEW_TRIPS = 8
 
 def run(m: sem.Machine, head: Head, nest: Nest, *operands: sem.Datum) -> list[sem.Array]:
     shapes = [each.shape for each in operands]
-    m.undefined(not nest.fits(shapes), "the operands' shapes disagree")
+    for size, wanted in nest.demands(shapes):
+        m.agree(size, wanted, "the operands' shapes disagree")
     extents, inits = nest.extents(shapes), operands[nest.inputs :]
     if not all(extents):
         return list(inits) if head.types else []

@@ -95,7 +95,8 @@ def _tiling(
     """The unpacked shape in whole tiles; that with each tiled axis cut in two; and those axes in their packed order."""
     (tiles,) = merge([attrs["static_inner_tiles"]], [m.concrete(each, "a tile size") for each in dynamic])
     m.undefined(any(tile <= 0 for tile in tiles), "a tile is empty")
-    m.undefined(packed_shape(attrs, unpacked, tuple(tiles)) != packed, "the operands' shapes disagree")
+    for size, wanted in zip(packed, packed_shape(attrs, unpacked, tuple(tiles)), strict=True):
+        m.agree(size, wanted, "the operands' shapes disagree")
     tile_of, order = dict(zip(attrs["inner_dims_pos"], tiles)), outer_order(attrs, len(unpacked))
     whole, first = [], []
     cut: list[int] = []

@@ -125,7 +125,7 @@ def _check_factors(m: sem.Machine, sizes: Sequence[Any], count: int) -> None:
     for size in map(_index, sizes):
         m.undefined((size < 0) | (size > sem.LARGEST), _MISCOUNTED)
         total = total * size
-    m.undefined(total.ne(_index(count)), _MISCOUNTED)
+    m.agree(total, _index(count), _MISCOUNTED)
 
 
 def reshape(m: sem.Machine, head: Head, buffer: sem.Buffer, sizes: sem.Buffer) -> sem.Buffer:
@@ -207,4 +207,4 @@ def dim(m: sem.Machine, head: Head, buffer: sem.Buffer, axis: sem.Array) -> sem.
 def check_same_shape(m: sem.Machine, a: Sequence[int], b: Sequence[int]) -> None:
     m.undefined(len(a) != len(b), "the shapes disagree")
     for ours, theirs in zip(a, b):
-        m.undefined(ours != theirs, "the shapes disagree")
+        m.agree(ours, theirs, "the shapes disagree")

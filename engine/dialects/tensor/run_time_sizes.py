@@ -31,7 +31,7 @@ def read_sizes(m: sem.Machine, entries: Sequence[int | sem.Array], exactly: int 
         m.undefined((size < 0) | (size > exactly) if exactly else size < 0, "a size is negative or does not fit")
     if exactly is not None and given:
         wrapped = reduce(operator.mul, given) * math.prod(each for each in entries if isinstance(each, int))
-        m.undefined(wrapped.ne(exactly), "the numbers of elements differ")
+        m.agree(wrapped, exactly, "the numbers of elements differ")
     for size in given if not exactly else ():
         if m.possible(size > most):
             with m.only(size > most):
