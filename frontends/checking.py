@@ -72,7 +72,10 @@ def check(
         function=function,
         replay=replay,
     )
-    readings = [mlir.Reading(text, file, mlir_opt, split_input_file) for text, file in zip(texts, files)]
+    readings = [
+        mlir.Reading(text, file, mlir_opt, split_input_file, origins=mlir.Origins.LINES)
+        for text, file in zip(texts, files)
+    ]
     sources, targets = (list(reading.results()) for reading in readings)
     parts = _parts(sources, targets)
     if len(sources) != len(targets):

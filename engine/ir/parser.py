@@ -52,6 +52,14 @@ def parse(text: str, file: str = "<input>") -> Module:
         return _Parser(text, file).module()
 
 
+def parse_with_offsets(text: str, file: str) -> tuple[Module, dict[Op | Value, int]]:
+    """Also where the name of each op and of each block argument stands."""
+    note_read(len(text))
+    with collector_paused():
+        parser = _NotingParser(text, file)
+        return parser.module(), parser.offsets
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Building a large IR frees nothing, and the cycle collector would double the time it takes."""
@@ -362,3 +370,24 @@ class _Parser(Scanner):
     def check_type(self, name: str, used: Type, defined: Type, offset: int) -> None:
         if used is not defined and "".join(used.text.split()) != "".join(defined.text.split()):
             raise self.error(f"the value {name} has the type {defined}, but is used as {used}", offset)
+
+
+class _NotingParser(_Parser):
+    def __init__(self, text: str, file: str) -> None:
+        super().__init__(text, file)
+        self.offsets: dict[Op | Value, int] = {}
+
+    def one_line_ops(self, ops: list[Op]) -> None:
+        start, before = self.position, len(ops)
+        super().one_line_ops(ops)
+        for op, line in zip(ops[before:], _LINE.finditer(self.text, start)):
+            self.offsets[op] = line.start(2) - 1
+
+    def op(self) -> Op:
+        start = self.text.find('"', self.position)
+        self.offsets[op := super().op()] = start
+        return op
+
+    def define(self, name: str, value: Value, offset: int) -> Value:
+        self.offsets[value := super().define(name, value, offset)] = offset
+        return value

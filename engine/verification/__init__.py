@@ -5,6 +5,6 @@
 """
 
 from congrue.engine.verification.judging import judge
-from congrue.engine.verification.verdicts import Counterexample, Datum, Need, Status, Verdict
+from congrue.engine.verification.verdicts import Counterexample, Datum, Need, Status, Step, Verdict
 
-__all__ = ["Counterexample", "Datum", "Need", "Status", "Verdict", "judge"]
+__all__ = ["Counterexample", "Datum", "Need", "Status", "Step", "Verdict", "judge"]

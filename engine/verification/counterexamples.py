@@ -2,7 +2,9 @@
 
 import json
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -12,6 +14,7 @@ from congrue.engine.communication.groups import simulated_shape
 from congrue.engine.errors import CongrueError
 from congrue.engine.generation.elements import from_bits
 from congrue.engine.ir.constants import to_bits
+from congrue.engine.ir.locations import names_in
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.derived import imaginary, make_complex, real
@@ -20,6 +23,7 @@ from congrue.engine.semantics.outcomes import Arrangement
 from congrue.engine.verification.differential import Mismatches, Trial
 from congrue.engine.verification.inputs import Inputs, InputSpace
 from congrue.engine.verification.observations import Observation, ObservedValue, event_trace, seen
+from congrue.engine.verification.programs import Program
 from congrue.engine.verification.verdicts import POISON, Counterexample, Datum
 
 _ARRANGED = ("addresses", "spacings", "is_first_call", "conduct")
@@ -27,17 +31,17 @@ _ARRANGED = ("addresses", "spacings", "is_first_call", "conduct")
 
 def counterexample(trial: Trial, space: InputSpace, inputs: Inputs, found: Mismatches) -> Counterexample:
     """`found` is what the trial made of these inputs, of which there is one."""
-    given = [
-        _argument(name, type, each, inputs.devices) for name, type, each in zip(space.names, space.types, inputs.arrays)
-    ]
+    renamed = _renamer(trial.source)
+    names = list(map(renamed, space.names))
+    given = [_argument(name, type, each, inputs.devices) for name, type, each in zip(names, space.types, inputs.arrays)]
     for second, first in inputs.aliases.items():
-        given[second] = Datum(f"{space.names[second]} (the same buffer as {space.names[first]})", *_rest(given[first]))
+        given[second] = Datum(f"{names[second]} (the same buffer as {names[first]})", *_rest(given[first]))
     for at, number in enumerate(space.numbers):
         if remarks := _remarks(inputs.arrangement, number, space):
             given[at] = Datum(f"{given[at].name} ({', '.join(remarks)})", *_rest(given[at]))
     undefined = bool(found.target.undefined[0])
     source, target = (
-        _results(view, program.signature.outputs)
+        [replace(each, name=renamed(each.name)) for each in _results(view, program.signature.outputs)]
         for view, program in ((found.source, trial.source), (found.target, trial.target))
     )
     kind, where, place = _parting(found, source, target, undefined)
@@ -55,6 +59,20 @@ def counterexample(trial: Trial, space: InputSpace, inputs: Inputs, found: Misma
         index_width=trial.index_width if uses_index else None,
         text=_to_text(given, inputs),
     )
+
+
+def _renamer(program: Program) -> Callable[[str], str]:
+    """What puts the user's names for the parameters into a label."""
+    entry = program.roots[0].regions[0][0]
+    names = [names_in(entry.argument_locations.get(each, "")) for each in entry.arguments]
+    known = {f"%arg{number}": own[0] for number, own in enumerate(names) if own}
+    is_fit = len(names) == len(program.parameters)
+    return lambda label: re.sub(r"%arg\d+", lambda found: known.get(found[0], found[0]), label) if is_fit else label
+
+
+def spelled(value: Array) -> str:
+    """Its first lane, with as many digits as tell each number from its neighbours."""
+    return _argument("", value.element, value, 1, exact=False).spell()
 
 
 def _remarks(arrangement: Arrangement, number: int, space: InputSpace) -> list[str]:
@@ -115,12 +133,12 @@ def _parting(
     return POISON if values[1] == POISON else "value", where, (number, tuple(position), device)
 
 
-def _argument(name: str, type: Type, value: Array, devices: int) -> Datum:
+def _argument(name: str, type: Type, value: Array, devices: int, exact: bool = True) -> Datum:
     if value.element.kind != "complex":
-        return _datum(seen(name, value, 1, devices), type.text, exact=True)
+        return _datum(seen(name, value, 1, devices), type.text, exact)
     parts = np.stack([real(value).data, imaginary(value).data], -1)
     pairs = Array.per_lane(value.element.members[0], parts, value.is_poison().data[..., None])
-    return _datum(seen(name, pairs, 1, devices), type.text, exact=True)
+    return _datum(seen(name, pairs, 1, devices), type.text, exact)
 
 
 def _results(view: Observation, declared: Sequence[Type]) -> list[Datum]:

@@ -20,7 +20,7 @@ from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.outcomes import Outcome
 from congrue.engine.verification.budget import STEPS, Budget
 from congrue.engine.verification.differential import Trial
-from congrue.engine.verification.inputs import InputSpace, Layout
+from congrue.engine.verification.inputs import MOST_STEERED, InputSpace, Layout
 from congrue.engine.verification.nondeterminism import Monitor
 from congrue.engine.verification.programs import Program, numbers_in
 
@@ -90,28 +90,35 @@ class Fitter:
 
     def repair(self, layout: Layout, random: Random) -> Layout | None:
         """A layout near this one, without empty axes, on which the source is defined."""
-        for guess, base in self._starts(layout, random) if self._may_go_on else ():
-            if found := self._climb(guess, base, random):
+        starts = list(self._starts(layout, random)) if self._may_go_on else []
+        traps = []
+        for guess, base in starts:
+            if not (trap := self._run(guess, base)):
                 self.has_fitted = True
-                return found
-        return None
+                return self._layout(guess, base)
+            traps.append(trap)
+        found = next(filter(None, (self._climb(*start, trap, random) for start, trap in zip(starts, traps))), None)
+        self.has_fitted |= found is not None
+        return found
 
     def _starts(self, layout: Layout, random: Random) -> Iterator[tuple[_Guess, Layout]]:
         guess = {_FILLER: random.randrange(2)}
         for at, (type, shape) in enumerate(zip(self.space.types, layout.shapes)):
             free = (axis for axis in range(len(shape)) if not type.is_ranked or type.shape[axis] is None)
             guess |= {_Unknown(at, axis, True): max(shape[axis], 1) for axis in free}
-            guess |= {_Unknown(at, position, False): each for position, each in enumerate(layout.fixed.get(at, ()))}
+            if len(elements := layout.fixed.get(at, ())) <= MOST_STEERED:
+                guess |= {_Unknown(at, position, False): each for position, each in enumerate(elements)}
         yield guess, layout
         if not self.has_fitted and len(guess) > 1:
             yield dict.fromkeys(guess, 1), layout
-            size = random.choice((2, 4, *self.space.sizes[-2:]))
-            yield {each: max(size, 1) if each.is_size else random.randrange(2) for each in guess}, layout
+            size = random.choice(self.space.thresholds[-3:]) + random.randrange(2)
+            roomy = {each: max(size, 2) if each.is_size else random.randrange(2) for each in guess}
+            if self._is_modest(roomy, layout):
+                yield roomy, layout
             if self._furthest:
                 yield self._furthest[1:]
 
-    def _climb(self, guess: _Guess, base: Layout, random: Random) -> Layout | None:
-        trap = self._run(guess, base)
+    def _climb(self, guess: _Guess, base: Layout, trap: Trap | None, random: Random) -> Layout | None:
         best, idle = trap and trap.progress, 0
         while trap and self._may_go_on and idle < min(_PATIENCE, 8 * len(guess) - 6):
             idle += 1
@@ -162,7 +169,8 @@ class Fitter:
                 for at, shape in enumerate(base.shapes)
             ]
         )
-        fixed = {at: [guess.get(_Unknown(at, n, False), 0) for n in range(math.prod(shapes[at]))] for at in base.fixed}
+        counts = {at: count for at in base.fixed if (count := math.prod(shapes[at])) <= MOST_STEERED}
+        fixed = {at: [guess.get(_Unknown(at, n, False), 0) for n in range(count)] for at, count in counts.items()}
         return Layout(shapes, fixed, is_fitted=True)
 
     def _run(self, guess: _Guess, base: Layout) -> Trap | None:

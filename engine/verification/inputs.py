@@ -30,7 +30,7 @@ _MOST_ELEMENTS = 4096  # of an argument with a dynamic shape
 _USUAL_ELEMENTS = 256  # in all of those; a batch of larger ones has fewer lanes
 _FEWEST_LANES = 12
 _HIGHEST_RANK = 5
-_MOST_STEERED = 6  # elements of a structural parameter; more of them are indices, and no shape
+MOST_STEERED = 6  # elements of a structural parameter; more of them are indices, and no shape
 _HIGHEST_THRESHOLD_RANK = 24
 PATTERNS = 8  # of sizes, which `Space.patterned` goes through
 _ALL_DISTINCT = 2
@@ -352,7 +352,7 @@ class InputSpace:
         for place, (type, shape) in enumerate(zip(self.types, layout.shapes)):
             element = carrier(type.element)
             drawn = sampler.tame(element, shape, extents) if is_tame else sampler.draw(element, shape)
-            if place in layout.fixed and not (is_tame and drawn[0].size > _MOST_STEERED):
+            if place in layout.fixed and not (is_tame and drawn[0].size > MOST_STEERED):
                 drawn = self._steer(drawn, np.reshape(layout.fixed[place], shape), steering, sampler.rng)
             elif alike := [each for each in arrays if each.element is element and each.shape == shape]:
                 # Many mistakes show only where two values are equal.

@@ -247,6 +247,7 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
         fitting=_FITTING * share,
         solving=usual.solving * share if request.prove else 0,
         shrinking=usual.shrinking if request.explains else 0,
+        tracing=usual.most if request.explains else 0,
         most=usual.most * max(request.effort, 1),
     )
 

@@ -42,6 +42,10 @@ def _may_loop(op: Op) -> bool:
     return bool(op.successors) or isinstance(declared(op), Loop) or is_parallel(op) or _is_while(op)
 
 
+def is_loop(op: Op) -> bool:
+    return bool(op.regions) and (_may_loop(op) or _is_while(op))
+
+
 def _is_while(op: Op) -> bool:
     return isinstance(declared(op), While) or op.name.endswith((".while", ".while_loop"))
 

@@ -22,6 +22,7 @@ from congrue.engine.verification.inputs import AROUND, PATTERNS, Inputs, InputSp
 from congrue.engine.verification.ordinary import plainer
 from congrue.engine.verification.plans import Plan
 from congrue.engine.verification.shrinking import plainest, shrink
+from congrue.engine.verification.tracing import trace
 from congrue.engine.verification.verdicts import Status, Verdict, counted
 
 EVERY_INPUT, BY_Z3 = "on every input", "by Z3"
@@ -49,6 +50,7 @@ class Effort:
     fitting: float = 0.0  # for finding sizes that fit. Without it there are no tame inputs either.
     solving: float = 3.0
     shrinking: float = 3.0
+    tracing: float = 0.0  # for following the runs of a counterexample
     most: float = 30.0  # for all runs on numbers; a pair that needs more is not judged
 
 
@@ -299,6 +301,10 @@ class RefinementCheck:
                 found = counterexample(trial, self.space, inputs, confirmed[0])
                 needs = plainer(self.space, plainest(trial, self.space, inputs))
                 found = replace(found, needs=tuple(need for need, _ in needs))
+                if self.effort.tracing:
+                    trial.budget.most = trial.budget.after(self.effort.tracing)
+                    ours, theirs = trace(trial, inputs, found)
+                    found = replace(found, source_steps=ours, target_steps=theirs)
                 names = trial.meaningless
                 unknown = f"taking {', '.join(sorted(names))} as unknown" if names else ""
                 return Verdict(Status.REFUTED, unknown, inputs=self.tested, counterexample=found)

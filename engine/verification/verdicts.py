@@ -78,6 +78,40 @@ class Datum:
 
 
 @dataclass(frozen=True)
+class Step:
+    """One run of an op on the way to a difference."""
+
+    op: str
+    place: str  # `file:line`, if that is known
+    text: str  # the op, with the names of its result and its operands
+    value: str  # of a large one, the element that matters
+    trips: tuple[int, ...] = ()  # of the loops around it, each counted from 0
+    is_parting: bool = False  # the first op at which this program parts from the other
+    operands: dict[str, str] = field(default_factory=dict)  # their values, at the parting
+    skipped: int = 0  # steps before it that are left out
+
+    @property
+    def when(self) -> str:
+        return f"in trip {self.trips[0] if len(self.trips) == 1 else list(self.trips)}" if self.trips else ""
+
+    @property
+    def where(self) -> str:
+        return " ".join(filter(None, (self.op, self.place and f"at {self.place}", self.when)))
+
+    @property
+    def given(self) -> list[str]:
+        return [f"{name} is {value}" for name, value in self.operands.items() if value]
+
+    def lines(self) -> list[str]:
+        run = " ".join(filter(None, (self.place and f"{self.place}:", self.text, self.when)))
+        return [
+            *[f"  … {counted(self.skipped, 'more step')}"] * bool(self.skipped),
+            f"{'>' if self.is_parting else ' '} {run}{self.value and ' -> '}{self.value}",
+            *[f"      where {listed(self.given or [''])}"] * bool(self.given),
+        ]
+
+
+@dataclass(frozen=True)
 class Counterexample:
     function: str
     kind: str  # "value", "poison", "undefined behaviour", "shape", "effect" or "termination"
@@ -100,6 +134,15 @@ class Counterexample:
     needs: tuple[Need, ...] = ()  # empty on an ordinary input, which is shown whenever one is found
     permissions: tuple[str, ...] = ()  # the least fast-math flags with which the difference goes
     holds_with: str = ""  # options with which the pair was checked again, and held
+    source_steps: list[Step] = field(default_factory=list)  # the way to the difference, in the order of the run
+    target_steps: list[Step] = field(default_factory=list)
+
+    @property
+    def parting(self) -> str:
+        """The first op at which the two part, as a sentence."""
+        sides = ("source", self.source_steps), ("target", self.target_steps)
+        ops = [f"{step.where} in the {side}" for side, steps in sides for step in steps if step.is_parting]
+        return f"they part at {', and '.join(ops)}" if ops else ""
 
     @property
     def is_ordinary(self) -> bool:
@@ -112,13 +155,18 @@ class Counterexample:
         return needs + [f"holds with `{self.holds_with}`"] * bool(self.holds_with)
 
     def __str__(self) -> str:
-        lines = [f"{self.kind}: {self.where}", *self.labels]
+        lines = [f"{self.kind}: {self.where}", *filter(None, [self.parting]), *self.labels]
         lines += [f"{title} {text}" for title, text in zip(("from", "  to"), self.instance)]
         if self.index_width:
             lines.append(f"with an index of {self.index_width} bits")
         if self.vscale:
             lines.append(f"with a vscale of {self.vscale}")
-        for title, data in (("inputs", self.inputs), ("source", self.source), ("target", self.target)):
+        parts: dict[str, Sequence[Step | Datum]] = {
+            "inputs": self.inputs,
+            "source": [*self.source_steps, *self.source],
+            "target": [*self.target_steps, *self.target],
+        }
+        for title, data in parts.items():
             lines += [f"{title}:", *indent(line for datum in data for line in datum.lines())] if data else []
         return "\n".join([*lines, f"replay: {self.replay}"] if self.replay else lines)
 

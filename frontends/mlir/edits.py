@@ -1,7 +1,10 @@
 """Changes to text that spare its strings and comments, and that can be traced back for an error's place."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import accumulate
 
 from congrue.engine.ir.scanner import QUOTED
 
@@ -59,9 +62,16 @@ class Edited:
         offset = 0
         for _ in range(line - 1):
             offset = self.text.find("\n", offset) + 1 or len(self.text)
-        offset = min(offset + max(column, 1) - 1, len(self.text))
-        for start, end, replacement in self._edits:
-            if offset < start + len(replacement):
-                return min(offset, start)
-            offset += end - start - len(replacement)
-        return offset
+        return self.original_of(min(offset + max(column, 1) - 1, len(self.text)))
+
+    def original_of(self, offset: int) -> int:
+        later = bisect_right(self._ends, offset)
+        if later:
+            offset += self._edits[later - 1][1] - self._ends[later - 1]
+        return min(offset, self._edits[later][0]) if later < len(self._edits) else offset
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        """Of each replacement, in `text`."""
+        growths = accumulate(len(replacement) - (end - start) for start, end, replacement in self._edits)
+        return [end + growth for (_, end, _), growth in zip(self._edits, growths)]

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import pairwise
 
 from congrue.engine.errors import CongrueError, InputError, needs_extra
 from congrue.engine.files import plain
 from congrue.engine.ir.limits import LimitError
 from congrue.engine.ir.nodes import Module
-from congrue.engine.ir.parser import CustomSyntaxError, FormError, parse
+from congrue.engine.ir.parser import CustomSyntaxError, FormError, parse, parse_with_offsets
 from congrue.mlir import dictionaries, guards, hiding, locations, mhlo, respelling
 from congrue.mlir.batches import Batch
 from congrue.mlir.converter import (
@@ -23,6 +25,7 @@ from congrue.mlir.converter import (
 )
 from congrue.mlir.document import SPLIT_MARKER, Document, Spelling
 from congrue.mlir.edits import Edited
+from congrue.mlir.origins import Offsets, annotate, converted_offsets
 from congrue.mlir.weights import IN_CUSTOM_SYNTAX, Weights
 
 MlirOpt = str | os.PathLike[str] | None
@@ -33,9 +36,16 @@ _WANTS_KEYWORD = re.compile(r"custom op '([\w.]+)' expected '(\w+)'")
 _UNKNOWN_DIALECT = re.compile(r"Dialect `(\w+)' not found")
 
 
-def read(text: str, file: str = "<input>", mlir_opt: MlirOpt = None) -> Document:
+class Origins(Enum):
+    """What the locations of ops and arguments are to say, in place of those in the text."""
+
+    LINES = auto()  # the names of values, and their lines in this text
+    NAMES = auto()  # the names, and the lines that the locations in the text give
+
+
+def read(text: str, file: str = "<input>", mlir_opt: MlirOpt = None, origins: Origins | None = None) -> Document:
     """Raises InputError for bad text, and CongrueError if the converter cannot be run."""
-    return Reading(text, file, mlir_opt).documents()[0]
+    return Reading(text, file, mlir_opt, origins=origins).documents()[0]
 
 
 def read_all(text: str, file: str = "<input>", mlir_opt: MlirOpt = None, split: bool = True) -> list[Document]:
@@ -59,7 +69,13 @@ class Reading:
     """Making one starts the converter, which works until `documents` or `results` collects what it made."""
 
     def __init__(
-        self, text: str, file: str = "<input>", mlir_opt: MlirOpt = None, split: bool = False, verify: bool = False
+        self,
+        text: str,
+        file: str = "<input>",
+        mlir_opt: MlirOpt = None,
+        split: bool = False,
+        verify: bool = False,
+        origins: Origins | None = None,
     ) -> None:
         guards.check_size(text, file)
         text = plain(text)
@@ -67,7 +83,7 @@ class Reading:
         for part in MARKER_LINE.split(text) if split else [text]:
             weights = Weights(part, IN_CUSTOM_SYNTAX)
             self._chunks.append(
-                _Chunk(weights.without.text, file, line, respelling.detect(weights.without.text), weights)
+                _Chunk(weights.without.text, file, line, respelling.detect(weights.without.text), weights, origins)
             )
             line += part.count("\n") if split else 0
         groups: dict[tuple[Converter, bool], list[_Chunk]] = {}
@@ -75,8 +91,11 @@ class Reading:
             with chunk.noting_errors():
                 if converter := chunk.prepare(mlir_opt, verify):
                     groups.setdefault((converter, chunk.spelling.locations), []).append(chunk)
+        for chunks in groups.values():
+            for before, chunk in pairwise(chunks if origins else ()):
+                chunk.converted_line = before.converted_line + before.edited.text.count("\n") + 2
         self._batches = [
-            (chunks, Batch(converter, [chunk.edited.text for chunk in chunks], chunks[0].flags()))
+            (chunks, Batch(converter, [chunk.for_converter() for chunk in chunks], chunks[0].flags()))
             for (converter, _), chunks in groups.items()
         ]
 
@@ -110,6 +129,8 @@ class _Chunk:
     line: int
     spelling: Spelling
     weights: Weights
+    origins: Origins | None = None
+    converted_line: int = 1  # at which it starts in the converter's input
     converter: Converter | None = None
     edited: Edited = field(default_factory=lambda: Edited("", []))
     output: str | None = None
@@ -126,13 +147,22 @@ class _Chunk:
             self.result = type(error)(error.cause, self.file, error.line + self.line - 1, column)
 
     def flags(self) -> list[str]:
-        return ["--mlir-print-op-generic", *(["--mlir-print-debuginfo"] if self.spelling.locations else [])]
+        return [
+            "--mlir-print-op-generic",
+            *(["--mlir-print-debuginfo"] if self.spelling.locations or self.origins else []),
+        ]
+
+    def for_converter(self) -> str:
+        """A converter gives an op its line only if it has no location of its own."""
+        hides = self.origins is Origins.LINES and self.spelling.locations
+        return locations.blanked(self.edited.text) if hides else self.edited.text
 
     def prepare(self, mlir_opt: MlirOpt, verify: bool) -> Converter | None:
         """Parse the text if it is generic; otherwise get it ready for the converter that this returns."""
         self.edited = respelling.for_parser(self.text)
         try:
-            module = parse(self.edited.text, self.file)
+            text = self.edited.text
+            module, offsets = parse_with_offsets(text, self.file) if self.origins else (parse(text, self.file), {})
         except CustomSyntaxError:
             pass
         except InputError as error:
@@ -140,7 +170,7 @@ class _Chunk:
         else:
             # Comments alone are in neither form, and come back as mlir-opt gives them.
             if not verify and (next(module.op.walk(), None) or '"builtin.module"' in self.text):
-                self.accept(module, self.text)
+                self.accept(module, self.text, offsets)
                 return None
         guards.check_nesting(self.text, self.file)
         self.spelling.locations = locations.has_locations(self.text)
@@ -154,19 +184,24 @@ class _Chunk:
         self.converter = converter
         self.edited = respelling.for_converter(self.text, self.file, converter, self.spelling)
 
-    def convert(self, text: str) -> None:
+    def convert(self) -> None:
         assert self.converter
-        batch = Batch(self.converter, [text], self.flags())
-        self.output, self.diagnostics = batch.outputs()[0], batch.diagnostics
+        self.converted_line = 1
+        # A location that is an attribute cannot be left out.
+        for text in dict.fromkeys((self.for_converter(), self.edited.text)):
+            batch = Batch(self.converter, [text], self.flags())
+            self.output, self.diagnostics = batch.outputs()[0], batch.diagnostics
+            if self.output is not None:
+                break
 
     def finish(self) -> None:
         assert self.converter
-        if self.output is None and self.diagnostics is None:
-            self.convert(self.edited.text)
+        if self.output is None and (self.diagnostics is None or self.for_converter() != self.edited.text):
+            self.convert()
         if self.output is None:
             self.recover()
         generic, self.output = self.output or "", None
-        generic = locations.without_invented(generic) if self.spelling.locations else generic
+        generic = locations.without_invented(generic) if self.spelling.locations and not self.origins else generic
         try:
             module = parse(self.weights.put_back(respelling.for_parser(generic).text))
         except LimitError as error:
@@ -178,13 +213,14 @@ class _Chunk:
             raise ConverterError(cause) from None
         if not generic.strip():
             raise ConverterError(f"the converter {self.converter.name} printed nothing")
-        self.accept(module, generic)
+        offsets = converted_offsets(module, self.edited.text, self.converted_line) if self.origins else {}
+        self.accept(module, generic, offsets)
 
     def recover(self) -> None:
         """Try again in the ways that the converter's complaint suggests, or raise it."""
         assert self.converter
         while self.output is None and self.learn_older_syntax():
-            self.convert(self.edited.text)
+            self.convert()
         if self.output is not None:
             return
         complaint = self.complaint()
@@ -194,7 +230,7 @@ class _Chunk:
         clashes = "redefinition" in complaint.cause or "already in use" in complaint.cause
         if (needs_jaxlib or (clashes and "sdy." in self.text)) and (jaxlib := jaxlib_converter()):
             self.use(jaxlib)
-            self.convert(self.edited.text)
+            self.convert()
             if self.output is not None:
                 return
             raise self.complaint()
@@ -256,7 +292,10 @@ class _Chunk:
     def error(self, cause: str, line: int, column: int, kind: type[InputError] = InputError) -> InputError:
         return kind.at(cause, self.file, self.text, self.edited.original_offset(line, column))
 
-    def accept(self, module: Module, generic: str) -> None:
+    def accept(self, module: Module, generic: str, offsets: Offsets) -> None:
+        if self.origins:
+            file = self.file if self.origins is Origins.LINES else None
+            annotate(module, offsets, self.edited, self.text, file, self.line)
         respelled = self.spelling.quoted_gpu_op or self.spelling.in_dictionary
         if respelled or any(name in generic for name in (hiding.PREFIX, '"mesh.', '"mhlo.')):
             try:

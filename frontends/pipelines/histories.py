@@ -40,7 +40,7 @@ class Snapshot:
     def module(self) -> FixedModule:
         if self.problem:
             raise InputError(self.problem)
-        return FixedModule(**vars(mlir.read(self.text, mlir_opt=self.mlir_opt).module))
+        return FixedModule(**vars(mlir.read(self.text, mlir_opt=self.mlir_opt, origins=mlir.Origins.NAMES).module))
 
     def forget(self) -> None:
         vars(self).pop("module", None)

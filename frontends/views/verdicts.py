@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
-from congrue.engine.verification.verdicts import POISON, Counterexample, Datum, Status, Verdict
+from congrue.engine.verification.verdicts import POISON, Counterexample, Datum, Status, Step, Verdict, counted
 from congrue.views.markup import Html, badge, code, folded, join, left_out, listing, note, table, tag
 
 MOST_ROWS, MOST_COLUMNS = 10, 10  # of a heat map; a larger tensor shows the part around the failing element
@@ -56,13 +56,26 @@ def counterexample_view(found: Counterexample) -> Html:
         "div.counterexample",
         tag("p", tag("b", found.kind.capitalize(), ": "), found.where, width),
         tag("p", [join(badge(each.replace("`", ""), "warn"), " ") for each in found.labels]) if found.labels else None,
+        tag("p", found.parting[:1].upper(), found.parting[1:], ".") if found.parting else None,
         table((), zip(("from", "to"), map(code, found.instance)), "pairs") if found.instance else None,
         tag("div.scrolls", table(("input", "value"), inputs, "data")) if inputs else None,
         left_out(len(found.inputs) - MOST_DATA, "inputs"),
         tag("div.scrolls", table(("output", "source", "target"), results, "data")) if results else None,
+        _steps("source", found.source_steps),
+        _steps("target", found.target_steps),
         folded("As MLIR", map(listing, found.programs)) if found.programs else None,
         note("Replay: ", tag("code", found.replay)) if found.replay else None,
     )
+
+
+def _steps(side: str, steps: Sequence[Step]) -> Html | None:
+    rows: list[list[Any]] = []
+    for step in steps:
+        rows += [["", tag("span.quiet", f"… {counted(step.skipped, 'more step')}"), ""]] * bool(step.skipped)
+        mark = join(" ", badge("parts here", "bad")) if step.is_parting else None
+        op = join(code(step.text), mark, [tag("div.quiet", each) for each in step.given])
+        rows.append([join(step.place, tag("div.quiet", step.when)), op, code(step.value)])
+    return tag("div.scrolls", table(("line", f"in the {side}", "value"), rows, "data")) if rows else None
 
 
 def _label(datum: Datum) -> Html:
@@ -91,7 +104,7 @@ def _value(datum: Datum | None, found: Counterexample, other: Datum | None = Non
         is_witness = is_culprit and differs and place == found.position and device == found.device % len(datum.devices)
         kind = "poison" if value == POISON else "special" if isinstance(value, str) else ""
         colour = None if kind or is_plain else _colour(value / scale)
-        text = value if is_plain or not isinstance(value, float) or len(repr(value)) < 8 else f"{value:.4g}"
+        text = value if is_plain or differs or not isinstance(value, float) or len(repr(value)) < 8 else f"{value:.4g}"
         text = f"nan {text}" if str(text).startswith("0x") else text
         mark = "witness" if is_witness else "differs" if differs else ""
         return tag(f"td.{kind}.{mark}", text, style=colour, title=f"{list(place)}: {value}" if place else value)
