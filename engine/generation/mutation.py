@@ -1,14 +1,14 @@
 """Small random changes to a program. Many leave it invalid, which is for the verifier of the tool under test to say."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
 from congrue.engine.generation.constants import draw_constant
 from congrue.engine.generation.op_samples import MISFIT
 from congrue.engine.ir.constants import Constant, parse_constant
 from congrue.engine.ir.nodes import Block, Module, Op, Value, clone_region
-from congrue.engine.ir.types import Type, function, parse_type
+from congrue.engine.ir.types import INDEX, Type, function, parse_type
 from congrue.engine.ops import require
 
 # Words that can stand for each other, in an attribute or after the dot in an op's name.
@@ -28,6 +28,12 @@ _SIBLINGS = [
         "eq ne slt sle sgt sge ult ule ugt uge", "EQ NE LT LE GT GE", "cast_signed cast_unsigned", "PROPAGATE IGNORE",
     )
 ]  # fmt: skip
+FAULTS = {
+    "constant": ("constant",),
+    "index": ("index", "number", "swap_in_attribute"),
+    "bound": ("bound",),
+    "op": ("sibling",),
+}
 _ELEMENTS = ("i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64")
 _STRUCTURE = ("sym_name", "sym_visibility", "function_type", "callee", "operandSegmentSizes", "value", "values")
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,9}(?![\w.])")
@@ -62,14 +68,24 @@ def mutate(module: Module, random: Random) -> None:
                 return
 
 
+def plant_fault(module: Module, kind: str, random: Random) -> bool:
+    """Makes one change of a kind in FAULTS, and says whether it found a place for that."""
+    try:
+        mutator = _Mutator(random.choice(list(functions(module.op))), random)
+        mutator.change([getattr(mutator, each) for each in FAULTS[kind]])
+    except MISFIT:
+        return False
+    return True
+
+
 class _Mutator:
     def __init__(self, function: Op, random: Random) -> None:
         self.function, self.random = function, random
 
-    def change(self) -> None:
+    def change(self, changes: Sequence[Callable[[], None]] = ()) -> None:
         """Raises one of MISFIT, with nothing changed, if the change that was drawn finds no place."""
         self.places = [(block, op) for block in self.function.blocks() for op in block.ops]
-        changes = [
+        changes = changes or [
             *[self.constant, self.number, self.rewire] * 3,
             *[self.size, self.word, self.sibling, self.swap_operands, self.swap_in_attribute, self.make_constant] * 2,
             *(self.element, self.dynamic, self.static, self.repeat, self.extra_result, self.move, self.remove),
@@ -184,6 +200,27 @@ class _Mutator:
             )
 
         self._replace_operand(other)
+
+    def index(self) -> None:
+        """Another index that is at hand."""
+        block, op = self._place(lambda op: not op.regions and any(each.type is INDEX for each in op.operands))
+        at = self.random.choice([at for at, each in enumerate(op.operands) if each.type is INDEX])
+        others = [each for each in self._visible(block, op) if each.type is INDEX and each is not op.operands[at]]
+        op.operands = [*op.operands[:at], self.random.choice(others), *op.operands[at + 1 :]]
+
+    def bound(self) -> None:
+        """A loop starts or ends one off."""
+        block, op = self._place(lambda op: op.name in ("scf.for", "scf.parallel", "affine.for"))
+        at, step = self.random.randrange(2), self.random.choice((-1, 1))
+        if op.name == "affine.for":
+            name = ("lowerBoundMap", "upperBoundMap")[at]
+            _put(op, name, f"{(op.get(name) or '').removesuffix(')>')} + {step})>")
+            return
+        old = op.operands[at]
+        offset = Op("arith.constant", (), [old.type], (("value", f"{step} : {old.type}"),))
+        moved = Op("arith.addi", [old, *offset.results], [old.type])
+        block.ops[block.ops.index(op) : block.ops.index(op)] = offset, moved
+        op.operands = [*op.operands[:at], *moved.results, *op.operands[at + 1 :]]
 
     def make_constant(self) -> None:
         def constant(_: Block, op: Op, old: Value) -> Value:

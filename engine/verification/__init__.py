@@ -5,6 +5,6 @@
 """
 
 from congrue.engine.verification.judging import judge
-from congrue.engine.verification.verdicts import Counterexample, Datum, Need, Status, Step, Verdict
+from congrue.engine.verification.verdicts import Counterexample, Datum, Need, Status, TraceStep, Verdict
 
-__all__ = ["Counterexample", "Datum", "Need", "Status", "Step", "Verdict", "judge"]
+__all__ = ["Counterexample", "Datum", "Need", "Status", "TraceStep", "Verdict", "judge"]

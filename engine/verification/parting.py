@@ -74,7 +74,7 @@ class Run:
     def behind(self, point: Point) -> Iterator[Point | None]:
         """What it was made from, in the order of its operands."""
         node, position = point
-        is_copied = position is not None and node.writers is not None and node.origins is not None
+        is_copied = position is not None and node.writers is not None
         size = len(self.bits_of(node))
         for source in node.sources[: len(node.operands) if is_copied else None]:
             yield source and Point(source, position if len(self.bits_of(source)) == size else None)

@@ -59,7 +59,6 @@ class Recording:
     nodes: list[Node] = field(default_factory=list)
     latest: dict[Value, Node] = field(default_factory=dict)
     unfinished: dict[Op, Node] = field(default_factory=dict)  # the ops at which the run has stopped
-    last_run: dict[Op, Node] = field(default_factory=dict)
     _made_by: dict[int, tuple[Node, Any]] = field(default_factory=dict)  # by identity; it keeps the value alive
     _snapshots: dict[int, tuple[Access, np.ndarray]] = field(default_factory=dict)
     _writers: dict[Storage, np.ndarray] = field(default_factory=dict)
@@ -75,7 +74,7 @@ class Recording:
         if runs[op] or (parent and is_loop(parent.op)):
             trips = (*trips, runs[op])
         runs[op] += 1
-        sources = [self._source(value, datum, trips) for value, datum in zip(op.operands, operands)]
+        sources = [self._source(value, datum) for value, datum in zip(op.operands, operands)]
         frame = _Frame(op, list(operands), sources, trips, [], Counter())
         self._frames.append(frame)
         try:
@@ -104,7 +103,7 @@ class Recording:
 
     def elements(self, value: Array, is_spread: bool = False) -> np.ndarray:
         """Those of the device that is looked at, in row-major order."""
-        return (value.data if is_spread else value.data[self.device % len(value.data)]).ravel()
+        return (value.data if is_spread else value.data[self.device % len(value.data) :][:1]).ravel()
 
     def maker(self, value: Array, position: int | None) -> tuple[Node, int | None] | None:
         """What made an element that the outside sees, and where in its own value that element is."""
@@ -119,7 +118,8 @@ class Recording:
         if number < 0:
             return None
         node = self.nodes[number]
-        return node, int(np.flatnonzero(np.r_[True, node.places == place])[-1]) - bool((node.places == place).any())
+        hits = np.flatnonzero(node.places == place)  # there are none if it wrote to an overlapping buffer
+        return node, int(hits[-1]) if len(hits) else 0
 
     def _writers_of(self, storage: Storage) -> np.ndarray:
         """For each place, and one more for the places that a mask has turned off."""
@@ -127,7 +127,7 @@ class Recording:
             self._writers[storage] = np.full(storage.contents.size + 1, -1, np.int32)
         return self._writers[storage]
 
-    def _source(self, value: Value, datum: Any, trips: tuple[int, ...]) -> Node | None:
+    def _source(self, value: Value, datum: Any) -> Node | None:
         """A value that was only passed on, as by a loop or a call, is traced to where it was made."""
         if id(datum) in self._made_by:
             return self._made_by[id(datum)][0]
@@ -147,7 +147,8 @@ class Recording:
         def add(result: Value | None, value: Array | None) -> Node:
             node = self._add(op, result, value, frame.operands, sources, frame.trips)
             node.is_spread = machine.lanes > len(machine.outcome.lanes)
-            if len(reads) == 1 and value is not None and not op.regions and reads[0][1].size == value.size:
+            is_copy = len(reads) == 1 and not (op.regions or node.is_spread)
+            if is_copy and value is not None and reads[0][1].size == value.size:
                 node.writers, node.origins = reads[0][1], self.elements(reads[0][0].places)
             return node
 
@@ -181,7 +182,6 @@ class Recording:
         if len(self.nodes) >= _MOST_NODES or self._elements > _MOST_ELEMENTS:
             raise TooLong
         self.nodes.append(node := Node(op, len(self.nodes), result, value, *rest))
-        self.last_run[op] = node
         return node
 
     def _keep(self, node: Node, result: Value, datum: Any) -> None:

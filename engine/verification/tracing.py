@@ -1,7 +1,9 @@
 """The ops on the way to a difference, each with its line and its value, in the names that the user's text has."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -20,21 +22,21 @@ from congrue.engine.verification.observations import Observation, event_trace, o
 from congrue.engine.verification.parting import Path, Point, Run, paths
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.recording import Node, Recorder, Recording, TargetRecorder, TooLong
-from congrue.engine.verification.verdicts import Counterexample, Step
+from congrue.engine.verification.verdicts import Counterexample, TraceStep
 
 _MOST_STEPS = 12  # on each side
 _MOST_OPERANDS = 6
 _WHOLE = 8  # elements, up to which a value is shown whole
 
 
-def trace(trial: Trial, inputs: Inputs, found: Counterexample) -> tuple[list[Step], list[Step]]:
+def trace(trial: Trial, inputs: Inputs, found: Counterexample) -> tuple[list[TraceStep], list[TraceStep]]:
     """The steps of the source and of the target. There are none where a run cannot be followed."""
     recorded = [_record(trial, program, inputs, found.device) for program in (trial.source, trial.target)]
     if recorded[0] is None or recorded[1] is None:
         return [], []
     source, target = recorded[0], recorded[1]
     if target.view.outcome.causes:
-        return [], target.trap()
+        return [], target.trap(found.kind)
     if found.result is None:
         pairs = zip(*([*event_trace(each.view.outcome), ""] for each in (source, target)))
         turn = next((turn for turn, (ours, theirs) in enumerate(pairs) if ours != theirs), None)
@@ -80,24 +82,20 @@ class _Side:
                     return Point(node, position if is_same else None)
         return None
 
-    def trap(self) -> list[Step]:
+    def trap(self, kind: str) -> list[TraceStep]:
         op = self.view.outcome.causes[0].op
-        return self._ending_at(op, "undefined behaviour") if op else []
+        return self._ending_at(op, "never ends" if kind == "termination" else kind) if op else []
 
-    def effect(self, turn: int) -> list[Step]:
-        return [
-            step
-            for event in self.view.outcome.events[turn : turn + 1]
-            for step in (self._ending_at(event.op, f"effect {turn}", is_last=False) if event.op else ())
-        ]
+    def effect(self, turn: int) -> list[TraceStep]:
+        op = next((event.op for event in self.view.outcome.events[turn:]), None)
+        return self._ending_at(op, f"effect {turn}") if op else []
 
-    def _ending_at(self, op: Op, value: str, is_last: bool = True) -> list[Step]:
-        node = self.recording.unfinished.get(op) if is_last else None
-        node = node or Node(op, len(self.recording.nodes), None, None, [], [], ())
+    def _ending_at(self, op: Op, value: str) -> list[TraceStep]:
+        node = self.recording.unfinished.get(op) or Node(op, len(self.recording.nodes), None, None, [], [], ())
         *earlier, last = self.steps([Point(node, None)])
-        return [*earlier, Step(last.op, last.place, last.text, value, last.trips, True, last.operands)]
+        return [*earlier, replace(last, value=value)]
 
-    def steps(self, path: Path) -> list[Step]:
+    def steps(self, path: Path) -> list[TraceStep]:
         """The path, and as much of what it was made from as there is room for; the parting's operands come first."""
         if not path:
             return []
@@ -115,7 +113,7 @@ class _Side:
         skips = {path[half - 1].node: len(path) - len(kept)} if kept is not path else {}
         return [self._step(point, point is path[-1], skips.get(point.node, 0)) for point in ordered]
 
-    def _step(self, point: Point, parts: bool, skipped: int) -> Step:
+    def _step(self, point: Point, parts: bool, skipped: int) -> TraceStep:
         node, position = point
         op, names = node.op, self._names
         operands = [names[each] for each in op.operands[:_MOST_OPERANDS]] + ["…"] * (len(op.operands) > _MOST_OPERANDS)
@@ -132,7 +130,7 @@ class _Side:
             value = self._spell(node.value, position, node)
         if node.places is not None and value:
             value = f"writes {value}"
-        return Step(op.name, place(op.location), text, value, node.trips, parts, given, skipped)
+        return TraceStep(op.name, place(op.location), text, value, node.trips, parts, given, skipped)
 
     def _spell(self, datum: Any, position: int | None, node: Node) -> str:
         if isinstance(datum, Buffer):
@@ -150,7 +148,8 @@ class _Side:
 
     @cached_property
     def _names(self) -> dict[Value, str]:
-        return {value: name for root in self.program.roots for value, name in _names_in(root)}
+        """An adapter's own call of a function without a body has values that are in no text."""
+        return defaultdict(lambda: "_", (pair for root in self.program.roots for pair in _names_in(root)))
 
 
 def _view(offset: int, sizes: Any, strides: Any) -> str:

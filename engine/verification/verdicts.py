@@ -78,7 +78,7 @@ class Datum:
 
 
 @dataclass(frozen=True)
-class Step:
+class TraceStep:
     """One run of an op on the way to a difference."""
 
     op: str
@@ -134,8 +134,8 @@ class Counterexample:
     needs: tuple[Need, ...] = ()  # empty on an ordinary input, which is shown whenever one is found
     permissions: tuple[str, ...] = ()  # the least fast-math flags with which the difference goes
     holds_with: str = ""  # options with which the pair was checked again, and held
-    source_steps: list[Step] = field(default_factory=list)  # the way to the difference, in the order of the run
-    target_steps: list[Step] = field(default_factory=list)
+    source_steps: list[TraceStep] = field(default_factory=list)  # the way to the difference, in the order of the run
+    target_steps: list[TraceStep] = field(default_factory=list)
 
     @property
     def parting(self) -> str:
@@ -161,7 +161,7 @@ class Counterexample:
             lines.append(f"with an index of {self.index_width} bits")
         if self.vscale:
             lines.append(f"with a vscale of {self.vscale}")
-        parts: dict[str, Sequence[Step | Datum]] = {
+        parts: dict[str, Sequence[TraceStep | Datum]] = {
             "inputs": self.inputs,
             "source": [*self.source_steps, *self.source],
             "target": [*self.target_steps, *self.target],

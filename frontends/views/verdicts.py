@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
-from congrue.engine.verification.verdicts import POISON, Counterexample, Datum, Status, Step, Verdict, counted
+from congrue.engine.verification.verdicts import POISON, Counterexample, Datum, Status, TraceStep, Verdict, counted
 from congrue.views.markup import Html, badge, code, folded, join, left_out, listing, note, table, tag
 
 MOST_ROWS, MOST_COLUMNS = 10, 10  # of a heat map; a larger tensor shows the part around the failing element
@@ -68,7 +68,7 @@ def counterexample_view(found: Counterexample) -> Html:
     )
 
 
-def _steps(side: str, steps: Sequence[Step]) -> Html | None:
+def _steps(side: str, steps: Sequence[TraceStep]) -> Html | None:
     rows: list[list[Any]] = []
     for step in steps:
         rows += [["", tag("span.quiet", f"… {counted(step.skipped, 'more step')}"), ""]] * bool(step.skipped)
