@@ -107,7 +107,7 @@ def run(arguments: argparse.Namespace) -> int:
     if pipeline_options(arguments).keys() - {"split_input_file"}:
         raise CongrueError("error: the options for a pipeline need a command after `--`, or a log")
     reading = {"mlir_opt": arguments.mlir_opt, "split_input_file": arguments.split_input_file}
-    verdict = check(*texts, files=(files[0], files[1]), **reading, **options)
+    verdict = check(texts[0], texts[1], files=(files[0], files[1]), **reading, **options)
     verdict = verdict.with_replay(partial(_replay_of_pair, arguments, paths))
     return verdicts.report(verdict, arguments, str(verdict))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +12,9 @@ from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.files import plain
 from congrue.engine.memory import one_run
 from congrue.engine.parallel import map_tasks
+from congrue.engine.verification.judging import UnknownFunction
+from congrue.engine.verification.pairing import TOP_LEVEL
+from congrue.engine.verification.programs import C_INTERFACE
 from congrue.mlir.document import SPLIT_MARKER
 from congrue.pipelines import tools
 from congrue.pipelines.commands import Command, Words
@@ -66,7 +70,9 @@ def check_passes(
             if part or not pieces[1:]:
                 raise
             return replace(blank, error=str(error))
-        return _judged(blank, history, only, options, keep_going=keep_going, **sharing)
+        with suppress(*([] if part or not pieces[1:] else [UnknownFunction])):  # another part may have it
+            return _judged(blank, history, only, options, keep_going=keep_going, **sharing)
+        return blank
 
     if part or not pieces[1:]:
         return check_piece(part or 1, jobs=jobs, scheduler=scheduler, progress=counting(progress))
@@ -75,6 +81,8 @@ def check_passes(
         parts.append(verdict)
         for step in verdict.steps:
             counting(progress)(step)
+    if options.get("function") and not any(each.steps or each.error for each in parts):
+        raise UnknownFunction(f"{file} has no function @{options['function']}")
     return of_parts(parts)
 
 
@@ -114,10 +122,17 @@ def pieces_of(text: str, marker: str) -> list[tuple[int, str]]:
     return pieces
 
 
+def _defines(text: str, name: str) -> bool:
+    return re.search(rf'(?:@"?|sym_name = "){re.escape(name.removeprefix(C_INTERFACE))}(?![\w.$-])', text) is not None
+
+
 def _judged(
     blank: PipelineVerdict, history: History, only: Positions, options: Mapping[str, Any], **how: Any
 ) -> PipelineVerdict:
     blank = replace(blank, length=history.length, remark=history.remark)
+    name = (options.get("function") or "").rpartition("::")[2]
+    if name and name != TOP_LEVEL and not any(_defines(change.before.text, name) for change in history.changes):
+        raise UnknownFunction(f"{blank.file} has no function @{name}")
     if only is None:
         if options.get("replay") is not None and len(history.changes) > 1:
             raise CongrueError("error: say with --pass which pass the input is for")

@@ -6,7 +6,8 @@ import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
+from itertools import takewhile
 
 from congrue.engine.errors import CongrueError
 from congrue.engine.ir.nodes import MODULE
@@ -73,7 +74,9 @@ class Command:
         if isinstance(words, Command):
             return words
         try:
-            tool, *rest = (shlex.split(words) if isinstance(words, str) else list(map(os.fspath, words))) or [""]
+            tool, *rest = (shlex.split(words) if isinstance(words, str) else [os.fspath(each) for each in words]) or [
+                ""
+            ]
         except ValueError as error:
             raise CongrueError(f"error: cannot read the command: {str(error).lower()}") from None
         if not tool or tool.startswith("-"):
@@ -92,7 +95,8 @@ class Command:
 
     @property
     def name(self) -> str:
-        return os.path.basename(self.tool)
+        """Of the tool, which may stand behind a launcher, as in `python my_opt.py`."""
+        return os.path.basename([self.tool, *takewhile(lambda word: not word.startswith("-"), self.arguments)][-1])
 
     @cached_property
     def path(self) -> str:
@@ -113,8 +117,7 @@ class Command:
 
     def with_passes(self, passes: Sequence[Pass]) -> Command:
         """The same tool and options, with these passes in place of its own."""
-        launcher = tuple(word for word in self.arguments[:1] if not word.startswith("-"))  # as in `python opt.py`
-        known = _pass_flags(self.path, launcher) | {"p", "pass-pipeline"}
+        known = _pass_flags(self.path, self.arguments) | {"p", "pass-pipeline"}
         options = [word for word in self.arguments if _flag(word)[0] not in known]
         if all(each.is_flag for each in passes):
             flags = [f"--{each.name}{each.options and '='}{each.options}" for each in passes]
@@ -149,8 +152,8 @@ def _joined(words: Sequence[str]) -> Iterator[str]:
         yield f"{word}={next(rest, '')}" if word.startswith("-") and word.lstrip("-") in _TAKES_A_WORD else word
 
 
-@cache
-def _pass_flags(path: str, launcher: tuple[str, ...]) -> frozenset[str]:
+@lru_cache
+def _pass_flags(path: str, arguments: tuple[str, ...]) -> frozenset[str]:
     """The help lists passes and named pipelines deeper than other options, and their own options deeper still."""
-    listing = tools.run([path, *launcher, "--help"], "", tools.TIME_LIMIT).output
+    listing = tools.run([path, *arguments, "--help"], "", tools.TIME_LIMIT).output
     return frozenset(re.findall(r"^ {6}--([\w.$-]+)", listing, re.M))

@@ -63,7 +63,7 @@ class SameRefutation:
     def __init__(self, command: Command, found: Counterexample, options: Mapping[str, Any], time_limit: float) -> None:
         self.command, self.found, self._time_limit = command, found, time_limit
         self._kinds = {found.kind, "value"}
-        self._options = {**options, "function": None, "replay": None, "explains": False}
+        self._options: dict[str, Any] = {**options, "function": None, "replay": None, "explains": False}
         self._options |= {} if found.needs else {"ordinary_inputs": True}
         self._options |= {"index_width": found.index_width} if found.index_width else {}
 

@@ -133,7 +133,7 @@ def read_log(log: str, log_file: str, text: str | None, file: str, mlir_opt: str
     for stage in splicer.stages[1:]:
         if stage.source is not UNLOGGED or _differ(stages[-1].printed, stage.printed):
             stages.append(stage)
-    failure = crash or (stopped and tools.diagnosed(said, "the log does not say why"))
+    failure = crash or (tools.diagnosed(said) if stopped else None)
     history = _history(stages, listed_passes(log), stopped, failure, mlir_opt)
     return replace(history, changes=history.changes[skipped:], remark=remark)
 

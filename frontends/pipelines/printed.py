@@ -92,7 +92,7 @@ class Printed:
         return Printed(body, self.aliases, self.blobs)
 
     def replacing(self, pieces: Mapping[Site, Printed]) -> Printed:
-        texts, end, aliases, blobs = [], 0, dict(self.aliases), dict(self.blobs)
+        texts, end, aliases, blobs = list[str](), 0, dict(self.aliases), dict(self.blobs)
         has_values = "\n  %" in self.body  # a piece that was printed alone may use their names for its own
         for site, piece in sorted(pieces.items(), key=lambda item: item[0].start):
             body = _VALUE.sub(lambda found: found[1] or "%_", piece.body) if has_values else piece.body

@@ -1,5 +1,6 @@
 """`congrue.reduce`: the smallest program on which a pass still goes wrong, as a file for a bug report."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
@@ -67,7 +68,7 @@ def reduce(
         verdict = _confirmed(heading + program, test, asked)
         if step := verdict.guilty or verdict.failed:
             report = heading + program + _comments(step, test.command, heading + program, pass_time_limit)
-            counts = (_count(each) for each in (start, mlir.read(shrunk.text).module))
+            counts = _count(start), _count(mlir.read(shrunk.text).module)
             return Reduction(report, program, str(test.command), verdict, *counts, shrunk.tried, shrunk.is_minimal)
     raise CongrueError("error: the reduced program no longer goes wrong; the tool may not be deterministic")
 
@@ -85,7 +86,9 @@ def reduce_while(
 
 
 def run_line(command: Command) -> str:
-    return f"// RUN: {shlex.join([command.name, '%s', *command.arguments])}\n\n"
+    tool, *rest = os.path.basename(command.tool), *command.arguments
+    words = [tool, "%s", *rest] if tool == command.name else [tool, *rest, "%s"]  # a launcher wants its tool first
+    return f"// RUN: {shlex.join(words)}\n\n"
 
 
 def _starting_point(

@@ -21,6 +21,7 @@ TREE_FLAG = "mlir-print-ir-tree-dir"
 
 # An older tool lacks the flag, and not every symbol can name a folder.
 _TREE_FAULT = re.compile(rf"Unknown command line argument '--{TREE_FLAG}|Error (while creating dir|opening MLIR file)")
+_LISTING = re.compile(r"^Pass Manager with .*\n.*\((?:\n .*)*\n?.*\)$", re.M)  # of `--dump-pass-pipeline`
 _FATAL = re.compile(r"Assertion .* failed|UNREACHABLE executed.*|LLVM ERROR: .*|terminate called.*")
 _FRAME = re.compile(r"^ *#?\d+ +(.*0x[0-9a-f]{8,}.*)", re.M)
 _ADDRESS = re.compile(r"(?<!\+)0x[0-9a-f]+ ?")
@@ -60,12 +61,12 @@ class Outcome:
             fatal = _FATAL.search(said)
             cause = fatal[0] if fatal else (self.code < 0 and signal.strsignal(-self.code)) or f"exit code {self.code}"
             return Failure("crash", cause[:500], cause if fatal else " in ".join([cause, *_innermost_frame(said)]))
-        return diagnosed(said, f"exit code {self.code}")
+        return diagnosed(said)
 
 
-def diagnosed(said: str, otherwise: str) -> Failure:
+def diagnosed(said: str, otherwise: str = "it gave no reason") -> Failure:
     """From the first error among some diagnostics."""
-    found = _ERROR.search(said)
+    found, said = _ERROR.search(said), _LISTING.sub("", said)
     message = (found[3] if found else said.strip().partition("\n")[0] or otherwise)[:1000]
     is_invalid = re.match(r"'[\w.]+' op |operand #\d+ does not dominate|block with no terminator|empty block", message)
     line, column = (int(found[1]), int(found[2])) if found and found[1] else (0, 0)

@@ -99,7 +99,7 @@ def test_workers_share_the_steps():
 def test_a_failing_pass_is_named_and_those_before_it_are_judged():
     verdict = check(TWO_FUNCTIONS, "--cse", "--test-pass-failure", "--inline")
     assert statuses(verdict) == [("1", "cse", "proved"), ("2", "test-pass-failure", "failed")]
-    assert verdict.exit_code == 2
+    assert verdict.exit_code == 2 and verdict.summary == "test-pass-failure (2 of 3) failed: it gave no reason"
     verdict = check(TWO_FUNCTIONS, "-p", "builtin.module(func.func(cse,test-pass-crash,canonicalize))")
     assert statuses(verdict) == [("1", "cse", "proved"), ("2", "test-pass-crash", "crashed")]
     verdict = check(TWO_FUNCTIONS, "-p", "builtin.module(func.func(test-pass-create-invalid-ir{emit-invalid-ir}))")
@@ -132,6 +132,21 @@ def test_a_command_that_cannot_start_is_an_error(text, words, message):
 def test_a_bad_part_leaves_the_others_their_verdicts():
     verdict = check(f"oops\n// -----\n{TWO_FUNCTIONS}", "--cse", split_input_file=True, file="mine.mlir")
     assert verdict.exit_code == 2 and verdict.parts[0].error.startswith("mine.mlir:1:1: error") and verdict.parts[1]
+
+
+def test_a_function_is_looked_for_in_every_part():
+    text = f"func.func @a() {{ return }}\n// -----\n{TWO_FUNCTIONS}"
+    assert [len(part.steps) for part in check(text, "--cse", split_input_file=True, function="g").parts] == [0, 1]
+    for options in ({}, {"split_input_file": True}):
+        with pytest.raises(congrue.CongrueError, match="has no function @h"):
+            check(text, "--cse", function="h", **options)
+
+
+def test_the_type_of_a_lowered_function_is_remembered():
+    text = """func.func @f(%m: memref<2xi8>) -> i8 {
+      %c = arith.constant 1 : index  %v = memref.load %m[%c] : memref<2xi8>  return %v : i8 }"""
+    verdict = check(text, "--convert-func-to-llvm", "--finalize-memref-to-llvm", only=2)
+    assert verdict and verdict.steps[0].signatures == {"f": "(memref<2xi8>) -> i8"}
 
 
 def test_the_view_keeps_text_as_text():

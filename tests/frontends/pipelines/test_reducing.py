@@ -7,8 +7,9 @@ import pytest
 
 import congrue
 from congrue.cli import main
-from congrue.pipelines.commands import Command
+from congrue.pipelines.commands import Command, Pass
 from congrue.pipelines.faults import outputs
+from congrue.pipelines.reducing import run_line
 from support.pipelines import MISCOMPILED, QUICK, TWO_FUNCTIONS, mlir_opt
 
 
@@ -34,6 +35,12 @@ def test_a_crash_is_reduced():
     assert reduction.ops_after == 2 and reduction.is_minimal
     assert reduction.command.endswith("'--pass-pipeline=builtin.module(func.func(test-pass-crash))'")
     assert "test-pass-crash crashed" in reduction.text
+
+
+def test_a_launcher_stays_before_its_tool():
+    command = Command.of(["env", "X=1", *mlir_opt("--cse", "--allow-unregistered-dialect")])
+    alone = command.with_passes([Pass("inline", is_flag=True)])
+    assert alone.name == "mlir-opt" and run_line(alone).endswith("opt --allow-unregistered-dialect --inline %s\n\n")
 
 
 def test_a_crash_in_a_batch_is_laid_to_its_own_text():
