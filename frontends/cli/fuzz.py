@@ -1,13 +1,14 @@
 """`congrue fuzz`."""
 
 import argparse
+from collections.abc import Mapping
 from typing import Any
 
 from congrue import progress
 from congrue.cli import check, common, process, verdicts
 from congrue.engine.errors import CongrueError
 from congrue.fuzzing import campaign
-from congrue.fuzzing.reports import Find
+from congrue.fuzzing.reports import Find, FuzzReport
 
 RUNS_A_TOOL = True
 
@@ -38,17 +39,17 @@ def add_options(parser: argparse.ArgumentParser, output: str | None) -> None:
     common.add_worker_options(parser)
 
 
-def fuzzing_options(arguments: argparse.Namespace) -> dict[str, Any]:
+def fuzz_as_asked(arguments: argparse.Namespace, seeds: Mapping[str, str], **more: Any) -> FuzzReport:
+    if not arguments.tool:
+        raise CongrueError("error: expected a command after `--`, as in `-- mlir-opt --canonicalize`")
     names = "time", "programs", "output", "ops", "pass_time_limit", "jobs", "scheduler"
-    own = {name: getattr(arguments, name) for name in names}
-    return {**check.judging_options(arguments), **own, "generate": not arguments.seeds_only}
+    options = check.judging_options(arguments) | {name: getattr(arguments, name) for name in names}
+    return campaign.fuzz(arguments.tool, seeds, generate=not arguments.seeds_only, **options, **more)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if not arguments.tool:
-        raise CongrueError("error: expected a command after `--`, as in: congrue fuzz -- mlir-opt --canonicalize")
     seeds = {common.display_name(path): common.read_text(path) for path in arguments.seeds}
-    report = campaign.fuzz(arguments.tool, seeds, **fuzzing_options(arguments), progress=_announce)
+    report = fuzz_as_asked(arguments, seeds, progress=_announce)
     return verdicts.report(report, arguments, str(report))
 
 

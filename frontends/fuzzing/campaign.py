@@ -4,7 +4,7 @@ import math
 import os
 import sys
 import time as clock
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -21,7 +21,7 @@ from congrue.engine.verification.verdicts import counted
 from congrue.fuzzing.corpus import SEEDS, Candidate, Corpus, taken_apart
 from congrue.fuzzing.groups import Groups
 from congrue.fuzzing.reports import HELD, Find, FuzzReport
-from congrue.fuzzing.search import BATCH, Search, Tally
+from congrue.fuzzing.search import BATCH, Search, Share, Tally
 from congrue.fuzzing.tool import Tool
 from congrue.fuzzing.triage import Triage
 from congrue.mlir.document import SPLIT_MARKER
@@ -122,9 +122,6 @@ def _wanted_ops(names: Iterable[str]) -> list[str]:
     return wanted
 
 
-type _Task = Find | tuple[str, int, Sequence[Candidate]]  # to reduce; or a random seed, a count and the first programs
-
-
 class _Campaign:
     def __init__(self, search: Search, corpus: Corpus, groups: Groups, seed: int, most: int) -> None:
         self.search, self.corpus, self.groups, self.seed, self.left = search, corpus, groups, seed, most
@@ -133,31 +130,42 @@ class _Campaign:
 
     def run(self, jobs: int, scheduler: str | None) -> None:
         workers = _TASKS_FOR_A_CLUSTER if scheduler and jobs == 1 else jobs
+        self.search.warm_up()
         started, deadline = clock.time(), self.search.triage.tool.deadline
         for turn in count():
             if (now := clock.time()) >= deadline:
                 return
             # Alone, a round is one batch, so that the same seed gives the same programs on any machine.
             seconds = min(_LONGEST_ROUND, (now - started) / 2, (deadline - now) / 2) + 1 if workers > 1 else 0
-            tasks: list[_Task] = [*self.groups.take(workers)]
+            tasks: list[Find | Share] = [*self.groups.take(workers)]
             if workers > 1 or not tasks:
                 tasks += self._searches(turn, workers)
             if not tasks:
                 return
-            work = partial(_work, self.search, self.corpus, min(now + seconds, deadline))
-            for task, outcome in zip(tasks, map_tasks(work, tasks, jobs, scheduler), strict=True):
+            self._run_round(tasks, min(now + seconds, deadline), jobs, scheduler)
+
+    def _run_round(self, tasks: list[Find | Share], until: float, jobs: int, scheduler: str | None) -> None:
+        unfinished = tasks[:]
+        try:
+            for outcome in map_tasks(partial(_work, self.search, self.corpus, until), tasks, jobs, scheduler):
+                task = unfinished.pop(0)
                 if isinstance(outcome, Tally):
                     self._learn(outcome)
                 elif isinstance(task, Find):
                     self.groups.add(task, outcome)
                 self._show()
+        except KeyboardInterrupt:
+            for task in unfinished:
+                if isinstance(task, Share):
+                    self._learn(task.tally)
+            raise
 
-    def _searches(self, turn: int, workers: int) -> list[_Task]:
+    def _searches(self, turn: int, workers: int) -> list[Share]:
         share = max(self.left // workers, min(self.left, BATCH))
-        tasks: list[_Task] = []
+        tasks: list[Share] = []
         for worker in range(min(workers, self.left // share) if self.left > 0 else 0):
             first, self.untried = self.untried[: min(BATCH, share)], self.untried[min(BATCH, share) :]
-            tasks.append((f"{self.seed} {turn} {worker}", share, first))
+            tasks.append(Share(f"{self.seed} {turn} {worker}", share, first))
         return tasks
 
     def _learn(self, tally: Tally) -> None:
@@ -177,9 +185,8 @@ class _Campaign:
         )
 
 
-def _work(search: Search, corpus: Corpus, until: float, task: _Task) -> Find | Tally:
+def _work(search: Search, corpus: Corpus, until: float, task: Find | Share) -> Find | Tally:
     if isinstance(task, Find):
         return search.triage.reduced(task)
-    seed, most, first = task
     # A worker that was busy reducing comes to its search late.
-    return Tally() if until < clock.time() - 1 and not first else search.run(corpus, seed, until, most, first)
+    return Tally() if until < clock.time() - 1 and not task.first else search.run(task, corpus, until)

@@ -30,19 +30,26 @@ class Weights:
     """Each try earns a reward between 0 and 1, for its family and for each of its ops."""
 
     tries: Counter[tuple[str, str]] = field(default_factory=Counter)
+    invalid: Counter[tuple[str, str]] = field(default_factory=Counter)
     rewards: dict[tuple[str, str], float] = field(default_factory=dict)
 
-    def note(self, family: str, op: str, reward: float) -> None:
+    def note(self, family: str, op: str, reward: float, is_invalid: bool) -> None:
         self.tries[family, op] += 1
+        self.invalid[family, op] += is_invalid
         self.rewards[family, op] = self.rewards.get((family, op), 0) + reward
 
     def add(self, other: Weights) -> None:
         self.tries += other.tries
+        self.invalid += other.invalid
         self.rewards |= {key: self.rewards.get(key, 0) + reward for key, reward in other.rewards.items()}
+
+    def validity(self, family: str, op: str) -> float:
+        """It falls fast for an op that this version of the tool lacks."""
+        return (1 - self.invalid[family, op] / (self.tries[family, op] + 1)) ** 3
 
     def rate(self, family: str, op: str = "") -> float:
         """Hopeful where little is known, and never zero, so that an op that is seldom changed is still found."""
-        hope = 0.3 + self.rate(family) if op else 2
+        hope = 0.3 + self.rate(family) if op else 0.7
         return (self.rewards.get((family, op), 0) + hope) / (self.tries[family, op] + 2)
 
 
@@ -84,7 +91,8 @@ class Corpus:
             return Candidate(_mutant(self.seeds[int(chosen[0])], random), name, chosen)
         # An op that is never changed itself may still be what makes its neighbour change.
         floor = max(rates) / 10
-        chosen += random.choices(ops, [rate + floor for rate in rates], k=random.choice((0, 1, 1, 1, 2, 2, 3, 5)))
+        fitness = [(rate + floor) * self.weights.validity(name, op) for op, rate in zip(ops, rates)]
+        chosen += random.choices(ops, fitness, k=random.choice((0, 1, 1, 1, 2, 2, 3, 5)))
         text = families()[name].write(random, chosen)
         return Candidate(_grafted(text, random.choice(self.scripts)) if self.scripts else text, name, chosen)
 

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
+from typing import Any
 
+from congrue.engine.generation.families import families
 from congrue.engine.memory import one_run
 from congrue.engine.verification.verdicts import Status, Verdict
 from congrue.fuzzing import changes, reports
@@ -20,9 +22,13 @@ from congrue.pipelines.tools import Failure
 BATCH = 48
 _SCREENING = 0.03  # of the usual effort: nearly every wrong program is wrong on most inputs
 _LANES = 200
-_SECONDS_TO_SCREEN = 3.0
+_TIME_TO_SCREEN = 0.2  # of the time limit
 _UNJUDGED = 0.2  # the reward of a change that could not be judged
 _INDIRECT = 0.25  # the reward of an op that stayed as it was in a program that did not
+_IDENTITY = """"func.func"() <{function_type = (i32, i32) -> i32, sym_name = "f"}> ({
+^entry(%x: i32, %y: i32):
+  "func.return"(NAME) : (i32) -> ()
+}) : () -> ()"""
 
 
 @dataclass
@@ -37,19 +43,47 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Share:
+    """What one worker is to search in one round."""
+
+    seed: str
+    most: int  # programs
+    first: Sequence[Candidate]  # a batch to try before any is drawn
+    tally: Tally = field(default_factory=Tally)  # where it runs in this process, an interrupt leaves this part full
+
+
+@dataclass(frozen=True)
 class Search:
     triage: Triage
     has_several_passes: bool
 
-    def run(self, corpus: Corpus, seed: str, until: float, most: int, first: Sequence[Candidate] = ()) -> Tally:
-        """Tries one batch, and more while there is time. `first` takes the place of the first one."""
-        random, tally = Random(seed), Tally()
-        while tally.drawn < most and (not tally.drawn or time.time() < until):
-            batch = first if first and not tally.drawn else corpus.draw(random, min(BATCH, most - tally.drawn))
+    def run(self, share: Share, corpus: Corpus, until: float) -> Tally:
+        """Tries one batch, and more while there is time."""
+        random, tally = Random(share.seed), share.tally
+        self.warm_up()
+        while tally.drawn < share.most and (not tally.drawn or time.time() < until):
+            is_given = share.first and not tally.drawn
+            batch = share.first if is_given else corpus.draw(random, min(BATCH, share.most - tally.drawn))
             with one_run():
                 self._try_batch(batch, tally)
             tally.drawn += len(batch)
         return tally
+
+    @property
+    def _quickly(self) -> dict[str, Any]:
+        effort, seconds = self.triage.options["effort"] * _SCREENING, self.triage.options["time_limit"]
+        return {"effort": effort, "lanes": _LANES, "explains": False, "time_limit": seconds * _TIME_TO_SCREEN}
+
+    def warm_up(self) -> None:
+        """Loads the judge, so that no program's time goes on that, and forked workers inherit it."""
+        families()
+        self._screen(*(_IDENTITY.replace("NAME", name) for name in ("%x", "%y")))
+
+    def _screen(self, before: str, after: str) -> Verdict:
+        try:
+            return compare((Snapshot(before), Snapshot(after)), **self.triage.judging(**self._quickly))
+        except Exception as error:  # one odd program must not end a run of hours
+            return Verdict(Status.UNJUDGED, f"Congrue failed with {type(error).__name__}: {error}")
 
     def _try_batch(self, batch: Sequence[Candidate], tally: Tally) -> None:
         tool, valid = self.triage.tool, dict[str, Candidate]()
@@ -82,17 +116,11 @@ class Search:
             return _note(tally, candidate, reports.UNCHANGED)
         lost = changes.lost_ops(old, new)
         tally.changed_ops.update(lost)
-        effort = self.triage.options["effort"]
-        seconds = min(self.triage.options["time_limit"], _SECONDS_TO_SCREEN * max(effort, 1))
-        quickly = {"effort": effort * _SCREENING, "lanes": _LANES, "explains": False, "time_limit": seconds}
-        try:
-            verdict = compare((Snapshot(before), Snapshot(after)), **self.triage.judging(**quickly))
-        except Exception as error:  # one odd program must not end a run of hours
-            verdict = Verdict(Status.UNJUDGED, f"Congrue failed with {type(error).__name__}: {error}")
+        verdict = self._screen(before, after)
         holds, is_refuted = bool(verdict), verdict.status is Status.REFUTED
         # Where the last form cannot be judged, those on the way may be.
         if is_refuted or (not holds and self.has_several_passes and _may_be_bridged(verdict)):
-            checked = self.triage.check(before, **({} if is_refuted else quickly))
+            checked = self.triage.check(before, **({} if is_refuted else self._quickly))
             if find := self.triage.find_in(before, checked):
                 tally.finds.append(find)
                 return _note(tally, candidate, reports.FAILED)
@@ -115,4 +143,4 @@ def _note(tally: Tally, candidate: Candidate, fate: str, lost: frozenset[str] | 
     is_seed = not any("." in op for op in candidate.ops)
     rewards = {op: 0 if lost is None else worth if op in lost or is_seed else worth * _INDIRECT for op in candidate.ops}
     for op, reward in {**rewards, "": max(rewards.values(), default=0 if lost is None else worth)}.items():
-        tally.weights.note(candidate.family, op, reward)
+        tally.weights.note(candidate.family, op, reward, fate == reports.INVALID)

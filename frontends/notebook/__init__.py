@@ -19,6 +19,8 @@ _VIEWS = {
     "engine.explanation.steps.Step": "explanations.step_view",
     "engine.explanation.why_not.Finding": "explanations.finding_view",
     "pipelines.reports.PipelineVerdict": "pipelines.pipeline_view",
+    "fuzzing.reports.FuzzReport": "fuzzing.report_view",
+    "fuzzing.reports.Find": "fuzzing.find_view",
     "pipelines.reports.Step": "pipelines.step_view",
     "pipelines.reports.Reduction": "pipelines.reduction_view",
 }

@@ -1,4 +1,4 @@
-"""`%%rules`, `%%mlir` and `%%check`. They take the options of the commands that they stand for."""
+"""`%%rules`, `%%mlir`, `%%check` and `%%fuzz`. They take the options of the commands that they stand for."""
 
 import argparse
 import shlex
@@ -11,12 +11,13 @@ from IPython.display import display
 from congrue import progress
 from congrue.checking import check
 from congrue.cli import check as checking
-from congrue.cli import opt, without_tool
+from congrue.cli import fuzz, opt, without_tool
 from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.language.library import Rules
 from congrue.engine.verification.families import by_name
 from congrue.engine.verification.trust import ensure_verified, remembered
 from congrue.engine.verification.verdicts import Status, Verdict
+from congrue.fuzzing.reports import FuzzReport
 from congrue.mlir.reading import MARKER_LINE
 from congrue.pipelines.checking import check_log, check_passes
 from congrue.pipelines.dumps import is_log
@@ -62,7 +63,7 @@ class _Parser(argparse.ArgumentParser):
     def read(self, line: str) -> argparse.Namespace:
         try:
             words, tool = without_tool(shlex.split(line, comments=True))
-            if tool is not None and self.prog != "%%check":
+            if tool is not None and self.prog not in ("%%check", "%%fuzz"):
                 self.error("it takes no command")
             arguments = self.parse_args(words, argparse.Namespace(tool=tool))
         except ValueError as error:
@@ -103,6 +104,11 @@ class Magics:
         add("--reduce", action="store_true", help="show the smallest program on which the pass still goes wrong")
         pair.add_argument("--seed", type=int, default=0, help="for the drawn inputs")
 
+        search = _Parser("fuzz", "Look for programs on which passes go wrong. A cell holds seeds to mutate.", "report")
+        search.usage = "%%%%fuzz [NAME] [options] -- TOOL PASSES…"
+        fuzz.add_options(search, output=None)
+        self.shell.register_magic_function(self._magic(search, _fuzz), "line_cell", "fuzz")
+
         for parser, run in ((rules, self._rules), (mlir, self._mlir), (pair, self._check)):
             self.shell.register_magic_function(self._magic(parser, run), "cell", parser.prog.lstrip("%"))
         self.shell.register_magic_function(self._listing, "line", "rules")
@@ -112,7 +118,7 @@ class Magics:
         self._cell = getattr(info, "cell_id", None)
 
     def _magic(self, parser: _Parser, run: Callable[[argparse.Namespace, str], Any]) -> Callable[[str, str], None]:
-        def magic(line: str, cell: str) -> None:
+        def magic(line: str, cell: str = "") -> None:
             arguments = parser.read(line)
             text = "\n" + cell  # so that lines have the numbers that the editor gives them
             try:
@@ -213,6 +219,11 @@ def _check_passes(arguments: argparse.Namespace, text: str, options: dict[str, A
         )
         display(verdict.reduction)
     return verdict
+
+
+def _fuzz(arguments: argparse.Namespace, text: str) -> FuzzReport:
+    display(report := fuzz.fuzz_as_asked(arguments, {CELL: text}))
+    return report
 
 
 def _verify(family: Rules, arguments: argparse.Namespace) -> Verdict:

@@ -24,7 +24,7 @@ _TREE_FAULT = re.compile(rf"Unknown command line argument '--{TREE_FLAG}|Error (
 _LISTING = re.compile(r"^Pass Manager with .*\n.*\((?:\n .*)*\n?.*\)$", re.M)  # of `--dump-pass-pipeline`
 _FATAL = re.compile(r"Assertion .* failed|UNREACHABLE executed.*|LLVM ERROR: .*|terminate called.*")
 _FRAME = re.compile(r"^ *#?\d+ +(.*0x[0-9a-f]{8,}.*)", re.M)
-_ADDRESS = re.compile(r"(?<!\+)0x[0-9a-f]+ ?")
+_ADDRESS = re.compile(r"(?<!\+)0x[0-9a-f]*([0-9a-f]{3}) ?")
 _IN_HANDLER = re.compile(r"llvm::sys::|SignalHandler|libc\.so|libpthread")
 _ERROR = re.compile(rf"^(?:{INPUT_NAME}:(\d+):(\d+): |.*?: )??error: (.*)", re.M)
 
@@ -60,7 +60,8 @@ class Outcome:
         if self.code < 0 or "Stack dump" in said:
             fatal = _FATAL.search(said)
             cause = fatal[0] if fatal else (self.code < 0 and signal.strsignal(-self.code)) or f"exit code {self.code}"
-            return Failure("crash", cause[:500], cause if fatal else " in ".join([cause, *_innermost_frame(said)]))
+            alike = cause.replace("Bus error", "Segmentation fault")  # one stray pointer may give either
+            return Failure("crash", cause[:500], cause if fatal else " in ".join([alike, *_innermost_frame(said)]))
         return diagnosed(said)
 
 
@@ -75,10 +76,10 @@ def diagnosed(said: str, otherwise: str = "it gave no reason") -> Failure:
 
 
 def _innermost_frame(trace: str) -> list[str]:
-    """The first frame below the signal handler's, without its address, which differs from run to run."""
+    """The first frame below the signal handler's. Of its address, only the place in a page is alike in every run."""
     frames = _FRAME.findall(trace)
     handler = max((place for place, frame in enumerate(frames[:8]) if _IN_HANDLER.search(frame)), default=-1)
-    return [" ".join(_ADDRESS.sub("", frame).split()) for frame in frames[handler + 1 : handler + 2]]
+    return [" ".join(_ADDRESS.sub(r"…\1 ", frame).split()) for frame in frames[handler + 1 : handler + 2]]
 
 
 def run(words: Sequence[str], text: str, time_limit: float, wants_tree: bool = False) -> Outcome:

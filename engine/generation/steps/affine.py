@@ -80,9 +80,9 @@ def linearization(d: Draft, op: str) -> None:
 
 def _buffer(d: Draft) -> Val:
     """A program has few, so that its accesses meet. One may be local, which frees a pass to drop its stores."""
-    known = list(dict.fromkeys(each for each in d.values if each.kind == "memref"))
-    if known and d.chance(0.5 + 0.15 * len(known)):
-        return d.choice(*known, known[-1])
+    known = list(dict.fromkeys(each for each in d.shared if each.kind == "memref"))
+    if known and d.chance(0.3 + 0.18 * len(known)):
+        return d.choice(*known)
     like = Val(d.elements[0], "memref", d.choice((1,), (), *[(2 * _LONGEST + 2,)] * 4, *[(_LONGEST + 2,) * 2] * 4))
     if not d.chance(0.3):
         return d.fresh(like)
@@ -93,8 +93,7 @@ def _buffer(d: Draft) -> Val:
         for counter, size in zip(counters, like.sizes):
             text = f"affine.for {counter} = 0 to {size} {block([text])}"
         d.emit(text)
-    d.values.insert(0, made)
-    return made
+    return d.share(made)
 
 
 def _subscript(d: Draft, size: int, usual: Val | None) -> str:
@@ -117,15 +116,15 @@ def _subscript(d: Draft, size: int, usual: Val | None) -> str:
     return text if highest < size else f"({text}) mod {size}"
 
 
-def _access(d: Draft) -> tuple[Val, str]:
-    x = _buffer(d)
+def _access(d: Draft, is_load: bool = False) -> tuple[Val, str]:
+    x = d.recent(d.written) if is_load and d.written and d.chance(0.6) else _buffer(d)
     counters: list[Val | None] = [*[None] * x.rank, *(each for each in d.values if each.is_affine and each.below)]
     return x, f"{x}{listed(_subscript(d, size, usual) for size, usual in zip(x.sizes, counters[-x.rank :]))} : {x.type}"
 
 
 @step("affine", "load")
 def load(d: Draft, op: str) -> Val:
-    x, access = _access(d)
+    x, access = _access(d, is_load=True)
     return d.emit(f"{op} {access}", x.scalar)
 
 
@@ -136,6 +135,7 @@ def store(d: Draft, op: str) -> None:
     terms += [d.emit(f"affine.load {access}", x.scalar)] if d.chance(0.25) else []
     terms += [d.recent(d.values)] if d.values[-1].kind == "scalar" and d.chance(0.3) else []
     d.emit(f"{op} {mix(d, [each for each in terms if each.kind == 'scalar'], x.element)}, {access}")
+    d.written.append(x)
 
 
 def _range(d: Draft) -> tuple[str, Val]:
@@ -164,7 +164,7 @@ def _range(d: Draft) -> tuple[str, Val]:
 
 @step("affine", "for")
 def loop(d: Draft, op: str) -> None:
-    for _ in range(1 if d.depth else d.choice(1, 2, 2)):
+    for _ in range(1 if d.depth else d.choice(1, 2, 2, 2, 3)):
         bounds, counter = _range(d)
         inits = [d.get(Val(d.elements[0])) for _ in range(d.choice(0, 0, 0, 0, 0, 1, 1, 2))]
         arguments = [d.named(each.but()) for each in inits]
@@ -178,6 +178,7 @@ def loop(d: Draft, op: str) -> None:
             if loose and not inits:
                 x, access = _access(d)
                 d.emit(f"affine.store {mix(d, loose, x.element)}, {access}")
+                d.written.append(x)
             results = [
                 mix(d, [each, *(loose or [load(d, "affine.load")])], each.element)
                 if d.chance(0.7)

@@ -1,7 +1,7 @@
 """A function being written, and the register of the steps that write it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -65,6 +65,8 @@ class Draft:
         self.prologue: list[str] = []  # at the top level, where an index is a valid symbol
         self.lines: list[str] = []
         self.values: list[Val] = []  # those in scope
+        self.shared: list[Val] = []  # arguments and values of the prologue, which are in every scope
+        self.written: list[Val] = []  # the shared buffers that loops have stored to
         self.numbers: list[int | float] = []
         self.depth = self._names = 0
 
@@ -116,33 +118,36 @@ class Draft:
         return self.emit(f'"{name}"({commas(flat)}) {properties and f"<{{{properties}}}> "}: {signature}', *likes)
 
     @contextmanager
-    def region(self, *arguments: Val) -> Iterator[list[str]]:
-        """Gives the lines written inside. What they define goes out of scope afterwards."""
-        require(self.depth < _DEEPEST, "it is nested too deeply")
-        outer, inner = (self.lines, self.values, self.depth), list[str]()
-        self.lines, self.values, self.depth = inner, [*self.values, *arguments], self.depth + 1
+    def _scope(self, lines: list[str], values: list[Val], depth: int) -> Iterator[list[str]]:
+        outer, shared = (self.lines, self.values, self.depth), len(self.shared)
+        self.lines, self.values, self.depth = lines, values, depth
         try:
-            yield inner
+            yield lines
         finally:
             self.lines, self.values, self.depth = outer
+            self.values[:0] = self.shared[shared:]
 
-    @contextmanager
-    def at_top(self) -> Iterator[None]:
-        outer = self.lines, self.values
-        self.lines, self.values = self.prologue, []
-        try:
-            yield
-        finally:
-            self.lines, self.values = outer
+    def region(self, *arguments: Val) -> AbstractContextManager[list[str]]:
+        """Gives the lines written inside. What they define goes out of scope afterwards."""
+        require(self.depth < _DEEPEST, "it is nested too deeply")
+        return self._scope([], [*self.values, *arguments], self.depth + 1)
+
+    def at_top(self) -> AbstractContextManager[list[str]]:
+        return self._scope(self.prologue, [], self.depth)
+
+    def share(self, x: Val) -> Val:
+        self.shared.append(x)
+        self.values.insert(0, x)
+        return x
 
     def grow(self, count: int, steps: Sequence[Step] = ()) -> None:
-        """A step that does not fit leaves no trace."""
+        """A step that does not fit leaves no trace, but in the prologue."""
         for _ in range(4 * count if self._names < _MOST_VALUES else 0):
-            lines, values = len(self.lines), len(self.values)
+            lines, values = len(self.lines), self.values[:]
             try:
                 self.random.choice(steps or self.steps)(self)
             except MISFIT:
-                del self.lines[lines:], self.values[values:]
+                self.lines[lines:], self.values = [], values
                 continue
             if not (count := count - 1):
                 return
@@ -192,8 +197,7 @@ class Draft:
             if self.chance(0.3)
             else self.number(self.choice(0, self.random.randrange(below)))
         )
-        self.values.insert(0, made)
-        return made
+        return self.share(made)
 
     def indices(self, x: Val, room: Sequence[int] = ()) -> list[Val]:
         """A place in `x` with this much room after it along the last axes."""
@@ -215,14 +219,18 @@ class Draft:
     def fresh(self, like: Val) -> Val:
         if like.kind != "memref" and not like.hidden and self.chance(self.constancy):
             return self.constant(like)
-        if like.hidden and not like.layout and self.constant_op == "arith.constant" and self.chance(0.6):
-            static = self.fresh(like.but(hidden=frozenset()))
-            with self.at_top():
+        if not like.hidden or like.layout or self.constant_op != "arith.constant" or self.chance(0.2):
+            return self.share(self.argument(like))
+        # Sizes that the program fixes are sure to fit each other. Folders see through a cast, but not through a slice.
+        static = self.fresh(like.but(hidden=frozenset()))
+        with self.at_top():
+            if like.kind == "tensor" and self.chance(0.5):
+                sizes = (self.unknown(size, size) if n in like.hidden else size for n, size in enumerate(like.sizes))
+                where = f"{[0] * like.rank} {listed(sizes)} {[1] * like.rank}"
+                made = self.emit(f"tensor.extract_slice {static}{where} : {static.type} to {like.type}", like.but())
+            else:
                 made = self.op(f"{like.kind}.cast", [static], like.but())
-        else:
-            made = self.argument(like)
-        self.values.insert(0, made)
-        return made
+        return self.share(made)
 
     def get(self, like: Val, reuse: float = 0.55) -> Val:
         """A value of this type."""
@@ -271,6 +279,7 @@ class Draft:
         """It returns all that nothing else uses, and now and then something that has a use already."""
         results = self.loose()
         results += [self.random.choice(self.values)] if self.values and self.chance(0.15) else []
+        results += [each for each in dict.fromkeys(self.written) if each not in self.arguments and self.chance(0.6)]
         results = [self.observed(each) for each in results]
         apart = " {llvm.noalias}" if self.chance(0.9) else ""
         parameters = commas(f"{x}: {x.type}{apart if x.kind == 'memref' else ''}" for x in self.arguments)

@@ -129,7 +129,8 @@ def named_elementwise(d: Draft, op: str) -> None:
         axes = [n for n in d.permutation(x.rank) if d.chance(0.8)]
         pairs = [(x, list(range(x.rank))), (d.get(x.along(axes)), axes)][:: d.choice(1, -1)]
         maps = listed(affine_map(x.rank, each) for each in (pairs[0][1], pairs[1][1], range(x.rank)))
-        op += f" kind=#linalg.elementwise_kind<{d.word('add sub mul max_signed min_signed')}> indexing_maps = {maps}"
+        op += d.choice(" kind=#linalg.elementwise_kind", " ")  # as MLIR 22 spells it, or as later versions do
+        op += f"<{d.word('add sub mul max_signed min_signed')}> indexing_maps = {maps}"
         ins = [each for each, _ in pairs]
     _write(d, op, ins, [_output(d, like, False)])
 

@@ -1,11 +1,12 @@
 """`scf` around whatever else the program is made of."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from congrue.engine.generation.steps.draft import Draft, block, step
 from congrue.engine.generation.steps.scalars import compare, convert, mix
 from congrue.engine.generation.steps.values import BOOLEAN, INDEX, Val, commas, listed, typed, types
-from congrue.engine.generation.steps.views import Window, cut
+from congrue.engine.generation.steps.views import Window, cut, paste, window
 from congrue.engine.ops import require
 
 
@@ -37,10 +38,32 @@ def _bounds(d: Draft, signed: bool = True) -> tuple[list[Val], Val]:
     high, stride = low + d.choice(0, 1, 1, 2, 3, 4, 5, 7, 8, -1 if signed else 6), d.choice(1, 1, 1, 2, 3, 4)
     start = d.unknown(low, low + 2) if d.chance(0.2) else d.number(low)
     end = d.unknown(min(low - signed, high), high) if d.chance(0.3) else d.number(high)
+    if d.chance(0.1):
+        with d.at_top():
+            end = d.emit(f"affine.min affine_map<(d0) -> ({high}, d0)>({d.unknown(0, max(high, 0) + 2)})", INDEX)
     if outer := [each for each in d.values if each.below and d.depth and d.chance(0.15)]:
         end, high = outer[-1], outer[-1].below
     bounds = [start, end, d.unknown(1, 3) if d.chance(0.15) else d.number(stride)]
     return bounds, d.named(INDEX.but(below=max(high, 1) if low >= 0 else 0))
+
+
+def _trip(d: Draft, counter: Val, bounds: Sequence[Val], arguments: Sequence[Val]) -> list[Val]:
+    """Often with what peeling, range folding or hoisting looks for."""
+    if counter.element == "index" and d.chance(0.2):
+        bound = f"affine_map<(d0)[s0, s1] -> ({d.choice('s1', '2', '3')}, s0 - d0)>"
+        d.emit(f"affine.min {bound}({counter})[{commas(bounds[1:])}]", INDEX)
+    elif d.chance(0.2):
+        d.values.remove(counter)
+        other = d.constant(counter, d.random.randint(-3, 5)) if d.chance(0.7) else d.fresh(counter)
+        counter = d.op(d.word("arith.addi arith.muli"), [counter, other], counter.but())
+    if not arguments or arguments[0].kind != "tensor" or d.chance(0.6):
+        return body(d, arguments, [counter])
+    x = arguments[0]
+    windows = [window(d, x) for _ in range(d.choice(1, 1, 2))]
+    parts = [cut(d, x, each) for each in windows]
+    for where, part in zip(windows, parts):
+        x = paste(d, mix(d, [part, d.fresh(part)], part.element), x, where)
+    return [x, *(d.get(each) for each in arguments[1:])]
 
 
 @step("scf", "for")
@@ -54,12 +77,7 @@ def for_loop(d: Draft, op: str) -> None:
         bounds = far if d.chance(0.4) else [convert(d, each, element) for each in bounds]
     arguments = [d.named(each.but()) for each in inits]
     with d.region(counter, *arguments) as lines:
-        if element == "index" and d.chance(0.25):
-            bound = f"affine_map<(d0)[s0, s1] -> ({d.choice('s1', '2', '3')}, s0 - d0)>"
-            d.emit(f"affine.min {bound}({counter})[{commas(bounds[1:])}]", INDEX)
-        elif d.chance(0.25):
-            d.op(d.word("arith.addi arith.muli"), [counter, d.get(counter)], counter.but())
-        d.emit(f"scf.yield {typed(body(d, inits, [counter]))}")
+        d.emit(f"scf.yield {typed(_trip(d, counter, bounds, arguments))}")
     state = f"iter_args({commas(f'{a} = {b}' for a, b in zip(arguments, inits))}) -> ({types(inits)})" if inits else ""
     op += " unsigned" if element == "i8" and d.chance(0.3) else ""
     head = f"{op} {counter} = {bounds[0]} to {bounds[1]} step {bounds[2]}"
@@ -125,17 +143,32 @@ def while_loop(d: Draft, op: str) -> None:
     d.emit(f"{head} {block(test)} do {block(lines, after)}", *(each.but() for each in passed))
 
 
+def _local(d: Draft, like: Val) -> Val:
+    with d.at_top():
+        made = d.emit(f"memref.alloc() : {like.type}", like)
+        d.op("memref.copy", [d.argument(like), made])
+    d.written.append(made)
+    return made
+
+
 @step("scf", "parallel")
 def parallel(d: Draft, op: str) -> None:
     """Each iteration writes an element of its own, and a second loop may read what the first wrote."""
     ranges = [_bounds(d, signed=False) for _ in range(d.choice(1, 1, 2, 2, 3))]
     like = d.draw_type("memref").shaped(counter.below + 1 for _, counter in ranges)
-    source = d.fresh(like)
-    for _ in range(d.choice(1, 1, 2)):
-        target, counters = d.fresh(like), [d.named(counter) for _, counter in ranges]
+    new = partial(_local, d) if d.chance(0.6) else d.fresh  # arguments may overlap, which stops a fusion
+    buffers = [new(like) for _ in range(d.choice(2, 3, 3))]
+    for source in buffers[:-1]:
+        target, counters = (
+            buffers[d.choice(0, *[buffers.index(source) + 1] * 4)],
+            [d.named(counter) for _, counter in ranges],
+        )
         inits = [d.get(like.scalar)] if not like.is_float and d.chance(0.3) else []
         with d.region() as lines:
-            place = [d.op("arith.addi", [n, d.number(1)], INDEX) if d.chance(0.15) else n for n in counters]
+            place = [
+                d.op("arith.addi", [n, d.number(1)], INDEX) if source != target and d.chance(0.15) else n
+                for n in counters
+            ]
             value = mix(d, [d.op("memref.load", [source, place], like.scalar), *counters], like.element)
             d.op("memref.store", [value, target, counters])
             if inits:
@@ -150,7 +183,6 @@ def parallel(d: Draft, op: str) -> None:
             f"{op} ({commas(counters)}) = ({start}) to ({end}) step ({stride}) {state} {block(lines)}",
             *(x.but() for x in inits),
         )
-        source = target
 
 
 @step("scf", "forall")

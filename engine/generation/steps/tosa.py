@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from congrue.engine import sampling
-from congrue.engine.generation.steps.draft import Draft, step
+from congrue.engine.generation.steps.draft import STEPS, Draft, step
 from congrue.engine.generation.steps.values import Val, array, boolean
 from congrue.engine.ops import require
 
@@ -13,7 +13,8 @@ _SOME = range(1, 6)
 
 
 def _tensor(d: Draft, elements: Sequence[str] = (*_NUMBERS, "i1"), ranks: range = range(6)) -> Val:
-    return d.pick("tensor", ranks, elements)
+    x = d.pick("tensor", ranks, elements)
+    return d.op("tosa.identity", [x], d.hide(x)) if not x.hidden and d.chance(d.hiding) else x
 
 
 def _shape(d: Draft, numbers: Sequence[int]) -> Val:
@@ -140,8 +141,8 @@ def transpose(d: Draft, op: str) -> None:
     x = _tensor(d, ranks=range(2, 6))
     order = d.permutation(x.rank)
     d.op(op, [x], x.along(order), perms=array(order, "i32"))
-    if d.chance(0.3):
-        d.grow(d.choice(1, 2))
+    if d.chance(0.4):
+        d.grow(d.choice(1, 2), [STEPS["tosa"][f"tosa.{name}"] for name in ("add", "mul", "abs", "clamp", "cast")])
         back, y = [order.index(n) for n in range(x.rank)], _tensor(d, ranks=range(x.rank, x.rank + 1))
         d.op(op, [y], y.along(back), perms=array(back, "i32"))
 

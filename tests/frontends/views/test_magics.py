@@ -7,6 +7,7 @@ import pytest
 
 import congrue
 from congrue.engine.verification import Status
+from support import tool
 from support.pipelines import mlir_opt
 from support.views import PROGRAM, RULES
 
@@ -115,3 +116,11 @@ def test_a_pipeline_is_checked_and_reduced(run):
     assert run.names["found"].reduction.text.startswith("// RUN: mlir-opt %s")
     assert "need a command" in run("%%check --reduce\n// -----")
     assert "-- TOOL PASSES" in run.names["get_ipython"]().find_cell_magic("check").__doc__
+
+
+def test_fuzzing_with_and_without_a_seed(run):
+    options = f"--programs 1 --time 600 --ops arith.addi -- {tool('mlir-opt')} --test-pass-crash"
+    for cell in (f"%fuzz report {options}", f"%%fuzz report {options}\nfunc.func @f() {{ return }}"):
+        (shown,) = run(cell)
+        assert "crash in test-pass-crash" in shown["text/html"] and run.names.pop("report").exit_code == 1
+    assert "<cell>:2:18: error:" in run(f"%%fuzz {options}\nfunc.func @f() {{ retur }}")
