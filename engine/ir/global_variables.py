@@ -1,5 +1,6 @@
-"""A global is the same state before and after it is lowered, so both kinds are read as a `memref.global`."""
+"""A global is the same state before and after it is lowered, so every kind is read as a `memref.global`."""
 
+from congrue.engine.ir.constants import parse_constant
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import F32, F64, Type, llvm_array, parse_type
 
@@ -13,8 +14,20 @@ def _is_unpadded(element: Type) -> bool:
     return element.element.kind in ("int", "float", "complex") and fills
 
 
+def _variable_as_global(op: Op) -> Op:
+    sizes = "".join(f"{size}x" for size in parse_constant(op.get("var_shape") or "").array().tolist())
+    properties = {
+        "sym_name": op.get("sym_name") or "",
+        "type": f"memref<{sizes}{op.get('type')}>",
+        "initial_value": op.get("initial_value") or "",
+    }
+    return Op("memref.global", properties=tuple(properties.items()))
+
+
 def as_memref_global(op: Op) -> Op | None:
     """The op itself, or what it was lowered from. None unless it is a global that such an op can stand for."""
+    if op.name == "tosa.variable":
+        return _variable_as_global(op) if op.get("var_shape") and "-" not in (op.get("var_shape") or "") else None
     if op.name != "llvm.mlir.global":
         return op if op.name == "memref.global" else None
     element, sizes = parse_type(op.get("global_type") or ""), ""

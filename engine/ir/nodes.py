@@ -123,6 +123,8 @@ class Module:
 
 def references(op: Op) -> Iterator[str]:
     """The symbols that an op's attributes name."""
+    if op.name.startswith("tosa.variable_"):  # These name theirs in a string.
+        yield (op.get("name") or "")[1:-1]
     for _, text in op.properties + op.attributes:
         if "@" in text:
             yield from (quoted or bare for quoted, bare in _SYMBOL.findall(text))

@@ -5,6 +5,7 @@ and says how far another result may lie from that.
 """
 
 from congrue.engine.dialects.tosa import (  # noqa: F401
+    block_scales,
     control,
     conversions,
     elementwise,

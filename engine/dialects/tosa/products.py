@@ -64,10 +64,10 @@ def _matmul(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array, a_zero: sem.
     return sum_of_products(m, [(a.like(0),), *terms], element)
 
 
-def _matmul_transposed(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array, *zeros: sem.Array) -> sem.Array:
+def matmul_transposed(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array, *zeros: sem.Array) -> sem.Array:
     common.need_sizes(m, b.rank >= 2)
     return _matmul(m, head, a, b.transpose([*range(b.rank - 2), b.rank - 1, b.rank - 2]), *zeros)
 
 
 define("matmul", 4, _matmul)
-define("matmul_t", 4, _matmul_transposed)
+define("matmul_t", 4, matmul_transposed)

@@ -8,6 +8,7 @@ from congrue.engine.dialects.tosa.common import AXIS, define
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.types import I64
+from congrue.engine.ops import Effect
 
 
 def _constant(m: sem.Machine, head: Head) -> sem.Array:
@@ -55,3 +56,12 @@ _define("div_ceil", 2, lambda m, a, b: a / b + (a % b).ne(0).convert(I64), 0, 1)
 _define("exp2", 1, _power_of_two, 0)
 _define("log2_floor", 1, lambda m, x: 63 - sem.count_leading_zeros(x), 1)
 _define("log2_ceil", 1, lambda m, x: 64 - sem.count_leading_zeros(x - 1), 1)
+
+
+def _assert_equal(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> list[sem.Array]:
+    common.need_sizes(m, a.shape == b.shape)
+    m.undefined(a.ne(b) & a.ne(1) & b.ne(1) if head.attrs["allow_broadcast"] else a.ne(b), "the shapes differ")
+    return []
+
+
+define("assert_equal_shape", 2, _assert_equal, Effect.WRITES, attributes={"allow_broadcast": attributes.BOOLEAN})
