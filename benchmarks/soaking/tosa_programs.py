@@ -45,7 +45,9 @@ class Builder:
 
     def numbers(self, element: str, count: int) -> list[Any]:
         if element in FLOATS:
-            return [self.random.choice([self.random.uniform(-3, 3), self.random.randint(-6, 6) / 2]) for _ in range(count)]
+            return [
+                self.random.choice([self.random.uniform(-3, 3), self.random.randint(-6, 6) / 2]) for _ in range(count)
+            ]
         high = {"i1": 1, "i8": 127}.get(element, 3000)
         return [self.random.randint(0 if element == "i1" else -high - 1, high) for _ in range(count)]
 
@@ -169,7 +171,9 @@ def _cast(name: str, b: Builder, x: Value) -> Value:
 def _table(name: str, b: Builder, x: Value) -> Value:
     is_narrow = x.element == "i8"
     count = 256 if is_narrow else 513
-    return b.op(name, [x, b.constant([count], x.element, b.numbers(x.element, count))], x.shape, "i8" if is_narrow else "i32")
+    return b.op(
+        name, [x, b.constant([count], x.element, b.numbers(x.element, count))], x.shape, "i8" if is_narrow else "i32"
+    )
 
 
 @_use("rescale", INTEGERS)
@@ -178,7 +182,13 @@ def _rescale(name: str, b: Builder, x: Value) -> Value:
     unsigned = "" if "i32" in (element, x.element) else b.random.choice(["", "input", "output"])
     count, bits = x.shape[-1] if per_channel else 1, 31 if is_wide else 15
     multiplier = b.constant([count], f"i{bits + 1}", b.sizes(count, 1 << bits - 1, (1 << bits) - 1))
-    operands = [x, multiplier, b.constant([count], "i8", b.sizes(count, bits - 2, bits + 5)), b.zero(x.element), b.zero(element)]
+    operands = [
+        x,
+        multiplier,
+        b.constant([count], "i8", b.sizes(count, bits - 2, bits + 5)),
+        b.zero(x.element),
+        b.zero(element),
+    ]
     flags = {f"{side}_unsigned": side == unsigned for side in ("input", "output")}
     mode = b.random.choice(["SINGLE_ROUND", "DOUBLE_ROUND"][: 1 + is_wide])
     return b.op(name, operands, x.shape, element, scale32=is_wide, per_channel=per_channel, rounding_mode=mode, **flags)
@@ -199,7 +209,10 @@ _use("reduce_all reduce_any", ["i1"])(_reduction)
 def _layout(name: str, b: Builder, x: Value) -> Value:
     shape, rank, axis = list(x.shape), len(x.shape), b.random.randrange(len(x.shape))
     if name == "concat":
-        parts = [x, *(b.operand([*shape[:axis], size, *shape[axis + 1 :]], x.element) for size in b.sizes(axis % 2 + 1))]
+        parts = [
+            x,
+            *(b.operand([*shape[:axis], size, *shape[axis + 1 :]], x.element) for size in b.sizes(axis % 2 + 1)),
+        ]
         shape[axis] = sum(each.shape[axis] for each in parts)
         return b.op(name, b.random.sample(parts, len(parts)), shape, axis=axis)
     if name == "pad":
@@ -226,9 +239,15 @@ def _layout(name: str, b: Builder, x: Value) -> Value:
 def _indexing(name: str, b: Builder, x: Value) -> Value:
     batch, rows, channels = x.shape
     count = b.random.randint(1, rows)
-    indices = b.operand([batch, count], "i32", [each for _ in range(batch) for each in b.random.sample(range(rows), count)])
+    indices = b.operand(
+        [batch, count], "i32", [each for _ in range(batch) for each in b.random.sample(range(rows), count)]
+    )
     shape = [batch, count, channels]
-    return b.op(name, [x, indices], shape) if name == "gather" else b.op(name, [x, indices, b.operand(shape, x.element)], x.shape)
+    return (
+        b.op(name, [x, indices], shape)
+        if name == "gather"
+        else b.op(name, [x, indices, b.operand(shape, x.element)], x.shape)
+    )
 
 
 def _gathered(x: Value) -> str:
@@ -287,7 +306,9 @@ def _pool(name: str, b: Builder, x: Value) -> Value:
 def _resize(name: str, b: Builder, x: Value) -> Value:
     while True:
         scale, mode = b.sizes(4, 1, 4), b.random.choice(["NEAREST_NEIGHBOR", "BILINEAR"])
-        offset, border = ([b.random.choice([0, b.random.randrange(-unit, unit)]) for unit in scale[::2]] for _ in range(2))
+        offset, border = (
+            [b.random.choice([0, b.random.randrange(-unit, unit)]) for unit in scale[::2]] for _ in range(2)
+        )
         spans = [(x.shape[1 + n] - 1) * scale[2 * n] - offset[n] + border[n] for n in (0, 1)]
         if all(span >= 0 and span % step == 0 for span, step in zip(spans, scale[1::2])):
             shape = [x.shape[0], *(span // step + 1 for span, step in zip(spans, scale[1::2])), x.shape[3]]

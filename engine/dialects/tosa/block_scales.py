@@ -24,6 +24,6 @@ def _matmul(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
 
 
 define("cast_from_block_scaled", 2, _unscaled, attributes=_BLOCK_SIZE)
-define("matmul_t_block_scaled", 4, _matmul, attributes=_BLOCK_SIZE)
+products.define_product("matmul_t_block_scaled", 4, _matmul, attributes=_BLOCK_SIZE)
 # Which scale a block gets is not settled while the specification is a draft.
 define_opaque("tosa", "cast_to_block_scaled")

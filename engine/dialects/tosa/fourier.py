@@ -30,8 +30,8 @@ def _waves(m: sem.Machine, x: sem.Array, kept: int, sign: int) -> Iterator[tuple
 
 def _sums(m: sem.Machine, terms: list[tuple[sem.Array, sem.Array]], *inputs: sem.Array) -> list[sem.Array]:
     """The real and the imaginary part. Every input element counts in full towards the error of each."""
-    sizes = [(x[:, row, column, None, None],) for x in inputs for row, column in sem.np.ndindex(x.shape[1:])]
-    error = partial(products.rounding_error, sizes, inputs[0].element, _ANGLE_ULPS)
+    sizes = [x[:, row, column, None, None] for x in inputs for row, column in sem.np.ndindex(x.shape[1:])]
+    error = partial(products.rounding_error, sizes, _ANGLE_ULPS)
     return [common.either_zero(m, m.within(sum(part, inputs[0].like(0)), error)) for part in zip(*terms)]
 
 

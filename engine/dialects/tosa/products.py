@@ -4,13 +4,15 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import partial, reduce
+from typing import Any
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tosa import common
-from congrue.engine.dialects.tosa.common import define, magnitude
+from congrue.engine.dialects.tosa.common import Meaning, define, magnitude
 from congrue.engine.heads import Head
 from congrue.engine.ir.constants import float_dtype, float_info
-from congrue.engine.ir.types import F64, Type
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import Accumulation
 
 Term = Sequence[sem.Array]  # factors that broadcast
 
@@ -20,33 +22,20 @@ def in_order(m: sem.Machine, terms: Sequence[Term]) -> sem.Array:
     return reduce(partial(common.add, m), (reduce(operator.mul, factors) for factors in terms))
 
 
-def rounding_error(terms: Sequence[Term], element: Type, extra_ulps: float = 0) -> sem.Array:
-    """How far two orders may put a sum apart, once it is rounded to `element`.
-
-    There is no bound where it may overflow, or a factor is not finite. Small whole numbers leave no room at all.
-    """
-    own = terms[0][0].element
-    info = float_info(float_dtype(own))
-    size, is_whole = sem.Array.of(F64, 0), sem.Array.of(F64, extra_ulps).eq(0)
-    for factors in terms:
-        size += reduce(operator.mul, map(magnitude, factors))
-        for each in factors:
-            is_whole &= each.eq(sem.primitive("trunc", each))
-    count = len(terms)
-    bound = common.ulp(size, own) * (max(math.sqrt(count), count / 16) + extra_ulps)
-    bound = bound if element is own else bound + common.ulp(size, element)
-    bound = sem.where(size.eq(0) | (is_whole & (size < 2.0 ** int(info.nmant))), 0, bound)
-    return sem.where(size < float(info.max), bound, math.inf)
+def rounding_error(summands: Sequence[sem.Array], extra_ulps: float) -> sem.Array:
+    """How far the order may move a sum that is one step of an op. Where it may overflow, there is no bound."""
+    element, size = summands[0].element, reduce(operator.add, map(magnitude, summands))
+    bound = sem.where(size.eq(0), 0, common.ulp(size, element) * (math.sqrt(len(summands)) + extra_ulps))
+    return sem.where(size < float(float_info(float_dtype(element)).max), bound, math.inf)
 
 
 def sum_of_products(m: sem.Machine, terms: Sequence[Term], element: Type) -> sem.Array:
-    """A dot product as `element`. Integers may not overflow on the way, and floats may be summed in any order."""
-    if not element.is_float:
-        return in_order(m, terms).convert(element)
-    result = in_order(m, terms).convert(element)
-    if len(terms) > 1:
-        result = m.within(result, partial(rounding_error, terms, element))
-    return common.either_zero(m, result)
+    """A dot product as `element`. Integers may not overflow on the way."""
+    return common.either_zero(m, in_order(m, terms).convert(element))
+
+
+def define_product(name: str, arity: int, meaning: Meaning, **description: Any) -> None:
+    define(name, arity, meaning, accumulation=lambda _: Accumulation.SUM_OF_PRODUCTS, **description)
 
 
 def centred(m: sem.Machine, x: sem.Array, zero: sem.Array, element: Type) -> sem.Array:
@@ -69,5 +58,5 @@ def matmul_transposed(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array, *z
     return _matmul(m, head, a, b.transpose([*range(b.rank - 2), b.rank - 1, b.rank - 2]), *zeros)
 
 
-define("matmul", 4, _matmul)
-define("matmul_t", 4, matmul_transposed)
+define_product("matmul", 4, _matmul)
+define_product("matmul_t", 4, matmul_transposed)

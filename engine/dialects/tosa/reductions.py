@@ -2,15 +2,15 @@
 
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tosa import common
-from congrue.engine.dialects.tosa.common import AXIS, NAN_MODE, Meaning, define, magnitude
+from congrue.engine.dialects.tosa.common import AXIS, NAN_MODE, Meaning, define
 from congrue.engine.dialects.tosa.products import sum_of_products
 from congrue.engine.heads import Head
-from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.types import BF16, F32, I64
+from congrue.engine.ops import Accumulation
 
 
 def _lines(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
@@ -19,8 +19,8 @@ def _lines(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return x[..., None].transpose([*range(axis), x.rank, *range(axis + 1, x.rank), axis])
 
 
-def _reducing(reduce: Callable[[sem.Machine, Head, sem.Array], sem.Array]) -> Meaning:
-    return lambda m, head, x: reduce(m, head, _lines(m, head, x))
+def _reducing(combine: Callable[[sem.Machine, Head, sem.Array], sem.Array]) -> Meaning:
+    return lambda m, head, x: combine(m, head, _lines(m, head, x))
 
 
 def _sum(m: sem.Machine, head: Head, lines: sem.Array) -> sem.Array:
@@ -31,21 +31,7 @@ def _sum(m: sem.Machine, head: Head, lines: sem.Array) -> sem.Array:
 
 
 def _product(m: sem.Machine, head: Head, lines: sem.Array) -> sem.Array:
-    result, count = lines[..., 0], lines.shape[-1]
-    for at in range(1, count):
-        result *= lines[..., at]
-    if not result.element.is_float or count < 3:
-        return result
-
-    def error() -> sem.Array:
-        """It has no bound where some order leaves the range of normal numbers."""
-        sizes, info = magnitude(lines), float_info(float_dtype(result.element))
-        most = sem.total(sem.where(sem.is_finite(sizes), sem.maximum(sizes, 1), 1), operator.mul)
-        least = sem.total(sem.where(sizes > 0, sem.minimum(sizes, 1), 1), operator.mul)
-        bound = sem.where(sem.is_finite(result), magnitude(result) * (count * float(info.eps)), 0)
-        return sem.where((most > float(info.max)) | (least < float(info.smallest_normal)), float("inf"), bound)
-
-    return m.within(result, error)
+    return reduce(operator.mul, (lines[..., at] for at in range(lines.shape[-1])))
 
 
 def _extreme(name: str, m: sem.Machine, head: Head, lines: sem.Array) -> sem.Array:
@@ -63,8 +49,8 @@ def _place_of(name: str, m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
 
 define("reduce_all", 1, _reducing(lambda m, head, lines: sem.total(lines, operator.and_)), attributes=AXIS)
 define("reduce_any", 1, _reducing(lambda m, head, lines: sem.total(lines, operator.or_)), attributes=AXIS)
-define("reduce_sum", 1, _reducing(_sum), attributes=AXIS)
-define("reduce_product", 1, _reducing(_product), attributes=AXIS)
+define("reduce_sum", 1, _reducing(_sum), attributes=AXIS, accumulation=lambda _: Accumulation.SUM)
+define("reduce_product", 1, _reducing(_product), attributes=AXIS, accumulation=lambda _: Accumulation.PRODUCT)
 for _name in ("maximum", "minimum"):
     define(f"reduce_{_name[:3]}", 1, _reducing(partial(_extreme, _name)), attributes={**AXIS, **NAN_MODE})
     define(f"arg{_name[:3]}", 1, partial(_place_of, _name), attributes={**AXIS, **NAN_MODE})

@@ -51,28 +51,24 @@ def _biased(m: sem.Machine, head: Head, terms: list[products.Term], bias: sem.Ar
     return products.sum_of_products(m, terms, head.type.element)
 
 
-def _dense(
-    m: sem.Machine, head: Head, x: sem.Array, weights: sem.Array, bias: sem.Array, *geometry: Sizes
-) -> sem.Array:
+def _dense_terms(m: sem.Machine, x: sem.Array, weights: sem.Array, *geometry: Sizes) -> list[products.Term]:
     common.need_sizes(m, x.shape[-1] == weights.shape[-1])
-    terms: list[products.Term] = [
+    return [
         (window[..., channel, None], weights[:, *place, channel])
         for place, window in _windows(m, x, 0, weights.shape[1:-1], *geometry).items()
         for channel in range(x.shape[-1])
     ]
-    return _biased(m, head, terms, bias, first=True)
 
 
 def _geometry(head: Head) -> list[Sizes]:
     return [head.attrs[name] for name in ("stride", "pad", "dilation")]
 
 
-def _convolution(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
-    return _dense(m, head, *_centred(m, head, *operands), *_geometry(head))
+def _convolution(m: sem.Machine, head: Head, x: sem.Array, weights: sem.Array, bias: sem.Array) -> sem.Array:
+    return _biased(m, head, _dense_terms(m, x, weights, *_geometry(head)), bias, first=True)
 
 
-def _depthwise(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
-    x, weights, bias = _centred(m, head, *operands)
+def _depthwise(m: sem.Machine, head: Head, x: sem.Array, weights: sem.Array, bias: sem.Array) -> sem.Array:
     *kernel, channels, copies = weights.shape
     common.need_sizes(m, x.shape[-1] == channels)
     x = x[..., None].broadcast_to((*x.shape, copies)).reshape((*x.shape[:-1], channels * copies))
@@ -81,23 +77,35 @@ def _depthwise(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
     return _biased(m, head, terms, bias, first=False)
 
 
-def _transposed(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
+def _transposed(m: sem.Machine, head: Head, x: sem.Array, weights: sem.Array, bias: sem.Array) -> sem.Array:
     """A plain convolution with the kernel reversed, over the image with zeros between its elements."""
-    x, weights, bias = _centred(m, head, *operands)
     (batch, height, width, channels), (down, across) = x.shape, head.attrs["stride"]
     pad = [extra + weights.shape[1 + side // 2] - 1 for side, extra in enumerate(head.attrs["out_pad"])]
     m.undefined(min(down, across) < 1, "a window's attributes are out of range")
     x = padded(x[:, :, None, :, None], [0, 0, 0, 0, 0, down - 1, 0, 0, 0, across - 1, 0, 0], x.like(0))
     x = x.reshape((batch, height * down, width * across, channels))
     x = x[:, : (height - 1) * down + 1, : (width - 1) * across + 1]
-    return _dense(m, head, x, weights[:, ::-1, ::-1], bias, (1, 1), pad)
+    terms = _dense_terms(m, x, weights[:, ::-1, ::-1], (1, 1), pad)
+    return _biased(m, head, terms, bias, first=down == across == 1)
 
 
-_SUMS = {"acc_type": attributes.TYPE, **LOCAL_BOUND}
-_STEPS = dict.fromkeys(("stride", "pad", "dilation"), attributes.array())
+def _define_convolution(name: str, convolve: Meaning, *geometry: str) -> None:
+    def meaning(m: sem.Machine, head: Head, x: sem.Array, weights: sem.Array, *others: sem.Array) -> sem.Array:
+        def error() -> sem.Array:
+            """A back end may multiply by zeros that it pads with, which matters unless all is finite."""
+            is_finite = sem.all_of(sem.is_finite(x)) & sem.all_of(sem.is_finite(weights))
+            return sem.where(is_finite, sem.Array.of(F64, 0), math.inf)
+
+        result: sem.Array = convolve(m, head, *_centred(m, head, x, weights, *others))
+        return m.within(result, error) if result.element.is_float else result
+
+    own = dict.fromkeys(geometry, attributes.array()) | {"acc_type": attributes.TYPE, **LOCAL_BOUND}
+    products.define_product(name, 5, meaning, attributes=own)
+
+
 for _name, _meaning in {"conv2d": _convolution, "conv3d": _convolution, "depthwise_conv2d": _depthwise}.items():
-    define(_name, 5, _meaning, attributes={**_STEPS, **_SUMS})
-define("transpose_conv2d", 5, _transposed, attributes=dict.fromkeys(("stride", "out_pad"), attributes.array()) | _SUMS)
+    _define_convolution(_name, _meaning, "stride", "pad", "dilation")
+_define_convolution("transpose_conv2d", _transposed, "stride", "out_pad")
 
 
 def _pooled(m: sem.Machine, x: sem.Array, filler: Any, kernel: Sizes, stride: Sizes, pad: Sizes) -> list[sem.Array]:
@@ -114,15 +122,15 @@ def _max_pool(m: sem.Machine, head: Head, geometry: Sequence[Sizes], x: sem.Arra
 def _average_pool(m: sem.Machine, head: Head, geometry: Sequence[Sizes], x: sem.Array, *zeros: sem.Array) -> sem.Array:
     element, gathered = x.element, head.attrs["acc_type"]
     x, after = products.centred(m, x, zeros[0], gathered), common.zero_point(m, zeros[1])
-    terms = [(x.like(0),), *((window,) for window in _pooled(m, x, 0, *geometry))]
-    total = products.in_order(m, terms)
+    windows = _pooled(m, x, 0, *geometry)
+    total = products.in_order(m, [(each,) for each in (x.like(0), *windows)])
     # The padding does not count.
     count = products.in_order(m, [(each,) for each in _pooled(m, sem.Array.full(I64, x.shape, 1), 0, *geometry)])
     if element.is_float:
         result = (total / count.convert(gathered)).convert(element)
 
         def error() -> sem.Array:
-            summing = products.rounding_error(terms, element) / count.convert(F64)
+            summing = products.rounding_error(windows, 0) / count.convert(F64)
             return summing + common.ulp(common.magnitude(result), element) * 2
 
         return common.either_zero(m, m.within(result, error))
