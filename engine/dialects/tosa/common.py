@@ -111,9 +111,14 @@ def saturated(x: sem.Array, element: Type) -> sem.Array:
     return sem.clamp(x, *sem.limits(element)).convert(element)
 
 
+def ordered(x: sem.Array) -> sem.Array:
+    """The specification gives booleans no order. MLIR compares them as signed integers."""
+    return x.signed() if x.element is I1 else x
+
+
 def extreme(name: str, head: Head, a: sem.Array, b: sem.Array) -> sem.Array:
     """The `maximum` or `minimum`, by the op's way with NaN."""
-    result: sem.Array = getattr(sem, name)(a, b)
+    result: sem.Array = getattr(sem, name)(ordered(a), ordered(b)).convert(a.element)
     if a.element.is_float and head.attrs["nan_mode"] == "IGNORE":
         return sem.where(sem.is_nan(a), b, sem.where(sem.is_nan(b), a, result))
     return result

@@ -1,5 +1,7 @@
 """TOSA's casts, and the scaling of integers."""
 
+from collections.abc import Callable, Sequence
+
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tosa import common
 from congrue.engine.dialects.tosa.common import define
@@ -22,17 +24,9 @@ def _cast(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return x.convert(element)
 
 
-def scaled(
-    m: sem.Machine, x: sem.Array, multiplier: sem.Array, shift: sem.Array, mode: str, checks_value: bool
-) -> sem.Array:
-    """`x * multiplier / 2 ** shift`, rounded to an i32."""
-    x, multiplier, shift = (each.signed().convert(I64) for each in (x, multiplier, shift))
-    m.undefined(multiplier < 0, "a negative multiplier")
-    m.undefined((shift < 2) | (shift > 62), "a shift out of range")
-    half = shift.like(1) << shift - 1
-    if checks_value:
-        m.undefined((x < -half) | (x >= half), "a value too large for its shift")
-    product = x * multiplier
+def _shifted_product(m: sem.Machine, x: sem.Array, multiplier: sem.Array, shift: sem.Array, mode: str) -> sem.Array:
+    """`x * multiplier / 2 ** shift`, rounded, in 64 bits."""
+    product, half = x * multiplier, sem.where(shift > 0, shift.like(1) << shift - 1, 0)
     if mode == "DOUBLE_ROUND":
         product += sem.where(shift > 31, sem.where(x < 0, x.like(-1 << 30), 1 << 30), 0)
     result = product + half >> shift
@@ -41,7 +35,21 @@ def scaled(
         above, below = product + slack + half >> shift, product - slack + half >> shift
         result = m.either("inexact rounding", above > result, result, (result + 1).frozen)
         result = m.either("inexact rounding", below < result, result, (result - 1).frozen)
-    return common.narrowed(m, result, I32)
+    return result
+
+
+def scaled(
+    m: sem.Machine, operands: Sequence[sem.Array], mode: str, is_wide: bool, forbid: Callable[[sem.Array, str], None]
+) -> sem.Array:
+    """The specification's scaling of a value by a multiplier, which may be wide, and a shift. It gives an i32."""
+    x, multiplier, shift = (each.signed().convert(I64) for each in operands)
+    forbid(multiplier < 0, "a negative multiplier")
+    forbid((shift < 2) | (shift > 62), "a shift out of range")
+    if is_wide:
+        forbid((x >> shift - 1).ne(x >> 63), "a value too large for its shift")
+    result = _shifted_product(m, x, multiplier, shift, mode)
+    forbid(result.convert(I32).convert(I64).ne(result), "integer overflow")
+    return result.convert(I32)
 
 
 def _rescale(
@@ -58,9 +66,8 @@ def _rescale(
         for type, flag in ((x.element, "input_unsigned"), (head.type, "output_unsigned"))
     )
     before, after = (_zero_point(m, each.convert(type)) for each, type in zip(zeros, (source, target)))
-    result = scaled(
-        m, x.convert(source).convert(I64) - before, multiplier, shift, attrs["rounding_mode"], attrs["scale32"]
-    )
+    operands = x.convert(source).convert(I64) - before, multiplier, shift
+    result = scaled(m, operands, attrs["rounding_mode"], attrs["scale32"], m.undefined)
     return common.saturated(common.add(m, result, after.convert(I32)).convert(I64), target)
 
 
@@ -72,9 +79,8 @@ def _zero_point(m: sem.Machine, x: sem.Array) -> sem.Array:
 
 
 def _apply_scale(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
-    x, multiplier, shift = common.broadcast(m, *operands)
-    # The lowering of `rescale` widens a multiplier of 16 bits, so only the range of the result is required.
-    return scaled(m, x, multiplier, shift, head.attrs["rounding_mode"], checks_value=False)
+    """MLIR's lowerings also use it for `mul`, and for narrow multipliers, which the specification's rules forbid."""
+    return scaled(m, common.broadcast(m, *operands), head.attrs["rounding_mode"], False, m.unreliable)
 
 
 define("cast", 1, _cast, attributes={"input_unsigned": attributes.BOOLEAN.optional()})

@@ -50,7 +50,7 @@ def _blend(a: sem.Array, b: sem.Array, samples: _Samples, shape: tuple[int, ...]
 def _resize(m: sem.Machine, head: Head, x: sem.Array, *shapes: sem.Array) -> sem.Array:
     common.need_ranks(m, 4, x)
     scale, offset, border = map(m.concrete, shapes)
-    rows, columns = (_samples(m, x.shape[1 + n], *scale[2 * n : 2 * n + 2], offset[n], border[n]) for n in (0, 1))
+    rows, columns = (_samples(m, *each) for each in zip(x.shape[1:], scale[::2], scale[1::2], offset, border))
     x = x.convert(head.type.element)
     if head.attrs["mode"] == "NEAREST_NEIGHBOR":
         return x[:, rows.nearest()][:, :, columns.nearest()]

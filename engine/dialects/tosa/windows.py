@@ -135,7 +135,8 @@ def _average_pool(m: sem.Machine, head: Head, geometry: Sequence[Sizes], x: sem.
 
         return common.either_zero(m, m.within(result, error))
     bits = 64 - sem.count_leading_zeros(count - 1)
-    average = scaled(m, total, (count.like((1 << 30) + 1) << bits) / count, bits + 30, "SINGLE_ROUND", True)
+    reciprocal = (count.like((1 << 30) + 1) << bits) / count
+    average = scaled(m, (total, reciprocal, bits + 30), "SINGLE_ROUND", True, m.undefined)
     return common.saturated(common.add(m, average, after.convert(I32)), element)
 
 

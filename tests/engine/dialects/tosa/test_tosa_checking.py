@@ -66,6 +66,16 @@ def test_the_lowering_of_a_maximum_loses_infinity():
     assert "-inf in the source" in str(check(source, after(LOWERING[:-1], source)))
 
 
+def test_a_product_with_a_shift_is_lowered_to_a_scaling_by_any_sign():
+    source = f"""func.func @f(%a: {COUNT}, %b: {COUNT}) -> {COUNT} {{
+      %shift = "tosa.const"() <{{values = dense<1> : tensor<1xi8>}}> : () -> tensor<1xi8>
+      %r = tosa.mul %a, %b, %shift : ({COUNT}, {COUNT}, tensor<1xi8>) -> {COUNT}
+      return %r : {COUNT}
+    }}"""
+    target = after("func.func(tosa-to-linalg)", source)
+    assert "tosa.apply_scale" in target and check(source, target)
+
+
 COUNTING = f"""func.func @f(%n: {COUNT}, %c: {FLAG}) -> {COUNT} {{
   %step = "tosa.const"() <{{values = dense<3> : {COUNT}}}> : () -> {COUNT}
   %end = tosa.while_loop (%i = %step) : ({COUNT}) -> {COUNT} {{
