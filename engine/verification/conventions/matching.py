@@ -65,8 +65,16 @@ def _adapted(source: Program, target: Program, outside: _Outside) -> Iterator[Ma
         doubt = "the results can be matched in too many ways" if len(ways) > _MOST_PAIRINGS else ""
         if is_private(ours) and any(place not in _origins(source, n) for n, place in way.dropped.items()):
             doubt = "the function is private, and has lost a result that nothing may have used"
+        if _may_be_packed(way, target):
+            doubt = "a descriptor does not show whether its narrow elements have been packed into bytes"
         remark = f"as a function of type {outer}" if is_guess else _remark(wanted, outer, way)
         yield Match(adapted, other, remark, own.index_widths | way.index_widths, doubt)
+
+
+def _may_be_packed(convention: Convention, target: Program) -> bool:
+    lowered = (each.held for each in convention.conversions if each.parts.types != (each.held,))
+    narrow = {each.element.text for each in lowered if each.kind == "memref" and 1 < each.width < 8}
+    return bool(narrow) and not narrow <= {op.get("elem_type") for op in target.ops}
 
 
 def _own_convention(outer: Type, ours: Op, theirs: Op, other: Convention) -> Convention:

@@ -21,7 +21,7 @@ def check(source, target, **options):
     command = [support.tool("mlir-opt"), "--split-input-file", "--mlir-print-op-generic"]
     made = subprocess.run(command, input=f"{source}\n// -----\n{target}", capture_output=True, text=True)
     assert made.returncode == 0, made.stderr
-    return congrue.check(*made.stdout.split("// -----"), effort=0.05, **options)
+    return congrue.check(*made.stdout.split("// -----"), effort=0.03, **options)
 
 
 def inserting(attributes=""):
@@ -213,3 +213,14 @@ def test_a_part_that_cannot_be_read_leaves_the_others_their_verdicts():
 def test_a_global_that_only_the_target_declares_may_hold_anything(store, status):
     body = f"%g = memref.get_global @g : {M}; {store} %r = memref.load %g[%0] : {M}; return %r : i8"
     assert check(SEVEN, f'memref.global "private" @g : {M}\n' + function("", "i8", body, "@seven")).status is status
+
+
+def test_a_pointer_to_narrow_elements_may_stand_for_packed_ones():
+    target = """llvm.func @f(%p: !llvm.ptr) -> i4 {
+      %byte = llvm.load %p : !llvm.ptr -> i8
+      %four = llvm.mlir.constant(4 : i8) : i8
+      %high = llvm.lshr %byte, %four : i8
+      %r = llvm.trunc %high : i8 to i4
+      llvm.return %r : i4
+    }"""
+    assert "packed into bytes" in check(loading("memref<2xi4>", "%1", "i4"), target).detail

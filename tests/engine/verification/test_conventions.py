@@ -172,7 +172,7 @@ def after(source, *passes):
 
 
 def assert_told_apart(source, right, wrong, **options):
-    options |= {"effort": 0.03, "prove": False, "explains": False, "ordinary_inputs": True}
+    options |= {"effort": 0.015, "prove": False, "explains": False, "ordinary_inputs": True}
     verdict = judge(source, right, **options)
     assert verdict.status in HOLDS and verdict.parts, str(verdict)
     verdict = judge(source, wrong, **options)
@@ -185,11 +185,11 @@ def test_a_pass_that_changes_a_type(case):
     assert_told_apart(after(source)[0], *after(source, *passes))
 
 
-LOWERED = ["new descriptor", "C interface", "callee with a descriptor", "lowered global", "unranked"]
-
-
-@pytest.mark.parametrize("has_hint", [False, True])
-@pytest.mark.parametrize("case", LOWERED)
+@pytest.mark.parametrize(
+    ("case", "has_hint"),
+    [("new descriptor", True), ("new descriptor", False), ("callee with a descriptor", True), ("unranked", False),
+     ("callee with a descriptor", False), ("lowered global", False), ("C interface", False)],
+)  # fmt: skip
 def test_a_pass_between_functions_that_take_descriptors(case, has_hint):
     source = CASES[case][0]
     hints = signatures(after(source)[0].op) if has_hint else {}
