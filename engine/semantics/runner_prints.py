@@ -9,6 +9,7 @@ import numpy as np
 
 from congrue.engine.ir.text import escaped
 from congrue.engine.ir.types import integer
+from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.buffers import Buffer, row_major
 
@@ -55,6 +56,8 @@ def _print(name: str, show: Callable[..., str], machine: Machine, *arguments: An
 
 def _words(x: Array) -> np.ndarray:
     """The elements in the first lane, as C++ prints them."""
+    if x.symbolic or x.is_poison().symbolic:
+        raise CannotRun("a compiled loop prints nothing")
     words = [str(int(each)) if x.element.is_integer else f"{float(each):g}" for each in x.data[0:1].flat]
     return np.where(x.is_poison().data[0], "poison", np.array(words, str).reshape(x.shape))
 

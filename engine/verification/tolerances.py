@@ -124,9 +124,9 @@ def _usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
     spoken = [[short_name(name) for name in program.names] for program in programs]
     names_used = {word for each in spoken for word in each}
     accumulates = any(part in word for word in names_used if word != "broadcast_in_dim" for part in _ACCUMULATING)
-    accumulates |= any(head.accumulation for program in programs for head in program.heads)
+    is_free = any(head.accumulation for program in programs for head in program.heads)
     holds = {
-        "reassoc": accumulates or any(sum(word in ROUNDING for word in each) > 1 for each in spoken),
+        "reassoc": accumulates or is_free or any(sum(word in ROUNDING for word in each) > 1 for each in spoken),
         "contract": accumulates or (names_used & ADDS and names_used & MULTIPLIES) or names_used & NARROWS,
         "arcp": names_used & DIVIDES,
         "afn": names_used & FUNCTIONS,

@@ -202,3 +202,8 @@ def test_opt_folds_nothing_under_a_mask():
         %r = vector.mask %m { vector.reduction <add>, %c : vector<2xi8> into i8 } : vector<2xi1> -> i8"""
     text = congrue.optimize(function("%m: vector<2xi1>", body, "i8"), default_rules=False).text
     assert congrue.run(text, "f", [[1, 0]])[0].results == [1]
+
+
+def test_a_long_loop_may_print():
+    body = "%r = arith.constant 0 : i8; affine.for %i = 0 to 3000 { vector.print %i : index }"
+    assert congrue.run(function("", body, "i8"))[0].output.split() == list(map(str, range(3000)))
