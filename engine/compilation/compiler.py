@@ -1,8 +1,8 @@
 """Decides when loops are compiled: once a program has spent as long in them as compiling would take."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from congrue.engine.compilation.loops import Loop, loop_of, loops_in
 from congrue.engine.ir.nodes import Block, Op, Region
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from congrue.engine.compilation.kernels import Exit
     from congrue.engine.heads import Head
     from congrue.engine.semantics.interpreter import Machine
-    from congrue.engine.semantics.outcomes import Datum
+    from congrue.engine.semantics.outcomes import Datum, Settings
 
 HOT = 1000  # ops that have been interpreted in loops
 # On terms these take other roundings than on numbers.
@@ -25,6 +25,10 @@ class Watcher(Protocol):
     """What stands in for `Settings.around` and `choose` in compiled code."""
 
     def must_see(self, heads: Sequence[Head], freedoms: Sequence[str]) -> bool: ...
+
+    def rounding(self, ops: Sequence[Op]) -> Hashable: ...
+
+    def rounded(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any: ...
 
     def dice(self, cause: str, machine: Machine) -> np.ndarray: ...
 
@@ -40,6 +44,7 @@ class Heat:
 class Compiler:
     heat: Heat = field(default_factory=Heat)  # runs of one program may share it
     watcher: Watcher | None = None
+    reach: int = 1  # fuel lasts so many times as long as usual in compiled code
 
     def warms_up(self, ops: int) -> bool:
         """Count interpreted ops, and say whether these have made the program hot."""
@@ -75,18 +80,24 @@ class Compiler:
             inputs = Inputs(m, loop, arguments)
             if any(each.freed is not None or each.lanes != m.lanes for each in inputs.buffers):
                 return None
-            settings = m.settings
-            key = inputs.key, settings.index_width, settings.allow, settings.is_judged, settings.divides_by_root
+            rounding = watcher and watcher.rounding(loop.ops)
+            key = inputs.key, _meaningful(m.settings), rounding or None
             if key not in loop.kernels:
                 loop.kernels[key] = None
-                loop.kernels[key] = Kernel(m, loop, inputs)
+                loop.kernels[key] = Kernel(m, loop, inputs, watcher.rounded if watcher and rounding else None)
         except CannotRun:
             return None
         kernel = loop.kernels[key]
         if kernel is None or (watcher and watcher.must_see((), list(kernel.freedoms))):
             return None
         refused.remove(loop)
-        done = kernel.run(m, inputs, watcher and watcher.dice, watcher.spend if watcher else lambda _: None)
+        done = kernel.run(m, inputs, watcher and watcher.dice, watcher.spend if watcher else lambda _: None, self.reach)
         if done is None:
             refused.add(loop)
         return done
+
+
+def _meaningful(settings: Settings) -> Hashable:
+    """The settings that meanings look at."""
+    grants = settings.allow, settings.allow and settings.tests, settings.divides_by_root
+    return settings.index_width, settings.arrangement.vscale, settings.is_judged, *grants

@@ -3,6 +3,7 @@
 Branches stay masks, as in the interpreter. Only loops and jumps between blocks become control flow.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from congrue.engine.compilation.assembly import Assembly
 from congrue.engine.compilation.variables import Size, Variable
 from congrue.engine.ir.dominance import reverse_postorder
 from congrue.engine.ir.nodes import Block, Op, Region
-from congrue.engine.ir.types import I1, I64
+from congrue.engine.ir.types import F64, I1, I64
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.interpreter import Jump, Machine, new_outcome
@@ -60,7 +61,7 @@ class Emitter(Machine):
         self.decoder, self.state, self.assembly = host.decoder, {"scopes": host.scopes}, assembly
         self.traps: list[Trap] = []
         self.freedoms: dict[str, Variable] = {}
-        self.dice: dict[str, tuple[Variable, Variable]] = {}  # as given, and as they stand now
+        self.dice: dict[str, tuple[Variable, Variable]] = {}  # by the kind of choice: a word, and its uses so far
         self.meter = Meter()
         self.named: dict[Op, Datum] = {}  # what the ops that name a global give
         self.status = Variable(Array.of(I64, 0), in_frame=True)
@@ -76,17 +77,23 @@ class Emitter(Machine):
         self.values[op.results[0]] = self.named[op]
         return None
 
-    def _choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
-        """Each choice takes the next bit of a word that the interpreter has drawn."""
+    def _roll(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
+        """The word that the interpreter has drawn, turned one bit further for each use."""
         word = Array.of(I64, 0).unsigned()
         if cause not in self.dice:
             self.dice[cause] = Variable(word, in_frame=True, is_input=True), Variable(word)
-        given, turns = self.dice[cause]
-        count = lanes * int(np.prod(shape))
-        turn = turns.get().frozen()
+        given, turns = self.dice[cause][0].get(), self.dice[cause][1]
+        count, turn = lanes * math.prod(shape), turns.get().frozen()
         turns.set(turn + count)
-        bits = given.get() >> (turn + word.like(np.arange(count)) & 63) & 1
-        return bits.convert(I1).move(lambda data: data.reshape(lanes, *shape))
+        shifts = (turn + Array.per_lane(word.element, np.arange(count).reshape(lanes, *shape))) & 63
+        return given >> shifts | given << 64 - shifts
+
+    def _choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
+        return self._roll(cause, lanes, shape).convert(I1)
+
+    def noise(self, cause: str, shape: tuple[int, ...]) -> Array:
+        """Doubles from -1 to 1."""
+        return (self._roll(cause, self.lanes, shape) >> 11).convert(F64) * 2.0**-52 - 1
 
     # Stopping.
 

@@ -78,7 +78,7 @@ def _form(x: Array) -> Any:
 
 
 class Kernel:
-    def __init__(self, m: Machine, loop: Loop, inputs: Inputs) -> None:
+    def __init__(self, m: Machine, loop: Loop, inputs: Inputs, around: Any) -> None:
         """Raises CannotRun where a meaning needs to see a number."""
         assembly = Assembly()
         self._may_repeat = not loop.op or any(op.successors or op.name in WHILE for op in loop.ops)
@@ -86,6 +86,7 @@ class Kernel:
         self._kept: dict[Value, Variable] = {}
         with CURRENT.set(assembly), TERMS.set(primitives):
             tracer = Tracer(m, assembly, len(inputs.buffers), inputs.computed)
+            tracer.settings = replace(tracer.settings, around=around)
             try:
                 self._trace(tracer, loop, inputs, {each: m.value(each) for each in loop.constants})
             except (Halted, TypeError, AttributeError) as error:  # the last two from a term in the place of a number
@@ -133,7 +134,9 @@ class Kernel:
         if not self._exits:
             raise CannotRun("the loop never ends")
 
-    def run(self, m: Machine, inputs: Inputs, dice: Dice | None, spend: Callable[[int], None]) -> Exit | None:
+    def run(
+        self, m: Machine, inputs: Inputs, dice: Dice | None, spend: Callable[[int], None], reach: int
+    ) -> Exit | None:
         """None if the interpreter has to run the loop after all. Then nothing has changed."""
         rows = [*inputs.buffers, *inputs.addressed, None]
         if not all(map(fits_arena, filter(None, rows))):
@@ -148,7 +151,7 @@ class Kernel:
             frames[:, given.first] = dice(cause, m)  # type: ignore[misc]
         spend(8 * arena.bytes.size)
         with self._lock:
-            spent = self._run_lanes(m, frames, arena, stamps, spend)
+            spent = self._run_lanes(m, frames, arena, stamps, spend, m.fuel * INSTRUCTIONS_PER_FUEL * reach)
 
         def read(variable: Variable) -> Datum:
             return variable.read(frames, lambda place: inputs.buffers[place.row], m.concrete)
@@ -160,7 +163,7 @@ class Kernel:
             # Only the interpreter can show that a loop has come back to an earlier state.
             m.burn(max(m.fuel - _FUEL_FOR_A_CYCLE, 0))
             return None
-        m.burn(min(spent // INSTRUCTIONS_PER_FUEL, m.fuel))
+        m.burn(min(spent // (INSTRUCTIONS_PER_FUEL * reach), m.fuel))
         self._report(m, status, {cause: read(each) for cause, each in self.freedoms.items()})
         for storage in arena.take_back(self._kinds):
             others = (each for each, _ in storage.overlaps if each.root is not storage.root)
@@ -173,11 +176,11 @@ class Kernel:
         return block, list(read(passed))
 
     def _run_lanes(
-        self, m: Machine, frames: np.ndarray, arena: Arena, stamps: np.ndarray, spend: Callable[[int], None]
+        self, m: Machine, frames: np.ndarray, arena: Arena, stamps: np.ndarray, spend: Callable[[int], None], most: int
     ) -> int:
         """The instructions that they have run."""
         live = np.flatnonzero(np.broadcast_to(m.live().data, m.lanes)).tolist()
-        share, granted, total = m.fuel * INSTRUCTIONS_PER_FUEL // max(len(live), 1) + 1, 0, 0
+        share, granted, total = most // max(len(live), 1) + 1, 0, 0
 
         def grant() -> int:
             nonlocal granted

@@ -31,6 +31,9 @@ from congrue.engine.verification.tolerances import INEXACT, Tolerances, lowers_r
 
 ELEMENTS_AT_ONCE = 1 << 24
 _RESAMPLINGS = ((4, 1 << 17), (24, 256), (160, 8))  # how many runs, and for how many inputs at most
+_FEWEST_RUNS = 12
+_LONG_RUN, _INSTRUCTIONS_AT_ONCE = 1 << 20, 1 << 32
+_PERTURBED = 8  # times as many instructions as a plain run
 _STEPS_PER_RUN = 8
 _FEWEST_RESAMPLED = 25  # inputs of a large program: one of each style
 _MARGIN = 2  # how far beyond the perturbed runs a result may lie, in multiples of their spread
@@ -100,6 +103,7 @@ class Trial:
         self.work = 0  # like the budget's steps, but by the text alone: a region counts once
         self.is_mutual = True  # whether on every input so far the source has plainly refined the target too
         self.compiles = True  # whether hot loops run as machine code
+        self._instructions = 0  # the most that compiled loops have taken for an input
         self._heat = Heat(), Heat()
         self.fuel = 1500 + 20 * (len(source.ops) + len(target.ops))
 
@@ -112,8 +116,11 @@ class Trial:
     ) -> Iterator[Observation]:
         fuel = self.fuel * (1 if program is self.source else 4)
         salts = np.repeat(inputs.salts, inputs.devices)
-        # A resampling is more exact when it is interpreted, so it starts cold.
-        heat = Heat() if type(monitor) is Perturber else self._heat[program is self.source]
+        compiler = Compiler(self._heat[program is self.source], monitor)
+        if is_resampling := type(monitor) is Perturber:
+            # These inputs are known to end. A short run starts cold, since the interpreter perturbs more exactly.
+            heat = compiler.heat if self._instructions > _LONG_RUN else Heat()
+            compiler = Compiler(heat, monitor, reach=2 * _PERTURBED * len(salts))
         settings = Settings(
             self.index_width,
             allow,
@@ -125,7 +132,7 @@ class Trial:
             stray=monitor.stray,
             around=monitor.around,
             salts=salts,
-            compiler=Compiler(heat, monitor) if self.compiles else None,
+            compiler=compiler if self.compiles else None,
             decoder=program.scope.decoder,
             arrangement=inputs.arrangement,
             touched=self.touched,
@@ -141,6 +148,8 @@ class Trial:
             self.work += (len(program.ops) + 4) * (1 if inputs.devices == 1 else 2) + len(
                 salts
             ) * program.weight // 4000
+            if not is_resampling:
+                self._instructions = max(self._instructions, monitor.instructions // len(salts))
             yield Observation.of(outcome, program, inputs.devices)
 
     def examine(self, inputs: Inputs, known: Sequence[Observation] = ()) -> Findings:
@@ -213,7 +222,13 @@ class Trial:
             # An assumption discards the inputs that break it, so the first runs do without assumptions.
             stages = [(self.allow - ASSUMPTIONS, *_RESAMPLINGS[0])] if self.allow & ASSUMPTIONS else []
             for allow, runs, room in [*stages, *((self.allow, *each) for each in _RESAMPLINGS)]:
-                room = min(room, max(_FEWEST_RESAMPLED, ELEMENTS_AT_ONCE // (8 * runs * self.weight)))
+                affordable = _INSTRUCTIONS_AT_ONCE // (_PERTURBED * self._instructions + 1)
+                runs = min(runs, max(affordable, _FEWEST_RUNS))
+                room = min(
+                    room,
+                    max(affordable // runs, 1),
+                    max(_FEWEST_RESAMPLED, ELEMENTS_AT_ONCE // (8 * runs * self.weight)),
+                )
                 if len(mismatches.inputs) > room:
                     mismatches, findings.is_exact = mismatches.keep(np.arange(room)), False
                 unconstrained = self._resample_source(mismatches, inputs, min(runs, most), allow, findings)

@@ -6,20 +6,22 @@ else gets any tolerance: a result that no free op feeds must match bit for bit.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial, reduce
+from operator import add, and_, or_
 from typing import Any
 
 import numpy as np
 
 from congrue.engine.heads import Head
-from congrue.engine.ir.constants import float_info
-from congrue.engine.ir.types import F64, I1
+from congrue.engine.ir.constants import float_dtype, float_info
+from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.types import F64, I1, parse_type
 from congrue.engine.ops import Accumulation
-from congrue.engine.semantics.arrays import Array
-from congrue.engine.semantics.broadcasting import broadcast_arrays
+from congrue.engine.semantics.arrays import Array, primitive, where
+from congrue.engine.semantics.derived import all_of, any_of, imaginary, is_nan, make_complex, real
 from congrue.engine.semantics.interpreter import Machine
-from congrue.engine.semantics.lanes import FALSE
+from congrue.engine.semantics.lanes import FALSE, TRUE
 from congrue.engine.semantics.outcomes import ANYTHING
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, INSTRUCTIONS_PER_STEP, Budget
 from congrue.engine.verification.tolerances import (
@@ -42,6 +44,8 @@ ORDER = "reduction order"
 _MOST_ELEMENTS = 1 << 26  # of one value with a dynamic shape, over all lanes
 _ELEMENTS_PER_FUEL = 2  # of a value whose size is drawn: with more fuel a run may also hold more
 _ALLOCATING = (".generate", ".empty", ".splat", ".alloc", ".alloca", ".alloc_tensor")
+_COMPLEX = parse_type("complex<f64>")
+_NOISE = "rounding"
 _APPROXIMATE_ULPS = 16
 _STEPS_PER_PERTURBATION = 10
 _REDUCTIONS = ("stablehlo.reduce", "stablehlo.reduce_window")
@@ -60,16 +64,26 @@ class Monitor:
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
+        self.instructions = 0  # that compiled loops have run
 
     def must_see(self, heads: Sequence[Head], freedoms: Sequence[str]) -> bool:
         """Whether a loop of these ops, or with these freedoms, has to be interpreted."""
         return False
+
+    def rounding(self, ops: Sequence[Op]) -> Hashable:
+        """False, or what decides the code that `rounded` writes for a loop of these ops."""
+        return False
+
+    def rounded(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
+        """`around`, while a loop is compiled."""
+        return meaning(machine, head, *operands)
 
     def dice(self, cause: str, machine: Machine) -> np.ndarray:
         """For each lane, 64 choices for a compiled loop to take in turn."""
         return np.zeros(machine.lanes, np.uint64)
 
     def spend(self, instructions: int) -> None:
+        self.instructions += instructions
         self.budget.spend(instructions / INSTRUCTIONS_PER_STEP)
 
     def around(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
@@ -123,14 +137,20 @@ class Perturber(Monitor):
         return np.clip(self.rng.uniform(-1, 1, shape) + lean, -1, 1)
 
     def must_see(self, heads: Sequence[Head], freedoms: Sequence[str]) -> bool:
-        is_free = any(self._may_round(head) for head in heads if head.type.element.kind == "float")
-        return is_free or not {ORDER, "nan bits"}.isdisjoint(freedoms)
+        return any(map(_accumulation, heads)) or not {ORDER, "nan bits"}.isdisjoint(freedoms)
 
-    def _may_round(self, head: Head) -> bool:
-        return bool((head.flags | self.allow) & self.inexact if self.is_source else self.inexact)
+    def rounding(self, ops: Sequence[Op]) -> Hashable:
+        fused, solitary = self.tolerances.fused.intersection(ops), tuple(map(self.tolerances.solitary.get, ops))
+        return (self.inexact or fused) and (self.inexact, self.allow, self.is_source, self.exaggerates, fused, solitary)
+
+    def rounded(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
+        made = meaning(machine, head, *operands)
+        self._machine = machine
+        return self._perturb(machine, head, operands, made, None) if head.op.effect.floats and _is_real(made) else made
 
     def dice(self, cause: str, machine: Machine) -> np.ndarray:
         self._machine = machine
+        self.has_perturbed |= cause == _NOISE
         return np.packbits(self.noise((machine.lanes, 64)) > 0, 1).view(np.uint64)[:, 0]
 
     def choose(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
@@ -192,51 +212,61 @@ class Perturber(Monitor):
         """`number` says which result of a sum or product this is; it is None for any other op."""
         name, granted = short_name(head.op.name), self._granted(head)
         free = "reassoc" in granted or (granted and not self.is_source)
-        reals = [_reals(each) for each in operands if _is_real(each)]
-        value, info = _reals(result), float_info(result.data.real.dtype)
-        if number is not None:
-            scale = self._sum_error(machine, head, operands, number, bool(free), info)
-            scale = scale + self._coarse_error(machine, head, operands, info) if self.is_source else scale
-            if head.accumulation not in (None, Accumulation.PRODUCT):  # A back end may start a sum from +0.
-                value = np.where(self.noise((machine.lanes, *result.shape)) > 0, value + 0.0, value)
-        elif "elementwise" in head.op.classes and ((free and name in ROUNDING) or _is_loosened(head, granted)):
-            sizes = broadcast_arrays(*(_like(np.abs(each), value) for each in reals))
-            scale = np.abs(value)
-            if name in ADDS:
-                scale = sizes[0] * sizes[1] + sizes[2] if name == "fma" else np.sum(broadcast_arrays(*sizes), 0)
-            ordinary = np.all([np.isfinite(size) & (size > 0) for size in sizes], 0)
-            scale = np.where(ordinary, np.maximum(scale, float(info.smallest_normal)), scale)
-            scale = scale * (_APPROXIMATE_ULPS if name in FUNCTIONS and "afn" in granted else 1)
-            self._open(
-                machine,
-                ordinary & (np.isinf(value + scale) if name in FUNCTIONS else ~np.isfinite(np.abs(value) + scale)),
-            )
-            if "reassoc" in granted and name in (MULTIPLIES | DIVIDES) - ADDS:
-                self._open(machine, ordinary & (value == 0))  # like an overflow: 0 / (a * b) may become 0 / 0
-            joint = granted - self.tolerances.solitary.get(machine.op, frozenset())
-            if self.is_source and not ("reassoc" in joint or _is_loosened(head, joint)):
-                scale = np.zeros_like(scale)
-            elif name in ADDS | MULTIPLIES and not self.exaggerates:
-                scale = np.where(_is_exact(reals, scale, info), 0, scale)
-        else:
+        is_loose = "elementwise" in head.op.classes and ((free and name in ROUNDING) or _is_loosened(head, granted))
+        if number is None and not is_loose:
             return result
+        reals, value = [_doubles(each) for each in operands if _is_real(each)], _doubles(result)
+        info = float_info(float_dtype(result.element))
+
+        def noise() -> Array:
+            if machine.is_compiling:
+                return machine.noise(_NOISE, result.shape)  # type: ignore[attr-defined]
+            return Array(F64, self.noise((machine.lanes, *result.shape)).astype(np.float64, copy=False))
+
+        if number is None:
+            scale = self._rounding_error(machine, head, granted, reals, value, info)
+        else:
+            bound = self._sum_error(machine, head, operands, number, bool(free), info)
+            scale = Array(F64, bound + self._coarse_error(machine, head, operands, info) if self.is_source else bound)
+            if head.accumulation not in (None, Accumulation.PRODUCT):  # A back end may start a sum from +0.
+                value = where(noise() > 0, value + 0.0, value)
         self.has_perturbed = True
-        self.budget.spend(_STEPS_PER_PERTURBATION * (0.2 + machine.lanes * result.size / ELEMENTS_PER_STEP))
-        noise = self.noise((machine.lanes, *result.shape))
+        if not machine.is_compiling:
+            self.budget.spend(_STEPS_PER_PERTURBATION * (0.2 + machine.lanes * result.size / ELEMENTS_PER_STEP))
+        step = noise() * scale * float(info.eps) ** (2 / 3 if self.exaggerates else 1)
         if "reassoc" in granted:
             # Regrouping is a law of the reals, which have no infinity, no NaN and one zero.
             if not machine.settings.tests or "reassoc" in head.flags:
                 for each in (*reals, value) if self.is_source else ():
-                    self._open(machine, ~np.isfinite(each))
+                    machine.note_freedom(ANYTHING, ~_is_finite(each))
             else:  # A program that tests for them keeps them, but another grouping may not make NaN of an infinity.
-                meets = np.asarray(sum(_anywhere(np.isinf(each)) for each in reals), bool)
-                self._open(machine, meets & _anywhere(np.isnan(value)))
-            value = np.where((value == 0) & (self.noise(noise.shape) > 0), -value, value)
-        unit = float(info.eps) ** (2 / 3 if self.exaggerates else 1)
-        step = np.nan_to_num(noise * scale * unit, posinf=0, neginf=0)
-        step = step * (1 + 1j * self.noise(noise.shape)) if result.element.kind == "complex" else step
-        perturbed = Array.per_lane(result.element, np.where(step == 0, value, value + step))
-        return Array(result.element, perturbed.data, result.poison, computed=True)
+                meets = reduce(or_, (any_of(abs(each).eq(math.inf)) for each in reals), FALSE)
+                machine.note_freedom(ANYTHING, meets & any_of(is_nan(value)))
+            value = where(value.eq(0) & (noise() > 0), -value, value)
+        moves = _is_finite(step) & step.ne(0)
+        step = make_complex(step, step * noise()) if result.element.kind == "complex" else step
+        perturbed = where(moves, value + step, value).convert(result.element)
+        return Array(result.element, perturbed.data, result.poison, perturbed.symbolic, computed=True)
+
+    def _rounding_error(
+        self, machine: Machine, head: Head, granted: frozenset[str], reals: Sequence[Array], value: Array, info: Any
+    ) -> Array:
+        """An elementwise op's error bound in epsilons."""
+        name, sizes, scale = short_name(head.op.name), list(map(abs, reals)), abs(value)
+        if name in ADDS:
+            scale = sizes[0] * sizes[1] + sizes[2] if name == "fma" else reduce(add, sizes)
+        ordinary = reduce(and_, ((size < math.inf) & (size > 0) for size in sizes), TRUE)
+        scale = where(ordinary & (scale < float(info.smallest_normal)), float(info.smallest_normal), scale)
+        scale = scale * _APPROXIMATE_ULPS if name in FUNCTIONS and "afn" in granted else scale
+        reach = abs(value) + scale
+        machine.note_freedom(ANYTHING, ordinary & (reach.eq(math.inf) if name in FUNCTIONS else ~(reach < math.inf)))
+        if "reassoc" in granted and name in (MULTIPLIES | DIVIDES) - ADDS:
+            machine.note_freedom(ANYTHING, ordinary & value.eq(0))  # like an overflow: 0 / (a * b) may become 0 / 0
+        joint = granted - self.tolerances.solitary.get(machine.op, frozenset())
+        if self.is_source and not ("reassoc" in joint or _is_loosened(head, joint)):
+            return scale.like(0.0)
+        is_whole = name in ADDS | MULTIPLIES and not self.exaggerates
+        return where(_is_exact(reals, scale, info), 0.0, scale) if is_whole else scale
 
     def _on_sizes(
         self,
@@ -283,7 +313,10 @@ class Perturber(Monitor):
         has_infinity = sum(_anywhere(np.isinf(_reals(each))) for each in operands if _is_real(each))
         self._open(machine, (varies | _like(np.atleast_1d(has_infinity) > 0, total)) & ~(total < float(info.max) / 2))
         if kind or (head.op.name in _REDUCTIONS and inner <= {"add", "return"}):
-            varies = varies & ~_is_exact([_reals(each) for each in operands if _is_real(each)], total, info)
+            varies = (
+                varies
+                & ~_is_exact([_doubles(each) for each in operands if _is_real(each)], Array(F64, total), info).data
+            )
         floor = count * float(info.smallest_normal)
         return np.where(varies, np.maximum(total, floor) * np.maximum(np.sqrt(count), count / 16), 0)
 
@@ -304,8 +337,8 @@ class Perturber(Monitor):
         step = np.nan_to_num(self._coarse_error(machine, head, operands, info) * float(info.eps) / 2, posinf=0)
         return Array.per_lane(made.element, np.where(step == 0, value, value + step)).with_poison(made.poison)
 
-    def _open(self, machine: Machine, where: np.ndarray) -> None:
-        machine.note_freedom(ANYTHING, Array(I1, where))
+    def _open(self, machine: Machine, condition: np.ndarray) -> None:
+        machine.note_freedom(ANYTHING, Array(I1, condition))
 
 
 class TargetChoices(Perturber):
@@ -327,7 +360,9 @@ class TargetChoices(Perturber):
         return np.broadcast_to(bits.reshape(-1, *(1,) * (len(shape) - 1)), shape)
 
     def must_see(self, heads: Sequence[Head], freedoms: Sequence[str]) -> bool:
-        return super().must_see(heads, ())
+        return any(head.flags & self.inexact for head in heads)
+
+    rounding = Monitor.rounding
 
     def dice(self, cause: str, machine: Machine) -> np.ndarray:
         """Compiled code knows less exactly which NaNs arithmetic has made, so it leaves their bits alone."""
@@ -358,13 +393,21 @@ def _is_loosened(head: Head, granted: frozenset[str]) -> bool:
     return any(name in REACH[flag] for flag in granted - {"reassoc"})
 
 
-def _is_exact(operands: Sequence[np.ndarray], size: np.ndarray, info: Any) -> np.ndarray:
+def _is_exact(operands: Sequence[Array], size: Array, info: Any) -> Array:
     """Small whole numbers add up and multiply to the same in any order. There a missing term cannot hide."""
     exact = size < 2.0 ** int(info.nmant)
     for each in operands:
-        is_whole = (np.isfinite(each) & (each == np.round(each))).all(tuple(range(1, each.ndim)))
-        exact = exact & _like(is_whole, size)
+        for part in (real(each), imaginary(each)) if each.element.kind == "complex" else (each,):
+            exact = exact & all_of(_is_finite(part) & part.eq(primitive("trunc", part)))
     return exact
+
+
+def _is_finite(x: Array) -> Array:
+    return abs(x) < math.inf
+
+
+def _doubles(x: Array) -> Array:
+    return x.frozen().convert(_COMPLEX if x.element.kind == "complex" else F64)
 
 
 def _anywhere(mask: np.ndarray) -> np.ndarray:

@@ -226,3 +226,23 @@ def test_a_long_loop_is_compiled_unasked():
     }"""
     assert congrue.run(text, fuel=100_000)[0].results == [5_000_000 * 4_999_999 // 2]
     assert "still going" in congrue.run(text, fuel=1200)[0].obstacle
+
+
+def sum_of(first, index):
+    return f"""func.func @f(%m: memref<600xf32>) -> f32 {{
+      %zero = arith.constant 0.0 : f32
+      %r = affine.for %i = {first} to 600 iter_args(%sum = %zero) -> f32 {{
+        %x = affine.load %m[{index}] : memref<600xf32>
+        %next = arith.addf %sum, %x : f32
+        affine.yield %next : f32
+      }}
+      return %r : f32
+    }}"""
+
+
+def test_a_compiled_sum_may_be_regrouped_only_by_permission(runs):
+    forwards, backwards = sum_of(0, "%i"), sum_of(0, "599 - %i")
+    assert congrue.check(forwards, backwards, effort=0.1).counterexample.kind == "value"
+    assert congrue.check(forwards, backwards, allow="reassoc", effort=0.1)
+    assert congrue.check(forwards, sum_of(1, "599 - %i"), allow="reassoc", effort=0.1).counterexample
+    assert all(runs)
