@@ -100,4 +100,4 @@ class Compiler:
 def _meaningful(settings: Settings) -> Hashable:
     """The settings that meanings look at."""
     grants = settings.allow, settings.allow and settings.tests, settings.divides_by_root
-    return settings.index_width, settings.arrangement.vscale, settings.is_judged, *grants
+    return settings.index_width, settings.is_judged, *grants

@@ -120,6 +120,9 @@ class Emitter(Machine):
         self._stop_if(condition.frozen(), FOR_THE_INTERPRETER)
         return False
 
+    def unreliable(self, condition: Array | bool, cause: str) -> None:
+        self.possible(TRUE & condition)
+
     def within(self, x: Array, error: Callable[[], Array]) -> Array:
         raise CannotRun("a compiled loop draws no errors")
 

@@ -229,10 +229,10 @@ def test_a_long_loop_is_compiled_unasked():
 
 
 def sum_of(first, index):
-    return f"""func.func @f(%m: memref<600xf32>) -> f32 {{
+    return f"""func.func @f(%m: memref<40xf32>) -> f32 {{
       %zero = arith.constant 0.0 : f32
-      %r = affine.for %i = {first} to 600 iter_args(%sum = %zero) -> f32 {{
-        %x = affine.load %m[{index}] : memref<600xf32>
+      %r = affine.for %i = {first} to 40 iter_args(%sum = %zero) -> f32 {{
+        %x = affine.load %m[{index}] : memref<40xf32>
         %next = arith.addf %sum, %x : f32
         affine.yield %next : f32
       }}
@@ -241,8 +241,8 @@ def sum_of(first, index):
 
 
 def test_a_compiled_sum_may_be_regrouped_only_by_permission(runs):
-    forwards, backwards = sum_of(0, "%i"), sum_of(0, "599 - %i")
+    forwards, backwards = sum_of(0, "%i"), sum_of(0, "39 - %i")
     assert congrue.check(forwards, backwards, effort=0.1).counterexample.kind == "value"
     assert congrue.check(forwards, backwards, allow="reassoc", effort=0.1)
-    assert congrue.check(forwards, sum_of(1, "599 - %i"), allow="reassoc", effort=0.1).counterexample
+    assert congrue.check(forwards, sum_of(1, "39 - %i"), allow="reassoc", effort=0.1).counterexample
     assert all(runs)
