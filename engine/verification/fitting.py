@@ -90,36 +90,33 @@ class Fitter:
 
     def repair(self, layout: Layout, random: Random) -> Layout | None:
         """A layout near this one, without empty axes, on which the source is defined."""
-        starts = list(self._starts(layout, random)) if self._may_go_on else []
-        traps = []
-        for guess, base in starts:
-            if not (trap := self._run(guess, base)):
-                self.has_fitted = True
-                return self._layout(guess, base)
-            traps.append(trap)
-        found = next(filter(None, (self._climb(*start, trap, random) for start, trap in zip(starts, traps))), None)
-        self.has_fitted |= found is not None
-        return found
+        for starts in self._starts(layout, random) if self._may_go_on else ():
+            traps = [self._run(*start) for start in starts]
+            for start, trap in sorted(zip(starts, traps), key=lambda pair: pair[1] is not None):
+                if found := self._climb(*start, trap, random):
+                    self.has_fitted = True
+                    return found
+        return None
 
-    def _starts(self, layout: Layout, random: Random) -> Iterator[tuple[_Guess, Layout]]:
+    def _starts(self, layout: Layout, random: Random) -> Iterator[list[tuple[_Guess, Layout]]]:
+        """In rounds. Each start of a round is run once before any is climbed from."""
         guess = {_FILLER: random.randrange(2)}
         for at, (type, shape) in enumerate(zip(self.space.types, layout.shapes)):
             free = (axis for axis in range(len(shape)) if not type.is_ranked or type.shape[axis] is None)
             guess |= {_Unknown(at, axis, True): max(shape[axis], 1) for axis in free}
             if len(elements := layout.fixed.get(at, ())) <= MOST_STEERED:
                 guess |= {_Unknown(at, position, False): each for position, each in enumerate(elements)}
-        yield guess, layout
-        if not self.has_fitted and len(guess) > 1:
-            yield dict.fromkeys(guess, 1), layout
-            size = random.choice(self.space.thresholds[-3:]) + random.randrange(2)
-            roomy = {each: max(size, 2) if each.is_size else random.randrange(2) for each in guess}
-            if self._is_modest(roomy, layout):
-                yield roomy, layout
-            if self._furthest:
-                yield self._furthest[1:]
+        if self.has_fitted or len(guess) == 1:
+            yield [(guess, layout)]
+            return
+        size = random.choice(self.space.thresholds[-3:]) + random.randrange(2)
+        roomy = {each: max(size, 2) if each.is_size else random.randrange(2) for each in guess}
+        yield [(guess, layout), *[(roomy, layout)] * self._is_modest(roomy, layout)]
+        yield [(dict.fromkeys(guess, 1), layout)]  # which fits most easily, and shows least
+        yield [self._furthest[1:]] if self._furthest else []
 
     def _climb(self, guess: _Guess, base: Layout, trap: Trap | None, random: Random) -> Layout | None:
-        best, idle = trap and trap.progress, 0
+        start, best, idle = guess, trap and trap.progress, 0
         while trap and self._may_go_on and idle < min(_PATIENCE, 8 * len(guess) - 6):
             idle += 1
             changed = self._changed(guess, trap, random)
@@ -130,7 +127,13 @@ class Fitter:
                 guess, trap = changed, other
             if trap and best and trap.progress > best:
                 best, idle = trap.progress, 0
-        return None if trap else self._layout(guess, base)
+        if trap:
+            return None
+        # Some sizes have grown by the way, for no gain, and would make each batch slow.
+        for each in [each for each in guess if each.is_size and guess[each] > max(start[each], _FEW)]:
+            smaller = ({**guess, each: size} for size in (start[each], guess[each] // 4, guess[each] // 2))
+            guess = next((other for other in smaller if self._may_go_on and not self._run(other, base)), guess)
+        return self._layout(guess, base)
 
     def _changed(self, guess: _Guess, trap: Trap, random: Random) -> _Guess:
         if len(guess) == 1 or random.random() < 0.03:
