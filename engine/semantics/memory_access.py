@@ -62,6 +62,7 @@ class MemoryAccess(Lanes):
             self._is_atomic = before
 
     def _note_access(self, buffer: Buffer, places: Array, writes: bool) -> None:
+        self.outcome.access_count += 1
         if self.outcome.accesses is not None:
             self.outcome.accesses.append(Access(buffer.storage, where(self.active, places, -1), writes))
         for loop in self._loops:

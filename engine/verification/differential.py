@@ -101,6 +101,7 @@ class Trial:
         self.parameters = [each.type for each in source.parameters]
         self.weight = source.weight + target.weight
         self.work = 0  # like the budget's steps, but by the text alone: a region counts once
+        self.access_count = 0  # of the interpreter, to memory
         self.is_mutual = True  # whether on every input so far the source has plainly refined the target too
         self.compiles = True  # whether hot loops run as machine code
         self._instructions = 0  # the most that compiled loops have taken for an input
@@ -144,6 +145,7 @@ class Trial:
         arguments = inputs.arguments([each.type for each in program.parameters])
         for outcome in interpret(program.function, arguments, program.scope.module, settings, len(salts)):
             self.meaningless |= outcome.uninterpreted
+            self.access_count += outcome.access_count
             self.budget.spend(_STEPS_PER_RUN + sum(each.data.size for each in inputs.arrays) / ELEMENTS_PER_STEP)
             self.work += (len(program.ops) + 4) * (1 if inputs.devices == 1 else 2) + len(
                 salts

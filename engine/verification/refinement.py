@@ -33,6 +33,7 @@ _FEWEST_LANES = 4
 _MOST_AWAITED = 64
 _GUESSING = 2.0  # effort, for showing that a difference needs no made-up result
 UNFINISHED = "the programs hardly ever finish"
+_STEPS_PER_ACCESS = 3  # to memory, which takes several times as long as an op on numbers
 _DEEP = 100  # ops
 _MOST_MISSES = 2  # in a row, after which a layout that is known to fit gets new elements
 _SHORT_LOOP = 8  # trips, which every batch reaches
@@ -233,6 +234,10 @@ class RefinementCheck:
         # One NaN or stray index spoils all that a deep program computes, and a small batch has no lanes to spare.
         is_deep = lanes < _FEW or len(self.trial.source.ops) > _DEEP
 
+        def is_spent() -> bool:
+            accessing = _STEPS_PER_ACCESS * self.trial.access_count if effort.fitting else 0
+            return budget.steps + accessing - fitter.steps > end
+
         def fits(layout: Layout, is_tame: bool) -> bool:
             nonlocal attempts
             room = max(min(lanes, self.most_lanes), 1)
@@ -270,9 +275,9 @@ class RefinementCheck:
                 repaired = fitter.repair(layout, random)
                 if repaired and fits(repaired, is_tame or random.random() < 0.3):
                     break
-                if attempts <= 0 or budget.steps - fitter.steps > end:
+                if attempts <= 0 or is_spent():
                     break
-            if budget.steps - fitter.steps > end or (not space.types and not varies and turn >= 2):
+            if is_spent() or (not space.types and not varies and turn >= 2):
                 return
 
     def _prove(self) -> bool:
