@@ -20,7 +20,7 @@ from congrue.engine.ops.interfaces import Loop
 from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics import CannotRun, TooLarge, caller_memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
-from congrue.engine.semantics.buffers import Buffer
+from congrue.engine.semantics.buffers import Buffer, Storage
 from congrue.engine.semantics.derived import fold_last, is_infinite, is_nan
 from congrue.engine.semantics.lanes import FALSE, TRUE, Diverged, Halted
 from congrue.engine.semantics.memory_access import MemoryAccess
@@ -98,6 +98,18 @@ class Machine(MemoryAccess):
     def symbol(self, name: str) -> Op | None:
         """The function or global of this name, in the symbol table nearest to the op being run."""
         return self.scopes.get(self.op, self.scopes.get(self.module, {})).get(name)
+
+    def address_of(self, storage: Storage) -> Array:
+        """The caller's buffers are numbered first, so that two programs agree on their addresses."""
+        for _, each in () if self.addressed else self.shared:
+            super().address_of(each.storage)
+        return super().address_of(storage)
+
+    def reveal_address(self) -> None:
+        """The op being run gives away where an allocation lies. No refutation may rest on that made-up number."""
+        if self.symbolic:
+            raise CannotRun("the address of an allocation is not specified")
+        self.outcome.uninterpreted.add(self.op.name)
 
     def apply(self, head: Head, *operands: Datum) -> list[Datum]:
         """The results of an op that has a meaning and no regions."""

@@ -4,6 +4,7 @@ A pointer is an `i64` address, and a struct or an array is a tuple. These ops ar
 """
 
 from congrue.engine.dialects.llvm import (  # noqa: F401
+    addresses,
     arithmetic,
     atomics,
     control,

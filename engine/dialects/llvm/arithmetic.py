@@ -5,7 +5,7 @@ from congrue.engine.dialects.llvm.entries import OWN_FAST_MATH, define, define_t
 from congrue.engine.dialects.llvm.layout import element_of
 from congrue.engine.dialects.vector.common import shape_of
 from congrue.engine.heads import Head
-from congrue.engine.ir.types import I1, Type, integer
+from congrue.engine.ir.types import Type, integer
 from congrue.engine.ops import Twin
 
 _IN_ARITH = {
@@ -77,13 +77,7 @@ def _bitcast_per_element(head: Head) -> Head | None:
     return head_of("arith.bitcast", [source], head.type) if is_alike else None
 
 
-def _resize_address(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
-    return (x if x.element is I1 else x.unsigned()).convert(element_of(head.type))
-
-
 define("or", 2, _or, flags=("disjoint",))
 define("select", 3, _select, attributes=OWN_FAST_MATH, twin=Twin("arith.select", _plain_select))
 define("freeze", 1, _freeze)
 define("bitcast", 1, _bitcast, twin=Twin("arith.bitcast", _bitcast_per_element))
-for _name in ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast"):
-    define(_name, 1, _resize_address)

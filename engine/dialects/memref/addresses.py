@@ -10,13 +10,8 @@ _LOW_BITS = 20  # of an address that a narrow index keeps
 
 
 def aligned_pointer(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Array:
-    # The caller's buffers are numbered first, so that two programs agree on their addresses.
-    for _, each in m.shared:
-        m.address_of(each.storage)
     if not any(each.storage.root is buffer.storage.root for _, each in m.shared):
-        if m.symbolic:
-            raise sem.CannotRun("the address of an allocation is not specified")
-        m.outcome.uninterpreted.add(head.op.name)  # No refutation may rest on the number that is made up here.
+        m.reveal_address()
     address = m.address_of(buffer.storage)
     if INDEX.width < address.element.width:
         address = (address >> _LOW_BITS) + (address & (1 << _LOW_BITS) - 1)

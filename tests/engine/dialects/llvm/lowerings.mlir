@@ -1,5 +1,5 @@
-// Each part is lowered by the passes on its first line, one after another.
-// convert-arith-to-llvm convert-math-to-llvm convert-index-to-llvm convert-ub-to-llvm convert-func-to-llvm reconcile-unrealized-casts
+// Each part is lowered by its passes, one after another.
+// PASSES: convert-arith-to-llvm convert-math-to-llvm convert-index-to-llvm convert-ub-to-llvm convert-func-to-llvm reconcile-unrealized-casts
 func.func @scalars(%a: i8, %b: i8, %x: f32, %i: index) -> (i8, i1, f32, index, i8) {
   %sum = arith.addi %a, %b overflow<nsw> : i8
   %low, %carry = arith.addui_extended %sum, %b : i8, i1
@@ -16,21 +16,21 @@ func.func @scalars(%a: i8, %b: i8, %x: f32, %i: index) -> (i8, i1, f32, index, i
   return %size, %both, %most, %least, %some : i8, i1, f32, index, i8
 }
 // -----
-// convert-math-to-libm convert-to-llvm
+// PASSES: convert-math-to-libm convert-to-llvm
 func.func @library(%x: f32, %y: f64) -> (f32, f64) {
   %a = math.erf %x : f32
   %b = math.atan2 %y, %y : f64
   return %a, %b : f32, f64
 }
 // -----
-// convert-complex-to-llvm convert-func-to-llvm reconcile-unrealized-casts
+// PASSES: convert-complex-to-llvm convert-func-to-llvm reconcile-unrealized-casts
 func.func @complex(%a: complex<f32>) -> complex<f32> {
   %b = complex.constant [1.0 : f32, 2.0 : f32] : complex<f32>
   %c = complex.mul %a, %b : complex<f32>
   return %c : complex<f32>
 }
 // -----
-// convert-cf-to-llvm convert-arith-to-llvm convert-func-to-llvm reconcile-unrealized-casts
+// PASSES: convert-cf-to-llvm convert-arith-to-llvm convert-func-to-llvm reconcile-unrealized-casts
 func.func private @outside(i8) -> i8
 func.func @branches(%a: i8, %c: i1) -> i8 {
   cf.assert %c, "a \"quoted\" \\ message\n"
@@ -42,7 +42,7 @@ func.func @branches(%a: i8, %c: i1) -> i8 {
   return %r : i8
 }
 // -----
-// convert-scf-to-cf finalize-memref-to-llvm convert-cf-to-llvm convert-arith-to-llvm convert-func-to-llvm reconcile-unrealized-casts
+// PASSES: convert-scf-to-cf finalize-memref-to-llvm convert-cf-to-llvm convert-arith-to-llvm convert-func-to-llvm reconcile-unrealized-casts
 memref.global "private" constant @table : memref<2x2xi32> = dense<[[1, 2], [3, 4]]>
 memref.global @count : memref<index> = dense<3>
 memref.global "private" @scratch : memref<2xi32> = uninitialized
@@ -66,7 +66,7 @@ func.func @loops(%a: memref<?xi32>) -> memref<?xi32> {
   return %r : memref<?xi32>
 }
 // -----
-// expand-strided-metadata finalize-memref-to-llvm convert-to-llvm reconcile-unrealized-casts
+// PASSES: expand-strided-metadata finalize-memref-to-llvm convert-to-llvm reconcile-unrealized-casts
 func.func @copies(%a: memref<3x4xi16>, %x: i16) -> (i16, index) {
   %c1 = arith.constant 1 : index
   %heap = memref.alloc() : memref<3x4xi16>
@@ -82,7 +82,7 @@ func.func @copies(%a: memref<3x4xi16>, %x: i16) -> (i16, index) {
   return %y, %rank : i16, index
 }
 // -----
-// convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts
+// PASSES: convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts
 func.func @vectors(%a: vector<2x3xi8>, %x: f32, %v: vector<3xf32>, %z: vector<i8>) -> (vector<3x2xi8>, f32, vector<i8>) {
   %k = arith.constant dense<[[1, 2, 3], [4, 5, 6]]> : vector<2x3xi8>
   %sum = arith.addi %a, %k : vector<2x3xi8>
@@ -94,7 +94,7 @@ func.func @vectors(%a: vector<2x3xi8>, %x: f32, %v: vector<3xf32>, %z: vector<i8
   return %turned, %total, %twice : vector<3x2xi8>, f32, vector<i8>
 }
 // -----
-// convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts
+// PASSES: convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts
 func.func @masks(%a: memref<6xi16>, %mask: vector<4xi1>, %v: vector<4xi16>) -> vector<4xi16> {
   %c1 = arith.constant 1 : index
   %c3 = arith.constant 3 : index
@@ -105,7 +105,7 @@ func.func @masks(%a: memref<6xi16>, %mask: vector<4xi1>, %v: vector<4xi16>) -> v
   return %y : vector<4xi16>
 }
 // -----
-// convert-vector-to-scf convert-scf-to-cf convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts
+// PASSES: convert-vector-to-scf convert-scf-to-cf convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts
 func.func @prints(%a: i8, %b: i1, %i: index, %x: f16, %v: vector<2xf32>) {
   vector.print %a : i8
   vector.print %b : i1
