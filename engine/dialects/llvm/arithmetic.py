@@ -3,9 +3,10 @@
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.llvm.entries import OWN_FAST_MATH, define, define_twin, head_of, twin_head
 from congrue.engine.dialects.llvm.layout import element_of
+from congrue.engine.dialects.llvm.values import zero
 from congrue.engine.dialects.vector.common import shape_of
 from congrue.engine.heads import Head
-from congrue.engine.ir.types import Type, integer
+from congrue.engine.ir.types import I64, Type, integer
 from congrue.engine.ops import Twin
 
 _IN_ARITH = {
@@ -51,12 +52,21 @@ def _plain_select(head: Head) -> Head | None:
 
 
 def _freeze(m: sem.Machine, head: Head, x: sem.Datum) -> sem.Datum:
-    if isinstance(x, tuple):
-        return tuple(_freeze(m, head, each) for each in x)
-    if x.poison is None:
-        return x
-    m.note_freedom(sem.ANYTHING, x.poison)
-    return m.either("frozen poison", x.poison, sem.where(x.poison, 0, x.frozen()), lambda: x.like(1))
+    """Poison becomes an unknown value, so that no refutation rests on which one it is. A plain run takes 0."""
+
+    def frozen(x: sem.Datum, picked: sem.Datum) -> sem.Datum:
+        if isinstance(x, tuple):
+            return tuple(map(frozen, x, picked))
+        return x if x.poison is None else sem.where(x.poison, picked, x.frozen())
+
+    if not (m.settings.unknown_ops and _may_be_poison(x)):
+        return frozen(x, zero(head.type))
+    turn = m.state[head.op.name] = m.state.get(head.op.name, 0) + 1  # Each picks anew.
+    return frozen(x, m.unknown([sem.Array.of(I64, turn)])[0])
+
+
+def _may_be_poison(x: sem.Datum) -> bool:
+    return any(map(_may_be_poison, x)) if isinstance(x, tuple) else not x.is_poison().never()
 
 
 def as_bits(m: sem.Machine, x: sem.Array) -> sem.Array:

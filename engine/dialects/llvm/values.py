@@ -18,18 +18,18 @@ _POSITION = {"position": array()}
 _SPECIAL = re.compile(r"#llvm\.(zero|undef|poison)")
 
 
-def filled(type: Type, make: Callable[[Type, Sequence[int]], sem.Array]) -> sem.Datum:
+def _filled(type: Type, make: Callable[[Type, Sequence[int]], sem.Array]) -> sem.Datum:
     if type.kind != "tuple":
         return make(element_of(type), shape_of(type))
-    made = {member: filled(member, make) for member in set(type.members)}
+    made = {member: _filled(member, make) for member in set(type.members)}
     return tuple(made[member] for member in type.members)
 
 
-def _zeros(element: Type, shape: Sequence[int]) -> sem.Array:
-    return sem.Array.full(element, shape, 0)
+def zero(type: Type) -> sem.Datum:
+    return _filled(type, lambda element, shape: sem.Array.full(element, shape, 0))
 
 
-def elements_in(text: str, element: Type) -> sem.Array:
+def _elements_in(text: str, element: Type) -> sem.Array:
     """What a string or a constant spells. Its own type may be `index`, or a float that LLVM holds as an integer."""
     if text.startswith('"'):
         return sem.Array.of(I8, list(unescaped(text[1:-1])))
@@ -58,7 +58,7 @@ def nested(x: sem.Array, type: Type) -> sem.Datum:
 
 def constant_value(text: str, type: Type) -> sem.Datum:
     if special := _SPECIAL.fullmatch(text):
-        return filled(type, _zeros if special[1] == "zero" else sem.Array.poisoned)
+        return zero(type) if special[1] == "zero" else _filled(type, sem.Array.poisoned)
     if text.startswith("["):
         members = type.members or [type.element] * len(split(text[1:-1]))
         parts = [constant_value(*pair) for pair in zip(split(text[1:-1]), members)]
@@ -67,7 +67,7 @@ def constant_value(text: str, type: Type) -> sem.Datum:
     while innermost.members:
         innermost = innermost.members[0]
     try:
-        return nested(elements_in(text, element_of(innermost)), type)
+        return nested(_elements_in(text, element_of(innermost)), type)
     except ValueError, TypeError:
         raise sem.CannotRun(f"a constant of type {type} cannot be read") from None
 
@@ -103,7 +103,7 @@ def _inserted(whole: sem.Datum, position: Sequence[int], part: sem.Datum) -> sem
 
 
 def _poison(m: sem.Machine, head: Head) -> sem.Datum:
-    return filled(head.type, sem.Array.poisoned)
+    return _filled(head.type, sem.Array.poisoned)
 
 
 define(
@@ -113,7 +113,7 @@ define(
     attributes={"value": TEXT},
     twin=Twin("arith.constant", _plain_constant),
 )
-define("mlir.zero", 0, lambda m, head: filled(head.type, _zeros))
+define("mlir.zero", 0, lambda m, head: zero(head.type))
 define("mlir.poison", 0, _poison)
 define("mlir.undef", 0, _poison)
 define("extractvalue", 1, _extract, attributes=_POSITION)

@@ -42,7 +42,7 @@ func.func @branches(%a: i8, %c: i1) -> i8 {
   return %r : i8
 }
 // -----
-// PASSES: convert-scf-to-cf finalize-memref-to-llvm convert-cf-to-llvm convert-arith-to-llvm convert-func-to-llvm reconcile-unrealized-casts
+// PASSES: convert-scf-to-cf finalize-memref-to-llvm convert-to-llvm
 memref.global "private" constant @table : memref<2x2xi32> = dense<[[1, 2], [3, 4]]>
 memref.global @count : memref<index> = dense<3>
 memref.global "private" @scratch : memref<2xi32> = uninitialized
@@ -82,7 +82,7 @@ func.func @copies(%a: memref<3x4xi16>, %x: i16) -> (i16, index) {
   return %y, %rank : i16, index
 }
 // -----
-// PASSES: convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts
+// PASSES: convert-vector-to-llvm convert-to-llvm
 func.func @vectors(%a: vector<2x3xi8>, %x: f32, %v: vector<3xf32>, %z: vector<i8>) -> (vector<3x2xi8>, f32, vector<i8>) {
   %k = arith.constant dense<[[1, 2, 3], [4, 5, 6]]> : vector<2x3xi8>
   %sum = arith.addi %a, %k : vector<2x3xi8>
@@ -94,7 +94,7 @@ func.func @vectors(%a: vector<2x3xi8>, %x: f32, %v: vector<3xf32>, %z: vector<i8
   return %turned, %total, %twice : vector<3x2xi8>, f32, vector<i8>
 }
 // -----
-// PASSES: convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts
+// PASSES: convert-vector-to-llvm convert-to-llvm
 func.func @masks(%a: memref<6xi16>, %mask: vector<4xi1>, %v: vector<4xi16>) -> vector<4xi16> {
   %c1 = arith.constant 1 : index
   %c3 = arith.constant 3 : index
@@ -105,7 +105,7 @@ func.func @masks(%a: memref<6xi16>, %mask: vector<4xi1>, %v: vector<4xi16>) -> v
   return %y : vector<4xi16>
 }
 // -----
-// PASSES: convert-vector-to-scf convert-scf-to-cf convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts
+// PASSES: convert-vector-to-scf convert-scf-to-cf convert-vector-to-llvm convert-to-llvm
 func.func @prints(%a: i8, %b: i1, %i: index, %x: f16, %v: vector<2xf32>) {
   vector.print %a : i8
   vector.print %b : i1

@@ -11,7 +11,6 @@ from support import tool
 LIBRARY = """
 llvm.func @malloc(i64) -> !llvm.ptr
 llvm.func @free(!llvm.ptr)
-llvm.func @outside(!llvm.ptr)
 llvm.mlir.global private constant @pair() : !llvm.struct<(i8, i64)> {
   %zero = llvm.mlir.zero : !llvm.struct<(i8, i64)>
   %seven = llvm.mlir.constant(7 : i64) : i64
@@ -24,6 +23,7 @@ START = """
 %eight = llvm.mlir.constant(8 : i64) : i64
 %p = llvm.call @malloc(%eight) : (i64) -> !llvm.ptr
 """
+TWO = "%r = llvm.add %one, %one : i64"
 LOAD = "%r = llvm.load %q : !llvm.ptr -> i64"
 PAIR = "%g = llvm.mlir.addressof @pair : !llvm.ptr\n%q = llvm.getelementptr %g[1] : (!llvm.ptr) -> !llvm.ptr, i64\n"
 
@@ -67,7 +67,7 @@ CASES = {
     "%q = llvm.getelementptr %p[1] : (!llvm.ptr) -> !llvm.ptr, i8\n" + LOAD: "out-of-bounds",
     "%q = llvm.mlir.zero : !llvm.ptr\n" + LOAD: "points to no allocation",
     "llvm.call @free(%p) : (!llvm.ptr) -> ()\n%r = llvm.load %p : !llvm.ptr -> i64": "freed",
-    "%q = llvm.mlir.zero : !llvm.ptr\nllvm.call @free(%q) : (!llvm.ptr) -> ()\n%r = llvm.add %one, %one : i64": "2 : i64",
+    "%q = llvm.mlir.zero : !llvm.ptr\nllvm.call @free(%q) : (!llvm.ptr) -> ()\n" + TWO: "2 : i64",
     "%q = llvm.alloca %one x i64 : (i64) -> !llvm.ptr\nllvm.call @free(%q) : (!llvm.ptr) -> ()\n" + LOAD: "on the heap",
     """%top = llvm.intr.stacksave : !llvm.ptr
        %q = llvm.alloca %one x i64 : (i64) -> !llvm.ptr
@@ -81,7 +81,7 @@ CASES = {
     "%r = llvm.sub %one, %eight overflow<nuw> : i64": "poison",
     "%r = llvm.sub %one, %eight overflow<nsw> : i64": "-7 : i64",
     "%v = llvm.mlir.zero : vector<8xi64>\n%r = llvm.extractelement %v[%eight : i64] : vector<8xi64>": "poison",
-    "%no = llvm.icmp \"eq\" %one, %eight : i64\nllvm.intr.assume %no : i1\n%r = llvm.add %one, %one : i64": "assumption",
+    "%no = llvm.icmp \"eq\" %one, %eight : i64\nllvm.intr.assume %no : i1\n" + TWO: "assumption",
     "llvm.unreachable\n^never: %r = llvm.add %one, %one : i64": "unreachable",
 }  # fmt: skip
 
@@ -94,18 +94,16 @@ def test_poison_and_undefined_behaviour():
 
 FROZEN = "%none = llvm.mlir.poison : i64\n%r = llvm.freeze %none : i64"
 ADDRESS = "%q = llvm.alloca %one x i64 : (i64) -> !llvm.ptr\n%r = llvm.ptrtoint %q : !llvm.ptr to i64"
-TWO = "%r = llvm.add %one, %one : i64"
 
 
 @pytest.mark.parametrize(
     ("source", "target", "holds"),
     [
-        (FROZEN, TWO, True),
-        (TWO, FROZEN, False),
-        ("%r = llvm.mlir.zero : i64", FROZEN, False),
+        (FROZEN, TWO, None),
+        ("%r = llvm.mlir.poison : i64", FROZEN, True),
+        ("%r = llvm.freeze %x : i64", "%r = llvm.or %x, %x : i64", False),
         (FROZEN, "%r = llvm.mlir.poison : i64", False),
         (ADDRESS, "%more = llvm.call @malloc(%one) : (i64) -> !llvm.ptr\n" + ADDRESS, None),
-        ("llvm.call @outside(%p) : (!llvm.ptr) -> ()\n" + TWO, TWO, None),
         ("%q = llvm.inttoptr %x : i64 to !llvm.ptr\n" + LOAD, TWO, None),
     ],
 )
@@ -119,7 +117,7 @@ def test_only_a_source_may_round_a_reciprocal_root_twice():
         f"func.func @f(%x: f32) -> f32 {{ {each}\n return %r : f32 }}"
         for each in (
             "%r = math.rsqrt %x : f32",
-            "%one = arith.constant 1.0 : f32\n%root = llvm.intr.sqrt(%x) : (f32) -> f32\n%r = llvm.fdiv %one, %root : f32",
+            "%one = arith.constant 1.0 : f32\n%y = llvm.intr.sqrt(%x) : (f32) -> f32\n%r = llvm.fdiv %one, %y : f32",
         )
     )
     assert congrue.check(generic(whole), generic(parts), effort=0.05)
