@@ -300,7 +300,7 @@ class _Mutator:
 
     def size(self) -> None:
         """One size becomes another throughout, and mostly so do the numbers that equal it."""
-        old = self.random.choice(self._sizes())
+        old = max(self.random.choices(self._sizes(), k=2))  # smaller programs are quicker to judge
         new = self.random.choice((1, 1, 2, 3, 5, 0, old + 1, max(old - 1, 1), min(2 * old, 64)))
         follows = old > 1 and self.random.random() < 0.8
         self._respell(

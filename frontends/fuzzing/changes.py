@@ -1,5 +1,6 @@
 """What passes did to a program, read from the lines of its generic form, which is far quicker than parsing it."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ _OP = re.compile(r'^ *(?:%[^=\n]*= )?"(\w+\.[\w.]+)"\(', re.M)
 _CONSTANT = re.compile(r' *(%\w+) = ("\w+\.const(?:ant|_shape)?"\(\).*)')
 _DEFINED = re.compile(r"^ *%\w+|%\w+(?=: )")
 _VALUE = re.compile(r"%\w+")
+_SHAPE = re.compile(r"<((?:(?:\d+|\?)x)+)")
 _PLUMBING = re.compile(r"(builtin\.module|func\.func|transform\..*|.*\.(return|yield|const|constant|const_shape))")
 
 
@@ -34,3 +36,8 @@ def lost_ops(before: Iterable[str], after: Iterable[str]) -> frozenset[str]:
     """The ops of which some use has gone, or has other attributes, types or depth."""
     old, new = (Counter(_VALUE.sub("%", line) for line in lines) for lines in (before, after))
     return ops_in("\n".join(old - new))
+
+
+def most_elements(text: str) -> int:
+    """In any one type, as far as it is static."""
+    return max((math.prod(map(int, re.findall(r"\d+", each))) for each in set(_SHAPE.findall(text))), default=1)

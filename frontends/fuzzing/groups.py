@@ -14,7 +14,7 @@ _SAMPLED = 25  # one in so many failures that look like a known one is reduced, 
 
 class Groups:
     def __init__(self, folder: str | os.PathLike[str] | None, announce: Callable[[Find], None]) -> None:
-        self._folder, self._announce = folder and Path(folder), announce
+        self._folder, self._announce = Path(folder) if folder else None, announce
         self._groups: dict[tuple[str, ...], Find] = {}
         self.waiting: list[Find] = []  # to be reduced
         self.reducing: list[Find] = []

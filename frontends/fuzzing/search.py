@@ -22,6 +22,7 @@ from congrue.pipelines.tools import Failure
 BATCH = 48
 _SCREENING = 0.03  # of the usual effort: nearly every wrong program is wrong on most inputs
 _LANES = 200
+_MOST_ELEMENTS = 1 << 20
 _TIME_TO_SCREEN = 0.2  # of the time limit
 _UNJUDGED = 0.2  # the reward of a change that could not be judged
 _INDIRECT = 0.25  # the reward of an op that stayed as it was in a program that did not
@@ -80,6 +81,9 @@ class Search:
         self._screen(*(_IDENTITY.replace("NAME", name) for name in ("%x", "%y")))
 
     def _screen(self, before: str, after: str) -> Verdict:
+        # The clock is read between ops, and one op on such a tensor can take minutes.
+        if changes.most_elements(before + after) > _MOST_ELEMENTS * max(self.triage.options["effort"], 1):
+            return Verdict(Status.UNJUDGED, "its tensors are too large to fuzz; give smaller seeds", is_late=True)
         try:
             return compare((Snapshot(before), Snapshot(after)), **self.triage.judging(**self._quickly))
         except Exception as error:  # one odd program must not end a run of hours

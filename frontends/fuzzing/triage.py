@@ -54,9 +54,9 @@ class Triage:
     def reduced(self, find: Find) -> Find:
         """As it was, if it does not go wrong again."""
         patience = self.tool.seconds / (_IMPATIENCE if find.kind == "hang" else 1)
-        limits = {"reduce_time_limit": min(_SECONDS_TO_REDUCE, self.tool.seconds_left), "pass_time_limit": patience}
+        options = self.judging(reduce_time_limit=min(_SECONDS_TO_REDUCE, self.tool.seconds_left))
         with suppress(CongrueError):
-            made = reduce(find.text, self.tool.command, found=find.verdict, **limits, **self.judging())
+            made = reduce(find.text, self.tool.command, found=find.verdict, pass_time_limit=patience, **options)
             # A program that is merely slow passes for a hang while the patience is short.
             verdict = self.check(made.program) if find.kind == "hang" else made.verdict
             step = verdict.guilty or verdict.failed

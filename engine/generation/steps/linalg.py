@@ -86,7 +86,7 @@ def generic(d: Draft, op: str) -> None:
         is_read = bool(reduced) or d.chance(0.2)
         outs.append((_output(d, loops.along(axes), is_read), axes, is_read))
     d.random.shuffle(ins)
-    arguments = [d.named(each[0].scalar) for each in (*ins, *outs)]
+    arguments = [d.named(each.scalar) for each in [each[0] for each in ins] + [each[0] for each in outs]]
     with d.region() as body:
         terms = [each for each in arguments[: len(ins)] if d.chance(0.9)]
         for n in d.subset(loops.rank) if d.chance(0.3) else ():
@@ -100,9 +100,9 @@ def generic(d: Draft, op: str) -> None:
             term = mix(d, d.random.sample(terms, len(terms)), x.element)
             yielded.append(_accumulate(d, total, term) if is_read else term)
         d.emit(f"linalg.yield {typed(yielded)}")
-    maps = listed(affine_map(loops.rank, each[1]) for each in (*ins, *outs))
+    maps = [affine_map(loops.rank, each[1]) for each in ins] + [affine_map(loops.rank, each[1]) for each in outs]
     kinds = listed('"reduction"' if n in reduced else '"parallel"' for n in range(loops.rank))
-    head = f"{op} {{indexing_maps = {maps}, iterator_types = {kinds}}}"
+    head = f"{op} {{indexing_maps = {listed(maps)}, iterator_types = {kinds}}}"
     _write(d, head, [each for each, _ in ins], [each[0] for each in outs], block(body, arguments))
 
 

@@ -23,7 +23,7 @@ def _shape(d: Draft, numbers: Sequence[int]) -> Val:
         return d.op("tosa.const_shape", [], Val(f"!tosa.shape<{len(numbers)}>"), values=literal)
 
 
-def _one(d: Draft, element: str, number: int | None) -> Val:
+def _one(d: Draft, element: str, number: float | None) -> Val:
     return d.constant(Val(element, "tensor", (1,)), number)
 
 

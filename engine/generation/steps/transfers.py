@@ -111,5 +111,5 @@ def scattered(d: Draft, op: str) -> None:
     else:
         steps = d.random.choices(range(x.sizes[-1]), k=like.count)
     offsets = d.constant(like.of(d.word("i32 index")), steps)
-    operands = [x, d.indices(x, [max(steps) + 1]), offsets, mask(d, like), d.get(like)]
+    operands: list[Val | list[Val]] = [x, d.indices(x, [max(steps) + 1]), offsets, mask(d, like), d.get(like)]
     d.op(op, operands, *([like] if op == "vector.gather" else [x.but()] * (x.kind == "tensor")))

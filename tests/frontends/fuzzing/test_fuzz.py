@@ -164,6 +164,12 @@ def test_workers_find_the_same(sharing, request):
     assert [(sorted(each.ops), each.is_reduced) for each in report.finds] == [(["complex.add", "complex.sub"], True)]
 
 
+def test_a_huge_seed_is_not_run():
+    huge = SUM.replace("muli", "andi").replace("i8", "tensor<1000x?x2000xi8>")
+    report = congrue.fuzz(mlir_opt("--canonicalize"), huge, programs=1, **PATIENT)
+    assert report.programs == {"not judged": 1} and "too large to fuzz" in str(report)
+
+
 def test_it_stops_when_the_time_is_up(tmp_path, capsys):
     code, out, _ = command(capsys, "--time", 0.01, "-o", tmp_path / "finds", "--", *mlir_opt("--symbol-dce"))
     assert code == 3 and "nothing was judged" in out and not (tmp_path / "finds").exists()
