@@ -77,7 +77,7 @@ class Run:
         is_copied = position is not None and node.writers is not None
         size = len(self.bits_of(node))
         for source in node.sources[: len(node.operands) if is_copied else None]:
-            yield source and Point(source, position if len(self.bits_of(source)) == size else None)
+            yield Point(source, position if len(self.bits_of(source)) == size else None) if source else None
         if position is not None and node.writers is not None and node.origins is not None:
             written = self.recording.writer(int(node.writers[position]), int(node.origins[position]))
             yield written and Point(*written)
