@@ -72,7 +72,7 @@ def _steps(side: str, steps: Sequence[TraceStep]) -> Html | None:
     rows: list[list[Any]] = []
     for step in steps:
         rows += [["", tag("span.quiet", f"… {counted(step.skipped, 'more step')}"), ""]] * bool(step.skipped)
-        mark = join(" ", badge("parts here", "bad")) if step.is_parting else None
+        mark = join(" ", tag("b", "parts here")) if step.is_parting else None
         op = join(code(step.text), mark, [tag("div.quiet", each) for each in step.given])
         rows.append([join(step.place, tag("div.quiet", step.when)), op, code(step.value)])
     return tag("div.scrolls", table(("line", f"in the {side}", "value"), rows, "data")) if rows else None

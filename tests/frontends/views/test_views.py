@@ -102,7 +102,7 @@ def test_undefined_behaviour_and_empty_tensors_are_shown():
     source = "func.func @f(%x: tensor<0xi8>, %y: i8) -> i8 { return %y : i8 }"
     target = source.replace("return %y", "%z = arith.divui %y, %y : i8  return %z")
     page = Page(verdict_view(congrue.check(source, target)))
-    assert page.having("bad") == ["refuted", "undefined", "parts here"]
+    assert page.having("bad") == ["refuted", "undefined"]
     assert "[] of shape 0" in page.text
 
 
