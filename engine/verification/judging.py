@@ -212,10 +212,10 @@ def _labelled(refuted: Verdict, match: Match, request: Request) -> Verdict:
         return _judge_match(match, replace(request, **changes), deadline)
 
     verdict = on_ordinary_input(refuted, recheck, is_width_open=not (request.index_width or match.index_widths))
-    if verdict.counterexample and any(each.element.kind in ("float", "complex") for each in match.source.types):
-        found = with_permissions(verdict.counterexample, recheck, frozenset(request.allow), request.effort)
-        return replace(verdict, counterexample=found)
-    return verdict
+    assert verdict.counterexample is not None
+    pair, granted = (match.source, match.target), frozenset(request.allow)
+    found = with_permissions(verdict.counterexample, pair, recheck, granted, request.effort)
+    return replace(verdict, counterexample=found)
 
 
 def _judge_match(match: Match, request: Request, deadline: float) -> Verdict:

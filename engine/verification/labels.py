@@ -1,16 +1,20 @@
 """What a difference needs: an unusual input, or the lack of a permission. Each answer is that of another check."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from congrue.engine.verification.verdicts import Counterexample, Need, Status, Verdict
+from congrue.engine.verification.programs import Program
+from congrue.engine.verification.tolerances import NARROWS, short_name
+from congrue.engine.verification.verdicts import POISON, Counterexample, Need, Status, Verdict
 
 # Checks the same pair again, with these fields of the request changed.
 type Recheck = Callable[..., Verdict]
 
 _MILDEST_FIRST = ("nsz", "contract", "arcp", "afn", "nnan", "ninf", "reassoc")
 _ROUNDING = frozenset({"contract", "arcp", "afn", "reassoc"})
+_FUSING = re.compile(r"\.(fma|fmuladd|dot|dot_general|convolution)$")
 _SHARE = 0.5  # of the usual effort, for a check with other permissions
 _MOST_TRIED = 4  # sets of permissions, each by a whole check
 
@@ -30,8 +34,22 @@ def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -
     return replace(refuted, counterexample=found)
 
 
-def with_permissions(found: Counterexample, recheck: Recheck, granted: frozenset[str], effort: float) -> Counterexample:
+def _may_fuse(target: Program) -> bool:
+    """`contract` allows a last bit in every sum, so without this it would be named for what is really a regrouping."""
+    return any(_FUSING.search(name) for name in target.names) or any(head.accumulation for head in target.heads)
+
+
+def with_permissions(
+    found: Counterexample, pair: tuple[Program, Program], recheck: Recheck, granted: frozenset[str], effort: float
+) -> Counterexample:
     """With the least permissions under which the pair holds, if there are any."""
+    source, target = pair
+    if found.kind not in ("value", POISON) or all(
+        each.element.kind not in ("float", "complex") for each in source.types
+    ):
+        return found
+    narrows = any(short_name(name) in NARROWS for name in source.names)
+    skipped = granted if narrows or _may_fuse(target) else granted | {"contract"}
     failing = [found]
 
     def check_with(flags: Sequence[str], **options: Any) -> Verdict:
@@ -45,7 +63,7 @@ def with_permissions(found: Counterexample, recheck: Recheck, granted: frozenset
 
     # One input is quick to run, so the inputs that have failed so far pick the flags for the next whole check.
     for _ in range(_MOST_TRIED):
-        if not (flags := _least([each for each in _MILDEST_FIRST if each not in granted], excuses)):
+        if not (flags := _least([each for each in _MILDEST_FIRST if each not in skipped], excuses)):
             break
         verdict, spelled = check_with(flags), f"--allow {','.join(flags)}"
         if (other := verdict.counterexample) and not found.needs and (other.needs or other.index_width == 32):

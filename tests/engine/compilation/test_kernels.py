@@ -225,7 +225,7 @@ def test_a_long_loop_is_compiled_unasked():
       return %sum : i64
     }"""
     assert congrue.run(text, fuel=100_000)[0].results == [5_000_000 * 4_999_999 // 2]
-    assert "still going" in congrue.run(text, fuel=1200)[0].obstacle
+    assert "still going" in congrue.run(text.replace("5000000", "5000000000000"), fuel=1200)[0].obstacle
 
 
 def sum_of(first, index):
