@@ -1,5 +1,7 @@
 """A function being written, and the register of the steps that write it."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -35,6 +37,7 @@ _SIZES = (
 _MOST_ELEMENTS = 600
 _MOST_VALUES = 60  # after which no step starts
 _DEEPEST = 3
+_NAME = re.compile(r"%v\d+")
 
 
 def step[Writer: Callable[..., object]](family: str, names: str) -> Callable[[Writer], Writer]:
@@ -262,9 +265,8 @@ class Draft:
 
     def loose(self, start: int = 0) -> list[Val]:
         """The values from this place in the scope onwards that nothing uses."""
-        text = "\n".join([*self.prologue, *self.lines, ""]).replace(",", " ").replace(")", " ").replace("]", " ")
-        words = text.replace("(", " ").replace("[", " ").split()
-        return [each for each in self.values[start:] if words.count(each.name) == 1 and each not in self.arguments]
+        words = Counter(_NAME.findall("\n".join([*self.prologue, *self.lines])))
+        return [each for each in self.values[start:] if words[each.name] == 1 and each not in self.arguments]
 
     def observed(self, x: Val) -> Val:
         """A buffer is looked at through one of its elements."""
@@ -277,14 +279,20 @@ class Draft:
 
     def function(self) -> str:
         """It returns all that nothing else uses, and now and then something that has a use already."""
-        results = self.loose()
+        results = [each for each in self.loose() if each not in self.shared]
         results += [self.random.choice(self.values)] if self.values and self.chance(0.15) else []
         results += [each for each in dict.fromkeys(self.written) if each not in self.arguments and self.chance(0.6)]
         results = [self.observed(each) for each in results]
+        lines = [*self.lines, f"return {typed(results)}", "}"]
+        used = set(_NAME.findall("\n".join(lines)))
+        # Steps draw more operands than they use, and a pass that only drops dead code has changed nothing of interest.
+        for line in reversed(self.prologue):
+            if not line.startswith("%") or line.partition(" ")[0] in used:
+                lines.insert(0, line)
+                used.update(_NAME.findall(line))
         apart = " {llvm.noalias}" if self.chance(0.9) else ""
-        parameters = commas(f"{x}: {x.type}{apart if x.kind == 'memref' else ''}" for x in self.arguments)
-        lines = [f"func.func @f({parameters}) -> ({types(results)}) {{", *self.prologue, *self.lines]
-        return "\n".join([*lines, f"return {typed(results)}", "}"])
+        parameters = (f"{x}: {x.type}{apart * (x.kind == 'memref')}" for x in self.arguments if x.name in used)
+        return "\n".join([f"func.func @f({commas(parameters)}) -> ({types(results)}) {{", *lines])
 
 
 def block(lines: Sequence[str], arguments: Sequence[Val] = ()) -> str:

@@ -98,10 +98,10 @@ def test_the_search_turns_to_the_ops_that_are_changed(monkeypatch):
     batches, draw = [], Corpus.draw
     monkeypatch.setattr(Corpus, "draw", lambda *arguments: batches.append(draw(*arguments)) or batches[-1])
     monkeypatch.setattr(Search, "_screen", lambda *_: Verdict(Status.TESTED, ""))
-    ops = "arith.ceildivsi,tosa.add,tosa.abs,tosa.tile,tensor.splat,memref.load,affine.min"
-    report = congrue.fuzz(mlir_opt("--arith-expand"), ops=ops, programs=144, **PATIENT)
-    first, last = (sum("ceildivsi" in each.text for each in batch) for batch in (batches[0], batches[-1]))
-    assert report.changed_ops.most_common(1)[0][0] == "arith.ceildivsi" and last > 1.5 * first
+    ops = "affine.for,arith.addi,tosa.add,tensor.splat,memref.load,vector.fma"
+    report = congrue.fuzz(mlir_opt("--affine-loop-normalize"), ops=ops, programs=144, **PATIENT)
+    first, last = (sum("affine.for" in each.text for each in batch) for batch in (batches[0], batches[-1]))
+    assert report.changed_ops["affine.for"] and not report.changed_ops["tosa.add"] and last > 2 * first
 
 
 def test_generated_programs_get_the_script_of_a_seed():
