@@ -116,7 +116,7 @@ class _Mutator:
             if name not in _STRUCTURE and len(text) < _LONGEST_ATTRIBUTE and pattern.search(text)
         ]
         op, name, text = self.random.choice(options)
-        _put(op, name, edit(text))
+        op.respell(name, edit(text))
 
     def _replace_one(self, pattern: re.Pattern[str], new: Callable[[str], str]) -> None:
         def edit(text: str) -> str:
@@ -142,12 +142,12 @@ class _Mutator:
         text = op.get(name) or ""
         old = parse_constant(text)
         if isinstance(old.value, int) and (old.type.is_index or self.random.random() < 0.5):
-            _put(op, name, str(Constant.of(old.type, self._near(old.value))))
+            op.respell(name, str(Constant.of(old.type, self._near(old.value))))
         elif old.type.is_index and (numbers := list(_NUMBER.finditer(text))):
             found = self.random.choice(numbers)
-            _put(op, name, f"{text[: found.start()]}{self._near(int(found[0]))}{text[found.end() :]}")
+            op.respell(name, f"{text[: found.start()]}{self._near(int(found[0]))}{text[found.end() :]}")
         else:
-            _put(op, name, self._drawn(old.type))
+            op.respell(name, self._drawn(old.type))
 
     def number(self) -> None:
         """An offset, a stride, a predicate, a term of a map and so on."""
@@ -214,7 +214,7 @@ class _Mutator:
         at, step = self.random.randrange(2), self.random.choice((-1, 1))
         if op.name == "affine.for":
             name = ("lowerBoundMap", "upperBoundMap")[at]
-            _put(op, name, f"{(op.get(name) or '').removesuffix(')>')} + {step})>")
+            op.respell(name, f"{(op.get(name) or '').removesuffix(')>')} + {step})>")
             return
         old = op.operands[at]
         offset = Op("arith.constant", (), [old.type], (("value", f"{step} : {old.type}"),))
@@ -248,7 +248,7 @@ class _Mutator:
         returns = [op for op in self.function.members() if op.name.endswith(".return")]
         inputs = [each.type for each in self.function.regions[0][0].arguments]
         if returns:
-            _put(self.function, "function_type", function(inputs, [each.type for each in returns[0].operands]).text)
+            self.function.respell("function_type", function(inputs, [each.type for each in returns[0].operands]).text)
 
     def extra_result(self) -> None:
         """A second use stops some rewrites, and others forget that it should."""
@@ -291,9 +291,9 @@ class _Mutator:
         for op in (self.function, *(op for _, op in self.places)):
             for name, text in op.properties + op.attributes:
                 if name in ("value", "values") and op.results and edit(text) != text and op.results[0].type.is_static:
-                    _put(op, name, self._drawn(op.results[0].type))
+                    op.respell(name, self._drawn(op.results[0].type))
                 elif len(text) < _LONGEST_ATTRIBUTE and name != "operandSegmentSizes":
-                    _put(op, name, in_attributes(edit(text)))
+                    op.respell(name, in_attributes(edit(text)))
 
     def _sizes(self) -> list[int]:
         return [size for value in self._values() for size in value.type.shape if size is not None]
@@ -338,10 +338,3 @@ class _Mutator:
 
 def _resized(text: str, old: str, new: str) -> str:
     return _SHAPE.sub(lambda found: "x".join(new if size == old else size for size in found[0].split("x")), text)
-
-
-def _put(op: Op, name: str, text: str) -> None:
-    """Changes a property or an attribute where it stands."""
-    op.properties, op.attributes = (
-        tuple((key, text if key == name else old) for key, old in pairs) for pairs in (op.properties, op.attributes)
-    )

@@ -75,6 +75,13 @@ class Op:
         kept = [pair for pair in self.properties if pair[0] != name]
         self.properties = tuple(sorted(kept if text is None else [*kept, (name, text)]))
 
+    def respell(self, name: str, text: str) -> None:
+        """Change a property or an attribute where it stands."""
+        self.properties, self.attributes = (
+            tuple((key, text if key == name else old) for key, old in pairs)
+            for pairs in (self.properties, self.attributes)
+        )
+
     def members(self) -> list[Op]:
         """The ops directly inside."""
         return [op for region in self.regions for block in region for op in block.ops]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.ir.nodes import Value
 from congrue.engine.ir.text import STRING
 from congrue.engine.ir.types import parse_type
 from congrue.engine.reduction.drafts import Draft
@@ -24,14 +24,6 @@ def _values(draft: Draft) -> list[Value]:
     return arguments + [value for op in draft.ops for value in op.results]
 
 
-def _set(op: Op, name: str, text: str | None) -> None:
-    """Unlike `Op.set`, this leaves an attribute where it stands."""
-    op.properties, op.attributes = (
-        tuple((key, text or "") if key == name else (key, old) for key, old in pairs if key != name or text is not None)
-        for pairs in (op.properties, op.attributes)
-    )
-
-
 def _respell(draft: Draft, change: Callable[[str], str]) -> None:
     """In every type, and every attribute that does not only count operands."""
     for value in _values(draft):
@@ -39,7 +31,7 @@ def _respell(draft: Draft, change: Callable[[str], str]) -> None:
     for op in draft.ops:
         for name, text in op.properties + op.attributes:
             if name == "function_type" or not _FIXED.fullmatch(name):
-                _set(op, name, change(text))
+                op.respell(name, change(text))
 
 
 def _smaller(number: int) -> list[int]:
@@ -76,7 +68,7 @@ def splats(draft: Draft) -> Iterator[Edit]:
         for name, text in op.properties + op.attributes:
             if found := _ELEMENTS.search(text):
                 one = "true" if text.endswith("i1>") else "1.0" if re.search(r"f\d+\w*>$", text) else "1"
-                yield partial(_set, op, name, f"{text[: found.start()]}dense<{one}>{text[found.end() :]}")
+                yield partial(op.respell, name, f"{text[: found.start()]}dense<{one}>{text[found.end() :]}")
 
 
 def numbers(draft: Draft) -> Iterator[Edit]:
@@ -89,14 +81,14 @@ def numbers(draft: Draft) -> Iterator[Edit]:
                 else:
                     spellings = list(map(str, _smaller(int(number[1])) if len(number[1]) < 20 else ()))
                 for spelling in spellings:
-                    yield partial(_set, op, name, text[: number.start()] + spelling + text[number.end() :])
+                    yield partial(op.respell, name, text[: number.start()] + spelling + text[number.end() :])
 
 
 def attributes(draft: Draft) -> Iterator[Edit]:
     for op in (draft.op, *draft.ops):
-        yield from (partial(_set, op, name, None) for name, _ in op.attributes)
+        yield from (partial(op.set, name, None) for name, _ in op.attributes)
         for name, text in op.properties:
             if name in _OPTIONAL or not text:
-                yield partial(_set, op, name, None)
+                yield partial(op.set, name, None)
             elif _FLAGS.fullmatch(text):
-                yield partial(_set, op, name, _FLAGS.sub(r"\1<none>", text))
+                yield partial(op.respell, name, _FLAGS.sub(r"\1<none>", text))

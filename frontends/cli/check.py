@@ -126,8 +126,8 @@ def _run_pipeline(arguments: argparse.Namespace, paths: list[str], texts: list[s
     files, options = list(map(common.display_name, paths)), options | pipeline_options(arguments)
     if arguments.tool is not None:
         verdict = check_passes(texts[0], arguments.tool, file=files[0], **options)
-    elif options.keys() & {"part", "split_input_file", "pass_time_limit"}:
-        raise CongrueError("error: --split-input-file, --part and --pass-time-limit need a command, not a log")
+    elif "pass_time_limit" in options:
+        raise CongrueError("error: --pass-time-limit needs a command, not a log")
     else:
         verdict = check_log(*texts[::-1], files=(files[-1], files[0]), mlir_opt=arguments.mlir_opt, **options)
     verdict = verdict.with_replay(partial(_replay_of_step, arguments, paths))

@@ -27,7 +27,8 @@ from congrue.fuzzing.triage import Triage
 from congrue.mlir.document import SPLIT_MARKER
 from congrue.pipelines.checking import pieces_of
 from congrue.pipelines.commands import Command, Words
-from congrue.pipelines.histories import record, refusal
+from congrue.pipelines.dumps import listed_passes
+from congrue.pipelines.histories import LISTING, record, refusal
 
 SECONDS, PASS_TIME_LIMIT, TIME_LIMIT = 60.0, 10.0, 20.0
 _LONGEST_ROUND = 15.0  # seconds for which workers search before they share what they have learnt
@@ -66,6 +67,8 @@ def fuzz(
     options["index_width"] = options.get("index_width") or 64
     tool, groups = Tool(Command.of(command), pass_time_limit, started + time), Groups(output, progress)
     length = record("module {}", tool.command, "<an empty module>", pass_time_limit).length
+    if listed_passes(tool.command.with_passes([]).run("module {}", [LISTING], pass_time_limit).log):
+        raise CongrueError(f"error: {tool.command.name} adds passes of its own; name them all in the command")
     corpus, remarks = _read_seeds(_named(seeds), replace(tool, deadline=math.inf))
     corpus.wanted, corpus.generates = _wanted_ops([ops] if isinstance(ops, str) else ops), generate
     if not (generate or corpus.seeds):

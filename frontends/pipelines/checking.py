@@ -1,10 +1,10 @@
 """`congrue.check_passes` and `congrue.check_log`: which pass of a pipeline is wrong?"""
 
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from congrue.checking import checked_options
@@ -12,18 +12,24 @@ from congrue.engine.errors import CongrueError, InputError
 from congrue.engine.files import plain
 from congrue.engine.memory import one_run
 from congrue.engine.parallel import map_tasks
-from congrue.engine.verification.judging import UnknownFunction
 from congrue.engine.verification.pairing import TOP_LEVEL
 from congrue.engine.verification.programs import C_INTERFACE
+from congrue.engine.verification.verdicts import counted
 from congrue.mlir.document import SPLIT_MARKER
 from congrue.pipelines import tools
 from congrue.pipelines.commands import Command, Words
-from congrue.pipelines.histories import History, read_log, record
+from congrue.pipelines.dumps import parts_of_log, read_dumps
+from congrue.pipelines.histories import Change, History, read_log, record
 from congrue.pipelines.judging import compare_over, judge_history, step_over
+from congrue.pipelines.printed import defines
 from congrue.pipelines.reports import PipelineVerdict, Step, of_parts
 from congrue.progress import counting, working
 
 Positions = int | tuple[int, int] | None
+
+
+class _Absent(CongrueError):
+    """The function or the pass that was asked for is not there. Another part of the file may have it."""
 
 
 @working("checking")
@@ -57,33 +63,14 @@ def check_passes(
     tool, options = Command.of(command, file), checked_options(**options)
     marker = tool.marker or (SPLIT_MARKER if split_input_file else "")
     pieces = pieces_of(plain(text), marker)
-    if part is not None and not 1 <= part <= len(pieces):
-        raise CongrueError(f"error: there is no part {part}; {file} has {len(pieces)}")
 
-    def check_piece(number: int, **sharing: Any) -> PipelineVerdict:
-        line, piece = pieces[number - 1]
-        blank = PipelineVerdict(command=str(tool), file=file, part=number if pieces[1:] else 0, line=line)
-        try:
-            with working(f"running {tool.name}"):
-                history = record("\n" * (line - 1) + piece, tool, file, pass_time_limit)
-        except InputError as error:
-            if part or not pieces[1:]:
-                raise
-            return replace(blank, error=str(error))
-        with suppress(*([] if part or not pieces[1:] else [UnknownFunction])):  # another part may have it
-            return _judged(blank, history, only, options, keep_going=keep_going, **sharing)
-        return blank
+    def history_of(number: int) -> History:
+        with working(f"running {tool.name}"):
+            return record(_in_place(*pieces[number]), tool, file, pass_time_limit)
 
-    if part or not pieces[1:]:
-        return check_piece(part or 1, jobs=jobs, scheduler=scheduler, progress=counting(progress))
-    parts = []
-    for verdict in map_tasks(check_piece, range(1, len(pieces) + 1), jobs, scheduler):
-        parts.append(verdict)
-        for step in verdict.steps:
-            counting(progress)(step)
-    if options.get("function") and not any(each.steps or each.error for each in parts):
-        raise UnknownFunction(f"{file} has no function @{options['function']}")
-    return of_parts(parts)
+    blank = PipelineVerdict(command=str(tool), file=file)
+    judge = partial(_judged, only=only, options=options, keep_going=keep_going)
+    return _by_part(blank, [line for line, _ in pieces], part, history_of, judge, jobs, scheduler, progress)
 
 
 @working("checking")
@@ -94,6 +81,8 @@ def check_log(
     *,
     files: tuple[str, str] = ("<log>", "<input>"),
     mlir_opt: str | None = None,
+    split_input_file: bool = False,
+    part: int | None = None,
     only: Positions = None,
     keep_going: bool = False,
     jobs: int = 1,
@@ -107,10 +96,70 @@ def check_log(
     """
     if not isinstance(log, str):
         raise TypeError("check_log takes the text of a log")
-    options = checked_options(**options)
-    history = read_log(plain(log), files[0], text, files[1], mlir_opt)
-    judged = partial(_judged, keep_going=keep_going, jobs=jobs, scheduler=scheduler, progress=counting(progress))
-    return judged(PipelineVerdict(file=files[text is not None]), history, only, options)
+    options, log = checked_options(**options), plain(log)
+    inputs = [] if text is None else pieces_of(plain(text), SPLIT_MARKER if split_input_file else "")
+    logs = parts_of_log(log, split_input_file, [piece for _, piece in inputs])
+    if text is not None and logs[1:]:
+        inputs = pieces_of(plain(text), SPLIT_MARKER)
+    if inputs and len(inputs) != len(logs):
+        advice = "log the run with --dump-pass-pipeline, which marks each part, or leave the input out"
+        raise InputError(
+            f"{files[1]} has {counted(len(inputs), 'part')} and this seems to have {len(logs)}; {advice}", files[0]
+        )
+
+    def history_of(number: int) -> History:
+        start = _in_place(*inputs[number]) if inputs else None
+        return read_log(logs[number][1], files[0], start, files[1], mlir_opt, is_part=len(logs) > 1)
+
+    blank = PipelineVerdict(file=files[text is not None])
+    judge = partial(_judged, only=only, options=options, keep_going=keep_going)
+    verdict = _by_part(blank, [line for line, _ in inputs or logs], part, history_of, judge, jobs, scheduler, progress)
+    step = None if inputs or logs[1:] else verdict.guilty
+    if step and step.first > 1 and step.passes[0].name == read_dumps(log)[0].source.name:
+        doubt = "the first pass runs again in the wrong step; if that starts a new part, add --split-input-file"
+        return replace(verdict, remark=doubt)
+    return verdict
+
+
+def _by_part(
+    blank: PipelineVerdict,
+    lines: Sequence[int],
+    part: int | None,
+    history_of: Callable[[int], History],
+    judge: Callable[..., PipelineVerdict],
+    jobs: int,
+    scheduler: str | None,
+    progress: Callable[[Step], None],
+) -> PipelineVerdict:
+    """The verdict on one part, or on all. `lines` are where they start, and `history_of` counts them from 0."""
+    blanks = [replace(blank, part=number if lines[1:] else 0, line=line) for number, line in enumerate(lines, 1)]
+    if part is not None and not 1 <= part <= len(lines):
+        raise CongrueError(f"error: there is no part {part}; {blank.file} has {len(lines)}")
+    if part or not lines[1:]:
+        number = (part or 1) - 1
+        return judge(blanks[number], history_of(number), jobs=jobs, scheduler=scheduler, progress=counting(progress))
+
+    def check_part(number: int) -> PipelineVerdict | str:
+        try:
+            return judge(blanks[number], history_of(number))
+        except _Absent as error:
+            return str(error)
+        except InputError as error:
+            return replace(blanks[number], error=str(error))
+
+    found = []
+    for outcome in map_tasks(check_part, range(len(lines)), jobs, scheduler):
+        found.append(outcome)
+        for step in () if isinstance(outcome, str) else outcome.steps:
+            counting(progress)(step)
+    if all(isinstance(each, str) for each in found):
+        raise CongrueError(str(found[0]))
+    return of_parts([own if isinstance(each, str) else each for own, each in zip(blanks, found)])
+
+
+def _in_place(line: int, piece: str) -> str:
+    """So that its lines have the numbers that they have in the file."""
+    return "\n" * (line - 1) + piece
 
 
 def pieces_of(text: str, marker: str) -> list[tuple[int, str]]:
@@ -122,17 +171,14 @@ def pieces_of(text: str, marker: str) -> list[tuple[int, str]]:
     return pieces
 
 
-def _defines(text: str, name: str) -> bool:
-    return re.search(rf'(?:@"?|sym_name = "){re.escape(name.removeprefix(C_INTERFACE))}(?![\w.$-])', text) is not None
-
-
 def _judged(
     blank: PipelineVerdict, history: History, only: Positions, options: Mapping[str, Any], **how: Any
 ) -> PipelineVerdict:
     blank = replace(blank, length=history.length, remark=history.remark)
     name = (options.get("function") or "").rpartition("::")[2]
-    if name and name != TOP_LEVEL and not any(_defines(change.before.text, name) for change in history.changes):
-        raise UnknownFunction(f"{blank.file} has no function @{name}")
+    texts = (each.text for change in history.changes for each in (change.before, change.after) if each)
+    if name and name != TOP_LEVEL and not any(defines(text, name.removeprefix(C_INTERFACE)) for text in texts):
+        raise _Absent(f"error: {blank.file} has no function @{name}")
     if only is None:
         if options.get("replay") is not None and len(history.changes) > 1:
             raise CongrueError("error: say with --pass which pass the input is for")
@@ -141,10 +187,15 @@ def _judged(
             blank = replace(blank, error=f"the tool failed after its last pass: {history.failure.message}")
         return replace(blank, steps=tuple(steps))
     first, last = (only, only) if isinstance(only, int) else only
-    chosen = [each for each in history.changes if first <= each.position <= last]
-    if not chosen or last > history.length:
-        raise CongrueError(f"error: no pass ran at position {last}; the pipeline has {history.length}")
-    if chosen[-1].after is None:
-        return replace(blank, steps=(replace(step_over(chosen[-1:], None), failure=history.failure),))
-    verdict = compare_over(chosen, **options, jobs=how.get("jobs", 1), scheduler=how.get("scheduler"))
-    return replace(blank, steps=(step_over(chosen, verdict),))
+    # A nested pipeline may come back to a pass after others, which are not to be judged with it.
+    groups = groupby(history.changes, lambda each: first <= each.position <= last)
+    spans = [list(changes) for is_chosen, changes in groups if is_chosen]
+    if not spans or last > history.length:
+        raise _Absent(f"error: no pass ran at position {last}; the pipeline has {history.length}")
+
+    def step_for(span: list[Change]) -> Step:
+        if span[-1].after is None:
+            return replace(step_over(span[-1:], None), failure=history.failure)
+        return step_over(span, compare_over(span, **options, jobs=how.get("jobs", 1), scheduler=how.get("scheduler")))
+
+    return replace(blank, steps=tuple(map(step_for, spans)))

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import takewhile
@@ -74,11 +75,10 @@ class Command:
         if isinstance(words, Command):
             return words
         try:
-            tool, *rest = (shlex.split(words) if isinstance(words, str) else [os.fspath(each) for each in words]) or [
-                ""
-            ]
+            given = shlex.split(words) if isinstance(words, str) else [os.fspath(each) for each in words]
         except ValueError as error:
             raise CongrueError(f"error: cannot read the command: {str(error).lower()}") from None
+        tool, *rest = given or [""]
         if not tool or tool.startswith("-"):
             raise CongrueError("error: expected a command that starts with a tool, as in `mlir-opt --canonicalize`")
         kept, marker = [], ""
@@ -86,7 +86,7 @@ class Command:
             name, value = _flag(word)
             if name == "split-input-file":
                 marker = value or SPLIT_MARKER
-            if not _PRINTING.fullmatch(name) and word not in ("-", "%s", file):
+            if not _PRINTING.fullmatch(name) and not _is_input(word, file):
                 kept.append(word)
         return Command(tool, tuple(kept), marker)
 
@@ -104,8 +104,8 @@ class Command:
             return os.path.abspath(found)
         raise CongrueError(f"error: the tool '{self.tool}' is missing or not executable")
 
-    def run(self, text: str, flags: Sequence[str], time_limit: float, wants_tree: bool = False) -> tools.Outcome:
-        return tools.run([self.path, *self.arguments, *flags], text, time_limit, wants_tree)
+    def run(self, text: str, flags: Sequence[str], time_limit: float, **how: bool) -> tools.Outcome:
+        return tools.run([self.path, *self.arguments, *flags], text, time_limit, **how)
 
     @property
     def passes(self) -> list[Pass]:
@@ -138,6 +138,12 @@ class Command:
             for place, each in zip(places, spelled) if len(places) == len(spelled) else ():
                 result[place] = replace(each, anchors=passes[place].anchors)
         return result
+
+
+def _is_input(word: str, file: str) -> bool:
+    with suppress(OSError, ValueError):
+        return word in ("-", "%s", "/dev/stdin", file) or os.path.samefile(word, file)
+    return False
 
 
 def _flag(word: str) -> tuple[str, str]:

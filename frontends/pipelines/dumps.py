@@ -1,17 +1,23 @@
-"""Reads the log that `--mlir-print-ir-after-all` and its kin write."""
+"""Reads what a tool prints: its output, and the log of `--mlir-print-ir-after-all` and its kin."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
-from congrue.pipelines.commands import Pass, parse_pipeline
-from congrue.pipelines.printed import Printed, end_of_op
+from congrue.engine.ir.nodes import MODULE
+from congrue.mlir.reading import MARKER_LINE
+from congrue.pipelines.commands import Command, Pass, parse_pipeline
+from congrue.pipelines.printed import Printed, defines, end_of_op
+from congrue.pipelines.tools import Outcome
 
 _HEADER = re.compile(r"IR Dump (?<=[/*] IR Dump )(Before|After) (.*?)(?: //----- //| \*\*\*)(.*)\n")
 _SCOPE = re.compile(r"""\s*\('([\w.$]+)' operation(?:: @"?(.*?)"?)?\)""")
 _TITLE = re.compile(r"(.*?)( Failed)?(?: \(([\w.$-]*)\)|: ([\w.$<>:-]+(?:\{.*\})?))?( Failed)?")
 _DEFINITION = re.compile(r"\n*([#!][\w$]+) = (.*)\n")
-_LATE_DEFINITION = re.compile(r"(#loc\d*) = (.*)\n")
+_LATE_DEFINITION = re.compile(r"([#!][\w$]+) = (.*)\n")  # of what only locations use
+_LISTING = re.compile(r"^Pass Manager with \d+ passes:\n", re.M)
 _RESOURCES = re.compile(r"\n*\{-#\n.*?\n#-\}", re.S)
 _OP = re.compile(r'\n*(?=(?:%.* = )?(?:"[\w.$]+"\(|module\b|func @|\w+\.[\w.$]+[ (]))')
 # A diagnostic may quote a line of the source, with a caret under it.
@@ -26,6 +32,7 @@ class Dump:
     scope: tuple[str, str] | None  # the kind and name of the op that the pass ran on, where the whole module is printed
     printed: Printed | None  # None if it is cut short
     said: str  # what follows it, up to the next
+    start: int  # in the log
 
     @cached_property
     def subject(self) -> tuple[str, str]:
@@ -43,21 +50,51 @@ def read_dumps(log: str) -> list[Dump]:
     headers, dumps = list(_HEADER.finditer(log)), []
     starts = [log.rfind("\n", 0, each.start()) + 1 for each in headers]
     read = lru_cache(1)(read_printed)  # what one pass leaves, the next is given
-    for header, end in zip(headers, [*starts[1:], len(log)]):
+    for header, (start, end) in zip(headers, pairwise([*starts, len(log)])):
         scope = _SCOPE.search(header[2] + header[3])
         title = _TITLE.fullmatch(_SCOPE.sub("", header[2]))
         assert title
         source = (*parse_pipeline(title[3] or title[4] or ""), Pass(title[1]))[0]
         printed, said = read(log[header.end() : end].rstrip("\n"))
         where = scope and (scope[1], scope[2] or "")
-        dumps.append(Dump(header[1] == "After", bool(title[2] or title[5]), source, where, printed, said))
+        dumps.append(Dump(header[1] == "After", bool(title[2] or title[5]), source, where, printed, said, start))
     return dumps
 
 
 def listed_passes(log: str) -> list[Pass]:
     """Those that `--dump-pass-pipeline` lists."""
-    found = re.search(r"^Pass Manager with \d+ passes:\n", log, re.M)
+    found = _LISTING.search(log)
     return parse_pipeline(log[found.end() :]) if found else []
+
+
+def parts_of_log(log: str, is_split: bool, inputs: Sequence[str]) -> list[tuple[int, str]]:
+    """What a run with `-split-input-file` logged for each part, with the number of its first line."""
+    starts = [each.start() for each in _LISTING.finditer(log)]
+    if len({tuple(listed_passes(log[start:end])) for start, end in pairwise([*starts, len(log)])}) != 1:
+        starts = _restarts(read_dumps(log), inputs) if is_split else []
+    cuts = [0, *starts[1:], len(log)]
+    return [(log.count("\n", 0, start) + 1, log[start:end]) for start, end in pairwise(cuts)]
+
+
+def _restarts(dumps: Sequence[Dump], inputs: Sequence[str]) -> list[int]:
+    """Where the first pass comes back to an op, or to the functions after other ops, or goes on to another input."""
+    starts, seen = [0], set[str]()
+    for previous, dump in pairwise([*dumps[:1], *dumps]):
+        kind, name = dump.subject
+        if (dump.source.name, dump.is_after, kind) == (dumps[0].source.name, dumps[0].is_after, dumps[0].subject[0]):
+            is_foreign = any(name and not defines(text, name) for text in inputs[len(starts) - 1 : len(starts)])
+            if seen and (name in seen or is_foreign or MODULE in (kind, previous.subject[0])):
+                starts, seen = [*starts, dump.start], set()
+            seen.add(name)
+    return starts
+
+
+def run_for_ir(command: Command, text: str, flags: Sequence[str], time_limit: float, **how: bool) -> Outcome:
+    """Its output is IR alone: where a pass has printed on standard output too, the tool is run again with `-o`."""
+    outcome = command.run(text, flags, time_limit, **how)
+    if outcome.code in (0, 1) and any(read_printed(part)[1].strip() for part in MARKER_LINE.split(outcome.output)):
+        return command.run(text, flags, time_limit, to_file=True, **how)
+    return outcome
 
 
 def read_printed(text: str) -> tuple[Printed | None, str]:

@@ -11,6 +11,7 @@ from congrue.engine.verification.verdicts import Counterexample, Verdict
 from congrue.mlir.document import SPLIT_MARKER
 from congrue.mlir.reading import MARKER_LINE
 from congrue.pipelines.commands import Command
+from congrue.pipelines.dumps import run_for_ir
 from congrue.pipelines.histories import Snapshot
 from congrue.pipelines.judging import compare
 from congrue.pipelines.tools import Failure
@@ -25,11 +26,11 @@ _LEAST_EFFORT = 0.05
 def outputs(command: Command, texts: Sequence[str], time_limit: float) -> Iterator[str | Failure]:
     """What the command makes of each text. Starting it takes longer than a small text does, so one process has all."""
     if len(texts) == 1:
-        outcome = command.run(texts[0], _FLAGS, time_limit)
+        outcome = run_for_ir(command, texts[0], _FLAGS, time_limit)
         yield outcome.failure(outcome.log) or outcome.output
     elif texts:
         whole = f"\n{SPLIT_MARKER}\n{_FENCE}\n{SPLIT_MARKER}\n".join(texts)
-        outcome = command.run(whole, [*_FLAGS, "--split-input-file"], time_limit)
+        outcome = run_for_ir(command, whole, [*_FLAGS, "--split-input-file"], time_limit)
         said, printed = _AT_FENCE.split(outcome.log), MARKER_LINE.split(outcome.output)[::2]
         failure = outcome.failure(said[-1])
         if failure and failure.kind in ("crash", "hang"):  # which loses all output

@@ -15,14 +15,15 @@ from congrue.engine.verification.judging import FixedModule
 from congrue.engine.verification.pairing import signatures
 from congrue.pipelines import tools
 from congrue.pipelines.commands import Command, Pass
-from congrue.pipelines.dumps import Dump, listed_passes, read_dumps, read_printed
+from congrue.pipelines.dumps import Dump, listed_passes, read_dumps, read_printed, run_for_ir
 from congrue.pipelines.printed import Printed
 from congrue.pipelines.splicing import UNLOGGED, Splicer, Stage, runs
 from congrue.pipelines.tools import Failure
 
 # With locations, each op keeps the line of the user's source that it came from.
 PRINTING = ("--mlir-disable-threading", "--mlir-print-op-generic", "--mlir-print-debuginfo")
-_DUMPING = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all", "--dump-pass-pipeline")
+_DUMPING = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all")
+LISTING = "--dump-pass-pipeline"
 
 
 @dataclass(eq=False)
@@ -40,7 +41,12 @@ class Snapshot:
     def module(self) -> FixedModule:
         if self.problem:
             raise InputError(self.problem)
-        return FixedModule(**vars(mlir.read(self.text, mlir_opt=self.mlir_opt, origins=mlir.Origins.NAMES).module))
+        module = mlir.read(self.text, mlir_opt=self.mlir_opt, origins=mlir.Origins.NAMES).module
+        # The generic form numbers arguments through the whole module. Without those names they go by their places.
+        for op in module.op.walk():
+            if op.regions and op.regions[0] and op.get("function_type"):
+                op.regions[0][0].argument_locations = {}
+        return FixedModule(**vars(module))
 
     def forget(self) -> None:
         vars(self).pop("module", None)
@@ -68,8 +74,8 @@ class History:
 def record(text: str, command: Command, file: str, time_limit: float) -> History:
     """Run the command once. Raises CongrueError if it stops before its first pass."""
 
-    def run(command: Command, *flags: str) -> tools.Outcome:
-        outcome = command.run(text, [*PRINTING, *flags], time_limit, wants_tree=bool(flags))
+    def run(command: Command, *flags: str, wants_tree: bool = True) -> tools.Outcome:
+        outcome = run_for_ir(command, text, [*PRINTING, LISTING, *flags], time_limit, wants_tree=wants_tree)
         ours, theirs = json.dumps(file, ensure_ascii=False) + ":", f'"{tools.INPUT_NAME}":'
         return replace(outcome, output=outcome.output.replace(theirs, ours), log=outcome.log.replace(theirs, ours))
 
@@ -83,9 +89,15 @@ def record(text: str, command: Command, file: str, time_limit: float) -> History
         raise CongrueError(
             f"error: {command.name} printed no IR between passes; is it built on MLIR's `mlir-opt` driver?"
         )
+    if not outcome.has_read_input and "/dev/stdin" not in outcome.log:
+        raise CongrueError(f"error: `{command}` did not read its standard input; does it name another input?")
     start = dumps[0].printed if dumps else None
     if not start or start.site.kind != MODULE or any(len(each.anchors) > 1 for each in passes[:1]):
-        start = read_printed(run(command.with_passes([])).output)[0]
+        bare = run(command.with_passes([]), wants_tree=False)
+        start = read_printed(bare.output)[0]
+        if dumps and (start is None or listed_passes(bare.log)):  # a script or a reproducer has passes of its own
+            again = run(command, f"--mlir-print-ir-before={dumps[0].source.name}", "--mlir-print-ir-module-scope")
+            start = next((each.printed for each in read_dumps(again.log)), None)
     splicer = Splicer(start, frozenset(each.name for each in passes if "any" in each.anchors[1:]))
     stopped, said = _feed(splicer, dumps, outcome.code != 0)
     failure = outcome.failure(said)
@@ -109,24 +121,22 @@ def refusal(failure: Failure, command: Command, file: str) -> CongrueError:
     return InputError(f"{command.name} {failure.verb} before its first pass: {failure.message}", file)
 
 
-def read_log(log: str, log_file: str, text: str | None, file: str, mlir_opt: str | None) -> History:
+def read_log(log: str, log_file: str, text: str | None, file: str, mlir_opt: str | None, is_part: bool) -> History:
     """`text` is the program that the logged run started from, if it is at hand."""
     dumps = read_dumps(log)
+    if not dumps and listed_passes(log) and is_part:
+        return History()
     if not dumps:
         advice = "give two programs, a log of --mlir-print-ir-after-all, or a command after `--`"
         raise InputError(f"this has no `IR Dump` header; {advice}", log_file)
-    remark, skipped = "", 0
     if text is not None:
-        start = read_printed(print_module(mlir.read(text, file, mlir_opt).module))[0]
+        splicer = Splicer(read_printed(print_module(mlir.read(text, file, mlir_opt).module))[0])
     else:
-        start = _first_sight(dumps)
-        if dumps[0].is_after:
-            remark = "the log starts after the first pass; to judge that too, name the input before the log"
-            skipped = 1
-    if not any(each.is_after for each in dumps):
-        remark = "the log has no dump after a pass, so its last pass is not judged"
-    splicer = Splicer(start)
+        splicer = Splicer(_first_sight(dumps))
     crash = tools.Outcome("", "", 1, 0).failure(dumps[-1].said) if "Stack dump" in dumps[-1].said else None
+    ends = sum(each.is_after for each in dumps)
+    if not (crash or dumps[-1].is_after) and (ends or not dumps[1:]) and len(dumps) == 2 * ends + 1:
+        dumps.append(replace(dumps[-1], is_after=True, printed=None))  # every other pass has its end
     stopped, said = _feed(splicer, dumps, crash is not None)
     splicer.close()
     stages = splicer.stages[:1]
@@ -135,7 +145,19 @@ def read_log(log: str, log_file: str, text: str | None, file: str, mlir_opt: str
             stages.append(stage)
     failure = crash or (tools.diagnosed(said) if stopped else None)
     history = _history(stages, listed_passes(log), stopped, failure, mlir_opt)
-    return replace(history, changes=history.changes[skipped:], remark=remark)
+    if text is None and dumps[0].is_after:
+        return _without_input(history)
+    if not dumps[-1].is_after and not stopped:
+        return replace(history, remark=f"the log has no dump after {dumps[-1].source}, so that last pass is not judged")
+    return history
+
+
+def _without_input(history: History) -> History:
+    """The first pass is left out, unless there is no other: a log of which nothing was judged must not hold."""
+    first, *others = history.changes
+    alone = replace(first, before=Snapshot("", "it is not in the log"))
+    remark = "the log starts after the first pass; to judge that too, name the input before the log"
+    return replace(history, changes=others or [alone], remark=remark)
 
 
 def _first_sight(dumps: Sequence[Dump]) -> Printed | None:
@@ -197,15 +219,18 @@ class _Places:
 
     def __init__(self, passes: Sequence[Pass]) -> None:
         self._passes, self._taken, self._floor = passes, list[int](), 0
+        self._latest: dict[tuple[str, int], int] = {}  # for each kind and depth of op
 
     def of(self, stage: Stage) -> tuple[int, Pass]:
         def fits(each: Pass) -> bool:
             is_placed = each.anchors[-1] in (stage.kind, "any") if stage.kind else len(each.anchors) == 1
-            return each.name == stage.source.name and is_placed
+            return each.name == stage.source.name and is_placed and stage.depth in (0, len(each.anchors) - 1)
 
         fitting = [place for place, each in enumerate(self._passes, 1) if place > self._floor and fits(each)]
-        fresh = [place for place in fitting if place not in self._taken]
-        place = (*fresh, *fitting, max(self._taken, default=0) + 1)[0]
+        # Where none is ahead, a nested pipeline has started again on the ops after an inner module.
+        ahead = [place for place in fitting if place > self._latest.get((stage.kind, stage.depth), 0)]
+        fresh = [place for place in ahead if place not in self._taken]
+        place = self._latest[stage.kind, stage.depth] = (*fresh, *ahead, *fitting, max(self._taken, default=0) + 1)[0]
         self._taken.append(place)
         self._floor = self._floor if stage.kind else place
         if fitting:

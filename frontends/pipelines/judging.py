@@ -77,7 +77,8 @@ def judge_history(
 def step_over(changes: Sequence[Change], verdict: Verdict | None) -> Step:
     first, last = changes[0], changes[-1]
     passes, after = tuple(each.source for each in changes), last.after.text if last.after else ""
-    return Step(first.position, last.position, passes, verdict, first.before.text, after, signatures=first.signatures)
+    positions = [each.position for each in changes]
+    return Step(min(positions), max(positions), passes, verdict, first.before.text, after, signatures=first.signatures)
 
 
 class _Bridges:

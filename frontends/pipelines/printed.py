@@ -18,6 +18,7 @@ _RESOURCE_USE = re.compile(rf"dense_resource<({_NAME})>")
 _BLOB = re.compile(rf'^ +({_NAME}): ("0x\w*")', re.M)
 _SYMBOL_USE = re.compile(rf"@({_NAME})")
 _SYMBOL_NAME = re.compile(rf"\bsym_name = ({STRING})")
+_SYMBOL_START = re.compile(r'^(?= *(?:[\w. ]+ @|"[\w.]+"\(\).*\bsym_name = ).*\{$)', re.M)
 _VALUE = re.compile(rf"({STRING})|%(?=\w)")
 
 
@@ -55,6 +56,16 @@ def sites(text: str, kind: str = ANY_OP, margin: str = " *") -> Iterator[Site]:
             location = last.rpartition(" loc(")[2] if " loc(" in last else ""
             op = MODULE if found[3] == "module" else found[3]
             yield Site(found.start(), end, found[1], op, named[1].strip('"') if named else "", location)
+
+
+def defines(text: str, name: str) -> bool:
+    """A guess, which a mere use of the symbol passes too."""
+    return re.search(rf'(?:@"?|sym_name = "){re.escape(name)}(?![\w.$-])', text) is not None
+
+
+def _renumbered(text: str) -> str:
+    numbers: dict[str, int] = {}
+    return re.sub(r"%[\w$.-]+", lambda found: f"%{numbers.setdefault(found[0], len(numbers))}", text)
 
 
 def pattern_of(kind: str) -> str:
@@ -126,7 +137,7 @@ class Printed:
         while (expanded := _RENAMED_ALIAS.sub(lambda found: self.aliases.get(found[0], found[0]), text)) != text:
             if len(text := expanded) > 20 * len(self.body):
                 break
-        return re.sub(r"%[\w$.-]+|\bloc\(.*", "", text)
+        return re.sub(r"\bloc\(.*", "", "".join(map(_renumbered, _SYMBOL_START.split(text))))
 
     def text(self) -> str:
         """A file that holds the op, and the aliases and resources that it needs."""

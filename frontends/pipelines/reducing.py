@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from congrue import mlir, progress
@@ -18,6 +19,7 @@ from congrue.engine.verification.verdicts import Datum, counted, indent
 from congrue.pipelines import tools
 from congrue.pipelines.checking import check_passes
 from congrue.pipelines.commands import Command, Words
+from congrue.pipelines.dumps import run_for_ir
 from congrue.pipelines.faults import SameFailure, SameRefutation
 from congrue.pipelines.reports import PipelineVerdict, Reduction, Step
 
@@ -96,12 +98,13 @@ def _starting_point(
 ) -> tuple[Module, SameFailure | SameRefutation]:
     """The IR just before the pass. If the fault rests on something that printing loses, the input and all passes."""
     earlier = [each for each in whole.steps if len(each.passes) == 1 and each.first <= step.last]
-    starts = [(step.before, step.passes)]
-    starts += [(earlier[0].before, tuple(each.passes[0] for each in earlier))] if earlier[1:] else []
+    starts = [(step.before, tool.with_passes(step.passes))]
+    starts += [(earlier[0].before, tool.with_passes([each.passes[0] for each in earlier]))] if earlier[1:] else []
+    starts += [(whole.steps[0].before, replace(tool, marker=""))]  # a script may have passes that cannot be taken out
     time_limit = min(time_limit, _SECONDS_PER_CANDIDATE * (1 + len(step.before) / 1e6))
     options = {**options, "time_limit": min(options.get("time_limit", time_limit), 3 * _SECONDS_PER_CANDIDATE)}
-    for text, passes in starts:
-        module, command = mlir.read(text).module, tool.with_passes(passes)
+    for text, command in dict.fromkeys(starts):
+        module = mlir.read(text).module
         test: SameFailure | SameRefutation
         if step.failure:
             test = SameFailure(command, step.failure, time_limit)
@@ -133,7 +136,7 @@ def _note(module: Module) -> None:
 
 def _printed(text: str, command: Command, time_limit: float) -> str:
     """Without the module around it, where the parser would put that back."""
-    outcome = command.run(text, ["--mlir-disable-threading"], time_limit)
+    outcome = run_for_ir(command, text, ["--mlir-disable-threading"], time_limit)
     printed = plain(outcome.output).strip() + "\n" if outcome.code == 0 else ""
     found = re.search(r"(?ms)^module \{\n(  (?!module\b).*)^\}\n(?=\Z|\n\{-#)", printed)
     return printed[: found.start()] + re.sub(r"(?m)^  ", "", found[1]) + printed[found.end() :] if found else printed

@@ -122,7 +122,8 @@ class PipelineVerdict:
             return self.error
         if unjudged := [step.position for step in self.steps if step.status == Status.UNJUDGED]:
             return f"no pass is refuted, but {', '.join(unjudged)} of {self.length} cannot be judged"
-        count = len({step.first for step in self.steps})
+        if not (count := len({step.first for step in self.steps})):
+            return "no pass had anything to run on"
         return f"{count} {'pass holds' if count == 1 else 'passes hold'}: {self.status}"
 
     def __str__(self) -> str:

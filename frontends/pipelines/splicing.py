@@ -4,6 +4,7 @@ A pass manager takes one function through all of its passes before it starts on 
 stand after one of those passes is never printed, and is put together here from the dumps of its functions.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -22,6 +23,7 @@ class Stage:
     source: Pass
     printed: Printed | None
     kind: str = ""  # of the ops that the pass ran on; "" for the whole module
+    depth: int = 0  # of those ops in the module, where it is known
     problem: str = ""
     pieces: dict[Site, Printed] = field(default_factory=dict)
 
@@ -41,11 +43,19 @@ def runs(dumps: Sequence[Dump]) -> Iterator[tuple[Dump | None, Dump | None]]:
     paired, running = set(ends.values()), list[int]()
     for place, dump in enumerate(dumps):
         running = [each for each in running if ends[each] > place]
-        around = (dumps[each].subject for each in running)
-        if place in paired or any(each == dump.subject or each[0] != dump.subject[0] for each in around):
+        if place in paired or any(_is_inside(dump, dumps[each], dumps[ends[each]]) for each in running):
             continue
         running += [place] if place in ends else []
         yield (None, dump) if dump.is_after else (dump, dumps[ends[place]] if place in ends else None)
+
+
+def _is_inside(dump: Dump, start: Dump, end: Dump) -> bool:
+    """Whether it is of the op that a running pass has, or of one inside that. Other threads work beside it."""
+    kind, outer = dump.subject[0], start.subject[0]
+    if kind == outer:
+        return dump.subject == start.subject
+    texts = (each.printed.body for each in (start, end) if each.printed)
+    return outer == MODULE or any(re.search(pattern_of(kind), text) for text in texts)
 
 
 class Splicer:
@@ -139,7 +149,8 @@ class Splicer:
         if own.kind != (top.kind if top else MODULE):
             return False
         found = self._candidates(dump)
-        return not found or any(each.start == 0 for each in found)
+        is_another = top is not None and "" != top.name != own.name != ""  # so one of the two is an inner module
+        return any(each.start == 0 for each in found) if found else not is_another
 
     def _candidates(self, dump: Dump) -> list[Site]:
         """The ops of the module that the dump may be of."""
@@ -187,15 +198,16 @@ class Splicer:
 
     def _stage_for(self, site: Site, source: Pass) -> Stage:
         """The first open stage of this pass that the op has yet to go through."""
-        for place in range(self._reached.get(site, 0), len(self._open)):
+        depth, passed = len(site.margin) // 2, self._reached.get(site, 0)
+        ahead = [place for place in range(passed, len(self._open)) if self._open[place].depth == depth]
+        for place in ahead:
             stage = self._open[place]
             if stage.source == source and (stage.kind == site.kind or source.name in self._on_any_op):
                 break
         else:
             # A log of changes only shows other ops going straight on to later passes.
-            ahead = range(self._reached.get(site, 0), len(self._open))
             place = next((each for each in ahead if self._open[each].kind == site.kind), len(self._open))
-            self._open.insert(place, stage := Stage(source, None, site.kind))
+            self._open.insert(place, stage := Stage(source, None, site.kind, depth))
             self._reached = {each: count + (count > place) for each, count in self._reached.items()}
         self._reached[site] = place + 1
         return stage

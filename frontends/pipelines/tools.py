@@ -50,6 +50,7 @@ class Outcome:
     log: str  # standard error
     code: int | None  # None if it had to be stopped
     seconds_allowed: float
+    has_read_input: bool = True
 
     def failure(self, said: str) -> Failure | None:
         """`said` is the part of the log that tells of it."""
@@ -82,10 +83,11 @@ def _innermost_frame(trace: str) -> list[str]:
     return [" ".join(_ADDRESS.sub(r"…\1 ", frame).split()) for frame in frames[handler + 1 : handler + 2]]
 
 
-def run(words: Sequence[str], text: str, time_limit: float, wants_tree: bool = False) -> Outcome:
+def run(words: Sequence[str], text: str, time_limit: float, wants_tree: bool = False, to_file: bool = False) -> Outcome:
     """The text goes to standard input. The tool is stopped once it has printed nothing for `time_limit` seconds.
 
     MLIR writes to standard error word by word, which takes ten times as long as writing its dumps to a tree of files.
+    With `to_file` the output is what the tool writes with `-o`, apart from what its passes print.
     """
     processes: list[subprocess.Popen[bytes]] = []
     with ExitStack() as stack:
@@ -95,7 +97,11 @@ def run(words: Sequence[str], text: str, time_limit: float, wants_tree: bool = F
             (folder / "input").write_text(text, encoding="utf-8", errors="replace", newline="")
             source = stack.enter_context(open(folder / "input", "rb"))
             output, log = (stack.enter_context(open(folder / name, "wb")) for name in ("output", "log"))
-            command = [*words, f"--{TREE_FLAG}={folder / 'tree'}"] if wants_tree else words
+            command = [*words, f"--{TREE_FLAG}={folder / 'tree'}"] if wants_tree else [*words]
+            if to_file:  # a tool that fails removes its output, so it is given a link
+                (folder / "result").touch()
+                os.link(folder / "result", folder / "link")
+                command += ["-o", str(folder / "link")]
             environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}  # which takes seconds for each crash
             processes.append(
                 subprocess.Popen(
@@ -107,8 +113,9 @@ def run(words: Sequence[str], text: str, time_limit: float, wants_tree: bool = F
         code, said = _wait(processes[0], folder, time_limit), _read(folder / "log")
         dumps = _in_order(folder / "tree")
         if not wants_tree or not (dumps is None or _TREE_FAULT.search(said) or (code == 0 and not dumps)):
-            return Outcome(_read(folder / "output"), "\n".join([*map(_read, dumps or ()), said]), code, time_limit)
-    return run(words, text, time_limit)
+            printed, logs = _read(folder / ("result" if to_file else "output")), [*map(_read, dumps or ()), said]
+            return Outcome(printed, "\n".join(logs), code, time_limit, source.tell() > 0 or not text)
+    return run(words, text, time_limit, to_file=to_file)
 
 
 def _read(path: Path) -> str:
@@ -139,7 +146,7 @@ def _wait(process: subprocess.Popen[bytes], folder: Path, time_limit: float) -> 
         try:
             return process.wait(pause)
         except subprocess.TimeoutExpired:
-            before, size = size, sum(path.stat().st_size for path in folder.rglob("*"))
+            before, size = size, sum(path.stat().st_size for path in folder.rglob("*") if path.name != "link")
             silence = silence + pause if size == before else 0
         if size > limits.MAX_CHARACTERS:
             raise CongrueError(f"error: the tool has printed over {limits.MAX_CHARACTERS:,} bytes; check fewer passes")

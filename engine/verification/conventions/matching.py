@@ -112,15 +112,18 @@ def _remark(wanted: Type, outer: Type, convention: Convention) -> str:
 
 def _origins(program: Program, number: int) -> list[int]:
     """The arguments that a result may be an update of. Destinations come last among an op's operands."""
-    if any(each.kind == "tuple" for each in (*program.signature.members, *program.signature.outputs)):
-        return []
+    type = program.signature
+    if _has_pointers(type) or any(each.kind == "tuple" for each in (*type.members, *type.outputs)):
+        return []  # its parameters are not those of the outer type
     ends = (block.ops[-1] for block in program.function.regions[0] if block.ops[-1].name.endswith(".return"))
     pending, seen = [end.operands[number] for end in ends if number < len(end.operands)], dict[Value, None]()
     while pending:
         if (value := pending.pop()) not in seen:
             seen[value] = None
             if op := value.op:
-                yielded = [each for region in op.regions for block in region for each in block.ops[-1].operands]
+                yielded = [
+                    each for region in op.regions for block in region if block.ops for each in block.ops[-1].operands
+                ]
                 alike = [each for each in op.operands if each.type is value.type] or yielded
                 alike = [each for each in alike if each.type is value.type]
                 later = sum(each.type is value.type for each in op.results[op.results.index(value) :])

@@ -1,11 +1,13 @@
 """Saved logs, and bridges over what cannot be judged."""
 
+import os
 import subprocess
 
 import pytest
 
 import congrue
 from congrue.cli import main
+from congrue.pipelines.printed import Printed
 from support import tool
 from support.pipelines import MISCOMPILED, QUICK, TWO_FUNCTIONS, mlir_opt, statuses
 
@@ -114,3 +116,32 @@ def test_the_command_line_tells_a_log_from_a_program(tmp_path, capfd):
         main(["check", program]) == main(["check", log, "--reduce", "out"]) == main(["check", log, "--pass", "9"]) == 2
     )
     assert main(["check", "--", program, program]) == 0
+
+
+def test_a_pass_that_the_log_shows_one_side_of_does_not_hold():
+    log, text = written(DOUBLED, SQUARED)
+    assert check(log).exit_code == 3
+    assert check(log.replace("After", "Before"), text).exit_code == 3
+
+
+def test_two_dumps_differ_in_their_operands_but_not_in_names():
+    one, other = ('"arith.subi"(%s) : (i8, i8) -> i8' % each for each in ("%x, %c", "%c, %x"))  # noqa: UP031
+    pieces = [Printed(written(body)[1].replace("%x: i8", "%x: i8, %c: i8")) for body in (one, other)]
+    assert pieces[0].outline() != pieces[1].outline()
+    assert pieces[0].outline() == Printed(pieces[0].body.replace("%x", "%y")).outline()
+
+
+@pytest.mark.parametrize(
+    "pipeline", ["builtin.module(cse,canonicalize)", "builtin.module(func.func(cse,canonicalize))"]
+)
+@pytest.mark.parametrize("is_marked", [False, True])
+def test_the_parts_of_a_split_run_are_not_compared(pipeline, is_marked):
+    function = "func.func @{}(%x: i8) -> i8 {{ %r = arith.{} %x, %x : i8  return %r : i8 }}\n".format
+    text = "// -----\n".join([function("f", "addi"), function("f", "muli"), function("g", "subi")])
+    flags = [AFTER, "--split-input-file", "--mlir-print-op-generic", *["--dump-pass-pipeline"] * is_marked]
+    log = logged(text, "-p", pipeline, "-o", os.devnull, *flags)
+    verdict = check(log, text, split_input_file=not is_marked)
+    assert verdict and [(part.line, len(part.steps)) for part in verdict.parts] == [(1, 2), (2, 2), (4, 2)]
+    assert check(log, split_input_file=not is_marked)
+    with pytest.raises(congrue.CongrueError, match="has 4 parts and this seems to have 3"):
+        check(log, f"{text}// -----\n", split_input_file=True)

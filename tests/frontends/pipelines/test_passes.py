@@ -155,3 +155,40 @@ def test_the_view_keeps_text_as_text():
     verdict = check(MISCOMPILED.replace("@count", '@"<b>x"'), "--cse", "--cse", "--canonicalize", explains=False)
     page = pipeline_view(verdict)
     assert "&lt;b&gt;x" in page and "<b>x" not in page and "What it changed" in page and ">unchanged<" in page
+
+
+def test_passes_keep_their_positions_around_an_inner_module():
+    function = "func.func @{}(%x: i8) {{ %dead = arith.muli %x, %x : i8  return }}\n".format
+    text = f"{function('a')}module @inner {{ {function('b')} }}\n{function('c')}"
+    pipeline = "builtin.module(func.func(cse,cse),builtin.module(func.func(cse),symbol-dce))"
+    changed = [step.first for step in check(text, "-p", pipeline).steps if step.status != "unchanged"]
+    assert changed == [1, 3, 1]
+    alone = check(text, "-p", pipeline, only=1).steps
+    assert [step.before.count("muli") - step.after.count("muli") for step in alone] == [1, 1]
+
+
+def test_the_file_that_is_checked_is_the_one_that_the_tool_reads(tmp_path):
+    path, other = tmp_path / "in.mlir", tmp_path / "other.mlir"
+    path.touch()
+    other.write_text("module {}")
+    assert Command.of(["x-opt", f"{tmp_path}/./in.mlir", "--cse"], str(path)).arguments == ("--cse",)
+    with pytest.raises(congrue.CongrueError, match="does it name another input"):
+        check(MISCOMPILED, str(other), "--canonicalize")
+
+
+def test_a_script_may_have_passes_of_its_own(tmp_path):
+    words = mlir_opt("--pass-pipeline=builtin.module(func.func(canonicalize))")
+    wrapper = script(tmp_path, f"os.execv({words[0]!r}, {words!r} + sys.argv[1:])")
+    found = congrue.check_passes(MISCOMPILED, [wrapper], explains=False, **QUICK).counterexample
+    assert (found.function, [each.name for each in found.inputs]) == ("count", ["%arg0", "%arg1"])
+    with pytest.raises(congrue.CongrueError, match="adds passes of its own"):
+        congrue.fuzz([wrapper], programs=1)
+
+
+def test_a_function_that_returns_its_last_pointer_is_judged():
+    text = """llvm.func @f(%a: !llvm.ptr, %b: !llvm.ptr, %offset: i64, %p: !llvm.ptr) -> !llvm.ptr {
+      %0 = llvm.mlir.poison : !llvm.struct<(ptr, ptr, i64)>
+      %1 = llvm.insertvalue %a, %0[0] : !llvm.struct<(ptr, ptr, i64)>
+      llvm.return %p : !llvm.ptr
+    }"""
+    assert check(text, "--canonicalize")

@@ -57,3 +57,9 @@ def test_a_pipeline_that_holds_leaves_the_output_alone(tmp_path):
     assert not output.exists()
     with pytest.raises(congrue.CongrueError, match="nothing to reduce"):
         congrue.reduce(source.read_text(), mlir_opt("--cse"))
+
+
+def test_what_a_pass_prints_is_kept_apart_from_the_ir():
+    command = Command.of(mlir_opt("--test-print-nesting"))
+    first, refused, last = outputs(command, ["module @first {}", "oops", "module @last {}"], 30)
+    assert "first" in first and refused.kind == "error" and "last" in last and "visiting" not in first + last
