@@ -19,6 +19,10 @@ class OutOfWork(Exception):
     pass
 
 
+class OverlongBatch(Exception):
+    pass
+
+
 class Budget:
     """A step is one op on a small batch."""
 
@@ -26,6 +30,7 @@ class Budget:
         self.deadline = deadline
         self.steps = 0.0
         self.most = math.inf
+        self.batch_end = math.inf  # past this a batch is dropped, unless it has shown a difference
 
     def after(self, effort: float) -> float:
         """What `steps` will be when this much more is spent."""
@@ -35,5 +40,7 @@ class Budget:
         self.steps += steps
         if self.steps > self.most:
             raise OutOfWork
+        if self.steps > self.batch_end:
+            raise OverlongBatch
         if time.monotonic() > self.deadline:
             raise OutOfTime

@@ -205,7 +205,7 @@ class Trial:
                 yield candidates.keep(unexplained)
 
     def _judge(self, mismatches: Mismatches, inputs: Inputs, findings: Findings) -> None:
-        self.is_mutual = False
+        self.is_mutual, self.budget.batch_end = False, math.inf
         if len({inputs.arguments(self.parameters)[number].element for number in inputs.arrangement.addresses}) > 1:
             # Buffers of different types overlap here. A float's rounding error, read as another type, has no bound.
             clear = np.ones(len(mismatches.source.inputs), bool)

@@ -189,7 +189,7 @@ def _judge_fixed(source: Program, target: Program, request: Request) -> Verdict:
     if verdict.counterexample and match.doubt:
         return Verdict(Status.UNJUDGED, match.doubt, inputs=verdict.inputs)
     if verdict.counterexample and request.explains and request.replay is None:
-        verdict = _labelled(verdict, match, request)
+        verdict = _labelled(verdict, match, request, deadline)
     return replace(verdict, detail=", ".join(filter(None, (verdict.detail, match.remark))))
 
 
@@ -205,11 +205,9 @@ def _best_match(found: Sequence[Match], request: Request, deadline: float) -> tu
     return min(zip(found, verdicts), key=lambda each: list(Status).index(each[1].status))
 
 
-def _labelled(refuted: Verdict, match: Match, request: Request) -> Verdict:
-    deadline = time.monotonic() + request.time_limit
-
-    def recheck(**changes: Any) -> Verdict:
-        return _judge_match(match, replace(request, **changes), deadline)
+def _labelled(refuted: Verdict, match: Match, request: Request, deadline: float) -> Verdict:
+    def recheck(is_timed: bool = True, **changes: Any) -> Verdict:
+        return _judge_match(match, replace(request, **changes), deadline if is_timed else math.inf)
 
     verdict = on_ordinary_input(refuted, recheck, is_width_open=not (request.index_width or match.index_widths))
     assert verdict.counterexample is not None
@@ -254,9 +252,10 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
     def at_axis_size(size: int) -> Verdict:
         verdicts: list[Verdict] = []
         with simulating_axes_of(size):
+            check = None
             for width in widths:
                 trial = Trial(source, target, frozenset(request.allow), width, deadline)
-                check = RefinementCheck(trial, effort, is_ordinary=request.ordinary_inputs)
+                check = RefinementCheck(trial, effort, is_ordinary=request.ordinary_inputs, earlier=check)
                 verdicts.append(check.run(drawn_plans(request.seed, width), request.replay))
                 if verdicts[-1].status is Status.REFUTED:
                     break

@@ -9,7 +9,7 @@ from congrue.engine.verification.programs import Program
 from congrue.engine.verification.tolerances import NARROWS, short_name
 from congrue.engine.verification.verdicts import POISON, Counterexample, Need, Status, Verdict
 
-# Checks the same pair again, with these fields of the request changed.
+# Checks the same pair again, with these fields of the request changed. Unless `is_timed`, the clock does not stop it.
 type Recheck = Callable[..., Verdict]
 
 _MILDEST_FIRST = ("nsz", "contract", "arcp", "afn", "nnan", "ninf", "reassoc")
@@ -24,7 +24,7 @@ def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -
     found = refuted.counterexample
     assert found is not None
     if is_width_open and found.index_width == 32:
-        wide = recheck(replay=found.text, index_width=64).counterexample
+        wide = recheck(replay=found.text, index_width=64, is_timed=False).counterexample
         found = wide or replace(found, needs=(*found.needs, Need.NARROW_INDEX))
     if found.needs:
         ordinary = recheck(ordinary_inputs=True)

@@ -14,7 +14,7 @@ from congrue.engine.ir.types import index_width
 from congrue.engine.semantics import CannotRun, TooLarge
 from congrue.engine.semantics.opaque import CALLS
 from congrue.engine.verification import smt
-from congrue.engine.verification.budget import OutOfTime, OutOfWork
+from congrue.engine.verification.budget import OutOfTime, OutOfWork, OverlongBatch
 from congrue.engine.verification.counterexamples import counterexample, read_inputs
 from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Findings, Mismatches, Trial, Unjudgeable
 from congrue.engine.verification.fitting import Fitter
@@ -64,12 +64,22 @@ class _Refuted(Exception):
 class RefinementCheck:
     """Gathers evidence until it has a verdict, or its effort is spent."""
 
-    def __init__(self, trial: Trial, effort: Effort, poison: bool = True, is_ordinary: bool = False) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        effort: Effort,
+        poison: bool = True,
+        is_ordinary: bool = False,
+        earlier: RefinementCheck | None = None,
+    ) -> None:
+        """`earlier` is the check at another index width, which has found out how long the runs are."""
         self.trial, self.effort, self.poison, self.is_ordinary = trial, effort, poison, is_ordinary
         self.devices = trial.topology.devices
         self.is_vacuous = False
         self.tried = self.tested = self.unfinished = self.stalls = 0
         self.most_lanes = max(_TRIPS_AT_ONCE // max(trial.source.trips, trial.target.trips, 1), _FEWEST_LANES)
+        if earlier and earlier.trial.fuel < _MOST_FUEL:
+            trial.fuel, self.most_lanes = earlier.trial.fuel, earlier.most_lanes
         self.stage = "testing"
         self.doubt = ""  # why finding no difference would not be enough
         self.obstacle = ""  # the last thing that stopped a batch
@@ -243,8 +253,13 @@ class RefinementCheck:
             room = max(min(lanes, self.most_lanes), 1)
             table = turn if room < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
             inputs = space.draw(layout, room, random, table, plan.numbers, is_tame)
+            # Drawn sizes may make one batch take as long as all the others.
+            may_drop = effort.fitting and self.tested >= _FEW and not space.is_static
+            budget.batch_end = budget.after(max(effort.testing, 1)) if may_drop else math.inf
             try:
                 findings = self._examine(inputs)
+            except OverlongBatch:
+                return False
             except CannotRun as error:
                 if not varies:
                     raise
@@ -252,6 +267,8 @@ class RefinementCheck:
                 if self.trial.source.branches and not isinstance(error, TooLarge):
                     self.doubt = self.obstacle  # other inputs may never come down this path
                 return False
+            finally:
+                budget.batch_end = math.inf
             attempts -= findings.defined == findings.aborted
             fitting.extend([layout] if findings.defined > findings.aborted else [])
             return findings.defined > findings.aborted
@@ -294,9 +311,8 @@ class RefinementCheck:
 
     def _refutation(self, refuted: _Refuted, effort: float) -> Verdict:
         trial, failing = self.trial, refuted.inputs
-        trial.budget.deadline = math.inf  # the verdict is in, and what is left to do is counted
         simplest = shrink(trial, self.space, failing, effort)
-        trial.budget.most = math.inf
+        trial.budget.most = trial.budget.deadline = math.inf  # the verdict is in
         cause = "a difference lies at the edge of what rounding allows"
         for inputs in (simplest, failing):
             if confirmed := (inputs is failing and refuted.known) or trial.examine(inputs).confirmed:

@@ -1,6 +1,7 @@
 """Makes a failing input simpler. Each round tries hundreds of edits at once, as the lanes of one batch."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +12,7 @@ import numpy as np
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
-from congrue.engine.verification.budget import OutOfWork
+from congrue.engine.verification.budget import OutOfTime, OutOfWork
 from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Trial, Unjudgeable
 from congrue.engine.verification.inputs import Inputs, InputSpace
 from congrue.engine.verification.ordinary import plainer
@@ -30,10 +31,12 @@ def shrink(trial: Trial, space: InputSpace, failing: Inputs, effort: float) -> I
     """`failing` holds one input, and so does the result."""
     end, best = trial.budget.after(effort), failing
     trial.budget.most = trial.budget.after(2 * effort)
-    with suppress(OutOfWork):
+    # Most of the time that is left goes to finding out what the difference needs.
+    trial.budget.deadline = (trial.budget.deadline + 2 * time.monotonic()) / 3
+    with suppress(OutOfWork, OutOfTime):
         best = plainest(trial, space, best) if effort else best
         while trial.budget.steps < end:
-            whole = (each for each in _smaller(space, best) if len(_failing(trial, each)))
+            whole = (each for each in _smaller(space, best) if trial.budget.steps < end and len(_failing(trial, each)))
             simpler = next(whole, None) or _simplify_elements(trial, best, end)
             if simpler is None:
                 break
