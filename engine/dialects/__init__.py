@@ -8,6 +8,8 @@ INLINABLE = (
     "affine.", "arith.", "bufferization.", "cf.", "check.", "chlo.", "complex.", "index.", "linalg.", "math.",
     "memref.", "mhlo.", "scf.", "sdy.", "shape.", "stablehlo.", "tensor.", "tosa.", "ub.", "vector.",
 )  # fmt: skip
+# These are described, and stay in their function all the same: their allocations last as long as it does.
+NEVER_INLINED = ("llvm.",)
 # The regions of these ops run in order. In any other, such as a module's, a value may be used before its definition.
 ORDERED = ("func.", "scf.", "affine.", "linalg.", "tensor.", "stablehlo.", "mhlo.", "gpu.launch", "gpu.func")
 # Elsewhere, an op that is pure on tensors works in place when it is given a buffer.

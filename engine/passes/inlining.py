@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from congrue.engine.dialects import INLINABLE
+from congrue.engine.dialects import INLINABLE, NEVER_INLINED
 from congrue.engine.ir.limits import MAX_NESTING, allow_recursion
 from congrue.engine.ir.nodes import MODULE, Block, Op, Value, clone_region
 from congrue.engine.ir.text import STRING
@@ -103,7 +103,7 @@ def _may_inline(function: Op, context: Context) -> bool:
     if len(body) != 1 or not body[0].ops or body[0].ops[-1].name != terminator or body[0].ops[-1].attributes:
         return False
     for name in function.names():
-        entry = None if name.startswith("llvm.") else lookup(name)  # Its allocations last as long as their function.
+        entry = None if name.startswith(NEVER_INLINED) else lookup(name)
         if isinstance(entry.interface, Function) if entry else not name.startswith(INLINABLE):
             return False
     return _has_plain_boundary(function, context)

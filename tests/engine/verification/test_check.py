@@ -206,17 +206,11 @@ def pair(path):
     return path.read_text(), path.with_name(path.name.replace(".src.", ".tgt.")).read_text()
 
 
-def lacks_a_dialect(verdict):
-    return verdict.status is UNJUDGED and verdict.detail.startswith(("vector.", "tosa.", "llvm."))
-
-
 @pytest.mark.parametrize("path", support.shared_files("cases/wrong/*.src.mlir"))
 def test_wrong_pairs_are_refuted_and_replay(path):
-    verdict = congrue.check(*pair(path))
-    if not lacks_a_dialect(verdict):
-        found = verdict.counterexample
-        again = congrue.check(*pair(path), replay=found.text, function=found.function, index_width=found.index_width)
-        assert again.counterexample == replace(found, permissions=(), holds_with="")
+    found = congrue.check(*pair(path)).counterexample
+    again = congrue.check(*pair(path), replay=found.text, function=found.function, index_width=found.index_width)
+    assert again.counterexample == replace(found, permissions=(), holds_with="")
 
 
 @pytest.mark.parametrize(
@@ -224,7 +218,7 @@ def test_wrong_pairs_are_refuted_and_replay(path):
 )
 def test_right_pairs_hold(path):
     verdict = congrue.check(*pair(path), effort=0.4, fast_math="needs fast-math" in path.read_text())
-    assert verdict.status in HOLDS or lacks_a_dialect(verdict)
+    assert verdict.status in HOLDS
 
 
 def test_a_computed_nan_that_loses_its_mantissa_may_become_either_infinity():
