@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from congrue.engine.ir.nodes import Module, Op
-from congrue.mlir import booleans, dictionaries, edits, gpu, grids, hiding, llvm, mhlo, tosa
+from congrue.mlir import booleans, dictionaries, edits, gpu, grids, hiding, llvm, masks, mhlo, tosa
 from congrue.mlir.converter import Converter
 from congrue.mlir.document import Spelling
 from congrue.mlir.edits import Edit, Edited
@@ -46,6 +46,8 @@ def for_converter(text: str, file: str, converter: Converter, spelling: Spelling
         changes += mhlo.renaming(text, "mhlo", "stablehlo", ops=True)
     if converter.is_default and "llvm." in text:
         changes += llvm.as_newer(text)
+    if converter.is_default and "vector.gather" in text:
+        changes += masks.hide(text, file)
     if spelling.older_tosa:
         changes += tosa.as_generic(text, file)
     if spelling.bare_func:
@@ -76,6 +78,7 @@ def as_it_came(module: Module, spelling: Spelling, converter: Converter | None) 
     prefixes = ("gpu.all_reduce", *(f"{each}." for each in _DIALECTS), *spelling.in_dictionary, *spelling.older_syntax)
     prefixes += ("stablehlo.",) if spelling.mhlo else ()
     prefixes += ("tosa.",) if spelling.older_tosa else ()
+    prefixes += (masks.NAME,) if converter and converter.is_default else ()
     ops = [op for op in module.op.walk() if op.name.startswith(prefixes)]
     saved = [(op.name, op.properties, op.attributes, op.regions) for op in ops]
     try:
@@ -118,7 +121,7 @@ def _is_hidden(dialect: str, converter: Converter, spelling: Spelling) -> bool:
 
 def _respell(op: Op, spelling: Spelling, converter: Converter | None) -> None:
     dialect, _, name = op.name.partition(".")
-    hidden = op.name in spelling.older_syntax
+    hidden = op.name in spelling.older_syntax or masks.is_around_gather(op)
     if converter and op.name in spelling.in_dictionary:
         dictionaries.hide_op(op, spelling.in_dictionary[op.name])
     if dialect == "shard" and spelling.grid_dialect != "shard":
