@@ -9,7 +9,8 @@ from congrue.engine.dialects.tosa import common
 from congrue.engine.dialects.tosa.common import NAN_MODE, Meaning, define, magnitude
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
-from congrue.engine.ir.types import I32, I64, integer
+from congrue.engine.ir.constants import float_dtype, float_info
+from congrue.engine.ir.types import F32, I32, I64, Type, integer
 
 _TABLE_SIZES = {8: 256, 16: 513}
 _FRACTION_BITS = 7  # of a 16-bit index into a table
@@ -120,7 +121,7 @@ define("table", 2, _look_up)
 
 
 def _define_function(name: str, arity: int, function: Meaning, reach: Meaning | None = None) -> None:
-    """`reach` takes the magnitudes of the result and the operands. A result may be off by an ulp of what it gives."""
+    """A result may be off by an ulp of `reach(element, magnitudes of the result and the operands)`."""
 
     def meaning(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
         if not operands[0].element.is_float:
@@ -130,7 +131,7 @@ def _define_function(name: str, arity: int, function: Meaning, reach: Meaning | 
             return result
 
         def error() -> sem.Array:
-            bound = common.ulp(reach(*map(magnitude, (result, *operands))), result.element)
+            bound = common.ulp(reach(result.element, *map(magnitude, (result, *operands))), result.element)
             is_ordinary = sem.is_finite(result) & sem.is_finite(bound) & sem.is_finite(operands[0]) & operands[0].ne(0)
             return sem.where(is_ordinary, bound, 0)
 
@@ -143,21 +144,35 @@ def _primitive(name: str) -> Meaning:
     return lambda *operands: sem.primitive(name, *operands)
 
 
-def _power_reach(result: sem.Array, base: sem.Array, exponent: sem.Array) -> sem.Array:
-    return result * 2 * (1 + abs(sem.primitive("log", base) * exponent))
+def _exp_ulps(element: Type, x: sem.Array) -> sem.Array:
+    return 2 * x + (3 if element is F32 else 1)
+
+
+def _log_reach(result: sem.Array) -> sem.Array:
+    return sem.maximum(5 * result, 0.5)
+
+
+def _power_reach(element: Type, result: sem.Array, base: sem.Array, exponent: sem.Array) -> sem.Array:
+    """The errors of the steps of `exp(log(base) * exponent)`."""
+    log = abs(sem.primitive("log", base))
+    return result * (_exp_ulps(element, log * exponent) + (_log_reach(log) + log / 2) * exponent)
+
+
+def _half_precision(element: Type) -> int:
+    """The ulps in an error that spoils half of the fraction's bits."""
+    bits = int(float_info(float_dtype(element)).nmant)
+    return 1 << bits - bits // 2
 
 
 _define_function("ceil", 1, _primitive("ceil"))
 _define_function("floor", 1, _primitive("floor"))
-_define_function("reciprocal", 1, lambda x: 1 / x, lambda y, x: y)
-_define_function("rsqrt", 1, _primitive("rsqrt"), lambda y, x: 2 * y)
-_define_function("exp", 1, _primitive("exp"), lambda y, x: y * (1 + x))
-_define_function("log", 1, _primitive("log"), lambda y, x: 5 * y)
-_define_function("erf", 1, _primitive("erf"), lambda y, x: 5 * y)
-_define_function("sin", 1, _primitive("sin"), lambda y, x: sem.minimum(x, 8) * 4)
-_define_function("cos", 1, _primitive("cos"), lambda y, x: sem.minimum(1 + x, 8) * 4)
-_define_function("tanh", 1, _primitive("tanh"), lambda y, x: sem.maximum(y * 4 * (1 + sem.minimum(x, 16)), 0.5))
-_define_function(
-    "sigmoid", 1, lambda x: 1 / (sem.primitive("exp", -x) + 1), lambda y, x: y * 2 * (1 + sem.minimum(x, 128))
-)
+_define_function("reciprocal", 1, lambda x: 1 / x, lambda _, y, x: y)
+_define_function("rsqrt", 1, _primitive("rsqrt"), lambda _, y, x: 2 * y)
+_define_function("exp", 1, _primitive("exp"), lambda element, y, x: y * _exp_ulps(element, x))
+_define_function("log", 1, _primitive("log"), lambda _, y, x: _log_reach(y))
+_define_function("erf", 1, _primitive("erf"), lambda _, y, x: 5 * y)
+_define_function("sin", 1, _primitive("sin"), lambda element, y, x: 2 * x * _half_precision(element))
+_define_function("cos", 1, _primitive("cos"), lambda element, y, x: (1 + x) * _half_precision(element))
+_define_function("tanh", 1, _primitive("tanh"), lambda element, y, x: sem.maximum(4 * y * _exp_ulps(element, x), 0.5))
+_define_function("sigmoid", 1, lambda x: 1 / (sem.primitive("exp", -x) + 1), lambda _, y, x: 2 * y * (1 + x))
 _define_function("pow", 2, _primitive("pow"), _power_reach)

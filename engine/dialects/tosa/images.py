@@ -10,7 +10,7 @@ from congrue.engine.ir import attributes
 from congrue.engine.ir.types import I64
 
 _LARGEST_IMAGE, _FINEST_STEP, _MOST_SHRINKING = 16383, 2048, 16
-_ULPS = 20  # of the largest of the four neighbours
+_ULPS, _SHARE = 20, 0.006  # of the largest element; a blend may be off by either
 
 
 class _Samples(NamedTuple):
@@ -61,7 +61,8 @@ def _resize(m: sem.Machine, head: Head, x: sem.Array, *shapes: sem.Array) -> sem
         return result
 
     def error() -> sem.Array:
-        return common.ulp(sem.total(magnitude(sem.stack(corners, -1)), sem.maximum), x.element) * _ULPS
+        largest = sem.total(magnitude(x).flatten(), sem.maximum)
+        return sem.maximum(common.ulp(largest, x.element) * _ULPS, largest * _SHARE)
 
     return common.either_zero(m, m.within(result, error))
 

@@ -62,9 +62,7 @@ def _slice(m: sem.Machine, head: Head, x: sem.Array, start: sem.Array, size: sem
     starts, sizes = _stated(m, head, start, x.rank), m.concrete(size)
     common.need_sizes(m, len(sizes) == x.rank)
     ends = [whole if count == _INFERRED else first + count for first, count, whole in zip(starts, sizes, x.shape)]
-    m.undefined(
-        not all(first < end <= whole for first, end, whole in zip(starts, ends, x.shape)), "out-of-bounds access"
-    )
+    m.undefined(not all(first < end <= whole for first, end, whole in zip(starts, ends, x.shape)), sem.OUT_OF_BOUNDS)
     return x[tuple(map(slice, starts, ends))]
 
 
@@ -87,7 +85,7 @@ def _positions(m: sem.Machine, values: sem.Array, rows: sem.Array) -> sem.Array:
     flat, outside = sem.position(
         values.shape, [sem.iota(I64, (batch, 1, 1), 0), rows[..., None], sem.iota(I64, (channels,), 0)]
     )
-    m.undefined(outside, "out-of-bounds access")
+    m.undefined(outside, sem.OUT_OF_BOUNDS)
     return flat
 
 

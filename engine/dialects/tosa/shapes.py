@@ -19,7 +19,7 @@ def _constant(m: sem.Machine, head: Head) -> sem.Array:
 
 def _slice(m: sem.Machine, head: Head, shape: sem.Array, *bounds: sem.Array) -> sem.Array:
     start, size = (m.concrete(common.scalar(m, each)) for each in bounds)
-    m.undefined(not 0 <= start < start + size <= shape.size, "out-of-bounds access")
+    m.undefined(not 0 <= start < start + size <= shape.size, sem.OUT_OF_BOUNDS)
     return shape[start : start + size]
 
 

@@ -61,6 +61,17 @@ def test_a_function_may_be_off_by_its_stated_error_and_no_more():
     assert check(source, scaled("0.999")).counterexample
 
 
+def test_a_cosine_may_lose_half_of_its_bits():
+    def moved(step):
+        return function(
+            f"%c = math.cos %a : {T}\n%k = arith.constant dense<{step}> : {T}\n%r = arith.addf %c, %k : {T}"
+        )
+
+    source, replay = function(f"%r = tosa.cos %a : ({T}) -> {T}"), str([[[[0.5] * 4] * 4]] * 2)
+    assert congrue.check(source, moved("2.0e-4"), replay=replay, function="f")
+    assert congrue.check(source, moved("2.0e-2"), replay=replay, function="f").counterexample
+
+
 def test_the_lowering_of_a_maximum_loses_infinity():
     source = function(f"%r = tosa.reduce_max %a {{axis = 2 : i32}} : ({T}) -> {ROW}", ROW)
     assert "-inf in the source" in str(check(source, after(LOWERING[:-1], source)))
