@@ -16,14 +16,29 @@ from congrue.engine.ops import Effect
 from congrue.engine.passes.rewriter import Rewriter
 
 
+def _buffers(m: sem.Machine) -> dict[sem.Array, sem.Buffer]:
+    """For each tensor, the buffer that it came from or first became."""
+    return m.state.setdefault("buffers of tensors", {})
+
+
 def _to_tensor(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Array:
     require_scalars(head)
-    return m.load(buffer)
+    _buffers(m)[tensor := m.load(buffer)] = buffer
+    return tensor
 
 
 def _to_buffer(m: sem.Machine, head: Head, tensor: sem.Array) -> sem.Buffer:
     require_scalars(head)
-    return allocation.holding(m, head.type, tensor)
+    made = allocation.holding(m, head.type, tensor)
+    if (earlier := _buffers(m).setdefault(tensor, made)) is not made:
+        sem.may_be_one(m, earlier, made)
+    return made
+
+
+def _clone(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Buffer:
+    made = allocation.holding(m, head.type, m.load(buffer))
+    sem.may_be_one(m, buffer, made)
+    return made
 
 
 def _alloc_tensor(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
@@ -92,6 +107,6 @@ _SEGMENTS = {"operandSegmentSizes": array("i32")}
 
 define_in_place("bufferization.alloc_tensor", 0, _alloc_tensor, variadic=True, attributes=_SEGMENTS)
 define_in_place("bufferization.materialize_in_destination", 2, _materialize)
-define_in_place("bufferization.clone", 1, lambda m, head, buffer: allocation.holding(m, head.type, m.load(buffer)))
+define_in_place("bufferization.clone", 1, _clone)
 define_in_place("bufferization.dealloc", 0, _dealloc, variadic=True, attributes=_SEGMENTS)
 define_in_place("bufferization.dealloc_tensor", 1, lambda *_: None)

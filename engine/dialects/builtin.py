@@ -35,6 +35,7 @@ def _cast(machine: sem.Machine, head: Head, *operands: sem.Datum) -> list[sem.Da
     if len(sources) == len(head.types) == 1:
         from congrue.engine.dialects.llvm import descriptors
 
+        machine.unspecified(lambda: True)  # Another conversion than that to `llvm` may have made the cast.
         if descriptors.is_lowering(sources[0], head.type):
             return [descriptors.lowered(machine, operands[0], sources[0], head.type)]
         if descriptors.is_lowering(head.type, sources[0]):

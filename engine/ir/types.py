@@ -20,7 +20,7 @@ _FLOAT = re.compile(r"(?:b?f|tf)(\d+)(?:E\d+M\d+\w*)?")
 _SHAPED = re.compile(r"(tensor|vector|memref)\s*<\s*((?:(?:\d+|\?|\*|\[\d+\])\s*x\s*)*)(.*)>", re.S)
 _LLVM_STRUCT = re.compile(r'!llvm\.struct<\s*(?:"[^"]*"\s*,\s*)?(?:packed\s*)?\((.*)\)\s*>', re.S)
 _LLVM_ARRAY = re.compile(r"!llvm\.array<\s*(\d+)\s*x(.*)>", re.S)
-_LONGEST_ARRAY = 1 << 12  # that is a tuple; a longer one is only ever the type of some memory
+_LARGEST_ARRAY = 1 << 12  # scalars or vectors, of one that is a tuple; a larger one is only the type of some memory
 _interned: WeakValueDictionary[str, Type] = WeakValueDictionary()
 
 
@@ -196,9 +196,18 @@ def _read(text: str) -> Type:
         return function(map(parse_type, inputs), map(parse_type, outputs))
     if found := _LLVM_STRUCT.fullmatch(text):
         return _intern(text, "tuple", members=tuple(map(llvm_member, split(found[1]))))
-    if (found := _LLVM_ARRAY.fullmatch(text)) and int(found[1]) <= _LONGEST_ARRAY:
-        return _intern(text, "tuple", members=(llvm_member(found[2]),) * int(found[1]))
+    if found := _LLVM_ARRAY.fullmatch(text):
+        length, member = int(found[1]), llvm_member(found[2])
+        if length * _leaves(member) <= _LARGEST_ARRAY:
+            return _intern(text, "tuple", members=(member,) * length)
     return _intern(text, "index" if text == "index" else "other")
+
+
+def _leaves(type: Type) -> int:
+    """How many values make one of this type, at least 1."""
+    if array := llvm_array(type):
+        return max(array[0] * _leaves(array[1]), 1)
+    return max(sum(map(_leaves, type.members)), 1)
 
 
 INDEX, I1, I8, I16, I32, I64 = map(parse_type, ("index", "i1", "i8", "i16", "i32", "i64"))

@@ -172,7 +172,7 @@ class OpDef:
     transfer: Transfer | None = None  # how its result's range, known bits or sign follow from those of its operands
     # (random source, the result type asked for or None) -> a small valid use, or None if there is none.
     sample: Callable[[Random, Type | None], Sample | None] | None = None
-    folds: bool = True  # false where a constant of another dialect has no place in its programs
+    folds: bool = True  # false for an op that stays as it is, even on constants
     constant_op: str = "arith.constant"  # what folds and rules make constants with
     is_constant: bool = False  # its attribute `value` is a Constant
     # For such an op, the ones that make the constants which it cannot, by the kind of their type.

@@ -34,7 +34,7 @@ class Storage:
     base: Storage | None = None
     start: int = 0  # bytes past the start of the base
     is_blank: bool = False  # it has not been accessed, so its contents may still change their type
-    has_open_place: bool = False  # it may be the memory that it has replaced
+    has_open_place: bool = False  # it may be the memory that it has replaced or copied
     address: int | None = None  # once something has asked for it
     misalignment: int = 0  # bytes by which its address lies past a round one
 
@@ -62,7 +62,7 @@ class Storage:
         made.overlaps = [(each, at - 8 * start) for each, at in neighbours]
         for each, at in made.overlaps:
             each.overlaps.append((made, -at))
-        root.mirror(Array.of(I64, np.arange(root.contents.size)))
+            each._pass_on(Array.full(I1, each.contents.shape, 0), made, -at)
         return made
 
     def meets(self, other: Storage) -> bool:
@@ -72,18 +72,22 @@ class Storage:
         """Pass what was just written at these places on to the overlapping storages."""
         written = put(Array.full(I1, self.contents.shape, 0), places, Array.of(I1, 1))
         for other, start in self.overlaps:
-            element, mine, theirs = other.contents.element, self.contents, other.contents
-            unit = math.gcd(stored_bits(mine.element), stored_bits(element), start)
-            if mine.element is not element or unit < stored_bits(element):
-                mine, theirs = _in_units(mine, unit), _in_units(theirs, unit)
-            mask = written[np.arange(mine.size) // (stored_bits(self.contents.element) // unit)]
-            shift = start // unit
-            low, high = max(-shift, 0), min(theirs.size, mine.size - shift)
-            if low < high:
-                common = slice(low + shift, high + shift)
-                middle = where(mask[common], mine[common], theirs[low:high])
-                joined = concatenate([theirs[:low], middle, theirs[high:]])
-                other.contents = joined if joined.element is element else _from_units(joined, element)
+            self._pass_on(written, other, start)
+
+    def _pass_on(self, written: Array, other: Storage, start: int) -> None:
+        """Also where the other holds poison: one poison byte makes a whole element so, and hides the rest of it."""
+        element, mine, theirs = other.contents.element, self.contents, other.contents
+        unit = math.gcd(stored_bits(mine.element), stored_bits(element), start)
+        if mine.element is not element or unit < stored_bits(element):
+            mine, theirs = _in_units(mine, unit), _in_units(theirs, unit)
+        mask = written[np.arange(mine.size) // (stored_bits(self.contents.element) // unit)]
+        shift = start // unit
+        low, high = max(-shift, 0), min(theirs.size, mine.size - shift)
+        if low < high:
+            common, old = slice(low + shift, high + shift), theirs[low:high]
+            middle = where(mask[common] if old.poison is None else mask[common] | old.poison, mine[common], old)
+            joined = concatenate([theirs[:low], middle, theirs[high:]])
+            other.contents = joined if joined.element is element else _from_units(joined, element)
 
 
 def stored_bits(element: Type) -> int:
@@ -91,6 +95,12 @@ def stored_bits(element: Type) -> int:
     if element.kind == "complex":
         return 2 * stored_bits(element.members[0])
     return max(8, 1 << (element.width - 1).bit_length())
+
+
+def require_unpadded(scalar: Type, vector: Sequence[int]) -> None:
+    """A buffer holds vectors as consecutive scalars. Back ends do so only where a row's size is a power of two."""
+    if vector and (vector[-1].bit_count() != 1 or scalar.width != stored_bits(scalar)):
+        raise CannotRun(f"back ends pad or pack a vector of {vector[-1]} x {scalar} in a buffer")
 
 
 def _in_units(x: Array, unit: int) -> Array:

@@ -14,8 +14,9 @@ from congrue.engine.ir.types import I64, Type, parse_type
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.buffers import Buffer, as_scalars, element_parts, place_among, row_major
+from congrue.engine.semantics.derived import identical
 from congrue.engine.semantics.opaque import laid_out
-from congrue.engine.semantics.outcomes import Datum
+from congrue.engine.semantics.outcomes import ANYTHING, Datum
 
 if TYPE_CHECKING:
     from congrue.engine.semantics.interpreter import Machine
@@ -105,8 +106,25 @@ def _shared_global(m: Machine, name: str, contents: Array) -> Buffer:
     return declare_global(m, declared, contents.convert(type.element))
 
 
+def may_be_one(m: Machine, original: Buffer, copy: Buffer) -> None:
+    """The target may take the original for the source's copy. If either is then changed, the results are open."""
+    if m.settings.is_source and not m.is_compiling:
+        m.unchanging += [(each.storage, each.storage.contents) for each in (original, copy)]
+        copy.storage.has_open_place = True
+        original.storage.has_open_place |= not is_callers(m, original)
+
+
+def is_callers(m: Machine, buffer: Buffer) -> bool:
+    return any(each.storage.root is buffer.storage.root for _, each in m.shared)
+
+
 def left_behind(m: Machine, results: Sequence[Datum]) -> Iterator[tuple[str, Array]]:
     """What the caller can find in memory, beyond the contents of arguments and results."""
+    for before, after in ((contents, storage.contents) for storage, contents in m.unchanging):
+        if after is not before:
+            m.note_freedom(
+                ANYTHING, ~identical(before.frozen(), after.frozen()) | before.is_poison() ^ after.is_poison()
+            )
     for label, buffer in m.shared:
         if not label.startswith("%"):
             yield f"{label} afterwards", m.snapshot(buffer)

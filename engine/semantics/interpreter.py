@@ -62,6 +62,7 @@ class Machine(MemoryAccess):
         self.globals: dict[Op | None, Buffer] = {}
         self.shared: list[tuple[str, Buffer]] = []  # the caller's buffers, each with a label
         self.kept: list[tuple[str, Buffer]] = []  # those that unknown code was given
+        self.unchanging: list[tuple[Storage, Array]] = []  # memory, and what the source promises it still holds
         self.stack: list[Buffer] = []  # those that end with the current call
         self.stand_ins: Mapping[Op | None, caller_memory.StandIn] = {}  # what runs in place of some functions
         self._cycles: CycleDetector | None = None

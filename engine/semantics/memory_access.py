@@ -24,7 +24,7 @@ OUT_OF_BOUNDS, FREED, CONSTANT = "out-of-bounds access", "use of a freed buffer"
 NO_ALLOCATION = "an address that points to no allocation"
 
 _MOST_TOUCHED = 32  # places that are noted for one buffer
-_MALLOC_ALIGNMENT = 16  # bytes; no more, so that code which aligns a pointer has something to do
+MALLOC_ALIGNMENT = 16  # bytes; no more, so that code which aligns a pointer has something to do
 _ZERO = Array.of(I64, 0)
 
 
@@ -151,7 +151,7 @@ class MemoryAccess(Lanes):
 
     # Addresses.
 
-    def allocate_bytes(self, count: int, alignment: int = _MALLOC_ALIGNMENT) -> Buffer:
+    def allocate_bytes(self, count: int, alignment: int = MALLOC_ALIGNMENT) -> Buffer:
         """Memory without a type, whose address is aligned as asked and no better. The first access gives it one."""
         made = self.allocate(Array.poisoned(I8, (count,)))
         made.storage.is_blank, made.storage.misalignment = True, alignment

@@ -29,7 +29,6 @@ def _exactly(m: sem.Machine, name: str, a: sem.Array, b: sem.Array) -> sem.Array
 
 
 def _linearize(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
-    m.unspecified(lambda: True)
     count = head.attrs["operandSegmentSizes"][0]
     indices, basis = operands[:count], _basis(head, operands[count:])
     stride, terms = sem.Array.of(INDEX, 1), [indices[-1]]
@@ -53,7 +52,6 @@ def _exceeds(first: sem.Array, bound: sem.Array) -> sem.Array:
 
 
 def _delinearize(m: sem.Machine, head: Head, position: sem.Array, *dynamic: sem.Array) -> list[sem.Array]:
-    m.unspecified(lambda: True)
     basis = [m.defined(each, "a divisor") for each in _basis(head, dynamic)]
     indices: list[sem.Array] = []
     product = sem.Array.of(INDEX, 1)
@@ -64,11 +62,12 @@ def _delinearize(m: sem.Machine, head: Head, position: sem.Array, *dynamic: sem.
     for size in reversed(basis[outer:]):
         indices.insert(0, DIVISIONS["mod"](position, size))
         position = DIVISIONS["floordiv"](position, size)
-    return [position.poison_where(_exceeds(position, basis[0])) if outer else position, *indices]
+    # Passes draw conclusions about the whole operand from an outer bound.
+    return [each.poison_where(_exceeds(position, basis[0])) if outer else each for each in (position, *indices)]
 
 
 def _define(name: str, attributes: dict[str, Any], **description: Any) -> None:
-    description.update(variadic=True, work=per_element(1), sample=lambda *_: None)
+    description.update(variadic=True, folds=False, work=per_element(1), sample=lambda *_: None)
     define_fixed(f"affine.{name}", 1, Effect.TRAPS, attributes={"static_basis": MIXED, **attributes}, **description)
 
 

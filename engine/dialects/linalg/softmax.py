@@ -21,7 +21,6 @@ def _infer(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
 
 
 def _softmax(m: sem.Machine, head: Head, source: sem.Datum, init: sem.Datum) -> sem.Array | None:
-    m.unspecified(lambda: True)
     m.undefined(source.shape != init.shape, "the operands' shapes disagree")
     x, axis = contents(m, source), head.attrs["dimension"]
     if not x.element.is_float:
@@ -43,5 +42,6 @@ define(
     infer=_infer,
     work=per_element(5),
     meaning=_softmax,
+    folds=False,
     sample=lambda random, wanted: None,
 )

@@ -87,7 +87,7 @@ def _input(m: sem.Machine, head: Head, x: sem.Array, init: sem.Array) -> sem.Arr
     for axis in range(2):
         size, count = init.shape[axis], init.shape[axis + 2]
         step = 1 if size == 1 else algorithm.outputs
-        m.undefined(count > 0 and (count - 1) * step + size > x.shape[axis], "out-of-bounds access")
+        m.undefined(count > 0 and (count - 1) * step + size > x.shape[axis], sem.OUT_OF_BOUNDS)
         places.append([[tile * step + at for tile in range(count)] for at in range(size)])
     m.undefined(x.shape[2:] != init.shape[4:], "the operands' shapes disagree")
     if not init.size:

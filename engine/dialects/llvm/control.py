@@ -11,12 +11,18 @@ from congrue.engine.ir.nodes import Op
 from congrue.engine.ops import lookup
 
 
+def _function_at(m: sem.Machine, pointer: sem.Array) -> str:
+    functions = ((op, buffer) for op, buffer in m.globals.items() if op and op.get("function_type"))
+    for function, buffer in functions:
+        if m.decide(pointer.eq(m.address_of(buffer.storage)), "a callee"):
+            return (function.get("sym_name") or "")[1:-1]
+    raise sem.CannotRun("a call through a pointer to an unknown function")
+
+
 def _call(m: sem.Machine, head: Head, *arguments: sem.Datum) -> list[sem.Datum]:
     callee = head.attrs["callee"]
     if callee is None:
-        callee, arguments = arguments[0], arguments[1:]
-        if not isinstance(callee, str):
-            raise sem.CannotRun("a call through a pointer to an unknown function")
+        callee, arguments = _function_at(m, arguments[0]), arguments[1:]
     declared = m.symbol(callee)
     if (declared and any(declared.regions)) or declared in m.stand_ins or m.external(callee, len(arguments)):
         return m.call_function(callee, arguments)
@@ -25,10 +31,11 @@ def _call(m: sem.Machine, head: Head, *arguments: sem.Datum) -> list[sem.Datum]:
 
 def _call_unknown(m: sem.Machine, head: Head, callee: str, arguments: Sequence[sem.Datum]) -> list[sem.Datum]:
     """The outside sees the `func.call` that this was lowered from."""
-    if any(map(holds_pointer, (*head.operand_types, *head.types))):
-        raise sem.CannotRun(f"@{callee} has no body, and takes or returns a pointer")
     call = m.op
-    m.op = Op("func.call", call.operands, head.types, (("callee", call.get("callee")),), location=call.location)
+    given, symbol = call.operands[len(call.operands) - len(arguments) :], call.get("callee") or f"@{callee}"
+    if any(holds_pointer(each.type) for each in (*given, *call.results)):
+        raise sem.CannotRun(f"@{callee} has no body, and takes or returns a pointer")
+    m.op = Op("func.call", given, head.types, (("callee", symbol),), location=call.location)
     try:
         return m.call_outside(callee, arguments)
     finally:

@@ -95,7 +95,7 @@ def _descriptor(m: sem.Machine, buffer: sem.Buffer, index: Type) -> tuple[sem.Da
     def number(each: int) -> sem.Array:
         return (sem.Array.of(I64, 0) + each).convert(index)
 
-    _require_unpadded(buffer.element, buffer.vector)
+    sem.require_unpadded(buffer.element, buffer.vector)
     shape, strides, offset = buffer.layout
     extents = (tuple(map(number, shape)), tuple(map(number, strides))) if shape else ()
     return m.address_of(buffer.storage.root), m.address_of(buffer.storage), number(offset), *extents
@@ -130,7 +130,7 @@ def _view(
     scalar, vector = element.element, shape_of(element)
     if element.kind == "memref":
         raise sem.CannotRun("a buffer of buffers has no meaning")
-    _require_unpadded(scalar, vector)
+    sem.require_unpadded(scalar, vector)
     storage, start = m.pointee(address)
     m.undefined(start < 0, sem.OUT_OF_BOUNDS)
     first = m.concrete(start, "an address")
@@ -138,9 +138,3 @@ def _view(
         storage.retyped(sem.carrier(scalar))
     typed = storage.retyped(sem.carrier(scalar), first)
     return sem.Buffer(typed, vector, sem.row_major(vector), 0, len(vector)).viewed(shape, strides, offset)
-
-
-def _require_unpadded(scalar: Type, vector: tuple[int, ...]) -> None:
-    """A buffer holds vectors as consecutive scalars. LLVM does so only where their size is a power of two."""
-    if vector and (vector[-1].bit_count() > 1 or scalar.width != sem.stored_bits(scalar)):
-        raise sem.CannotRun(f"LLVM pads or packs a vector of {vector[-1]} x {scalar} in a buffer")

@@ -13,7 +13,6 @@ from congrue.engine.ir.types import BF16, F16, F32, F64, I8, I16, I32, I64, INDE
 from congrue.engine.ops import lookup
 from congrue.engine.ops.externals import define_external
 
-_MALLOC_ALIGNMENT = 16
 _LAST_MESSAGE = "puts"  # in the machine's state: its event and its text
 
 _ALIKE_IN_MATH = """acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 floor fma
@@ -26,7 +25,7 @@ _LIBM = {
 
 
 def _malloc(m: sem.Machine, size: sem.Array) -> list[sem.Array]:
-    return [m.address_of(allocate(m, size, 1, _MALLOC_ALIGNMENT).storage)]
+    return [m.address_of(allocate(m, size, 1, sem.MALLOC_ALIGNMENT).storage)]
 
 
 def _aligned_alloc(m: sem.Machine, alignment: sem.Array, size: sem.Array) -> list[sem.Array]:

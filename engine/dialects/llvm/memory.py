@@ -46,8 +46,6 @@ def store(m: sem.Machine, value: sem.Datum, pointer: sem.Array, type: Type) -> N
         for part, (offset, member) in zip(value, fields(type)):
             store(m, part, pointer + offset, member)
         return
-    if not isinstance(value, sem.Array):
-        raise sem.CannotRun("a pointer to a function is stored")
     element_of(type)
     if is_bit_packed(type):
         bits = sem.regroup_bits(as_bits(m, value), 1)
@@ -77,12 +75,15 @@ def _restore_stack(m: sem.Machine, head: Head, saved: sem.Array) -> None:
         del m.stack[depth:]
 
 
-def _address_of(m: sem.Machine, head: Head) -> sem.Datum:
-    """That of a function is its name, as in `func.constant`."""
+def _address_of(m: sem.Machine, head: Head) -> sem.Array:
+    """A function lies in an allocation of its own, of which nothing can be read."""
     name = head.attrs["global_name"]
     declared = m.symbol(name)
-    if declared is None or declared.get("function_type"):
-        return name
+    if declared is None:
+        raise sem.CannotRun(f"@{name} is not in the module")
+    if declared.get("function_type") and declared not in m.globals:
+        m.globals[declared] = m.allocate_bytes(0)
+        m.globals[declared].storage.may_be_freed = False
     if declared in m.globals or as_memref_global(declared):
         return m.address_of(sem.global_buffer(m, name).storage)
     return _initialize(m, name, declared)

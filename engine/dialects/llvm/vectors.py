@@ -7,6 +7,7 @@ from congrue.engine.dialects._flags import FLAG_ATTRIBUTES
 from congrue.engine.dialects.llvm.entries import OWN_FAST_MATH, define, define_twin, head_of
 from congrue.engine.dialects.llvm.layout import element_of, is_bit_packed
 from congrue.engine.dialects.llvm.memory import addresses
+from congrue.engine.dialects.vector.access import packed_places
 from congrue.engine.dialects.vector.common import masked, shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import array, integer
@@ -149,9 +150,7 @@ def _masked_addresses(head: Head, pointer: sem.Array, mask: sem.Array, element: 
         return pointer
     if not head.op.name.endswith(("expandload", "compressstore")):
         return addresses(pointer, element, mask.shape)
-    order = sem.iota(I64, mask.shape, 0)
-    earlier = sem.total((mask & (order < order[:, None])).convert(I64))
-    return pointer + earlier * (sem.stored_bits(element) // 8)
+    return pointer + packed_places(mask) * (sem.stored_bits(element) // 8)
 
 
 def _masked_load(m: sem.Machine, head: Head, pointer: sem.Array, mask: sem.Array, *passed: sem.Array) -> sem.Array:

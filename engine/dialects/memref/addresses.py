@@ -10,7 +10,7 @@ _LOW_BITS = 20  # of an address that a narrow index keeps
 
 
 def aligned_pointer(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Array:
-    if not any(each.storage.root is buffer.storage.root for _, each in m.shared):
+    if not sem.is_callers(m, buffer):
         m.reveal_address()
     address = m.address_of(buffer.storage)
     if INDEX.width < address.element.width:

@@ -76,6 +76,5 @@ def reallocate(m: sem.Machine, head: Head, old: sem.Buffer, *size: sem.Array) ->
     kept = [min(old.shape[0], made.shape[0])]
     m.store(made.viewed(kept, [1], 0), m.load(old.viewed(kept, old.layout.strides, old.layout.offset)))
     m.free(old)
-    made.storage.has_open_place = any(each.storage.root is old.storage.root for _, each in m.shared)
-    made.storage.has_open_place |= old.storage.has_open_place
+    made.storage.has_open_place = sem.is_callers(m, old) or old.storage.has_open_place
     return made

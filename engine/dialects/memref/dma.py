@@ -46,7 +46,7 @@ def _reached(m: sem.Machine, first: Element, distances: sem.Array) -> list[sem.A
     """The indices of the elements that lie so far past the first, in row-major order."""
     rest, shape = first.position(m) + distances, first.buffer.layout.shape
     indices: list[sem.Array] = []
-    m.undefined((rest < 0) | (rest >= math.prod(shape)), "out-of-bounds access")
+    m.undefined((rest < 0) | (rest >= math.prod(shape)), sem.OUT_OF_BOUNDS)
     for size in reversed(shape):
         indices.insert(0, rest % size)
         rest = rest / size
@@ -58,7 +58,7 @@ def start(m: sem.Machine, source: Element, target: Element, tag: Element, count:
     if not _is_reached(m):
         return
     most = math.prod(source.buffer.layout.shape)
-    m.undefined((m.defined(count, "a size") < 0) | (count > most), "out-of-bounds access")
+    m.undefined((m.defined(count, "a size") < 0) | (count > most), sem.OUT_OF_BOUNDS)
     reads = writes = sem.iota(I64, (m.concrete(count),), 0)
     if not reads.size:
         return

@@ -168,9 +168,7 @@ def transpose(m: sem.Machine, head: Head, buffer: sem.Buffer) -> sem.Buffer:
 
 def view(m: sem.Machine, head: Head, bytes: sem.Buffer, shift: sem.Array, *sizes: sem.Array) -> sem.Buffer:
     element, vector = sem.element_parts(head.type)
-    # Back ends pad the rows of other vectors, or pack their bits.
-    if vector and (vector[-1].bit_count() != 1 or element.width != sem.stored_bits(element)):
-        raise sem.CannotRun(f"the bytes of {head.type.element} are not specified")
+    sem.require_unpadded(element, vector)
     if element.kind not in ("int", "index", "float", "complex"):
         raise sem.CannotRun(f"the bytes of {element} are not specified")
     (entries,) = merge([head.type.shape + vector], [m.defined(each, "a size") for each in sizes])

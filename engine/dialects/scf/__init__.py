@@ -163,7 +163,11 @@ def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
                 raise sem.CannotRun(f"{op.name} has no meaning in scf.forall.in_parallel")
             (part, _, *window), output = map(m.value, op.operands), op.operands[1]
             old, new = current[output], insert_slice(m, inner, part, current[output], *window)
-            written[output] = insert_slice(m, inner, sem.Array.full(I1, part.shape, 1), written[output], *window)
+            place = insert_slice(m, inner, sem.Array.full(I1, part.shape, 1), sem.Array.full(I1, old.shape, 0), *window)
+            written[output] |= place
+            # MLIR gives conflicting inserts no meaning, and bufferizes them to a data race.
+            if m.settings.is_source:
+                m.note_freedom(sem.ANYTHING, earlier[output] & place)
             # Of two iterations that write one element, either may come last.
             clashes = earlier[output] & ~sem.identical(old, new).frozen()
             current[output] = m.either(_ORDER, clashes, new, lambda old=old: old)  # type: ignore[misc]

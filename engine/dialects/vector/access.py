@@ -7,8 +7,6 @@ from congrue.engine.ir.types import I64
 
 type Base = sem.Array | sem.Buffer
 
-OUT_OF_BOUNDS = "out-of-bounds access"
-
 
 def as_indices(m: sem.Machine, operands: Sequence[sem.Array]) -> list[sem.Array]:
     return [m.defined(each, "an index").convert(I64) for each in operands]
@@ -25,7 +23,7 @@ def both(mask: sem.Array, other: sem.Array) -> sem.Array:
 
 def _positions(m: sem.Machine, tensor: sem.Array, indices: Sequence[sem.Array], mask: sem.Array) -> sem.Array:
     flat, outside = sem.position(tensor.shape, indices)
-    m.undefined(outside & mask, OUT_OF_BOUNDS)
+    m.undefined(outside & mask, sem.OUT_OF_BOUNDS)
     return flat if mask is sem.TRUE else sem.where(mask, flat, -1)
 
 
@@ -44,6 +42,12 @@ def write(
         return sem.put(base, _positions(m, base, indices, mask).broadcast_to(value.shape), value)
     m.store(base, value, indices, mask)
     return None
+
+
+def packed_places(mask: sem.Array) -> sem.Array:
+    """For each lane, how many before it along the last axis are on."""
+    order = sem.iota(I64, mask.shape[-1:], 0)
+    return sem.total((mask[..., None, :] & (order < order[:, None])).convert(I64))
 
 
 def block(base: Base, start: Sequence[sem.Array], shape: Sequence[int]) -> list[sem.Array]:

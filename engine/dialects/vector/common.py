@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects._fixed import define_fixed, define_in_place
 from congrue.engine.ir.attributes import Attribute
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import Effect, per_element
@@ -52,4 +52,4 @@ def define_pure(name: str, meaning: Callable[..., Any], accumulation: Any = None
 
 def define_pinned(name: str, arity: int, meaning: Callable[..., Any], **attributes: Attribute) -> None:
     """An op that keeps its place."""
-    define_fixed(f"vector.{name}", arity, Effect.WRITES, variadic=True, attributes=attributes, meaning=meaning)
+    define_in_place(f"vector.{name}", arity, meaning, variadic=True, attributes=attributes)

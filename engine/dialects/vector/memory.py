@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.memref.views import type_cast
-from congrue.engine.dialects.vector.access import OUT_OF_BOUNDS, Base, as_indices, as_mask, block, both, read, write
+from congrue.engine.dialects.vector.access import Base, as_indices, as_mask, block, both, packed_places, read, write
 from congrue.engine.dialects.vector.common import MASK, define_pinned, require_alike, shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import I64
@@ -15,7 +15,7 @@ def load(m: sem.Machine, head: Head, buffer: sem.Buffer, *start: sem.Array) -> s
     shape = shape_of(head.type)
     indices = block(buffer, as_indices(m, start), shape)
     outside = sem.position(buffer.shape, indices)[1]
-    m.unreliable(outside, OUT_OF_BOUNDS)
+    m.unreliable(outside, sem.OUT_OF_BOUNDS)
     return m.load(buffer, indices, ~outside).poison_where(outside).broadcast_to(shape)
 
 
@@ -32,9 +32,7 @@ def _masked(m: sem.Machine, head: Head, buffer: sem.Buffer, *operands: sem.Array
     indices = block(buffer, start, value.shape)
     if head.op.name.endswith(("expandload", "compressstore")) and indices:
         # The elements that are on lie next to each other in memory.
-        square = value.shape[-1:] * 2
-        is_earlier = sem.iota(I64, square, 1) < sem.iota(I64, square, 0)
-        indices[-1] = start[-1] + sem.total((mask[..., None, :] & is_earlier).convert(I64))
+        indices[-1] = start[-1] + packed_places(mask)
     if head.types:
         return sem.where(mask, m.load(buffer, indices, mask), value)
     return write(m, buffer, value, indices, mask)
@@ -50,10 +48,10 @@ def _scattered(
     steps = m.defined(sem.where(mask, steps, 0), "an index")
     indices = as_indices(m, start)
     if not indices:
-        m.undefined(steps.ne(0), OUT_OF_BOUNDS)
+        m.undefined(steps.ne(0), sem.OUT_OF_BOUNDS)
         return []
     indices[-1] = indices[-1] + steps.signed().convert(I64)
-    m.unreliable(sem.position(base.shape, indices)[1] & mask, OUT_OF_BOUNDS)
+    m.unreliable(sem.position(base.shape, indices)[1] & mask, sem.OUT_OF_BOUNDS)
     for axis in reversed(range(1, len(indices))):
         size = sem.maximum(sem.Array.of(I64, 0) + base.shape[axis], 1)
         within = (indices[axis] % size + size) % size

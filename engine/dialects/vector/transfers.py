@@ -9,7 +9,7 @@ from congrue.engine.dialects.vector.common import MASK, define_pure, shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.affine import MAP
-from congrue.engine.ir.types import I64
+from congrue.engine.ir.types import I64, Type
 
 
 class _Transfer(NamedTuple):
@@ -20,10 +20,13 @@ class _Transfer(NamedTuple):
 
 
 def _transfer(
-    m: sem.Machine, head: Head, base: Base, shape: Sequence[int], start: Sequence[sem.Array], given: sem.Array | None
+    m: sem.Machine, head: Head, base: Base, type: Type, start: Sequence[sem.Array], given: sem.Array | None
 ) -> _Transfer:
     # For each axis of the vector, the base's axis that it runs along, or None if it repeats an element.
     along = [each.dim for each in head.attrs["permutation_map"].results]
+    shape = shape_of(type)
+    if base.element is not type.element or base.shape[len(start) :] != shape[len(along) :]:
+        raise sem.CannotRun(f"a transfer of {type} that reinterprets its base's elements has no meaning")
     mask = as_mask(m, m.state.get(MASK, given))
     if mask is not sem.TRUE:
         # Its axes are in the base's order, without the repeated ones.
@@ -52,7 +55,7 @@ def _transfer(
 def _read(m: sem.Machine, head: Head, base: Base, *operands: sem.Array) -> sem.Array:
     rank, shape = head.attrs["permutation_map"].dims, shape_of(head.type)
     padding, *given = operands[rank:]
-    indices, mask = _transfer(m, head, base, shape, operands[:rank], given[0] if given else None)
+    indices, mask = _transfer(m, head, base, head.type, operands[:rank], given[0] if given else None)
     found = read(m, base, indices, mask)
     return (found if mask is sem.TRUE else sem.where(mask, found, padding)).broadcast_to(shape)
 
@@ -60,7 +63,7 @@ def _read(m: sem.Machine, head: Head, base: Base, *operands: sem.Array) -> sem.A
 def _write(m: sem.Machine, head: Head, value: sem.Array, base: Base, *operands: sem.Array) -> sem.Array | None:
     rank = head.attrs["permutation_map"].dims
     given = operands[rank] if operands[rank:] else None
-    return write(m, base, value, *_transfer(m, head, base, value.shape, operands[:rank], given))
+    return write(m, base, value, *_transfer(m, head, base, head.operand_types[0], operands[:rank], given))
 
 
 _ATTRIBUTES = {"permutation_map": MAP, "in_bounds": attributes.list_of(attributes.BOOLEAN).optional()}

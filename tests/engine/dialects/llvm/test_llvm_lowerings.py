@@ -10,6 +10,7 @@ import pytest
 
 import congrue
 from congrue import mlir
+from congrue.engine.ir.types import parse_type
 from congrue.engine.verification.verdicts import Status
 from support import tool
 
@@ -81,3 +82,17 @@ def test_opt_leaves_lowered_code_alone():
     text = stages("loops")[-1]
     optimized = congrue.optimize(text, default_rules=False).text
     assert re.findall(r'"llvm\.\S+"', optimized) == re.findall(r'"llvm\.\S+"', text)
+
+
+def test_opt_folds_no_cast_to_a_lowered_type():
+    text = """func.func @f() -> i32 {
+      %c = arith.constant 5 : index
+      %r = builtin.unrealized_conversion_cast %c : index to i32
+      return %r : i32
+    }"""
+    assert "unrealized_conversion_cast" in congrue.optimize(text, default_rules=False).text
+
+
+def test_only_a_small_array_has_a_member_for_each_element():
+    assert len(parse_type("!llvm.array<64 x array<64 x f32>>").members) == 64
+    assert not parse_type("!llvm.array<4000 x struct<(array<4000 x f32>)>>").members

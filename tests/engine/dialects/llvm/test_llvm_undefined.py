@@ -82,6 +82,19 @@ CASES = {
     "%r = llvm.sub %one, %eight overflow<nsw> : i64": "-7 : i64",
     "%v = llvm.mlir.zero : vector<8xi64>\n%r = llvm.extractelement %v[%eight : i64] : vector<8xi64>": "poison",
     "%no = llvm.icmp \"eq\" %one, %eight : i64\nllvm.intr.assume %no : i1\n" + TWO: "assumption",
+    """%f = llvm.mlir.addressof @malloc : !llvm.ptr
+       llvm.store %f, %p : !llvm.ptr, !llvm.ptr
+       %g = llvm.load %p : !llvm.ptr -> !llvm.ptr
+       %q = llvm.call %g(%eight) : !llvm.ptr, (i64) -> !llvm.ptr
+       %differ = llvm.icmp "ne" %f, %q : !llvm.ptr
+       %r = llvm.zext %differ : i1 to i64""": "1 : i64",
+    """llvm.store %one, %p : i64, !llvm.ptr
+       %none = llvm.mlir.poison : i8
+       llvm.store %none, %p : i8, !llvm.ptr
+       %half = llvm.load %p : !llvm.ptr -> i32
+       %q = llvm.getelementptr %p[1] : (!llvm.ptr) -> !llvm.ptr, i8
+       %byte = llvm.load %q : !llvm.ptr -> i8
+       %r = llvm.zext %byte : i8 to i64""": "0 : i64",
     "llvm.unreachable\n^never: %r = llvm.add %one, %one : i64": "unreachable",
 }  # fmt: skip
 

@@ -188,3 +188,50 @@ def test_arith_casts_a_buffer():
     body = f"{FILLED} {floats} memref.store %x, %b[%1] : memref<4xf32>;"
     body += f"%r = arith.index_cast %a : {LINE} to memref<4xindex>"
     assert ran(body, "memref<4xindex>").results[0].tolist() == [7, 0x3F800000, 7, 7]
+
+
+def test_the_outer_bound_of_a_delinearization_is_about_all_its_results():
+    source = "%p:2 = affine.delinearize_index %x into (1, 4) : index, index; %r = arith.addi %p#1, %p#1 : index"
+    assert judged("%x: index", "index", source, "%r = arith.addi %x, %x : index").status in HOLDS
+
+
+BYTE = "memref<i8>"
+THROUGH_TENSOR = f"""%t = bufferization.to_tensor %a : {BYTE} to tensor<i8>
+    %r = bufferization.to_buffer %t : tensor<i8> to {BYTE}"""
+
+
+@pytest.mark.parametrize("copy", [THROUGH_TENSOR, f"%r = bufferization.clone %a : {BYTE} to {BYTE}"])
+def test_a_copy_may_become_its_original(copy):
+    parameters, same = f"%a: {BYTE}, %x: i8", f"%r = memref.cast %a : {BYTE} to {BYTE}"
+    store = f"; memref.store %x, %r[] : {BYTE}"
+    assert judged(parameters, BYTE, copy, same).status in HOLDS
+    assert judged(parameters, BYTE, copy + store, same + store).status in HOLDS
+    assert judged(parameters, BYTE, copy, same + store).status is REFUTED
+    assert judged(parameters, BYTE, same, copy).status is REFUTED
+
+
+def test_only_a_source_is_excused_for_inserts_that_conflict():
+    def inserts(place):
+        return f"""%t = bufferization.to_tensor %a : memref<2xi8> to tensor<2xi8>
+            %r = scf.forall (%i) in (2) shared_outs(%s = %t) -> $T {{
+            scf.forall.in_parallel {{
+            tensor.parallel_insert_slice %x into %s[{place}][1][1] : tensor<1xi8> into $T }} }}"""
+
+    def stores(place):
+        return f"""%b = memref.alloc() : memref<2xi8>; memref.copy %a, %b : memref<2xi8> to memref<2xi8>; {INDICES}
+            %v = tensor.extract %x[%0] : tensor<1xi8>
+            scf.forall (%i) in (2) {{ memref.store %v, %b[{place}] : memref<2xi8> }}
+            %r = bufferization.to_tensor %b : memref<2xi8> to $T"""
+
+    parameters = "%a: memref<2xi8>, %x: tensor<1xi8>"
+    assert judged(parameters, "tensor<2xi8>", inserts("0"), stores("%0"), effort=0.02).status is UNJUDGED
+    assert judged(parameters, "tensor<2xi8>", inserts("%i"), stores("%0"), effort=0.02).status is REFUTED
+
+
+def test_an_element_may_be_written_byte_by_byte():
+    view = "%{} = memref.view %a[%0][] : memref<4xi8> to memref<{}>;".format
+    body = f"%a = memref.alloc() : memref<4xi8>; {view('wide', 'i32')} %v = arith.constant 1 : i8;"
+    stores = [f"memref.store %v, %a[%{at}] : memref<4xi8>;" for at in range(4)]
+    body += stores[0] + view("half", "i16") + "".join(stores[1:])
+    assert ran(body + "%r = memref.load %wide[] : memref<i32>").results == [0x01010101]
+    assert ran(body + "%r = memref.load %half[] : memref<i16>", "i16").results == [0x0101]

@@ -9,7 +9,7 @@ import congrue
 from congrue.engine.errors import CongrueError
 from soaking.vectors import disagreements
 from support import tool
-from support.pairs import HOLDS, REFUTED, TESTED, function, judged
+from support.pairs import HOLDS, REFUTED, TESTED, UNJUDGED, function, judged
 
 
 def result(parameters, type, body, *arguments, **options):
@@ -62,7 +62,15 @@ def test_a_mask_around_a_gather_leaves_the_other_lanes_open():
     gather = "vector.gather %x[%i][%at], %own, %p : tensor<2xi8>, $T, vector<3xi1>, $T into $T"
     body = f"%r = vector.mask %m {{ {gather} }} : vector<3xi1> -> $T"
     arguments = [4, 5], 0, [1, 7, 7], [1, 0, 1], [1, 1, 0], 9
-    assert result(parameters, "vector<3xi8>", body, *arguments, mlir_opt=tool("mlir-opt")) == [5, 9, None]
+    assert result(parameters, "vector<3xi8>", body, *arguments) == [5, 9, None]
+    written = congrue.optimize(function(parameters, body, "$T").replace("$T", "vector<3xi8>"), default_rules=False).text
+    for converter in None, tool("mlir-opt"):
+        assert congrue.run(written, "f", arguments, mlir_opt=converter)[0].results[0].tolist() == [5, 9, None]
+
+
+def test_a_transfer_that_reinterprets_elements_is_not_judged():
+    read = "%p = arith.constant {} : i8; %r = vector.transfer_read %x[%i], %p : memref<8xi8>, $T".format
+    assert status("%x: memref<8xi8>, %i: index", "vector<2xi16>", read(0), read(1)) is UNJUDGED
 
 
 def test_a_gather_is_tried_with_steps_that_fit():
