@@ -48,7 +48,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     verdicts.add_options(parser)
     add = add_pipeline_options(parser).add_argument
     add("--reduce", metavar="OUT", help="write the smallest program on which the pass still goes wrong")
-    add("--part", metavar="N", type=int, help="take this part of a split file only")
 
 
 def add_judging_options(parser: argparse.ArgumentParser) -> None:
@@ -67,6 +66,7 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> Any:
     group = parser.add_argument_group("for a pipeline")
     add = group.add_argument
     add("--pass", metavar="N", dest="only", type=_positions, help="judge this pass only, or with N-M those as one")
+    add("--part", metavar="N", type=int, help="take this part of a split file only")
     add("--keep-going", action="store_true", help="also judge the passes after the first that is wrong")
     add("--pass-time-limit", metavar="N", type=float, help="seconds after which a pass has hung (default: 60)")
     add("--reduce-time-limit", metavar="N", type=float, default=300, help="seconds for reducing (default: %(default)s)")

@@ -101,6 +101,7 @@ class Magics:
         checking.add_judging_options(pair)
         pair.add_argument("--mlir-opt", metavar="PATH", help="the *-opt program that converts custom syntax")
         add = checking.add_pipeline_options(pair).add_argument
+        add("--split-input-file", action="store_true", help="take each part between `// -----` alone")
         add("--reduce", action="store_true", help="show the smallest program on which the pass still goes wrong")
         pair.add_argument("--seed", type=int, default=0, help="for the drawn inputs")
 

@@ -121,7 +121,8 @@ class PipelineVerdict:
         if self.error:
             return self.error
         if unjudged := [step.position for step in self.steps if step.status == Status.UNJUDGED]:
-            return f"no pass is refuted, but {', '.join(unjudged)} of {self.length} cannot be judged"
+            which = f"{'passes' if unjudged[1:] else 'pass'} {', '.join(unjudged)}"
+            return f"no pass is refuted, but {which} of {self.length} cannot be judged"
         if not (count := len({step.first for step in self.steps})):
             return "no pass had anything to run on"
         return f"{count} {'pass holds' if count == 1 else 'passes hold'}: {self.status}"

@@ -143,7 +143,7 @@ class Splicer:
     def _is_whole(self, dump: Dump) -> bool:
         if dump.printed is None:
             return True
-        own, top = dump.printed.site, self._base and self._base.site
+        own, top = dump.printed.site, self._base.site if self._base else None
         if dump.scope:
             return dump.scope == (own.kind, own.name)
         if own.kind != (top.kind if top else MODULE):

@@ -5,8 +5,9 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,7 +91,7 @@ def run(words: Sequence[str], text: str, time_limit: float, wants_tree: bool = F
     With `to_file` the output is what the tool writes with `-o`, apart from what its passes print.
     """
     processes: list[subprocess.Popen[bytes]] = []
-    with ExitStack() as stack:
+    with _unwinding_on_termination(), ExitStack() as stack:
         try:
             folder = Path(tempfile.mkdtemp(prefix="congrue-"))
             stack.callback(clean_up, processes, folder)
@@ -116,6 +117,29 @@ def run(words: Sequence[str], text: str, time_limit: float, wants_tree: bool = F
             printed, logs = _read(folder / ("result" if to_file else "output")), [*map(_read, dumps or ()), said]
             return Outcome(printed, "\n".join(logs), code, time_limit, source.tell() > 0 or not text)
     return run(words, text, time_limit, to_file=to_file)
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """The tool has a session of its own, so it would outlive a signal that ends this process at once."""
+    can_handle = os.name == "posix" and threading.current_thread() is threading.main_thread()
+    ending = (signal.SIGTERM, signal.SIGHUP) if can_handle else ()
+    unhandled, received = [each for each in ending if signal.getsignal(each) == signal.SIG_DFL], list[int]()
+
+    def unwind(number: int, _: object) -> None:
+        received.append(number)
+        if not received[1:]:  # a second one must not cut the clean-up short
+            raise SystemExit
+
+    try:
+        for each in unhandled:
+            signal.signal(each, unwind)
+        yield
+    finally:
+        for each in unhandled:
+            signal.signal(each, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _read(path: Path) -> str:

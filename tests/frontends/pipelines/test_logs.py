@@ -97,7 +97,7 @@ def test_a_bridge_may_be_refuted_or_never_reach_the_other_side():
     assert check(log, text).summary == "one of passes 1-2 of 2 is wrong: p1, p2"
     assert check(log, text, only=(1, 2), replay="[3]").counterexample.where.startswith("result 0 is 6")
     verdict = check(*written(DOUBLED, OPAQUE, DOUBLED, OTHER))
-    assert verdict.exit_code == 3 and verdict.summary == "no pass is refuted, but 3 of 3 cannot be judged"
+    assert verdict.exit_code == 3 and verdict.summary == "no pass is refuted, but pass 3 of 3 cannot be judged"
 
 
 def test_ir_that_cannot_be_read_is_bridged():

@@ -1,7 +1,11 @@
 """A user's command, pass by pass."""
 
 import json
+import os
 import shlex
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -192,3 +196,14 @@ def test_a_function_that_returns_its_last_pointer_is_judged():
       llvm.return %p : !llvm.ptr
     }"""
     assert check(text, "--canonicalize")
+
+
+def test_the_tool_ends_with_a_terminated_check(tmp_path):
+    body = f"open({str(tmp_path / 'pid')!r}, 'w').write(str(os.getpid()))\n"
+    body += "time.sleep(0.2); os.kill(os.getppid(), 15); time.sleep(100)"
+    (scratch := tmp_path / "scratch").mkdir()
+    check_it = f"import congrue; congrue.check_passes('', [{str(script(tmp_path, body))!r}])"
+    ended = subprocess.run([sys.executable, "-c", check_it], env=os.environ | {"TMPDIR": str(scratch)})
+    assert ended.returncode == -signal.SIGTERM and not any(scratch.iterdir())
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)
