@@ -34,6 +34,10 @@ LOWERING = (
     "convert-math-to-llvm,convert-math-to-libm,convert-arith-to-llvm,convert-index-to-llvm,convert-ub-to-llvm,"
     "finalize-memref-to-llvm,convert-func-to-llvm,convert-cf-to-llvm,reconcile-unrealized-casts"
 )
+TOSA_LOWERING = (
+    "func.func(tosa-optional-decompositions,tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,"
+    "tosa-to-arith{include-apply-rescale},tosa-to-tensor),"
+)
 # Some lowerings leave this attribute on ops that the runner then cannot read. It only grants liberties.
 _FAST_MATH = re.compile(r"fastmath = #arith\.fastmath<[^>]*>, |(, )?fastmath = #arith\.fastmath<[^>]*>")
 _COMPLEX_OP = re.compile(r'"complex\.(add|sub|mul)"(\([^)]*\)).* -> (complex<\w+>)')

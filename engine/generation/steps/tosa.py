@@ -64,7 +64,8 @@ def binary(d: Draft, op: str) -> None:
     d.op(op, operands, like.of("i1") if "equal" in name or "greater" in name else like, round=rounds, nan_mode=nan_mode)
 
 
-@step("tosa", "abs negate ceil floor exp log reciprocal rsqrt sigmoid tanh erf bitwise_not clz logical_not identity")
+@step("tosa", "abs negate bitwise_not clz logical_not identity")
+@step("tosa", "ceil floor exp log reciprocal rsqrt sigmoid tanh erf sin cos")
 def unary(d: Draft, op: str) -> None:
     special = {"abs": _SUMMED, "negate": _NUMBERS, "bitwise_not": _INTEGERS, "clz": ("i32",), "logical_not": ("i1",)}
     x = _tensor(d, special.get(op.removeprefix("tosa."), _FLOATS))
@@ -220,16 +221,16 @@ def matmul(d: Draft, op: str) -> None:
     d.op(op, [x, y, _zero_point(d, x.element), _zero_point(d, x.element)], x.resized(2, y.sizes[2]).of(_total(x)))
 
 
-def _image(d: Draft) -> Val:
-    x = _tensor(d, ("f32", "i8", "i8"), range(4, 5))
-    return _padded(d, x, [0, 0, *(d.choice(0, 1, 1, 2) for _ in range(4)), 0, 0]) if d.chance(0.3) else x
+def _image(d: Draft, axes: int) -> Val:
+    x = _tensor(d, ("f32", "i8", "i8"), range(axes + 2, axes + 3))
+    return _padded(d, x, [0, 0, *(d.choice(0, 1, 1, 2) for _ in range(2 * axes)), 0, 0]) if d.chance(0.3) else x
 
 
-@step("tosa", "conv2d depthwise_conv2d transpose_conv2d max_pool2d avg_pool2d")
+@step("tosa", "conv2d conv3d depthwise_conv2d transpose_conv2d max_pool2d avg_pool2d")
 def windowed(d: Draft, op: str) -> None:
-    x, is_pool, is_transposed = _image(d), "pool" in op, "transpose" in op
+    x, is_pool, is_transposed = _image(d, 3 if "3d" in op else 2), "pool" in op, "transpose" in op
     kernel, strides, dilations, pads, sizes = (list[int]() for _ in range(5))
-    for size in x.sizes[1:3]:
+    for size in x.sizes[1:-1]:
         kernel.append(d.choice(1, 1, 2, 2, 3))
         dilations.append(1 if is_pool or is_transposed else d.choice(1, 1, 2))
         pads += [d.choice(0, d.random.randrange(kernel[-1]), -(kernel[-1] > 1 and is_transposed)) for _ in range(2)]
@@ -239,7 +240,7 @@ def windowed(d: Draft, op: str) -> None:
             (size - 1) * strides[-1] + sum(pads[-2:]) + kernel[-1] if is_transposed else travel // strides[-1] + 1
         )
     require(min(sizes) > 0, "the window does not fit")
-    batch, channels, zero = x.sizes[0], x.sizes[3], [_zero_point(d, x.element) for _ in range(2)]
+    batch, channels, zero = x.sizes[0], x.sizes[-1], [_zero_point(d, x.element) for _ in range(2)]
     common = {"stride": array(strides), "out_pad" if is_transposed else "pad": array(pads)}
     if is_pool:
         like, is_max = x.shaped([batch, *sizes, channels], x.hidden & {0}), "max" in op
@@ -249,7 +250,7 @@ def windowed(d: Draft, op: str) -> None:
     features = d.choice(1, 2, 3)
     weights = d.get(x.shaped([*kernel, channels, features] if "depth" in op else [features, *kernel, channels]))
     like = x.shaped([batch, *sizes, features * (channels if "depth" in op else 1)], x.hidden & {0}).of(_total(x))
-    bias = d.get(like.shaped([d.choice(1, like.sizes[3], like.sizes[3])]))
+    bias = d.get(like.shaped([d.choice(1, like.sizes[-1], like.sizes[-1])]))
     dilation = None if is_transposed else array(dilations)
     d.op(op, [x, weights, bias, zero], like, dilation=dilation, acc_type=_total(x), **common)
 
@@ -268,3 +269,12 @@ def resize(d: Draft, op: str) -> None:
     like = x.shaped([x.sizes[0], *sizes, x.sizes[3]], x.hidden & {0}).of(x.element if is_nearest else _total(x))
     mode = f"#tosa.resize_mode<{'NEAREST_NEIGHBOR' if is_nearest else 'BILINEAR'}>"
     d.op(op, [x, *(_shape(d, each) for each in (scale, offsets, borders))], like, mode=mode)
+
+
+@step("tosa", "fft2d rfft2d")
+def fourier(d: Draft, op: str) -> None:
+    x = d.get(Val("f32", "tensor", (d.size(), d.choice(1, 2, 4), d.choice(1, 2, 4))))
+    if op == "tosa.fft2d":
+        d.op(op, [x, d.get(x, 0.2)], x.but(), x.but(), inverse=boolean(d.chance(0.5)))
+    else:
+        d.op(op, [x], *[x.resized(2, x.sizes[2] // 2 + 1)] * 2)

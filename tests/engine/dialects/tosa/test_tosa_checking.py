@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import congrue
-from soaking.tosa_programs import LOWERING
+from soaking.oracles import TOSA_LOWERING
 from support import tool
 
 T, ROW, ZERO = "tensor<1x4x4xf32>", "tensor<1x4x1xf32>", "tensor<1xf32>"
@@ -74,7 +74,7 @@ def test_a_cosine_may_lose_half_of_its_bits():
 
 def test_the_lowering_of_a_maximum_loses_infinity():
     source = function(f"%r = tosa.reduce_max %a {{axis = 2 : i32}} : ({T}) -> {ROW}", ROW)
-    assert "-inf in the source" in str(check(source, after(LOWERING[:-1], source)))
+    assert "-inf in the source" in str(check(source, after(TOSA_LOWERING[:-1], source)))
 
 
 def test_a_product_with_a_shift_is_lowered_to_a_scaling_by_any_sign():
@@ -112,7 +112,7 @@ COUNTING = f"""func.func @f(%n: {COUNT}, %c: {FLAG}) -> {COUNT} {{
 
 def test_control_flow():
     assert [congrue.run(COUNTING, "f", [10, flag])[0].results for flag in (True, False)] == [[12], [~12]]
-    assert check(COUNTING, after(LOWERING[:-1], COUNTING))
+    assert check(COUNTING, after(TOSA_LOWERING[:-1], COUNTING))
     assert check(COUNTING, COUNTING.replace("tosa.greater", "tosa.greater_equal")).counterexample
 
 
