@@ -184,7 +184,8 @@ def _judged(
             raise CongrueError("error: say with --pass which pass the input is for")
         steps = judge_history(history, options, **how)
         if history.failure and not any(change.after is None for change in history.changes):
-            blank = replace(blank, error=f"the tool failed after its last pass: {history.failure.message}")
+            error = f"the tool {history.failure.verb} after the last pass that it printed: {history.failure.message}"
+            blank = replace(blank, error=error)
         return replace(blank, steps=tuple(steps))
     first, last = (only, only) if isinstance(only, int) else only
     # A nested pipeline may come back to a pass after others, which are not to be judged with it.

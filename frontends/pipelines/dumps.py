@@ -10,7 +10,7 @@ from congrue.engine.ir.nodes import MODULE
 from congrue.mlir.reading import MARKER_LINE
 from congrue.pipelines.commands import Command, Pass, parse_pipeline
 from congrue.pipelines.printed import Printed, defines, end_of_op
-from congrue.pipelines.tools import Outcome
+from congrue.pipelines.tools import CRASH_MARK, Outcome
 
 _HEADER = re.compile(r"IR Dump (?<=[/*] IR Dump )(Before|After) (.*?)(?: //----- //| \*\*\*)(.*)\n")
 _SCOPE = re.compile(r"""\s*\('([\w.$]+)' operation(?:: @"?(.*?)"?)?\)""")
@@ -42,8 +42,9 @@ class Dump:
 
 
 def is_log(text: str) -> bool:
-    """It takes two headers, since a program that was cut from a log may have kept one."""
-    return len(_HEADER.findall(text)) > 1
+    """It takes two headers, or one and a failure, since a program that was cut from a log may have kept one."""
+    titles = [each[2] for each in _HEADER.finditer(text)]
+    return len(titles) > 1 or any(" Failed" in title or CRASH_MARK in text for title in titles)
 
 
 def read_dumps(log: str) -> list[Dump]:

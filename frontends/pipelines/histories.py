@@ -133,7 +133,8 @@ def read_log(log: str, log_file: str, text: str | None, file: str, mlir_opt: str
         splicer = Splicer(read_printed(print_module(mlir.read(text, file, mlir_opt).module))[0])
     else:
         splicer = Splicer(_first_sight(dumps))
-    crash = tools.Outcome("", "", 1, 0).failure(dumps[-1].said) if "Stack dump" in dumps[-1].said else None
+    ending = dumps[-1].said
+    crash = tools.crashed(ending, "the log ends in a stack dump") if tools.CRASH_MARK in ending else None
     ends = sum(each.is_after for each in dumps)
     if not (crash or dumps[-1].is_after) and (ends or not dumps[1:]) and len(dumps) == 2 * ends + 1:
         dumps.append(replace(dumps[-1], is_after=True, printed=None))  # every other pass has its end

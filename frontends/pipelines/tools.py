@@ -19,6 +19,7 @@ from congrue.mlir.converter import clean_up
 TIME_LIMIT = 60.0  # seconds for one pass
 INPUT_NAME = "<stdin>"  # what the tool calls its input
 TREE_FLAG = "mlir-print-ir-tree-dir"
+CRASH_MARK = "Stack dump"
 
 # An older tool lacks the flag, and not every symbol can name a folder.
 _TREE_FAULT = re.compile(rf"Unknown command line argument '--{TREE_FLAG}|Error (while creating dir|opening MLIR file)")
@@ -59,12 +60,17 @@ class Outcome:
             return None
         if self.code is None:
             return Failure("hang", f"it was stopped after {self.seconds_allowed:g} s", "hang")
-        if self.code < 0 or "Stack dump" in said:
-            fatal = _FATAL.search(said)
-            cause = fatal[0] if fatal else (self.code < 0 and signal.strsignal(-self.code)) or f"exit code {self.code}"
-            alike = cause.replace("Bus error", "Segmentation fault")  # one stray pointer may give either
-            return Failure("crash", cause[:500], cause if fatal else " in ".join([alike, *_innermost_frame(said)]))
+        if self.code < 0 or CRASH_MARK in said:
+            return crashed(said, (self.code < 0 and signal.strsignal(-self.code)) or f"exit code {self.code}")
         return diagnosed(said)
+
+
+def crashed(said: str, otherwise: str) -> Failure:
+    """From a failed assertion or the like, if the tool told of one."""
+    if fatal := _FATAL.search(said):
+        return Failure("crash", fatal[0][:500], fatal[0])
+    alike = otherwise.replace("Bus error", "Segmentation fault")  # one stray pointer may give either
+    return Failure("crash", otherwise, " in ".join([alike, *_innermost_frame(said)]))
 
 
 def diagnosed(said: str, otherwise: str = "it gave no reason") -> Failure:

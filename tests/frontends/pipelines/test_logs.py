@@ -7,6 +7,7 @@ import pytest
 
 import congrue
 from congrue.cli import main
+from congrue.pipelines.dumps import is_log
 from congrue.pipelines.printed import Printed
 from support import tool
 from support.pipelines import MISCOMPILED, QUICK, TWO_FUNCTIONS, mlir_opt, statuses
@@ -73,6 +74,13 @@ def test_a_logged_failure_is_named():
     verdict = check(logged(TWO_FUNCTIONS, "--cse", "--test-pass-failure=gen-diagnostics", AFTER), TWO_FUNCTIONS)
     assert statuses(verdict) == [("1", "cse", "proved"), ("2", "test-pass-failure", "failed")]
     assert "illegal operation" in verdict.summary
+
+
+def test_a_crash_in_a_pass_without_a_dump_is_told():
+    log, text = written(DOUBLED, DOUBLED)
+    assert not is_log(log) and is_log(log := log + "\nPLEASE submit a bug report\nStack dump:\n")
+    verdict = check(log, text)
+    assert verdict.exit_code == 2 and verdict.summary.startswith("the tool crashed after the last pass that it printed")
 
 
 def test_a_log_that_is_cut_short_is_not_judged_to_its_end():
