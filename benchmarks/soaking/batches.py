@@ -21,7 +21,7 @@ from congrue.engine.semantics import CannotRun
 from congrue.engine.verification.counterexamples import counterexample
 from congrue.engine.verification.differential import Trial, Unjudgeable
 from congrue.engine.verification.inputs import Inputs, InputSpace
-from congrue.engine.verification.nondeterminism import Monitor
+from congrue.engine.verification.monitoring import Monitor
 from congrue.engine.verification.observations import Observation, ObservedValue
 from congrue.engine.verification.programs import Program, Scope
 from soaking import oracles, trials

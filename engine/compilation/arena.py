@@ -1,11 +1,12 @@
 """The memory of a compiled loop, as the interpreter hands it over and takes it back.
 
 Each lane has an arena of bytes, followed by as many bytes that say which are poison. A table, which the lanes share,
-has a row for each buffer among the inputs, and then one for each allocation that has an address.
+has a row for each buffer among the inputs, then one for each allocation that has an address, and one for each op of
+the loop that makes such an allocation.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from congrue.engine.semantics import CannotRun, TooLarge, numeric
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.buffers import Storage, stored_bits
 
-START, SIZE, ADDRESS, IS_CONSTANT, IS_COMPUTED, WRITTEN = COLUMNS = range(6)
+START, SIZE, ADDRESS, IS_CONSTANT, WRITTEN = COLUMNS = range(5)
 ABSENT = -1  # the size of an allocation that was not handed over
 SPARE = 64  # bytes at the start, which accesses go to where they are masked
 
@@ -28,16 +29,16 @@ class Written(NamedTuple):
     computed: bool
 
 
-def _is_word(element: Type) -> bool:
-    return element.kind != "complex" and element.width <= 64
+def is_word(element: Type) -> bool:
+    return element.kind != "complex" and 0 < element.width <= 64
 
 
 def fits_arena(storage: Storage) -> bool:
-    return all(_is_word(each.contents.element) for each, _ in [(storage, 0), *storage.overlaps])
+    return all(is_word(each.contents.element) for each, _ in [(storage, 0), *storage.overlaps])
 
 
 def stored_bytes(element: Type) -> int:
-    if not _is_word(element):
+    if not is_word(element):
         raise CannotRun(f"compiled loops have no buffers of {element}")
     return stored_bits(element) // 8
 
@@ -61,28 +62,35 @@ class Arena:
         if 2 * lanes * self.size > _LARGEST:
             raise TooLarge("the program needs too much memory")
         self.bytes = np.zeros((lanes, 2, self.size), np.uint8)
-        # A finer storage knows better which parts are poison, so it comes last.
-        for storage in sorted(self._starts, key=lambda each: -stored_bytes(each.contents.element)):
+        for storage in self._starts:
             self._hand_over(storage)
+        # One poison byte, or a spare bit that is set, spoils a whole element. Another view of it may know better.
+        for storage in (each for each in self._starts if each.overlaps):
+            self._hand_over(storage, np.True_ if storage.contents.poison is None else ~storage.contents.poison.data)
         self.table = np.array([self._row(each) for each in rows], np.int64).reshape(len(rows), len(COLUMNS))
 
     def _row(self, storage: Storage | None) -> list[int]:
         if storage is None:
-            return [0, ABSENT, 0, 0, 0, 0]
-        flags = storage.is_constant, storage.contents.computed
-        return [self._starts[storage], _length(storage), storage.address or 0, *flags, 0]
+            return [0, ABSENT, 0, 0, 0]
+        return [self._starts[storage], _length(storage), storage.address or 0, storage.is_constant, 0]
+
+    def scratch(self, start: int, element: Type, count: int, computed: bool) -> Storage:
+        """A copy of what the loop has allocated."""
+        made = Storage(Array.poisoned(element, (count,)), len(self.bytes))
+        made.contents = self._contents(made, start, computed)
+        return made
 
     def _cells(self, storage: Storage, start: int) -> np.ndarray:
         return self.bytes[:, :, start : start + _length(storage)].view(f"u{stored_bytes(storage.contents.element)}")
 
-    def _hand_over(self, storage: Storage) -> None:
+    def _hand_over(self, storage: Storage, chosen: Any = True) -> None:
         contents, cells = storage.contents, self._cells(storage, self._starts[storage])
         element, data = contents.element, contents.data
         is_plain = data.itemsize == cells.itemsize and element.width == 8 * cells.itemsize
-        cells[:, 0] = (
-            data.view(cells.dtype) if is_plain else numeric.bitcast(element, integer(element.width, "u"), data)
-        )
-        cells[:, 1] = 0 if contents.poison is None else contents.poison.data * ~cells.dtype.type(0)
+        bits = data.view(cells.dtype) if is_plain else numeric.bitcast(element, integer(element.width, "u"), data)
+        marks = 0 if contents.poison is None else contents.poison.data * ~cells.dtype.type(0)
+        for half, given in enumerate((bits, marks)):
+            np.copyto(cells[:, half], given, "unsafe", chosen)
 
     def take_back(self, kinds: Sequence[Written]) -> list[Storage]:
         """Update the storages that were written, and return them."""

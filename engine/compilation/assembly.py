@@ -113,7 +113,12 @@ def _llvm() -> Any:
 def _machine_code(text: str) -> Callable[..., int]:
     llvm = _llvm()
     target = llvm.Target.from_default_triple().create_target_machine(opt=1, jit=True)
-    module, passes = llvm.parse_assembly(text), llvm.create_new_module_pass_manager()
+    try:
+        module = llvm.parse_assembly(text)
+        module.verify()  # LLVM's passes may crash on what its parser lets through
+    except RuntimeError as error:
+        raise CannotRun(f"LLVM rejects the loop: {error}") from error
+    passes = llvm.create_new_module_pass_manager()
     for name in ("sroa", "sccp", "instruction_combine", "simplify_cfg", "aggressive_dce"):
         getattr(passes, f"add_{name}_pass")()
     passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=1)))

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from congrue.engine.semantics.outcomes import Datum, Settings
 
 HOT = 1000  # ops that have been interpreted in loops
-# On terms these take other roundings than on numbers.
-_NEVER_COMPILED = ("stablehlo.", "chlo.")
+# On terms the first two take other roundings than on numbers. Compiled code does not know the depth of the stack.
+_NEVER_COMPILED = ("stablehlo.", "chlo.", "llvm.intr.stack")
 
 
 class Watcher(Protocol):
@@ -100,4 +100,5 @@ class Compiler:
 def _meaningful(settings: Settings) -> Hashable:
     """The settings that meanings look at."""
     grants = settings.allow, settings.allow and settings.tests, settings.divides_by_root
-    return settings.index_width, settings.is_judged, *grants
+    unknowns = settings.unknown_ops, settings.seed
+    return settings.index_width, settings.is_judged, settings.is_source, *grants, *unknowns

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from congrue.engine.compilation.assembly import Assembly
-from congrue.engine.compilation.variables import Size, Variable
+from congrue.engine.compilation.variables import Origins, Size, Variable
 from congrue.engine.ir.dominance import reverse_postorder
 from congrue.engine.ir.nodes import Block, Op, Region
 from congrue.engine.ir.types import F64, I1, I64
@@ -53,12 +53,14 @@ class _Fork(Exception):
 class Emitter(Machine):
     is_compiling = True
 
-    def __init__(self, host: Machine, assembly: Assembly) -> None:
+    def __init__(self, host: Machine, assembly: Assembly, origins: Origins) -> None:
         settings = replace(
             host.settings, around=None, compiler=None, must_end=False, choose=self._choose, devices=1, fuel=_MOST_OPS
         )
         super().__init__(settings, new_outcome(np.zeros(1, int)), host.module)
         self.decoder, self.state, self.assembly = host.decoder, {"scopes": host.scopes}, assembly
+        self.origins = origins
+        self.expected: Collection[Op] = ()  # the ops that have been found fit to compile
         self.traps: list[Trap] = []
         self.freedoms: dict[str, Variable] = {}
         self.dice: dict[str, tuple[Variable, Variable]] = {}  # by the kind of choice: a word, and its uses so far
@@ -72,6 +74,8 @@ class Emitter(Machine):
         self._refuel()
 
     def execute(self, op: Op) -> Jump | None:
+        if op not in self.expected:
+            raise CannotRun("the loop calls a function that it does not name")
         if op not in self.named:
             return super().execute(op)
         self.values[op.results[0]] = self.named[op]
@@ -119,9 +123,6 @@ class Emitter(Machine):
         """The code bets that it is not, as with a failing assertion."""
         self._stop_if(condition.frozen(), FOR_THE_INTERPRETER)
         return False
-
-    def unreliable(self, condition: Array | bool, cause: str) -> None:
-        self.possible(TRUE & condition)
 
     def within(self, x: Array, error: Callable[[], Array]) -> Array:
         raise CannotRun("a compiled loop draws no errors")
@@ -197,7 +198,7 @@ class Emitter(Machine):
         with self._unmasked(going, end):
             assembly.jump(start)
             assembly.begin(start)
-            again, *following = step(list(state.get()))
+            again, *following = step(list(self.origins.get(self.op, state)))
             state.set(following)
             self._charge(goes_back=True)
             assembly.do(f"br i1 {again.terms()[0]}, label %{start}, label %{end}")
@@ -240,17 +241,17 @@ class Emitter(Machine):
             assembly.jump(labels[block])
 
         go(next(iter(blocks)), arguments)
-        for block in blocks:
-            if block in parameters:
-                done.add(block)
-                assembly.begin(labels[block])
-                last = self.run_block(block, parameters[block].get())
-                after(block)
-                self._charge()
-                if last and last.successors:
-                    self._jumps(last, (), go)
-                else:
-                    go(None, [self.value(each) for each in last.operands] if last else [])
+        # Where a condition is constant, only a later block may jump to an earlier one.
+        while block := next((each for each in blocks if each in parameters and each not in done), None):
+            done.add(block)
+            assembly.begin(labels[block])
+            last = self.run_block(block, self.origins.get(block, parameters[block]))
+            after(block)
+            self._charge()
+            if last and last.successors:
+                self._jumps(last, (), go)
+            else:
+                go(None, [self.value(each) for each in last.operands] if last else [])
 
     def _jumps(self, op: Op, decisions: Sequence[bool], go: Callable[[Block, Sequence[Datum]], None]) -> None:
         """The meaning of a jump is run once for each way in which it may decide."""

@@ -1,8 +1,9 @@
 """The code for a loop's accesses to its arena, with the checks that the interpreter makes."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,18 +13,19 @@ from congrue.engine.compilation.arena import Written, stored_bytes
 from congrue.engine.compilation.assembly import Assembly
 from congrue.engine.compilation.emitting import FOR_THE_INTERPRETER, Emitter
 from congrue.engine.compilation.primitives import resized
-from congrue.engine.compilation.variables import Size, Variable, term
+from congrue.engine.compilation.variables import Origins, Size, Tensor, Variable, term
 from congrue.engine.ir.types import I1, I64, Type, integer
 from congrue.engine.semantics import CannotRun
-from congrue.engine.semantics.arrays import Array, stack, where
+from congrue.engine.semantics.arrays import Array, where
 from congrue.engine.semantics.buffers import Buffer, row_major
-from congrue.engine.semantics.derived import iota
+from congrue.engine.semantics.derived import iota, maximum, minimum
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE, TRUE
-from congrue.engine.semantics.memory_access import ADDRESS_BITS, CONSTANT, NO_ALLOCATION, OUT_OF_BOUNDS
+from congrue.engine.semantics.memory_access import CONSTANT
 from congrue.engine.semantics.races import READS, WRITES, race
 
-_LARGEST_SCRATCH = 1 << 20  # bytes
+SCRATCH_BITS = 24  # of the number of bytes that a loop may allocate
+_LARGEST_UNROLLED = 16  # elements of a copy
 _MOST_KINDS = 63
 
 
@@ -37,14 +39,18 @@ class Place:
     """Stands for a Storage while a loop is compiled."""
 
     contents: _Contents
-    start: Array  # in the arena
+    origin: Array  # where it starts in the arena
+    memory: Hashable  # the same for all that may overlap
     is_constant: bool = False
-    computed: bool = False
     row: int | None = None  # in the table; None for what the loop allocates
     depth: int = 0  # the parallel loops around its allocation, to whose iterations it is private
     is_freed: Variable | None = None
     may_be_freed: bool = True
+    start: int = 0
+    is_blank: bool = False
+    misalignment: int = 0
     touched: None = None
+    on_free: Callable[[Array], None] = lambda _: None
 
     @property
     def freed(self) -> Array | None:
@@ -54,6 +60,13 @@ class Place:
         if self.is_freed is None:
             raise CannotRun("a compiled loop frees only what it allocates")
         self.is_freed.set(self.is_freed.get().frozen() | where)
+        self.on_free(where)
+
+    def retyped(self, element: Type, start: int = 0) -> Place:
+        if self.row is not None or self.start:
+            raise CannotRun("a compiled loop gives another type only to what it allocates")
+        count = max(self.contents.size * stored_bytes(self.contents.element) - start, 0) // stored_bytes(element)
+        return replace(self, contents=_Contents(element, count), origin=self.origin + start, start=start)
 
 
 class _ParallelLoop:
@@ -68,13 +81,13 @@ class _ParallelLoop:
 
 
 class Tracer(Emitter):
-    def __init__(self, host: Machine, assembly: Assembly, buffers: int, computed: bool) -> None:
-        """`buffers` rows of the table come before those of addresses, behind which floats may be `computed`."""
-        super().__init__(host, assembly)
+    def __init__(self, host: Machine, assembly: Assembly, origins: Origins) -> None:
+        super().__init__(host, assembly, origins)
         zero = Array.of(I64, 0)
-        self.layout = Variable((zero, zero, zero), in_frame=True, is_input=True)
-        self._size, self._addresses, self._stamps = self.layout.get()
-        self._buffers, self._computed, self._clock = buffers, [computed], Variable(zero)
+        self.layout = Variable((zero,) * 4, in_frame=True, is_input=True)
+        # The addresses that the interpreter has given out come first, and then the loop's own.
+        self._size, self._given_addresses, self._addresses, self._stamps = self.layout.get()
+        self._clock = Variable(zero)
         self.kinds: list[Written] = []
         self.needs = {"scratch": 0, "depth": 0}  # shared with the copies that `spread` makes
 
@@ -85,19 +98,22 @@ class Tracer(Emitter):
     def _column(self, row: str, column: int, at_entry: bool = False) -> Array:
         return term(I64, self.assembly.emit(f"load i64, ptr {self._cell(row, column, at_entry)}", at_entry))
 
-    def place(self, row: int, element: Type, is_constant: bool, computed: bool) -> Place:
+    def _set_column(self, row: str, column: int, value: Array) -> None:
+        self.assembly.do(f"store i64 {value.terms()[0]}, ptr {self._cell(row, column)}")
+
+    def place(self, row: int, element: Type, is_constant: bool, memory: Hashable) -> Place:
         start, size = (self._column(str(row), each, at_entry=True) for each in (arena.START, arena.SIZE))
         count = size >> stored_bytes(element).bit_length() - 1
-        return Place(_Contents(element, Size(count)), start, is_constant, computed, row)
+        return Place(_Contents(element, Size(count)), start, memory, is_constant, row)
 
     # Buffers.
 
     def allocate(self, contents: Array) -> Buffer:
         size, start = contents.size * stored_bytes(contents.element), arena.SPARE + self.needs["scratch"]
         self.needs["scratch"] += size + -size % 8
-        if self.needs["scratch"] > _LARGEST_SCRATCH or self.lanes > 1:
+        if self.needs["scratch"] >> SCRATCH_BITS or self.lanes > 1:
             raise CannotRun("the loop allocates too much to be compiled")
-        place = Place(_Contents(contents.element, contents.size), Array.of(I64, start), depth=len(self._loops))
+        place = Place(_Contents(contents.element, contents.size), Array.of(I64, start), start, depth=len(self._loops))
         place.is_freed = Variable(FALSE)
         place.is_freed.set(FALSE)
         buffer = Buffer(place, contents.shape, row_major(contents.shape))  # type: ignore[arg-type]
@@ -124,76 +140,47 @@ class Tracer(Emitter):
             raise CannotRun("a buffer has come into the loop by another way than as a value")
         if indices is None:
             indices = [iota(I64, buffer.shape, axis) for axis in range(len(buffer.shape))]
-        return place, self._places(buffer, indices, mask) * stored_bytes(buffer.element) + place.start
+        return place, self._places(buffer, indices, mask) * stored_bytes(buffer.element) + place.origin
 
     def load(self, buffer: Buffer, indices: Sequence[Array] | None = None, mask: Array = TRUE) -> Array:
         place, offsets = self._offsets(buffer, indices, mask)
-        return self._load(offsets, buffer.element, mask, place.computed, place.depth)
+        return self._load(offsets, buffer.element, mask, place.memory, self._depth_of(buffer))
 
     def store(self, buffer: Buffer, value: Array, indices: Sequence[Array] | None = None, mask: Array = TRUE) -> None:
         place, offsets = self._offsets(buffer, indices, mask)
         if place.is_constant:
             self.undefined(mask, CONSTANT)
-        place.computed |= value.computed
-        self._store(offsets, value, mask, place.depth)
+        self.origins.note(place.memory, value.computed)
+        self._store(offsets, value, mask, self._depth_of(buffer))
         if place.row is not None:
             self._note_written(str(place.row), value, TRUE)
 
-    # Addresses.
+    def _depth_of(self, buffer: Any) -> int:
+        """The parallel loops whose iterations cannot race for it."""
+        return len(self._loops) if type(buffer) is Tensor else buffer.storage.depth
 
-    def allocate_bytes(self, count: int, alignment: int = 0) -> Buffer:
-        raise CannotRun("what a compiled loop allocates has no address")
+    def copy(self, source: Buffer, target: Buffer) -> None:
+        if is_static(source) and is_static(target) and math.prod(source.shape) <= _LARGEST_UNROLLED:
+            return super().copy(source, target)
+        for each in (source, target):
+            self._check_alive(each.storage)
+        self.undefined(target.storage.is_constant, CONSTANT)
+        if type(target) is not Tensor:
+            (low, high), (first, last) = _extent(source), _extent(target)
+            self.possible((low <= last) & (first <= high))
+        self._copy_along(source, target, [])
 
-    def pointee(self, address: Array, mask: Array = TRUE) -> Any:
-        raise CannotRun("which allocation an address points into is not known when the loop is compiled")
+    def _copy_along(self, source: Buffer, target: Buffer, indices: list[Array]) -> None:
+        if len(indices) == len(source.shape):
+            return self.store(target, self.load(source, indices), indices)
+        size = Array.of(I64, source.shape[len(indices)])
 
-    def _row(self, address: Array, on: Array) -> tuple[str, Array]:
-        """That of the allocation which a scalar points into, and whether there is one. If not, it is the last row."""
-        number, count = (address.unsigned() >> ADDRESS_BITS) - 1, self._addresses.unsigned()
-        is_known = number < count
-        row = (where(is_known, number, count) + self._buffers).terms()[0]
-        self._stop_if(self._column(row, arena.SIZE).eq(arena.ABSENT) & is_known & on, FOR_THE_INTERPRETER)
-        return row, is_known
+        def step(index: list[Array]) -> list[Array]:
+            self._copy_along(source, target, indices + index)
+            following = index[0] + 1
+            return [following < size, following]
 
-    def _each(self, function: Callable[..., Array], *operands: Array) -> Array:
-        """A function of scalars, on each element."""
-        if any(each.lanes > 1 for each in operands):
-            raise CannotRun("an address in a region that runs on many elements")
-        shape = np.broadcast_shapes(*(each.shape for each in operands))
-        if not shape:
-            return function(*operands)
-        whole = [each.broadcast_to(shape) for each in operands]
-        return stack([function(*(each[at] for each in whole)) for at in np.ndindex(shape)]).reshape(shape)
-
-    def leaves_allocation(self, start: Array, end: Array) -> Array:
-        def leaves(start: Array, end: Array) -> Array:
-            row, is_known = self._row(start.frozen(), TRUE)
-            first, size = self._column(row, arena.ADDRESS), where(is_known, self._column(row, arena.SIZE), 0).unsigned()
-            return ((start - first).unsigned() > size) | ((end - first).unsigned() > size)
-
-        return self._each(leaves, start, end)
-
-    def _resolved(self, addresses: Array, element: Type, mask: Array, written: Array | None = None) -> Array:
-        def offset_of(address: Array, on: Array) -> Array:
-            row, is_known = self._row(address, on)
-            self.undefined(~is_known & on, NO_ALLOCATION)
-            start, size, first = (self._column(row, each) for each in (arena.START, arena.SIZE, arena.ADDRESS))
-            offset = address - first
-            self.undefined(((offset < 0) | (offset > size - stored_bytes(element))) & on, OUT_OF_BOUNDS)
-            if written is not None:
-                self.undefined(self._column(row, arena.IS_CONSTANT).ne(0) & on, CONSTANT)
-                self._note_written(row, written, on)
-            return start + offset
-
-        addresses = self.defined(addresses if mask is TRUE else where(mask, addresses, 0), "an address")
-        return self._each(offset_of, addresses, mask)
-
-    def read(self, addresses: Array, element: Type, mask: Array = TRUE) -> Array:
-        return self._load(self._resolved(addresses, element, mask), element, mask, self._computed[0])
-
-    def write(self, addresses: Array, value: Array, mask: Array = TRUE) -> None:
-        self._computed[0] |= value.computed
-        self._store(self._resolved(addresses, value.element, mask, value), value, mask)
+        self.repeat(size > 0, step, [Array.of(I64, 0)])
 
     def _note_written(self, row: str, value: Array, on: Array) -> None:
         kind = Written(value.element, value.computed)
@@ -201,8 +188,7 @@ class Tracer(Emitter):
         if len(self.kinds) > _MOST_KINDS:
             raise CannotRun("the loop writes too many types")
         bit = where(on, Array.of(I64, 1 << self.kinds.index(kind)), 0)
-        marked = self._column(row, arena.WRITTEN) | bit
-        self.assembly.do(f"store i64 {marked.terms()[0]}, ptr {self._cell(row, arena.WRITTEN)}")
+        self._set_column(row, arena.WRITTEN, self._column(row, arena.WRITTEN) | bit)
 
     # The arena.
 
@@ -216,7 +202,7 @@ class Tracer(Emitter):
             self._check_races(offsets, stored_bytes(element), mask, level, loop, writes)
         return offsets
 
-    def _load(self, offsets: Array, element: Type, mask: Array, computed: bool, depth: int = 0) -> Array:
+    def _load(self, offsets: Array, element: Type, mask: Array, memory: Hashable, depth: int = 0) -> Array:
         offsets, cell = self._accessed(offsets, element, mask, depth, False), integer(8 * stored_bytes(element), "u")
 
         def cells(at: Array) -> Array:
@@ -227,7 +213,7 @@ class Tracer(Emitter):
         if element.width < cell.width:
             poison = poison | (bits >> element.width).ne(0)
         value = bits.convert(integer(element.width, "u")).bitcast(element)
-        return Array(element, value.data, poison, True, computed and element.is_float)
+        return Array(element, value.data, poison, True, self.origins.is_computed(memory, element))
 
     def _store(self, offsets: Array, value: Array, mask: Array, depth: int = 0) -> None:
         offsets, width = self._accessed(offsets, value.element, mask, depth, True), 8 * stored_bytes(value.element)
@@ -284,3 +270,17 @@ class Tracer(Emitter):
             found = Array(I1, np.frompyfunc(stamp, 2, 1)(at, wrote == writes), None, True)
             if wrote or writes:
                 self.undefined(found & mask, race(*(WRITES if each else READS for each in (writes, wrote))))
+
+
+def is_static(buffer: Buffer) -> bool:
+    return not any(type(size) is Size for size in buffer.shape)  # type: ignore[comparison-overlap]
+
+
+def _extent(buffer: Any) -> tuple[Array, Array]:
+    """The first and the last byte of the arena that it reaches, unless it is empty."""
+    low = high = Array.of(I64, buffer.offset)
+    for size, stride in zip(buffer.shape, buffer.strides):
+        span = Array.of(I64, (size - 1) * stride)
+        low, high = low + minimum(span, 0), high + maximum(span, 0)
+    start, count = buffer.storage.origin, stored_bytes(buffer.element)
+    return start + low * count, start + high * count + (count - 1)

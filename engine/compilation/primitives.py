@@ -20,6 +20,7 @@ _DOUBT = 2.0**-46  # far more than the relative error of either library
 _IN_THE_C_LIBRARY = frozenset(
     "exp exp2 expm1 log log2 log10 log1p pow sin cos tan sinh cosh tanh asin acos atan atan2 erf".split()  # noqa: SIM905
 )
+_WIDEST = 512  # bits; the code for a product grows with their square
 _SPARE_BITS = 11  # of an f32, of which a narrower float needs to know only whether any is set
 _NEUTRAL = {"add": "0", "mul": "1", "or": "false"}
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "rem": "frem"}
@@ -32,7 +33,7 @@ _INTRINSICS = {
 def sort(element: Type) -> str:
     if element in (F32, F64):
         return "float" if element is F32 else "double"
-    if element.width and (element.is_integer or (element.is_float and element.width <= 16)):
+    if 0 < element.width <= _WIDEST and (element.is_integer or (element.is_float and element.width <= 16)):
         return f"i{element.width}"
     raise CannotRun(f"compiled loops have no {element}")
 

@@ -1,8 +1,8 @@
 """Values that cross an edge of compiled code: from one trip or block to the next, or to and from the interpreter."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,19 @@ class Size:
         return Size(-self.array)
 
 
+@dataclass(frozen=True)
+class Tensor(Buffer):
+    """A tensor that a compiled loop keeps in memory."""
+
+    bounds: tuple[int, ...] = ()  # on its sizes, which may be known only when the loop runs
+    version: int = 0  # of the storage: how often that had been written in place
+    is_view: bool = False
+
+    @staticmethod
+    def filling(buffer: Buffer) -> Tensor:
+        return Tensor(buffer.storage, buffer.shape, buffer.strides, bounds=buffer.shape)
+
+
 def _itself(anything: Any) -> Any:
     return anything
 
@@ -73,7 +86,7 @@ def rebuilt(
             return size(array(part.array))
         if type(part) in (tuple, list):
             return tuple(map(again, part))
-        if type(part) is Buffer:
+        if isinstance(part, Buffer):
             shape, strides, offset = again((part.shape, part.strides, part.offset))
             return replace(part, storage=storage(part.storage), shape=shape, strides=strides, offset=offset)
         return part
@@ -160,6 +173,40 @@ class Variable:
     def _columns(self, frames: np.ndarray) -> Iterator[np.ndarray]:
         edges = itertools.accumulate(map(len, self._places), initial=self.first)
         return (frames[:, start:end] for start, end in itertools.pairwise(edges))
+
+
+class Origins:
+    """Which variables and memories come to hold floats that arithmetic has made, whose NaNs have open bits.
+
+    A trip is traced before what it leaves to the next is known, so a loop is traced until nothing new turns up.
+    """
+
+    def __init__(self) -> None:
+        self._computed: set[Hashable] = set()
+        self._read: set[Hashable] = set()  # in this trace, as if they were not among those
+        self._samples: list[tuple[Hashable, Array]] = []
+
+    def note(self, holder: Hashable, computed: bool) -> None:
+        if computed:
+            self._computed.add(holder)
+
+    def is_computed(self, holder: Hashable, element: Type) -> bool:
+        if element.is_float and holder not in self._computed:
+            self._read.add(holder)
+        return element.is_float and holder in self._computed
+
+    def get(self, owner: Hashable, variable: Variable) -> Datum:
+        """The value of a variable that may be set again further down."""
+        for number, x in enumerate(arrays_in(variable.sample)):
+            x.computed = x.computed or self.is_computed((owner, number), x.element)
+            self._samples.append(((owner, number), x))
+        return variable.get()
+
+    def are_settled(self) -> bool:
+        """Whether the trace that has just ended was right."""
+        self._computed.update(holder for holder, x in self._samples if x.computed)
+        read, self._read, self._samples = self._read, set(), []
+        return read.isdisjoint(self._computed)
 
 
 def _is_uniform(data: np.ndarray) -> bool:

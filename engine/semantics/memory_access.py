@@ -139,6 +139,10 @@ class MemoryAccess(Lanes):
             if is_retyped and (value.element.kind == "complex" or (value.computed and value.element.is_float)):
                 self.note_freedom("nan bits", is_nan(stored))
 
+    def copy(self, source: Buffer, target: Buffer) -> None:
+        """Between buffers of one shape. All is read before anything is written."""
+        self.store(target, self.load(source))
+
     def snapshot(self, value: Datum) -> Datum:
         """A buffer as its contents, poison once freed; anything else as it is."""
         if not isinstance(value, Buffer):
@@ -176,6 +180,11 @@ class MemoryAccess(Lanes):
             raise Halted
         storage = self.addressed[self.concrete(clamp(number, 1, len(self.addressed)), "an allocation") - 1]
         return storage, address - storage.address
+
+    def free_at(self, address: Array) -> None:
+        storage, offset = self.pointee(address)
+        self.undefined(offset.ne(0), "freeing what is not the start of an allocation")
+        self.free(Buffer(storage, (), ()))
 
     def leaves_allocation(self, start: Array, end: Array) -> Array:
         """Whether either address lies outside the allocation that the first points into. Its end counts as inside."""

@@ -55,8 +55,10 @@ class CycleDetector:
 
 def _state(m: Machine, values: Sequence[Any]) -> list[Any]:
     buffers = [each for each in (*values, *m.globals.values()) if isinstance(each, Buffer)]
+    reached = [each for root in m.addressed for each, _ in [(root, 0), *root.overlaps]]
+    memory = [each.contents for each in (*(buffer.storage for buffer in buffers), *reached)]
     # What the outside answers depends on the number of events so far.
-    return [len(m.outcome.events), *values, *(each.storage.contents for each in buffers)]
+    return [len(m.outcome.events), *values, *memory]
 
 
 def _same(a: Any, b: Any) -> Array:
@@ -76,6 +78,10 @@ def _same(a: Any, b: Any) -> Array:
                 break
         return same
     return Array.of(I1, int(type(a) is type(b) and a == b))
+
+
+def _is_memory(value: Value) -> bool:
+    return value.type.kind == "memref" or "llvm.ptr" in value.type.text
 
 
 def _steering(function: Op) -> list[Value]:
@@ -104,7 +110,7 @@ def _steering(function: Op) -> list[Value]:
         elif op.regions:
             blocks = [block for region in op.regions for block in region if block.ops]
             pending += [*op.operands, *(each for b in blocks for each in (*b.arguments, *b.ops[-1].operands))]
-        elif "call" in op.name or op.name in _MAY_END or any(each.type.kind == "memref" for each in op.operands):
+        elif "call" in op.name or op.name in _MAY_END or any(map(_is_memory, op.operands)):
             pending += op.operands
         else:
             sources.update((result, list(op.operands)) for result in op.results)

@@ -24,7 +24,8 @@ from congrue.engine.semantics.opaque import is_upstream
 from congrue.engine.semantics.outcomes import ANYTHING, Settings
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
 from congrue.engine.verification.inputs import Inputs
-from congrue.engine.verification.nondeterminism import ORDER, Monitor, Perturber, TargetChoices
+from congrue.engine.verification.monitoring import Monitor
+from congrue.engine.verification.nondeterminism import ORDER, Perturber, TargetChoices
 from congrue.engine.verification.observations import Observation, ObservedValue, any_per_input, event_trace
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.tolerances import INEXACT, Tolerances, lowers_reciprocal_root
@@ -34,6 +35,7 @@ _RESAMPLINGS = ((4, 1 << 17), (24, 256), (160, 8))  # how many runs, and for how
 _FEWEST_RUNS = 12
 _LONG_RUN, _INSTRUCTIONS_AT_ONCE = 1 << 20, 1 << 32
 _PERTURBED = 8  # times as many instructions as a plain run
+_FUEL_TO_RESAMPLE = 50_000
 _STEPS_PER_RUN = 8
 _FEWEST_RESAMPLED = 25  # inputs of a large program: one of each style
 _MARGIN = 2  # how far beyond the perturbed runs a result may lie, in multiples of their spread
@@ -121,7 +123,9 @@ class Trial:
         if is_resampling := type(monitor) is Perturber:
             # These inputs are known to end. A short run starts cold, since the interpreter perturbs more exactly.
             heat = compiler.heat if self._instructions > _LONG_RUN else Heat()
-            compiler = Compiler(heat, monitor, reach=2 * _PERTURBED * len(salts))
+            # Some loops are perturbed only by the interpreter, which then needs the fuel that compiling has saved.
+            more = max(_FUEL_TO_RESAMPLE // fuel, 1) if self._instructions else 1
+            fuel, compiler = more * fuel, Compiler(heat, monitor, reach=2 * _PERTURBED * len(salts) // more + 1)
         settings = Settings(
             self.index_width,
             allow,
@@ -281,7 +285,8 @@ class Trial:
                 mask & ~ours.hits[n] & ~(inexact & fed[n] & ours.covers(n, other, margin))
                 for n, mask in enumerate(before)
             ]
-        return ours.open | other.open
+        findings.is_exact &= bool(ours.ended.all())
+        return ours.open | other.open | ~ours.ended
 
     def _reruns(
         self,
@@ -338,6 +343,7 @@ class _ResultRange:
     def __init__(self, wanted: list[ObservedValue], count: int) -> None:
         self.wanted, self.count = wanted, count
         self.open, self.met = np.zeros(count, bool), np.zeros(count, bool)
+        self.ended = np.zeros(count, bool)  # Without a run that ends, nothing is known of what else is allowed.
         self.hits = [np.zeros(each.data.shape, bool) for each in wanted]
         self.lows = [np.full(each.data.shape, np.nan) for each in wanted]
         self.highs = [each.copy() for each in self.lows]
@@ -345,6 +351,7 @@ class _ResultRange:
     def add(self, view: Observation, like: Observation, is_open: np.ndarray) -> None:
         turns, owners = np.divmod(view.inputs, self.count)
         self.open[owners[is_open | view.holds(view.outcome.freedoms.get(ANYTHING))]] = True
+        self.ended[owners[view.finished | view.undefined]] = True
         if view.outcome.results is None or not view.resembles(like):
             return
         finished = view.finished

@@ -21,7 +21,7 @@ from congrue.engine.semantics.outcomes import Outcome
 from congrue.engine.verification.budget import STEPS, Budget
 from congrue.engine.verification.differential import Trial
 from congrue.engine.verification.inputs import MOST_STEERED, InputSpace, Layout
-from congrue.engine.verification.nondeterminism import Monitor
+from congrue.engine.verification.monitoring import Monitor
 from congrue.engine.verification.programs import Program, numbers_in
 
 _MOST_ELEMENTS = 1 << 19  # of one argument

@@ -15,7 +15,8 @@ from congrue.engine.semantics.buffers import Buffer, Storage, stored_bits
 from congrue.engine.semantics.derived import take
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.outcomes import Access, Outcome
-from congrue.engine.verification.nondeterminism import Monitor, TargetChoices
+from congrue.engine.verification.monitoring import Monitor
+from congrue.engine.verification.nondeterminism import TargetChoices
 from congrue.engine.verification.programs import is_loop
 
 _MOST_NODES = 20_000

@@ -18,7 +18,8 @@ from congrue.engine.semantics.outcomes import Outcome, Settings
 from congrue.engine.verification.budget import RESOURCES, Budget, OutOfWork
 from congrue.engine.verification.differential import Trial
 from congrue.engine.verification.inputs import Inputs, InputSpace
-from congrue.engine.verification.nondeterminism import ORDER, Monitor
+from congrue.engine.verification.monitoring import Monitor
+from congrue.engine.verification.nondeterminism import ORDER
 from congrue.engine.verification.observations import event_trace, observations
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.tolerances import INEXACT

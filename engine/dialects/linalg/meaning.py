@@ -26,19 +26,27 @@ if TYPE_CHECKING:
 
 # Up to this many trips in a row, a reduction runs as it is written even where another order gives the same.
 _FEW_TRIPS = 8
+_DISAGREE = "the operands' shapes disagree"
 
 
 def run(m: sem.Machine, head: Head, nest: Nest, *operands: sem.Datum) -> list[sem.Array]:
     shapes = [each.shape for each in operands]
-    for size, wanted in nest.demands(shapes):
-        m.agree(size, wanted, "the operands' shapes disagree")
     extents, inits = nest.extents(shapes), operands[nest.inputs :]
+    if m.is_compiling and any(isinstance(each, sem.Buffer) for each in inits):
+        # The sizes may be known only when the loop runs. An index that is a sum is checked where it is used.
+        for loop, extent in enumerate(extents):
+            for at, axis in nest.places(loop):
+                m.agree(shapes[at][axis], extent, _DISAGREE)
+        _on_memory(m, nest, extents, operands)
+        return list(inits) if head.types else []
+    for size, wanted in nest.demands(shapes):
+        m.agree(size, wanted, _DISAGREE)
     if not all(extents):
         return list(inits) if head.types else []
     in_order = any(op.regions or not floats(m.head(op)) for op in m.regions[0][0].ops[:-1])
     if head.types:
         return _on_values(m, nest, extents, operands, in_order)
-    if m.is_compiling or in_order or _overlap(nest, operands):
+    if in_order or _overlap(nest, operands):
         if m.run_compiled() is None:
             _on_memory(m, nest, extents, operands)
     else:

@@ -34,12 +34,7 @@ def _aligned_alloc(m: sem.Machine, alignment: sem.Array, size: sem.Array) -> lis
 
 
 def _free(m: sem.Machine, pointer: sem.Array) -> list[sem.Array]:
-    def free() -> None:
-        storage, offset = m.pointee(pointer)
-        m.undefined(offset.ne(0), "freeing what is not the start of an allocation")
-        m.free(sem.Buffer(storage, (), ()))
-
-    m.branch(pointer.ne(0), free, lambda: None)
+    m.branch(pointer.ne(0), partial(m.free_at, pointer), lambda: None)
     return []
 
 

@@ -45,7 +45,7 @@ def _get_global(m: sem.Machine, head: Head) -> sem.Buffer:
 
 def copy(m: sem.Machine, head: Head, source: sem.Buffer, target: sem.Buffer) -> None:
     views.check_same_shape(m, source.shape, target.shape)
-    m.store(target, m.load(source))
+    m.copy(source, target)
 
 
 def _define(name: str, arity: int, effect: Effect, *rewrites: Rewrite, **description: Any) -> None:

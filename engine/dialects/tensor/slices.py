@@ -81,23 +81,26 @@ def _index(m: sem.Machine, entry: int | sem.Array) -> sem.Array:
     return sem.Array.of(I64, entry) if isinstance(entry, int) else m.defined(entry, "an index").convert(I64)
 
 
+def checked_window(m: sem.Machine, head: Head, shape: Sequence[int], operands: Sequence[sem.Array]) -> list[list[Any]]:
+    """The offsets, sizes and strides of a slice, which must lie in the whole. An empty range may start anywhere."""
+    window = merge([head.attrs[name] for name in WINDOW], operands)
+    for extent, *entries in zip(shape, *window):
+        start, size, step = (_index(m, each) for each in entries)
+        last = start + (size - 1) * step
+        wraps = (size > 1) & ((step > extent) | (step < -extent) | ((size > extent) & step.ne(0)))
+        outside = (start < 0) | (start >= extent) | (last < 0) | (last >= extent)
+        m.undefined(wraps | ((size > 0) & outside), "the slice is out of bounds")
+        if "insert" in head.op.name:
+            m.undefined((size > 1) & step.eq(0), "a slice is written with a stride of 0")
+    return window
+
+
 def _window(m: sem.Machine, head: Head, shape: Sequence[int], operands: Sequence[sem.Array]) -> sem.Array:
-    """The row-major position in the whole of each element of a slice. An empty range may start anywhere."""
-    offsets, entries, strides = merge([head.attrs[name] for name in WINDOW], operands)
-    for extent, size, stride in zip(shape, entries, strides):
-        if not isinstance(size, int):
-            m.undefined((_index(m, size) > extent) & _index(m, stride).ne(0), "the slice is out of bounds")
-    sizes = read_sizes(m, entries)
+    """The row-major position in the whole of each element of a slice."""
+    offsets, entries, strides = checked_window(m, head, shape, operands)
     positions = sem.Array.of(I64, 0)
-    for extent, offset, size, stride in zip(shape, offsets, sizes, strides):
-        start, step = _index(m, offset), _index(m, stride)
-        if size > 1:
-            # Such a stride could wrap round into bounds.
-            m.undefined((step > extent) | (step < -extent), "the slice is out of bounds")
-            repeats = step.eq(0) if "insert" in head.op.name else False
-            m.undefined(repeats, "a slice is written with a stride of 0")
-        along = start + step * sem.iota(I64, (size,), 0)
-        m.undefined((along < 0) | (along >= extent), "the slice is out of bounds")
+    for extent, offset, size, stride in zip(shape, offsets, read_sizes(m, entries), strides):
+        along = _index(m, offset) + _index(m, stride) * sem.iota(I64, (size,), 0)
         positions = positions[..., None] * extent + along
     return positions
 

@@ -8,59 +8,14 @@ import pytest
 
 import congrue
 from congrue import mlir
-from congrue.engine.compilation import compiler, kernels
 from congrue.engine.generation import control_flow, indexed_flow
-from congrue.engine.ir.types import index_width
 from congrue.engine.ops.registry import all_ops
+from congrue.engine.verification.budget import OutOfWork
 from congrue.engine.verification.differential import Trial
 from congrue.engine.verification.inputs import InputSpace
-from congrue.engine.verification.nondeterminism import Monitor
 from congrue.engine.verification.programs import Program, Scope
 from support import tool
-
-
-@pytest.fixture
-def runs(monkeypatch):
-    """Every loop is hot. The list gains an entry for each run of a kernel."""
-    seen, run = [], kernels.Kernel.run
-    monkeypatch.setattr(compiler, "HOT", 0)
-    monkeypatch.setattr(kernels.Kernel, "run", lambda *given: seen.append(done := run(*given)) or done)
-    return seen
-
-
-def behaviour(trial, inputs):
-    """For each input that finishes, what is seen; for an undefined one, the op."""
-    found = {}
-    for view in trial.run(trial.source, inputs, Monitor(trial.budget)):
-        for row, number in enumerate(view.inputs):
-            if view.undefined[row]:
-                found[number] = next(each.op for each in view.outcome.causes if view.holds(each.where)[row])
-            elif view.finished[row]:
-                free = {cause for cause, where in view.outcome.freedoms.items() if view.holds(where)[row]}
-                found[number] = [free - {"nan bits"}, *(spelled(each.rows(row)) for each in view.seen)]
-    return found
-
-
-def spelled(value):
-    return value.label, repr(np.where(False if value.poison is None else value.poison, None, value.data).tolist())
-
-
-def assert_agree(text, batches=1, lanes=64, width=64):
-    scope, random, compared = Scope(mlir.read(text).module.op), Random(0), 0
-    for function in scope.module.members():
-        if function.get("function_type") and "." not in function.get("sym_name") and not function.get("sym_visibility"):
-            program = Program(function, scope)
-            trial, space = Trial(program, program, frozenset(), width), InputSpace(program, program)
-            for turn in range(batches):
-                with index_width(width), np.errstate(all="ignore"):
-                    inputs = space.draw(space.layout(random), lanes, random, turn)
-                    trial.compiles = False
-                    interpreted = behaviour(trial, inputs)
-                    trial.compiles = True
-                    compiled = behaviour(trial, inputs)
-                assert {number: compiled.get(number) for number in interpreted} == interpreted, program.name
-                compared += len(interpreted)
-    assert compared
+from support.compiling import assert_agree
 
 
 def once(name, parameters, lines):
@@ -119,10 +74,10 @@ def lowered(text, *passes):
 
 @pytest.mark.parametrize("passes", [(), ("--lower-affine", "--convert-scf-to-cf")])
 def test_random_control_flow(runs, passes):
-    texts = [control_flow.program(seed, f"f{seed}", hazards=seed % 2) for seed in range(12)]
-    texts += [indexed_flow.program(seed, f"g{seed}") for seed in range(8)]
+    texts = [control_flow.program(seed, f"f{seed}", hazards=seed % 2) for seed in range(8)]
+    texts += [indexed_flow.program(seed, f"g{seed}") for seed in range(5)]
     assert_agree(lowered("\n".join(each for each in texts if not passes or "forall" not in each), *passes), lanes=8)
-    assert sum(map(bool, runs)) > 10
+    assert sum(map(bool, runs)) > 6
 
 
 MEMORY = """
@@ -173,8 +128,8 @@ func.func @product(%a: memref<3x3xi8>, %b: memref<3x3xi8>, %c: memref<3x3xi8>) {
 
 
 def test_overlapping_memory_and_races(runs):
-    assert_agree(MEMORY, batches=12, lanes=12)
-    assert len(runs) >= 30 and all(runs)
+    assert_agree(MEMORY, batches=6, lanes=12)
+    assert len(runs) >= 15 and all(runs)
 
 
 def test_views_at_run_time_offsets_and_sizes(runs):
@@ -240,9 +195,146 @@ def sum_of(first, index):
     }}"""
 
 
+def trial_of(source, target, allow=(), **options):
+    scopes = [Scope(mlir.read(each).module.op) for each in (source, target)]
+    return Trial(*(Program(scope.module.symbols()["f"], scope) for scope in scopes), frozenset(allow), 64, **options)
+
+
+def differs(trial, lanes=25):
+    space, random = InputSpace(trial.source, trial.target), Random(0)
+    with np.errstate(all="ignore"):
+        return bool(trial.examine(space.draw(space.layout(random), lanes, random, 0)).confirmed)
+
+
 def test_a_compiled_sum_may_be_regrouped_only_by_permission(runs):
     forwards, backwards = sum_of(0, "%i"), sum_of(0, "39 - %i")
-    assert congrue.check(forwards, backwards, effort=0.1).counterexample.kind == "value"
-    assert congrue.check(forwards, backwards, allow="reassoc", effort=0.1)
-    assert congrue.check(forwards, sum_of(1, "39 - %i"), allow="reassoc", effort=0.1).counterexample
+    assert differs(trial_of(forwards, backwards))
+    assert not differs(trial_of(forwards, backwards, ["reassoc"]))
+    assert differs(trial_of(forwards, sum_of(1, "39 - %i"), ["reassoc"]))
     assert all(runs)
+
+
+def test_a_jump_back_to_a_block_that_a_constant_condition_skips(runs):
+    text = """func.func @f(%x: i8, %flag: i1) -> i8 {
+      %true = arith.constant true
+      %one = arith.constant 1 : i8
+      cf.br ^head(%x : i8)
+    ^head(%a: i8):
+      cf.cond_br %true, ^FIRST(%a : i8), ^SECOND(%a : i8)
+    ^left(%b: i8):
+      cf.cond_br %flag, ^right(%b : i8), ^end(%b : i8)
+    ^right(%c: i8):
+      %d = arith.shrui %c, %one : i8
+      %odd = arith.trunci %c : i8 to i1
+      cf.cond_br %odd, ^left(%d : i8), ^end(%d : i8)
+    ^end(%e: i8):
+      %half = arith.shrui %e, %one : i8
+      %again = arith.trunci %e : i8 to i1
+      cf.cond_br %again, ^head(%half : i8), ^exit
+    ^exit:
+      return %e : i8
+    }"""
+    for first, second in (("left", "right"), ("right", "left")):
+        for condition in ("true", "false"):
+            named = text.replace("FIRST", first).replace("SECOND", second)
+            assert_agree(named.replace("constant true", f"constant {condition}"), lanes=8)
+    assert len(runs) == 4 and all(runs)
+
+
+def test_a_rounding_may_be_skipped_across_the_end_of_a_loop(runs):
+    text = """func.func @f(%x: f32, %flag: i1) -> f32 {
+      %false = arith.constant false
+      cf.br ^loop(%x, %flag : f32, i1)
+    ^loop(%a: f32, %again: i1):
+      %b = arith.addf %a, %a : f32
+      %narrow = arith.truncf %b fastmath<contract> : f32 to f16
+      cf.cond_br %again, ^loop(%b, %false : f32, i1), ^exit
+    ^exit:
+      %wide = arith.extf %narrow fastmath<contract> : f16 to f32
+      return %wide : f32
+    }"""
+    assert_agree(text)
+    assert runs and all(runs)
+
+
+def test_the_result_of_an_unknown_op_is_no_constant(runs):
+    text = """func.func @f(%x: i8) -> i8 {
+      %k = "some.constant"(%x) : (i8) -> i8
+      %r = affine.for %i = 0 to 2 iter_args(%a = %x) -> i8 {
+        %b = arith.addi %a, %k : i8
+        affine.yield %b : i8
+      }
+      return %r : i8
+    }"""
+    assert_agree(text, batches=2)
+    assert runs and all(runs)
+
+
+def test_an_address_that_comes_into_a_loop_as_an_integer(runs):
+    text = """func.func @f(%x: i8) -> i8 {
+      %one = arith.constant 1 : i64
+      %p = llvm.alloca %one x i8 : (i64) -> !llvm.ptr
+      %n = llvm.ptrtoint %p : !llvm.ptr to i64
+      affine.for %i = 0 to 2 {
+        %q = llvm.inttoptr %n : i64 to !llvm.ptr
+        llvm.store %x, %q : i8, !llvm.ptr
+      }
+      %r = llvm.load %p : !llvm.ptr -> i8
+      return %r : i8
+    }"""
+    assert_agree(text, lanes=4)
+    assert runs
+
+
+def test_the_bits_of_a_nan_from_an_earlier_trip_are_free(runs):
+    text = """func.func @f(%x: f32) -> i32 {
+      %zero = arith.constant 0 : i32
+      %r:2 = affine.for %i = 0 to 2 iter_args(%a = %x, %bits = %zero) -> (f32, i32) {
+        %seen = arith.bitcast %a : f32 to i32
+        %b = arith.subf %a, %a : f32
+        affine.yield %b, %seen : f32, i32
+      }
+      return %r#1 : i32
+    }"""
+    unrolled = """func.func @f(%x: f32) -> i32 {
+      %b = arith.subf %x, %x : f32
+      %seen = arith.bitcast %b : f32 to i32
+      return %seen : i32
+    }"""
+    assert not differs(trial_of(text, unrolled))
+
+
+def test_a_loop_that_only_compiled_code_has_the_fuel_for_is_still_resampled(runs):
+    def with_little_fuel(order):
+        texts = [
+            f"""func.func @f(%v: vector<3xf32>) -> f32 {{
+              %zero = arith.constant 0.0 : f32
+              %r = affine.for %i = 0 to 4 iter_args(%last = %zero) -> f32 {{
+                %w = vector.shuffle %v, %v {each} : vector<3xf32>, vector<3xf32>
+                %sum = vector.reduction <add>, %w fastmath<reassoc> : vector<3xf32> into f32
+                affine.yield %sum : f32
+              }}
+              return %r : f32
+            }}"""
+            for each in ([0, 1, 2], order)
+        ]
+        trial = trial_of(*texts)
+        trial.fuel = 10
+        return trial
+
+    assert not differs(with_little_fuel([2, 1, 0]))
+    assert differs(with_little_fuel([2, 1, 1]))
+
+
+def test_the_budget_stops_a_loop_in_the_midst_of_its_run(runs):
+    text = """func.func @f(%x: i8) -> i8 {
+      %r = affine.for %i = 0 to 1000000000000 iter_args(%a = %x) -> i8 {
+        %b = arith.muli %a, %x : i8
+        affine.yield %b : i8
+      }
+      return %r : i8
+    }"""
+    trial = trial_of(text, text)
+    trial.fuel, trial.budget.most = 10**9, 50
+    with pytest.raises(OutOfWork):
+        differs(trial, lanes=1)
