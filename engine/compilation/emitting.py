@@ -117,7 +117,8 @@ class Emitter(Machine):
         if not condition.never():
             if cause not in self.freedoms:
                 self.freedoms[cause] = Variable(TRUE, in_frame=True)
-            self.freedoms[cause].set(self.freedoms[cause].get().frozen() | self._per_run(condition.frozen()))
+            self.outcome.freedoms[cause] = self.freedoms[cause].get().frozen() | self._per_run(condition.frozen())
+            self.freedoms[cause].set(self.outcome.freedoms[cause])
 
     def possible(self, condition: Array) -> bool:
         """The code bets that it is not, as with a failing assertion."""

@@ -83,16 +83,19 @@ class Perturber(Monitor):
         return np.clip(self.rng.uniform(-1, 1, shape) + lean, -1, 1)
 
     def must_see(self, heads: Sequence[Head], freedoms: Sequence[str]) -> bool:
-        return any(map(_accumulation, heads)) or not {ORDER, "nan bits"}.isdisjoint(freedoms)
+        return "nan bits" in freedoms
 
     def rounding(self, ops: Sequence[Op]) -> Hashable:
         fused, solitary = self.tolerances.fused.intersection(ops), tuple(map(self.tolerances.solitary.get, ops))
-        return (self.inexact or fused) and (self.inexact, self.allow, self.is_source, self.exaggerates, fused, solitary)
+        return self.inexact, self.allow, self.is_source, self.exaggerates, fused, solitary
 
     def rounded(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
+        order = machine.outcome.freedoms.get(ORDER)
         made = meaning(machine, head, *operands)
         self._machine = machine
-        return self._perturb(machine, head, operands, made, None) if head.op.effect.floats and _is_real(made) else made
+        if self._quiet or not head.op.effect.floats:
+            return made
+        return self._perturbed(machine, head, operands, made, order)
 
     def dice(self, cause: str, machine: Machine) -> np.ndarray:
         self._machine = machine
@@ -130,15 +133,19 @@ class Perturber(Monitor):
         if not head.op.effect.floats:
             return made
         made = made if self.is_source else self._coarsened(machine, head, operands, made)
-        sums = machine.outcome.freedoms.get(ORDER) is not order
+        made = self._perturbed(machine, head, operands, made, order)
+        if foldable:
+            self._constants.update((id(each), each) for each in (made if type(made) is list else [made]))
+        return made
+
+    def _perturbed(self, machine: Machine, head: Head, operands: Sequence[Any], made: Any, order: Array | None) -> Any:
+        """What a meaning has made, with errors. `order` is the freedom of that name as it was before."""
+        noted = machine.outcome.freedoms.get(ORDER) is not order
         results = made if type(made) is list else [made]
         for number, each in enumerate(results):
             if _is_real(each):
-                results[number] = self._perturb(
-                    machine, head, operands, each, number if self._sums(machine, head, sums) else None
-                )
-            if foldable:
-                self._constants[id(results[number])] = results[number]
+                sums = self._sums(machine, head, noted)
+                results[number] = self._perturb(machine, head, operands, each, number if sums else None)
         return results if type(made) is list else results[0]
 
     def _sums(self, machine: Machine, head: Head, noted: bool) -> bool:
@@ -172,8 +179,9 @@ class Perturber(Monitor):
         if number is None:
             scale = self._rounding_error(machine, head, granted, reals, value, info)
         else:
-            bound = self._sum_error(machine, head, operands, number, bool(free), info)
-            scale = Array(F64, bound + self._coarse_error(machine, head, operands, info) if self.is_source else bound)
+            scale = self._sum_error(machine, head, operands, number, bool(free), info)
+            if self.is_source and self._is_coarse(head):
+                scale = scale + Array(F64, self._coarse_error(machine, head, operands, info))
             if head.accumulation not in (None, Accumulation.PRODUCT):  # A back end may start a sum from +0.
                 value = where(noise() > 0, value + 0.0, value)
         self.has_perturbed = True
@@ -186,8 +194,7 @@ class Perturber(Monitor):
                 for each in (*reals, value) if self.is_source else ():
                     machine.note_freedom(ANYTHING, ~_is_finite(each))
             else:  # A program that tests for them keeps them, but another grouping may not make NaN of an infinity.
-                meets = reduce(or_, (any_of(abs(each).eq(math.inf)) for each in reals), FALSE)
-                machine.note_freedom(ANYTHING, meets & any_of(is_nan(value)))
+                machine.note_freedom(ANYTHING, _has_infinity(reals) & any_of(is_nan(value)))
             value = where(value.eq(0) & (noise() > 0), -value, value)
         moves = _is_finite(step) & step.ne(0)
         step = make_complex(step, step * noise()) if result.element.kind == "complex" else step
@@ -215,69 +222,62 @@ class Perturber(Monitor):
         return where(_is_exact(reals, scale, info), 0.0, scale) if is_whole else scale
 
     def _on_sizes(
-        self,
-        machine: Machine,
-        head: Head,
-        operands: Sequence[Any],
-        number: int,
-        change: Callable[[np.ndarray], np.ndarray],
-    ) -> np.ndarray:
-        """The op's result on the magnitudes of its operands, after `change` is applied to those."""
-        sizes = [np.nan_to_num(np.abs(_reals(each)), posinf=0) if _is_real(each) else None for each in operands]
-        given = [
-            each if size is None else Array.per_lane(each.element, change(size)) for each, size in zip(operands, sizes)
-        ]
-        self.budget.spend(_STEPS_PER_PERTURBATION * sum(map(steps_for, operands)))
+        self, machine: Machine, head: Head, operands: Sequence[Any], number: int, change: Callable[[Array], Array]
+    ) -> Array:
+        """The op's result on the finite magnitudes of its operands, after `change` is applied to those."""
+
+        def changed(x: Array) -> Array:
+            size = abs(_doubles(x))
+            return change(where(size < math.inf, size, 0.0)).convert(x.element)
+
+        given = [changed(each) if _is_real(each) else each for each in operands]
+        if not machine.is_compiling:
+            self.budget.spend(_STEPS_PER_PERTURBATION * sum(map(steps_for, operands)))
         self._quiet = True
         try:
             made = head.op.meaning(machine, head, *given)  # type: ignore[misc]
         finally:
             self._quiet = False
-        return np.abs(_reals(made[number] if type(made) is list else made))
+        return abs(_doubles(made[number] if type(made) is list else made))
 
     def _sum_error(
         self, machine: Machine, head: Head, operands: Sequence[Any], number: int, regrouped: bool, info: Any
-    ) -> np.ndarray:
+    ) -> Array:
         """A sum's error bound in epsilons: the sum of the terms' magnitudes, times a factor for their number."""
-        again = partial(self._on_sizes, machine, head, operands, number)
+        again, tiny = partial(self._on_sizes, machine, head, operands, number), float(info.smallest_normal)
         kind, inner = _accumulation(head), {short_name(op.name) for op in machine.op.walk()}
+        count = again(lambda size: (size > 0).convert(F64))
         if kind is Accumulation.PRODUCT or (inner & MULTIPLIES and not inner & ADDS):
-            up, down = (
-                again(lambda size: np.maximum(size, 1)),
-                again(lambda size: np.where(size > 0, np.minimum(size, 1), 1)),
-            )
-            count = operands[0].size // max(up[0].size, 1) + 1
-            self._open(machine, ~np.isfinite(up) | (down < float(info.smallest_normal)))
-            return up * down * count * (again(np.sign) > 0)
-        total, count = again(lambda size: size), again(np.sign)
+            up = again(lambda size: where(size > 1, size, 1.0))
+            down = again(lambda size: where((size > 0) & (size < 1), size, 1.0))
+            machine.note_freedom(ANYTHING, ~_is_finite(up) | (down < tiny))
+            return where(count > 0, up * down * (operands[0].size // max(up.size, 1) + 1), 0.0)
+        total, reals = again(lambda size: size), [_doubles(each) for each in operands if _is_real(each)]
         # Two terms add up to the same in any order, but a contraction may also fuse its products.
         # The count itself overflows to NaN in a small format without infinity.
-        varies = regrouped | ~(count <= (2 if kind is Accumulation.SUM or head.op.name in _REDUCTIONS else 1))
+        varies = ~(count <= (2 if kind is Accumulation.SUM or head.op.name in _REDUCTIONS else 1)) | int(regrouped)
         if kind is Accumulation.SUM_OF_PRODUCTS:  # a product that underflows may keep its sign
-            varies = varies | ((count > 0) & (total < float(info.smallest_normal)))
+            varies = varies | ((count > 0) & (total < tiny))
         # An infinite operand counts as a term, although it was left out of the magnitudes.
-        has_infinity = sum(_anywhere(np.isinf(_reals(each))) for each in operands if _is_real(each))
-        self._open(machine, (varies | _like(np.atleast_1d(has_infinity) > 0, total)) & ~(total < float(info.max) / 2))
+        machine.note_freedom(ANYTHING, (varies | _has_infinity(reals)) & ~(total < float(info.max) / 2))
         if kind or (head.op.name in _REDUCTIONS and inner <= {"add", "return"}):
-            varies = (
-                varies
-                & ~_is_exact([_doubles(each) for each in operands if _is_real(each)], Array(F64, total), info).data
-            )
-        floor = count * float(info.smallest_normal)
-        return np.where(varies, np.maximum(total, floor) * np.maximum(np.sqrt(count), count / 16), 0)
+            varies = varies & ~_is_exact(reals, total, info)
+        floor, factor = count * tiny, where(count > 256, count / 16, primitive("sqrt", count))
+        return where(varies, where(total < floor, floor, total) * factor, 0.0)
+
+    def _is_coarse(self, head: Head) -> bool:
+        return self.tolerances.is_coarse and head.op.name in CONTRACTIONS and promised_bits(head) != EXACT
 
     def _coarse_error(self, machine: Machine, head: Head, operands: Sequence[Any], info: Any) -> Any:
         """The error on a back end whose products keep only the bits they promise. A nonzero salt selects it."""
-        if not self.tolerances.is_coarse or head.op.name not in CONTRACTIONS or promised_bits(head) == EXACT:
-            return 0
         assert machine.settings.salts is not None
         salted = machine.widen(Array(I1, machine.settings.salts[machine.outcome.lanes] != 0)).data
-        total = self._on_sizes(machine, head, operands, 0, lambda size: size)
+        total = self._on_sizes(machine, head, operands, 0, lambda size: size).data
         return _like(salted, total) * total * 2.0 ** -promised_bits(head) / float(info.eps)
 
     def _coarsened(self, machine: Machine, head: Head, operands: Sequence[Any], made: Any) -> Any:
         """A target's product with the error of `_coarse_error` added."""
-        if not self.tolerances.is_coarse or head.op.name not in CONTRACTIONS or not _is_real(made) or self._quiet:
+        if not self._is_coarse(head) or not _is_real(made) or self._quiet:
             return made
         info, value = float_info(made.data.real.dtype), _reals(made)
         step = np.nan_to_num(self._coarse_error(machine, head, operands, info) * float(info.eps) / 2, posinf=0)
@@ -356,8 +356,8 @@ def _doubles(x: Array) -> Array:
     return x.frozen().convert(_COMPLEX if x.element.kind == "complex" else F64)
 
 
-def _anywhere(mask: np.ndarray) -> np.ndarray:
-    return np.asarray(mask.any(tuple(range(1, mask.ndim))))
+def _has_infinity(values: Sequence[Array]) -> Array:
+    return reduce(or_, (any_of(abs(each).eq(math.inf)) for each in values), FALSE)
 
 
 def _is_real(value: Any) -> bool:

@@ -13,6 +13,7 @@ from congrue.engine.ops.registry import all_ops
 from congrue.engine.verification.budget import OutOfWork
 from congrue.engine.verification.differential import Trial
 from congrue.engine.verification.inputs import InputSpace
+from congrue.engine.verification.nondeterminism import Perturber
 from congrue.engine.verification.programs import Program, Scope
 from support import tool
 from support.compiling import assert_agree
@@ -304,7 +305,11 @@ def test_the_bits_of_a_nan_from_an_earlier_trip_are_free(runs):
     assert not differs(trial_of(text, unrolled))
 
 
-def test_a_loop_that_only_compiled_code_has_the_fuel_for_is_still_resampled(runs):
+@pytest.mark.parametrize("is_interpreted", [False, True])
+def test_reductions_are_resampled_where_only_compiled_code_has_the_fuel(runs, monkeypatch, is_interpreted):
+    if is_interpreted:
+        monkeypatch.setattr(Perturber, "must_see", lambda *_: True)
+
     def with_little_fuel(order):
         texts = [
             f"""func.func @f(%v: vector<3xf32>) -> f32 {{
