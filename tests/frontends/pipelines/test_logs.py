@@ -78,8 +78,9 @@ def test_a_logged_failure_is_named():
 
 def test_a_crash_in_a_pass_without_a_dump_is_told():
     log, text = written(DOUBLED, DOUBLED)
-    assert not is_log(log) and is_log(log := log + "\nPLEASE submit a bug report\nStack dump:\n")
-    verdict = check(log, text)
+    crashed = log + "\nPLEASE submit a bug report\nStack dump:\n"
+    assert not is_log(log) and is_log(crashed)
+    verdict = check(crashed, text)
     assert verdict.exit_code == 2 and verdict.summary.startswith("the tool crashed after the last pass that it printed")
 
 
