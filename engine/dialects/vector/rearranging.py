@@ -60,7 +60,7 @@ define_pure("insert_strided_slice", _insert_slice, offsets=NESTED_INTEGERS)
 define_pinned(
     "scalable.extract",
     1,
-    lambda m, head, whole: whole[_scalable_window(m, head, *shape_of(head.type), whole)],
+    lambda m, head, whole: whole[_scalable_window(m, head, shape_of(head.type)[0], whole)],
     pos=attributes.integer(),
 )
 define_pinned(

@@ -6,6 +6,7 @@ which it came from does. The op's `accumulation` tells the checker that other or
 
 import itertools
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._flags import FLAG_ATTRIBUTES
@@ -55,7 +56,7 @@ def _accumulate(m: sem.Machine, head: Head, total: sem.Array, terms: Iterable[Te
     return total
 
 
-def _along(order: Sequence[int], count: int, *operands: sem.Array | None) -> Iterable[list[sem.Array | None]]:
+def _along(order: Sequence[int], count: int, *operands: sem.Array | None) -> Iterable[Any]:
     """Put the axes in this order, and go through the first `count` of them. An axis of size 1 is repeated."""
     turned = [None if x is None else x.transpose(order) for x in operands]
     sizes = map(max, zip(*(x.shape[:count] for x in turned if x is not None)))
@@ -78,7 +79,7 @@ def _reduction(m: sem.Machine, head: Head, x: sem.Array, total: sem.Array | None
     if neutral is None:
         raise sem.CannotRun(f"{x.element} has no neutral value for {monoid.op}")
     total = x.like(neutral)
-    if monoid.idempotent and x.element.is_float:
+    if mask is not None and monoid.idempotent and x.element.is_float:
         m.unreliable(~sem.any_of(mask), "a reduction has no term")
         # A flag may rule out the NaN or the infinity that is neutral. Any term will do in its place.
         for at in range(x.size):
