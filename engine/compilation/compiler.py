@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 HOT = 1000  # ops that have been interpreted in loops
 # On terms the first two take other roundings than on numbers. Compiled code does not know the depth of the stack.
 _NEVER_COMPILED = ("stablehlo.", "chlo.", "llvm.intr.stack")
+# Only the interpreter keeps track of which buffers a target may take for one another.
+_NOT_IN_A_SOURCE = ("bufferization.to_", "bufferization.clone")
 
 
 class Watcher(Protocol):
@@ -74,7 +76,8 @@ class Compiler:
         refused.add(loop)
         loop.analyse(m.symbol)
         watcher, heads = self.watcher, [head for op in loop.ops if (head := m.head(op))]
-        if any(op.name.startswith(_NEVER_COMPILED) for op in loop.ops) or (watcher and watcher.must_see(heads, ())):
+        barred = _NEVER_COMPILED + (_NOT_IN_A_SOURCE if m.settings.is_source else ())
+        if any(op.name.startswith(barred) for op in loop.ops) or (watcher and watcher.must_see(heads, ())):
             return None
         try:
             inputs = Inputs(m, loop, arguments)

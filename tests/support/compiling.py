@@ -32,7 +32,8 @@ def spelled(value):
 def assert_agree(text, batches=1, lanes=64, width=64):
     scope, random, compared = Scope(mlir.read(text).module.op), Random(0), 0
     for function in scope.module.members():
-        if any(function.regions) and "." not in function.get("sym_name") and not function.get("sym_visibility"):
+        is_defined = function.get("function_type") and any(function.regions)
+        if is_defined and "." not in function.get("sym_name") and not function.get("sym_visibility"):
             program = Program(function, scope)
             trial, space = Trial(program, program, frozenset(), width), InputSpace(program, program)
             for turn in range(batches):

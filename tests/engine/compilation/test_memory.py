@@ -142,3 +142,9 @@ def test_bytes_are_known_where_another_view_of_them_is_poison(runs):
     }"""
     assert congrue.run(text)[0].results == [2, 0x202]
     assert runs and all(runs)
+
+
+def test_a_clone_that_is_changed_in_a_loop_leaves_the_results_open(runs):
+    body = """%b = bufferization.clone %a : memref<3xi8> to memref<3xi8>
+      memref.store %x, %b[%i] : memref<3xi8>"""
+    assert_agree(looped("%a: memref<3xi8>, %x: i8", body), lanes=4)
