@@ -14,6 +14,7 @@ type Offsets = Mapping[Op | Value, int]  # where the name of each op and block a
 _GROUP = r"(%[\w$.-]+)(?:\s*:\s*(\d{1,4}))?"
 _RESULTS = re.compile(rf"(?:{_GROUP}\s*,\s*)*{_GROUP}\s*=\s*\Z")
 _NAME = re.compile(r"%[\w$.-]+")
+_NUMBERED = re.compile(r"%arg\d+")
 _ALIAS = re.compile(r"#[\w$.-]+")
 _LONGEST_RESULTS = 60  # characters for each
 _DEEPEST_ALIAS = 20
@@ -69,7 +70,10 @@ def annotate(module: Module, offsets: Offsets, edited: Edited, original: str, fi
         if offset is not None and file is not None:
             row = bisect_right(starts, at := edited.original_of(offset)) - 1
             position = file, row + line, at - starts[row] + 1
-        return make_location([] if offset is None else _names(each, edited.text, offset), position)
+        names = [] if offset is None else _names(each, edited.text, offset)
+        # A generic print numbers arguments through the whole module, so its %arg2 may be a function's first.
+        is_numbered = file is None and any(map(_NUMBERED.fullmatch, names))
+        return make_location([] if is_numbered else names, position)
 
     owners = [module.op]
     for owner in owners:

@@ -207,3 +207,9 @@ def test_the_tool_ends_with_a_terminated_check(tmp_path):
     assert ended.returncode == -signal.SIGTERM and not any(scratch.iterdir())
     with pytest.raises(ProcessLookupError):
         os.kill(int((tmp_path / "pid").read_text()), 0)
+
+
+def test_arguments_are_numbered_within_their_function():
+    last = "func.func @last(%x: i8) -> i8 { return %x : i8 }"
+    for text in (MISCOMPILED, MISCOMPILED + last):
+        assert [each.name for each in check(text, "--canonicalize").counterexample.inputs] == ["%arg0", "%arg1"]
