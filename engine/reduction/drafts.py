@@ -31,7 +31,7 @@ class Draft:
             for op in block.ops:
                 self.blocks[op], op.location = block, ""
                 self.ops += [op] if is_listed else []
-                self._index(op, is_listed and not op.name.startswith(_SCRIPTS))
+                self._index(op, is_listed and not op.name.startswith(_SCRIPTS) and not _has_implied_body(op))
 
     def owner(self, op: Op) -> Op:
         return self.owners[self.blocks[op]]
@@ -115,6 +115,11 @@ class Draft:
 
 def is_function(op: Op) -> bool:
     return bool(op.get("function_type") and op.regions and op.regions[0]) and not op.name.startswith(_SCRIPTS)
+
+
+def _has_implied_body(op: Op) -> bool:
+    """Its name says what the body is. The verifier accepts another, but custom syntax does not print it."""
+    return op.name.startswith("linalg.") and op.name not in ("linalg.generic", "linalg.map", "linalg.reduce")
 
 
 def _only_computes(op: Op) -> bool:

@@ -102,3 +102,11 @@ def test_any_predicate_will_do():
 def test_time_running_out_leaves_a_program_with_the_fault():
     result = shrink(mlir.read(BLOCKS).module, lambda texts: [True] * len(texts), time_limit=0)
     assert not result.is_minimal and "muli" in result.text
+
+
+def test_the_body_of_a_named_op_is_left_as_its_name_says():
+    text = """func.func @f(%x: tensor<1x1xi8>) -> tensor<1x1xi8> {
+      %r = linalg.matmul ins(%x, %x : tensor<1x1xi8>, tensor<1x1xi8>) outs(%x : tensor<1x1xi8>) -> tensor<1x1xi8>
+      return %r : tensor<1x1xi8>
+    }"""
+    assert "arith.muli" in congrue.reduce_while(text, lambda each: "linalg.matmul" in each)
