@@ -23,6 +23,8 @@ class Spelling:
     in_dictionary: dict[str, set[str]] = field(default_factory=dict)  # by op, the properties that came in `{…}`
     older_syntax: set[str] = field(default_factory=set)  # ops whose custom syntax the converter has moved on from
     older_tosa: bool = False  # `{axis = 0 : i32}`, where newer versions have `axis(0)`
+    older_linalg: bool = False  # `linalg.add`, or `linalg.elementwise kind=…`
+    named_linalg: bool = False  # only the first of those
     locations: bool = False
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from congrue.engine.ir.nodes import Module, Op
-from congrue.mlir import booleans, dictionaries, edits, gpu, grids, hiding, llvm, masks, mhlo, tosa
+from congrue.mlir import booleans, dictionaries, edits, gpu, grids, hiding, linalg, llvm, masks, mhlo, tosa
 from congrue.mlir.converter import Converter
 from congrue.mlir.document import Spelling
 from congrue.mlir.edits import Edit, Edited
@@ -21,6 +21,7 @@ def detect(text: str) -> Spelling:
     grids.detect(text, spelling)
     gpu.detect(text, spelling)
     tosa.detect(text, spelling)
+    linalg.detect(text, spelling)
     spelling.mhlo = mhlo.has_ops(text, "mhlo") and not mhlo.has_ops(text, "stablehlo")
     spelling.bare_func = edits.occurs(_BARE_FUNC, text)
     # IREE's checks put their operands in parentheses.
@@ -48,6 +49,8 @@ def for_converter(text: str, file: str, converter: Converter, spelling: Spelling
         changes += llvm.as_newer(text)
     if converter.is_default and "vector.gather" in text:
         changes += masks.hide(text, file)
+    if converter.is_default and spelling.older_linalg:
+        changes += linalg.as_newer(text)
     if spelling.older_tosa:
         changes += tosa.as_generic(text, file)
     if spelling.bare_func:
@@ -62,6 +65,8 @@ def modernise(module: Module, spelling: Spelling) -> None:
     for op in module.op.walk():
         if op.attributes and spelling.in_dictionary:
             dictionaries.reveal_op(op)
+        if spelling.named_linalg and op.name == linalg.GENERAL:
+            linalg.to_named(op)
         if op.name.startswith((hiding.PREFIX, "func.func", "mesh.", "mhlo.", "gpu.all_reduce")):
             hiding.reveal_op(op)
             if op.name.startswith("mesh."):
@@ -78,7 +83,7 @@ def as_it_came(module: Module, spelling: Spelling, converter: Converter | None) 
     prefixes = ("gpu.all_reduce", *(f"{each}." for each in _DIALECTS), *spelling.in_dictionary, *spelling.older_syntax)
     prefixes += ("stablehlo.",) if spelling.mhlo else ()
     prefixes += ("tosa.",) if spelling.older_tosa else ()
-    prefixes += (masks.NAME,) if converter and converter.is_default else ()
+    prefixes += (masks.NAME, *linalg.NAMED) if converter and converter.is_default else ()
     ops = [op for op in module.op.walk() if op.name.startswith(prefixes)]
     saved = [(op.name, op.properties, op.attributes, op.regions) for op in ops]
     try:
@@ -106,6 +111,8 @@ def after_converter(text: str, spelling: Spelling) -> str:
         changes += mhlo.renaming(text, "stablehlo", "mhlo", ops=True)
     if spelling.older_tosa:
         changes += tosa.bare_enums(text)
+    if spelling.older_linalg:
+        changes += linalg.as_older(text, spelling)
     if spelling.in_dictionary:
         changes += dictionaries.reveal(text)
     if spelling.bare_func:
@@ -130,6 +137,8 @@ def _respell(op: Op, spelling: Spelling, converter: Converter | None) -> None:
     elif op.name == "gpu.all_reduce" and spelling.quoted_gpu_op:
         gpu.quote(op)
         hidden = True
+    elif converter and converter.is_default and op.name in linalg.NAMED:
+        linalg.to_general(op)
     elif converter and tosa.has_older_syntax(op.name, spelling):
         tosa.drop_defaults(op)
         hidden = True
