@@ -296,7 +296,7 @@ class _Chunk:
         if self.origins:
             file = self.file if self.origins is Origins.LINES else None
             annotate(module, offsets, self.edited, self.text, file, self.line)
-        respelled = self.spelling.quoted_gpu_op or self.spelling.in_dictionary
+        respelled = self.spelling.quoted_gpu_op or self.spelling.in_dictionary or self.spelling.named_linalg
         if respelled or any(name in generic for name in (hiding.PREFIX, '"mesh.', '"mhlo.')):
             try:
                 respelling.modernise(module, self.spelling)
