@@ -59,7 +59,8 @@ class TensorTracer(PointerTracer):
         if not any(type(each) is Tensor for each in operands):
             return super().apply(head, *operands)
         self.require_current(*operands)
-        match head.op.name, *operands:
+        use: Any = head.op.name, *operands
+        match use:
             case "tensor.extract", x, *indices:
                 return [self.load(x, indices)]
             case "tensor.dim", x, axis:
