@@ -17,7 +17,7 @@ from congrue.engine.ir.types import Type
 from congrue.engine.ops import lookup, signatures
 from congrue.engine.ops.externals import find_external
 from congrue.engine.ops.interfaces import Loop
-from congrue.engine.permissions import ASSUMPTIONS
+from congrue.engine.permissions import ASSUMPTIONS, BROADCASTING_ARITHMETIC
 from congrue.engine.semantics import CannotRun, TooLarge, caller_memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
 from congrue.engine.semantics.buffers import Buffer, Storage
@@ -363,7 +363,7 @@ def _on_either_zero(machine: Machine, head: Head, *operands: Datum) -> Any:
 def _obeys_fast_math(head: Head) -> bool:
     op = head.op
     by_permission = op.name.startswith(("stablehlo.", "chlo.")) and not op.name.endswith(("select", "bitcast_convert"))
-    return "nnan" in op.flags or (by_permission and "elementwise" in op.classes)
+    return "nnan" in op.flags or (by_permission and "elementwise" in op.classes) or op.name in BROADCASTING_ARITHMETIC
 
 
 def _is_loop(head: Head) -> bool:

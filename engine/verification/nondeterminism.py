@@ -18,6 +18,7 @@ from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import F64, I1, parse_type
 from congrue.engine.ops import Accumulation
+from congrue.engine.permissions import BROADCASTING_ARITHMETIC
 from congrue.engine.semantics.arrays import Array, primitive, where
 from congrue.engine.semantics.derived import all_of, any_of, imaginary, is_nan, make_complex, real
 from congrue.engine.semantics.interpreter import Machine
@@ -165,7 +166,9 @@ class Perturber(Monitor):
         """`number` says which result of a sum or product this is; it is None for any other op."""
         name, granted = short_name(head.op.name), self._granted(head)
         free = "reassoc" in granted or (granted and not self.is_source)
-        is_loose = "elementwise" in head.op.classes and ((free and name in ROUNDING) or _is_loosened(head, granted))
+        is_loose = ("elementwise" in head.op.classes or head.op.name in BROADCASTING_ARITHMETIC) and (
+            (free and name in ROUNDING) or _is_loosened(head, granted)
+        )
         if number is None and not is_loose:
             return result
         reals, value = [_doubles(each) for each in operands if _is_real(each)], _doubles(result)

@@ -14,9 +14,9 @@ from congrue.engine.verification.programs import Program, meant_name
 
 INEXACT = frozenset({"reassoc", "arcp", "contract", "afn"})
 
-ADDS = frozenset({"addf", "subf", "add", "subtract", "fma"})
-MULTIPLIES = frozenset({"mulf", "multiply", "fma", "square"})
-DIVIDES = frozenset({"divf", "divide", "rsqrt"})
+ADDS = frozenset({"addf", "subf", "add", "sub", "subtract", "fma"})
+MULTIPLIES = frozenset({"mulf", "mul", "multiply", "fma", "square"})
+DIVIDES = frozenset({"divf", "divide", "reciprocal", "rsqrt"})
 FUNCTIONS = frozenset(
     """sqrt rsqrt cbrt exp exp2 expm1 exponential exponential_minus_one log log2 log10 log1p log_plus_one logistic powf
     fpowi power sin cos tan sine cosine sinh cosh tanh asin acos atan atan2 asinh acosh atanh erf erfc erf_inv lgamma
