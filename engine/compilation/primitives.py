@@ -187,6 +187,8 @@ def _float(name: str, element: Type, *terms: str) -> str:
         return _select("i1", either, same, "true")
     if name in numeric.FUNCTIONS or is_narrow:
         doubles = [_as_double(element, each) for each in terms]
+        if name == "rsqrt":  # NumPy's two steps are both correctly rounded
+            return _rounded(element, _float("div", F64, "1.0", _float("sqrt", F64, *doubles)))
         if name in _IN_THE_C_LIBRARY and element is not F64:
             return _by_the_c_library(name, element, doubles)
         if name in numeric.FUNCTIONS or name == "fma":
