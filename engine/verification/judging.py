@@ -64,6 +64,7 @@ class Request:
     both_ways: bool = False
     prove: bool = True  # without it Z3 is left out, which is faster
     lanes: int | None = None  # inputs in a batch; fewer than the usual thousands are faster on tensors
+    long_loops: bool = True  # without it no loop is run up to a constant of the program, which is faster
     function: str | None = None
     replay: str | None = None
     ordinary_inputs: bool = False  # rules out what `Need` lists
@@ -241,6 +242,7 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
     effort = Effort(
         lanes=request.lanes or usual.lanes,
         batches=max(math.ceil(usual.batches * request.effort), 2),  # a single one would try one value of each index
+        long_loops=request.long_loops,
         testing=usual.testing * share,
         fitting=_FITTING * share,
         solving=usual.solving * share if request.prove else 0,

@@ -46,6 +46,7 @@ class Effort:
     batches: int = 16  # ten times as many, of fewer lanes, where shapes vary
     attempts: int = 3000  # at layouts that turn out not to fit
     enumerated: int = 1 << 18  # the most inputs for trying every one
+    long_loops: bool = True
     # These are in the units of `budget`.
     testing: float = 3.0  # after which no further batch starts
     fitting: float = 0.0  # for finding sizes that fit. Without it there are no tame inputs either.
@@ -209,7 +210,7 @@ class RefinementCheck:
         limits = sorted(each for each in source.limits | target.limits if each > _SHORT_LOOP)
         if far := [each for each in source.bounds ^ target.bounds if each > reach]:
             self.doubt = f"only one of the two holds a loop to {min(far):,} trips, and so many cannot be run"
-        if limits := [each for each in limits if each <= reach]:
+        if self.effort.long_loops and (limits := [each for each in limits if each <= reach]):
             random = Random(next(plans).seed)
             end = self.trial.budget.after(self.effort.testing)
             with self._fuelled(self.trial.fuel + (limits[-1] + 3) * per_trip):
