@@ -10,8 +10,6 @@ ASSUMPTIONS = frozenset({"nnan", "ninf"})
 FREEDOMS = frozenset(FAST_MATH) - ASSUMPTIONS
 # Under these a rewrite may erase a NaN or an infinity: `contract` by leaving out a rounding that overflows.
 ERASING = ASSUMPTIONS | {"contract"}
-# Permissions reach these too, although they are not in the class of elementwise ops.
-BROADCASTING_ARITHMETIC = frozenset(f"tosa.{name}" for name in ("add", "sub", "mul", "negate", "reciprocal"))
 
 
 def permissions(allow: str | Iterable[str], fast_math: bool = False) -> frozenset[str]:

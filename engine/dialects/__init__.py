@@ -14,3 +14,9 @@ NEVER_INLINED = ("llvm.",)
 ORDERED = ("func.", "scf.", "affine.", "linalg.", "tensor.", "stablehlo.", "mhlo.", "gpu.launch", "gpu.func")
 # Elsewhere, an op that is pure on tensors works in place when it is given a buffer.
 NEVER_IN_PLACE = ("memref.", "arith.", "shape.")
+
+_PLAIN = (
+    "add sub mul div div_unsigned powf select exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf"
+)
+# The kind of `linalg.elementwise` that each named op is. It is here so that a reader need not load the dialect.
+LINALG_KINDS = {name: name for name in _PLAIN.split()} | {"max": "max_signed", "min": "min_signed"}

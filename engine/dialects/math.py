@@ -48,7 +48,7 @@ for _name in _APPROXIMATE:
 define_float("math.atan2", 2, _approximate("atan2"), _TRANSCENDENTAL_FLOPS)
 define_float("math.powf", 2, _approximate("pow"), 2 * _TRANSCENDENTAL_FLOPS)
 define_float("math.sqrt", 1, _exact("sqrt"), 4, transfer=transfers.KEEPS_SIGN)
-define_float("math.fma", 3, _exact("fma"), 2)
+define_float("math.fma", 3, _exact("fma"), 2, fuses=True)
 define_float("math.absf", 1, lambda _, x: abs(x), transfer=transfers.ABSOLUTE)
 define_float("math.copysign", 2, lambda machine, magnitude, sign: machine.with_sign_of(magnitude, sign))
 define_float("math.clampf", 3, _clamp, 2)

@@ -169,6 +169,9 @@ class OpDef:
     # For a use on floats, the order that is free, if any. The meaning must be one that bounds the terms' magnitudes
     # when it is run on those of the operands.
     accumulation: Callable[[Head], Accumulation | None] | None = None
+    fuses: bool = False  # it may add a product without rounding it
+    # Whether granted permissions reach it, element by element, although it is not in the class "elementwise".
+    takes_permissions: bool = False
     transfer: Transfer | None = None  # how its result's range, known bits or sign follow from those of its operands
     # (random source, the result type asked for or None) -> a small valid use, or None if there is none.
     sample: Callable[[Random, Type | None], Sample | None] | None = None

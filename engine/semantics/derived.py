@@ -126,6 +126,11 @@ def imaginary(z: Array) -> Array:
     return Array(z.element.members[0], z.data.imag, z.poison, computed=True)
 
 
+def float_parts(x: Array) -> tuple[Array, ...]:
+    """Two for complex numbers, and none for integers."""
+    return (real(x), imaginary(x)) if x.element.kind == "complex" else (x,) if x.element.is_float else ()
+
+
 def conjugate(z: Array) -> Array:
     return make_complex(real(z), -imaginary(z))
 

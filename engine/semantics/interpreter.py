@@ -17,11 +17,11 @@ from congrue.engine.ir.types import Type
 from congrue.engine.ops import lookup, signatures
 from congrue.engine.ops.externals import find_external
 from congrue.engine.ops.interfaces import Loop
-from congrue.engine.permissions import ASSUMPTIONS, BROADCASTING_ARITHMETIC
+from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics import CannotRun, TooLarge, caller_memory, numeric
 from congrue.engine.semantics.arrays import Array, concatenate
 from congrue.engine.semantics.buffers import Buffer, Storage
-from congrue.engine.semantics.derived import fold_last, is_infinite, is_nan
+from congrue.engine.semantics.derived import float_parts, fold_last, is_infinite, is_nan, make_complex
 from congrue.engine.semantics.lanes import FALSE, TRUE, Diverged, Halted
 from congrue.engine.semantics.memory_access import MemoryAccess
 from congrue.engine.semantics.nontermination import WHILE, CycleDetector
@@ -167,17 +167,18 @@ class Machine(MemoryAccess):
             return run_unknown(self, op, list(operands), pure)
 
     def either_zero(self, x: Datum) -> Datum:
+        if type(x) is Array and x.element.kind == "complex":
+            return make_complex(*map(self.either_zero, float_parts(x)))
         return self.either("nsz", x.eq(0), x, x.__neg__) if type(x) is Array and x.element.is_float else x
 
     def _fast_math(self, head: Head, permitted: frozenset[str], result: Array, operands: Sequence[Array]) -> Array:
         chooses = head.op.name.endswith(_CHOOSERS)
-        for each in (*operands, result):
-            if each.element.is_float:
-                if "nnan" in permitted:
-                    result = result.poison_where(is_nan(each))
-                if "ninf" in (head.flags if chooses else permitted):
-                    result = result.poison_where(is_infinite(each))
-        if result.element.is_float:
+        for each in (part for x in (*operands, result) for part in float_parts(x)):
+            if "nnan" in permitted:
+                result = result.poison_where(is_nan(each))
+            if "ninf" in (head.flags if chooses else permitted):
+                result = result.poison_where(is_infinite(each))
+        if result.element.kind in ("float", "complex"):
             for flag in permitted.intersection(_VALUE_CHANGING):
                 self.note_freedom(flag)
         return self.either_zero(result) if "nsz" in permitted else result
@@ -363,7 +364,7 @@ def _on_either_zero(machine: Machine, head: Head, *operands: Datum) -> Any:
 def _obeys_fast_math(head: Head) -> bool:
     op = head.op
     by_permission = op.name.startswith(("stablehlo.", "chlo.")) and not op.name.endswith(("select", "bitcast_convert"))
-    return "nnan" in op.flags or (by_permission and "elementwise" in op.classes) or op.name in BROADCASTING_ARITHMETIC
+    return "nnan" in op.flags or (by_permission and "elementwise" in op.classes) or op.takes_permissions
 
 
 def _is_loop(head: Head) -> bool:

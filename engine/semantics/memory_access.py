@@ -181,6 +181,17 @@ class MemoryAccess(Lanes):
         storage = self.addressed[self.concrete(clamp(number, 1, len(self.addressed)), "an allocation") - 1]
         return storage, address - storage.address
 
+    def by_allocation(self, addresses: Array, mask: Array) -> Iterator[Array]:
+        """The mask, in parts whose addresses each point into one allocation. Compiled code needs no such parts."""
+        while addresses.rank and not self.is_compiling:
+            numbers = where(mask, addresses.frozen().unsigned() >> ADDRESS_BITS, 0)
+            rest = mask & numbers.ne(total(numbers.flatten(), maximum))
+            if not self.possible(any_of(rest)):
+                break
+            yield mask & ~rest
+            mask = rest
+        yield mask
+
     def free_at(self, address: Array) -> None:
         storage, offset = self.pointee(address)
         self.undefined(offset.ne(0), "freeing what is not the start of an allocation")

@@ -1,10 +1,11 @@
 """What a difference needs: an unusual input, or the lack of a permission. Each answer is that of another check."""
 
-import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from congrue.engine.errors import CongrueError
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.tolerances import NARROWS, short_name
 from congrue.engine.verification.verdicts import POISON, Counterexample, Need, Status, Verdict
@@ -14,13 +15,20 @@ type Recheck = Callable[..., Verdict]
 
 _MILDEST_FIRST = ("nsz", "contract", "arcp", "afn", "nnan", "ninf", "reassoc")
 _ROUNDING = frozenset({"contract", "arcp", "afn", "reassoc"})
-_FUSING = re.compile(r"\.(fma|fmuladd|dot|dot_general|convolution)$")
 _SHARE = 0.5  # of the usual effort, for a check with other permissions
 _MOST_TRIED = 4  # sets of permissions, each by a whole check
 
 
 def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -> Verdict:
     """The refutation on an ordinary input, if one can be found. Otherwise this one, with all that it needs."""
+
+    def holds_when_narrow(found: Counterexample) -> bool:
+        with suppress(CongrueError):  # The input may not fit.
+            return bool(
+                recheck(replay=found.text, index_width=32, explains=False) and recheck(index_width=32, explains=False)
+            )
+        return False
+
     found = refuted.counterexample
     assert found is not None
     if is_width_open and found.index_width == 32:
@@ -31,12 +39,14 @@ def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -
         if ordinary.status is Status.REFUTED:
             return replace(ordinary, assumed=())
         found = replace(found, holds_with="--ordinary-inputs" if ordinary else "")
+    elif is_width_open and found.index_width == 64 and holds_when_narrow(found):
+        found = replace(found, holds_with="--index-width 32")
     return replace(refuted, counterexample=found)
 
 
 def _may_fuse(target: Program) -> bool:
     """`contract` allows a last bit in every sum, so without this it would be named for what is really a regrouping."""
-    return any(_FUSING.search(name) for name in target.names) or any(head.accumulation for head in target.heads)
+    return any(head.op.fuses or head.accumulation for head in target.heads)
 
 
 def with_permissions(
@@ -50,7 +60,7 @@ def with_permissions(
         return found
     narrows = any(short_name(name) in NARROWS for name in source.names)
     skipped = granted if narrows or _may_fuse(target) else granted | {"contract"}
-    failing = [found]
+    failing, tried = [found], list[str]()
 
     def check_with(flags: Sequence[str], **options: Any) -> Verdict:
         # Z3 knows no bound on rounding, and would only spend its time on differences that are allowed.
@@ -74,7 +84,12 @@ def with_permissions(
             return replace(found, permissions=tuple(flags), holds_with=spelled)
         if other is None:
             break
+        tried += flags
         failing.append(other)
+    if len(failing) > 1 and not found.needs:
+        # The input that is shown may differ by rounding alone, and would hide the difference that nothing excuses.
+        worse = recheck(allow=granted.union(tried), ordinary_inputs=True, prove=False).counterexample
+        return worse or found
     return found
 
 

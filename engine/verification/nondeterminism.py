@@ -18,9 +18,8 @@ from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import F64, I1, parse_type
 from congrue.engine.ops import Accumulation
-from congrue.engine.permissions import BROADCASTING_ARITHMETIC
 from congrue.engine.semantics.arrays import Array, primitive, where
-from congrue.engine.semantics.derived import all_of, any_of, imaginary, is_nan, make_complex, real
+from congrue.engine.semantics.derived import all_of, any_of, float_parts, is_nan, make_complex
 from congrue.engine.semantics.interpreter import Machine
 from congrue.engine.semantics.lanes import FALSE, TRUE
 from congrue.engine.semantics.outcomes import ANYTHING
@@ -118,6 +117,7 @@ class Perturber(Monitor):
         self.has_perturbed = True
         self.budget.spend(_STEPS_PER_PERTURBATION * (0.2 + machine.lanes * result.size / ELEMENTS_PER_STEP))
         step = np.nan_to_num(self.noise((machine.lanes, *result.shape)) * _like(error.data, value), posinf=0, neginf=0)
+        step = step + 1j * step * self.noise(step.shape) if result.element.kind == "complex" else step
         moved = Array.per_lane(result.element, np.where(step == 0, value, value + step))
         return Array(result.element, moved.data, result.poison, computed=True)
 
@@ -166,7 +166,7 @@ class Perturber(Monitor):
         """`number` says which result of a sum or product this is; it is None for any other op."""
         name, granted = short_name(head.op.name), self._granted(head)
         free = "reassoc" in granted or (granted and not self.is_source)
-        is_loose = ("elementwise" in head.op.classes or head.op.name in BROADCASTING_ARITHMETIC) and (
+        is_loose = ("elementwise" in head.op.classes or head.op.takes_permissions) and (
             (free and name in ROUNDING) or _is_loosened(head, granted)
         )
         if number is None and not is_loose:
@@ -221,6 +221,9 @@ class Perturber(Monitor):
         joint = granted - self.tolerances.solitary.get(machine.op, frozenset())
         if self.is_source and not ("reassoc" in joint or _is_loosened(head, joint)):
             return scale.like(0.0)
+        if not self.is_source and name in ADDS - MULTIPLIES:
+            # A sum that cancels is exact. An error there would make a number of the target's 0 / 0.
+            scale = where(value.eq(0), 0.0, scale)
         is_whole = name in ADDS | MULTIPLIES and not self.exaggerates
         return where(_is_exact(reals, scale, info), 0.0, scale) if is_whole else scale
 
@@ -346,7 +349,7 @@ def _is_exact(operands: Sequence[Array], size: Array, info: Any) -> Array:
     """Small whole numbers add up and multiply to the same in any order. There a missing term cannot hide."""
     exact = size < 2.0 ** int(info.nmant)
     for each in operands:
-        for part in (real(each), imaginary(each)) if each.element.kind == "complex" else (each,):
+        for part in float_parts(each):
             exact = exact & all_of(_is_finite(part) & part.eq(primitive("trunc", part)))
     return exact
 

@@ -71,6 +71,17 @@ class Run:
         new = known[np.searchsorted(known, bits) % len(known)] != bits if len(known) else np.ones(len(bits), bool)
         return new if new.any() or not alike or len(bits) == 1 else np.ones(len(bits), bool)
 
+    def repeats_argument(self, node: Node) -> bool:
+        """Whether it only widens, reshapes or broadcasts an argument, which the other run was given too."""
+        while len(node.operands) == 1 and type(node.operands[0]) is Array and not node.is_spread:
+            given, made = self.bits(node.operands[0]), self.bits_of(node)
+            if not (np.isin(made, given).all() if len(made) > len(given) else np.array_equal(made, given)):
+                break
+            if node.sources[0] is None:
+                return True
+            node = node.sources[0]
+        return False
+
     def behind(self, point: Point) -> Iterator[Point | None]:
         """What it was made from, in the order of its operands."""
         node, position = point
@@ -125,6 +136,8 @@ def _alone(run: Run, other: Run, path: Path) -> Path:
             return None
         result = point.node.result
         if result and (result.type.kind == "memref" or point.node.value.element.is_integer != is_integer):
+            return None
+        if run.repeats_argument(point.node):
             return None
         new = other.lacks(point.node, run.bits_of(point.node))
         if point.position is not None and new[point.position]:

@@ -184,5 +184,7 @@ def _cost(value: int | float) -> tuple[float, ...]:
         return abs(value), value < 0
     if not math.isfinite(value):
         return 99, value != value, math.copysign(1, value) < 0
+    if repr(value) == "-0.0":  # It suggests that the sign of a zero matters, so it is shown only where that is so.
+        return 98, 0, True
     digits = next(n for n in range(18) if math.isclose(float(f"{value:.{n}e}"), value, rel_tol=1e-7))
     return digits, abs(math.log2(abs(value))) + (abs(value) < 1) if value else -1, math.copysign(1, value) < 0

@@ -1,5 +1,6 @@
 """MLIR 22's `linalg.add` and its like, and its syntax for `linalg.elementwise`. The default converter has neither."""
 
+from congrue.engine.dialects import LINALG_KINDS
 from congrue.engine.ir import affine
 from congrue.engine.ir.nodes import Op
 from congrue.mlir import edits
@@ -8,15 +9,11 @@ from congrue.mlir.edits import Edit
 
 GENERAL = "linalg.elementwise"
 
-_PLAIN = (
-    "add sub mul div div_unsigned powf select exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf"
-)
-_KINDS = {name: name for name in _PLAIN.split()} | {"max": "max_signed", "min": "min_signed"}
-_NAMES = {kind: name for name, kind in _KINDS.items()}
-NAMED = tuple(f"linalg.{name}" for name in _KINDS)
+_NAMES = {kind: name for name, kind in LINALG_KINDS.items()}
+NAMED = tuple(f"linalg.{name}" for name in LINALG_KINDS)
 
 _START = r"linalg\.(?<![\w.@%#!$^-]linalg\.)"
-_NAMED = rf"{_START}({'|'.join(_KINDS)})(?=\s+ins\b|\s*{{)"
+_NAMED = rf"{_START}({'|'.join(LINALG_KINDS)})(?=\s+ins\b|\s*{{)"
 _OLDER = rf"{_START}elementwise\s+kind\s*=\s*(?:#linalg\.elementwise_kind)?(?=<)"
 _NEWER = rf"{_START}elementwise <(\w+)>( indexing_maps)?"
 
@@ -28,7 +25,7 @@ def detect(text: str, spelling: Spelling) -> None:
 
 
 def as_newer(text: str) -> list[Edit]:
-    changes = edits.replacing(_NAMED, lambda found: f"{GENERAL} <{_KINDS[found[1]]}>", text, "linalg.")
+    changes = edits.replacing(_NAMED, lambda found: f"{GENERAL} <{LINALG_KINDS[found[1]]}>", text, "linalg.")
     return changes + edits.replacing(_OLDER, lambda _: f"{GENERAL} ", text, GENERAL)
 
 
@@ -49,6 +46,6 @@ def to_named(op: Op) -> None:
 
 def to_general(op: Op) -> None:
     maps = (affine.identity(len(op.operands[-1].type.shape)),) * len(op.operands)
-    op.set("kind", f"#linalg.elementwise_kind<{_KINDS[op.name.removeprefix('linalg.')]}>")
+    op.set("kind", f"#linalg.elementwise_kind<{LINALG_KINDS[op.name.removeprefix('linalg.')]}>")
     op.set("indexing_maps", affine.MAPS.write(maps))
     op.name = GENERAL

@@ -14,6 +14,7 @@ type Offsets = Mapping[Op | Value, int]  # where the name of each op and block a
 _GROUP = r"(%[\w$.-]+)(?:\s*:\s*(\d{1,4}))?"
 _RESULTS = re.compile(rf"(?:{_GROUP}\s*,\s*)*{_GROUP}\s*=\s*\Z")
 _NAME = re.compile(r"%[\w$.-]+")
+_OP_NAME = re.compile(r"(?<![\w.])\w+\.[\w.]+\s*\Z")
 _NUMBERED = re.compile(r"%arg\d+")
 _ALIAS = re.compile(r"#[\w$.-]+")
 _LONGEST_RESULTS = 60  # characters for each
@@ -51,6 +52,8 @@ def converted_offsets(module: Module, text: str, first_line: int) -> Offsets:
             if 0 <= line < len(starts):
                 before = text[starts[line] : starts[line] + position[2]].encode(errors="replace")[: position[2] - 1]
                 offset = starts[line] + len(before.decode(errors="ignore"))  # it counts bytes
+                if name := text[offset : offset + 1] == "(" and _OP_NAME.search(text, starts[line], offset):
+                    offset = name.start()  # The short form of `stablehlo.reduce` gives where its operands start.
                 # What an op's syntax leaves out has the op's own location, and no name.
                 found[each] = offset + (offset in taken)
                 taken.add(offset)

@@ -14,11 +14,11 @@ from congrue.engine.memory import one_run
 from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.pairing import TOP_LEVEL
 from congrue.engine.verification.programs import C_INTERFACE
-from congrue.engine.verification.verdicts import counted
+from congrue.engine.verification.verdicts import Status, Verdict, counted
 from congrue.mlir.document import SPLIT_MARKER
 from congrue.pipelines import tools
 from congrue.pipelines.commands import Command, Words
-from congrue.pipelines.dumps import parts_of_log, read_dumps
+from congrue.pipelines.dumps import listed_passes, parts_of_log, read_dumps
 from congrue.pipelines.histories import Change, History, read_log, record
 from congrue.pipelines.judging import compare_over, judge_history, step_over
 from congrue.pipelines.printed import defines
@@ -114,11 +114,22 @@ def check_log(
     blank = PipelineVerdict(file=files[text is not None])
     judge = partial(_judged, only=only, options=options, keep_going=keep_going)
     verdict = _by_part(blank, [line for line, _ in inputs or logs], part, history_of, judge, jobs, scheduler, progress)
-    step = None if inputs or logs[1:] else verdict.guilty
-    if step and step.first > 1 and step.passes[0].name == read_dumps(log)[0].source.name:
-        doubt = "the first pass runs again in the wrong step; if that starts a new part, add --split-input-file"
-        return replace(verdict, remark=doubt)
-    return verdict
+    if inputs or logs[1:] or only is not None or not verdict.guilty or listed_passes(log):
+        return verdict
+    runs = [frozenset(each.source.name for each in read_dumps(piece)) for _, piece in parts_of_log(log, True, [])]
+    if len(set(runs)) == len(runs):  # The parts of a split file would have run the same passes.
+        return verdict
+    first = read_dumps(log)[0].source.name
+    return replace(verdict, steps=tuple(_doubted(step, first) for step in verdict.steps))
+
+
+def _doubted(step: Step, first: str) -> Step:
+    """Where a log's first pass runs again, another part of a split file may start, with functions of the same names."""
+    if step.status != Status.REFUTED or step.first == 1 or all(each.name != first for each in step.passes):
+        return step
+    advice = f"if so, add --split-input-file; if not, give the input file or --pass {step.position}"
+    doubt = f"the programs differ, but the first pass runs again here, so a new part may have started; {advice}"
+    return replace(step, verdict=Verdict(Status.UNJUDGED, doubt))
 
 
 def _by_part(

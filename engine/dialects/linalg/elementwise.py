@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from congrue.engine import sampling
+from congrue.engine.dialects import LINALG_KINDS
 from congrue.engine.dialects.linalg.bodies import ARITY, UNARY, BodyBuilder
 from congrue.engine.dialects.linalg.loops import (
     ARITHMETIC,
@@ -22,11 +23,6 @@ from congrue.engine.ops import Attrs, Sample, require
 
 if TYPE_CHECKING:
     from random import Random
-
-
-_NAMED = (
-    "add sub mul div div_unsigned powf select exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf"
-)
 
 
 def _body(function: str, attrs: Attrs, elements: Sequence[Type]) -> Body:
@@ -80,7 +76,7 @@ define_structured(
     classes=["overwriting"],
     sample=_sample_elementwise,
 )
-for _name, _function in ({name: name for name in _NAMED.split()} | {"max": "max_signed", "min": "min_signed"}).items():
+for _name, _function in LINALG_KINDS.items():
     define_structured(
         f"linalg.{_name}",
         ARITY[_function] + 1,

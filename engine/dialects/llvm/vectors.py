@@ -155,13 +155,18 @@ def _masked_addresses(head: Head, pointer: sem.Array, mask: sem.Array, element: 
 
 def _masked_load(m: sem.Machine, head: Head, pointer: sem.Array, mask: sem.Array, *passed: sem.Array) -> sem.Array:
     element, mask = _element_in_memory(head.type), m.defined(mask, "a mask")
-    found = m.read(_masked_addresses(head, pointer, mask, element), element, mask)
-    return sem.where(mask, found, passed[0]) if passed else found.poison_where(~mask)
+    found = passed[0] if passed else sem.Array.poisoned(element, mask.shape)
+    places = _masked_addresses(head, pointer, mask, element)
+    for part in m.by_allocation(pointer, mask):
+        found = sem.where(part, m.read(places, element, part), found)
+    return found
 
 
 def _masked_store(m: sem.Machine, head: Head, value: sem.Array, pointer: sem.Array, mask: sem.Array) -> None:
     element, mask = _element_in_memory(head.operand_types[0]), m.defined(mask, "a mask")
-    m.write(_masked_addresses(head, pointer, mask, element), value, mask)
+    places = _masked_addresses(head, pointer, mask, element)
+    for part in m.by_allocation(pointer, mask):
+        m.write(places, value, part)
 
 
 for _name in ("load", "gather", "expandload"):

@@ -147,6 +147,7 @@ define(
     signature=_product(_dot_general_labels, _draw_dot_general),
     work=_dot_general_work,
     meaning=_dot_general,
+    fuses=True,
     transfer=transfers.SUM_OF_PRODUCTS,
 )
 
@@ -170,6 +171,7 @@ define(
     signature=_product(_dot_labels, _draw_dot, most_rank=2),
     work=lambda head: summing(head, head.operand_types[0].shape[-1:]),
     meaning=lambda m, head, a, b: contract(m, head.type.element, a, b, ((), (), (a.rank - 1,), (0,))),
+    fuses=True,
 )
 
 

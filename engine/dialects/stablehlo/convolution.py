@@ -178,6 +178,7 @@ define(
     2,
     attributes={**CONVOLUTION, "padding": PADDING},
     infer=_convolution_type,
+    fuses=True,
     axes=_convolution_axes,
     work=convolution_work,
     sample=_sample_convolution,

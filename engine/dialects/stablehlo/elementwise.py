@@ -159,7 +159,7 @@ elementwise("add", 2, NUMBERS, plain(add), same_tensor, commutative=True, transf
 elementwise("subtract", 2, NUMBERS, plain(operator.sub), transfer=transfers.SUBTRACT)
 elementwise("multiply", 2, NUMBERS, plain(multiply), same_tensor, commutative=True, transfer=transfers.MULTIPLY)
 elementwise("negate", 1, NUMBERS, plain(operator.neg), transfer=transfers.NEGATE)
-elementwise("fma", 3, FLOATS, _primitive("fma"), work=ops.per_element(2))
+elementwise("fma", 3, FLOATS, _primitive("fma"), work=ops.per_element(2), fuses=True)
 # Those of complex numbers run, but with NaNs they obey no law.
 elementwise("maximum", 2, REAL, plain(maximum), same_tensor, commutative=True, transfer=transfers.MAXIMUM)
 elementwise("minimum", 2, REAL, plain(minimum), same_tensor, commutative=True, transfer=transfers.MINIMUM)

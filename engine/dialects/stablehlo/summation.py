@@ -99,8 +99,18 @@ def _in_blocks(a: sem.Array, b: sem.Array) -> sem.Array:
 def product(m: sem.Machine, element: Type, a: sem.Array, b: sem.Array) -> sem.Array:
     """`[batch, m, k]` by `[batch, k, n]`, rounded to the result's type only at the end.
 
-    Each sum starts from +0, so none is -0.
+    Each sum starts from +0, so none is -0. The specification does not say how integers and floats mix, and its
+    interpreter converts the operands first.
     """
+    usual = _product(m, element, a, b)
+    if not m.settings.is_source or element.is_integer == a.element.is_integer == b.element.is_integer:
+        return usual
+    return m.either(
+        "mixed operands", sem.TRUE, usual, lambda: _product(m, element, convert(a, element), convert(b, element))
+    )
+
+
+def _product(m: sem.Machine, element: Type, a: sem.Array, b: sem.Array) -> sem.Array:
     count, inexact = a.shape[-1], [each for each in (element, a.element, b.element) if not each.is_integer]
     if not inexact:
         return sem.matmul(convert(a, element), convert(b, element))

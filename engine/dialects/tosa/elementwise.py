@@ -34,8 +34,8 @@ _define("greater", 2, _plain(lambda a, b: common.ordered(a) > common.ordered(b))
 _define("greater_equal", 2, _plain(lambda a, b: common.ordered(a) >= common.ordered(b)))
 _define("select", 3, lambda m, head, *xs: sem.where(*xs))
 _define("clz", 1, lambda m, head, x: sem.count_leading_zeros(x))
-_define("add", 2, lambda m, head, a, b: common.add(m, a, b))
-_define("sub", 2, lambda m, head, a, b: common.subtract(m, a, b))
+_define("add", 2, lambda m, head, a, b: common.add(m, a, b), takes_permissions=True)
+_define("sub", 2, lambda m, head, a, b: common.subtract(m, a, b), takes_permissions=True)
 
 
 def _absolute(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
@@ -68,8 +68,8 @@ def _divide(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array
 
 
 _define("abs", 1, _absolute)
-define("negate", 3, _negate)
-define("mul", 3, _multiply)
+define("negate", 3, _negate, takes_permissions=True)
+define("mul", 3, _multiply, takes_permissions=True)
 _define("intdiv", 2, _divide)
 
 
@@ -120,7 +120,9 @@ def _look_up(m: sem.Machine, head: Head, x: sem.Array, table: sem.Array) -> sem.
 define("table", 2, _look_up)
 
 
-def _define_function(name: str, arity: int, function: Meaning, reach: Meaning | None = None) -> None:
+def _define_function(
+    name: str, arity: int, function: Meaning, reach: Meaning | None = None, **description: Any
+) -> None:
     """A result may be off by an ulp of `reach(element, magnitudes of the result and the operands)`."""
 
     def meaning(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
@@ -137,7 +139,7 @@ def _define_function(name: str, arity: int, function: Meaning, reach: Meaning | 
 
         return m.within(result, error)
 
-    _define(name, arity, meaning)
+    _define(name, arity, meaning, **description)
 
 
 def _primitive(name: str) -> Meaning:
@@ -166,7 +168,7 @@ def _half_precision(element: Type) -> int:
 
 _define_function("ceil", 1, _primitive("ceil"))
 _define_function("floor", 1, _primitive("floor"))
-_define_function("reciprocal", 1, lambda x: 1 / x, lambda _, y, x: y)
+_define_function("reciprocal", 1, lambda x: 1 / x, lambda _, y, x: y, takes_permissions=True)
 _define_function("rsqrt", 1, _primitive("rsqrt"), lambda _, y, x: 2 * y)
 _define_function("exp", 1, _primitive("exp"), lambda element, y, x: y * _exp_ulps(element, x))
 _define_function("log", 1, _primitive("log"), lambda _, y, x: _log_reach(y))

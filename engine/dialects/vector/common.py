@@ -33,7 +33,9 @@ def require_alike(m: sem.Machine, *shapes: Sequence[int]) -> None:
     m.undefined(len(set(map(tuple, shapes))) > 1, "the operands' shapes disagree")
 
 
-def define_pure(name: str, meaning: Callable[..., Any], accumulation: Any = None, **attributes: Attribute) -> None:
+def define_pure(
+    name: str, meaning: Callable[..., Any], accumulation: Any = None, fuses: bool = False, **attributes: Attribute
+) -> None:
     """An op that is shared, and goes if unused. No rule builds it, and it is never folded."""
     define_fixed(
         f"vector.{name}",
@@ -47,6 +49,7 @@ def define_pure(name: str, meaning: Callable[..., Any], accumulation: Any = None
         # The folder would not see a `vector.mask` around it, and back ends look for masks and steps in this form.
         folds=False,
         accumulation=accumulation,
+        fuses=fuses,
     )
 
 

@@ -158,4 +158,4 @@ define_pure(
     kind=_KIND.optional("add"),
 )
 define_pure("scan", _scan, kind=_KIND, reduction_dim=attributes.integer(), inclusive=attributes.BOOLEAN)
-define_pure("fma", lambda m, head, *operands: m.compute("math.fma", *operands))
+define_pure("fma", lambda m, head, *operands: m.compute("math.fma", *operands), fuses=True)

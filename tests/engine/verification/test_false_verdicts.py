@@ -1,0 +1,178 @@
+"""Pairs that were once judged wrongly, each beside a neighbour that must get the other verdict."""
+
+import subprocess
+
+import numpy as np
+import pytest
+
+import congrue
+from congrue.engine.verification import Status
+from support import tool
+
+
+def function(parameters, body, result):
+    return f"func.func @f({parameters}) -> ({result}) {{\n{body}\nreturn %r : {result}\n}}"
+
+
+def check(parameters, source, target, result, **options):
+    texts = (function(parameters, each, result) for each in (source, target))
+    return congrue.check(*texts, **{"effort": 0.02} | options)
+
+
+@pytest.mark.parametrize(("size", "holds"), [(1, True), (2, False)])
+def test_a_reduction_of_one_element_may_leave_out_its_initial_value(size, holds):
+    row = f"tensor<{size}xi32>"
+    source = f"""%r = stablehlo.reduce(%x init: %i) applies stablehlo.add across dimensions = [0]
+        : ({row}, tensor<i32>) -> tensor<i32>"""
+    target = f"""%s = stablehlo.slice %x [0:1] : ({row}) -> tensor<1xi32>
+        %r = stablehlo.reshape %s : (tensor<1xi32>) -> tensor<i32>"""
+    verdict = check(f"%x: {row}, %i: tensor<i32>", source, target, "tensor<i32>")
+    assert bool(verdict) is holds
+    if found := verdict.counterexample:
+        assert found.source_steps[-1].text == "%r = stablehlo.reduce %x, %i"
+        assert "%x" not in found.source_steps[0].text
+
+
+@pytest.mark.parametrize(("result", "holds"), [("i32", True), ("f32", False)])
+def test_a_product_of_floats_and_integers_may_convert_them_to_its_own_type(result, holds):
+    a, b, c = (f"tensor<1x1x{each}>" for each in ("f16", "i32", result))
+    target = f"""%a = stablehlo.convert %x : ({a}) -> {b}
+        %p = stablehlo.multiply %a, %y : {b}
+        %r = stablehlo.convert %p : ({b}) -> {c}"""
+    assert bool(check(f"%x: {a}, %y: {b}", f"%r = stablehlo.dot %x, %y : ({a}, {b}) -> {c}", target, c)) is holds
+
+
+def test_permissions_reach_complex_numbers():
+    c = "complex<f32>"
+    source, zero = f"%r = complex.sub %x, %x : {c}", f"%r = complex.constant [0.0 : f32, 0.0 : f32] : {c}"
+    assert not check(f"%x: {c}", source, zero, c, allow="nsz")
+    assert check(f"%x: {c}", source, zero, c, allow="nnan")
+    cancelled = f"%s = complex.add %x, %y : {c}\n%r = complex.sub %s, %y : {c}"
+    same = f"%n = complex.neg %x : {c}\n%r = complex.neg %n : {c}"
+    assert check(f"%x: {c}, %y: {c}", cancelled, same, c, fast_math=True)
+    assert not check(f"%x: {c}, %y: {c}", cancelled, same.replace("neg %n", "conj %n"), c, fast_math=True)
+
+
+def test_no_tolerance_makes_a_number_of_zero_by_zero():
+    body = """%p = arith.mulf %x, %y : f32
+        %d = arith.subf %p, %p : f32
+        %e = math.{} %d : f32
+        %r = arith.divf %e, %e : f32"""
+    assert not check("%x: f32, %y: f32", body.format("exp"), body.format("tanh"), "f32", allow="contract")
+
+
+def test_a_gather_and_a_scatter_may_reach_several_allocations():
+    program = """llvm.func @f(%x: vector<2xi32>) -> vector<2xi32> {
+      %0 = llvm.mlir.constant(0 : i32) : i32
+      %1 = llvm.mlir.constant(1 : i32) : i32
+      %on = llvm.mlir.constant(dense<true> : vector<2xi1>) : vector<2xi1>
+      %a = llvm.alloca %1 x i32 : (i32) -> !llvm.ptr
+      %b = llvm.alloca %1 x i32 : (i32) -> !llvm.ptr
+      %u = llvm.mlir.poison : P
+      %v = llvm.insertelement %a, %u[%0 : i32] : P
+      %ab = llvm.insertelement %b, %v[%1 : i32] : P
+      %ba = llvm.shufflevector %ab, %ab [1, 0] : P
+      "llvm.intr.masked.scatter"(%x, %ab, %on) <{alignment = 4 : i32}> : (vector<2xi32>, P, vector<2xi1>) -> ()
+      %r = "llvm.intr.masked.gather"(%ba, %on) <{alignment = 4 : i32}> : (P, vector<2xi1>) -> vector<2xi32>
+      llvm.return %r : vector<2xi32>
+    }""".replace("P", "vector<2x!llvm.ptr>")
+    (ran,) = congrue.run(program, "f", [[3, 4]], mlir_opt=tool("mlir-opt"))
+    assert ran.results[0].tolist() == [4, 3]
+
+
+def on_complex(name):
+    c = "complex<f32>"
+    operands = {"div": "%x, %y", "pow": "%x, %y", "powi": "%x, %n"}.get(name, "%x")
+    result = {"abs": "f32", "angle": "f32"}.get(name, c)
+    body = f"%r = complex.{name} {operands} : {c}{', i8' * (name == 'powi')}"
+    return function(f"%x: {c}, %y: {c}, %n: i8", body, result).replace("@f", f"@{name}")
+
+
+def test_complex_functions_agree_with_their_lowerings():
+    names = "abs angle cos div exp expm1 log log1p pow powi rsqrt sign sin sqrt tan tanh"
+    source = "\n".join(map(on_complex, names.split()))
+    command = [tool("mlir-opt"), "--convert-complex-to-standard"]
+    verdict = congrue.check_passes(source, command, effort=0.01, lanes=64, prove=False)
+    assert verdict, str(verdict)
+    wrong = on_complex("sin").replace("complex.sin", "complex.tan")
+    assert congrue.check(on_complex("sin"), wrong, effort=0.01).status is Status.REFUTED
+
+
+def test_the_real_part_has_the_low_bits():
+    there, back = "complex.bitcast %x : i64 to complex<f32>", "complex.bitcast %z : complex<f32> to i64"
+    program = function("%x: i64", f"%z = {there}\n%r = complex.re %z : complex<f32>", "f32")
+    assert congrue.run(program, "f", [0x40000000_3F800000])[0].results == [1.0]
+    assert congrue.run(function("%x: i64", f"%z = {there}\n%r = {back}", "i64"), "f", [5 << 32 | 7])[0].results == [
+        5 << 32 | 7
+    ]
+
+
+@pytest.mark.parametrize("inclusive", ["true", "false"])
+def test_a_scan_agrees_with_its_loops(inclusive):
+    rows, row = "memref<2x3xi32>", "memref<2xi32>"
+    source = f"""func.func @f(%x: {rows}, %o: {rows}, %a: {row}) {{
+      iree_linalg_ext.scan dimension(1) inclusive({inclusive}) ins(%x : {rows}) outs(%o, %a : {rows}, {row}) {{
+      ^bb0(%p: i32, %q: i32):
+        %s = arith.subi %p, %q : i32
+        iree_linalg_ext.yield %s : i32
+      }}
+      return
+    }}"""
+    command = [tool("iree-opt"), "--pass-pipeline=builtin.module(func.func(iree-linalg-ext-to-loops))"]
+    verdict = congrue.check_passes(source, command, effort=0.01, lanes=16, prove=False, ordinary_inputs=True)
+    assert verdict.status is Status.TESTED, str(verdict)
+
+
+def test_a_scan_of_tensors_gives_running_totals():
+    body = """%r, %last = tm_tensor.scan dimension(0) inclusive(true) ins(%x : T) outs(%x, %a : T, tensor<i64>) {
+      ^bb0(%p: i64, %q: i64):
+        %s = arith.addi %p, %q : i64
+        tm_tensor.yield %s : i64
+      } -> T, tensor<i64>"""
+    program = function("%x: T, %a: tensor<i64>", body, "T").replace("T", "tensor<4xi64>")
+    assert np.array_equal(congrue.run(program, "f", [[1, 2, 3, 4], 9])[0].results[0], [1, 3, 6, 10])
+
+
+def test_a_split_log_is_not_refuted_between_its_parts():
+    parts = [function("%x: i8", f"%r = arith.{name} %x, %x : i8", "i8") for name in ("addi", "muli")]
+    command = [tool("mlir-opt"), "--split-input-file", "--cse", "--canonicalize", "--mlir-print-ir-after-all"]
+    log = subprocess.run(command, input="\n// -----\n".join(parts), capture_output=True, text=True).stderr
+    options = {"mlir_opt": tool("mlir-opt"), "explains": False}
+    verdict = congrue.check_log(log, **options)
+    assert verdict.status is Status.UNJUDGED and "--split-input-file" in str(verdict)
+    assert congrue.check_log(log, split_input_file=True, **options)
+    assert congrue.check_log(log, only=3, **options).status is Status.REFUTED
+
+
+def test_a_counterexample_has_a_negative_zero_only_if_it_needs_one():
+    picked = "%r = vector.extract %x[{}] : f32 from vector<2xf32>"
+    for seed in range(3):
+        verdict = check("%x: vector<2xf32>", picked.format(0), picked.format(1), "f32", seed=seed)
+        assert sorted(map(str, verdict.counterexample.inputs[0].devices[0])) == ["0.0", "1.0"]
+
+
+def test_a_counterexample_is_one_that_no_permission_excuses():
+    source = "%s = arith.addf %x, %y : f32\n%r = arith.addf %s, %z : f32"
+    target = """%s = arith.addf %y, %z : f32
+        %t = arith.addf %x, %s : f32
+        %c = arith.constant 77.0 : f32
+        %is = arith.cmpf oeq, %x, %c : f32
+        %r = arith.select %is, %z, %t : f32"""
+    found = check("%x: f32, %y: f32, %z: f32", source, target, "f32", effort=0.2).counterexample
+    assert found.inputs[0].devices == [77.0] and not found.holds_with
+
+
+def test_the_programs_do_not_part_where_an_argument_is_only_widened():
+    source = "%r = arith.constant 5.0 : f32"
+    target = """%w = arith.extf %x : f16 to f32
+        %v = vector.broadcast %w : f32 to vector<2xf32>
+        %n = arith.negf %v : vector<2xf32>
+        %r = vector.extract %n[0] : f32 from vector<2xf32>"""
+    found = check("%x: f16", source, target, "f32").counterexample
+    assert [step.op for step in found.target_steps if step.is_parting] == ["arith.negf"]
+
+
+def test_a_difference_that_only_a_wide_index_shows_says_so():
+    narrowed = "%n = arith.trunci %x : i64 to i32\n%r = arith.index_cast %n : i32 to index"
+    found = check("%x: i64", "%r = arith.index_cast %x : i64 to index", narrowed, "index").counterexample
+    assert found.holds_with == "--index-width 32"
