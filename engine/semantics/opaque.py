@@ -26,7 +26,7 @@ from congrue.engine.semantics.buffers import (
 )
 from congrue.engine.semantics.derived import any_of, imaginary, iota, is_nan, limits, put, real, take, total
 from congrue.engine.semantics.memory_access import describe
-from congrue.engine.semantics.outcomes import Datum
+from congrue.engine.semantics.outcomes import HUGE_ANSWERS, Datum
 
 if TYPE_CHECKING:
     from congrue.engine.semantics.interpreter import Machine
@@ -46,6 +46,16 @@ _UPSTREAM = frozenset(
 def is_upstream(name: str) -> bool:
     """Whether one of MLIR's own dialects has the op. MLIR assumes that an op of any other may do anything."""
     return name.partition(".")[0] in _UPSTREAM and name not in CALLS
+
+
+def largest_modest_index(width: int) -> int:
+    """A product of three such fits."""
+    return (1 << (width - 1) // 3) - 1
+
+
+def _salts(machine: Machine) -> Array:
+    assert machine.settings.salts is not None
+    return machine.widen(Array.per_lane(I64, machine.settings.salts[machine.outcome.lanes]))
 
 
 def _mix(x: Array) -> Array:
@@ -141,6 +151,9 @@ def unknown_array(machine: Machine, name: str, element: Type, shape: Sequence[in
         for each in given:
             state = _digest(state, each.frozen())
         value = _draw(_mix(state), element, shape)
+        if element.is_index and given and machine.settings.salts is not None:
+            modest = value % (largest_modest_index(machine.settings.index_width) + 1)
+            value = where((_salts(machine) & HUGE_ANSWERS).ne(0), value, modest)
     for each in given:
         if each.poison is not None:
             value = value.poison_where(any_of(each.poison))
@@ -157,8 +170,7 @@ def run_unknown(machine: Machine, op: Op, operands: list[Datum], pure: bool) -> 
         machine.event(operands)
         # The answer depends on the events so far, and in a run on numbers also on the input's salt.
         name += f" at {len(machine.outcome.events)}"
-        salts = None if machine.symbolic else machine.settings.salts
-        given = [] if salts is None else [machine.widen(Array.per_lane(I64, salts[machine.outcome.lanes]))]
+        given = [] if machine.symbolic or machine.settings.salts is None else [_salts(machine) & ~HUGE_ANSWERS]
     # Nothing says how often a region runs, so each runs once, on unknown arguments, and what it yields is seen.
     for number, region in enumerate(op.regions):
         if region:

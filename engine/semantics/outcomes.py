@@ -13,6 +13,7 @@ from congrue.engine.semantics.arrays import Array
 Datum = Any
 
 ANYTHING = "anything"  # the freedom of a lane whose results are left open, as by an overflow
+HUGE_ANSWERS = 1 << 15  # the bit of a salt without which the outside gives no huge index
 
 
 @dataclass(frozen=True)

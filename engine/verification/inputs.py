@@ -19,7 +19,8 @@ from congrue.engine.generation.elements import ElementSampler, from_bits
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.buffers import as_scalars
-from congrue.engine.semantics.outcomes import Arrangement
+from congrue.engine.semantics.opaque import largest_modest_index
+from congrue.engine.semantics.outcomes import HUGE_ANSWERS, Arrangement
 from congrue.engine.verification.aliasing import Aliasing
 from congrue.engine.verification.programs import Program, flattened
 from congrue.engine.verification.verdicts import Need
@@ -118,6 +119,11 @@ class InputSpace:
         self.types = [as_scalars(leaf) for _, leaf in leaves]
         self.numbers = [number for number, _ in leaves]  # of the parameter that each belongs to
         self.structural = [place for place, (number, _) in enumerate(leaves) if number in steering]
+        self.indices = {
+            place
+            for place, (number, type) in enumerate(zip(self.numbers, self.types))
+            if type.is_index or (type.is_integer and type.width == index_width == 64 and number in source.cast_to_index)
+        }
         self.constants = [*source.constants, *target.constants]
         self.is_static = all(type.is_static for type in self.types)
         self.computes_shapes = source.computes_shapes or target.computes_shapes
@@ -135,21 +141,21 @@ class InputSpace:
         possible = {
             Need.POISON: self._has_poison and bool(self.types),
             Need.ALIASING: self.aliasing.may_alias,
-            Need.HUGE_INDEX: any(type.is_index for type in self.types),
+            Need.HUGE_INDEX: bool(self.indices) or self.source.asks_for_index,
             Need.STRIDES: bool(self.aliasing.spaced),
         }
         return tuple(need for need, is_possible in possible.items() if is_possible and self.is_ordinary)
 
     @cached_property
     def largest_index(self) -> int:
-        """That is not huge: a product of three such fits, unless the programs themselves speak of larger ones."""
+        """That is not huge. It is larger where the programs themselves speak of large ones."""
         spelled = self.source.thresholds | self.target.thresholds
         near = (2 * each for each in spelled if each < 1 << self.index_width // 2 - 2)
-        return max([(1 << (self.index_width - 1) // 3) - 1, *near])
+        return max([largest_modest_index(self.index_width), *near])
 
-    def modest(self, element: Type, data: np.ndarray) -> np.ndarray:
+    def modest(self, place: int, data: np.ndarray) -> np.ndarray:
         """The same numbers, with smaller ones for the huge indices."""
-        return np.fmod(data, self.largest_index + 1) if element.is_index else data
+        return np.fmod(data, self.largest_index + 1) if place in self.indices else data
 
     @cached_property
     def thresholds(self) -> list[int]:
@@ -358,10 +364,11 @@ class InputSpace:
                 # Many mistakes show only where two values are equal.
                 drawn = np.where(sampler.echoes(shape), random.choice(alike).data, drawn).astype(drawn.dtype)
             poison = sampler.poison(shape) if self.poison and not is_tame and element is type.element else None
-            arrays.append(Array.per_lane(element, self.modest(element, drawn) if self.is_ordinary else drawn, poison))
+            arrays.append(Array.per_lane(element, self.modest(place, drawn) if self.is_ordinary else drawn, poison))
         twins = [(a, b) for a, b in self.twins if layout.shapes[a] == layout.shapes[b]]
         first, second = random.choice(twins) if twins and not is_tame and random.random() < 0.3 else (0, 0)
         salts = sampler.rng.integers(0, 1 << 16, count) * sampler.rng.integers(0, 2, count)
+        salts = salts & ~HUGE_ANSWERS if self.is_ordinary else salts
         arrangement = self.aliasing.draw(
             dict(zip(self.numbers, layout.shapes)), random, may_overlap=not (second or is_tame)
         )

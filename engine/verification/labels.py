@@ -1,14 +1,12 @@
 """What a difference needs: an unusual input, or the lack of a permission. Each answer is that of another check."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from congrue.engine.errors import CongrueError
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.tolerances import NARROWS, short_name
-from congrue.engine.verification.verdicts import POISON, Counterexample, Need, Status, Verdict
+from congrue.engine.verification.verdicts import Counterexample, Need, Status, Verdict
 
 # Checks the same pair again, with these fields of the request changed. Unless `is_timed`, the clock does not stop it.
 type Recheck = Callable[..., Verdict]
@@ -21,14 +19,6 @@ _MOST_TRIED = 4  # sets of permissions, each by a whole check
 
 def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -> Verdict:
     """The refutation on an ordinary input, if one can be found. Otherwise this one, with all that it needs."""
-
-    def holds_when_narrow(found: Counterexample) -> bool:
-        with suppress(CongrueError):  # The input may not fit.
-            return bool(
-                recheck(replay=found.text, index_width=32, explains=False) and recheck(index_width=32, explains=False)
-            )
-        return False
-
     found = refuted.counterexample
     assert found is not None
     if is_width_open and found.index_width == 32:
@@ -39,8 +29,6 @@ def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -
         if ordinary.status is Status.REFUTED:
             return replace(ordinary, assumed=())
         found = replace(found, holds_with="--ordinary-inputs" if ordinary else "")
-    elif is_width_open and found.index_width == 64 and holds_when_narrow(found):
-        found = replace(found, holds_with="--index-width 32")
     return replace(refuted, counterexample=found)
 
 
@@ -54,9 +42,7 @@ def with_permissions(
 ) -> Counterexample:
     """With the least permissions under which the pair holds, if there are any."""
     source, target = pair
-    if found.kind not in ("value", POISON) or all(
-        each.element.kind not in ("float", "complex") for each in source.types
-    ):
+    if all(each.element.kind not in ("float", "complex") for each in source.types):
         return found
     narrows = any(short_name(name) in NARROWS for name in source.names)
     skipped = granted if narrows or _may_fuse(target) else granted | {"contract"}

@@ -14,6 +14,8 @@ from congrue.engine.ir.types import Type
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.verification.recording import Node, Recording
 
+_INTEGER, _INDEX = 0, -1
+
 
 class Point(NamedTuple):
     node: Node
@@ -48,7 +50,9 @@ class Run:
         for node in self.recording.nodes:
             if node.value is not None:
                 bits = self.bits_of(node)
-                found.setdefault((_kind(node.value.element), len(bits)), set()).add(bits.tobytes())
+                element = node.value.element
+                for kind in (_INTEGER, _INDEX) if element.kind == "int" else (_kind(element),):
+                    found.setdefault((kind, len(bits)), set()).add(bits.tobytes())
         return found
 
     @cached_property
@@ -95,8 +99,10 @@ class Run:
 
 
 def _kind(element: Type) -> int:
-    """Integers count as one kind, since lowerings change their widths."""
-    return 0 if element.is_integer else element.width
+    """Lowerings change the widths of integers. Indices stay apart from narrow ones, whose 0 and 1 they would hide."""
+    if element.is_integer:
+        return _INDEX if element.is_index or element.width == 64 else _INTEGER
+    return element.width
 
 
 def paths(runs: tuple[Run, Run], ours: Point | None, theirs: Point | None) -> tuple[Path, Path]:

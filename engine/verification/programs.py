@@ -21,6 +21,7 @@ C_INTERFACE = "_mlir_ciface_"
 
 _MOST_CONSTANTS = 64
 _DECIDES = re.compile(r"\.(cmp|compare|min|max|clamp|rem|and|\w*div|\w*switch|if$|apply)")
+_CASTS = re.compile(r"^(arith\.index_cast|index\.cast)")
 _COMPARES = re.compile(r"\.(cmp|compare)")
 _WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
 _LONGEST_SEARCHED = 400  # characters of an attribute
@@ -290,6 +291,19 @@ class Program:
             if value in reached or (wholly and value.type.is_integer and not value.type.shape)
             if value.type.is_index or (not value.type.is_bool and ((value.type.size or 9) <= 4 or value in steps))
         }
+
+    @cached_property
+    def cast_to_index(self) -> set[int]:
+        """The parameters that go into an integer which becomes an `index`."""
+        casts = (op for op in self.ops if _CASTS.search(op.name) and op.results[0].type.is_index)
+        reached = _behind([value for op in casts for value in op.operands])
+        return {number for number, value in enumerate(self.parameters) if value in reached}
+
+    @cached_property
+    def asks_for_index(self) -> bool:
+        """Whether a call or an op without a meaning may give it an `index`."""
+        given = (op for op in self.ops if any(each.type.is_index for each in (*op.results, *op.operands)))
+        return any("call" in op.name or lookup(op.name) is None for op in given)
 
     def fingerprint(self) -> list[Any]:
         """Equal for two programs that differ only in their names for values, and in locations."""

@@ -134,7 +134,15 @@ class Recording:
             return self._made_by[id(datum)][0]
         if value.op and value not in self.latest:  # by a compiled loop, or by an op without a meaning
             self._keep(self._add(value.op, value, _numbers(datum), [], [], ()), value, datum)
-        return self.latest.get(value)
+        return self.settled(value, datum)
+
+    def settled(self, value: Value, datum: Any) -> Node | None:
+        """The value's latest node. Fast-math flags act after a meaning, so it takes on what the value's user sees."""
+        node = self.latest.get(value)
+        is_own = node is not None and node.result is value and type(datum) is Array and not node.op.regions
+        if node and is_own and node.value is not None and node.value.data.shape == datum.data.shape:
+            node.value = datum
+        return node
 
     def _finish(self, frame: _Frame, machine: Machine, made: Sequence[Any]) -> None:
         op, sources = frame.op, frame.sources

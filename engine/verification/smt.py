@@ -66,7 +66,7 @@ def find_difference(trial: Trial, space: InputSpace, effort: float, is_inhabited
     with _within(trial.budget, effort):
         arrays = [Array.unknown(f"x{n}", carrier(t.element), t.shape, space.poison) for n, t in enumerate(space.types)]
         admitted = TRUE
-        for each in (each for each in arrays if each.element.is_index and space.is_ordinary):
+        for each in (arrays[place] for place in space.indices if space.is_ordinary):
             admitted = admitted & ~any_of(((each > space.largest_index) | (each < -space.largest_index)).frozen())
         arrangements, exact = space.aliasing.every()
         for arrangement in arrangements:

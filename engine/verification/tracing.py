@@ -74,7 +74,7 @@ class _Side:
         for block in self.program.roots[0].regions[0] if kind == "result" else ():
             end = block.ops[-1]
             for returned in () if end.successors else end.operands[int(number) :][:1]:
-                node = self.recording.latest.get(returned)
+                node = self.recording.settled(returned, value if returned.type.kind != "memref" else None)
                 if node is None and returned.op and returned.op.regions:  # a compiled loop
                     node = Node(returned.op, len(self.recording.nodes), returned, value, [], [], ())
                 if node:
@@ -106,6 +106,7 @@ class _Side:
         for point in pending:
             for earlier in filter(None, self.run.behind(point)):
                 is_wanted = point is pending[0] or earlier.node.trips in (point.node.trips, ())
+                is_wanted &= earlier.node.value is not None  # A struct shows nothing.
                 if is_wanted and earlier.node not in shown and len(shown) < _MOST_STEPS:
                     shown[earlier.node] = earlier
                     pending.append(earlier)

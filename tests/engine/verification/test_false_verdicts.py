@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import congrue
-from congrue.engine.verification import Status
+from congrue.engine.verification import Need, Status
 from support import tool
 
 
@@ -172,7 +172,36 @@ def test_the_programs_do_not_part_where_an_argument_is_only_widened():
     assert [step.op for step in found.target_steps if step.is_parting] == ["arith.negf"]
 
 
-def test_a_difference_that_only_a_wide_index_shows_says_so():
-    narrowed = "%n = arith.trunci %x : i64 to i32\n%r = arith.index_cast %n : i32 to index"
-    found = check("%x: i64", "%r = arith.index_cast %x : i64 to index", narrowed, "index").counterexample
-    assert found.holds_with == "--index-width 32"
+@pytest.mark.parametrize(
+    ("parameter", "given"), [("%x: i64", "arith.index_cast %x : i64 to index"), ("", "call @size() : () -> index")]
+)
+def test_an_index_may_be_huge_without_being_an_argument(parameter, given):
+    narrowed = f"%i = {given}\n%n = arith.index_cast %i : index to i32\n%r = arith.index_cast %n : i32 to index"
+    declared = "\nfunc.func private @size() -> index"
+    pair = [function(parameter, each, "index") + declared for each in (f"%r = {given}", narrowed)]
+    found = congrue.check(*pair, effort=0.02).counterexample
+    assert (found.needs, found.holds_with) == ((Need.HUGE_INDEX,), "--ordinary-inputs")
+    assert congrue.check(*pair, replay=found.text, index_width=64).status is Status.REFUTED
+
+
+def test_a_difference_in_effects_may_go_with_a_permission():
+    body = "%r = arith.cmpf {} %x, %y : f32\nscf.if %r {{ vector.print %x : f32 }}"
+    found = check("%x: f32, %y: f32", body.format("olt,"), body.format("ult,"), "i1").counterexample
+    assert (found.kind, found.permissions) == ("effect", ("nnan",))
+
+
+def test_a_step_shows_the_poison_that_a_flag_makes():
+    added = "%r = arith.addf %x, %x fastmath<{}> : f32"
+    found = check("%x: f32", added.format("none"), added.format("nnan"), "f32").counterexample
+    assert found.target_steps[-1].value == "poison"
+
+
+def test_an_index_of_zero_does_not_hide_where_the_programs_part():
+    source = """%z = arith.constant 0 : index
+        %r = arith.addi %x, %x : i8
+        memref.store %r, %m[%z] : memref<1xi8>"""
+    target = """%r = arith.addi %x, %x : i8
+        %w = arith.xori %x, %x : i8
+        affine.store %w, %m[0] : memref<1xi8>"""
+    found = check("%m: memref<1xi8>, %x: i8", source, target, "i8").counterexample
+    assert [step.op for step in found.target_steps if step.is_parting] == ["arith.xori"]
