@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from congrue.engine.heads import Head
 from congrue.engine.ir.locations import place
-from congrue.engine.ir.nodes import Op, references
+from congrue.engine.ir.nodes import Op, Value, references
+from congrue.engine.ir.segments import segments
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.buffers import Buffer
@@ -30,6 +31,7 @@ _PATIENCE = 50  # changes without a gain, after which a search starts afresh
 _SETBACK = 0.08  # the chance of keeping a change that loses ground: it may have mended one size and need another mended
 _STEPS_PER_GUESS = 2
 _DEPTH = 3  # of the ops behind a trap whose numbers count too
+_SLICING = ("tensor.extract_slice", "tensor.insert_slice", "tensor.parallel_insert_slice", "memref.subview")
 _FEW = 8  # integers in an operand, for them to count
 
 
@@ -111,9 +113,21 @@ class Fitter:
             return
         size = random.choice(self.space.thresholds[-3:]) + random.randrange(2)
         roomy = {each: max(size, 2) if each.is_size else random.randrange(2) for each in guess}
-        yield [(guess, layout), *[(roomy, layout)] * self._is_modest(roomy, layout)]
+        others = (roomy, *(each for most in self.space.thresholds[-3:] for each in self._sliced(roomy, most + 1)))
+        yield [(guess, layout), *((each, layout) for each in others if self._is_modest(each, layout))]
         yield [(dict.fromkeys(guess, 1), layout)]  # which fits most easily, and shows least
         yield [self._furthest[1:]] if self._furthest else []
+
+    def _sliced(self, guess: _Guess, size: int) -> Iterator[_Guess]:
+        """One in which slices have this size and lie in something larger. No single change would get there."""
+        source, wanted = self.trial.source, dict[Value, int]()
+        for op in (op for op in source.ops if op.name in _SLICING):
+            *_, whole, _, sizes, strides = segments(op)
+            wanted |= dict.fromkeys(whole, 2 * size + 1) | dict.fromkeys(sizes, size) | dict.fromkeys(strides, 1)
+        given = [wanted.get(source.parameters[n]) for n in self.space.numbers if n < len(source.parameters)]
+        if numbers := {at: each for at, each in enumerate(given) if each}:
+            usual = {each: size if each.is_size else old for each, old in guess.items()}
+            yield usual | {each: numbers[each.place] for each in guess if each.place in numbers}
 
     def _climb(self, guess: _Guess, base: Layout, trap: Trap | None, random: Random) -> Layout | None:
         start, best, idle = guess, trap and trap.progress, 0

@@ -185,7 +185,7 @@ class Program:
 
         found = {abs(each) for each in self.constants if isinstance(each, int)}
         found.update(size for type in self.types for size in (*type.shape, *bounds(type)) if size is not None)
-        return found.union(*(numbers_in(op) for op in self.ops if op.operands))
+        return found.union(*(numbers_in(op) for op in self.ops if op.operands or op.name.startswith("affine.")))
 
     @cached_property
     def wrapping_sizes(self) -> set[int]:

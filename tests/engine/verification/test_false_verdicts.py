@@ -205,3 +205,28 @@ def test_an_index_of_zero_does_not_hide_where_the_programs_part():
         affine.store %w, %m[0] : memref<1xi8>"""
     found = check("%m: memref<1xi8>, %x: i8", source, target, "i8").counterexample
     assert [step.op for step in found.target_steps if step.is_parting] == ["arith.xori"]
+
+
+FITTING = {
+    "the bound of an affine loop": (
+        "%a: memref<?xi8>, %b: memref<?xi8>, %x: i8",
+        """affine.for %i = 0 to 29 {
+          affine.store %x, %a[%i] : memref<?xi8>
+          affine.store %x, %b[%i] : memref<?xi8>
+        }
+        %y = arith.addi %x, %x : i8""",
+    ),
+    "a slice that holds a vector": (
+        "%t: tensor<?x?x?xi8>, %i: index, %j: index, %m: index, %n: index, %k: index, %l: index, %x: i8",
+        """%s = tensor.extract_slice %t[0, %i, %j] [1, %m, %n] [1, 1, 1] : tensor<?x?x?xi8> to tensor<?x?xi8>
+        %v = vector.transfer_read %s[%k, %l], %x {in_bounds = [true]} : tensor<?x?xi8>, vector<6xi8>
+        %y = vector.extract %v[5] : i8 from vector<6xi8>""",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FITTING)
+def test_sizes_are_found_for(name):
+    parameters, body = FITTING[name]
+    ours, theirs = (f"{body}\n%r = arith.{each} %y, %y : i8" for each in ("andi", "ori"))
+    assert check(parameters, ours, theirs, "i8", index_width=64, effort=0.05).status is Status.TESTED
