@@ -44,7 +44,7 @@ def with_permissions(
     source, target = pair
     if all(each.element.kind not in ("float", "complex") for each in source.types):
         return found
-    narrows = any(short_name(name) in NARROWS for name in source.names)
+    narrows = any(short_name(name) in NARROWS for name in source.names + target.names)
     skipped = granted if narrows or _may_fuse(target) else granted | {"contract"}
     failing, tried = [found], list[str]()
 

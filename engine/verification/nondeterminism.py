@@ -221,6 +221,8 @@ class Perturber(Monitor):
         joint = granted - self.tolerances.solitary.get(machine.op, frozenset())
         if self.is_source and not ("reassoc" in joint or _is_loosened(head, joint)):
             return scale.like(0.0)
+        if name in NARROWS:  # Where nothing is rounded, no rounding can be left out.
+            scale = where(value.eq(reals[0].convert(value.element)), 0.0, scale)
         if not self.is_source and name in ADDS - MULTIPLIES:
             # A sum that cancels is exact. An error there would make a number of the target's 0 / 0.
             scale = where(value.eq(0), 0.0, scale)

@@ -15,6 +15,7 @@ from congrue.engine.semantics.arrays import Array
 from congrue.engine.verification.recording import Node, Recording
 
 _INTEGER, _INDEX = 0, -1
+_POISON = -(3**39)
 
 
 class Point(NamedTuple):
@@ -39,7 +40,7 @@ class Run:
             bits = np.where(data != data, np.nan, wide.astype(np.float64)).view(np.int64)
         if value.poison is None:
             return bits
-        return np.where(np.resize(self.recording.elements(value.poison, is_spread), bits.shape), -(3**39), bits)
+        return np.where(np.resize(self.recording.elements(value.poison, is_spread), bits.shape), _POISON, bits)
 
     def bits_of(self, node: Node) -> np.ndarray:
         return np.zeros(0, np.int64) if node.value is None else self.bits(node.value, node.is_spread)
@@ -145,7 +146,9 @@ def _alone(run: Run, other: Run, path: Path) -> Path:
             return None
         if run.repeats_argument(point.node):
             return None
-        new = other.lacks(point.node, run.bits_of(point.node))
+        bits = run.bits_of(point.node)
+        # Poison that has not reached the difference is only an unused part, such as padding.
+        new = other.lacks(point.node, bits) & (is_poison or bits != _POISON)
         if point.position is not None and new[point.position]:
             return point
         return Point(point.node, int(new.argmax())) if new.any() else None
@@ -153,6 +156,7 @@ def _alone(run: Run, other: Run, path: Path) -> Path:
     while path:
         node = path[-1].node
         is_integer = node.value is None or node.value.element.is_integer
+        is_poison = _POISON in run.bits_of(node)[path[-1].position :][: None if path[-1].position is None else 1]
         behind = list(run.behind(path[-1]))
         is_access = node.places is not None or node.writers is not None
         if is_access and not node.op.regions:  # follow the data, and not the address

@@ -31,8 +31,10 @@ REACH = {"reassoc": ROUNDING, "arcp": DIVIDES, "contract": ADDS | MULTIPLIES, "a
 _BITS = {"DEFAULT": 8, "HIGH": 16, "HIGHEST": 24}
 COARSEST, EXACT = _BITS["DEFAULT"], _BITS["HIGHEST"]
 
+_MULTIPLYING = ("dot", "conv", "mat", "contract", "outerproduct", "einsum")
 _ACCUMULATING = ("reduce", "dot", "conv", "mat", "generic", "contract", "for", "while", "parallel", "scatter", "br")
 _BINARY = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf")
+_CASTS = NARROWS | {"extf"}
 _JOINT = frozenset({"reassoc", "contract"})  # these act on two ops together
 
 
@@ -65,9 +67,11 @@ class Tolerances:
         inexact = _usable(source.flags | allow, source, target)
         added = _usable(target.flags - source.flags - allow, target)
         own, fused = inexact - allow, frozenset(_summed_products(source, bool(theirs)))
+        solitary = dict.fromkeys(
+            _final_roundings(target) if "contract" in target.flags else (), frozenset({"contract"})
+        )
         if not own:
-            return Tolerances(inexact, added, is_coarse=is_coarse, fused=fused)
-        solitary: dict[Op, frozenset[str]] = {}
+            return Tolerances(inexact, added, solitary, is_coarse=is_coarse, fused=fused)
         for flag in own & _JOINT:
             for op in (*_solitary(source, flag), *_solitary(target, flag)):
                 solitary[op] = solitary.get(op, frozenset()) | {flag}
@@ -117,18 +121,28 @@ def _summed_products(program: Program, may_contract: bool) -> Iterator[Op]:
                 summed.update(op.operands)
 
 
+def _final_roundings(program: Program) -> Iterator[Op]:
+    """The narrowing casts that no other cast undoes, so that `contract` cannot leave them out."""
+    recast = {each for op in program.ops if short_name(op.name) in _CASTS for each in op.operands}
+    return (op for op in program.ops if short_name(op.name) in NARROWS and recast.isdisjoint(op.results))
+
+
 def _usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
-    """The inexact permissions that have something to act on: one addition alone cannot be regrouped."""
+    """The inexact permissions that have something to act on: one addition alone cannot be regrouped.
+
+    `arcp` needs a division in the first program.
+    """
     if not flags & INEXACT:
         return frozenset()
     spoken = [[short_name(name) for name in program.names] for program in programs]
     names_used = {word for each in spoken for word in each}
     accumulates = any(part in word for word in names_used if word != "broadcast_in_dim" for part in _ACCUMULATING)
     is_free = any(head.accumulation for program in programs for head in program.heads)
+    multiplies = names_used & MULTIPLIES or any(part in word for word in names_used for part in _MULTIPLYING)
     holds = {
         "reassoc": accumulates or is_free or any(sum(word in ROUNDING for word in each) > 1 for each in spoken),
-        "contract": accumulates or (names_used & ADDS and names_used & MULTIPLIES) or names_used & NARROWS,
-        "arcp": names_used & DIVIDES,
+        "contract": ((accumulates or names_used & ADDS) and multiplies) or names_used & NARROWS,
+        "arcp": DIVIDES.intersection(spoken[0]),
         "afn": names_used & FUNCTIONS,
     }
     return frozenset(flag for flag in flags & INEXACT if holds[flag])

@@ -100,6 +100,8 @@ define_test(
 
 def _round(machine: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     element, mode = head.type.element, head.attrs.get("roundingmode")
+    if element is _EXPONENT:  # It has no sign and no zero, and MLIR's folder and expansion take the nearest size.
+        x = sem.maximum(abs(x).convert(types.F64), _LEAST_EXPONENT)
     nearest = x.convert(element)
     if element.width < 8:  # these formats have only finite numbers
         nearest = nearest.poison_where(~sem.is_finite(x))
@@ -175,7 +177,7 @@ def _scaled(machine: sem.Machine, head: Head, x: sem.Array, scale: sem.Array) ->
     return _round(machine, head, machine.compute("arith.divf", x, scale.convert(x.element)))
 
 
-_EXPONENT = types.parse_type("f8E8M0FNU")
+_EXPONENT, _LEAST_EXPONENT = types.parse_type("f8E8M0FNU"), 2.0**-127
 
 define_in_place("arith.scaling_extf", 2, _scaled)
 define_in_place("arith.scaling_truncf", 2, _scaled, attributes={"roundingmode": _ROUNDING})

@@ -230,3 +230,53 @@ def test_sizes_are_found_for(name):
     parameters, body = FITTING[name]
     ours, theirs = (f"{body}\n%r = arith.{each} %y, %y : i8" for each in ("andi", "ori"))
     assert check(parameters, ours, theirs, "i8", index_width=64, effort=0.05).status is Status.TESTED
+
+
+def test_contract_on_a_cast_matters_only_where_the_rounding_can_be_left_out():
+    def emulated(name, x, result):
+        return f"""%w{result} = arith.extf {x} fastmath<contract> : bf16 to f32
+        %v{result} = arith.extf %y fastmath<contract> : bf16 to f32
+        %e{result} = arith.{name} %w{result}, %v{result} : f32
+        %{result} = arith.truncf %e{result} fastmath<contract> : f32 to bf16\n"""
+
+    parameters, options = "%x: bf16, %y: bf16", {"effort": 0.01}
+    assert check(parameters, "%r = arith.mulf %x, %y : bf16", emulated("mulf", "%x", "r"), "bf16", **options)
+    source = "%s = arith.addf %x, %y : bf16\n%r = arith.mulf %s, %y : bf16"
+    target = emulated("addf", "%x", "s") + emulated("mulf", "%s", "r")
+    found = check(parameters, source, target, "bf16", **options).counterexample
+    assert found.permissions == ("contract",) and 0 not in [each.devices[0] for each in found.inputs]
+
+
+def test_a_permission_excuses_nothing_that_it_has_no_op_for():
+    quotient = """%one = arith.constant 1.0 : f32
+        %d = arith.addf %x, %x : f32
+        %e = math.expm1 %d : f32
+        %f = arith.addf %e, %one : f32
+        %g = arith.addf %f, %one : f32
+        %q = arith.divf %e, %g : f32
+        %r = arith.minnumf %q, %one : f32"""
+    assert not check("%x: f32", "%r = math.tanh %x : f32", quotient, "f32", allow="arcp,nnan")
+    source = """%r = affine.for %i = 0 to 2 iter_args(%s = %y) -> f32 {
+          %e = vector.extract %x[%i] : f32 from vector<2xf32>
+          %t = arith.addf %s, %e : f32
+          affine.yield %t : f32
+        }"""
+    target = "%s = vector.reduction <add>, %x : vector<2xf32> into f32\n%r = arith.addf %s, %y : f32"
+    assert check("%x: vector<2xf32>, %y: f32", source, target, "f32").counterexample.permissions == ("reassoc",)
+
+
+def test_the_programs_do_not_part_at_poison_that_is_overwritten():
+    target = """%p = arith.addf %x, %x : f32
+        %u = ub.poison : vector<2xf32>
+        %w = arith.negf %u : vector<2xf32>
+        %v = vector.insert %p, %w[0] : f32 into vector<2xf32>
+        %n = arith.negf %v : vector<2xf32>
+        %r = vector.extract %n[0] : f32 from vector<2xf32>"""
+    found = check("%x: f32", "%r = arith.addf %x, %x : f32", target, "f32").counterexample
+    assert [step.text for step in found.target_steps if step.is_parting] == ["%n = arith.negf %v"]
+
+
+@pytest.mark.parametrize(("x", "nearest"), [(0.0, 2.0**-127), (-2.0, 2.0)])
+def test_a_bare_exponent_has_no_zero_and_no_sign(x, nearest):
+    body = "%e = arith.truncf %x : f32 to f8E8M0FNU\n%r = arith.extf %e : f8E8M0FNU to f64"
+    assert congrue.run(function("%x: f32", body, "f64"), "f", [x])[0].results == [nearest]
