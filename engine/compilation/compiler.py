@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from congrue.engine.compilation.kernels import Exit
     from congrue.engine.heads import Head
     from congrue.engine.semantics.interpreter import Machine
-    from congrue.engine.semantics.outcomes import Datum, Settings
+    from congrue.engine.semantics.outcomes import Datum, Outcome, Settings
 
-HOT = 1000  # ops that have been interpreted in loops
+HOT = 2000  # ops that have been interpreted in loops, or work on memory that takes as long
+_OPS_PER_TRACE, _OPS_PER_TRACED = 300, 40  # that take as long as compiling a loop, and each op in it
+_USUAL_FORMS = 3  # of a loop's inputs: with poison and without, and overlapping
 # On terms the first two take other roundings than on numbers. Compiled code does not know the depth of the stack.
 _NEVER_COMPILED = ("stablehlo.", "chlo.", "llvm.intr.stack")
 # Only the interpreter keeps track of which buffers a target may take for one another.
@@ -39,7 +41,13 @@ class Watcher(Protocol):
 
 @dataclass
 class Heat:
-    ops: int = 0
+    ops: float = 0
+    forms: dict[Loop, set[Hashable]] = field(default_factory=dict)  # of the inputs that each loop was traced for
+    is_wasted: bool = False  # a loop has had to be traced once more, as when each run has other shapes
+
+    def cool(self) -> None:
+        """Between runs. Where kernels are not used again, each run has to earn its own."""
+        self.ops, self.is_wasted = 0 if self.is_wasted else self.ops, False
 
 
 @dataclass
@@ -47,9 +55,12 @@ class Compiler:
     heat: Heat = field(default_factory=Heat)  # runs of one program may share it
     watcher: Watcher | None = None
     reach: int = 1  # fuel lasts so many times as long as usual in compiled code
+    _counted: tuple[Outcome | None, float] = None, 0  # a run, and its overhead so far
 
-    def warms_up(self, ops: int) -> bool:
-        """Count interpreted ops, and say whether these have made the program hot."""
+    def warms_up(self, block: Block, run: Outcome) -> bool:
+        """Count an interpreted block, and say whether it has made the program hot."""
+        ops = len(block.ops) + (run.overhead - self._counted[1] if run is self._counted[0] else 0)
+        self._counted = run, run.overhead
         self.heat.ops += ops
         return self.heat.ops - ops < HOT <= self.heat.ops
 
@@ -85,6 +96,10 @@ class Compiler:
                 return None
             rounding = watcher and watcher.rounding(loop.ops)
             key = inputs.key, _meaningful(m.settings), rounding or None
+            if key not in (forms := self.heat.forms.setdefault(loop, set())):
+                forms.add(key)
+                self.heat.is_wasted |= len(forms) > _USUAL_FORMS
+                m.outcome.overhead += _OPS_PER_TRACE + _OPS_PER_TRACED * len(loop.ops)
             if key not in loop.kernels:
                 loop.kernels[key] = None
                 loop.kernels[key] = Kernel(m, loop, inputs, watcher.rounded if watcher and rounding else None)

@@ -15,6 +15,7 @@ import numpy as np
 
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import I1, I64, Type, integer
+from congrue.engine.memory import cached_for_run
 from congrue.engine.semantics import CannotRun, TooLarge, numeric
 from congrue.engine.semantics.effort import spend_on
 from congrue.engine.semantics.numeric import Data
@@ -33,9 +34,35 @@ def _terms() -> Any:
 
 
 def _operator(name: str, swapped: bool = False) -> Callable[[Array, Any], Array]:
-    if swapped:
-        return lambda self, other: primitive(name, self.like(other), self)
-    return lambda self, other: primitive(name, self, other)
+    def method(self: Array, other: Any) -> Array:
+        element = self.element
+        if (mine := self.number()) is not None:
+            theirs = other.number() if type(other) is Array and other.element is element else other
+            if type(theirs) in (int, bool):
+                return _on_numbers(name, element, element.width, *((theirs, mine) if swapped else (mine, theirs)))
+        return primitive(name, self.like(other), self) if swapped else primitive(name, self, other)
+
+    return method
+
+
+# Most of a run's arithmetic is on the same few indices and sizes, and NumPy is slow on a single number.
+# These take the width too, since that of `index` varies.
+
+
+@cached_for_run(1 << 15)
+def _on_numbers(name: str, element: Type, width: int, *numbers: int) -> Array:
+    return primitive(name, *(_number(element, width, each) for each in numbers))
+
+
+@cached_for_run(1 << 12)
+def _number(element: Type, width: int, value: int) -> Array:
+    low, high = numeric.limits(element)
+    return Array(element, np.array([(value - low & high - low) + low], numeric.dtype(element)))
+
+
+@cached_for_run(1 << 8)
+def _nowhere(shape: tuple[int, ...]) -> Array:
+    return Array.full(I1, shape, 0)
 
 
 class Array:
@@ -63,9 +90,8 @@ class Array:
     @staticmethod
     def of(element: Type, value: Any) -> Array:
         """A number or a NumPy array, the same in every lane."""
-        if type(value) is int and element.kind in ("int", "index"):
-            low, high = numeric.limits(element)
-            return Array(element, np.array([(value - low & high - low) + low], numeric.dtype(element)))
+        if type(value) is int and element.is_integer:
+            return _number(element, element.width, value)
         if hasattr(value, "array"):  # a Size
             return value.array.convert(element)
         return Array.per_lane(element, value[None] if isinstance(value, np.ndarray) else [value])
@@ -114,6 +140,11 @@ class Array:
         """The data as terms."""
         return self.data if self.symbolic else _terms().lift(self.element, self.data)
 
+    def number(self) -> int | None:
+        """Its value, if it is one integer of a machine word at most, which all lanes share and is not poison."""
+        data = self.data
+        return data.item() if data.shape == (1,) and self.poison is None and data.dtype.kind in "biu" else None
+
     def like(self, value: Any) -> Array:
         return value if type(value) is Array else Array.of(self.element, value)
 
@@ -136,7 +167,7 @@ class Array:
     # Poison.
 
     def is_poison(self) -> Array:
-        return Array.full(I1, self.shape, 0) if self.poison is None else self.poison
+        return _nowhere(self.shape) if self.poison is None else self.poison
 
     def with_poison(self, poison: Array | None) -> Array:
         if poison is not None and poison.shape != self.shape:
@@ -157,7 +188,7 @@ class Array:
 
     def never(self) -> bool:
         """Whether these booleans are known to be false, in every lane and element."""
-        return not self.symbolic and not np.count_nonzero(self.data)
+        return not self.symbolic and not (self.data.item() if self.data.size == 1 else np.count_nonzero(self.data))
 
     # Elements.
 
@@ -171,15 +202,16 @@ class Array:
         return primitive("neg", self)
 
     def __invert__(self) -> Array:
-        return primitive("not", self)
+        if (number := self.number()) is None:
+            return primitive("not", self)
+        return _on_numbers("not", self.element, self.element.width, number)
 
     def __abs__(self) -> Array:
         if self.element.kind == "complex":
             return Array(self.element.members[0], np.abs(self.data), self.poison, computed=True)
         return where(self < 0, -self, self) if self.element.is_integer else primitive("abs", self)
 
-    def eq(self, other: Any) -> Array:
-        return primitive("eq", self, other)
+    eq = _operator("eq")
 
     def ne(self, other: Any) -> Array:
         return ~self.eq(other)
@@ -226,7 +258,7 @@ class Array:
         return self.move(lambda data: data.reshape(len(data), *shape))
 
     def flatten(self) -> Array:
-        return self.reshape((self.size,))
+        return self if self.data.ndim == 2 else self.reshape((self.size,))
 
     def transpose(self, permutation: Sequence[int]) -> Array:
         return self.move(lambda data: data.transpose(0, *(axis + 1 for axis in permutation)))
@@ -241,7 +273,7 @@ class Array:
 
     def in_lanes(self, lanes: int) -> Array:
         """With the lane axis at its full length."""
-        return self.move(lambda data: np.broadcast_to(data, (lanes, *data.shape[1:])))
+        return self.move(lambda data: _in_lanes(data, lanes))
 
 
 def carrier(element: Type) -> Type:
@@ -253,12 +285,22 @@ def _with_rank(data: Data, ndim: int) -> Data:
     return data if data.ndim == ndim else data.reshape(len(data), *(1,) * (ndim - data.ndim), *data.shape[1:])
 
 
+def _in_lanes(data: Data, lanes: int) -> Data:
+    return data if len(data) == lanes else np.broadcast_to(data, (lanes, *data.shape[1:]))
+
+
 def _aligned(operands: Sequence[Array]) -> tuple[bool, list[Data]]:
+    data, ndim = [], operands[0].data.ndim
+    for each in operands:
+        if each.symbolic or each.data.ndim != ndim:
+            break
+        data.append(each.data)
+    else:
+        return False, data
     symbolic, ndim = False, 0
     for each in operands:
         symbolic |= each.symbolic
-        if each.data.ndim > ndim:
-            ndim = each.data.ndim
+        ndim = max(ndim, each.data.ndim)
     return symbolic, [_with_rank(each.terms() if symbolic else each.data, ndim) for each in operands]
 
 
@@ -268,7 +310,9 @@ def primitive(name: str, first: Array, *others: Any) -> Array:
     Beyond the operators: sqrt, fma, floor, ceil, trunc, round_even, round_away, sign_bit and `numeric.FUNCTIONS`.
     """
     element = first.element
-    operands = [first, *map(first.like, others)]
+    operands = [first]
+    for other in others:
+        operands.append(other if type(other) is Array else Array.of(element, other))
     symbolic, data = _aligned(operands)
     spend_on(data[0] if data[0].size >= data[-1].size else data[-1], element.width)
     made = (_terms() if symbolic else numeric).apply(name, element, *data)
@@ -287,8 +331,15 @@ def where(condition: Array, a: Any, b: Any) -> Array:
     """`a` where the condition holds, else `b`; one may be a number. The unused arm's poison is ignored."""
     a = a if type(a) is Array else b.like(a)
     b = a.like(b)
-    symbolic, data = _aligned((condition, a, b))
-    made = _terms().where(a.element, *data) if symbolic else np.where(*data)
+    if (holds := condition.number()) is not None and a.number() is not None and b.number() is not None:
+        return a if holds else b.convert(a.element)
+    if condition.symbolic:
+        symbolic, data = _aligned((condition, a, b))
+        made = _terms().where(a.element, *data)
+    else:
+        symbolic, data = _aligned((a, b))
+        ndim = max(condition.data.ndim, data[0].ndim)
+        made = np.where(_with_rank(condition.data, ndim), _with_rank(data[0], ndim), _with_rank(data[1], ndim))
     result = Array(a.element, made, None, symbolic, a.computed or b.computed)
     if a.poison is not None or b.poison is not None:
         result = result.poison_where(where(condition.frozen(), a.is_poison(), b.is_poison()))
@@ -299,7 +350,7 @@ def join(function: Callable[..., Data], *parts: Array) -> Array:
     """Like `move`, from several arrays of one element type. The function sees lane axes of equal length."""
     symbolic, lanes = any(part.symbolic for part in parts), max(len(part.data) for part in parts)
     data = [part.terms() if symbolic else part.data for part in parts]
-    made = function(*(np.broadcast_to(each, (lanes, *each.shape[1:])) for each in data))
+    made = function(*(_in_lanes(each, lanes) for each in data))
     spend_on(made)
     poisoned = any(part.poison is not None for part in parts)
     poison = join(function, *(part.is_poison() for part in parts)) if poisoned else None

@@ -11,6 +11,7 @@ import numpy as np
 from congrue.engine.ir.affine import AffineMap, parse_map
 from congrue.engine.ir.text import inside, split
 from congrue.engine.ir.types import I1, I64, Type, integer, parse_type
+from congrue.engine.memory import cached_for_run
 from congrue.engine.semantics import CannotRun, TooLarge
 from congrue.engine.semantics.arrays import Array, concatenate, stack, where
 from congrue.engine.semantics.derived import imaginary, iota, make_complex, put, real
@@ -68,10 +69,16 @@ class Storage:
     def meets(self, other: Storage) -> bool:
         return other is self or any(other is each for each, _ in self.overlaps)
 
-    def mirror(self, places: Array) -> None:
+    def mirror(self, places: Array, values: Array) -> None:
         """Pass what was just written at these places on to the overlapping storages."""
-        written = put(Array.full(I1, self.contents.shape, 0), places, Array.of(I1, 1))
+        element, written = self.contents.element, None
         for other, start in self.overlaps:
+            shift, misfit = divmod(start, stored_bits(element))
+            if other.contents.element is element and not misfit:
+                other.contents = put(other.contents, where(places < 0, -1, places - shift), values)
+                continue
+            if written is None:
+                written = put(Array.full(I1, self.contents.shape, 0), places, Array.of(I1, 1))
             self._pass_on(written, other, start)
 
     def _pass_on(self, written: Array, other: Storage, start: int) -> None:
@@ -156,6 +163,12 @@ class Buffer:
         return self.storage.contents.element
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it is all of its storage, in order."""
+        is_plain = type(self.storage) is Storage and not self.offset and self.strides == row_major(self.shape)
+        return is_plain and math.prod(self.shape) == self.storage.contents.size
+
+    @property
     def vector(self) -> tuple[int, ...]:
         return self.shape[len(self.shape) - self.vector_rank :]
 
@@ -185,8 +198,13 @@ class Buffer:
         """Where each element lies in the storage."""
         if math.prod(self.shape) > max(self.storage.contents.size, _WIDEST_LAYOUT):
             raise TooLarge(f"a view of shape {list(self.shape)} is too large")
-        grids = np.indices(self.shape, sparse=True)
-        return Array.of(I64, np.asarray(sum((grid * step for grid, step in zip(grids, self.strides)), self.offset)))
+        return _positions(self.shape, self.strides, self.offset)
+
+
+@cached_for_run(4)
+def _positions(shape: tuple[int, ...], strides: tuple[int, ...], offset: int) -> Array:
+    grids = np.indices(shape, sparse=True)
+    return Array.of(I64, np.asarray(sum((grid * step for grid, step in zip(grids, strides)), offset)))
 
 
 def place_among(buffer: Buffer, owners: Sequence[Buffer]) -> Array:

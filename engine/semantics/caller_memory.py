@@ -86,7 +86,7 @@ def enter(m: Machine, function: Op, given: list[Datum], identities: Sequence[int
     for (storage, address), (other, start) in permutations(placed, 2):
         storage.overlaps.append((other, start - address))
     for storage, _ in reversed(placed):
-        storage.mirror(Array.of(I64, np.arange(storage.contents.size)))
+        storage.mirror(Array.of(I64, np.arange(storage.contents.size)), storage.contents)
     return given[: len(parameters)]
 
 

@@ -152,7 +152,7 @@ def complex_product(a: Array, b: Array) -> Array:
 
 def iota(element: Type, shape: Sequence[int], axis: int) -> Array:
     along = [size if each == axis else 1 for each, size in enumerate(shape)]
-    return Array.of(I64, np.arange(shape[axis]).reshape(along)).convert(element).broadcast_to(shape)
+    return Array(I64, np.arange(shape[axis]).reshape(1, *along)).convert(element).broadcast_to(shape)
 
 
 def fold_last(combine: Callable[[list[Array], list[Array]], Sequence[Array]], parts: Sequence[Array]) -> list[Array]:
@@ -197,11 +197,24 @@ def matmul(a: Array, b: Array) -> Array:
 
 def position(shape: Sequence[int], indices: Sequence[Array]) -> tuple[Array, Array]:
     """The row-major position that one index per axis names, and whether any of them is out of bounds."""
-    flat, outside = Array.of(I64, 0), Array.of(I1, 0)
+    flat = Array.of(I64, 0)
+    for size, index in zip(shape, indices):
+        flat = flat * size + index.convert(I64)
+    return flat, is_outside(shape, indices)
+
+
+def is_outside(shape: Sequence[int], indices: Sequence[Array]) -> Array:
+    outside = Array.of(I1, 0)
     for size, each in zip(shape, indices):
         index = each.convert(I64)
-        flat, outside = flat * size + index, outside | (index < 0) | (index >= size)
-    return flat, outside
+        outside = outside | (index < 0) | (index >= size)
+    return outside
+
+
+def _at_places(rows: numeric.Data, places: numeric.Data) -> numeric.Data:
+    if len(places) == 1 and rows.flags.c_contiguous:  # `take` is the faster, but would first copy any other
+        return rows.take(places[0], 1)
+    return rows[np.arange(len(rows)).reshape(-1, *(1,) * (places.ndim - 1)), places]
 
 
 def take(x: Array, positions: Array) -> Array:
@@ -214,8 +227,8 @@ def take(x: Array, positions: Array) -> Array:
         for place in range(1, x.size):
             result = where(positions.eq(place), flat[place], result)
     else:
-        places = np.clip(positions.data, 0, x.size - 1)
-        result = flat.move(lambda data: data[np.arange(len(data)).reshape(-1, *(1,) * positions.rank), places])
+        places = np.minimum(np.maximum(positions.data, 0), x.size - 1)
+        result = flat.move(lambda data: _at_places(data, places))
     return result if positions.poison is None else result.poison_where(positions.poison)
 
 
@@ -228,12 +241,17 @@ def put(x: Array, positions: Array, values: Array) -> Array:
         for each in range(positions.size):
             flat = where(every.eq(positions[each]), values[each], flat)
         return flat.reshape(x.shape)
-    places = np.where((positions.data < 0) | (positions.data >= x.size), x.size, positions.data)
+    places = positions.data
+    is_dropped = (places < 0) | (places >= x.size)
 
     def scatter(old: numeric.Data, new: numeric.Data) -> numeric.Data:
+        if len(places) == 1 and not np.count_nonzero(is_dropped):
+            made = old.copy()
+            made[:, places[0]] = new
+            return made
         made = np.empty((max(len(old), len(places)), x.size + 1), old.dtype)
         made[:, :-1] = old
-        made[np.arange(len(made))[:, None], places] = new
+        made[np.arange(len(made))[:, None], np.where(is_dropped, x.size, places)] = new
         return made[:, :-1]
 
     return join(scatter, flat, values).reshape(x.shape)

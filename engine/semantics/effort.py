@@ -25,5 +25,5 @@ def spend(units: int) -> None:
 
 def spend_on(data: np.ndarray, width: int = 0) -> None:
     """For one pass over the data. Products of wide integers take quadratic time; fuel limits the work on scalars."""
-    if (data.size > 1 or width > 64) and ALLOWANCE.get() is not None:
+    if ALLOWANCE.get() is not None and (data.size > 1 or width > 64):
         spend(data.size * (_PER_OBJECT + (width // 64) ** 2 if data.dtype == object else 1))

@@ -251,7 +251,7 @@ class Machine(MemoryAccess):
             if run_loop and (done := run_loop(block, arguments)):
                 block, arguments = done
                 continue
-            if compiler and (self._is_looping or block in visited) and compiler.warms_up(len(block.ops)):
+            if compiler and (self._is_looping or block in visited) and compiler.warms_up(block, self.outcome):
                 raise _Hot
             visited.add(block)
             last = self.run_block(block, arguments, _may_repeat(self.op, region))

@@ -14,8 +14,8 @@ from congrue.engine.ops import lookup
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array, where
 from congrue.engine.semantics.buffers import Buffer, Storage, stored_bits
-from congrue.engine.semantics.derived import any_of, clamp, is_nan, maximum, position, put, take, total
-from congrue.engine.semantics.lanes import TRUE, Halted, Lanes
+from congrue.engine.semantics.derived import any_of, clamp, is_nan, is_outside, maximum, put, take, total
+from congrue.engine.semantics.lanes import FALSE, TRUE, Halted, Lanes
 from congrue.engine.semantics.outcomes import Access, Datum, Event, Outcome, Settings
 from congrue.engine.semantics.races import ParallelLoop
 
@@ -23,6 +23,8 @@ ADDRESS_BITS = 40  # of an offset; an allocation starts in the middle of its ran
 OUT_OF_BOUNDS, FREED, CONSTANT = "out-of-bounds access", "use of a freed buffer", "a write to a constant"
 NO_ALLOCATION = "an address that points to no allocation"
 
+_OPS_PER_ACCESS = 2  # on small numbers, which take as long
+_COPIED_PER_OP = 25_000  # elements
 _MOST_TOUCHED = 32  # places that are noted for one buffer
 MALLOC_ALIGNMENT = 16  # bytes; no more, so that code which aligns a pointer has something to do
 _ZERO = Array.of(I64, 0)
@@ -36,6 +38,7 @@ class MemoryAccess(Lanes):
         self._extent_tables = [Array.of(I64, [0])] * 2
         self._loops: Sequence[ParallelLoop] = ()  # the parallel ones around the op being run
         self._is_atomic = False
+        self._descriptions: dict[Op, str] = {}
 
     @contextmanager
     def in_parallel(self) -> Iterator[ParallelLoop]:
@@ -62,7 +65,7 @@ class MemoryAccess(Lanes):
             self._is_atomic = before
 
     def _note_access(self, buffer: Buffer, places: Array, writes: bool) -> None:
-        self.outcome.access_count += 1
+        self.outcome.overhead += _OPS_PER_ACCESS
         if self.outcome.accesses is not None:
             self.outcome.accesses.append(Access(buffer.storage, where(self.active, places, -1), writes))
         for loop in self._loops:
@@ -92,7 +95,7 @@ class MemoryAccess(Lanes):
         indices = buffer.completed(indices)
         used = indices if mask is TRUE else [where(mask, each, 0) for each in indices]
         used = [self.defined(each, "an index").convert(I64) for each in used]
-        outside = position(buffer.shape, used)[1]
+        outside = is_outside(buffer.shape, used)
         self.undefined(outside if mask is TRUE else outside & mask, OUT_OF_BOUNDS)
         first = (_ZERO if mask is TRUE else Array.full(I64, mask.shape, 0)) + buffer.offset
         return sum((each * step for each, step in zip(used, buffer.strides)), first)
@@ -101,7 +104,7 @@ class MemoryAccess(Lanes):
         """Checked places, with -1 where the mask is off."""
         places, storage = self._locate(buffer, indices, mask), buffer.storage
         self._check_alive(storage, mask)
-        outside = (places < 0) | (places >= storage.contents.size)
+        outside = FALSE if indices is None and buffer.is_whole else (places < 0) | (places >= storage.contents.size)
         self.undefined(outside if mask is TRUE else outside & mask, OUT_OF_BOUNDS)
         if (touched := storage.touched) is not None and places.size and len(touched) < _MOST_TOUCHED:
             touched.update(each for each in places.data.flat[[0, -1]].tolist() if 0 <= each < storage.contents.size)
@@ -120,22 +123,28 @@ class MemoryAccess(Lanes):
         places, contents = self._places(buffer, indices, mask), buffer.storage.contents
         self._note_access(buffer, places, writes=False)
         if contents.lanes in (1, self.lanes):
-            return take(contents, places)
+            return contents.reshape(buffer.shape) if indices is None and buffer.is_whole else take(contents, places)
         found = take(contents, self._by_storage(buffer, places))
         return found.move(lambda data: data.reshape(self.lanes, *places.shape))
 
     def store(self, buffer: Buffer, value: Array, indices: Sequence[Array] | None = None, mask: Array = TRUE) -> None:
-        places, stored = self._places(buffer, indices, mask), value
-        if buffer.storage.is_constant:
+        places, stored, storage = self._places(buffer, indices, mask), value, buffer.storage
+        if storage.is_constant:
             self.undefined(mask, CONSTANT)
         self._note_access(buffer, places, writes=True)
         places = places if self.active is TRUE else where(self.active, places, -1)
-        if buffer.storage.lanes != self.lanes:
+        if storage.lanes != self.lanes:
             places, value = (self._by_storage(buffer, each) for each in (places, value.broadcast_to(places.shape)))
-        buffer.storage.contents = put(buffer.storage.contents, places, value)
-        if buffer.storage.overlaps:
-            buffer.storage.mirror(places)
-            is_retyped = any(each.contents.element is not value.element for each, _ in buffer.storage.overlaps)
+        is_whole = indices is None and mask is TRUE and buffer.is_whole
+        if is_whole and storage.lanes == self.lanes and value.element is buffer.element:
+            value = value.broadcast_to(buffer.shape).flatten()
+            storage.contents = value if self.active is TRUE else where(self.active, value, storage.contents)
+        else:
+            storage.contents = put(storage.contents, places, value)
+        self.outcome.overhead += (1 + len(storage.overlaps)) * storage.contents.data.size / _COPIED_PER_OP
+        if storage.overlaps:
+            storage.mirror(places, value)
+            is_retyped = any(each.contents.element is not value.element for each, _ in storage.overlaps)
             if is_retyped and (value.element.kind == "complex" or (value.computed and value.element.is_float)):
                 self.note_freedom("nan bits", is_nan(stored))
 
@@ -147,7 +156,8 @@ class MemoryAccess(Lanes):
         """A buffer as its contents, poison once freed; anything else as it is."""
         if not isinstance(value, Buffer):
             return value
-        contents = take(value.storage.contents, places := value.positions())
+        contents, places = value.storage.contents, value.positions()
+        contents = contents.reshape(value.shape) if value.is_whole else take(contents, places)
         contents = contents if value.storage.freed is None else contents.poison_where(value.storage.freed)
         if self.outcome.accesses is not None:
             self.outcome.accesses.append(Access(value.storage, places, False, contents))
@@ -230,13 +240,20 @@ class MemoryAccess(Lanes):
 
     # The outside.
 
+    @property
+    def description(self) -> str:
+        """That of the op being run."""
+        if self.op not in self._descriptions:
+            self._descriptions[self.op] = describe(self.op)
+        return self._descriptions[self.op]
+
     def event(self, operands: Sequence[Datum] = (), text: str = "", signature: str = "") -> None:
         """Something that the outside sees, such as a print; by default it is named after the current op."""
         if self.decide_active():
             active = None if self.active.symbolic or (~self.active).never() else self.active
             shared = self.devices > 1 or self.lanes != len(self.outcome.lanes)
             seen = [self.snapshot(each) for each in operands]
-            event = Event(signature or describe(self.op), seen, text, self.op, active if shared else None)
+            event = Event(signature or self.description, seen, text, self.op, active if shared else None)
             self.outcome.events.append(event)
 
     def fail(self, message: str) -> None:

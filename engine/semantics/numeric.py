@@ -83,6 +83,8 @@ def _quotient(a: Data, b: Data) -> Data:
 
 
 def _amount(element: Type, b: Data) -> Data:
+    if b.size == 1 and 0 <= b.item() <= element.width:
+        return b
     return np.where((b < 0) | (b > element.width), element.width, b)
 
 
@@ -183,7 +185,7 @@ FUNCTIONS: dict[str, Callable[..., Data]] = {
 
 def apply(name: str, element: Type, *data: Data) -> Data:
     """The primitive of this name on operands of one element type."""
-    if element.kind in ("int", "index"):
+    if element.is_integer:
         if plain := _BITWISE.get(name) or _COMPARISONS.get(name):
             return plain(*data)
         if element is I1:

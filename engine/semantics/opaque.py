@@ -3,6 +3,7 @@
 On numbers the unknown function is a hash, so two programs that ask the same question get the same answer.
 """
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +13,8 @@ import numpy as np
 
 from congrue.engine.ir.nodes import Op, references
 from congrue.engine.ir.types import F64, I1, I64, Type, integer
-from congrue.engine.semantics import CannotRun
+from congrue.engine.memory import cached_for_run
+from congrue.engine.semantics import CannotRun, numeric
 from congrue.engine.semantics.arrays import Array, carrier, where
 from congrue.engine.semantics.buffers import (
     Buffer,
@@ -24,8 +26,7 @@ from congrue.engine.semantics.buffers import (
     row_major,
     spaced,
 )
-from congrue.engine.semantics.derived import any_of, imaginary, iota, is_nan, limits, put, real, take, total
-from congrue.engine.semantics.memory_access import describe
+from congrue.engine.semantics.derived import any_of, imaginary, is_nan, limits, put, real, take
 from congrue.engine.semantics.outcomes import HUGE_ANSWERS, Datum
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 
 _U64 = integer(64, "u")
 _UNKNOWN_SIZE = 2
+_STRETCHES = 1 << 12
+_OPS_PER_UNKNOWN = 2  # on small numbers, which take as long
 _MOST_KEPT = 8  # buffers that one call looks at, of those that callees hold on to
 _SPACINGS = (None, (1, 2, 1), (3, 1, 0))
 CALLS = ("func.call", "func.call_indirect")
@@ -58,7 +61,7 @@ def _salts(machine: Machine) -> Array:
     return machine.widen(Array.per_lane(I64, machine.settings.salts[machine.outcome.lanes]))
 
 
-def _mix(x: Array) -> Array:
+def _mix(x: np.ndarray) -> np.ndarray:
     x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9
     x = (x ^ (x >> 27)) * 0x94D049BB133111EB
     return x ^ (x >> 31)
@@ -76,17 +79,30 @@ def _arrays(values: Sequence[Datum]) -> list[Array]:
     return found
 
 
-def _digest(state: Array, x: Array) -> Array:
+@cached_for_run(16)
+def _noise(count: int) -> np.ndarray:
+    return _mix(np.arange(1, count + 1, dtype=np.uint64))
+
+
+def _digest(state: np.ndarray, x: Array) -> np.ndarray:
+    """A state has a word for each lane."""
     if x.element.is_float:
         x = where(is_nan(x), 0x7FF8 << 48, x.convert(F64).bitcast(I64))
-    words = x.convert(_U64).flatten()
-    return _mix(state + total(_mix(words + _mix(iota(_U64, words.shape, 0) + 1))))
+    return _mix(state + _mix(x.convert(_U64).flatten().data + _noise(x.size)).sum(1))
 
 
-def _draw(state: Array, element: Type, shape: Sequence[int]) -> Array:
+def _draw(state: np.ndarray, element: Type, shape: Sequence[int]) -> Array:
+    """Each lane's state picks a stretch of one long row of answers."""
+    count = math.prod(shape)
+    row = _answers(element, element.width, numeric.UNROUNDED.get(), 1 << count.bit_length())
+    places = (state % _STRETCHES).astype(np.int64)[:, None] + np.arange(count)
+    return Array(element, row.take(places).reshape(len(state), *shape), computed=element.is_float)
+
+
+@cached_for_run(32)
+def _answers(element: Type, width: int, is_unrounded: bool, count: int) -> np.ndarray:
     """Small numbers half of the time, so that the value can serve as an index or a size; now and then an edge."""
-    count = int(np.prod(shape))
-    words = _mix(state + iota(_U64, (count,), 0)).reshape(shape)
+    words = Array(_U64, _noise(_STRETCHES + count)[None])
     small = (words >> 8) & 3
     if element.is_integer:
         usual = where((words & 16).eq(0), small, words >> 5 ^ words << 40).convert(element)
@@ -94,7 +110,7 @@ def _draw(state: Array, element: Type, shape: Sequence[int]) -> Array:
     else:
         usual = ((words.convert(I64) >> 56).convert(F64) / 4).convert(element)
         edges = [np.nan, np.inf, -np.inf, -0.0]
-    return where((words & 7).eq(0), take(Array.of(element, edges), small), usual)
+    return where((words & 7).eq(0), take(Array.of(element, edges), small), usual).data[0]
 
 
 def unknown_value(machine: Machine, name: str, type: Type, operands: Sequence[Datum] = ()) -> Datum:
@@ -147,7 +163,7 @@ def unknown_array(machine: Machine, name: str, element: Type, shape: Sequence[in
             data[lane, *index] = uninterpreted(f"{name}{index}", element, terms)
         value = Array(element, data, symbolic=True)
     else:
-        state = Array.of(_U64, zlib.crc32(name.encode()) + (machine.settings.seed << 32))
+        state = Array.of(_U64, zlib.crc32(name.encode()) + (machine.settings.seed << 32)).data
         for each in given:
             state = _digest(state, each.frozen())
         value = _draw(_mix(state), element, shape)
@@ -164,7 +180,8 @@ def run_unknown(machine: Machine, op: Op, operands: list[Datum], pure: bool) -> 
     if not machine.settings.unknown_ops or op.successors:
         raise CannotRun(f"{op.name} has no meaning")
     machine.outcome.uninterpreted.add(op.name)
-    name = describe(op)
+    machine.outcome.overhead += _OPS_PER_UNKNOWN
+    name = machine.description
     given: list[Datum] = [machine.snapshot(each) for each in operands]
     if not pure:
         machine.event(operands)
@@ -216,7 +233,9 @@ def _touch_from_outside(machine: Machine, name: str, salts: list[Array], passed:
     for label, buffer in reachable:
         if not buffer.storage.is_constant:
             writes = unknown_array(machine, f"{name} writes {label}", I1, (), salts)
-            with machine.only(writes & salts[0].ne(0) if salts else writes):
+            if (writes := writes & salts[0].ne(0) if salts else writes).never():
+                continue
+            with machine.only(writes):
                 machine.store(buffer, unknown_array(machine, f"{name} {label}", buffer.element, buffer.shape, salts))
 
 

@@ -105,7 +105,7 @@ class Outcome:
     values: dict[Any, Datum] = field(default_factory=dict)
     checks: int = 0  # for undefined behaviour, so far
     disagreement: tuple[Any, ...] = ()  # the first two sizes that should have been equal
-    access_count: int = 0
+    overhead: float = 0  # its work on memory and on unknown ops, in ops on small numbers that would take as long
     accesses: list[Access] | None = None  # to memory; they are noted once somebody has put a list here
 
     @property

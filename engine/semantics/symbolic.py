@@ -21,7 +21,7 @@ _FORMATS = {
     "f8E3M4": (3, 5),
 }  # fmt: skip
 _NEAREST = z3.RNE()
-_QUERY = 5000  # resources that take as long as setting up a query
+_QUERY, _TERM = 5000, 150  # resources that take as long as setting up a query, and as building a term
 
 
 @dataclass
@@ -47,6 +47,10 @@ def sort(element: Type) -> Any:
 
 
 def _map(function: Callable[..., Any], *data: Data) -> Data:
+    if allowance := ALLOWANCE.get(None):
+        allowance.resources -= _TERM * max(each.size for each in data)
+        if allowance.resources < 0:
+            raise CannotRun("the question is too large for Z3")
     return np.frompyfunc(function, len(data), 1)(*data)
 
 

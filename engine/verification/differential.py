@@ -103,12 +103,16 @@ class Trial:
         self.parameters = [each.type for each in source.parameters]
         self.weight = source.weight + target.weight
         self.work = 0  # like the budget's steps, but by the text alone: a region counts once
-        self.access_count = 0  # of the interpreter, to memory
+        self.overhead = 0.0  # steps that go into memory and inputs. They shorten testing, and never stop a run.
         self.is_mutual = True  # whether on every input so far the source has plainly refined the target too
         self.compiles = True  # whether hot loops run as machine code
         self._instructions = 0  # the most that compiled loops have taken for an input
         self._heat = Heat(), Heat()
         self.fuel = 1500 + 20 * (len(source.ops) + len(target.ops))
+
+    @property
+    def spent(self) -> float:
+        return self.budget.steps + self.overhead
 
     @property
     def is_hot(self) -> bool:
@@ -120,6 +124,7 @@ class Trial:
         fuel = self.fuel * (1 if program is self.source else 4)
         salts = np.repeat(inputs.salts, inputs.devices)
         compiler = Compiler(self._heat[program is self.source], monitor)
+        compiler.heat.cool()
         if is_resampling := type(monitor) is Perturber:
             # These inputs are known to end. A short run starts cold, since the interpreter perturbs more exactly.
             heat = compiler.heat if self._instructions > _LONG_RUN else Heat()
@@ -149,7 +154,7 @@ class Trial:
         arguments = inputs.arguments([each.type for each in program.parameters])
         for outcome in interpret(program.function, arguments, program.scope.module, settings, len(salts)):
             self.meaningless |= outcome.uninterpreted
-            self.access_count += outcome.access_count
+            self.overhead += outcome.overhead
             self.budget.spend(_STEPS_PER_RUN + sum(each.data.size for each in inputs.arrays) / ELEMENTS_PER_STEP)
             self.work += (len(program.ops) + 4) * (1 if inputs.devices == 1 else 2) + len(
                 salts

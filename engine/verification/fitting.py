@@ -78,6 +78,7 @@ class Fitter:
     def __init__(self, trial: Trial, space: InputSpace, effort: float) -> None:
         self.trial, self.space = trial, space
         self.steps, self._most_steps = 0.0, effort * STEPS
+        self.first_search = 0.0  # the steps up to the first layout that fits. Later ones are part of testing.
         self.has_fitted = False
         self._furthest: tuple[Trap, _Guess, Layout] | None = None
 
@@ -201,6 +202,7 @@ class Fitter:
         finally:
             budget.spend(_STEPS_PER_GUESS)
             self.steps += budget.steps - before
+            self.first_search = self.first_search if self.has_fitted else self.steps
         trap = self._trap_in(outcome, probe)
         if trap and not (self._furthest and self._furthest[0].progress > trap.progress):
             self._furthest = trap, guess, base

@@ -261,6 +261,8 @@ def _judge(source: Program, target: Program, request: Request, deadline: float) 
                 verdicts.append(check.run(drawn_plans(request.seed, width), request.replay))
                 if verdicts[-1].status is Status.REFUTED:
                     break
+                if width != widths[-1] and check.is_costly:
+                    return replace(verdicts[0], assumed=(*verdicts[0].assumed, Need.NARROW_INDEX))
         return together(verdicts)
 
     has_open_grid = any(None in grid.shape for grid in source.grids | target.grids)

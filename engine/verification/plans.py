@@ -7,11 +7,12 @@ Hypothesis is good at: sizes that start small, and numbers that have broken othe
 import tempfile
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import count
+from itertools import count, islice
 from random import Random
 from typing import NamedTuple
 
 _AT_ONCE = 24
+_PLAIN = 8  # plans come first: most refutations and proofs need no more, and Hypothesis takes long to load
 
 
 class Plan(NamedTuple):
@@ -28,9 +29,10 @@ def plain_plans(random: Random) -> Iterator[Plan]:
 
 def drawn_plans(seed: int, index_width: int = 64) -> Iterator[Plan]:
     """Each index width gets inputs of its own, since most differences show at both."""
+    random = Random(seed if index_width == 64 else f"{seed} {index_width}")
+    yield from islice(plain_plans(random), _PLAIN)
     from hypothesis import currently_in_test_context
 
-    random = Random(seed if index_width == 64 else f"{seed} {index_width}")
     if currently_in_test_context():  # Hypothesis refuses to run inside itself
         yield from plain_plans(random)
     for turn in count():

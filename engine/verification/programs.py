@@ -208,6 +208,14 @@ class Program:
         return self.loops or any(name.endswith((".if", ".cond_if", ".case", "switch")) for name in self.names)
 
     @cached_property
+    def reaches_outside(self) -> bool:
+        """Whether it has an op that nothing describes, or calls a function without a body."""
+        from congrue.engine.semantics.opaque import is_upstream
+
+        is_declared = (root.get("function_type") and not any(root.regions) for root in self.roots)
+        return any(is_declared) or any(not is_upstream(op.name) and lookup(op.name) is None for op in self.ops)
+
+    @cached_property
     def jumps(self) -> bool:
         return any(op.successors for op in self.ops)
 

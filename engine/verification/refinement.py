@@ -1,6 +1,7 @@
-"""Judges one pair of functions at one index width: by every input, by drawn batches, and by Z3, in that order."""
+"""Judges one pair of functions at one index width: by every input, or by drawn batches and by Z3."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -14,13 +15,14 @@ from congrue.engine.ir.types import index_width
 from congrue.engine.semantics import CannotRun, TooLarge
 from congrue.engine.semantics.opaque import CALLS
 from congrue.engine.verification import smt
-from congrue.engine.verification.budget import OutOfTime, OutOfWork, OverlongBatch
+from congrue.engine.verification.budget import STEPS, OutOfTime, OutOfWork, OverlongBatch
 from congrue.engine.verification.counterexamples import counterexample, read_inputs
 from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Findings, Mismatches, Trial, Unjudgeable
 from congrue.engine.verification.fitting import Fitter
 from congrue.engine.verification.inputs import AROUND, PATTERNS, Inputs, InputSpace, Layout
 from congrue.engine.verification.ordinary import plainer
 from congrue.engine.verification.plans import Plan
+from congrue.engine.verification.programs import flattened
 from congrue.engine.verification.shrinking import plainest, shrink
 from congrue.engine.verification.tracing import trace
 from congrue.engine.verification.verdicts import Status, Verdict, counted
@@ -31,9 +33,15 @@ _MOST_FUEL = 3_000_000
 _TRIPS_AT_ONCE = 1 << 23
 _FEWEST_LANES = 4
 _MOST_AWAITED = 64
+_BATCHES_BEFORE_Z3 = 4
+_SMALL_INDEX = 1 << 24
+_AMPLE = 512  # inputs
+_RESERVE = 0.6  # of the effort, kept for programs of which so many have not been tested, in each pattern of sizes
+_USUAL_ELEMENTS = 1 << 19  # in a batch: more would not fit the processor's cache
+_STYLES = 25  # lanes, for one of each style of number
+_DRAWN_PER_STEP = 2000  # elements
 _GUESSING = 2.0  # effort, for showing that a difference needs no made-up result
 UNFINISHED = "the programs hardly ever finish"
-_STEPS_PER_ACCESS = 3  # to memory, which takes several times as long as an op on numbers
 _DEEP = 100  # ops
 _MOST_MISSES = 2  # in a row, after which a layout that is known to fit gets new elements
 _SHORT_LOOP = 8  # trips, which every batch reaches
@@ -73,12 +81,15 @@ class RefinementCheck:
         is_ordinary: bool = False,
         earlier: RefinementCheck | None = None,
     ) -> None:
-        """`earlier` is the check at another index width, which has found out how long the runs are."""
+        """`earlier` is the check at another index width, which has found out how long the runs are, and what fits."""
         self.trial, self.effort, self.poison, self.is_ordinary = trial, effort, poison, is_ordinary
         self.devices = trial.topology.devices
         self.is_vacuous = False
         self.tried = self.tested = self.unfinished = self.stalls = 0
         self.most_lanes = max(_TRIPS_AT_ONCE // max(trial.source.trips, trial.target.trips, 1), _FEWEST_LANES)
+        self.fitting: list[Layout] = []  # on which the source has been defined
+        self.earlier = earlier
+        self._first_batch = 0.0  # the steps up to the first input that was tested
         if earlier and earlier.trial.fuel < _MOST_FUEL:
             trial.fuel, self.most_lanes = earlier.trial.fuel, earlier.most_lanes
         self.stage = "testing"
@@ -98,6 +109,8 @@ class RefinementCheck:
                 trial.source, trial.target, self.devices, self.poison, is_ordinary, trial.index_width
             )
             self.fitter = Fitter(trial, self.space, self.effort.fitting)
+            if self.earlier and self.earlier.fitting:
+                self.fitting, self.fitter.has_fitted = [*self.earlier.fitting], self.earlier.fitter.has_fitted
             trial.touched = self.space.aliasing.touched if self.space.aliasing.pairs else None
             trial.budget.most = trial.budget.after(self.effort.most)
             return replace(self._verdict(plans, replay), assumed=self.space.ruled_out)
@@ -114,7 +127,16 @@ class RefinementCheck:
         except OutOfTime:
             return replace(self._cut_short("the time limit ran out"), is_late=True)
         except OutOfWork:
+            self._first_batch = self._first_batch if self.tested else math.inf
             return self._cut_short("the programs take too much work, and were given up")
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether runs that could not be cut short took far more than the effort, on indices that are all small."""
+        trial = self.trial
+        is_given = any(leaf.is_index for each in trial.parameters for leaf in flattened(each))
+        largest = max(trial.source.thresholds | trial.target.thresholds, default=0)
+        return self._first_batch > 2 * max(self.effort.testing, 1) * STEPS and not is_given and largest < _SMALL_INDEX
 
     def _cut_short(self, cause: str) -> Verdict:
         progress = f"no difference on {counted(self.tested, 'input')} so far" if self.tested else "no run had finished"
@@ -136,11 +158,14 @@ class RefinementCheck:
             return Verdict(Status.PROVED, EVERY_INPUT, inputs=self.tested)
         if self.is_vacuous:
             self.fitter.repair(self.space.layout(Random(0)), Random(0))  # which finds the trap to name
-        else:
-            self._test(plans)
-            self._test_long_loops(plans)
+        # Most differences show at once, and a proof saves all further batches.
+        batches = iter(()) if self.is_vacuous else self._test(plans)
+        deque(islice(batches, _BATCHES_BEFORE_Z3), 0)
         if self.effort.solving and smt.is_within_reach(self.trial, self.space) and self._prove():
             return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
+        deque(batches, 0)
+        if not self.is_vacuous:
+            self._test_long_loops(plans)
         if doubt := self.trial.obstacle or self.doubt:
             return Verdict(Status.UNJUDGED, doubt, inputs=self.tested)
         if self.tested >= _FEW or 100 * self.tested > self.tried:
@@ -172,6 +197,7 @@ class RefinementCheck:
                 inputs = inputs.take(np.arange(self.most_lanes))
             self.trial.fuel *= 16
             findings = self.trial.examine(inputs)
+        self._first_batch = self._first_batch if self.tested else self.trial.spent - self.fitter.steps
         self.tried += len(inputs)
         self.tested += max(int(findings.tested) - findings.aborted, 0)
         self.unfinished += findings.unfinished
@@ -212,48 +238,58 @@ class RefinementCheck:
             self.doubt = f"only one of the two holds a loop to {min(far):,} trips, and so many cannot be run"
         if self.effort.long_loops and (limits := [each for each in limits if each <= reach]):
             random = Random(next(plans).seed)
-            end = self.trial.budget.after(self.effort.testing)
+            end = self.trial.spent + self.effort.testing * STEPS
             with self._fuelled(self.trial.fuel + (limits[-1] + 3) * per_trip):
                 for inputs in space.around(limits, random):
                     with suppress(CannotRun):
                         self._examine(inputs)
-                    if self.trial.budget.steps > end + 2 * _LONGEST_LOOP:
+                    if self.trial.spent > end + 2 * _LONGEST_LOOP:
                         break
 
     def _try_every_input(self) -> bool:
         """Return whether that proves the refinement."""
         trial = self.trial
         every = self.space.every(min(self.effort.enumerated, max(1, 4 * ELEMENTS_AT_ONCE // trial.weight)))
-        if every is None:
-            return False
+        if every is None or (len(every) == 1 and self.effort.fitting and trial.source.reaches_outside):
+            return False  # What the outside answers is an input too.
         findings = self._examine(every)
         self.is_vacuous = findings.is_exact and not findings.defined and not trial.meaningless
         return findings.is_exact and findings.defined > 0 and not trial.meaningless
 
-    def _test(self, plans: Iterator[Plan]) -> None:
+    def _test(self, plans: Iterator[Plan]) -> Iterator[None]:
+        """Pauses after each batch."""
         space, effort = self.space, self.effort
         varies = not space.is_static or space.splits or space.aliasing.varies
         lanes = min(
             max(effort.lanes // 32, min(effort.lanes, 48)) if varies else effort.lanes,
             ELEMENTS_AT_ONCE // 2 // (self.trial.weight * self.devices),
         )
-        budget, fitter = self.trial.budget, self.fitter
-        end = budget.after(effort.testing)
-        fitting: list[Layout] = []
-        attempts = effort.attempts if varies else 0
-        batches = effort.batches * (10 if varies and effort.batches > 1 else 1)
         # One NaN or stray index spoils all that a deep program computes, and a small batch has no lanes to spare.
         is_deep = lanes < _FEW or len(self.trial.source.ops) > _DEEP
+        if effort.fitting:
+            lanes = min(lanes, max(_USUAL_ELEMENTS // self.trial.weight, _STYLES))
+        if effort.fitting and self.trial.source.reaches_outside and self.trial.source.loops:
+            # Such a loop is interpreted, and each of its calls sees and writes all the caller's memory.
+            lanes = min(lanes, max(_USUAL_ELEMENTS // 8 // self.trial.weight, _FEWEST_LANES), 4 * _STYLES)
+        budget, fitter = self.trial.budget, self.fitter
+        end = effort.testing * STEPS
+        fitting = self.fitting
+        attempts = effort.attempts if varies else 0
+        batches = effort.batches * (10 if varies and effort.batches > 1 else 1)
+
+        def spent() -> float:
+            return self.trial.spent - fitter.first_search if effort.fitting else budget.steps
 
         def is_spent() -> bool:
-            accessing = _STEPS_PER_ACCESS * self.trial.access_count if effort.fitting else 0
-            return budget.steps + accessing - fitter.steps > end
+            is_ample = effort.fitting and turn >= PATTERNS and self.tested >= _AMPLE
+            return spent() > end - (_RESERVE * effort.testing * STEPS if is_ample else 0)
 
         def fits(layout: Layout, is_tame: bool) -> bool:
             nonlocal attempts
             room = max(min(lanes, self.most_lanes), 1)
             table = turn if room < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
             inputs = space.draw(layout, room, random, table, plan.numbers, is_tame)
+            self.trial.overhead += sum(each.data.size for each in inputs.arrays) / _DRAWN_PER_STEP
             # Drawn sizes may make one batch take as long as all the others.
             may_drop = effort.fitting and self.tested >= _FEW and not space.is_static
             budget.batch_end = budget.after(max(effort.testing, 1)) if may_drop else math.inf
@@ -297,17 +333,21 @@ class RefinementCheck:
                     break
             if is_spent() or (not space.types and not varies and turn >= 2):
                 return
+            paused = spent()
+            yield
+            end += spent() - paused
 
     def _prove(self) -> bool:
         self.stage = "Z3 was searching"
         try:
             lead = smt.find_difference(self.trial, self.space, self.effort.solving, self.tested > 0)
         except smt.Undecided:
+            self.stage = "testing"
             return False
         if lead is not None:
             tested = self.tested
             self._examine(lead)
-            self.tested = tested
+            self.tested, self.stage = tested, "testing"
         return lead is None
 
     def _refutation(self, refuted: _Refuted, effort: float) -> Verdict:

@@ -12,7 +12,7 @@ import numpy as np
 from congrue.engine.ir.types import I1, Type
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
-from congrue.engine.verification.budget import OutOfTime, OutOfWork
+from congrue.engine.verification.budget import STEPS, OutOfTime, OutOfWork
 from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Trial, Unjudgeable
 from congrue.engine.verification.inputs import Inputs, InputSpace
 from congrue.engine.verification.ordinary import plainer
@@ -29,14 +29,14 @@ class _Edit(NamedTuple):
 
 def shrink(trial: Trial, space: InputSpace, failing: Inputs, effort: float) -> Inputs:
     """`failing` holds one input, and so does the result."""
-    end, best = trial.budget.after(effort), failing
+    end, best = trial.spent + effort * STEPS, failing
     trial.budget.most = trial.budget.after(2 * effort)
     # Most of the time that is left goes to finding out what the difference needs.
     trial.budget.deadline = (trial.budget.deadline + 2 * time.monotonic()) / 3
     with suppress(OutOfWork, OutOfTime):
         best = plainest(trial, space, best) if effort else best
-        while trial.budget.steps < end:
-            whole = (each for each in _smaller(space, best) if trial.budget.steps < end and len(_failing(trial, each)))
+        while trial.spent < end:
+            whole = (each for each in _smaller(space, best) if trial.spent < end and len(_failing(trial, each)))
             simpler = next(whole, None) or _simplify_elements(trial, best, end)
             if simpler is None:
                 break
@@ -94,9 +94,9 @@ def _smaller(space: InputSpace, inputs: Inputs) -> Iterator[Inputs]:
 
 
 def _simplify_elements(trial: Trial, inputs: Inputs, end: float) -> Inputs | None:
-    room = max(1, min(_MOST_EDITS, ELEMENTS_AT_ONCE // (trial.weight * inputs.devices)))
+    room = max(1, min(_MOST_EDITS, ELEMENTS_AT_ONCE // 8 // (trial.weight * inputs.devices)))
     edits = _edits(inputs)
-    while trial.budget.steps < end and (chosen := [edit for _, edit in zip(range(room), edits)]):
+    while trial.spent < end and (chosen := [edit for _, edit in zip(range(room), edits)]):
         harmless = [chosen[number] for number in _failing(trial, _edited(inputs, [[edit] for edit in chosen]))]
         apart: list[_Edit] = []
         for edit in harmless:

@@ -14,7 +14,7 @@ def load(m: sem.Machine, head: Head, buffer: sem.Buffer, *start: sem.Array) -> s
     """The op may reach out of bounds, where it reads no particular value, but not every back end supports that."""
     shape = shape_of(head.type)
     indices = block(buffer, as_indices(m, start), shape)
-    outside = sem.position(buffer.shape, indices)[1]
+    outside = sem.is_outside(buffer.shape, indices)
     m.unreliable(outside, sem.OUT_OF_BOUNDS)
     return m.load(buffer, indices, ~outside).poison_where(outside).broadcast_to(shape)
 
@@ -51,7 +51,7 @@ def _scattered(
         m.undefined(steps.ne(0), sem.OUT_OF_BOUNDS)
         return []
     indices[-1] = indices[-1] + steps.signed().convert(I64)
-    m.unreliable(sem.position(base.shape, indices)[1] & mask, sem.OUT_OF_BOUNDS)
+    m.unreliable(sem.is_outside(base.shape, indices) & mask, sem.OUT_OF_BOUNDS)
     for axis in reversed(range(1, len(indices))):
         size = sem.maximum(sem.Array.of(I64, 0) + base.shape[axis], 1)
         within = (indices[axis] % size + size) % size
