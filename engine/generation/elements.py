@@ -36,10 +36,11 @@ class Style(IntEnum):
     SPLAT = 10  # one edge value throughout
     FEW = 11  # zero, with some ones and large ends: a long sum of these is exact in any float, and hides no term
     RAMP = 12  # 0, 1, 2 and so on: indices that are sorted and unique
+    BLANK = 13  # +0 throughout, or -0: a long sum stays -0 only if each term is
 
 
 # The order matters where a program is so large that a batch has few lanes.
-_ROTA = np.array([0, 2, 7, 1, 11, 8, 3, 9, 4, 7, 5, 10, 7, 3, 12, 0, 7, 9, 5, 4, 1, 7, 3, 2, 7])
+_ROTA = np.array([0, 2, 7, 1, 11, 8, 3, 9, 4, 7, 5, 10, 7, 3, 12, 0, 13, 9, 5, 4, 1, 7, 3, 2, 7])
 
 
 def integer_edges(width: int) -> list[int]:
@@ -151,6 +152,8 @@ class ElementSampler:
         columns = self.rng.integers(0, ROW, (self.lanes, size), np.int32)
         splat = styles == Style.SPLAT
         columns[splat] = columns[splat, :1]
+        blank = styles == Style.BLANK
+        columns[blank] = columns[blank, :1] % 2  # the first two edges
         drawn = table.ravel().take(rows * table.shape[1] + columns)
         if (few := self.styles == Style.FEW).any() and size:
             values = (self.rng.random((np.count_nonzero(few), size)) < min(0.5, 48 / size)).astype(np.int64)

@@ -201,14 +201,14 @@ class Machine(MemoryAccess):
         self.values.update(zip(op.results, results))
         return None
 
-    @property
-    def _compiler(self) -> Any:
+    def _compiler(self, may_race: bool = True) -> Any:
         """Compiled code knows neither threads nor the earlier iterations of a parallel loop."""
-        return None if self._outer or self._loops else self.settings.compiler
+        return None if self._outer or (may_race and self._loops) else self.settings.compiler
 
-    def run_compiled(self) -> Any:
+    def run_compiled(self, may_race: bool = True) -> Any:
         """The results of the op being run, which loops; or None if it has to be interpreted."""
-        return self._compiler and self._compiler.run_op(self, self.op)
+        compiler = self._compiler(may_race)
+        return compiler and compiler.run_op(self, self.op)
 
     def repeat(self, going: Array, step: Callable[[list[Datum]], Sequence[Datum]], carried: list[Datum]) -> list[Datum]:
         before, self._is_looping = self._is_looping, True
@@ -246,7 +246,7 @@ class Machine(MemoryAccess):
         """Run a region, which sees the values around it, and return the operands of the terminator that ends it."""
         block, visited = region[0], set[Block]()
         compiler = self.settings.compiler
-        run_loop = len(region) > 1 and self._compiler and compiler.for_blocks(self, region)
+        run_loop = len(region) > 1 and self._compiler() and compiler.for_blocks(self, region)
         while True:
             if run_loop and (done := run_loop(block, arguments)):
                 block, arguments = done

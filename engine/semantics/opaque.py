@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _U64 = integer(64, "u")
 _UNKNOWN_SIZE = 2
+_HALF, _ODD = np.array(32, np.uint64), np.array(0xD6E8FEB86659FD93, np.uint64)
 _STRETCHES = 1 << 12
 _OPS_PER_UNKNOWN = 2  # on small numbers, which take as long
 _MOST_KEPT = 8  # buffers that one call looks at, of those that callees hold on to
@@ -62,9 +63,9 @@ def _salts(machine: Machine) -> Array:
 
 
 def _mix(x: np.ndarray) -> np.ndarray:
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EB
-    return x ^ (x >> 31)
+    x = (x ^ (x >> _HALF)) * _ODD
+    x = (x ^ (x >> _HALF)) * _ODD
+    return x ^ (x >> _HALF)
 
 
 def _arrays(values: Sequence[Datum]) -> list[Array]:
@@ -88,15 +89,17 @@ def _digest(state: np.ndarray, x: Array) -> np.ndarray:
     """A state has a word for each lane."""
     if x.element.is_float:
         x = where(is_nan(x), 0x7FF8 << 48, x.convert(F64).bitcast(I64))
-    return _mix(state + _mix(x.convert(_U64).flatten().data + _noise(x.size)).sum(1))
+    words = x.convert(_U64).data
+    return _mix(state + (_mix(words.reshape(len(words), x.size) + _noise(x.size)).sum(1) if x.rank else words))
 
 
 def _draw(state: np.ndarray, element: Type, shape: Sequence[int]) -> Array:
     """Each lane's state picks a stretch of one long row of answers."""
     count = math.prod(shape)
     row = _answers(element, element.width, numeric.UNROUNDED.get(), 1 << count.bit_length())
-    places = (state % _STRETCHES).astype(np.int64)[:, None] + np.arange(count)
-    return Array(element, row.take(places).reshape(len(state), *shape), computed=element.is_float)
+    starts = (state >> _HALF).astype(np.int64) % _STRETCHES
+    places = (starts[:, None] + np.arange(count)).reshape(len(state), *shape) if shape else starts
+    return Array(element, row.take(places), computed=element.is_float)
 
 
 @cached_for_run(32)
@@ -163,10 +166,10 @@ def unknown_array(machine: Machine, name: str, element: Type, shape: Sequence[in
             data[lane, *index] = uninterpreted(f"{name}{index}", element, terms)
         value = Array(element, data, symbolic=True)
     else:
-        state = Array.of(_U64, zlib.crc32(name.encode()) + (machine.settings.seed << 32)).data
+        state = np.array([zlib.crc32(name.encode(), machine.settings.seed) * int(_ODD) % 2**64], np.uint64)
         for each in given:
             state = _digest(state, each.frozen())
-        value = _draw(_mix(state), element, shape)
+        value = _draw(state, element, shape)
         if element.is_index and given and machine.settings.salts is not None:
             modest = value % (largest_modest_index(machine.settings.index_width) + 1)
             value = where((_salts(machine) & HUGE_ANSWERS).ne(0), value, modest)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # Up to this many trips in a row, a reduction runs as it is written even where another order gives the same.
 _FEW_TRIPS = 8
+_MANY_TRIPS, _FEW_AT_ONCE = 32, 1 << 13
 _DISAGREE = "the operands' shapes disagree"
 
 
@@ -44,6 +45,10 @@ def run(m: sem.Machine, head: Head, nest: Nest, *operands: sem.Datum) -> list[se
     if not all(extents):
         return list(inits) if head.types else []
     in_order = any(op.regions or not floats(m.head(op)) for op in m.regions[0][0].ops[:-1])
+    if not in_order and _is_narrow(m, nest, extents) and any(each.element.is_float for each in inits):
+        results = m.run_compiled(may_race=any(isinstance(each, sem.Buffer) for each in operands))
+        if results is not None:
+            return results
     if head.types:
         return _on_values(m, nest, extents, operands, in_order)
     if in_order or _overlap(nest, operands):
@@ -54,6 +59,17 @@ def run(m: sem.Machine, head: Head, nest: Nest, *operands: sem.Datum) -> list[se
         for buffer, result in zip(inits, _on_values(m, nest, extents, contents, False)):
             m.store(buffer, result)
     return []
+
+
+def _own_loops(nest: Nest) -> set[int | None]:
+    """Those whose trips write different elements."""
+    return set.intersection(*({index.dim for index in map.results} for map in nest.maps[nest.inputs :]))
+
+
+def _is_narrow(m: sem.Machine, nest: Nest, extents: Sequence[int]) -> bool:
+    """Whether it takes many steps on so few elements that NumPy would be idle."""
+    at_once = math.prod(extents[loop] for loop in _own_loops(nest) if loop is not None)
+    return m.lanes * at_once <= _FEW_AT_ONCE and math.prod(extents) > _MANY_TRIPS * at_once
 
 
 def _overlap(nest: Nest, operands: Sequence[sem.Datum]) -> bool:
@@ -88,8 +104,7 @@ def _step(
 def _on_values(
     m: sem.Machine, nest: Nest, extents: Sequence[int], operands: Sequence[sem.Array], in_order: bool
 ) -> list[sem.Array]:
-    written = nest.maps[nest.inputs :]
-    own = set.intersection(*({index.dim for index in map.results} for map in written))
+    written, own = nest.maps[nest.inputs :], _own_loops(nest)
     spread = [loop for loop in range(nest.depth) if loop in own and not in_order]
     stepped = [loop for loop in range(nest.depth) if loop not in spread]
     shape = [extents[loop] for loop in spread]
