@@ -57,6 +57,7 @@ class Emitter(Machine):
         settings = replace(
             host.settings, around=None, compiler=None, must_end=False, choose=self._choose, devices=1, fuel=_MOST_OPS
         )
+        settings = replace(settings, refuel=None)
         super().__init__(settings, new_outcome(np.zeros(1, int)), host.module)
         self.decoder, self.state, self.assembly = host.decoder, {"scopes": host.scopes}, assembly
         self.origins = origins

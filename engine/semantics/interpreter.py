@@ -223,8 +223,11 @@ class Machine(MemoryAccess):
 
     def burn(self, fuel: int) -> None:
         self._fuel[0] -= fuel
-        if self._fuel[0] < 0:
-            self.give_up()
+        if self._fuel[0] < self.settings.fuel >> 1:
+            if self.settings.refuel and self.active is TRUE and self.outcome.unfinished is FALSE:
+                self._fuel[0] += self.settings.refuel()
+            if self._fuel[0] < 0:
+                self.give_up()
 
     def give_up(self) -> None:
         """The active lanes are out of fuel. The others get a little more."""

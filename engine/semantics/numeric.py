@@ -77,6 +77,8 @@ def _computable(data: Data) -> Data:
 
 
 def _quotient(a: Data, b: Data) -> Data:
+    if a.size == b.size == 1 and a.item() >= 0 < b.item():
+        return a // b
     b = np.where(b == 0, 1, b)
     floor = a // b
     return np.where((floor < 0) & (floor * b != a), floor + 1, floor)

@@ -59,7 +59,9 @@ def largest_modest_index(width: int) -> int:
 
 def _salts(machine: Machine) -> Array:
     assert machine.settings.salts is not None
-    return machine.widen(Array.per_lane(I64, machine.settings.salts[machine.outcome.lanes]))
+    if "salts" not in machine.state:
+        machine.state["salts"] = Array.per_lane(I64, machine.settings.salts[machine.outcome.lanes])
+    return machine.widen(machine.state["salts"])
 
 
 def _mix(x: np.ndarray) -> np.ndarray:

@@ -37,6 +37,7 @@ class Settings:
     devices: int = 1  # lane = input * devices + device
     partitions: int = 1  # device = replica * partitions + partition
     fuel: int = 200_000  # ops run before the lanes still going are given up
+    refuel: Callable[[], int] | None = None  # gives more, or 0, when it runs low and all lanes are still going
     unrounded: bool = False  # hold every float as an f64: sums and products of small dyadic numbers are then exact
     # Where several results are allowed: (cause, lanes, shape) -> booleans, true for the other result.
     choose: Callable[[str, int, tuple[int, ...]], Array] | None = None

@@ -31,6 +31,7 @@ from congrue.engine.verification.programs import Program
 from congrue.engine.verification.tolerances import INEXACT, Tolerances, lowers_reciprocal_root
 
 ELEMENTS_AT_ONCE = 1 << 24
+MOST_FUEL = 3_000_000
 _RESAMPLINGS = ((4, 1 << 17), (24, 256), (160, 8))  # how many runs, and for how many inputs at most
 _FEWEST_RUNS = 12
 _LONG_RUN, _INSTRUCTIONS_AT_ONCE = 1 << 20, 1 << 32
@@ -108,6 +109,7 @@ class Trial:
         self.compiles = True  # whether hot loops run as machine code
         self._instructions = 0  # the most that compiled loops have taken for an input
         self._heat = Heat(), Heat()
+        self.is_patient = False  # whether a run that is too short for its loops gets more fuel as it goes
         self.fuel = 1500 + 20 * (len(source.ops) + len(target.ops))
 
     @property
@@ -121,7 +123,13 @@ class Trial:
     def run(
         self, program: Program, inputs: Inputs, monitor: Monitor, allow: frozenset[str] = frozenset()
     ) -> Iterator[Observation]:
-        fuel = self.fuel * (1 if program is self.source else 4)
+        share = 1 if program is self.source else 4
+        fuel = self.fuel * share
+
+        def refuel() -> int:
+            before, self.fuel = self.fuel, self.fuel * 16 if self.fuel < MOST_FUEL else self.fuel
+            return (self.fuel - before) * share
+
         salts = np.repeat(inputs.salts, inputs.devices)
         compiler = Compiler(self._heat[program is self.source], monitor)
         compiler.heat.cool()
@@ -138,6 +146,7 @@ class Trial:
             devices=inputs.devices,
             partitions=self.topology.partitions,
             fuel=fuel,
+            refuel=refuel if self.is_patient and not is_resampling else None,
             choose=monitor.choose,
             stray=monitor.stray,
             around=monitor.around,

@@ -79,7 +79,7 @@ class ObservedValue(NamedTuple):
 
 def seen(label: str, value: Array, count: int, devices: int) -> ObservedValue:
     def by_input(data: np.ndarray) -> np.ndarray:
-        if len(data) == 1:
+        if len(data) == 1 < count * devices:
             return np.broadcast_to(data, (count, devices, *data.shape[1:]))
         return data.reshape(count, len(data) // count, *data.shape[1:])
 

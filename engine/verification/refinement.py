@@ -17,7 +17,14 @@ from congrue.engine.semantics.opaque import CALLS
 from congrue.engine.verification import smt
 from congrue.engine.verification.budget import STEPS, OutOfTime, OutOfWork, OverlongBatch
 from congrue.engine.verification.counterexamples import counterexample, read_inputs
-from congrue.engine.verification.differential import ELEMENTS_AT_ONCE, Findings, Mismatches, Trial, Unjudgeable
+from congrue.engine.verification.differential import (
+    ELEMENTS_AT_ONCE,
+    MOST_FUEL,
+    Findings,
+    Mismatches,
+    Trial,
+    Unjudgeable,
+)
 from congrue.engine.verification.fitting import Fitter
 from congrue.engine.verification.inputs import AROUND, PATTERNS, Inputs, InputSpace, Layout
 from congrue.engine.verification.ordinary import plainer
@@ -29,12 +36,12 @@ from congrue.engine.verification.verdicts import Status, Verdict, counted
 
 EVERY_INPUT, BY_Z3 = "on every input", "by Z3"
 _FEW = 32  # so few defined inputs, if they are also under a hundredth of those tried, show nothing
-_MOST_FUEL = 3_000_000
 _TRIPS_AT_ONCE = 1 << 23
 _FEWEST_LANES = 4
 _MOST_AWAITED = 64
 _BATCHES_BEFORE_Z3 = 4
 _SMALL_INDEX = 1 << 24
+_DYNAMIC = 1 << 63  # stands in an attribute for a size that an operand gives
 _AMPLE = 512  # inputs
 _RESERVE = 0.6  # of the effort, kept for programs of which so many have not been tested, in each pattern of sizes
 _USUAL_ELEMENTS = 1 << 19  # in a batch: more would not fit the processor's cache
@@ -90,7 +97,7 @@ class RefinementCheck:
         self.fitting: list[Layout] = []  # on which the source has been defined
         self.earlier = earlier
         self._first_batch = 0.0  # the steps up to the first input that was tested
-        if earlier and earlier.trial.fuel < _MOST_FUEL:
+        if earlier and earlier.trial.fuel < MOST_FUEL:
             trial.fuel, self.most_lanes = earlier.trial.fuel, earlier.most_lanes
         self.stage = "testing"
         self.doubt = ""  # why finding no difference would not be enough
@@ -135,7 +142,7 @@ class RefinementCheck:
         """Whether runs that could not be cut short took far more than the effort, on indices that are all small."""
         trial = self.trial
         is_given = any(leaf.is_index for each in trial.parameters for leaf in flattened(each))
-        largest = max(trial.source.thresholds | trial.target.thresholds, default=0)
+        largest = max((trial.source.thresholds | trial.target.thresholds) - {_DYNAMIC}, default=0)
         return self._first_batch > 2 * max(self.effort.testing, 1) * STEPS and not is_given and largest < _SMALL_INDEX
 
     def _cut_short(self, cause: str) -> Verdict:
@@ -145,7 +152,7 @@ class RefinementCheck:
     def _replay(self, text: str) -> Verdict:
         findings = self._examine(inputs := read_inputs(text, self.space))
         if findings.unfinished:
-            self.trial.fuel = _MOST_FUEL
+            self.trial.fuel = MOST_FUEL
             findings = self._examine(inputs)
         if findings.tested:
             return Verdict(Status.TESTED, "on the given input", inputs=1)
@@ -182,7 +189,14 @@ class RefinementCheck:
         return UNFINISHED if 2 * self.unfinished > self.tried else ""
 
     def _examine(self, inputs: Inputs) -> Findings:
-        findings = self.trial.examine(inputs)
+        trial = self.trial
+        is_bounded = not (self.space.structural or trial.source.may_not_end or trial.target.may_not_end)
+        is_light = len(inputs) <= _FEWEST_LANES or len(inputs) * trial.weight <= _USUAL_ELEMENTS
+        trial.is_patient = not self.tested and is_bounded and is_light  # which saves the second start below
+        try:
+            findings = trial.examine(inputs)
+        finally:
+            trial.is_patient = False
         # A loop of fixed length needs more fuel in every lane; one with a huge drawn bound, only in some.
         self.stalls = self.stalls + 1 if findings.unfinished and not findings.tested else 0
         lacks_fuel = not self.tested and self.stalls > (3 if self.space.splits else 0)
@@ -190,7 +204,7 @@ class RefinementCheck:
             lacks_fuel
             and findings.unfinished
             and not (findings.tested or findings.confirmed)
-            and self.trial.fuel < _MOST_FUEL
+            and self.trial.fuel < MOST_FUEL
         ):
             if self.trial.is_hot and len(inputs) > _FEWEST_LANES:  # Compiled lanes share the fuel.
                 self.most_lanes = max(len(inputs) // 8, _FEWEST_LANES)
@@ -212,7 +226,7 @@ class RefinementCheck:
         drawn = sum(each.size for each, type in zip(inputs.arrays, self.space.types) if not type.is_static)
         if drawn > _MOST_AWAITED:  # a loop over so many elements has a reason to be slow
             return
-        with self._fuelled(min(4 * self.trial.fuel, _MOST_FUEL)):
+        with self._fuelled(min(4 * self.trial.fuel, MOST_FUEL)):
             findings = self.trial.examine(inputs)
             if findings.confirmed:
                 raise _Refuted(inputs, findings)
