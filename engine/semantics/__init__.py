@@ -44,5 +44,9 @@ class CannotRun(Exception):
     """The interpreter has no way to go on; this says nothing about the program's behaviour."""
 
 
+class TooHard(CannotRun):
+    """Z3 has given up on a question. It may well answer the same one about narrower integers."""
+
+
 class TooLarge(CannotRun):
     """The same ops may well run on smaller inputs."""

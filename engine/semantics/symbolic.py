@@ -13,7 +13,7 @@ import numpy as np
 import z3
 
 from congrue.engine.ir.types import F64, I1, Type, integer
-from congrue.engine.semantics import CannotRun, numeric
+from congrue.engine.semantics import CannotRun, TooHard, numeric
 from congrue.engine.semantics.numeric import Data
 
 _FORMATS = {
@@ -132,7 +132,7 @@ def solve(*facts: Any) -> Any:
     if answer == z3.unknown:
         if "keyboard" in solver.reason_unknown():  # Z3 takes Ctrl-C for itself while it works
             raise KeyboardInterrupt
-        raise CannotRun("the question is too hard for Z3")
+        raise TooHard("the question is too hard for Z3")
     return solver.model().translate(z3.main_ctx()) if answer == z3.sat else None
 
 

@@ -210,7 +210,7 @@ def _labelled(refuted: Verdict, match: Match, request: Request, deadline: float)
     def recheck(is_timed: bool = True, **changes: Any) -> Verdict:
         return _judge_match(match, replace(request, **changes), deadline if is_timed else math.inf)
 
-    verdict = on_ordinary_input(refuted, recheck, is_width_open=not (request.index_width or match.index_widths))
+    verdict = on_ordinary_input(refuted, recheck, not (request.index_width or match.index_widths), request.effort)
     assert verdict.counterexample is not None
     pair, granted = (match.source, match.target), frozenset(request.allow)
     found = with_permissions(verdict.counterexample, pair, recheck, granted, request.effort)

@@ -13,11 +13,11 @@ type Recheck = Callable[..., Verdict]
 
 _MILDEST_FIRST = ("nsz", "contract", "arcp", "afn", "nnan", "ninf", "reassoc")
 _ROUNDING = frozenset({"contract", "arcp", "afn", "reassoc"})
-_SHARE = 0.5  # of the usual effort, for a check with other permissions
+_SHARE = 0.5  # of the usual effort, for a check with other options
 _MOST_TRIED = 4  # sets of permissions, each by a whole check
 
 
-def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -> Verdict:
+def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool, effort: float) -> Verdict:
     """The refutation on an ordinary input, if one can be found. Otherwise this one, with all that it needs."""
     found = refuted.counterexample
     assert found is not None
@@ -25,7 +25,7 @@ def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool) -
         wide = recheck(replay=found.text, index_width=64, is_timed=False).counterexample
         found = wide or replace(found, needs=(*found.needs, Need.NARROW_INDEX))
     if found.needs:
-        ordinary = recheck(ordinary_inputs=True)
+        ordinary = recheck(ordinary_inputs=True, effort=effort * _SHARE)
         if ordinary.status is Status.REFUTED:
             return replace(ordinary, assumed=())
         found = replace(found, holds_with="--ordinary-inputs" if ordinary else "")

@@ -96,6 +96,7 @@ class RefinementCheck:
         self.most_lanes = max(_TRIPS_AT_ONCE // max(trial.source.trips, trial.target.trips, 1), _FEWEST_LANES)
         self.fitting: list[Layout] = []  # on which the source has been defined
         self.earlier = earlier
+        self._suits_z3: bool = effort.solving > 0 and (not earlier or earlier._suits_z3)
         self._first_batch = 0.0  # the steps up to the first input that was tested
         if earlier and earlier.trial.fuel < MOST_FUEL:
             trial.fuel, self.most_lanes = earlier.trial.fuel, earlier.most_lanes
@@ -139,11 +140,11 @@ class RefinementCheck:
 
     @property
     def is_costly(self) -> bool:
-        """Whether runs that could not be cut short took far more than the effort, on indices that are all small."""
+        """Whether runs that could not be cut short took more than the effort, on indices that are all small."""
         trial = self.trial
         is_given = any(leaf.is_index for each in trial.parameters for leaf in flattened(each))
         largest = max((trial.source.thresholds | trial.target.thresholds) - {_DYNAMIC}, default=0)
-        return self._first_batch > 2 * max(self.effort.testing, 1) * STEPS and not is_given and largest < _SMALL_INDEX
+        return self._first_batch > max(self.effort.testing, 1) * STEPS and not is_given and largest < _SMALL_INDEX
 
     def _cut_short(self, cause: str) -> Verdict:
         progress = f"no difference on {counted(self.tested, 'input')} so far" if self.tested else "no run had finished"
@@ -168,7 +169,7 @@ class RefinementCheck:
         # Most differences show at once, and a proof saves all further batches.
         batches = iter(()) if self.is_vacuous else self._test(plans)
         deque(islice(batches, _BATCHES_BEFORE_Z3), 0)
-        if self.effort.solving and smt.is_within_reach(self.trial, self.space) and self._prove():
+        if self._suits_z3 and smt.is_within_reach(self.trial, self.space) and self._prove():
             return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
         deque(batches, 0)
         if not self.is_vacuous:
@@ -250,7 +251,7 @@ class RefinementCheck:
         limits = sorted(each for each in source.limits | target.limits if each > _SHORT_LOOP)
         if far := [each for each in source.bounds ^ target.bounds if each > reach]:
             self.doubt = f"only one of the two holds a loop to {min(far):,} trips, and so many cannot be run"
-        if self.effort.long_loops and (limits := [each for each in limits if each <= reach]):
+        if self.effort.long_loops and not self.earlier and (limits := [each for each in limits if each <= reach]):
             random = Random(next(plans).seed)
             end = self.trial.spent + self.effort.testing * STEPS
             with self._fuelled(self.trial.fuel + (limits[-1] + 3) * per_trip):
@@ -355,8 +356,8 @@ class RefinementCheck:
         self.stage = "Z3 was searching"
         try:
             lead = smt.find_difference(self.trial, self.space, self.effort.solving, self.tested > 0)
-        except smt.Undecided:
-            self.stage = "testing"
+        except smt.Undecided as error:
+            self.stage, self._suits_z3 = "testing", not isinstance(error, smt.Unfit)
             return False
         if lead is not None:
             tested = self.tested

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from congrue.engine.semantics import CannotRun
+from congrue.engine.semantics import CannotRun, TooHard
 from congrue.engine.semantics.arrays import Array, carrier
 from congrue.engine.semantics.derived import any_of, identical
 from congrue.engine.semantics.interpreter import interpret
@@ -32,6 +32,10 @@ class Undecided(Exception):
     pass
 
 
+class Unfit(Undecided):
+    """The programs could not even be put to Z3."""
+
+
 def is_within_reach(trial: Trial, space: InputSpace) -> bool:
     # The circuit for one float remainder takes gigabytes.
     heads = (head for program in (trial.source, trial.target) for head in program.heads)
@@ -52,10 +56,10 @@ def _within(budget: Budget, effort: float) -> Iterator[None]:
     token = ALLOWANCE.set(Allowance(effort * RESOURCES, budget.deadline))
     try:
         yield
-    except CannotRun, OutOfWork:
+    except (CannotRun, OutOfWork) as error:
         budget.most = math.inf
         budget.spend(0)  # Z3 may have stopped for the clock
-        raise Undecided from None
+        raise (Undecided if isinstance(error, TooHard) else Unfit) from None
     finally:
         ALLOWANCE.reset(token)
         budget.most = most + budget.steps - before
