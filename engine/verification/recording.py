@@ -86,8 +86,18 @@ class Recording:
             raise
         finally:
             self._frames.pop()
-        self._finish(frame, machine, made if type(made) is list else [made])
-        return made
+        results = [self._own(op, each) for each in (made if type(made) is list else [made])]
+        self._finish(frame, machine, results)
+        return results if type(made) is list else results[0]
+
+    def _own(self, op: Op, datum: Any) -> Any:
+        """Values are told apart by identity, and equal single numbers may be one object."""
+        is_passed_on = bool(op.regions) and id(datum) in self._made_by
+        return (
+            datum.with_poison(None)
+            if type(datum) is Array and datum.number() is not None and not is_passed_on
+            else datum
+        )
 
     def is_running(self, op: Op) -> bool:
         return bool(self._frames) and self._frames[-1].op is op

@@ -25,6 +25,7 @@ from congrue.engine.verification.recording import Node, Recorder, Recording, Tar
 from congrue.engine.verification.verdicts import Counterexample, TraceStep
 
 _MOST_STEPS = 12  # on each side
+_FUEL_TO_FOLLOW = 60_000
 _MOST_OPERANDS = 6
 _WHOLE = 8  # elements, up to which a value is shown whole
 
@@ -53,6 +54,9 @@ def _record(trial: Trial, program: Program, inputs: Inputs, device: int) -> _Sid
         recorder.recording, recorder.sees_loops = Recording(device), sees_loops
         with suppress(TooLong, CannotRun, OutOfWork):
             view = next(trial.run(program, inputs, recorder))
+            if sees_loops and view.holds(view.outcome.unfinished).any():  # The fuel was enough for compiled loops.
+                trial.fuel += _FUEL_TO_FOLLOW
+                view = next(trial.run(program, inputs, recorder))
             if not view.holds(view.outcome.unfinished).any():
                 recorder.recording.take_accesses(view.outcome)
                 return _Side(program, view, recorder.recording)
