@@ -95,14 +95,17 @@ class Compiler:
             if any(each.freed is not None or each.lanes != m.lanes for each in inputs.buffers):
                 return None
             rounding = watcher and watcher.rounding(loop.ops)
-            key = inputs.key, _meaningful(m.settings), rounding or None
+            key: Any = inputs.key, _meaningful(m.settings), rounding or None
             if key not in (forms := self.heat.forms.setdefault(loop, set())):
                 forms.add(key)
                 self.heat.is_wasted |= len(forms) > _USUAL_FORMS
                 m.outcome.overhead += _OPS_PER_TRACE + _OPS_PER_TRACED * len(loop.ops)
+            # One pass's target is the next one's source, and most kernels serve both.
+            key = key if key in loop.kernels else (key, m.settings.is_source)
             if key not in loop.kernels:
                 loop.kernels[key] = None
-                loop.kernels[key] = Kernel(m, loop, inputs, watcher.rounded if watcher and rounding else None)
+                made = Kernel(m, loop, inputs, watcher.rounded if watcher and rounding else None)
+                loop.kernels[key] = loop.kernels[key if made.takes_sides else key[0]] = made
         except CannotRun:
             return None
         kernel = loop.kernels[key]
@@ -119,4 +122,4 @@ def _meaningful(settings: Settings) -> Hashable:
     """The settings that meanings look at."""
     grants = settings.allow, settings.allow and settings.tests, settings.divides_by_root
     unknowns = settings.unknown_ops, settings.seed
-    return settings.index_width, settings.is_judged, settings.is_source, *grants, *unknowns
+    return settings.index_width, settings.is_judged, *grants, *unknowns

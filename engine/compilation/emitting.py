@@ -82,6 +82,10 @@ class Emitter(Machine):
         self.values[op.results[0]] = self.named[op]
         return None
 
+    def is_source(self) -> bool:
+        self.state["takes sides"] = True
+        return super().is_source()
+
     def _roll(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:
         """The word that the interpreter has drawn, turned one bit further for each use."""
         word = Array.of(I64, 0).unsigned()

@@ -109,8 +109,11 @@ class Lanes:
 
         It is undefined behaviour in a source. Anywhere else the run goes on, so it refutes nothing by itself.
         """
-        if self.settings.is_source:
+        if self.is_source():
             self.undefined(condition, cause)
+
+    def is_source(self) -> bool:
+        return self.settings.is_source
 
     def defined(self, x: Array, role: str = "an operand") -> Array:
         """The value without poison, which is undefined behaviour in this role."""

@@ -137,8 +137,8 @@ class MemoryAccess(Lanes):
             places, value = (self._by_storage(buffer, each) for each in (places, value.broadcast_to(places.shape)))
         is_whole = indices is None and mask is TRUE and buffer.is_whole
         if is_whole and storage.lanes == self.lanes and value.element is buffer.element:
-            value = value.broadcast_to(buffer.shape).flatten()
-            storage.contents = value if self.active is TRUE else where(self.active, value, storage.contents)
+            flat = value.broadcast_to(buffer.shape).flatten()
+            storage.contents = flat if self.active is TRUE else where(self.active, flat, storage.contents)
         else:
             storage.contents = put(storage.contents, places, value)
         self.outcome.overhead += (1 + len(storage.overlaps)) * storage.contents.data.size / _COPIED_PER_OP

@@ -41,7 +41,7 @@ def _resize(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
 
 
 def _to_integer(m: sem.Machine, head: Head, pointer: sem.Array) -> sem.Array:
-    if m.settings.is_source and m.module and m.op in _revealing(m.module):
+    if m.module and m.op in _revealing(m.module) and m.is_source():
         m.reveal_address()
     return _resize(m, head, pointer)
 

@@ -166,7 +166,7 @@ def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
             place = insert_slice(m, inner, sem.Array.full(I1, part.shape, 1), sem.Array.full(I1, old.shape, 0), *window)
             written[output] |= place
             # MLIR gives conflicting inserts no meaning, and bufferizes them to a data race.
-            if m.settings.is_source:
+            if m.is_source():
                 m.note_freedom(sem.ANYTHING, earlier[output] & place)
             # Of two iterations that write one element, either may come last.
             clashes = earlier[output] & ~sem.identical(old, new).frozen()
