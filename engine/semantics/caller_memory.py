@@ -108,7 +108,7 @@ def _shared_global(m: Machine, name: str, contents: Array) -> Buffer:
 
 def may_be_one(m: Machine, original: Buffer, copy: Buffer) -> None:
     """The target may take the original for the source's copy. If either is then changed, the results are open."""
-    if m.settings.is_source:
+    if m.is_source():
         m.unchanging += [(each.storage, each.storage.contents) for each in (original, copy)]
         copy.storage.has_open_place = True
         original.storage.has_open_place |= not is_callers(m, original)

@@ -47,7 +47,7 @@ def reduce_last(
         m.unspecified(
             lambda: not combiner and differ(results, m.reduce(region, [x[..., ::-1] for x in inputs], initial))
         )
-    if count == 1 and m.settings.is_source:  # Compilers drop such a reduction, whatever its initial values are.
+    if count == 1 and m.is_source():  # Compilers drop such a reduction, whatever its initial values are.
         alone = [each[..., 0] for each in inputs]
         if not (dropped := chosen(m, "uses of the initial value", differ(results, alone))).never():
             return [sem.where(dropped, *pair) for pair in zip(alone, results)]

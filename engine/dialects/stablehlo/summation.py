@@ -103,7 +103,7 @@ def product(m: sem.Machine, element: Type, a: sem.Array, b: sem.Array) -> sem.Ar
     interpreter converts the operands first.
     """
     usual = _product(m, element, a, b)
-    if not m.settings.is_source or element.is_integer == a.element.is_integer == b.element.is_integer:
+    if not m.is_source() or element.is_integer == a.element.is_integer == b.element.is_integer:
         return usual
     return m.either(
         "mixed operands", sem.TRUE, usual, lambda: _product(m, element, convert(a, element), convert(b, element))
