@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from congrue.engine.heads import Head
 from congrue.engine.ir.locations import place
 from congrue.engine.ir.nodes import Op, Value, references
-from congrue.engine.ir.segments import segments
+from congrue.engine.ir.segments import integers, segments
 from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.semantics.buffers import Buffer
@@ -121,14 +121,18 @@ class Fitter:
 
     def _sliced(self, guess: _Guess, size: int) -> Iterator[_Guess]:
         """One in which slices have this size and lie in something larger. No single change would get there."""
-        source, wanted = self.trial.source, dict[Value, int]()
+        source, wanted = self.trial.source, dict[tuple[Value, int], int]()
         for op in (op for op in source.ops if op.name in _SLICING):
-            *_, whole, _, sizes, strides = segments(op)
-            wanted |= dict.fromkeys(whole, 2 * size + 1) | dict.fromkeys(sizes, size) | dict.fromkeys(strides, 1)
-        given = [wanted.get(source.parameters[n]) for n in self.space.numbers if n < len(source.parameters)]
-        if numbers := {at: each for at, each in enumerate(given) if each}:
-            usual = {each: size if each.is_size else old for each, old in guess.items()}
-            yield usual | {each: numbers[each.place] for each in guess if each.place in numbers}
+            *_, (whole,), _, sizes, strides = segments(op)
+            wanted |= {(each, 0): size for each in sizes} | {(each, 0): 1 for each in strides}
+            window = (integers(op, f"static_{each}") for each in ("offsets", "sizes", "strides"))
+            for axis, (start, count, step) in enumerate(zip(*window)):
+                reach = max(start, 1) + (size if count < 0 else count) * max(step, 1)
+                wanted[whole, axis] = max(reach, wanted.get((whole, axis), 0))
+        values = dict(enumerate(source.parameters[n] for n in self.space.numbers if n < len(source.parameters)))
+        keys = {each: (values[each.place], each.position) for each in guess if each.place in values}
+        if known := {each: wanted[key] for each, key in keys.items() if key in wanted}:
+            yield {each: size if each.is_size else old for each, old in guess.items()} | known
 
     def _climb(self, guess: _Guess, base: Layout, trap: Trap | None, random: Random) -> Layout | None:
         start, best, idle = guess, trap and trap.progress, 0

@@ -1,9 +1,12 @@
 """What a difference needs: an unusual input, or the lack of a permission. Each answer is that of another check."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from congrue.engine.errors import CongrueError
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.tolerances import NARROWS, short_name
 from congrue.engine.verification.verdicts import Counterexample, Need, Status, Verdict
@@ -29,7 +32,16 @@ def on_ordinary_input(refuted: Verdict, recheck: Recheck, is_width_open: bool, e
         if ordinary.status is Status.REFUTED:
             return replace(ordinary, assumed=())
         found = replace(found, holds_with="--ordinary-inputs" if ordinary else "")
+    elif is_width_open and found.index_width == 64 and _holds_when_narrow(found, recheck):
+        found = replace(found, holds_with="--index-width 32")
     return replace(refuted, counterexample=found)
+
+
+def _holds_when_narrow(found: Counterexample, recheck: Recheck) -> bool:
+    narrow = partial(recheck, index_width=32, explains=False)
+    with suppress(CongrueError):  # The input may not fit.
+        return bool(narrow(replay=found.text) and narrow())
+    return False
 
 
 def _may_fuse(target: Program) -> bool:

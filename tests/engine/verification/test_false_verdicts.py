@@ -207,6 +207,12 @@ def test_an_index_of_zero_does_not_hide_where_the_programs_part():
     assert [step.op for step in found.target_steps if step.is_parting] == ["arith.xori"]
 
 
+def test_a_difference_that_only_a_wide_index_shows_says_so():
+    narrowed = "%n = arith.index_castui %x : index to i32\n%r = arith.extui %n : i32 to i64"
+    found = check("%x: index", "%r = arith.index_castui %x : index to i64", narrowed, "i64").counterexample
+    assert found.holds_with == "--index-width 32"
+
+
 FITTING = {
     "the bound of an affine loop": (
         "%a: memref<?xi8>, %b: memref<?xi8>, %x: i8",
