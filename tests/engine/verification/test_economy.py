@@ -1,0 +1,77 @@
+"""What a check saves itself must not change what it finds."""
+
+import pytest
+
+import congrue
+import congrue.mlir
+from congrue.engine.compilation import compiler
+from congrue.engine.ir.types import INDEX, index_width
+from congrue.engine.memory import one_run
+from congrue.engine.semantics.arrays import Array
+from congrue.engine.verification import Status, judge, refinement
+from congrue.engine.verification.judging import FixedModule
+from congrue.engine.verification.verdicts import Need
+
+
+def test_remembered_arithmetic_follows_the_width_of_index():
+    for width, wanted in (64, 1 << 32), (32, 0), (64, 1 << 32):
+        with index_width(width):
+            assert (Array.of(INDEX, 1 << 16) * (1 << 16)).number() == wanted
+
+
+def dot(padding):
+    return f"""func.func @f(%a: tensor<40xf32>, %b: tensor<40xf32>, %c: tensor<f32>) -> tensor<f32> {{
+      %zeros = arith.constant dense<{padding}> : tensor<f32>
+      %d = linalg.dot ins(%a, %b : tensor<40xf32>, tensor<40xf32>) outs(%c : tensor<f32>) -> tensor<f32>
+      %r = arith.addf %d, %zeros : tensor<f32>
+      return %r : tensor<f32>
+    }}"""
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_sum_is_minus_zero_on_some_input(seed):
+
+    modules = [congrue.mlir.read(dot(each)).module for each in ("-0.0", "0.0")]
+    assert judge(*modules, seed=seed, effort=0.1, prove=False, explains=False).status is Status.REFUTED
+
+
+def counted(step, parameter=""):
+    return f"""func.func @f({parameter}) {{
+      affine.for %i = 0 to 40 step {step} {{
+        affine.for %j = 0 to {step} {{
+          %k = affine.apply affine_map<(i, j) -> (i + j)>(%i, %j)
+          func.call @use(%k) : (index) -> ()
+        }}
+      }}
+      return
+    }}
+    func.func private @use(index)"""
+
+
+@pytest.mark.parametrize(("parameter", "assumed"), [("", (Need.NARROW_INDEX,)), ("%n: index", ())])
+def test_a_verdict_says_so_where_the_narrow_index_was_left_out(monkeypatch, parameter, assumed):
+    monkeypatch.setattr(refinement, "STEPS", 10)
+    monkeypatch.setattr(refinement.smt, "is_within_reach", lambda *_: False)
+    verdict = congrue.check(counted(1, parameter), counted(2, parameter))
+    assert verdict.status is Status.TESTED and verdict.assumed == assumed
+
+
+def loading(offset):
+    return f"""func.func @f(%m: memref<2x4xi8>, %v: vector<4xi8>) -> vector<4xi8> {{
+      %c0 = arith.constant 0 : index
+      %at = arith.constant {offset} : index
+      %r = affine.for %i = 0 to 2 iter_args(%x = %v) -> vector<4xi8> {{
+        %unused = vector.load %m[%c0, %at] : memref<2x4xi8>, vector<4xi8>
+        affine.yield %x : vector<4xi8>
+      }}
+      return %r : vector<4xi8>
+    }}"""
+
+
+def test_a_kernel_that_treats_a_source_otherwise_is_not_shared(monkeypatch):
+
+    monkeypatch.setattr(compiler, "HOT", 0)
+    within, past = (FixedModule(congrue.mlir.read(loading(each)).module.op) for each in (0, 1))
+    with one_run():
+        assert judge(within, past, effort=0.05, prove=False).status is Status.TESTED
+        assert judge(past, within, effort=0.05, prove=False).status is Status.UNJUDGED
