@@ -41,7 +41,6 @@ _FEWEST_LANES = 4
 _MOST_AWAITED = 64
 _BATCHES_BEFORE_Z3 = 4
 _SMALL_INDEX = 1 << 24
-_DYNAMIC = 1 << 63  # stands in an attribute for a size that an operand gives
 _AMPLE = 512  # inputs
 _RESERVE = 0.6  # of the effort, kept for programs of which so many have not been tested, in each pattern of sizes
 _USUAL_ELEMENTS = 1 << 19  # in a batch: more would not fit the processor's cache
@@ -143,7 +142,7 @@ class RefinementCheck:
         """Whether runs that could not be cut short took more than the effort, on indices that are all small."""
         trial = self.trial
         is_given = any(leaf.is_index for each in trial.parameters for leaf in flattened(each))
-        largest = max((trial.source.thresholds | trial.target.thresholds) - {_DYNAMIC}, default=0)
+        largest = max(trial.source.thresholds | trial.target.thresholds, default=0)
         return self._first_batch > max(self.effort.testing, 1) * STEPS and not is_given and largest < _SMALL_INDEX
 
     def _cut_short(self, cause: str) -> Verdict:
