@@ -1,6 +1,7 @@
 """`vector.transfer_read` and `vector.transfer_write`."""
 
 from collections.abc import Sequence
+from typing import Any
 from typing import NamedTuple
 
 from congrue.engine import semantics as sem
@@ -66,7 +67,7 @@ def _write(m: sem.Machine, head: Head, value: sem.Array, base: Base, *operands: 
     return write(m, base, value, *_transfer(m, head, base, head.operand_types[0], operands[:rank], given))
 
 
-_ATTRIBUTES = {"permutation_map": MAP, "in_bounds": attributes.list_of(attributes.BOOLEAN).optional()}
+_ATTRIBUTES: dict[str, Any] = {"permutation_map": MAP, "in_bounds": attributes.list_of(attributes.BOOLEAN).optional()}
 
 define_pure("transfer_read", _read, **_ATTRIBUTES)
 define_pure("transfer_write", _write, **_ATTRIBUTES)
