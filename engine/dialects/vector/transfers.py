@@ -1,8 +1,7 @@
 """`vector.transfer_read` and `vector.transfer_write`."""
 
 from collections.abc import Sequence
-from typing import Any
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.vector.access import Base, as_indices, as_mask, both, read, write
