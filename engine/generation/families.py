@@ -42,7 +42,7 @@ _DRAFTED = (
     ("vectors in buffers", "memref", "vector", f"{_LOADS} {_TRANSFERS} memref.expand_shape memref.collapse_shape"),
     ("TOSA", "tensor", "tosa", ""),
 )
-_ELEMENTS = ("i1", "i8", "i16", "i32", "i32", "i64", "index", "f16", "f32", "f32", "f64")
+_ELEMENTS = ("i1", "i7", "i8", "i16", "i32", "i32", "i64", "index", "f16", "f32", "f32", "f64")
 
 
 class Family(NamedTuple):

@@ -34,7 +34,7 @@ FAULTS = {
     "bound": ("bound",),
     "op": ("sibling",),
 }
-_ELEMENTS = ("i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64")
+_ELEMENTS = ("i1", "i4", "i8", "i16", "i24", "i32", "i64", "f16", "bf16", "f32", "f64")
 _STRUCTURE = ("sym_name", "sym_visibility", "function_type", "callee", "operandSegmentSizes", "value", "values")
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,9}(?![\w.])")
 _DIMENSION = re.compile(r"\b[ds]\d+\b")

@@ -21,11 +21,11 @@ from congrue.pipelines.tools import Failure
 
 BATCH = 48
 _SCREENING = 0.03  # of the usual effort: nearly every wrong program is wrong on most inputs
-_LANES = 200
 _MOST_ELEMENTS = 1 << 20
 _TIME_TO_SCREEN = 0.2  # of the time limit
 _UNJUDGED = 0.2  # the reward of a change that could not be judged
 _INDIRECT = 0.25  # the reward of an op that stayed as it was in a program that did not
+_SHORT = 40  # lines. A longer program earns less, since it takes longer to judge and far longer to reduce.
 _IDENTITY = """"func.func"() <{function_type = (i32, i32) -> i32, sym_name = "f"}> ({
 ^entry(%x: i32, %y: i32):
   "func.return"(NAME) : (i32) -> ()
@@ -73,7 +73,7 @@ class Search:
     @property
     def _quickly(self) -> dict[str, Any]:
         effort, seconds = self.triage.options["effort"] * _SCREENING, self.triage.options["time_limit"]
-        return {"effort": effort, "lanes": _LANES, "explains": False, "time_limit": seconds * _TIME_TO_SCREEN}
+        return {"effort": effort, "explains": False, "time_limit": seconds * _TIME_TO_SCREEN}
 
     def warm_up(self) -> None:
         """Loads the judge, so that no program's time goes on that, and forked workers inherit it."""
@@ -124,17 +124,21 @@ class Search:
         holds, is_refuted = bool(verdict), verdict.status is Status.REFUTED
         # Where the last form cannot be judged, those on the way may be.
         if is_refuted or (not holds and self.has_several_passes and _may_be_bridged(verdict)):
-            checked = self.triage.check(before, **({} if is_refuted else self._quickly))
+            # The same effort draws the same inputs, so it finds the difference again.
+            checked = self.triage.check(before, **self._quickly | {"explains": is_refuted})
+            if is_refuted and not checked.guilty:
+                checked = self.triage.check(before)
             if find := self.triage.find_in(before, checked):
                 tally.finds.append(find)
                 return _note(tally, candidate, reports.FAILED)
             holds = bool(checked) and not is_refuted
+        worth = min(_SHORT / len(old), 1)
         if holds:
             tally.kept.setdefault(lost | {f"+{name}" for name in changes.lost_ops(new, old)}, before)
-            return _note(tally, candidate, reports.HELD, lost)
+            return _note(tally, candidate, reports.HELD, lost, worth)
         cause = "no single pass could be blamed" if is_refuted else re.sub(r"\b\d[\d,]*", "N", verdict.detail)
         tally.obstacles[cause[:200]] += 1
-        _note(tally, candidate, reports.UNJUDGED, lost, _UNJUDGED)
+        _note(tally, candidate, reports.UNJUDGED, lost, worth * _UNJUDGED)
 
 
 def _may_be_bridged(verdict: Verdict) -> bool:

@@ -14,6 +14,7 @@ from congrue.pipelines.reducing import reduce, run_line
 from congrue.pipelines.reports import PipelineVerdict
 
 _SECONDS_TO_REDUCE = 60.0
+_LANES = 200
 _IMPATIENCE = 10  # a candidate for a hang is given this much less time, since most of those tried do hang
 
 
@@ -23,7 +24,7 @@ class Triage:
     options: Mapping[str, Any]  # for the judge
 
     def judging(self, **changes: Any) -> dict[str, Any]:
-        options = {**self.options, "prove": False, **changes}
+        options = {**self.options, "prove": False, "lanes": _LANES, "long_loops": self.options["effort"] > 1, **changes}
         return options | {"time_limit": min(options["time_limit"], self.tool.seconds_left)}
 
     def check(self, text: str, **changes: Any) -> PipelineVerdict:

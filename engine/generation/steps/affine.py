@@ -7,7 +7,7 @@ from congrue.engine.generation.steps.loops import arms
 from congrue.engine.generation.steps.scalars import mix
 from congrue.engine.generation.steps.values import INDEX, Val, commas, listed, typed, types
 
-_LONGEST = 8  # no counter gets this far
+_LONGEST = 5  # no counter gets this far, since trips take most of the time to judge
 
 
 def _expression(d: Draft, names: Sequence[str], depth: int) -> str:
@@ -26,8 +26,8 @@ def _expression(d: Draft, names: Sequence[str], depth: int) -> str:
     return f"({left} {d.word('mod floordiv ceildiv')} {number})"
 
 
-def _map(d: Draft, results: int, relation: str = "") -> str:
-    """A map with its operands, or with a relation a set."""
+def _map(d: Draft, results: int, relation: str = "", limit: int | None = None) -> str:
+    """A map with its operands, or with a relation a set. A limit is one more result."""
     known = [each for each in d.values if each.is_affine]
     dims = [d.recent(known) if known and d.chance(0.85) else d.unknown(-9, 9) for _ in range(d.choice(1, 1, 2))]
     symbols = [
@@ -40,6 +40,7 @@ def _map(d: Draft, results: int, relation: str = "") -> str:
         parts[0] = (
             f"({parts[0]} {d.word('* mod floordiv ceildiv')} s0) {d.word('+ mod floordiv *')} {d.word('s0 s0 2')}"
         )
+    parts += [] if limit is None else [str(limit)]
     if relation:
         text = f"affine_set<{head} : ({commas(f'{each} {d.word(relation)} 0' for each in parts)})>"
     else:
@@ -141,7 +142,7 @@ def store(d: Draft, op: str) -> None:
 def _range(d: Draft) -> tuple[str, Val]:
     """The loops of a program often have one range, as fusion wants."""
     low, high = (
-        (0, min(max(d.sizes) + 2, _LONGEST))
+        (0, min(max(d.sizes) + 1, _LONGEST))
         if d.chance(0.55)
         else (d.choice(0, 0, 1, 2, 3), d.random.randint(1, _LONGEST))
     )
@@ -159,6 +160,8 @@ def _range(d: Draft) -> tuple[str, Val]:
             (f"affine_map<{operand.format('d0')}", f"affine_map<{operand.format(f'd0 + {d.choice(1, 2, 3)}')}"),
         )
         high = high if end == str(high) or end.startswith("min") else other.below + 2
+    elif d.chance(0.2):
+        end = d.choice(str(d.unknown(-3, high)), f"min {_map(d, 1, limit=high)}")
     return f"{start} to {end} step {d.choice(1, 1, 1, 1, 1, 2, 3)}", d.named(INDEX.but(below=high, is_affine=True))
 
 

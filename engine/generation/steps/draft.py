@@ -63,6 +63,7 @@ class Draft:
         self.elements += [random.choice(("i1", "index"))] * 2 if self.chance(0.25 if kind == "scalar" else 0.06) else []
         self.hiding = random.choice((0, 0, 0, 0.3, 0.6))
         self.constancy = random.choice((0.05, 0.2, 0.2, 0.5, 0.9))
+        self.confining = random.choice((0, 0, 0.5, 1))
         self.constant_op = "arith.constant"
         self.arguments: list[Val] = []
         self.prologue: list[str] = []  # at the top level, where an index is a valid symbol

@@ -37,7 +37,7 @@ def _bounds(d: Draft, signed: bool = True) -> tuple[list[Val], Val]:
     low = d.choice(0, 0, 0, 1, 2, 3, *((-1, -3) if signed else ()))
     high, stride = low + d.choice(0, 1, 1, 2, 3, 4, 5, 7, 8, -1 if signed else 6), d.choice(1, 1, 1, 2, 3, 4)
     start = d.unknown(low, low + 2) if d.chance(0.2) else d.number(low)
-    end = d.unknown(min(low - signed, high), high) if d.chance(0.3) else d.number(high)
+    end = d.unknown(min(low - 3 * signed, high), high) if d.chance(0.3) else d.number(high)
     if d.chance(0.1):
         with d.at_top():
             end = d.emit(f"affine.min affine_map<(d0) -> ({high}, d0)>({d.unknown(0, max(high, 0) + 2)})", INDEX)
@@ -67,8 +67,9 @@ def _trip(d: Draft, counter: Val, bounds: Sequence[Val], arguments: Sequence[Val
 
 
 @step("scf", "for")
-def for_loop(d: Draft, op: str) -> None:
-    (bounds, counter), inits = _bounds(d), carried(d)
+def for_loop(d: Draft, op: str, outer: Sequence[Val] | None = None) -> list[Val]:
+    """In a perfect nest it carries on the values of the `outer` loop."""
+    (bounds, counter), inits = _bounds(d), carried(d) if outer is None else outer
     element = d.word("i8 i8 i32 i64") if d.chance(0.2) else "index"
     if element != "index":
         counter = d.named(Val(element))
@@ -77,11 +78,14 @@ def for_loop(d: Draft, op: str) -> None:
         bounds = far if d.chance(0.4) else [convert(d, each, element) for each in bounds]
     arguments = [d.named(each.but()) for each in inits]
     with d.region(counter, *arguments) as lines:
-        d.emit(f"scf.yield {typed(_trip(d, counter, bounds, arguments))}")
+        is_nest = d.depth < 2 and d.chance(0.2)
+        results = for_loop(d, op, arguments) if is_nest else _trip(d, counter, bounds, arguments)
+        d.emit(f"scf.yield {typed(results)}")
     state = f"iter_args({commas(f'{a} = {b}' for a, b in zip(arguments, inits))}) -> ({types(inits)})" if inits else ""
     op += " unsigned" if element == "i8" and d.chance(0.3) else ""
     head = f"{op} {counter} = {bounds[0]} to {bounds[1]} step {bounds[2]}"
     d.emit(f"{head} {state} : {element} {block(lines)}", *(each.but() for each in inits))
+    return d.values[len(d.values) - len(inits) :]
 
 
 def _condition(d: Draft) -> Val:
@@ -151,26 +155,33 @@ def _local(d: Draft, like: Val) -> Val:
     return made
 
 
+def _moved(d: Draft, counter: Val) -> Val:
+    """Mostly the counter itself, and else one that is shifted or runs backwards."""
+    if d.chance(0.8):
+        return counter
+    name, number = d.choice(("arith.addi", 1), ("arith.subi", counter.below))
+    return d.op(name, [d.number(number), counter], INDEX)
+
+
 @step("scf", "parallel")
 def parallel(d: Draft, op: str) -> None:
-    """Each iteration writes an element of its own, and a second loop may read what the first wrote."""
+    """Each iteration writes an element of its own, and a second loop may touch what the first did."""
     ranges = [_bounds(d, signed=False) for _ in range(d.choice(1, 1, 2, 2, 3))]
     like = d.draw_type("memref").shaped(counter.below + 1 for _, counter in ranges)
     new = partial(_local, d) if d.chance(0.6) else d.fresh  # arguments may overlap, which stops a fusion
     buffers = [new(like) for _ in range(d.choice(2, 3, 3))]
     for source in buffers[:-1]:
         target, counters = (
-            buffers[d.choice(0, *[buffers.index(source) + 1] * 4)],
+            d.choice(buffers[0], buffers[-1], *[buffers[buffers.index(source) + 1]] * 3),
             [d.named(counter) for _, counter in ranges],
         )
         inits = [d.get(like.scalar)] if not like.is_float and d.chance(0.3) else []
         with d.region() as lines:
-            place = [
-                d.op("arith.addi", [n, d.number(1)], INDEX) if source != target and d.chance(0.15) else n
-                for n in counters
-            ]
-            value = mix(d, [d.op("memref.load", [source, place], like.scalar), *counters], like.element)
-            d.op("memref.store", [value, target, counters])
+            written = [_moved(d, n) for n in counters]
+            read = written if source == target else [_moved(d, n) for n in counters]
+            loaded = d.op("memref.load", [source, read], like.scalar) if d.chance(0.8) else d.get(like.scalar)
+            value = mix(d, [loaded, *counters], like.element)
+            d.op("memref.store", [value, target, written])
             if inits:
                 pair = [d.named(like.scalar) for _ in range(2)]
                 with d.region() as sum:

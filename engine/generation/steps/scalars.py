@@ -12,11 +12,20 @@ _FLOAT_MIXES = "addf addf subf mulf maximumf minimumf"
 
 
 def _operand(d: Draft, elements: Sequence[str] = ()) -> Val:
-    return d.pick("scalar" if d.kind == "memref" else d.kind, elements=elements)
+    return _confined(d, d.pick("scalar" if d.kind == "memref" else d.kind, elements=elements))
+
+
+def _confined(d: Draft, x: Val) -> Val:
+    """An integer argument has every value, which leaves an analysis of ranges nothing to work with."""
+    if x not in d.arguments or x.element not in ("i16", "i32", "i64", "index") or x.hidden or not d.chance(d.confining):
+        return x
+    if d.chance(0.6):
+        return convert(d, d.fresh(x.of(d.choice("i8", "i8", "i16", "i32"))), x.element)
+    return d.op(f"arith.{d.word('andi remui remsi minui')}", [x, d.constant(x, d.choice(3, 7, 100, 255, 300))], x.but())
 
 
 def _partner(d: Draft, x: Val, constancy: float = 0.35) -> Val:
-    return d.constant(x) if not x.hidden and d.chance(constancy) else d.get(x)
+    return d.constant(x) if not x.hidden and d.chance(constancy) else _confined(d, d.get(x))
 
 
 @step("arith", "addi subi muli andi ori xori maxsi minsi maxui minui")
@@ -30,7 +39,7 @@ def integer_binary(d: Draft, op: str) -> None:
 @step("arith", "divsi divui remsi remui ceildivsi ceildivui floordivsi shli shrsi shrui")
 def division_or_shift(d: Draft, op: str) -> None:
     x = _operand(d, _WHOLE)
-    small = d.choice(1, 2, 3, 4, 7, x.width - 1, *(() if ".sh" in op else (-1, -2, -3)))
+    small = d.choice(1, 2, 3, 4, 7, x.width // 2, x.width - 1, *(() if ".sh" in op else (-1, -2, -3)))
     y = d.constant(x, small) if x.width > 1 and not x.hidden and d.chance(0.5) else _partner(d, x)
     d.op(op, [x, y][:: d.choice(1, 1, 1, -1)], x.but())
 
@@ -76,6 +85,7 @@ def select(d: Draft, op: str) -> None:
 
 @step("arith", "extsi extui trunci extf truncf sitofp uitofp fptosi fptoui bitcast index_cast index_castui")
 def conversion(d: Draft, op: str) -> None:
+    """Often a second one leads back to the first type, or on to a third."""
     name, integers = op.removeprefix("arith."), (*INTEGERS, "i1")
     from_floats = name in ("extf", "truncf", "fptosi", "fptoui")
     x = _operand(
@@ -87,7 +97,9 @@ def conversion(d: Draft, op: str) -> None:
         to_floats = not x.is_float if name == "bitcast" else name.endswith(("f", "fp"))
         fits = {"ext": x.width.__lt__, "tru": x.width.__gt__, "bit": x.width.__eq__}.get(name[:3], bool)
         options = [each for each in map(Val, FLOATS if to_floats else integers) if fits(each.width)]
-    d.op(op, [x], x.of(d.choice(*options).element))
+    made = d.op(op, [x], x.of(d.choice(*options).element))
+    if d.chance(0.3):
+        convert(d, made, d.choice(x.element, x.element, *INTEGERS))
 
 
 def convert(d: Draft, x: Val, element: str) -> Val:
