@@ -189,8 +189,9 @@ def main(paths: list[str]) -> int:
         route = example.field("Reference")
         confirmed = f"against `{route}`" if route else "with and without it"
         where = f"`{example.field('RUN').split()[0]}` `{name}`"
-        rows.append([link, where, example.field("Cause"), example.field("Found"), confirmed])
-    print_table(["program", "pass", "what goes wrong", "found by", "confirmed"], rows)
+        fuzzed = f"`{options}`" if (options := example.field("Fuzzed")) else ""
+        rows.append([link, where, example.field("Cause"), example.field("Found"), fuzzed, confirmed])
+    print_table(["program", "pass", "what goes wrong", "first found by", "the fuzzer finds it with", "confirmed"], rows)
     print(f"{len(rows)} of {len(chosen)} confirmed")
     return int(len(rows) < len(chosen))
 

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --affine-loop-invariant-code-motion
 // Cause: A store is hoisted out of a loop that may have no trips.
 // Found: probe
+// Fuzzed: --programs 96 --ops affine.for,affine.store
 // Replay: [0,[1]]
 
 func.func @f(%n: index, %m: memref<1xi32>) {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --affine-simplify-structures
-// Cause: A condition that also has a `mod` by a symbol is simplified to one that always holds.
+// Cause: A condition that has a `mod` by a symbol is simplified to one that always holds.
 // Found: fuzzer
+// Fuzzed: --programs 240 --ops affine.if,affine.apply,affine.min
 // Replay: [0,1,2]
 
 func.func @f(%n: index, %then: i32, %else: i32) -> i32 {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --affine-loop-tile=tile-size=2
 // Cause: A nest with the dependence distance (1, -1) is tiled, which reverses a write and a read.
 // Found: probe
+// Fuzzed: --programs 192 --ops affine.for,affine.store
 // Replay: [[[0,0,0,0,0],[0,0,1,0,0],[0,0,0,0,0]]]
 
 func.func @f(%m: memref<3x5xi32>) {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s '--pass-pipeline=builtin.module(func.func(affine-loop-unroll{unroll-factor=2}))'
-// Cause: The clean-up loop starts below the lower bound when the upper bound is negative, and so runs.
+// Cause: The clean-up loop starts below the lower bound when the upper bound is below that, and so runs.
 // Found: probe
+// Fuzzed: --programs 96 --ops affine.for
 // Replay: [-1]
 
 func.func @f(%n: index) -> i32 {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --canonicalize
 // Cause: A cast from `index` to `i8` and back is removed, and the truncation with it.
 // Found: probe
+// Fuzzed: --programs 300 --ops arith.index_cast,arith.index_castui,arith.trunci
 // Replay: [300]
 
 func.func @low_byte(%x: index) -> index {

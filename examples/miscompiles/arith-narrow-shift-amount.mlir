@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --arith-int-range-narrowing=int-bitwidths-supported=32
 // Cause: A shift by 33 is narrowed to `i32`, where it is poison.
 // Found: probe
+// Fuzzed: --programs 1000 --ops arith.extui,arith.extsi,arith.shrsi,arith.shrui,arith.shli,arith.maxsi,arith.minsi,arith.divsi,arith.remsi,arith.cmpi -- mlir-opt --arith-int-range-narrowing=int-bitwidths-supported=8,16,32
 // Replay: [-100]
 
 func.func @f(%x: i32) -> i64 {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --arith-int-range-narrowing=int-bitwidths-supported=8
 // Cause: `maxsi` of zero-extended bytes is done in `i8`, where half of them are negative.
 // Found: probe
+// Fuzzed: --programs 1000 --ops arith.extui,arith.extsi,arith.shrsi,arith.shrui,arith.shli,arith.maxsi,arith.minsi,arith.divsi,arith.remsi,arith.cmpi -- mlir-opt --arith-int-range-narrowing=int-bitwidths-supported=8,16,32
 // Replay: [-1,0]
 
 func.func @f(%x: i8, %y: i8) -> i32 {

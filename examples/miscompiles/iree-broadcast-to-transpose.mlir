@@ -1,6 +1,7 @@
 // RUN: iree-opt %s '--pass-pipeline=builtin.module(func.func(iree-stablehlo-canonicalize))'
 // Cause: A `broadcast_in_dim` that permutes axes becomes a `transpose` with the inverse permutation.
 // Found: probe
+// Fuzzed: --programs 600 --ops stablehlo.broadcast_in_dim,stablehlo.gather,stablehlo.transpose
 // Replay: [[[[0,1],[2,3]],[[4,5],[6,7]]]]
 
 func.func @f(%x: tensor<2x2x2xi32>) -> tensor<2x2x2xi32> {

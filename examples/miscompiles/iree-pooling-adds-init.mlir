@@ -1,6 +1,7 @@
 // RUN: iree-opt %s '--pass-pipeline=builtin.module(func.func(iree-global-opt-detach-elementwise-from-named-ops))'
 // Cause: The init of a maximum pooling is detached and added afterwards, as if it were a sum's.
 // Found: fuzzer
+// Fuzzed: --programs 96 --ops 'linalg.pooling*,linalg.conv*'
 // Replay: [[[[5],[7]]],[0]]
 
 func.func @f(%x: tensor<1x2x1xi32>, %window: tensor<1xi32>) -> tensor<1x2x1xi32> {

@@ -1,6 +1,7 @@
 // RUN: iree-opt %s --iree-util-optimize-int-arithmetic
 // Cause: `3x mod 3` is folded to 0, although the product may wrap.
 // Found: probe
+// Fuzzed: --programs 600 --ops arith.muli,arith.remui
 // Replay: [100]
 
 func.func @f(%x: i8) -> i8 {

@@ -1,6 +1,7 @@
 // RUN: iree-opt %s '--pass-pipeline=builtin.module(func.func(iree-global-opt-simplify-pack-unpack))'
 // Cause: An `unpack` into a dynamic size becomes a `collapse_shape`, which keeps the padding.
 // Found: fuzzer
+// Fuzzed: --programs 240 --ops linalg.pack,linalg.unpack
 // Replay: [[[1,2]],[0]]
 // Reference: iree-opt --pass-pipeline=builtin.module(func.func(iree-codegen-decompose-pack-unpack-ops))
 

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --test-linalg-decompose-ops
-// Cause: The residual op gains an input, and its body then reads the first init for the second.
+// Cause: The residual op gains an input, and its body then reads the operand before each init in its place.
 // Found: probe
+// Fuzzed: --programs 96 --ops linalg.generic
 // Replay: [[0,1],[0,0],[0,1]]
 
 #same = affine_map<(i) -> (i)>

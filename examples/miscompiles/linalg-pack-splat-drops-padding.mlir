@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --canonicalize
 // Cause: The fold of a packed splat ignores a padding value that is not constant.
 // Found: fuzzer
+// Fuzzed: --programs 240 --ops linalg.pack,linalg.unpack
 // Replay: [1,[[0,0,0]]]
 // Reference: mlir-opt --test-linalg-transform-patterns=test-decompose-linalg-pack
 

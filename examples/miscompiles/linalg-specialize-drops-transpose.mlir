@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --linalg-specialize-generic-ops
 // Cause: A product whose first operand is read transposed becomes a plain `matmul`.
 // Found: probe
+// Fuzzed: --programs 144 --ops linalg -- mlir-opt --linalg-generalize-named-ops --linalg-specialize-generic-ops
 // Replay: [[[0,0],[1,0]],[[0,0],[0,1]],[[0,0],[0,0]]]
 
 func.func @f(%a: tensor<2x2xi32>, %b: tensor<2x2xi32>, %c: tensor<2x2xi32>) -> tensor<2x2xi32> {

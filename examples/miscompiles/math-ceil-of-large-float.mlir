@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --math-expand-ops=ops=ceil
 // Cause: `ceil` is expanded through `i64`, which a large float does not fit.
 // Found: probe
+// Fuzzed: --programs 144 --ops math -- mlir-opt --math-expand-ops
 // Replay: [1e30]
 
 func.func @f(%x: f32) -> f32 {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --math-expand-ops=ops=ctlz
 // Cause: The binary search for the leading bit is wrong if the width is no power of two.
 // Found: probe
+// Fuzzed: --programs 48 --ops math.ctlz
 // Replay: [1]
 
 func.func @f(%x: i7) -> i7 {

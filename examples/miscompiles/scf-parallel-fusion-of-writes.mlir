@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --scf-parallel-loop-fusion
 // Cause: Two parallel loops that write the same elements in different orders are fused.
 // Found: probe
+// Fuzzed: --programs 144 --ops scf.parallel
 // Replay: [[0,0],1,2]
 
 func.func @f(%a: memref<2xi32>, %x: i32, %y: i32) {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --scf-for-loop-peeling=peel-front=true
 // Cause: The first trip is peeled off without a guard, so it runs when the loop is empty.
 // Found: MLIR's tests
+// Fuzzed: --programs 24 --ops scf.for
 // Replay: [0,0,1]
 
 func.func @f(%n: index, %before: i32, %inside: i32) -> i32 {

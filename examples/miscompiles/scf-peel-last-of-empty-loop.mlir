@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --scf-for-loop-peeling
 // Cause: The split point of an empty loop lies below its upper bound, so the remainder runs.
 // Found: probe
+// Fuzzed: --programs 48 --ops scf.for
 // Replay: [-1,0,1]
 
 func.func @f(%n: index, %before: i32, %inside: i32) -> i32 {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --scf-for-loop-range-folding
-// Cause: A negative factor is folded into the bounds and the step, and the loop no longer runs.
+// Cause: A factor is folded into the bounds and the step even if that makes the step negative, and the loop no longer runs.
 // Found: probe
+// Fuzzed: --programs 144 --ops scf.for
 // Replay: [0]
 
 func.func @f(%x: index) -> index {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --test-scf-uplift-while-to-for
 // Cause: The counter after a `while` loop is computed as that of its last trip, one step short.
 // Found: probe
+// Fuzzed: --programs 24 --ops scf.while
 // Replay: [3]
 
 func.func @f(%n: index) -> index {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --canonicalize
 // Cause: The fold of a `mul` from `i8` to `i32` multiplies in `i8`.
 // Found: probe
+// Fuzzed: --programs 600 --ops tosa.mul,tosa.add,tosa.cast,tosa.negate
 // Replay: []
 
 func.func @f() -> tensor<2xi32> {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --canonicalize
 // Cause: Two negations cancel, although the first saturates at -128.
 // Found: probe
+// Fuzzed: --programs 96 --ops tosa.negate
 // Replay: [[-128,0]]
 
 func.func @f(%x: tensor<2xi8>) -> tensor<2xi8> {

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s '--pass-pipeline=builtin.module(func.func(tosa-to-linalg))'
 // Cause: An integer bilinear `resize` divides a negative position towards zero, and extrapolates at the edge.
 // Found: probe
+// Fuzzed: --programs 144 --ops tosa.resize,tosa.rescale
 // Replay: [[[[[0],[0]],[[0],[1]],[[0],[0]]]]]
 // Reference: iree-opt --pass-pipeline=builtin.module(func.func(tosa-to-linalg))
 

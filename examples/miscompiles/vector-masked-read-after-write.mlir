@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --canonicalize
 // Cause: A masked `transfer_read` is replaced by the vector that was just written, without its padding.
 // Found: fuzzer
+// Fuzzed: --programs 240 --ops vector.transfer_read
 // Replay: [[[0,0],[0,0]],[[1,2],[3,4]],9,[[true,false],[true,true]]]
 // Reference: mlir-opt --lower-vector-mask
 

@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --canonicalize
 // Cause: A masked `reduction` of one lane gives that lane even if it is masked off.
 // Found: fuzzer
+// Fuzzed: --programs 144 --ops vector.reduction
 // Replay: [[5],[false]]
 
 func.func @f(%x: vector<1xi8>, %mask: vector<1xi1>) -> i8 {

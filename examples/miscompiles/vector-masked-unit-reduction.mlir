@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --canonicalize
 // Cause: A masked `multi_reduction` over axes of size 1 gives the source, not the accumulator, where the mask is off.
 // Found: fuzzer
+// Fuzzed: --programs 600 --ops 'vector.reduction,vector.multi_reduction,vector.transfer_*'
 // Replay: [[[5]],[7],[[false]]]
 // Reference: mlir-opt --lower-vector-multi-reduction
 
