@@ -1,6 +1,7 @@
 // RUN: mlir-opt %s --canonicalize
 // Cause: `x + 0` is folded to `x`, although a dynamic size of 1 is broadcast to 4.
 // Found: probe
+// Fuzzed: --programs 300 --ops tosa.add
 // Replay: [[7]]
 
 func.func @f(%x: tensor<?xi32>) -> tensor<?xi32> {

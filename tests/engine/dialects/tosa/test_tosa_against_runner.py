@@ -17,7 +17,15 @@ from support import tool
 
 # The C library's functions are not correctly rounded.
 INEXACT = {"exp", "log", "erf", "sin", "cos", "tanh", "sigmoid", "rsqrt", "pow", "fft2d", "rfft2d", "resize"}
-TURNS = {"conv2d": 4, "transpose_conv2d": 4, "avg_pool2d": 4, "rescale": 6, "resize": 8, "cast": 6}
+TURNS = {
+    "logical_right_shift": 4,
+    "conv2d": 4,
+    "transpose_conv2d": 4,
+    "avg_pool2d": 4,
+    "rescale": 6,
+    "resize": 8,
+    "cast": 6,
+}
 
 
 class TameDraft(Draft):
