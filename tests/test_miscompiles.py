@@ -21,6 +21,13 @@ def test_the_manual_has_each_with_a_cause_of_its_own():
     assert [cause for cause in causes if f"| {cause} |" not in page] == []
 
 
+def test_the_docs_count_those_that_the_fuzzer_finds():
+    total, fuzzed = len(examples()), sum(bool(each.field("Fuzzed")) for each in examples())
+    assert fuzzed >= 25 and f"| all | | {total} | {fuzzed} |" in (ROOT / "docs/miscompiles.md").read_text()
+    readme = (ROOT / "README.md").read_text()
+    assert f"[{total} miscompiles]" in readme and f"finds {fuzzed} of them" in readme
+
+
 def test_the_runner_confirms_only_a_difference_that_it_sees():
     tool("mlir-runner")
     example = Example.read(FOLDER / "arith-narrow-shift-amount.mlir")
