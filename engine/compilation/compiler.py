@@ -64,9 +64,9 @@ class Compiler:
         self.heat.ops += ops
         return self.heat.ops - ops < HOT <= self.heat.ops
 
-    def run_op(self, m: Machine, op: Op) -> list[Datum] | None:
-        """The results of a loop, or None if the interpreter has to run it."""
-        done = self.heat.ops >= HOT and self._run(m, loop_of(op), ())
+    def run_op(self, m: Machine, op: Op, ahead: int = 0) -> list[Datum] | None:
+        """The results of a loop, or None if the interpreter has to run it. That would take `ahead` ops at least."""
+        done = self.heat.ops + ahead >= HOT and self._run(m, loop_of(op), ())
         return done[1] if done else None
 
     def for_blocks(self, m: Machine, region: Region) -> Callable[[Block, Sequence[Datum]], Exit | None]:

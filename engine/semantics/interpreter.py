@@ -205,10 +205,10 @@ class Machine(MemoryAccess):
         """Compiled code knows neither threads nor the earlier iterations of a parallel loop."""
         return None if self._outer or (may_race and self._loops) else self.settings.compiler
 
-    def run_compiled(self, may_race: bool = True) -> Any:
+    def run_compiled(self, may_race: bool = True, ahead: int = 0) -> Any:
         """The results of the op being run, which loops; or None if it has to be interpreted."""
         compiler = self._compiler(may_race)
-        return compiler and compiler.run_op(self, self.op)
+        return compiler and compiler.run_op(self, self.op, ahead)
 
     def repeat(self, going: Array, step: Callable[[list[Datum]], Sequence[Datum]], carried: list[Datum]) -> list[Datum]:
         before, self._is_looping = self._is_looping, True

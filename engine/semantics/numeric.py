@@ -241,7 +241,11 @@ def convert(source: Type, target: Type, data: Data) -> Data:
     if source.is_integer:
         if source.width > 53 and data.size and max(int(data.max()), -int(data.min())) > 2**53:
             narrow = target.text not in ("f64", "complex<f64>")
-            data = np.frompyfunc(_integer_as_double, 2, 1)(data.astype(object), narrow)
+            if data.dtype is _OBJECT:
+                data = np.frompyfunc(_integer_as_double, 2, 1)(data, narrow)
+            elif narrow:
+                high, low = (data >> 11 << 11).astype(_F64), (data & 0x7FF).astype(_F64)  # both exact
+                data = to_odd(nearest := high + low, low - (nearest - high))
         data = data.astype(_F64)
     return round_to(target, data)
 

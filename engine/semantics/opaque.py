@@ -173,7 +173,7 @@ def unknown_array(machine: Machine, name: str, element: Type, shape: Sequence[in
             state = _digest(state, each.frozen())
         value = _draw(state, element, shape)
         if element.is_index and given and machine.settings.salts is not None:
-            modest = value % (largest_modest_index(machine.settings.index_width) + 1)
+            modest = Array(element, np.fmod(value.data, largest_modest_index(machine.settings.index_width) + 1))
             value = where((_salts(machine) & HUGE_ANSWERS).ne(0), value, modest)
     for each in given:
         if each.poison is not None:

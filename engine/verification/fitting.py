@@ -198,14 +198,14 @@ class Fitter:
     def _run(self, guess: _Guess, base: Layout) -> Trap | None:
         """None also where the fuel runs out: a real batch will then get more."""
         budget, probe = self.trial.budget, _Probe(self.trial.budget)
-        before, inputs = budget.steps, self.space.plain(self._layout(guess, base), guess[_FILLER])
+        before, inputs = self.trial.spent, self.space.plain(self._layout(guess, base), guess[_FILLER])
         try:
             outcome = next(self.trial.run(self.trial.source, inputs, probe)).outcome
         except CannotRun as error:
             return Trap(None, str(error), (-1, 0))
         finally:
             budget.spend(_STEPS_PER_GUESS)
-            self.steps += budget.steps - before
+            self.steps += self.trial.spent - before
             self.first_search = self.first_search if self.has_fitted else self.steps
         trap = self._trap_in(outcome, probe)
         if trap and not (self._furthest and self._furthest[0].progress > trap.progress):

@@ -378,13 +378,13 @@ class InputSpace:
         """The sizes that an index may have to stay below, the safest first but for 1."""
         return [*sorted({size for shape in (*layout.shapes, *self.templates) for size in shape if size} - {1}), 1]
 
-    def around(self, limits: Sequence[int], random: Random) -> Iterator[Inputs]:
+    def around(self, limits: Sequence[int], lanes: int, random: Random) -> Iterator[Inputs]:
         """Batches in which one integer, or the sizes on one axis, lie around these numbers, and all else is small."""
         values = np.array([each + step for each in limits[-8:] for step in (-1, 0, 1, 2)])
-        values = values[-3:-1] if self.parts_ways else values
+        values = values[-3:-1] if self.parts_ways or lanes < len(values) else values
         small = self.patterned(0, random)
         for chosen in self.structural:
-            count = len(values) * (3 if self.parts_ways else 8)
+            count = len(values) * min(3 if self.parts_ways else 8, max(lanes // len(values), 1))
             rng, inputs = np.random.default_rng(random.getrandbits(48)), self.draw(small, count, random, 0)
             arrays = [each.frozen() for each in inputs.arrays]
             for place in self.structural:
@@ -402,7 +402,7 @@ class InputSpace:
                     for type, shape in zip(self.types, small.shapes)
                 ]
                 if max(map(math.prod, shapes)) <= 16 * _MOST_ELEMENTS:
-                    yield self.draw(self._laid_out(shapes, random), 8, random, 0)
+                    yield self.draw(self._laid_out(shapes, random), min(lanes, 8), random, 0)
 
     def _steer(self, drawn: np.ndarray, fixed: np.ndarray, steering: str, rng: np.random.Generator) -> np.ndarray:
         shape = (len(drawn) // self.devices, *fixed.shape)

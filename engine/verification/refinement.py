@@ -65,7 +65,7 @@ class Effort:
     testing: float = 3.0  # after which no further batch starts
     fitting: float = 0.0  # for finding sizes that fit. Without it there are no tame inputs either.
     solving: float = 3.0
-    shrinking: float = 3.0
+    shrinking: float = 2.0
     tracing: float = 0.0  # for following the runs of a counterexample
     most: float = 30.0  # for all runs on numbers; a pair that needs more is not judged
 
@@ -166,8 +166,10 @@ class RefinementCheck:
         if self.is_vacuous:
             self.fitter.repair(self.space.layout(Random(0)), Random(0))  # which finds the trap to name
         # Most differences show at once, and a proof saves all further batches.
+        fuel = self.trial.fuel  # A loop that needs more is too long for Z3.
         batches = iter(()) if self.is_vacuous else self._test(plans)
         deque(islice(batches, _BATCHES_BEFORE_Z3), 0)
+        self._suits_z3 &= not (self.effort.fitting and self.trial.fuel > fuel)
         if self._suits_z3 and smt.is_within_reach(self.trial, self.space) and self._prove():
             return Verdict(Status.PROVED, BY_Z3, inputs=self.tested)
         deque(batches, 0)
@@ -254,7 +256,7 @@ class RefinementCheck:
             random = Random(next(plans).seed)
             end = self.trial.spent + self.effort.testing * STEPS
             with self._fuelled(self.trial.fuel + (limits[-1] + 3) * per_trip):
-                for inputs in space.around(limits, random):
+                for inputs in space.around(limits, max(ELEMENTS_AT_ONCE // 2 // self.trial.weight, 1), random):
                     with suppress(CannotRun):
                         self._examine(inputs)
                     if self.trial.spent > end + 2 * _LONGEST_LOOP:

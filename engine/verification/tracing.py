@@ -26,6 +26,7 @@ from congrue.engine.verification.verdicts import Counterexample, TraceStep
 
 _MOST_STEPS = 12  # on each side
 _FUEL_TO_FOLLOW = 60_000
+_MOST_FOLLOWED = 400_000  # instructions of compiled loops; more would make too many values to keep
 _MOST_OPERANDS = 6
 _WHOLE = 8  # elements, up to which a value is shown whole
 
@@ -48,19 +49,24 @@ def trace(trial: Trial, inputs: Inputs, found: Counterexample) -> tuple[list[Tra
 
 def _record(trial: Trial, program: Program, inputs: Inputs, device: int) -> _Side | None:
     salts = np.repeat(inputs.salts, inputs.devices)
-    for sees_loops in (True, False):
+
+    def recorded(sees_loops: bool) -> tuple[_Side | None, int]:
         is_source = program is trial.source
         recorder = Recorder(trial.budget) if is_source else TargetRecorder(trial.budget, salts, trial.tolerances)
         recorder.recording, recorder.sees_loops = Recording(device), sees_loops
         with suppress(TooLong, CannotRun, OutOfWork):
             view = next(trial.run(program, inputs, recorder))
-            if sees_loops and view.holds(view.outcome.unfinished).any():  # The fuel was enough for compiled loops.
-                trial.fuel += _FUEL_TO_FOLLOW
-                view = next(trial.run(program, inputs, recorder))
             if not view.holds(view.outcome.unfinished).any():
                 recorder.recording.take_accesses(view.outcome)
-                return _Side(program, view, recorder.recording)
-    return None
+                return _Side(program, view, recorder.recording), recorder.instructions
+        return None, recorder.instructions
+
+    outline, instructions = recorded(sees_loops=False)
+    if not 0 < instructions < _MOST_FOLLOWED:
+        return outline
+    fuel, trial.fuel = trial.fuel, trial.fuel + _FUEL_TO_FOLLOW  # What it had was enough only for compiled loops.
+    whole, trial.fuel = recorded(sees_loops=True)[0], fuel
+    return whole or outline
 
 
 class _Side:

@@ -40,6 +40,8 @@ def _overflows(function: Meaning, a: sem.Array, b: sem.Array, result: sem.Array,
     a, b, result = (_read(each.frozen(), signed) for each in (a, b, result))
     if function is operator.mul:
         width = a.element.width
+        if not result.symbolic and ((a | b) >> max(width // 2 - 1, 0)).never() and width > 1:
+            return result < result  # Twice a word's width is slow, and most factors are small.
         return (sem.widened(a, width) * sem.widened(b, width)).ne(sem.widened(result, width))
     if function is operator.add:
         return (result < a).ne(b < 0) if signed else result < a

@@ -45,9 +45,12 @@ def run(m: sem.Machine, head: Head, nest: Nest, *operands: sem.Datum) -> list[se
     if not all(extents):
         return list(inits) if head.types else []
     in_order = any(op.regions or not floats(m.head(op)) for op in m.regions[0][0].ops[:-1])
-    if not in_order and _is_narrow(m, nest, extents) and any(each.element.is_float for each in inits):
-        results = m.run_compiled(may_race=any(isinstance(each, sem.Buffer) for each in operands))
-        if results is not None:
+    at_once = math.prod(extents[loop] for loop in _own_loops(nest) if loop is not None)
+    # On so few elements a step keeps NumPy idle. Integers are regrouped, and take few steps.
+    is_narrow = m.lanes * at_once <= _FEW_AT_ONCE and any(each.element.is_float for each in inits)
+    if is_narrow and not in_order and (steps := math.prod(extents) // at_once) > _MANY_TRIPS:
+        may_race = any(isinstance(each, sem.Buffer) for each in operands)
+        if (results := m.run_compiled(may_race, steps * len(m.regions[0][0].ops))) is not None:
             return results
     if head.types:
         return _on_values(m, nest, extents, operands, in_order)
@@ -64,12 +67,6 @@ def run(m: sem.Machine, head: Head, nest: Nest, *operands: sem.Datum) -> list[se
 def _own_loops(nest: Nest) -> set[int | None]:
     """Those whose trips write different elements."""
     return set.intersection(*({index.dim for index in map.results} for map in nest.maps[nest.inputs :]))
-
-
-def _is_narrow(m: sem.Machine, nest: Nest, extents: Sequence[int]) -> bool:
-    """Whether it takes many steps on so few elements that NumPy would be idle."""
-    at_once = math.prod(extents[loop] for loop in _own_loops(nest) if loop is not None)
-    return m.lanes * at_once <= _FEW_AT_ONCE and math.prod(extents) > _MANY_TRIPS * at_once
 
 
 def _overlap(nest: Nest, operands: Sequence[sem.Datum]) -> bool:

@@ -20,6 +20,7 @@ from congrue.engine.passes.context import Context
 from congrue.engine.passes.rewriter import Rewriter
 
 _SEGMENTS = {"operandSegmentSizes": array("i32")}
+_OPS_PER_INSERT = 6  # on small numbers, which take as long
 _ORDER = "iteration order"
 _BOUNDS = dict.fromkeys(parallel_loops.STATIC_BOUNDS, MIXED)
 
@@ -157,6 +158,7 @@ def _forall(m: sem.Machine, head: Head, *operands: sem.Datum) -> Values:
         m.call(region, indices + initial)
         current, written = dict(zip(outputs, carried)), dict(zip(outputs, carried[len(outputs) :]))
         earlier = dict(written)
+        m.outcome.overhead += _OPS_PER_INSERT * len(inserts)
         for op in inserts:
             inner = m.head(op)
             if inner is None or op.name != "tensor.parallel_insert_slice" or op.operands[1] not in current:

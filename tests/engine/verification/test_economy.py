@@ -1,11 +1,12 @@
 """What a check saves itself must not change what it finds."""
 
+import numpy as np
 import pytest
 
 import congrue
 import congrue.mlir
 from congrue.engine.compilation import compiler
-from congrue.engine.ir.types import INDEX, index_width
+from congrue.engine.ir.types import F32, INDEX, index_width, parse_type
 from congrue.engine.memory import one_run
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.verification import Status, judge, refinement
@@ -75,3 +76,13 @@ def test_a_kernel_that_treats_a_source_otherwise_is_not_shared(monkeypatch):
     with one_run():
         assert judge(within, past, effort=0.05, prove=False).status is Status.TESTED
         assert judge(past, within, effort=0.05, prove=False).status is Status.UNJUDGED
+
+
+@pytest.mark.parametrize("type", ["i64", "ui64"])
+def test_a_word_is_rounded_to_a_float_once(type):
+    top = 62 if type == "i64" else 63
+    tie = (1 << top) + (1 << top - 24)
+    numbers = [tie - 1, tie, tie + 1, *([-tie - 1] if type == "i64" else [])]
+    up = 2.0**top + 2.0 ** (top - 23)
+    made = Array.per_lane(parse_type(type), np.array(numbers, object)).convert(F32)
+    assert made.data.tolist() == [2.0**top, 2.0**top, up, -up][: len(numbers)]
