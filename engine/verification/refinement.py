@@ -165,8 +165,8 @@ class RefinementCheck:
             return Verdict(Status.PROVED, EVERY_INPUT, inputs=self.tested)
         if self.is_vacuous:
             self.fitter.repair(self.space.layout(Random(0)), Random(0))  # which finds the trap to name
-        # Most differences show at once, and a proof saves all further batches.
         fuel = self.trial.fuel  # A loop that needs more is too long for Z3.
+        # Most differences show at once, and a proof saves all further batches.
         batches = iter(()) if self.is_vacuous else self._test(plans)
         deque(islice(batches, _BATCHES_BEFORE_Z3), 0)
         self._suits_z3 &= not (self.effort.fitting and self.trial.fuel > fuel)
@@ -191,8 +191,8 @@ class RefinementCheck:
         return UNFINISHED if 2 * self.unfinished > self.tried else ""
 
     def _examine(self, inputs: Inputs) -> Findings:
-        trial = self.trial
-        is_bounded = not (self.space.structural or trial.source.may_not_end or trial.target.may_not_end)
+        trial, space = self.trial, self.space
+        is_bounded = space.is_static and not (space.structural or trial.source.may_not_end or trial.target.may_not_end)
         is_light = len(inputs) <= _FEWEST_LANES or len(inputs) * trial.weight <= _USUAL_ELEMENTS
         trial.is_patient = not self.tested and is_bounded and is_light  # which saves the second start below
         try:
