@@ -128,7 +128,15 @@ class ElementSampler:
         self.rng = np.random.default_rng(seed)
         self.lanes, self.constants, self.table = count * devices, constants, table
         self.turns = np.repeat(np.arange(count) + table * count, devices)
-        self.styles = _ROTA[self.turns % len(_ROTA)]
+        self.styles = styles = _ROTA[self.turns % len(_ROTA)]
+        self._rows = np.where(styles >= Style.SPLAT.value, Style.EDGE.value, styles)[:, None]
+        self._mixing = np.flatnonzero((styles >= Style.MIXED.value) & (styles <= Style.SPARSE.value))
+        self._is_spiked, self._is_mixed = (
+            styles[self._mixing, None] == int(each) for each in (Style.SPIKED, Style.MIXED)
+        )
+        self._splat, self._few, self._ramp, self._blank = (
+            np.flatnonzero(styles == int(each)) for each in (Style.SPLAT, Style.FEW, Style.RAMP, Style.BLANK)
+        )
         self._tables: dict[Type, np.ndarray] = {}
 
     def draw(self, element: Type, shape: tuple[int, ...]) -> np.ndarray:
@@ -138,28 +146,24 @@ class ElementSampler:
             drawn.real, drawn.imag = (self.draw(element.members[0], shape) for _ in range(2))
             return drawn
         table, size = self._table(element), math.prod(shape)
-        styles = self.styles
         # Only the lanes that mix rows need a choice of row for each element.
         rows = np.empty((self.lanes, size), np.int32)
-        rows[:] = np.where(styles >= Style.SPLAT, Style.EDGE.value, styles)[:, None]
-        if (mixing := (styles >= Style.MIXED) & (styles <= Style.SPARSE)).any():
-            own = styles[mixing, None]
-            chance, any_row = self.rng.integers(0, ROW * 6, (2, len(own), size), np.int32)
-            rare, any_row = chance < ROW * 6 * min(0.4, 2 / max(size, 1) + 0.002), any_row % Style.ZERO
-            usual = np.where(own == Style.SPIKED, Style.SMALL.value, Style.ZERO.value)
-            unusual = np.where(own == Style.SPIKED, Style.EDGE.value, any_row)
-            rows[mixing] = np.where(rare | (own == Style.MIXED), unusual, usual)
+        rows[:] = self._rows
+        if len(mixing := self._mixing):
+            chance, any_row = self.rng.integers(0, ROW * 6, (2, len(mixing), size), np.int32)
+            rare, any_row = chance < ROW * 6 * min(0.4, 2 / max(size, 1) + 0.002), any_row % Style.ZERO.value
+            usual = np.where(self._is_spiked, Style.SMALL.value, Style.ZERO.value)
+            unusual = np.where(self._is_spiked, Style.EDGE.value, any_row)
+            rows[mixing] = np.where(rare | self._is_mixed, unusual, usual)
         columns = self.rng.integers(0, ROW, (self.lanes, size), np.int32)
-        splat = styles == Style.SPLAT
-        columns[splat] = columns[splat, :1]
-        blank = styles == Style.BLANK
-        columns[blank] = columns[blank, :1] % 2  # the first two edges
+        columns[self._splat] = columns[self._splat, :1]
+        columns[self._blank] = columns[self._blank, :1] % 2  # the first two edges
         drawn = table.ravel().take(rows * table.shape[1] + columns)
-        if (few := self.styles == Style.FEW).any() and size:
-            values = (self.rng.random((np.count_nonzero(few), size)) < min(0.5, 48 / size)).astype(np.int64)
+        if len(few := self._few) and size:
+            values = (self.rng.random((len(few), size)) < min(0.5, 48 / size)).astype(np.int64)
             values[:, [0, -1]] += 5 * (size > 8)
             drawn[few] = as_array(element, values)
-        if (ramp := self.styles == Style.RAMP).any():
+        if len(ramp := self._ramp):
             drawn[ramp] = as_array(element, np.arange(size) + columns[ramp, :1] % 2)
         return drawn.reshape(self.lanes, *shape)
 
