@@ -7,6 +7,7 @@ from os import PathLike, cpu_count, fspath
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.language.library import Rules
 from congrue.engine.verification.rule_verification import verify_rules
+from congrue.engine.verification.trust import MOST_EFFORT, default_effort
 from congrue.engine.verification.verdicts import Verdict
 from congrue.progress import counting, working
 
@@ -15,7 +16,7 @@ FEW_RULES = 20  # for which more processes do not pay
 
 
 def usual_effort(is_whole_library: bool) -> float:
-    return LIBRARY_EFFORT if is_whole_library else 1
+    return default_effort() * (LIBRARY_EFFORT if is_whole_library else 1)
 
 
 def usual_jobs(rules: int) -> int:
@@ -37,7 +38,7 @@ def verify(
     `only` picks rules by name or by file, with `*` for anything. `effort` multiplies the work.
     """
     effort = usual_effort(rules is None and not only) if effort is None else effort
-    if not 0 < effort <= 10**6:
+    if not 0 < effort <= MOST_EFFORT:
         raise CongrueError("error: the effort must be above 0, and at most a million")
     if not isinstance(rules, Rules):
         rules = (

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from random import Random
 from typing import Any, NamedTuple
 
@@ -215,18 +215,17 @@ class Coverage:
 
     def _vary_attributes(self, base: Instance, wanted: int, numbers: Sequence[int] = ()) -> None:
         """Some of its attributes become the given numbers, or else take small steps and the rule's own numbers."""
-        search = self.search
-        own = [each + step for each in search.summary.thresholds[:4] for step in (1, 0) if each < 1 << 11]
-        literals: Sequence[int | str] = numbers or [*self.random.sample(own, len(own)), *search.summary.words]
-        neighbours = self._neighbours(base, literals, takes_steps=not numbers)
-        for variant in islice(neighbours, _NEIGHBOURS):
-            for claim in search.claims(variant)[:1]:
-                wanted -= _size(claim) <= _LARGEST_VARIED and search.judge(claim, variant, lambda: None) is None
+        for variant in islice(self._neighbours(base, numbers), _NEIGHBOURS):
+            for claim in self.search.claims(variant)[:1]:
+                wanted -= _size(claim) <= _LARGEST_VARIED and self.search.judge(claim, variant, lambda: None) is None
             if not wanted:
                 return
 
-    def _neighbours(self, base: Instance, literals: Sequence[int | str], takes_steps: bool) -> Iterator[Instance]:
-        variant_of = variations.with_other_attributes(base.left, self.random, literals, takes_steps)
+    def _neighbours(self, base: Instance, numbers: Sequence[int] = ()) -> Iterator[Instance]:
+        summary = self.search.summary
+        own = [each + step for each in summary.thresholds[:4] for step in (1, 0) if each < 1 << 11]
+        literals: Sequence[int | str] = numbers or [*self.random.sample(own, len(own)), *summary.words]
+        variant_of = variations.with_other_attributes(base.left, self.random, literals, not numbers)
         while True:
             with index_width(base.index_width):
                 found = next(variant_of, None)
@@ -236,15 +235,20 @@ class Coverage:
                 yield variant
 
     def unvaried_attributes(self) -> Iterator[tuple[OpDef, str]]:
+        """Looks for a second value of each. Until one turns up, the instances are nothing new and are not judged."""
         search = self.search
         for op, name in search.summary.free_attributes:
             values, kind = search.attribute_values[op, name], op.attributes.get(name)
             for attempt in range(4 * _ATTEMPTS):
                 if len(values) > 1:
                     break
-                search.judge_another(attempt)
-                if attempt % 4 == 0 and (base := self._base(is_matching=True)):
-                    self._vary_attributes(base, _NEIGHBOURS)
+                base = None if attempt % 4 else self._base(is_matching=True)
+                drawn = search.attempt(attempt)
+                for instance in chain(drawn, islice(self._neighbours(base), _NEIGHBOURS) if base else ()):
+                    for claim in search.claims(instance):
+                        is_new = len(values) > 1 or not search.judged
+                        if is_new and (instance in drawn or _size(claim) <= _LARGEST_VARIED):
+                            search.judge(claim, instance, lambda: None)
             # Where the values are few, each has been offered to the op.
             is_listed = (kind and kind.choices) or any(each is ONLY_VALUE or type(each) is bool for each in values)
             if len(values) < 2 and not is_listed:

@@ -29,6 +29,7 @@ INSTANCES = 150
 WORK = 12_000  # see Trial.work; heavy rules get fewer instances
 
 FEWEST_INSTANCES = 4
+BRIEF = 0.1  # below this effort, a case gets fewer instances than that, and an instance fewer inputs
 _MOST_MISSED = 60
 _ELEMENTS_AN_INSTANCE = 10_000  # over all its inputs, so that a large instance gets fewer of them
 _TESTING = 0.5  # at an effort of 1; after this much work an instance gets no further batch
@@ -48,10 +49,12 @@ class SearchEnded(Exception):
 
 
 class Search:
-    """For one case of a rule."""
+    """For one case of a rule. The effort is for all of its cases."""
 
-    def __init__(self, rule: Rule, seed: int, effort: float) -> None:
-        self.rule, self.effort, self.summary = rule, effort, RuleSummary(rule)
+    def __init__(self, rule: Rule, seed: int, effort: float, cases: int = 1) -> None:
+        self.rule, self.effort, self.summary = rule, effort / cases**0.7, RuleSummary(rule)
+        self._brevity = min(effort / BRIEF, 1)
+        self._fewest = max(math.ceil(FEWEST_INSTANCES * self._brevity), math.ceil(FEWEST_INSTANCES / cases))
         self.seed = zlib.crc32(rule.label.encode()) + (seed << 32)
         self.random, self._scratch = Random(self.seed), BiasedRandom()
         self.judged = self.inputs = 0
@@ -80,31 +83,31 @@ class Search:
             self.judge_another(attempt)
 
     def judge_another(self, attempt: int) -> None:
-        for instance in self._attempt(attempt):
+        for instance in self.attempt(attempt):
             for claim in self.claims(instance):
                 self.judge(claim, instance)
 
     def instances(self, attempts: int) -> Iterator[Claim]:
         """What the rule rewrites, unjudged. Each call goes on from what the last has learnt."""
         for attempt in range(attempts):
-            for instance in self._attempt(attempt):
+            for instance in self.attempt(attempt):
                 if claims := self.claims(instance):
                     self._matching_seeds += [instance.seeds] if instance.seeds else []
                     yield claims[0]
                     break
 
-    def _attempt(self, number: int) -> list[Instance]:
+    def attempt(self, number: int) -> list[Instance]:
         if self.rule.example_makers and number % 2:
             return self._examples()
         return [grown] if (grown := self.grow(self._next_seeds())) else []
 
     def _has_seen_enough(self, attempts: int) -> bool:
-        wanted = max(FEWEST_INSTANCES, round(INSTANCES * self.effort))
+        wanted = max(self._fewest, round(INSTANCES * self.effort))
         if not self.judged:
             is_hopeless = not (self.was_tried or self.has_matched) and attempts >= max(25 * wanted, 300)
             is_undefined = len(self._seen) >= max(4 * wanted, 100)
             return is_hopeless or is_undefined or attempts >= _LEAST_ATTEMPTS * max(self.effort, 1)
-        is_spent = self.work >= WORK * self.effort * (1 if self.judged >= FEWEST_INSTANCES else 3)
+        is_spent = self.work >= WORK * self.effort * (1 if self.judged >= self._fewest else 3)
         # A rule without constants or attributes has only a few dozen instances, and then repeats itself.
         return self.judged >= wanted or is_spent or self._repeats >= 2 * wanted / 3 + 10
 
@@ -209,7 +212,7 @@ class Search:
             self._repeats += 1
             return self._seen[claim.identity]
         seed = self.seed + len(self._seen) + 1
-        lanes = max(8, min(QUICK.lanes, _ELEMENTS_AN_INSTANCE // (claim.input_size + 1)))
+        lanes = max(8, min(QUICK.lanes, int(_ELEMENTS_AN_INSTANCE * self._brevity**2) // (claim.input_size + 1)))
         effort = replace(QUICK, lanes=lanes, testing=_TESTING * max(self.effort, 0.1))
         verdict, is_meaningless = claim.judge(effort, seed)
         self._repeats, self.work = 0, self.work + claim.work

@@ -20,7 +20,7 @@ from congrue.engine.parallel import map_tasks
 from congrue.engine.verification.coverage import Coverage
 from congrue.engine.verification.enumeration import proved_types
 from congrue.engine.verification.families import by_name
-from congrue.engine.verification.instance_search import FEWEST_INSTANCES, Search, SearchEnded
+from congrue.engine.verification.instance_search import BRIEF, FEWEST_INSTANCES, Search, SearchEnded
 from congrue.engine.verification.verdicts import Status, Verdict, combine, counted, worst
 
 
@@ -67,13 +67,15 @@ def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1) -> V
     cases = list(family)
     name, findings = cases[0].name, []
     for rule in cases:
-        findings.append(found := verify_case(rule, seed, effort / len(cases) ** 0.7))
+        findings.append(found := verify_case(rule, seed, effort, len(cases)))
         if found.verdict.status is Status.REFUTED:
             return replace(found.verdict, subject=name, detail=_about(rule, found.verdict.detail))
     inputs = sum(each.verdict.inputs for each in findings)
     # `for op in elementwise` takes in ops of every kind: a case may be ill-typed, or undefined on every input.
     matching = [each for each in findings if each.counts] or findings
     status = worst(each.verdict.status for each in matching)
+    if status is Status.UNJUDGED and effort < BRIEF:
+        return verify_family(cases, seed, BRIEF)
     if status is Status.UNJUDGED:
         first = next(each for each in matching if each.verdict.status is status)
         return Verdict(status, _about(first.rule, first.verdict.detail), name, inputs)
@@ -107,8 +109,8 @@ class Finding(NamedTuple):
     varied: Mapping[tuple[OpDef, str], bool] = {}  # for each attribute that it takes any value of
 
 
-def verify_case(rule: Rule, seed: int, effort: float) -> Finding:
-    search = Search(rule, seed, effort)
+def verify_case(rule: Rule, seed: int, effort: float, cases: int = 1) -> Finding:
+    search = Search(rule, seed, effort, cases)
     try:
         search.explore()
         coverage = Coverage(search)

@@ -5,8 +5,10 @@ helpers reach, users' ops, and Congrue itself. Where any of that cannot be pinne
 """
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from congrue.engine import cache, ops
 from congrue.engine.errors import CongrueError
@@ -19,6 +21,17 @@ from congrue.engine.verification.verdicts import POISON, Status, Verdict
 
 # A law is known to be right, so only the map is in doubt, and the few instances of several laws all test that.
 _EFFORT_FOR_LAWS = 0.25
+EFFORT_VARIABLE = "CONGRUE_RULE_EFFORT"
+MOST_EFFORT = 10**6
+
+
+def default_effort() -> float:
+    """For a rule, where none is given."""
+    text = os.environ.get(EFFORT_VARIABLE) or "1"
+    with suppress(ValueError):
+        if 0 < float(text) <= MOST_EFFORT:
+            return float(text)
+    raise CongrueError(f"error: {EFFORT_VARIABLE} must be a number above 0 and at most a million, not '{text}'")
 
 
 class Unverified(CongrueError):
@@ -48,14 +61,15 @@ def verified_laws(cases: Iterable[Rule]) -> Iterator[Rule]:
     for case in cases:
         op = ops.lookup(users_op_of(case) or "")
         if op and op.meaning:
-            verdict = remembered([case], _EFFORT_FOR_LAWS, is_law=True)
+            verdict = remembered([case], _EFFORT_FOR_LAWS * default_effort(), is_law=True)
             if verdict.status is Status.REFUTED:
                 raise Unverified(verdict, f"the axis map of {op.name}")
             if verdict:
                 yield case
 
 
-def remembered(family: Sequence[Rule], effort: float = 1, is_law: bool = False) -> Verdict:
+def remembered(family: Sequence[Rule], effort: float | None = None, is_law: bool = False) -> Verdict:
+    effort = effort or default_effort()
     key = _key(family, effort)
     if key and (stored := cache.load("verified", key)):
         status, detail, inputs = json.loads(stored)

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     def show(part: Verdict) -> None:
         words = ["congrue", "verify", *arguments.files, "--rule", part.subject, "--seed", str(arguments.seed)]
-        words += ["--effort", f"{effort:g}"] if effort != 1 else []
+        words += ["--effort", f"{effort:g}"] if effort != 1 or usual_effort(False) != 1 else []
         words += [word for path in arguments.load for word in ("--load", path)]
         parts.append(part.with_replay(lambda _: shlex.join(words)))
         if not arguments.json and not (arguments.quiet and part):
