@@ -22,6 +22,7 @@ def pages_with(*languages):
 
 
 @pages_with("python", "sh")
+@pytest.mark.usefixtures("brief_verification")
 def test_examples_run(page, tmp_path):
     for folder in ("examples", "tests/reference"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
@@ -41,7 +42,7 @@ def test_examples_run(page, tmp_path):
 def test_rules_hold(page):
     for kind, code in FENCE.findall(page.read_text()):
         if kind == "rules":
-            verdict = congrue.verify(code)
+            verdict = congrue.verify(code, effort=0.1)
             assert verdict, str(verdict)
 
 

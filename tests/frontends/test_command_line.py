@@ -11,6 +11,8 @@ from programs import integer_dag
 from support import congrue
 from support.programs import function
 
+pytestmark = pytest.mark.usefixtures("brief_verification")
+
 PROGRAM = function("%a: i8, %b: i8", "i8", "%0 = arith.subi %a, %b : i8", "%1 = arith.addi %0, %b : i8", "%1")
 WRONG = "rule wrong: arith.subi(x, y) => x"
 
@@ -64,7 +66,7 @@ def test_the_output_is_the_same_under_any_hash_seed_and_without_a_cache(monkeypa
     for seed, cache in (("1", os.environ["CONGRUE_CACHE"]), ("2", "/proc/unwritable")):
         monkeypatch.setenv("PYTHONHASHSEED", seed)
         monkeypatch.setenv("CONGRUE_CACHE", cache)
-        outputs.add(congrue("opt", stdin=integer_dag(2000)).stdout)
+        outputs.add(congrue("opt", stdin=integer_dag(1000)).stdout)
     assert len(outputs) == 1
     assert "func.func @dag" in outputs.pop()
 

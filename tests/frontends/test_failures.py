@@ -15,6 +15,8 @@ from congrue.engine import parallel
 from support import congrue as command
 from support.programs import function
 
+pytestmark = pytest.mark.usefixtures("brief_verification")
+
 PROGRAM = function("%a: i8", "i8", "%0 = arith.subi %a, %a : i8", "%0")
 COMMANDS = {
     "opt": "opt in.mlir",

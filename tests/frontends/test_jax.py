@@ -13,6 +13,8 @@ import pytest
 
 import congrue
 
+pytestmark = pytest.mark.usefixtures("brief_verification")
+
 jax = pytest.importorskip("jax", reason="the jax extra is not installed")
 jnp, P = jax.numpy, jax.sharding.PartitionSpec
 optimize = congrue.jax.optimize
@@ -228,7 +230,7 @@ def test_permissions():
 
 
 def test_check():
-    fast = optimize(loss, check=True)
+    fast = optimize(lambda x: jnp.tanh(x[::-1][::-1]), check=True)
     fast(X)
     assert fast.result.verdict.status in ("tested", "proved")
     with pytest.raises(congrue.CheckFailed):

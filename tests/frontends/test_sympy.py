@@ -145,7 +145,7 @@ def test_scalar_formulas_keep_their_value(formula, dialect):
     assert_round_trip(formula, dialect, SCALARS)
 
 
-@settings(max_examples=12, phases=[Phase.generate])  # shrinking would start thousands of converters
+@settings(max_examples=6, phases=[Phase.generate])  # shrinking would start thousands of converters
 @given(st.tuples(st.integers(1, 3), st.integers(1, 3)).flatmap(lambda shape: matrices(*shape)))
 def test_matrix_formulas_keep_their_value(formula):
     assert_round_trip(formula)

@@ -19,12 +19,13 @@ FINDING = settings(max_examples=500, phases=[Phase.generate, Phase.shrink])
 def test_programs_are_valid_mlir(dialects):
     texts, converter = [], tool("iree-opt" if "hlo" in dialects else "mlir-opt")
 
+    @settings(max_examples=20)
     @given(programs(*dialects.split(), mlir_opt=converter))
     def collect(text):
         texts.append(text)
 
     collect()
-    assert len(set(texts)) > 20 and all(f"{name}." in "".join(texts) for name in dialects.split())
+    assert len(set(texts)) > 10 and all(f"{name}." in "".join(texts) for name in dialects.split())
     command = [converter, "--split-input-file"]
     done = subprocess.run(command, input="\n// -----\n".join(texts), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[:2000]

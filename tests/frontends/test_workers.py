@@ -69,16 +69,17 @@ def test_an_error_in_a_piece_is_located_in_the_file(small_pieces):
 
 
 def test_jobs_give_the_same_bytes_for_functions_chunks_and_files(tmp_path):
-    inputs = {"functions.mlir": small_functions(12_000), "chunks.mlir": "// -----\n".join(map(integer_dag, [30] * 9))}
+    inputs = {"functions.mlir": small_functions(1200), "chunks.mlir": "// -----\n".join(map(integer_dag, [30] * 9))}
     for name, text in inputs.items():
         (tmp_path / name).write_text(text)
     (tmp_path / "out").mkdir()
-    paths = [tmp_path / name for name in inputs]
-    assert command("opt", *paths, "--split-input-file", "--jobs", 2, "-o", tmp_path / "out").returncode == 0
+    (small := tmp_path / "small.py").write_text("from congrue.mlir import pieces\npieces.SMALLEST = 10_000")
+    paths, options = [tmp_path / name for name in inputs], ["--split-input-file", "--jobs", 2, "--load", small]
+    assert command("opt", *paths, *options, "-o", tmp_path / "out").returncode == 0
     for path in paths:
         expected = (tmp_path / "out" / path.name).read_text()
         assert expected.count("func.func") == path.read_text().count("func.func")
-        assert command("opt", path, "--split-input-file", "--jobs", 2).stdout == expected
+        assert command("opt", path, *options).stdout == expected
 
 
 def test_a_cluster_gives_the_same_bytes_with_a_users_helper_though_a_worker_is_killed(

@@ -1,5 +1,5 @@
 // RUN: congrue run %s | FileCheck %s
-// RUN: congrue opt --check %s | congrue run - | FileCheck %s
+// RUN: congrue opt %s | congrue run - | FileCheck %s
 // RUN: congrue opt %s | FileCheck %s --check-prefix=OPT
 
 func.func private @printMemrefI32(memref<*xi32>)

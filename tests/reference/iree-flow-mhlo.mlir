@@ -1,4 +1,4 @@
-// RUN: congrue opt --apply iree-flow --check %s | iree-opt | FileCheck %s
+// RUN: congrue opt --apply iree-flow %s | iree-opt | FileCheck %s
 
 // CHECK-LABEL: @minimum(%arg0: tensor<3x2xi16>) -> tensor<3x2xi16>
 // CHECK: %[[ALL:.*]] = flow.channel.default

@@ -1,4 +1,4 @@
-// RUN: congrue opt --apply iree-flow --check %s | iree-opt | FileCheck %s
+// RUN: congrue opt --apply iree-flow %s | iree-opt | FileCheck %s
 // RUN: congrue opt --apply iree-flow %s 2>&1 >/dev/null | FileCheck %s --check-prefix=REMARK
 
 // CHECK-LABEL: @unsigned_maximum(%arg0: tensor<5xi8>) -> tensor<5xi8>

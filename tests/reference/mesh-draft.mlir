@@ -1,4 +1,4 @@
-// RUN: congrue opt --check %s | FileCheck %s
+// RUN: congrue opt %s | FileCheck %s
 
 // CHECK: mesh.cluster @cube
 mesh.cluster @cube(rank = 3, dim_sizes = [2, 3, 2])

@@ -1,4 +1,4 @@
-// RUN: congrue opt --check %s | FileCheck %s
+// RUN: congrue opt %s | FileCheck %s
 
 // CHECK: mesh.mesh @m(shape = 2x2x?)
 mesh.mesh @m(shape = 2x2x?)

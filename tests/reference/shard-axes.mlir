@@ -1,4 +1,4 @@
-// RUN: congrue opt --check %s | FileCheck %s
+// RUN: congrue opt %s | FileCheck %s
 
 shard.grid @g(shape = 2x1x3)
 

@@ -1,5 +1,5 @@
-// RUN: congrue opt --check %s | FileCheck %s --check-prefixes=CHECK,EXACT
-// RUN: congrue opt --check --allow reassoc %s | FileCheck %s --check-prefixes=CHECK,LOOSE
+// RUN: congrue opt %s | FileCheck %s --check-prefixes=CHECK,EXACT
+// RUN: congrue opt --allow reassoc %s | FileCheck %s --check-prefixes=CHECK,LOOSE
 
 shard.grid @g(shape = 2x2)
 

@@ -1,4 +1,4 @@
-// RUN: congrue opt --check %s | FileCheck %s
+// RUN: congrue opt %s | FileCheck %s
 
 // CHECK-LABEL: @rows_then_columns
 // CHECK-NEXT: stablehlo.all_reduce{{.*}}dense<{{\[}}[0, 1, 2, 3]]>

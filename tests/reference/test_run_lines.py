@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support import congrue, shared_files
+import congrue
+import support
+from support import shared_files
 from support.lit import run_file, run_lines
 
 SHARED = [*shared_files("cases/reference/*.mlir"), *shared_files("cases/traps.mlir")]
@@ -18,12 +20,14 @@ def test_run_lines_pass(path):
     run_file(path)
 
 
-@pytest.mark.parametrize("path", SHARED)
+@pytest.mark.parametrize("path", [*SHARED, *VARIATIONS])
 def test_optimisation_passes_its_check(path):
-    """The variations ask for `--check` themselves."""
-    (arguments,) = [found[1] for line in run_lines(path) if (found := re.search(r"congrue opt ([^|]*)", line))]
-    done = congrue("opt", "--check", *shlex.split(arguments))
-    assert done.returncode == 0, done.stderr
+    commands = {found[1] for line in run_lines(path) if (found := re.search(r"congrue (opt [^|>]*) \|", line))}
+    assert commands
+    for command in sorted(commands):
+        output = support.congrue(*shlex.split(command)).stdout
+        verdict = congrue.check(path.read_text(), output, allow=re.findall(r"--allow (\S+)", command), effort=0.1)
+        assert verdict, str(verdict)
 
 
 def test_a_failing_line_fails(tmp_path):

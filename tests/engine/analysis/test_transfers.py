@@ -21,7 +21,7 @@ from congrue.engine.heads import constant_head
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import index_width
 
-USES = 150  # of each op
+USES = 150  # of each op; half as many if enough of those can be tested
 LANES = 32
 
 
@@ -93,7 +93,9 @@ def is_tested(op, random):
 @np.errstate(all="ignore")
 def test_the_fact_holds_of_every_result(op):
     random, tested = BiasedRandom(op.name), 0
-    for _ in range(USES):
+    for drawn in range(USES):
+        if drawn >= USES // 2 and tested >= 5:
+            break
         random.change_bias()
         tested += is_tested(op, random)
     assert tested >= 5

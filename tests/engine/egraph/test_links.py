@@ -156,7 +156,9 @@ def test_merged_operands_make_their_users_one():
     rule = "rule swap: arith.subi(arith.subi(a, b), c) <=> arith.subi(arith.subi(a, c), b)"
     lines = ["%0 = arith.subi %a, %b", "%1 = arith.subi %0, %c", "%2 = arith.subi %a, %c", "%3 = arith.subi %2, %b"]
     lines += ["%4 = arith.muli %1, %a", "%5 = arith.muli %a, %3", "%6 = arith.ori %4, %b", "%7 = arith.ori %5, %b"]
-    result = congrue.optimize(scalars(*lines, "%6, %7", results="i32, i32"), rules=rule, default_rules=False)
+    result = congrue.optimize(
+        scalars(*lines, "%6, %7", results="i32, i32"), rules=rule, default_rules=False, trust_rules=True
+    )
     assert ops_in(result) == ["subi", "subi", "muli", "ori"]
 
 

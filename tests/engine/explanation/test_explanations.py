@@ -11,6 +11,8 @@ from support import congrue as command
 from support import shared_files
 from support.programs import function, rewritten, scalars
 
+pytestmark = pytest.mark.usefixtures("brief_verification")
+
 RULES = """
 rule associate: arith.xori(arith.xori(a, b), c) <=> arith.xori(a, arith.xori(b, c))
 rule cancel: arith.xori(arith.xori(a, b), a) => b

@@ -22,7 +22,9 @@ rule cancel: arith.xori(arith.xori(a, b), arith.xori(b, c)) => arith.xori(a, c)
 def test_the_traps_hold_under_refinements_that_disagree(path, library):
     fired = set()
     for disabled in ((), "divide_self", "divide_zero"):
-        result = congrue.optimize(path.read_text(), rules=REFINEMENTS, disable=disabled, default_rules=library)
+        result = congrue.optimize(
+            path.read_text(), rules=REFINEMENTS, trust_rules=True, disable=disabled, default_rules=library
+        )
         subprocess.run([tool("FileCheck"), path], input=result.text, text=True, check=True)
         fired |= set(result.report.fired)
     assert fired >= {"divide_self", "divide_zero", "cancel"}

@@ -35,7 +35,7 @@ def test_pieces_takes_the_parts_of_a_concatenation(count):
 
 
 def test_a_rule_that_calls_a_former_helper_is_verified():
-    assert congrue.verify(Rules(SLICE_OF_CONCATENATE))
+    assert congrue.verify(Rules(SLICE_OF_CONCATENATE), effort=0.1)
 
 
 @pytest.mark.parametrize(("offset", "fires"), [(1, False), (2, True)])

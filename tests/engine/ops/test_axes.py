@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import islice
 from random import Random
 
 import numpy as np
@@ -18,7 +19,7 @@ from congrue.engine.ops.axes import REPEATED, axis_map
 from congrue.engine.ops.reindexing import relabelled, resized, transposed
 from support.hlo import program
 
-USES = 25
+USES, ENOUGH = 25, 10  # the most that are drawn; those that are run, if each kind of check applies to some
 
 
 def head_of(name, *operands, wanted=None, **attrs):
@@ -34,16 +35,17 @@ def transforms():
 
 def mapped_heads(op):
     if op.name == "stablehlo.fft":
-        return list(transforms())
-    random, found = BiasedRandom(op.name), {}
+        yield from transforms()
+        return
+    random, found = BiasedRandom(op.name), set()
     for _ in range(10 * USES):
         random.change_bias()
         with suppress(*MISFIT):
             head = draw_head(op, random, None)
             has_constants = all(each.size and each.element.text != "ui1" for each in (*head.types, *head.operand_types))
-            if axis_map(head) and has_constants:
-                found[head] = None
-    return list(found)[:USES]
+            if axis_map(head) and has_constants and head not in found:
+                found.add(head)
+                yield head
 
 
 def run(head, arrays):
@@ -140,8 +142,8 @@ def check_transpose(head, arrays, results, random):
 
 
 def checks_passed(op):
-    random, passed = Random(0), Counter()
-    for head in mapped_heads(op):
+    random, passed, is_free = Random(0), Counter(), "structured" not in op.classes
+    for head in islice(mapped_heads(op), USES):
         arrays = [small_numbers(each, random) for each in head.operand_types]
         if results := run(head, arrays):
             passed["run"] += 1
@@ -149,6 +151,8 @@ def checks_passed(op):
                 with suppress(ops.IllTyped):
                     check(head, arrays, results, random)
                     passed[check] += 1
+        if passed[check_slice] >= ENOUGH and passed[check_transpose] and passed[check_relabelling] >= is_free:
+            break
     return passed
 
 

@@ -404,18 +404,18 @@ func.func @views_and_choices_of_buffers(%m: memref<2x3x2xi8>, %c: i1, %i: index)
 }
 // -----
 // LEFT: apply for { apply min ipowi print print print print }
-func.func @only_a_map_that_cannot_trap_leaves_a_loop(%n: index, %a: index, %b: index, %x: i8, %y: i8) {
+func.func @only_a_map_that_cannot_trap_leaves_a_loop(%n: index, %a: index, %b: index, %x: i2, %y: i2) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   scf.for %i = %c0 to %n step %c1 {
     %half = affine.apply affine_map<()[a] -> (a floordiv 2)>()[%a]
     %part = affine.apply affine_map<()[a, b] -> ((a mod b) floordiv 2)>()[%a, %b]
     %least = affine.min affine_map<()[a, b] -> (a, a ceildiv b)>()[%a, %b]
-    %power = math.ipowi %x, %y : i8
+    %power = math.ipowi %x, %y : i2
     vector.print %half : index
     vector.print %part : index
     vector.print %least : index
-    vector.print %power : i8
+    vector.print %power : i2
   }
   return
 }

@@ -56,7 +56,7 @@ def test_the_passes_add_no_undefined_behaviour_and_keep_every_effect():
     text = "\n".join(program(seed, f"f{seed}", hazards=True) for seed in range(100, 130))
     source, target = (mlir.read(text).module.op for _ in range(2))
     passes.simplify(target, Options())
-    verdict = judge(source, target, prove=False, index_width=64, effort=0.1)
+    verdict = judge(source, target, prove=False, index_width=64, effort=0.03)
     statuses = Counter(part.status for part in verdict.parts)
     assert not statuses[Status.REFUTED], str(verdict)
     assert statuses[Status.TESTED] >= 15

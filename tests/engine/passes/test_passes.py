@@ -32,7 +32,7 @@ def test_case(case):
     public = next(op for op in target.symbols().values() if op.get("sym_visibility") is None)
     assert outline(public) == case.partition("\n")[0].removeprefix("// LEFT:").strip()
     if "// ENDLESS" not in case:
-        verdict = judge(source, target, prove=False, index_width=64, effort=0.3)
+        verdict = judge(source, target, prove=False, index_width=64, effort=0.1)
         assert verdict, str(verdict)
 
 

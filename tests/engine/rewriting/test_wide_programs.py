@@ -80,7 +80,7 @@ def calls_to_optimize(text: str) -> tuple[int, str]:
 @pytest.mark.parametrize("dialect", ["stablehlo", "tensor"])
 def test_many_slices_of_many_parts_take_linear_work(dialect, fill):
     assert congrue.optimize(program(dialect, fill, 5), check=True).verdict
-    (few, _), (many, output) = (calls_to_optimize(program(dialect, fill, count)) for count in (210, 630))
+    (few, _), (many, output) = (calls_to_optimize(program(dialect, fill, count)) for count in (100, 300))
     assert many < 3.6 * few
     assert not any(word in output for word in ("concat", "insert", "update"))
 

@@ -136,7 +136,7 @@ def test_flags_on_an_op_keep_their_meaning():
 def test_a_users_rule_does_not_drop_a_test():
     rule = "rule unguard needs nnan: arith.select(math.isnan(x), _, y) => y"
     program = scalar("%bad = math.isnan %x : f32", "%r = arith.select %bad, %one, %x : f32", result="%r : f32")
-    assert value(program, np.nan, rules=rule, allow="nnan") == 1
+    assert value(program, np.nan, rules=rule, trust_rules=True, allow="nnan") == 1
 
 
 def test_a_term_that_comes_under_a_test_later_is_spared():

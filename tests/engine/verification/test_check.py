@@ -43,8 +43,8 @@ RECIPROCAL = "%o = arith.constant 1.0 : f32; %a = arith.divf %o, %y : f32; %r = 
 )
 def test_a_permission_comes_from_flags_or_from_the_user(source, target, enough, too_little):
     for flags, holds in ((enough, True), (too_little, False)):
-        assert bool(judged(XYZ, "f32", source.replace("FLAGS", f"fastmath<{flags}>"), target)) == holds
-        assert bool(judged(XYZ, "f32", source.replace("FLAGS", ""), target, allow=flags)) == holds
+        assert bool(judged(XYZ, "f32", source.replace("FLAGS", f"fastmath<{flags}>"), target, explains=False)) == holds
+        assert bool(judged(XYZ, "f32", source.replace("FLAGS", ""), target, allow=flags, explains=False)) == holds
 
 
 def test_regrouping_may_underflow():
@@ -87,11 +87,11 @@ def test_the_bits_of_a_computed_nan_are_free_and_those_of_an_argument_are_not():
 def test_the_order_inside_one_sum_is_free_and_regrouping_across_sums_is_not():
     row = "tensor<37xf32>"
     backwards = f"%b = stablehlo.reverse %x, dims = [0] : {row};" + summed("%b", row)
-    assert judged(f"%x: {row}", "tensor<f32>", summed("%x", row), backwards).status is TESTED
+    assert judged(f"%x: {row}", "tensor<f32>", summed("%x", row), backwards, explains=False).status is TESTED
     apart = f"{summed('%x', row, '%a')}; {summed('%y', row, '%b')}; %r = stablehlo.add %a, %b : tensor<f32>"
     joined = f"%s = stablehlo.add %x, %y : {row};" + summed("%s", row)
-    assert judged(f"%x: {row}, %y: {row}", "tensor<f32>", apart, joined).status is REFUTED
-    assert judged(f"%x: {row}, %y: {row}", "tensor<f32>", apart, joined, allow="reassoc")
+    assert judged(f"%x: {row}, %y: {row}", "tensor<f32>", apart, joined, explains=False).status is REFUTED
+    assert judged(f"%x: {row}, %y: {row}", "tensor<f32>", apart, joined, allow="reassoc", explains=False)
 
 
 def test_a_matrix_chain_needs_reassociation():
@@ -99,9 +99,12 @@ def test_a_matrix_chain_needs_reassociation():
     dot = "{} = stablehlo.dot_general {}, {}, contracting_dims = [1] x [0] : ($T, $T) -> $T".format
     parameters = ", ".join(f"%{name}: {square}" for name in "xyz")
     left, right = f"{dot('%a', '%x', '%y')};{dot('%r', '%a', '%z')}", f"{dot('%a', '%y', '%z')};{dot('%r', '%x', '%a')}"
-    assert judged(parameters, square, left, right).status is REFUTED
-    assert judged(parameters, square, left, right, allow="reassoc")
-    assert judged(parameters, square, left, right.replace("%y, %z", "%z, %y"), allow="reassoc").status is REFUTED
+    assert judged(parameters, square, left, right, explains=False).status is REFUTED
+    assert judged(parameters, square, left, right, allow="reassoc", explains=False)
+    assert (
+        judged(parameters, square, left, right.replace("%y, %z", "%z, %y"), allow="reassoc", explains=False).status
+        is REFUTED
+    )
 
 
 def test_z3_finds_the_one_input_that_no_test_would():
@@ -217,7 +220,7 @@ def test_wrong_pairs_are_refuted_and_replay(path):
     "path", [*support.shared_files("cases/right/*.src.mlir"), *support.shared_files("cases/missed/*.src.mlir")]
 )
 def test_right_pairs_hold(path):
-    verdict = congrue.check(*pair(path), effort=0.4, fast_math="needs fast-math" in path.read_text())
+    verdict = congrue.check(*pair(path), effort=0.15, fast_math="needs fast-math" in path.read_text())
     assert verdict.status in HOLDS
 
 

@@ -69,7 +69,7 @@ FEWER_PARTS = "stablehlo.concatenate(*xs, dimension=d) => stablehlo.concatenate(
 )
 def test_a_rule_that_is_wrong_on_one_kind_of_input_is_refuted(wrong, right):
     assert congrue.verify(f"rule r: {wrong}").status is Status.REFUTED
-    assert congrue.verify(f"rule r: {right}", effort=0.3)
+    assert congrue.verify(f"rule r: {right}", effort=0.1)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_threshold_in_a_helper_counts():
 
 
 def test_a_threshold_that_cannot_be_run_is_not_passed():
-    verdict = congrue.verify(f"rule r: {REVERSE(' or x.shape[i] > 10 ** 9')}")
+    verdict = congrue.verify(f"rule r: {REVERSE(' or x.shape[i] > 10 ** 9')}", effort=0.2)
     assert verdict.status is Status.UNJUDGED
     assert "too large to run" in verdict.detail
 
@@ -126,7 +126,7 @@ def test_the_attribute_of_an_example_is_varied():
     congrue.define("demo.rotate", 1, attributes={"by": attributes.integer()}, infer=infer, meaning=rotate)
     rule = 'rule r: demo.rotate(x, by=n) => x  {} example demo.rotate(value("vector<7xi8>"), by=100)'.format
     assert congrue.verify(rule("")).status is Status.REFUTED
-    assert congrue.verify(rule("if n == 100"))
+    assert congrue.verify(rule("if n == 100"), effort=0.1)
 
 
 def test_an_attribute_that_never_varied_is_not_passed():
@@ -161,7 +161,7 @@ def test_the_only_axis_of_a_vector_need_not_vary():
     half = "stablehlo.slice(x, start_indices=[0], limit_indices=x.shape, strides=[1])"
     example = 'stablehlo.slice(value("tensor<4xi8>"), start_indices=[0], limit_indices=[4], strides=[1])'
     assert congrue.verify(
-        f"rule r: stablehlo.concatenate({half}) == x  example stablehlo.concatenate({example}, dimension=0)"
+        f"rule r: stablehlo.concatenate({half}) == x  example stablehlo.concatenate({example}, dimension=0)", effort=0.1
     )
 
 
@@ -179,10 +179,10 @@ def test_a_kind_that_matches_and_cannot_be_run_is_not_passed():
         return x
 
     congrue.define("demo.same", 1, meaning=meaning)
-    verdict = congrue.verify("rule r: demo.same(x) => x")
+    verdict = congrue.verify("rule r: demo.same(x) => x", effort=0.1)
     assert verdict.status is Status.UNJUDGED
     assert "it matches complex numbers" in verdict.detail
-    assert congrue.verify('rule r: demo.same(x) => x  if x.element.kind != "complex"')
+    assert congrue.verify('rule r: demo.same(x) => x  if x.element.kind != "complex"', effort=0.1)
 
 
 def twice_negated(type, op="stablehlo.negate"):

@@ -35,9 +35,9 @@ def test_buffers_of_any_types_may_overlap_anywhere(second, at, other_at, value):
 def test_an_element_of_any_width_may_overlap_another(element):
     parameters = f"%a: memref<i32>, %b: memref<{element}>, %v: i32, %w: {element}"
     first, second = "memref.store %v, %a[] : memref<i32>;", f"memref.store %w, %b[] : memref<{element}>;"
-    assert judged(parameters, "i32", first + second + SAME, second + first + SAME).status is REFUTED
+    assert judged(parameters, "i32", first + second + SAME, second + first + SAME, explains=False).status is REFUTED
     again = f"%u = memref.load %b[] : memref<{element}>; {second.replace('%w', '%u')}"
-    assert judged(parameters, "i32", first + again + SAME, first + SAME).status in HOLDS
+    assert judged(parameters, "i32", first + again + SAME, first + SAME, explains=False).status in HOLDS
 
 
 def test_large_buffers_meet_where_they_are_used():
@@ -46,7 +46,9 @@ def test_large_buffers_meet_where_they_are_used():
     stores += f"memref.store %w, %f[%k] : {type};"
     parameters = "".join(f"%{name}: {type}, " for name in "abcdef") + "%v: i32, %w: i32"
     assert (
-        judged(parameters, "i32", f"{stores} %r = memref.load %e[%2] : {type}", stores + SAME, effort=0.5).status
+        judged(
+            parameters, "i32", f"{stores} %r = memref.load %e[%2] : {type}", stores + SAME, effort=0.5, explains=False
+        ).status
         is REFUTED
     )
 
@@ -225,7 +227,7 @@ def test_a_callee_may_keep_a_buffer(source, target, holds):
 def test_a_callee_may_keep_many_buffers():
     others = ["".join((HEAP + KEEP).replace("%b", f"%{side}{n}") for n in range(6)) for side in "xy"]
     before = others[0] + HEAP + KEEP + others[1] + WRITE + RUN
-    assert judged("%v: i32", "i32", before + READ, before + SAME, CALLEES, effort=0.5).status is REFUTED
+    assert judged("%v: i32", "i32", before + READ, before + SAME, CALLEES, effort=0.5, explains=False).status is REFUTED
 
 
 @pytest.mark.parametrize(("promise", "verdicts"), [("", [REFUTED]), ("{llvm.noalias}", HOLDS)])
@@ -302,7 +304,7 @@ def test_one_elided_weight_is_not_another():
 def test_a_buffer_may_hold_vectors(type):
     store, load = f"{INDICES} memref.store %v, %a[%1] : {type};", f"%r = memref.load %a[%1] : {type}"
     parameters, forwarded = f"%a: {type}, %b: {type}, %v: $T", "%r = arith.andi %v, %v : $T"
-    assert judged(parameters, "vector<2xi8>", store + load, store + forwarded).status in HOLDS
-    assert judged(parameters, "vector<2xi8>", store + load, INDICES + load).status is REFUTED
+    assert judged(parameters, "vector<2xi8>", store + load, store + forwarded, explains=False).status in HOLDS
+    assert judged(parameters, "vector<2xi8>", store + load, INDICES + load, explains=False).status is REFUTED
     store += f"memref.copy %a, %b : {type} to {type};"
-    assert judged(parameters, "vector<2xi8>", store + load, store + forwarded).status is REFUTED
+    assert judged(parameters, "vector<2xi8>", store + load, store + forwarded, explains=False).status is REFUTED

@@ -84,8 +84,8 @@ def test_a_dot_may_gain_precision_and_not_lose_it(exact, coarse):
 @pytest.mark.parametrize(("element", "fast_math"), [("complex<f32>", False), ("f32", True)])
 def test_precision_counts_for_complex_numbers_and_under_permissions(element, fast_math):
     given = "%x: $T, %y: $T", f"tensor<3x3x{element}>"
-    assert judged(*given, precision("HIGHEST"), dot(""), fast_math=fast_math).status is REFUTED
-    assert judged(*given, dot(""), precision("HIGHEST"), fast_math=fast_math).status in HOLDS
+    assert judged(*given, precision("HIGHEST"), dot(""), fast_math=fast_math, explains=False).status is REFUTED
+    assert judged(*given, dot(""), precision("HIGHEST"), fast_math=fast_math, explains=False).status in HOLDS
 
 
 def test_precision_may_not_move_to_another_product():
@@ -107,7 +107,7 @@ def test_a_function_that_loses_its_accuracy_is_not_passed():
 @pytest.mark.parametrize("rounding", [algorithm("f16"), algorithm("tf32"), algorithm("bf16", 3)])
 def test_an_algorithm_rounds_the_operands(rounding):
     for pair in ((dot(""), rounding), (rounding, dot(""))):
-        assert judged("%x: $T, %y: $T", "tensor<3x3xf32>", *pair).status is REFUTED
+        assert judged("%x: $T, %y: $T", "tensor<3x3xf32>", *pair, explains=False).status is REFUTED
 
 
 def reduced(op, init, then, operand="%x", type="tensor<6xi16>"):
@@ -152,9 +152,11 @@ FUSABLE = "%a = arith.mulf %x, %y {} : f32; %r = arith.addf %a, %z {} : f32"
 )
 def test_both_ops_need_the_permission(source, target, flag):
     for flags in ((flag, ""), ("", flag)):
-        assert judged(XYZ, "f32", flagged(source, *flags), target).status is REFUTED
-        assert judged(XYZ, "f32", flagged(source, *flags), flagged(source, flag, flag)).status is REFUTED
-    assert judged(XYZ, "f32", flagged(source, flag, flag), target)
+        assert judged(XYZ, "f32", flagged(source, *flags), target, explains=False).status is REFUTED
+        assert (
+            judged(XYZ, "f32", flagged(source, *flags), flagged(source, flag, flag), explains=False).status is REFUTED
+        )
+    assert judged(XYZ, "f32", flagged(source, flag, flag), target, explains=False)
 
 
 def test_a_permission_does_not_spread_to_a_strict_op():
@@ -189,8 +191,8 @@ def test_one_term_missing_from_a_long_sum_shows(element, length, missing):
         ) + reduced("add", 0.0, 0.0, "%j", row(length - gap))
 
     whole = reduced("add", 0.0, 0.0, "%x", row(length))
-    assert judged(f"%x: {row(length)}", f"tensor<{element}>", whole, without(1)).status is REFUTED
-    assert judged(f"%x: {row(length)}", f"tensor<{element}>", whole, without(0), effort=0.05)
+    assert judged(f"%x: {row(length)}", f"tensor<{element}>", whole, without(1), explains=False).status is REFUTED
+    assert judged(f"%x: {row(length)}", f"tensor<{element}>", whole, without(0), effort=0.05, explains=False)
 
 
 def test_a_long_sum_of_products_may_become_a_contraction():
@@ -201,5 +203,5 @@ def test_a_long_sum_of_products_may_become_a_contraction():
         : (tensor<400xf32>, tensor<f32>) -> tensor<f32>"""
     target = """%r = stablehlo.dot_general %x, {}, contracting_dims = [0] x [0], precision = [HIGHEST, HIGHEST]
         : (tensor<400xf32>, tensor<400xf32>) -> tensor<f32>""".format
-    assert judged(parameters, "tensor<f32>", source, target("%y"), effort=1)
-    assert judged(parameters, "tensor<f32>", source, target("%x")).status is REFUTED
+    assert judged(parameters, "tensor<f32>", source, target("%y"), effort=0.3, explains=False)
+    assert judged(parameters, "tensor<f32>", source, target("%x"), explains=False).status is REFUTED

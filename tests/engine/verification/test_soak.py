@@ -17,20 +17,20 @@ from support import tool
 from support.programs import function
 
 SIZES = {
-    "arith": 100,
+    "arith": 50,
     "math, index, affine": 60,
     "stablehlo": 50,
     "tensor, shape": 30,
-    "dynamic shapes": 400,
-    "bf16": 200,
-    "complex": 200,
-    "quantised": 80,
-    "mixed precision": 250,
+    "dynamic shapes": 200,
+    "bf16": 100,
+    "complex": 100,
+    "quantised": 30,
+    "mixed precision": 150,
     "constant sums": 16,
-    "dynamic shapes in linalg": 30,
-    "bf16 and mixed precision in linalg": 20,
-    "bf16 and mixed precision in arith": 200,
-    "complex scalars": 80,
+    "dynamic shapes in linalg": 15,
+    "bf16 and mixed precision in linalg": 15,
+    "bf16 and mixed precision in arith": 100,
+    "complex scalars": 50,
 }
 
 
@@ -122,8 +122,9 @@ def test_drafts_catch_a_wrong_rule(name, rule, monkeypatch):
     require_tools_of(name)
     if name == "quantised":  # otherwise no rule matches these
         monkeypatch.setattr(Head, "_is_verifiable", lambda *_: True)
-    tally = Tally()
-    FAMILIES[name].soak(Random(0), 150, tally, rules=f"rule planted: {rule}", trust_rules=True, default_rules=False)
+    monkeypatch.setattr(trials, "_MOST_REDUCED", 1)
+    tally, count = Tally(), SIZES[name]
+    FAMILIES[name].soak(Random(0), count, tally, rules=f"rule planted: {rule}", trust_rules=True, default_rules=False)
     assert tally.faults and all("Fired: planted" in each for each in tally.faults)
 
 

@@ -66,7 +66,7 @@ DOUBLE = "func.func @f(%x: i32) -> i32 {\n  %r = arith.addi %x, %x : i32\n  retu
 )
 def test_a_wrong_rule_is_refuted_and_its_correction_holds(wrong, right):
     assert congrue.verify(f"rule r{wrong}").status is Status.REFUTED
-    assert congrue.verify(f"rule r{right}", effort=0.3)
+    assert congrue.verify(f"rule r{right}", effort=0.1)
 
 
 def test_a_verdict_says_for_which_types_it_is_a_proof():
@@ -94,7 +94,7 @@ def test_a_guard_that_inspects_its_operand_meets_terms():
 def test_the_command_replays_its_counterexample(tmp_path):
     file = tmp_path / "mine.rules"
     file.write_text("rule fine: arith.andi(x, x) == x\nrule broken: arith.addi(x, x) => x\n")
-    first = support.congrue("verify", file, "--json", "--jobs", 2)
+    first = support.congrue("verify", file, "--json", "--jobs", 2, "--effort", 0.1)
     verdict = json.loads(first.stdout)
     assert first.returncode == 1 and [part["status"] for part in verdict["parts"]] == ["proved", "refuted"]
     again = support.congrue(*shlex.split(verdict["counterexample"]["replay"])[1:])
@@ -107,6 +107,16 @@ def test_opt_refuses_a_wrong_rule_unless_it_is_trusted(tmp_path):
     refused = support.congrue("opt", "-", "--rules", file, stdin=DOUBLE)
     assert (refused.returncode, refused.stdout) == (1, "") and "mine.rules:2:1" in refused.stderr
     assert "addi" not in congrue.optimize(DOUBLE, rules=file, trust_rules=True).text
+
+
+def test_the_environment_scales_the_effort_where_none_is_given(monkeypatch):
+    rule = "rule r: arith.subi(x, x) => const(0)"
+    monkeypatch.setenv("CONGRUE_RULE_EFFORT", "0.03")
+    assert congrue.verify(rule) == congrue.verify(rule, effort=0.03) != congrue.verify(rule, effort=0.1)
+    for wrong in ("much", "0", "nan"):
+        monkeypatch.setenv("CONGRUE_RULE_EFFORT", wrong)
+        with pytest.raises(congrue.CongrueError, match=f"CONGRUE_RULE_EFFORT .* not '{wrong}'"):
+            congrue.optimize(DOUBLE, rules=rule)
 
 
 def test_a_cluster_gives_the_same_verdicts(cluster, monkeypatch):

@@ -26,7 +26,7 @@ PATIENCE = 60_000  # milliseconds
 def browser():
     with sync_api.sync_playwright() as playwright:
         expect.set_options(timeout=PATIENCE)
-        yield playwright.chromium.launch(executable_path=tool("chromium"))
+        yield playwright.chromium.launch(executable_path=tool("chromium"), args=["--disable-gpu"])
 
 
 @contextmanager
@@ -132,7 +132,7 @@ def test_a_large_graph_shows_a_neighbourhood(browser, tmp_path):
 
 
 @pytest.fixture
-def lab(tmp_path):
+def lab(tmp_path, brief_verification):
     """The address and token of a JupyterLab on loopback that serves one notebook."""
     pytest.importorskip("jupyterlab", reason="the notebook extra is not installed")
     nbformat = pytest.importorskip("nbformat")

@@ -11,6 +11,8 @@ from support import tool
 from support.pipelines import mlir_opt
 from support.views import PROGRAM, RULES
 
+pytestmark = pytest.mark.usefixtures("brief_verification")
+
 IPython = pytest.importorskip("IPython", reason="the notebook extra is not installed")
 
 WRONG = "rule cancel: arith.xori(arith.xori(a, b), a) => a"

@@ -6,6 +6,7 @@ from support import ROOT
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.usefixtures("brief_verification")
 def test_a_notebook_runs(path, tmp_path):
     nbformat, nbclient = (pytest.importorskip(name) for name in ("nbformat", "nbclient"))
     if "jax" in path.stem:

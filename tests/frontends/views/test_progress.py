@@ -62,7 +62,9 @@ def test_an_interrupt_during_a_proof_is_not_taken_for_a_hard_problem(monkeypatch
         interrupt.cancel()
 
 
-def test_a_kernel_shows_progress_and_works_on_after_an_interrupt():
+def test_a_kernel_shows_progress_and_works_on_after_an_interrupt(tmp_path):
+    (path := tmp_path / "endless.rules").write_text(ENDLESS_RULES)
+    rules = f"--rules {path} --trust-rules"
     managers = pytest.importorskip("jupyter_client.manager", reason="the notebook extra is not installed")
     manager, client = managers.start_new_kernel()
     frames, errors = [], []
@@ -79,11 +81,11 @@ def test_a_kernel_shows_progress_and_works_on_after_an_interrupt():
         return client.execute_interactive(cell, output_hook=hook, timeout=120, stop_on_error=False)["content"]["status"]
 
     try:
-        assert run("%load_ext congrue") == run(f"%%rules\n{ENDLESS_RULES}") == "ok"
-        assert run(f"%%mlir result {LIMITS}\n{ENDLESS_PROGRAM}", watch) == "error"
+        assert run("%load_ext congrue") == "ok"
+        assert run(f"%%mlir result {rules} {LIMITS}\n{ENDLESS_PROGRAM}", watch) == "error"
         assert errors == ["interrupted; nothing was changed"] and frames[-1] == ""
         assert run("result") == "error"
-        assert run(f"%%mlir result --max-iterations 1\n{ENDLESS_PROGRAM}") == "ok"
+        assert run(f"%%mlir result {rules} --max-iterations 1\n{ENDLESS_PROGRAM}") == "ok"
         assert run("assert result.report.fired['distribute']") == "ok"
     finally:
         client.stop_channels()

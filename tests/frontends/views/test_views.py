@@ -19,6 +19,8 @@ from programs import integer_dag
 from support import congrue as command
 from support.views import HOSTILE, PROGRAM, RULES, explored
 
+pytestmark = pytest.mark.usefixtures("brief_verification")
+
 
 class Page(HTMLParser):
     """Each element as its tag, its attributes, and the text up to the next tag."""

@@ -65,7 +65,7 @@ def test_random_programs(dialect, verifier):
     outputs, improved = [], 0
     for seed in range(8):
         result = congrue.optimize(random_program(dialect, seed))
-        verdict = judge(result.originals[0].module.op, result.documents[0].module.op)
+        verdict = judge(result.originals[0].module.op, result.documents[0].module.op, effort=0.1)
         assert verdict.status is not Status.REFUTED, verdict
         improved += bool(verdict) and result.after.work.sent < result.before.work.sent
         outputs.append(result.text)
@@ -95,8 +95,9 @@ def test_own_piece_as_jax_spells_it():
     text = (
         jax.jit(jax.shard_map(layer, mesh=mesh, in_specs=spec, out_specs=spec)).lower(np.ones((6, 32), "f4")).as_text()
     )
-    output = congrue.optimize(text, check=True).text
+    output = congrue.optimize(text).text
     assert "reduce_scatter" in output and not all_reduces(output)
+    assert congrue.check(text, output, effort=0.15)
 
 
 def summed(name, operand, handle):

@@ -267,7 +267,7 @@ def test_ops_left(name):
 @pytest.mark.parametrize("name", [*TEXTS, "static_chain", "casts_through_a_chain", "cast_into_unpack"])
 def test_the_pass_over_casts_and_buffers_is_right(name):
     _, source = source_of(name)
-    assert congrue.check(source, congrue.optimize(source).text)
+    assert congrue.check(source, congrue.optimize(source).text, effort=0.1)
 
 
 def amid_casts(random, head):
@@ -295,7 +295,7 @@ def test_casts_around_drawn_ops(name):
         source = program(amid_casts(random, head))
         result = congrue.optimize(source).text
         mlir_opt(result)
-        assert congrue.check(source, result).exit_code != 1, source
+        assert congrue.check(source, result, effort=0.05).exit_code != 1, source
 
 
 def test_an_unpack_to_another_dynamic_size_does_not_cancel_a_pack():

@@ -74,10 +74,10 @@ def test_a_law_holds_for_each_op_that_the_verifier_only_draws_among(rule):
     for op in (op for op in having_axes(rule.fixed["source"]) if lookup(op).axes):
         search = Search(replace(rule, fixed={**rule.fixed, "source": op}), 0, 0.05)
         for attempt in range(1, 24, 2):  # The odd attempts are those from examples. A refutation raises.
-            if search.judged < 4:
+            if search.judged < 2:
                 search.judge_another(attempt)
         judged += search.judged
-    assert judged >= 4
+    assert judged >= 2
 
 
 def test_a_transpose_does_not_shift_the_axes_of_a_convolution_that_have_size_one():

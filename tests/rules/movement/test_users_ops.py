@@ -10,6 +10,8 @@ from congrue.engine.ops import require
 from congrue.engine.ops.axes import aligned
 from congrue.engine.verification.trust import Unverified, verified_laws
 
+pytestmark = pytest.mark.usefixtures("brief_verification")
+
 SLICED = """func.func @f(%x: tensor<64x8xi32>) -> tensor<2x8xi32> {
   %0 = "dsp.flip"(%x) : (tensor<64x8xi32>) -> tensor<64x8xi32>
   %1 = stablehlo.slice %0 [4:6, 0:8] : (tensor<64x8xi32>) -> tensor<2x8xi32>
@@ -84,5 +86,5 @@ def test_a_law_that_fails_only_on_poison_is_left_out(define_flip, meaning):
       %1 = "dsp.flip"(%0, %y) : (tensor<3x2xi8>, tensor<3x2xi8>) -> tensor<3x2xi8>
       return %1 : tensor<3x2xi8>
     }"""
-    assert congrue.optimize(program, check=True).verdict
+    assert congrue.check(program, congrue.optimize(program).text, effort=0.1)
     assert not list(verified_laws(Rules.for_users_ops().only("op_of_transpose")))

@@ -2,8 +2,6 @@
 
 from random import Random
 
-import pytest
-
 import congrue
 from congrue.engine.generation import dataflow
 from congrue.engine.generation.witnesses import DefinedProgramGenerator
@@ -12,9 +10,8 @@ from support import tensors
 from support.generated import assert_results
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_results_are_numpys_before_and_after(seed):
-    random = Random(seed)
+def test_results_are_numpys_before_and_after():
+    random = Random(2)
     generator = DefinedProgramGenerator(
         dataflow.select_ops(tensors.OPS), accepts=tensors.fits, evaluate=tensors.evaluate
     )

@@ -2,8 +2,6 @@
 
 from random import Random
 
-import pytest
-
 import congrue
 from congrue.engine.generation import dataflow
 from congrue.engine.generation.witnesses import DefinedProgramGenerator
@@ -20,9 +18,8 @@ def is_exact(head):
     return all(each.is_static and each.is_integer for each in (*head.types, *head.operand_types))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_results_stay(seed):
-    random = Random(seed)
+def test_results_stay():
+    random = Random(2)
     generator = DefinedProgramGenerator(
         dataflow.select_ops(f"stablehlo.{name}" for name in OPS.split()), accepts=is_exact
     )

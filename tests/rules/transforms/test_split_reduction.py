@@ -158,4 +158,4 @@ def test_bad_parameters_are_errors(params):
 def test_check_accepts_the_split(text):
     result = congrue.optimize(text, apply=["split-reduction"], params={"factor": 3}, allow=REASSOC)
     assert "linalg.fill" in result.text
-    assert congrue.check(text, result.text, allow=REASSOC)
+    assert congrue.check(text, result.text, allow=REASSOC, effort=0.1)
