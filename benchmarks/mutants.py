@@ -21,9 +21,9 @@ from congrue.engine import ops
 from congrue.engine.language.rule import Rule
 from congrue.engine.language.syntax import Node
 from congrue.engine.verification import Status
+from congrue.engine.verification.batches import Effort
 from congrue.engine.verification.families import by_name
 from congrue.engine.verification.instance_search import Search
-from congrue.engine.verification.refinement import Effort
 from harness import print_table
 
 APPEAL_EFFORT = 5

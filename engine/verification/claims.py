@@ -17,11 +17,12 @@ from congrue.engine.language.notation import spell, to_module
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import elements
 from congrue.engine.terms import Term, postorder
+from congrue.engine.verification.batches import Effort
 from congrue.engine.verification.differential import Trial
 from congrue.engine.verification.judging import reversed_verdict, together
 from congrue.engine.verification.plans import plain_plans
 from congrue.engine.verification.programs import Program, Scope
-from congrue.engine.verification.refinement import Effort, RefinementCheck
+from congrue.engine.verification.refinement import RefinementCheck
 from congrue.engine.verification.verdicts import Status, Verdict
 
 

@@ -18,9 +18,10 @@ from congrue.engine.language.matcher import Miss
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import OpDef, user_ops
 from congrue.engine.terms import Term, postorder
+from congrue.engine.verification.batches import Effort
 from congrue.engine.verification.claims import Claim
 from congrue.engine.verification.instances import Instance, InstanceGenerator, RuleSummary, Seeds
-from congrue.engine.verification.refinement import UNFINISHED, Effort
+from congrue.engine.verification.refinement import UNFINISHED
 from congrue.engine.verification.variations import at_vector_length
 from congrue.engine.verification.verdicts import Status, Verdict
 

@@ -230,9 +230,10 @@ def _judge_match(match: Match, request: Request, deadline: float) -> Verdict:
 
 
 def _judge(source: Program, target: Program, request: Request, deadline: float) -> Verdict:
+    from congrue.engine.verification.batches import Effort
     from congrue.engine.verification.differential import Trial
     from congrue.engine.verification.plans import drawn_plans
-    from congrue.engine.verification.refinement import Effort, RefinementCheck
+    from congrue.engine.verification.refinement import RefinementCheck
     from congrue.engine.verification.static_checks import static_doubt
 
     widths = [request.index_width] if request.index_width else index_widths(source, target)

@@ -9,7 +9,7 @@ from congrue.engine.compilation import compiler
 from congrue.engine.ir.types import F32, INDEX, index_width, parse_type
 from congrue.engine.memory import one_run
 from congrue.engine.semantics.arrays import Array
-from congrue.engine.verification import Status, judge, refinement
+from congrue.engine.verification import Status, batches, judge, smt
 from congrue.engine.verification.judging import FixedModule
 from congrue.engine.verification.verdicts import Need
 
@@ -51,8 +51,8 @@ def counted(step, parameter=""):
 
 @pytest.mark.parametrize(("parameter", "assumed"), [("", (Need.NARROW_INDEX,)), ("%n: index", ())])
 def test_a_verdict_says_so_where_the_narrow_index_was_left_out(monkeypatch, parameter, assumed):
-    monkeypatch.setattr(refinement, "STEPS", 10)
-    monkeypatch.setattr(refinement.smt, "is_within_reach", lambda *_: False)
+    monkeypatch.setattr(batches, "STEPS", 10)
+    monkeypatch.setattr(smt, "is_within_reach", lambda *_: False)
     verdict = congrue.check(counted(1, parameter), counted(2, parameter))
     assert verdict.status is Status.TESTED and verdict.assumed == assumed
 
