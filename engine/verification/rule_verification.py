@@ -62,12 +62,15 @@ def _collecting_seldom() -> Iterator[None]:
 @one_run()
 @sharing_steps()
 @_collecting_seldom()
-def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1) -> Verdict:
-    """The verdict on the cases of one declaration."""
+def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1, settled: Sequence[Finding] = ()) -> Verdict:
+    """The verdict on the cases of one declaration. Those that are `settled` need no more effort."""
     cases = list(family)
     name, findings = cases[0].name, []
     for rule in cases:
-        findings.append(found := verify_case(rule, seed, effort, len(cases)))
+        found = next((each for each in settled if each.rule is rule), None) or verify_case(
+            rule, seed, effort, len(cases)
+        )
+        findings.append(found)
         if found.verdict.status is Status.REFUTED:
             return replace(found.verdict, subject=name, detail=_about(rule, found.verdict.detail))
     inputs = sum(each.verdict.inputs for each in findings)
@@ -84,7 +87,8 @@ def verify_family(family: Iterable[Rule], seed: int = 0, effort: float = 1) -> V
     attributes = [pair for each in findings for pair in each.varied.items()]
     unvaried = [each for each, _ in attributes if (each, True) not in attributes]
     if (are_few or unvaried) and effort < 1:  # which may be all that is wrong
-        return verify_family(cases, seed, min(4 * effort, 1))
+        settled = [] if are_few else [each for each in findings if each.varied.keys().isdisjoint(unvaried)]
+        return verify_family(cases, seed, min(4 * effort, 1), settled)
     if are_few:
         few = f"only {counted(instances, 'instance')} could be judged; give it an `example` that draws more"
         return Verdict(Status.UNJUDGED, few, name, inputs)
