@@ -181,7 +181,9 @@ class ElementSampler:
         if sum(size > 1 for size in shape) < 2:
             return as_array(element, self.rng.uniform(0.25, 1, full))
         terms = math.prod(shape) // max(shape[0], shape[-1])
-        return as_array(element, self.rng.standard_normal(full, np.float32) / math.sqrt(terms))
+        # Few distinct values are quick to draw, and to spell in a counterexample.
+        weights = as_array(element, self.rng.standard_normal(ROW) / math.sqrt(terms))
+        return weights.take(self.rng.integers(0, ROW, full, np.int16))
 
     def poison(self, shape: tuple[int, ...]) -> np.ndarray:
         return self._mask(self.turns % 12 == 11, shape, 0.3)

@@ -26,6 +26,7 @@ from congrue.engine.verification.observations import Observation, ObservedValue,
 from congrue.engine.verification.programs import Program
 from congrue.engine.verification.verdicts import POISON, Counterexample, Datum
 
+_MOST_SHORTENED = 1 << 13
 _ARRANGED = ("addresses", "spacings", "is_first_call", "conduct")
 
 
@@ -157,8 +158,12 @@ def _datum(value: ObservedValue, type: str, exact: bool = False) -> Datum:
         shown = data.astype(object)
     else:
         bits, places = np.unique(data.view(f"u{data.itemsize}"), return_inverse=True)
-        names = [_float(value.element, each, int(pattern), exact) for each, pattern in zip(bits.view(data.dtype), bits)]
-        shown = np.array([*names, None], object)[places].reshape(data.shape)
+        floats = bits.view(data.dtype)
+        names = floats.astype(np.float64).astype(object)
+        # Any double reads back as the same bits. Only a few are worth the search for a shorter one.
+        for at in range(len(bits)) if len(bits) <= _MOST_SHORTENED else np.flatnonzero(~np.isfinite(floats)):
+            names[at] = _float(value.element, floats[at], int(bits[at]), exact)
+        shown = names[places].reshape(data.shape)
     if value.poison is not None:
         shown = np.where(value.poison[0], POISON, shown)
     return Datum(value.label, type, value.shape, shown.tolist())
@@ -182,13 +187,18 @@ def _to_text(given: Sequence[Datum], inputs: Inputs) -> str:
             entries.append({"same_as": inputs.aliases[place]})
         elif 0 in datum.shape:
             entries.append({"shape": inputs.arrays[place].shape})
-        elif len(set(map(repr, flat := np.ravel(np.array(datum.devices, object))))) == 1 and len(flat) > 8:
+        elif len(flat := np.ravel(np.array(datum.devices, object))) > 8 and _are_alike(flat):
             entries.append({"shape": inputs.arrays[place].shape, "all": flat[0]})
         else:
             entries.append(datum.devices[0] if inputs.devices == 1 else {"devices": datum.devices})
     setup = {"salt": int(inputs.salts[0]), **{name: getattr(inputs.arrangement, name) for name in _ARRANGED}}
     setup = {name: value for name, value in setup.items() if value}
     return json.dumps([*entries, setup] if setup else entries, separators=(",", ":"))
+
+
+def _are_alike(cells: np.ndarray) -> bool:
+    first = repr(cells[0])  # which tells the two zeros apart
+    return all(repr(each) == first for each in cells)
 
 
 def read_inputs(text: str, space: InputSpace) -> Inputs:

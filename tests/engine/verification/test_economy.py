@@ -9,7 +9,7 @@ from congrue.engine.compilation import compiler
 from congrue.engine.ir.types import F32, INDEX, index_width, parse_type
 from congrue.engine.memory import one_run
 from congrue.engine.semantics.arrays import Array
-from congrue.engine.verification import Status, batches, judge, smt
+from congrue.engine.verification import Status, batches, counterexamples, judge, smt
 from congrue.engine.verification.judging import FixedModule
 from congrue.engine.verification.verdicts import Need
 
@@ -86,3 +86,17 @@ def test_a_word_is_rounded_to_a_float_once(type):
     up = 2.0**top + 2.0 ** (top - 23)
     made = Array.per_lane(parse_type(type), np.array(numbers, object)).convert(F32)
     assert made.data.tolist() == [2.0**top, 2.0**top, up, -up][: len(numbers)]
+
+
+def test_a_large_counterexample_that_is_not_shrunk_replays(monkeypatch):
+    monkeypatch.setattr(counterexamples, "_MOST_SHORTENED", 2)
+    type = "tensor<40x40xf32>"
+    texts = [
+        f"func.func @f(%x: {type}) -> {type} {{ %r = {op} %x : {type}  return %r : {type} }}"
+        for op in ("math.absf", "arith.negf")
+    ]
+    modules = [congrue.mlir.read(each).module for each in texts]
+    found = judge(*modules, effort=0.05, explains=False).counterexample
+    again = judge(*modules, replay=found.text, explains=False).counterexample
+    assert (again.inputs, again.source) == (found.inputs, found.source)
+    assert len(set(map(repr, np.ravel(found.inputs[0].devices)))) > 2
