@@ -62,6 +62,7 @@ class Emitter(Machine):
         self.decoder, self.state, self.assembly = host.decoder, {"scopes": host.scopes}, assembly
         self.origins = origins
         self.expected: Collection[Op] = ()  # the ops that have been found fit to compile
+        self.taking_sides: set[Op] = set()  # the ops that have asked for the side, in its threads too
         self.traps: list[Trap] = []
         self.freedoms: dict[str, Variable] = {}
         self.dice: dict[str, tuple[Variable, Variable]] = {}  # by the kind of choice: a word, and its uses so far
@@ -83,7 +84,7 @@ class Emitter(Machine):
         return None
 
     def is_source(self) -> bool:
-        self.state["takes sides"] = True
+        self.taking_sides.add(self.op)
         return super().is_source()
 
     def _roll(self, cause: str, lanes: int, shape: tuple[int, ...]) -> Array:

@@ -120,7 +120,7 @@ class Kernel:
         self._traps, self._kinds, self._needs, self._meter = tracer.traps, tracer.kinds, tracer.needs, tracer.meter
         self._status, self._layout, self._origins = tracer.status, tracer.layout, origins
         self._allocations = len(tracer.allocations)
-        self.takes_sides = "takes sides" in tracer.state  # whether its code differs between a source and a target
+        self.takes_sides = bool(tracer.taking_sides)  # whether its code differs between a source and a target
         self._dice = {cause: given for cause, (given, _) in tracer.dice.items()}
         self.freedoms, self._revealing = tracer.freedoms, tracer.outcome.uninterpreted
 

@@ -62,7 +62,8 @@ def _number(element: Type, width: int, value: int) -> Array:
 
 @cached_for_run(1 << 8)
 def _nowhere(shape: tuple[int, ...]) -> Array:
-    return Array.full(I1, shape, 0)
+    """It spends no effort, or what folds would depend on what is remembered."""
+    return Array(I1, np.broadcast_to(False, (1, *shape)))
 
 
 class Array:

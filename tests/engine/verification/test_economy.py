@@ -8,6 +8,7 @@ import congrue.mlir
 from congrue.engine.compilation import compiler
 from congrue.engine.ir.types import F32, INDEX, index_width, parse_type
 from congrue.engine.memory import one_run
+from congrue.engine.semantics import effort
 from congrue.engine.semantics.arrays import Array
 from congrue.engine.verification import Status, batches, counterexamples, judge, smt
 from congrue.engine.verification.judging import FixedModule
@@ -57,22 +58,41 @@ def test_a_verdict_says_so_where_the_narrow_index_was_left_out(monkeypatch, para
     assert verdict.status is Status.TESTED and verdict.assumed == assumed
 
 
-def loading(offset):
+def test_effort_does_not_depend_on_what_is_remembered():
+    x, spent = Array.full(F32, (5000,), 0), []
+    with one_run():
+        for _ in range(2):
+            with effort.ALLOWANCE.set(left := [10**6]):
+                x.is_poison()
+            spent.append(left)
+    assert spent[0] == spent[1]
+
+
+LAUNCH = """gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+  threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {{
+  {}
+  gpu.terminator
+}}"""
+
+
+def loading(offset, around):
+    load = "%unused = vector.load %m[%c0, %at] : memref<2x4xi8>, vector<4xi8>"
     return f"""func.func @f(%m: memref<2x4xi8>, %v: vector<4xi8>) -> vector<4xi8> {{
       %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
       %at = arith.constant {offset} : index
       %r = affine.for %i = 0 to 2 iter_args(%x = %v) -> vector<4xi8> {{
-        %unused = vector.load %m[%c0, %at] : memref<2x4xi8>, vector<4xi8>
+        {around.format(load)}
         affine.yield %x : vector<4xi8>
       }}
       return %r : vector<4xi8>
     }}"""
 
 
-def test_a_kernel_that_treats_a_source_otherwise_is_not_shared(monkeypatch):
-
+@pytest.mark.parametrize("around", ["{}", LAUNCH], ids=["plain", "launch"])
+def test_a_kernel_that_treats_a_source_otherwise_is_not_shared(monkeypatch, around):
     monkeypatch.setattr(compiler, "HOT", 0)
-    within, past = (FixedModule(congrue.mlir.read(loading(each)).module.op) for each in (0, 1))
+    within, past = (FixedModule(congrue.mlir.read(loading(each, around)).module.op) for each in (0, 1))
     with one_run():
         assert judge(within, past, effort=0.05, prove=False).status is Status.TESTED
         assert judge(past, within, effort=0.05, prove=False).status is Status.UNJUDGED
