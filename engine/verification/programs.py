@@ -26,6 +26,7 @@ _COMPARES = re.compile(r"\.(cmp|compare)")
 _WHOLE_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?![\w.])")
 _LONGEST_SEARCHED = 400  # characters of an attribute
 _BY_STEPS = ("vector.gather", "vector.scatter")  # before their mask comes a vector of indices
+_COUNTED = ("scf.for", "affine.for")  # whose trips depend on their operands alone
 _READING_SIZES = (".dim", ".shape_of", ".get_dimension_size")
 
 
@@ -292,7 +293,7 @@ class Program:
         """The parameters that may become a size, an index or a loop bound, where most values are of no use."""
         reached = _behind([value for op in self.ops if steers(op) for value in op.operands])
         steps = _behind([each for op in self.ops if op.name in _BY_STEPS for each in op.operands[-3:-2]])
-        wholly = any(op.name != "scf.for" for op in self.ops if _may_loop(op))
+        wholly = any(op.name not in _COUNTED for op in self.ops if _may_loop(op))
         return {
             number
             for number, value in enumerate(self.parameters)

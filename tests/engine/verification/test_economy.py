@@ -120,3 +120,21 @@ def test_a_large_counterexample_that_is_not_shrunk_replays(monkeypatch):
     again = judge(*modules, replay=found.text, explains=False).counterexample
     assert (again.inputs, again.source) == (found.inputs, found.source)
     assert len(set(map(repr, np.ravel(found.inputs[0].devices)))) > 2
+
+
+def halving(op, amount):
+    return f"""func.func @f(%a: tensor<1024xf32>, %start: f32, %k: i64) -> (f32, i64) {{
+      %sum = affine.for %i = 0 to 1024 iter_args(%s = %start) -> f32 {{
+        %x = tensor.extract %a[%i] : tensor<1024xf32>
+        %next = arith.addf %s, %x : f32
+        affine.yield %next : f32
+      }}
+      %amount = arith.constant {amount} : i64
+      %half = arith.{op} %k, %amount : i64
+      return %sum, %half : f32, i64
+    }}"""
+
+
+def test_an_integer_beside_a_long_loop_takes_many_values_in_the_first_batch():
+    modules = [congrue.mlir.read(each).module for each in (halving("divsi", 2), halving("shrsi", 1))]
+    assert judge(*modules, effort=0.1, prove=False, explains=False).status is Status.REFUTED
