@@ -117,7 +117,8 @@ def _parting(
             )
     if found.wrong is None:
         return "effect", "the two leave other buffers with unknown code", ()
-    number, mask = next((number, mask) for number, mask in enumerate(found.wrong or ()) if mask.any())
+    graver = list(map(_beyond_zeros, found.wrong, found.source.seen, found.target.seen))
+    number, mask = next(each for masks in (graver, found.wrong) for each in enumerate(masks) if each[1].any())
     device, *position = map(int, np.argwhere(mask[0])[0])
     values = []
     for datum in (source[number], target[number]):
@@ -132,6 +133,12 @@ def _parting(
     spelled = [json.dumps(each).strip('"') for each in values]
     where = f"{place} is {spelled[0]} in the source and {spelled[1]} in the target"
     return POISON if values[1] == POISON else "value", where, (number, tuple(position), device)
+
+
+def _beyond_zeros(wrong: np.ndarray, ours: ObservedValue, theirs: ObservedValue) -> np.ndarray:
+    """Where more differs than the sign of a zero, which would make a real fault look harmless."""
+    are_equal = ours.data == theirs.data
+    return wrong & ~(are_equal if theirs.poison is None else are_equal & ~theirs.poison)
 
 
 def _argument(name: str, type: Type, value: Array, devices: int, exact: bool = True) -> Datum:

@@ -86,8 +86,8 @@ def with_permissions(
         failing.append(other)
     if len(failing) > 1 and not found.needs:
         # The input that is shown may differ by rounding alone, and would hide the difference that nothing excuses.
-        worse = recheck(allow=granted.union(tried), ordinary_inputs=True, prove=False).counterexample
-        return worse or found
+        if worse := recheck(allow=granted.union(tried), ordinary_inputs=True, prove=False).counterexample:
+            return recheck(replay=worse.text, index_width=worse.index_width, is_timed=False).counterexample or found
     return found
 
 
