@@ -1,7 +1,7 @@
 """Runs a pair on batch after batch: how many lanes and how much fuel each gets, which sizes, and when to stop."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count, islice
@@ -95,7 +95,8 @@ class BatchTester:
     def is_costly(self) -> bool:
         """Whether runs that could not be cut short took more than the effort, on indices that are all small."""
         trial = self.trial
-        is_given = any(leaf.is_index for each in trial.parameters for leaf in flattened(each))
+        is_cast = trial.source.cast_to_index or trial.target.cast_to_index
+        is_given = is_cast or any(leaf.is_index for each in trial.parameters for leaf in flattened(each))
         largest = max(trial.source.thresholds | trial.target.thresholds, default=0)
         return self._first_batch > max(self.effort.testing, 1) * STEPS and not is_given and largest < _SMALL_INDEX
 
@@ -198,7 +199,7 @@ class BatchTester:
             lanes = min(lanes, max(_USUAL_ELEMENTS // 8 // self.trial.weight, _FEWEST_LANES), 4 * _STYLES)
         budget, fitter = self.trial.budget, self.fitter
         end = effort.testing * STEPS
-        fitting = self.fitting
+        fitting, has_varied = self.fitting, False
         attempts = effort.attempts if varies else 0
         batches = effort.batches * (10 if varies and effort.batches > 1 else 1)
 
@@ -209,14 +210,14 @@ class BatchTester:
             is_ample = effort.fitting and turn >= PATTERNS and self.tested >= _AMPLE
             return spent() > end - (_RESERVE * effort.testing * STEPS if is_ample else 0)
 
-        def fits(layout: Layout, is_tame: bool) -> bool:
-            nonlocal attempts
+        def fits(layout: Layout, is_tame: bool, is_free: bool = False) -> bool:
+            nonlocal attempts, has_varied
             room = max(min(lanes, self.most_lanes), 1)
             table = turn if room < 48 else random.randrange(8 if lanes < 1024 else 1 << 16)
-            inputs = space.draw(layout, room, random, table, plan.numbers, is_tame)
+            inputs = space.draw(layout, room, random, table, plan.numbers, is_tame, is_free)
             self.trial.overhead += sum(each.data.size for each in inputs.arrays) / _DRAWN_PER_STEP
             # Drawn sizes may make one batch take as long as all the others.
-            may_drop = effort.fitting and self.tested >= FEW and not space.is_static
+            may_drop = effort.fitting and self.tested >= FEW and not (space.is_static or is_free)
             budget.batch_end = budget.after(max(effort.testing, 1)) if may_drop else math.inf
             try:
                 findings = self._examine(inputs)
@@ -231,6 +232,7 @@ class BatchTester:
                 return False
             finally:
                 budget.batch_end = math.inf
+            has_varied |= findings.tested > 0 and _varies(inputs, space.structural)
             attempts -= findings.defined == findings.aborted
             fitting.extend([layout] if findings.defined > findings.aborted else [])
             return findings.defined > findings.aborted
@@ -257,7 +259,15 @@ class BatchTester:
                 if attempts <= 0 or is_spent():
                     break
             if is_spent() or (not space.types and not varies and turn >= 2):
-                return
+                break
             paused = spent()
             yield
             end += spent() - paused
+        # An integer that is taken for a size or a bound may be plain data, and all lanes may have shared its value.
+        if effort.fitting and space.structural and fitting and not has_varied:
+            fits(fitting[0], is_tame=False, is_free=True)
+
+
+def _varies(inputs: Inputs, places: Sequence[int]) -> bool:
+    """Whether the lanes differ in each of these arguments."""
+    return all((data != data[:1]).any() or not data.size for data in (inputs.arrays[place].data for place in places))

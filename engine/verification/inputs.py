@@ -342,12 +342,16 @@ class InputSpace:
         table: int,
         extra: Sequence[int | float] = (),
         is_tame: bool = False,
+        is_free: bool = False,
     ) -> Inputs:
-        """A batch; `extra` are numbers to treat like the program's constants."""
+        """A batch; `extra` are numbers to treat like the program's constants.
+
+        With `is_free`, structural integers are drawn like any others, whatever the layout says.
+        """
         steering = random.choice(
             ("fixed", "fixed", "small", "free") if self.splits else ("fixed", "small", "free", "free")
         )
-        steering = "fixed" if layout.is_fitted or is_tame else steering
+        steering = "free" if is_free else "fixed" if layout.is_fitted or is_tame else steering
         if self.splits and steering != "fixed":
             count = min(count, 24)  # lanes that part ways are run one group at a time
         dynamic = sum(math.prod(shape) for type, shape in zip(self.types, layout.shapes) if not type.is_static)

@@ -84,11 +84,11 @@ def with_permissions(
             break
         tried += flags
         failing.append(other)
-    if len(failing) > 1 and not found.needs:
-        # The input that is shown may differ by rounding alone, and would hide the difference that nothing excuses.
-        if worse := recheck(allow=granted.union(tried), ordinary_inputs=True, prove=False).counterexample:
-            return recheck(replay=worse.text, index_width=worse.index_width, is_timed=False).counterexample or found
-    return found
+    if len(failing) == 1 or found.needs:
+        return found
+    # The input that is shown may differ by rounding alone, and would hide the difference that nothing excuses.
+    worse = recheck(allow=granted.union(tried), ordinary_inputs=True, prove=False).counterexample
+    return (worse and recheck(replay=worse.text, index_width=worse.index_width, is_timed=False).counterexample) or found
 
 
 def _least(flags: Sequence[str], suffice: Callable[[Sequence[str]], bool]) -> Sequence[str]:

@@ -229,8 +229,7 @@ def test_a_computed_nan_that_loses_its_mantissa_may_become_either_infinity():
     scaled = "%c = stablehlo.constant dense<{}> : $T; %{} = stablehlo.multiply %x, %c : $T;".format
     source = f"{scaled(2.0, 'p')} %a = stablehlo.negate %p : $T; {cut}"
     assert judged("%x: $T", "tensor<2xf32>", source, scaled(-2.0, "a") + cut)
-    # Explained, it names a difference that `nsz` does not excuse, where a replay names the first.
-    assert judged("%x: $T", "tensor<2xf32>", source, scaled(2.0, "a") + cut, explains=False).status is REFUTED
+    assert judged("%x: $T", "tensor<2xf32>", source, scaled(2.0, "a") + cut).status is REFUTED
 
 
 def test_an_empty_source_passes_nothing():

@@ -39,6 +39,7 @@ def test_a_long_sum_is_minus_zero_on_some_input(seed):
 
 def counted(step, parameter=""):
     return f"""func.func @f({parameter}) {{
+      {"%cast = arith.index_cast %n : i64 to index" if "i64" in parameter else ""}
       affine.for %i = 0 to 40 step {step} {{
         affine.for %j = 0 to {step} {{
           %k = affine.apply affine_map<(i, j) -> (i + j)>(%i, %j)
@@ -50,7 +51,7 @@ def counted(step, parameter=""):
     func.func private @use(index)"""
 
 
-@pytest.mark.parametrize(("parameter", "assumed"), [("", (Need.NARROW_INDEX,)), ("%n: index", ())])
+@pytest.mark.parametrize(("parameter", "assumed"), [("", (Need.NARROW_INDEX,)), ("%n: index", ()), ("%n: i64", ())])
 def test_a_verdict_says_so_where_the_narrow_index_was_left_out(monkeypatch, parameter, assumed):
     monkeypatch.setattr(batches, "STEPS", 10)
     monkeypatch.setattr(smt, "is_within_reach", lambda *_: False)
@@ -133,6 +134,22 @@ def halving(op, amount):
       %half = arith.{op} %k, %amount : i64
       return %sum, %half : f32, i64
     }}"""
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_integer_beside_a_while_loop_takes_many_values_however_little_the_effort(monkeypatch, seed):
+    monkeypatch.setattr(batches, "STEPS", 0)
+    texts = [
+        f"""func.func @f(%k: i64) -> i64 {{
+          %false = arith.constant false
+          scf.while : () -> () {{ scf.condition(%false) }} do {{ scf.yield }}
+          %r = arith.{op} %k, %k : i64
+          return %r : i64
+        }}"""
+        for op in ("muli", "andi")  # which agree on 0 and 1
+    ]
+    modules = [congrue.mlir.read(each).module for each in texts]
+    assert judge(*modules, seed=seed, prove=False, explains=False, long_loops=False).status is Status.REFUTED
 
 
 def test_an_integer_beside_a_long_loop_takes_many_values_in_the_first_batch():
