@@ -149,7 +149,9 @@ class Aliasing:
                 near = [each for each in shifts[:: len(shifts) // 4096 + 1] if abs(each) <= 2 * shifts.step]
                 ours, theirs = ([_bits(self.types[n]) * at for at in sorted(self.touched[n])] for n in (first, number))
                 meeting = [random.choice(ours) - random.choice(theirs)] if ours and theirs else near
-                address = random.choice(random.choice(([0], near, shifts, meeting, meeting, meeting)) or [0])
+                # One element apart, each trip of a loop depends on its neighbour.
+                beside = [each for each in (-shifts.step, shifts.step) if each in shifts]
+                address = random.choice(random.choice(([0], near, shifts, *[beside] * 2, *[meeting] * 3)) or [0])
                 if all((address - at) % self._step(number, other) == 0 for other, at in addresses.items()):
                     addresses[number] = address
         is_first_call = bool(self.globals) and random.random() < 0.4

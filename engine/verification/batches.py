@@ -29,6 +29,7 @@ _FEWEST_LANES = 4
 _MOST_AWAITED = 64
 _SMALL_INDEX = 1 << 24
 _AMPLE = 512  # inputs
+_AMPLE_OVERLAPS = 12  # batches
 _RESERVE = 0.6  # of the effort, kept for programs of which so many have not been tested, in each pattern of sizes
 _USUAL_ELEMENTS = 1 << 19  # in a batch: more would not fit the processor's cache
 _STYLES = 25  # lanes, for one of each style of number
@@ -84,6 +85,7 @@ class BatchTester:
         self.fitting: list[Layout] = []  # on which the source has been defined
         self.earlier = earlier
         self._suits_z3: bool = effort.solving > 0 and (not earlier or earlier._suits_z3)
+        self._overlapped: int = earlier._overlapped if earlier else 0  # batches, in which buffers shared memory
         self._first_batch = 0.0  # the steps up to the first input that was tested
         if earlier and earlier.trial.fuel < MOST_FUEL:
             trial.fuel, self.most_lanes = earlier.trial.fuel, earlier.most_lanes
@@ -207,7 +209,8 @@ class BatchTester:
             return self.trial.spent - fitter.first_search if effort.fitting else budget.steps
 
         def is_spent() -> bool:
-            is_ample = effort.fitting and turn >= PATTERNS and self.tested >= _AMPLE
+            has_overlapped = self._overlapped >= _AMPLE_OVERLAPS or not space.aliasing.pairs or space.is_ordinary
+            is_ample = effort.fitting and turn >= PATTERNS and self.tested >= _AMPLE and has_overlapped
             return spent() > end - (_RESERVE * effort.testing * STEPS if is_ample else 0)
 
         def fits(layout: Layout, is_tame: bool, is_free: bool = False) -> bool:
@@ -232,6 +235,7 @@ class BatchTester:
                 return False
             finally:
                 budget.batch_end = math.inf
+            self._overlapped += findings.tested > 0 and bool(inputs.arrangement.addresses)
             has_varied |= findings.tested > 0 and _varies(inputs, space.structural)
             attempts -= findings.defined == findings.aborted
             fitting.extend([layout] if findings.defined > findings.aborted else [])
