@@ -12,7 +12,9 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
+from multiprocessing import Pool
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -73,25 +75,32 @@ def plant(chunk: Chunk, random: Random, seconds: float) -> Planted | None:
     return None
 
 
-def outcomes(arguments: argparse.Namespace) -> Iterator[tuple[Planted, str, Verdict]]:
+def try_fault(arguments: argparse.Namespace, chunk: Chunk) -> tuple[Planted, str, str] | None:
+    """The fault, what became of it, and the first verdict."""
+    if not (each := plant(chunk, Random(f"{arguments.seed} {chunk.name}"), arguments.seconds)):
+        return None
+    verdict = check(each.source, each.faulty, time_limit=arguments.seconds)
+    outcome = {Status.REFUTED: REFUTED, Status.PROVED: PROVED}.get(verdict.status, SURVIVED)
+    options = {"effort": arguments.appeal_effort, "time_limit": arguments.seconds * arguments.appeal_effort}
+    for seed in range(1, APPEALS + 1) if outcome == SURVIVED else ():
+        if check(each.source, each.faulty, seed=seed, **options).status is Status.REFUTED:
+            outcome = MISSED
+            break
+    print(f"{each.name}, {each.kind}: {outcome}", file=sys.stderr)
+    return each, outcome, f"{verdict.status}: {verdict.detail}"
+
+
+def outcomes(arguments: argparse.Namespace) -> Iterator[tuple[Planted, str, str]]:
     corpus = list(chunks(arguments.corpus, ""))
     Random(arguments.seed).shuffle(corpus)
-    planted = (plant(chunk, Random(f"{arguments.seed} {chunk.name}"), arguments.seconds) for chunk in corpus)
-    for each in islice(filter(None, planted), arguments.faults):
-        verdict = check(each.source, each.faulty, time_limit=arguments.seconds)
-        outcome = {Status.REFUTED: REFUTED, Status.PROVED: PROVED}.get(verdict.status, SURVIVED)
-        options = {"effort": arguments.appeal_effort, "time_limit": arguments.seconds * arguments.appeal_effort}
-        for seed in range(1, APPEALS + 1) if outcome == SURVIVED else ():
-            if check(each.source, each.faulty, seed=seed, **options).status is Status.REFUTED:
-                outcome = MISSED
-                break
-        print(f"{each.name}, {each.kind}: {outcome}", file=sys.stderr)
-        yield each, outcome, verdict
+    with Pool(arguments.jobs) as pool:
+        yield from islice(filter(None, pool.imap(partial(try_fault, arguments), corpus)), arguments.faults)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=10, help="for each function")
     parser.add_argument("--appeal-effort", type=float, default=10, metavar="N")
@@ -106,7 +115,7 @@ def main() -> None:
     refuted, differing = counts["all", REFUTED], counts["all", REFUTED] + counts["all", MISSED]
     print(f"refuted: {refuted} of the {differing} that are known to differ, {refuted / max(differing, 1):.1%}")
     for each, outcome, verdict in (row for row in found if row[1] != REFUTED):
-        print(f"\n{each.name}, {each.kind}: {outcome}; at first {verdict.status}: {verdict.detail}")
+        print(f"\n{each.name}, {each.kind}: {outcome}; at first {verdict}")
         print("\n".join(each.change))
         if arguments.keep:
             arguments.keep.mkdir(parents=True, exist_ok=True)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from congrue.engine.verification.conventions.matching import Match
 
 TIME_LIMIT = 120.0
+_LONGEST_REPLAYED = 1 << 24  # characters of an input; the clock cannot stop its reading
 _FITTING = 3.0  # effort, which rules do without: their samples fit
 
 # One part of a split file: its source and its target, or the verdict on one that could not be read.
@@ -189,7 +190,8 @@ def _judge_fixed(source: Program, target: Program, request: Request) -> Verdict:
     match, verdict = _best_match(found, request, deadline)
     if verdict.counterexample and match.doubt:
         return Verdict(Status.UNJUDGED, match.doubt, inputs=verdict.inputs)
-    if verdict.counterexample and request.explains and request.replay is None:
+    is_replayable = verdict.counterexample and len(verdict.counterexample.text) <= _LONGEST_REPLAYED
+    if is_replayable and request.explains and request.replay is None:
         verdict = _labelled(verdict, match, request, deadline)
     return replace(verdict, detail=", ".join(filter(None, (verdict.detail, match.remark))))
 
@@ -208,6 +210,8 @@ def _best_match(found: Sequence[Match], request: Request, deadline: float) -> tu
 
 def _labelled(refuted: Verdict, match: Match, request: Request, deadline: float) -> Verdict:
     def recheck(is_timed: bool = True, **changes: Any) -> Verdict:
+        if is_timed and time.monotonic() > deadline:
+            return Verdict(Status.UNJUDGED, "the time limit ran out", is_late=True)
         return _judge_match(match, replace(request, **changes), deadline if is_timed else math.inf)
 
     verdict = on_ordinary_input(refuted, recheck, not (request.index_width or match.index_widths), request.effort)
