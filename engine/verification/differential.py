@@ -21,7 +21,7 @@ from congrue.engine.semantics import CannotRun
 from congrue.engine.semantics.interpreter import interpret
 from congrue.engine.semantics.memory_access import describe
 from congrue.engine.semantics.opaque import is_upstream
-from congrue.engine.semantics.outcomes import ANYTHING, Settings
+from congrue.engine.semantics.outcomes import ANYTHING, Outcome, Settings
 from congrue.engine.verification.budget import ELEMENTS_PER_STEP, Budget
 from congrue.engine.verification.inputs import Inputs
 from congrue.engine.verification.monitoring import Monitor
@@ -324,7 +324,9 @@ class Trial:
         names = {name for name in ours.uninterpreted | theirs.uninterpreted if not _has_meaning(name)}
         for name in sorted(names):
             spelled = [[describe(op) for op in each.ops if op.name == name] for each in (self.source, self.target)]
-            if spelled[0] != spelled[1]:
+            # Unrolling copies an op, and it still runs as often as it did.
+            is_copied = set(spelled[0]) == set(spelled[1]) and not is_upstream(name) and _are_run_alike(ours, theirs)
+            if spelled[0] != spelled[1] and not is_copied:
                 raise Unjudgeable(f"{name} has no meaning, and the two programs differ in it")
         if names and not is_undefined and event_trace(ours) != event_trace(theirs):
             unknown = [
@@ -340,6 +342,10 @@ class Trial:
             labels = (each.label for each, mask in zip(mismatches.source.seen, mismatches.wrong or ()) if mask.any())
             if runs[0] != runs[1] or any(f" of {name} (effect" in label for label in labels):
                 raise Unjudgeable(f"{name} has no meaning, and the two programs run it on other operands")
+
+
+def _are_run_alike(ours: Outcome, theirs: Outcome) -> bool:
+    return bool(ours.events) and event_trace(ours) == event_trace(theirs)
 
 
 def _has_choices(view: Observation) -> bool:

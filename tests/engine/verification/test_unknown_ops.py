@@ -64,3 +64,12 @@ def test_an_op_without_a_meaning_may_depend_on_the_symbol_that_it_names():
     func.func @f() -> tensor<i8> { %r = ml_program.global_load @g : tensor<i8>  return %r : tensor<i8> }"""
     verdict = congrue.check(source, source.replace("dense<1>", "dense<2>"))
     assert verdict.status is UNJUDGED and "@g" in verdict.detail
+
+
+@pytest.mark.parametrize(("second", "holds"), [(1, True), (2, False)])
+def test_an_unrolled_unknown_op_must_get_the_same_operands(second, holds):
+    use = '"my.use"(%{}) : (index) -> ()\n'.format
+    loop = f"func.func @f() {{ affine.for %i = 0 to 2 {{ {use('i')} }} return }}"
+    constants = f"%a = arith.constant 0 : index\n%b = arith.constant {second} : index\n"
+    verdict = congrue.check(loop, f"func.func @f() {{ {constants} {use('a')} {use('b')} return }}", effort=0.1)
+    assert bool(verdict) == holds and (verdict.counterexample is None) == holds
