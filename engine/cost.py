@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from congrue.engine.errors import CongrueError, did_you_mean
-from congrue.engine.heads import Head
+from congrue.engine.heads import Body, Head
 from congrue.engine.terms import LEAF, RESULT
 
 # In FLOPs. A dearer byte would make matrix chains miss their best order.
@@ -26,11 +26,18 @@ def _flops(head: Head) -> float:
     return PER_OP * _ops(head) + work.flops + PER_BYTE * work.bytes + PER_BYTE_SENT * work.sent
 
 
+def _size(head: Head) -> float:
+    """A reducer's ops are written out too, even where it reads as the name of one."""
+    bodies = [head.attrs.get(payload.name) for payload in head.op.payloads if payload.on_tensors]
+    inner = [op for body in bodies if isinstance(body, Body) for op in body.block.ops[:-1] if op.operands]
+    return _ops(head) + len(inner) + sum(isinstance(body, str) for body in bodies)
+
+
 def _communication(head: Head) -> float:
     return head.op.work(head).sent + _ops(head) / 1024
 
 
-MODELS: dict[str, Callable[[Head], float]] = {"flops": _flops, "ops": _ops, "communication": _communication}
+MODELS: dict[str, Callable[[Head], float]] = {"flops": _flops, "ops": _size, "communication": _communication}
 
 
 class Costs(dict[Head, int]):

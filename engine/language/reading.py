@@ -20,7 +20,7 @@ from congrue.engine.ops import FAST_MATH
 
 MAX_EXPANSIONS = 2000
 _DEFINITIONS = ("use", "let", "define")
-_SHARED = ("name", "arrow", "needs", "transform", "parameters", "is_eager")
+_SHARED = ("name", "arrow", "needs", "transform", "parameters", "is_eager", "only_shortens")
 _OWN = ("fixed", "is_reversed", "root", "stored_outline", "collapses", "merges")
 
 
@@ -56,11 +56,11 @@ def _expand(
     needs = frozenset(word for each in node.of_kind("needs") for word in each.words)
     for word in sorted(needs.difference(FAST_MATH)):
         raise file.source.error(node.of_kind("needs")[0], f"unknown permission '{word}'{did_you_mean(word, FAST_MATH)}")
-    arrow, is_eager = node.of_kind("arrow")[0].word, bool(node.of_kind("eager"))
+    arrow, marks = node.of_kind("arrow")[0].word, [bool(node.of_kind(mark)) for mark in ("eager", "shortens")]
     for fixed in rows:
         for is_reversed in (False, True) if arrow == "<=>" else (False,):
             declaration = partial(lambda node: node, node)
-            yield Rule(file, declaration, node.word, fixed, is_reversed, arrow, needs, transform, parameters, is_eager)
+            yield Rule(file, declaration, node.word, fixed, is_reversed, arrow, needs, transform, parameters, *marks)
 
 
 def _fixed_values(file: File, node: Node) -> list[dict[str, Any]]:

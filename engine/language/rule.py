@@ -37,6 +37,7 @@ class Rule:
     transform: str  # the set that `--apply` knows it by, or ""
     parameters: Mapping[str, Any]  # of that set, with their defaults; None where there is none
     is_eager: bool
+    only_shortens: bool  # it saves ops and no time
     # Worked out when the file is first read.
     root: str = ""  # the op that its left side starts with
     stored_outline: str = ""  # in JSON, since most runs need few outlines
@@ -104,6 +105,10 @@ class Rule:
     @cached_property
     def left(self) -> Pattern:
         return read_pattern(self.sides[0], self.compiler())
+
+    def serves(self, cost: object) -> bool:
+        """Whether it is tried under this cost model."""
+        return not self.only_shortens or cost == "ops"
 
     def compiler(self) -> Compiler:
         return Compiler(self.file, self.file.globals, self.fixed)

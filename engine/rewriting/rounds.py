@@ -31,7 +31,7 @@ MOST_SKELETON_PASSES = 10
 def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Options) -> Report:
     """Rewrite the modules in place, each on its own but under one time limit."""
     transforms.require_known(options.apply, rules)
-    saturating = tuple(rule for rule in rules if not rule.transform)
+    saturating = tuple(rule for rule in rules if not rule.transform and rule.serves(options.cost))
     shortlists = shared_shortlists(saturating, options.folds, options.allow, options.index_width)
     run = Run(options, shortlists, Costs(options.cost), time.monotonic() + options.time_limit)
     for module in modules:

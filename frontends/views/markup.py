@@ -16,7 +16,7 @@ _TOKENS = re.compile(
     |(?P<symbol>@(?:"(?:[^"\\\n]|\\.)*"|[\w.$-]+))
     |(?P<value>[%^][\w.$-]+(?:\#\d+)?|\bv\d+\b)
     |(?P<type>\b(?:tensor|memref|vector|complex)<[^<>\n]*>|\b(?:[su]?i\d+|b?f\d+\w*|index)\b|![\w.]+)
-    |(?P<keyword><=>|=>|==|\b(?:rule|if|where|for|in|needs|eager|example|let|def|and|or|not|module|return)\b)
+    |(?P<keyword><=>|=>|==|\b(?:rule|if|where|for|in|needs|eager|shortens|example|let|def|and|or|not|module|return)\b)
     |(?P<number>(?<![\w.])-?(?:0x[\dA-Fa-f]+|\d+(?:\.\d*)?(?:[eE][+-]?\d+)?|inf\b|nan\b))""",
     re.VERBOSE,
 )

@@ -159,3 +159,13 @@ def test_eager_rules_see_the_operands_that_a_rule_built():
     result = congrue.optimize(tensor_code(26, 118), explain=True)
     assert "transpose" not in ops_in(result)
     assert result.explain().replay() == 1
+
+
+def test_a_rule_that_only_shortens_waits_for_the_count_of_ops():
+    rules = "rule twice shortens: arith.addi(arith.addi(x, x), x) => arith.muli(x, const(3))"
+    program = "func.func @f(%x: i8) -> i8 { %a = arith.addi %x, %x : i8  %b = arith.addi %a, %x : i8  return %b : i8 }"
+    by_default, by_count = (
+        congrue.optimize(program, rules=rules, default_rules=False, cost=cost) for cost in ("flops", "ops")
+    )
+    assert (by_default.after.ops, by_count.after.ops) == (2, 1)
+    assert "--cost ops" in str(by_default.why_not("twice"))
