@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from congrue.engine.errors import CongrueError, did_you_mean
 from congrue.engine.heads import Body, Head
+from congrue.engine.ops import Work
 from congrue.engine.terms import LEAF, RESULT
 
 # In FLOPs. A dearer byte would make matrix chains miss their best order.
@@ -21,9 +22,17 @@ def _ops(head: Head) -> float:
     return PER_CONSTANT if head.op.is_constant or "literal" in head.op.classes else 1
 
 
+def duration(work: Work) -> float:
+    return work.flops + work.overhead + PER_BYTE * work.bytes + PER_BYTE_SENT * work.sent
+
+
+def is_worth_storing(size: int, sources: int, flops: float) -> bool:
+    """Whether so many bytes are cheaper written and read than made again in their user, from those of `sources`."""
+    return size <= sources or flops >= 2 * PER_BYTE * size
+
+
 def _flops(head: Head) -> float:
-    work = head.op.work(head)
-    return PER_OP * _ops(head) + work.flops + PER_BYTE * work.bytes + PER_BYTE_SENT * work.sent
+    return PER_OP * _ops(head) + duration(head.op.work(head))
 
 
 def _size(head: Head) -> float:
@@ -47,6 +56,7 @@ class Costs(dict[Head, int]):
         if isinstance(model, str) and model not in MODELS:
             raise CongrueError(f"error: unknown cost model '{model}'{did_you_mean(model, list(MODELS))}")
         self.model = MODELS[model] if isinstance(model, str) else model
+        self.is_size = model == "ops"  # of the program, to which it is all one how often an op runs
 
     def __missing__(self, head: Head) -> int:
         cost = 0 if head.op in (LEAF, RESULT) else self.model(head)

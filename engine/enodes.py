@@ -6,11 +6,8 @@ from typing import NamedTuple
 
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Block, Op, Value
-from congrue.engine.terms import Term
-
-# A nested region may be a loop's, so work in it counts this many times that of the block around it.
-NESTING_WEIGHT = 100
-MOST_WEIGHT = NESTING_WEIGHT**3
+from congrue.engine.nests import ONCE, Nest
+from congrue.engine.terms import Term, postorder
 
 
 class Relation(IntEnum):
@@ -27,13 +24,13 @@ class Relation(IntEnum):
 class Scope:
     """A block, as the e-graph sees it."""
 
-    __slots__ = ("block", "home", "is_open", "number", "steps", "unit", "weight")
+    __slots__ = ("block", "home", "is_open", "nest", "number", "steps", "unit")
 
-    def __init__(self, block: Block, home: Scope | None, weight: int, unit: int, number: int) -> None:
+    def __init__(self, block: Block, home: Scope | None, nest: Nest, unit: int, number: int) -> None:
         self.block = block
         self.number = number  # a block comes after those that dominate it
         self.home: Scope = home or self  # the entry block of the nearest isolated region, where constants go
-        self.weight = weight
+        self.nest = nest
         self.unit = unit  # which function of the batch
         self.is_open = True  # it dominates the block being encoded
         # In source order: a floating op with its node, or an op that stays with the nodes of its operands.
@@ -43,7 +40,7 @@ class Scope:
 class ENode(Term):
     """A term in an e-graph. Its operands are nodes, and older than it is."""
 
-    __slots__ = ("eclass", "id", "origin", "scope")
+    __slots__ = ("eclass", "id", "nest", "origin", "scope")
     args: tuple[ENode, ...]
     is_draft = False
 
@@ -54,6 +51,9 @@ class ENode(Term):
         self.facts = None
         self.id = id
         self.scope = scope
+        nest = scope.nest
+        # Where it will run, once the passes have taken it out of the loops in which it does not change.
+        self.nest: Nest = nest.outermost(head, [arg.nest for arg in args]) if nest.outer else nest
         self.origin = origin  # the op that it was read from
         self.eclass: EClass | None = None  # most nodes are never merged or linked, and need none
 
@@ -76,6 +76,7 @@ class Leaf(ENode):
     def __init__(self, head: Head, id: int, scope: Scope, value: Value) -> None:
         super().__init__(head, (), id, scope)
         self.value = value
+        self.nest = scope.nest
 
 
 class EClass:
@@ -122,6 +123,24 @@ def scope_of(term: Term) -> Scope | None:
     """None for a term that is in no e-graph."""
     node = original(term)
     return node.scope if isinstance(node, ENode) else None
+
+
+def site_of(term: Term) -> Nest:
+    """That of the block in which a rule's right side for this term will stand."""
+    scope = scope_of(term)
+    return scope.nest if scope else ONCE
+
+
+def nest_at(term: Term, site: Nest) -> Nest:
+    """Where a term runs; for a draft, if it is built at that site."""
+    if isinstance(node := original(term), ENode):
+        return node.nest
+    if site.outer is None:
+        return site
+    nests: dict[Term, Nest] = {}
+    for each in postorder([term], lambda x: scope_of(x) is not None):
+        nests[each] = site.outermost(each.head, [nests.get(arg) or nest_at(arg, site) for arg in each.args])
+    return nests[term]
 
 
 def leaders_seeing(nodes: Iterable[ENode]) -> list[ENode]:

@@ -7,7 +7,6 @@ from functools import cached_property
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
-from congrue.engine.cost import Costs
 from congrue.engine.egraph.report import Report
 from congrue.engine.errors import CongrueError
 from congrue.engine.files import plain, replace_file
@@ -95,11 +94,11 @@ class Result:
 
     @cached_property
     def before(self) -> Measure:
-        return measure([each.module.op for each in self.originals], Costs(self.options.cost))
+        return measure([each.module.op for each in self.originals], self.options)
 
     @cached_property
     def after(self) -> Measure:
-        return measure([each.module.op for each in self.documents], Costs(self.options.cost))
+        return measure([each.module.op for each in self.documents], self.options)
 
     def __str__(self) -> str:
         return self.text

@@ -6,11 +6,12 @@ from typing import Any
 
 from congrue.engine.egraph.builder import Builder, Built
 from congrue.engine.egraph.report import Entry
-from congrue.engine.enodes import MOST_WEIGHT, NESTING_WEIGHT, ENode, Scope
+from congrue.engine.enodes import ENode, Scope
 from congrue.engine.heads import Decoder, Head
 from congrue.engine.ir.dominance import dominator_tree
 from congrue.engine.ir.nodes import Block, Op, Region, Value
 from congrue.engine.language.rule import NO_PERMISSIONS
+from congrue.engine.nests import ONCE, Inside, Nest
 from congrue.engine.ops import lookup
 from congrue.engine.ops.scoping import pinned_ops
 from congrue.engine.payloads import float_op, floats
@@ -27,8 +28,9 @@ type Settled = dict[Op, tuple[Value, ...]]  # ops in which a round found nothing
 class Encoder:
     """Changes nothing in the IR, so that the input stays a candidate."""
 
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, inside: Inside = lambda _, nest: nest) -> None:
         self.builder = builder
+        self.inside = inside
         self.add: Add = builder.add
         self.withheld: Mapping[Op, frozenset[str]] = {}  # the granted permissions that ops have to do without
         self.settled: Settled = {}
@@ -49,9 +51,9 @@ class Encoder:
         self._uses: Counter[Value] | None = None
         self._anchors = pinned_ops(Op("", regions=regions))
         for region in regions:
-            self._region(region, None, 1, decoder)
+            self._region(region, None, ONCE, decoder)
 
-    def _region(self, region: Region, home: Scope | None, weight: int, decoder: Decoder) -> None:
+    def _region(self, region: Region, home: Scope | None, nest: Nest, decoder: Decoder) -> None:
         if not region:
             return
         dominated = dominator_tree(region) if len(region) > 1 else {region[0]: []}
@@ -61,19 +63,19 @@ class Encoder:
             if isinstance(item, Scope):
                 item.is_open = False
                 continue
-            scope = self._scope(item, home, weight)
+            scope = self._scope(item, home, nest)
             home = scope.home
             self._block(scope, decoder)
             pending += [scope, *reversed(dominated[item])]
         for block in region:
             if block not in dominated:  # unreachable, so its uses need not follow their definitions
-                scope = self._scope(block, home, weight)
+                scope = self._scope(block, home, nest)
                 for op in block.ops:
                     self._keep(op, scope, decoder)
                 scope.is_open = False
 
-    def _scope(self, block: Block, home: Scope | None, weight: int) -> Scope:
-        scope = self.scopes[block] = Scope(block, home, weight, len(self.input_costs) - 1, len(self.scopes))
+    def _scope(self, block: Block, home: Scope | None, nest: Nest) -> Scope:
+        scope = self.scopes[block] = Scope(block, home, nest, len(self.input_costs) - 1, len(self.scopes))
         for argument in block.arguments:
             self._node(argument, scope)
         return scope
@@ -81,7 +83,7 @@ class Encoder:
     def _block(self, scope: Scope, decoder: Decoder) -> None:
         nodes, add, steps, costs = self._nodes, self.add, scope.steps, self.builder.costs
         heads = self._floating.setdefault(decoder, {})
-        cost, journal = 0, self.builder.journal
+        cost, journal, nest = 0, self.builder.journal, scope.nest
         is_plain = not (self.withheld or self.settled)
         for op in scope.block.ops:
             results, operands = op.results, op.operands
@@ -112,7 +114,7 @@ class Encoder:
                 if any(result in nodes for result in results):
                     self._keep(op, scope, decoder)
                     continue
-            cost += costs[head]
+            cost += costs[head] * (nest.outermost(head, [arg.nest for arg in args]) if nest.outer else nest).runs
             if journal is not None:
                 self._note_input(op, head, operands, args)
             term = add(head, args, scope, op, NO_PERMISSIONS)[0] if is_plain else self._add(head, args, scope, op)
@@ -128,7 +130,7 @@ class Encoder:
                         journal.append(Entry(None, self._inputs[result], picking, False))
                     nodes[result] = self.builder.add(picking.head, (term,), scope)[0]
                     steps.append((op, nodes[result]))
-        self.input_costs[-1] += cost * scope.weight
+        self.input_costs[-1] += cost
 
     def _add(self, head: Head, args: tuple[ENode, ...], scope: Scope, op: Op) -> ENode:
         builder, near, withheld = self.builder, self._near, self.withheld.get(op, NO_PERMISSIONS)
@@ -183,8 +185,9 @@ class Encoder:
             entry = lookup(op.name)
             home = scope.home if entry and entry.open_regions else None
             inner = Decoder(op) if op.name == "builtin.module" else decoder
+            nest = self.inside(op, scope.nest)
             for region in op.regions:
-                self._region(region, home, min(scope.weight * NESTING_WEIGHT, MOST_WEIGHT), inner)
+                self._region(region, home, nest, inner)
         for result in op.results:
             if result not in self._nodes:
                 self._nodes[result] = self.builder.leaf(result, scope)

@@ -28,10 +28,11 @@ from congrue.engine.einsum.networks import Mask, Network, Reading
 from congrue.engine.einsum.orders import best_order
 from congrue.engine.einsum.picks import Pick, compared, counting, inside, looking_up, substituted
 from congrue.engine.einsum.progressions import progression
-from congrue.engine.einsum.prospects import new_ops
+from congrue.engine.einsum.prospects import new_ops, runs_of
 from congrue.engine.einsum.spreads import SCATTER
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import F32, Type
+from congrue.engine.nests import ONCE, Nest
 from congrue.engine.ops import require
 from congrue.engine.terms import Term, term
 
@@ -39,7 +40,8 @@ from congrue.engine.terms import Term, term
 def written(reading: Reading, type: Type) -> Term:
     """The term of this type that the reading describes."""
     networks = [unmasked(each, reading.output, type) for each in reading.networks]
-    return reshaped(arranged(total(networks, reading.output, type, reading.precision), reading.output), type.shape)
+    made = total(networks, reading.output, type, reading.precision, reading.site)
+    return reshaped(arranged(made, reading.output), type.shape)
 
 
 def in_safe_type(write: Callable[[Reading, Type], Term], reading: Reading, type: Type, is_at_risk: bool) -> Term:
@@ -59,27 +61,33 @@ def in_safe_type(write: Callable[[Reading, Type], Term], reading: Reading, type:
     return term(CONVERT, write(widened, type.with_element(F32)), type=type)
 
 
-def total(networks: Sequence[Network], output: Labels, like: Type, precision: Sequence[str]) -> Factor:
+def total(
+    networks: Sequence[Network], output: Labels, like: Type, precision: Sequence[str], site: Nest = ONCE
+) -> Factor:
     first, *rest = sorted(networks, key=lambda each: each.is_negative)
-    made = product(first, output, like, precision, first.is_negative)
+    made = product(first, output, like, precision, first.is_negative, site)
     for network in rest:
-        part = product(network, output, like, precision)
+        part = product(network, output, like, precision, site=site)
         labels = tuple([label for label in output if label in made.labels or label in part.labels])
         made = mapped(SUBTRACT if network.is_negative else ADD, labels, made, part)
     return made
 
 
-def product(network: Network, output: Labels, like: Type, precision: Sequence[str], negated: bool = False) -> Factor:
+def product(
+    network: Network, output: Labels, like: Type, precision: Sequence[str], negated: bool = False, site: Nest = ONCE
+) -> Factor:
     """For a network from `unmasked`."""
     if not network.masks:
-        return _in_best_order(network, output, like, precision, negated)
+        return _in_best_order(network, output, like, precision, negated, site)
     (mask,) = network.masks
     rows = (*mask.indices.labels, *[label for label in output if label not in mask.labels])
     rest = Network(network.factors, [], tuple([label for label in network.summed if label not in rows]))
-    return _scattered(_in_best_order(rest, rows, like, precision, negated), mask)
+    return _scattered(_in_best_order(rest, rows, like, precision, negated, site), mask)
 
 
-def _in_best_order(network: Network, output: Labels, like: Type, precision: Sequence[str], negated: bool) -> Factor:
+def _in_best_order(
+    network: Network, output: Labels, like: Type, precision: Sequence[str], negated: bool, site: Nest
+) -> Factor:
     """The factors multiplied in the best order, with the scalars applied where there are the fewest elements."""
     present = union(*[each.labels for each in network.factors])
     scalars = [each for each in network.factors if not each.labels]
@@ -93,7 +101,7 @@ def _in_best_order(network: Network, output: Labels, like: Type, precision: Sequ
     tensors = [each for each in network.factors if each.labels]
     if all(each.divides for each in tensors):
         tensors.append(scalars.pop(0) if scalars and not scalars[0].divides else number(like, 1))
-    order = best_order([each.labels for each in tensors], output)
+    order = best_order([each.labels for each in tensors], output, runs_of(tensors, site))
     steps, made = order.steps(), dict[int, Factor]()
     undivided: set[int] = set()
     for step in steps:
@@ -103,7 +111,12 @@ def _in_best_order(network: Network, output: Labels, like: Type, precision: Sequ
             else not tensors[step.factor].divides
         ):
             undivided.add(id(step))
-    smallest = min((step for step in steps[::-1] if id(step) in undivided), key=lambda step: count(order.kept(step)))
+    # A scalar that changes with each trip must not keep an invariant product in the loop.
+    least = min(max(runs_of(scalars, site), default=0), order.root.runs)
+    smallest = min(
+        (step for step in steps[::-1] if id(step) in undivided and step.runs >= least),
+        key=lambda step: step.runs * count(order.kept(step)),
+    )
     for step in steps:
         keep = output if step is order.root else order.kept(step)
         if step.left:

@@ -19,8 +19,8 @@ from congrue.engine.einsum.factors import (
 )
 from congrue.engine.einsum.networks import MOST_FACTORS, Visit, is_ring
 from congrue.engine.einsum.orders import best_order
-from congrue.engine.einsum.prospects import freed, is_inner, is_shared, new_ops, price
-from congrue.engine.enodes import original, scope_of
+from congrue.engine.einsum.prospects import freed, is_inner, is_near, is_shared, new_ops, price, runs_of
+from congrue.engine.enodes import original, site_of
 from congrue.engine.ir import affine
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import IllTyped, require
@@ -47,7 +47,7 @@ def _read(
         x, labels, _ = factor = pending.pop()
         visits.append(Visit(x, tuple([(label,) for label in labels])))
         is_own = (through_shared or not is_shared(x)) and original(x) not in kept
-        has_room = len(factors) + len(pending) < MOST_FACTORS and scope_of(x) is scope_of(root)
+        has_room = len(factors) + len(pending) < MOST_FACTORS and is_near(x, root)
         if x.key == LINALG_TRANSPOSE and is_plain(x.args[0]):
             own = dict(zip(x.attrs["permutation"], labels))
             pending.append(Factor(x.args[0], tuple([own[at] for at in range(len(labels))])))
@@ -103,7 +103,8 @@ def reordered_chain(root: Term, through_shared: bool) -> Term | None:
     factors, output, ops = _read(root, through_shared)
     require(len(factors) > 2, "there is only one product")
     require(not through_shared or any(is_shared(each) for each in ops if each is not root), "nothing is shared")
-    order, made = best_order([each.labels for each in factors], output, only_sums=True), dict[int, Factor]()
+    site, made = site_of(root), dict[int, Factor]()
+    order = best_order([each.labels for each in factors], output, runs_of(factors, site), only_sums=True)
     for step in order.steps():
         if not step.left:
             made[id(step)] = factors[step.factor]
@@ -115,12 +116,9 @@ def reordered_chain(root: Term, through_shared: bool) -> Term | None:
         init = root.args[2] if step is order.root else _zeros(root.type.with_shape(shape_for(labels)))
         made[id(step)] = Factor(_multiplied(a, b, labels, init), labels)
     result = made[id(order.root)].term
-    old = price(each for each in (ops if through_shared else freed(ops)) if each.key != LINALG_TRANSPOSE)
-    return (
-        result
-        if price(each for each in new_ops(result, ops) if each.key in LINALG_PRODUCTS).flops < old.flops
-        else None
-    )
+    old = price([each for each in (ops if through_shared else freed(ops)) if each.key != LINALG_TRANSPOSE], site)
+    new = price([each for each in new_ops(result, ops) if each.key in LINALG_PRODUCTS], site)
+    return result if new.flops < old.flops else None
 
 
 def _is_step(x: Term) -> bool:

@@ -1,6 +1,7 @@
 """Takes a common factor out of a sum of products, wherever it stands in each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from congrue.engine.einsum.building import in_safe_type, total, written
@@ -54,11 +55,11 @@ def _pulled_out(places: dict[int, int], reading: Reading, type: Type) -> Term:
         factors = [each._replace(labels=renamed(each.labels)) for at, each in enumerate(network.factors) if at != place]
         sums = tuple([label for label in network.summed if label not in names])
         rests.append(Network(factors, [], sums, network.is_negative))
-    inner = total(rests, union(common.labels, reading.output), type, reading.precision)
+    inner = total(rests, union(common.labels, reading.output), type, reading.precision, reading.site)
     sums = tuple([label for label in common.labels if label not in reading.output])
     others = [each for number, each in enumerate(reading.networks) if number not in places]
     networks = [Network([common, inner], [], sums), *others]
-    return written(Reading(networks, reading.output, {}, [], reading.precision), type)
+    return written(replace(reading, networks=networks), type)
 
 
 def factored_sum(root: Term) -> Term | None:
@@ -81,9 +82,9 @@ def factored_sum(root: Term) -> Term | None:
     roles = sorted(
         (role for role in groups if len(groups[role]) > 1), key=lambda role: -sizes[role] * len(groups[role])
     )
-    old, found = price(freed(reading.ops)), []
+    old, found = price(freed(reading.ops), reading.site), []
     for role in roles[:MOST_TRIED]:
         made = in_safe_type(partial(_pulled_out, groups[role]), reading, root.type, root.type.element.text == "f16")
-        if (new := price(new_ops(made, reading.ops))).beats(old, least_gain(root, True)):
+        if (new := price(new_ops(made, reading.ops), reading.site)).beats(old, least_gain(root, True)):
             found.append((new, made))
     return min(found, key=lambda each: each[0])[1] if found else None

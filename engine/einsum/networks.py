@@ -31,8 +31,9 @@ from congrue.engine.einsum.factors import (
 from congrue.engine.einsum.masks import one_hot
 from congrue.engine.einsum.picks import Pick, everything, picked, substituted
 from congrue.engine.einsum.spreads import Spread, spread
-from congrue.engine.enodes import original
+from congrue.engine.enodes import original, site_of
 from congrue.engine.ir.types import Shape, Type
+from congrue.engine.nests import ONCE, Nest
 from congrue.engine.ops import elements, require
 from congrue.engine.ops.reindexing import map_of
 from congrue.engine.terms import Term, once_per_term
@@ -80,6 +81,7 @@ class Reading:
     closed: list[Term]  # those that could have
     precision: tuple[str, ...]
     visits: Sequence[Sequence[Visit]] = ()  # for each network
+    site: Nest = ONCE  # where it will be written
 
 
 def is_ring(type: Type) -> bool:
@@ -216,7 +218,7 @@ def read(
     best = max(precisions, key=_PRECISIONS.index, default="DEFAULT" if root.type.is_integer else "HIGHEST")
     precision = () if best == "DEFAULT" else (best, best)
     networks, visits = [draft.finish() for draft in drafts], [draft.visits for draft in drafts]
-    return Reading(networks, _flat(output), ops, list(closed), precision, visits)
+    return Reading(networks, _flat(output), ops, list(closed), precision, visits, site_of(root))
 
 
 def _spread_axes(placed: Spread, axes: Axes, draft: _Draft) -> Axes:

@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from congrue.engine.analysis.uses import users_of
-from congrue.engine.cost import PER_BYTE
+from congrue.engine.cost import duration
 from congrue.engine.einsum.factors import (
     ADD,
     DIVIDE,
@@ -27,9 +27,10 @@ from congrue.engine.einsum.factors import (
 from congrue.engine.einsum.masks import one_hot
 from congrue.engine.einsum.networks import dissolves
 from congrue.engine.einsum.spreads import spread
-from congrue.engine.enodes import ENode, original, scope_of
+from congrue.engine.enodes import ENode, nest_at, original, scope_of, site_of
 from congrue.engine.heads import Head
 from congrue.engine.memory import cached_for_run
+from congrue.engine.nests import Nest
 from congrue.engine.ops import Work, elements
 from congrue.engine.terms import Analysis, Term, postorder
 
@@ -52,10 +53,20 @@ def _work(head: Head) -> Work:
     return head.op.work(head)
 
 
-def price(ops: Iterable[Term]) -> Price:
-    works = [_work(each.head) for each in ops if each.args]
-    flops = sum([work.flops for work in works])
-    return Price(flops + PER_BYTE * sum([work.bytes for work in works]), flops)
+def price(ops: Iterable[Term], site: Nest | None = None) -> Price:
+    """With the `site` of the new ones, each op counts as often as it runs."""
+    cost = flops = 0.0
+    for each in ops:
+        if each.args:
+            work, runs = _work(each.head), nest_at(each, site).runs if site and site.depth else 1
+            cost += runs * duration(work)
+            flops += runs * (work.flops + work.overhead)
+    return Price(cost, flops)
+
+
+def runs_of(factors: Iterable[Factor], site: Nest) -> tuple[int, ...]:
+    """For each factor, how often an op at the site runs that depends on it alone."""
+    return tuple([site.around(nest_at(each.term, site).depth).runs for each in factors])
 
 
 def new_ops(made: Term, old: Iterable[Term]) -> list[Term]:
@@ -102,7 +113,7 @@ def _may_be_bypassed(x: Term) -> bool:
 
 
 def may_go(x: Term, depth: int = LOOKAHEAD) -> bool:
-    """Whether all that is made of x, by sums and products, is much smaller than x."""
+    """Whether all that is made of x, by sums and products, is much smaller than x, or may leave its loop."""
     facts = x.facts = x.facts or {}
     if (may_go, depth) not in facts:
         facts[may_go, depth] = all(user and _lets_go(user, x, depth) for user in users_of(x))
@@ -116,9 +127,15 @@ def _lets_go(user: Term, x: Term, depth: int) -> bool:
         return False
     if user.key in (DOT, REDUCE):
         touched = sum([elements(each.type) for each in (user, *user.args)])
-        if touched < 2 * elements(x.type):
+        if touched < 2 * elements(x.type) or _has_invariant_factor(user):
             return True
     return depth > 0 and may_go(user, depth - 1)
+
+
+def _has_invariant_factor(x: Term) -> bool:
+    """Then what it multiplies may have one too, and the two may be multiplied before the loop."""
+    site = site_of(x)
+    return x.key == DOT and any(nest_at(each, site).runs < nest_at(x, site).runs for each in x.args)
 
 
 def _distances(is_wanted: Callable[[Term], object], through: Collection[str]) -> Analysis[int]:
@@ -165,6 +182,11 @@ def _form(x: Term) -> Form:
 
 
 form_of = Analysis(_form, depends=lambda x: x.key in _LINEAR)
+
+
+def is_near(x: Term, root: Term) -> bool:
+    """Whether x stands in the root's block, or outside a loop that the root is in. The price then counts the trips."""
+    return scope_of(x) is scope_of(root) or site_of(root).around(0).depth <= site_of(x).depth < site_of(root).depth
 
 
 def is_inner(x: Term, products: Collection[str], layouts: Collection[str]) -> bool:

@@ -25,6 +25,7 @@ from congrue.engine.einsum.prospects import (
     form_of,
     freed,
     is_inner,
+    is_near,
     is_shared,
     least_gain,
     may_go,
@@ -33,7 +34,7 @@ from congrue.engine.einsum.prospects import (
     to_mask,
     to_product,
 )
-from congrue.engine.enodes import original, scope_of
+from congrue.engine.enodes import original
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import IllTyped, elements, require
 from congrue.engine.terms import Term, once_per_term
@@ -52,7 +53,7 @@ class Offers(NamedTuple):
 
 def _read(root: Term, opened: frozenset[Term], with_masks: bool, most: int) -> Reading:
     def opens(x: Term, is_kept: bool) -> bool:
-        return original(x) in opened or not (is_kept or x.key in (*_SUMS, SLICE) or scope_of(x) is not scope_of(root))
+        return original(x) in opened or not (is_kept or x.key in (*_SUMS, SLICE) or not is_near(x, root))
 
     return read_stably(root, opens, is_shared=is_shared, with_masks=with_masks, most=most)
 
@@ -124,9 +125,9 @@ def _search(root: Term, with_masks: bool) -> Offers:
             continue
         gain = 0.0
         if made:
-            new = price(new_ops(made, reading.ops))
+            new = price(new_ops(made, reading.ops), reading.site)
             for jointly in (False, True):
-                old = price(freed(reading.ops, jointly))
+                old = price(freed(reading.ops, jointly), reading.site)
                 gain = old.cost - new.cost
                 if new.beats(old, least_gain(root, bool(opened))) and gain > best[jointly][0]:
                     best[jointly], idle = (gain, made), 0

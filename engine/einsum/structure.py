@@ -56,7 +56,8 @@ def without_zero_terms(root: Term, opens_products: bool) -> Term | None:
     reading = read(root, lambda x, _: opens_products and x.key == MULTIPLY and _is_masked(x), with_masks=True)
     write = partial(_nonzero_terms, root, opens_products)
     result = in_safe_type(write, reading, root.type, False) if root.key == DOT else write(reading, root.type)
-    return result if price(new_ops(result, reading.ops)).cost < price(freed(reading.ops)).cost else None
+    new, old = price(new_ops(result, reading.ops), reading.site), price(freed(reading.ops), reading.site)
+    return result if new.cost < old.cost else None
 
 
 def _nonzero_terms(root: Term, opens_products: bool, reading: Reading, type: Type) -> Term:

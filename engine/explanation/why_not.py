@@ -7,7 +7,7 @@ from typing import Any
 from congrue.engine.cost import SCALE
 from congrue.engine.egraph.report import Report
 from congrue.engine.egraph.saturation import Firing
-from congrue.engine.enodes import NESTING_WEIGHT, Instance, scope_of
+from congrue.engine.enodes import Instance, scope_of
 from congrue.engine.explanation.naming import argument_names
 from congrue.engine.explanation.steps import Explanation
 from congrue.engine.ir.constants import Constant
@@ -65,8 +65,8 @@ def why_not(rules: Sequence[Rule], report: Report, explanation: Explanation, opt
         chosen, forced, batch, firing = min(losses, key=lambda loss: (round(loss[1] - loss[0]), loss[3].root.id))
         verb = "lost on cost" if round(forced - chosen) > 0 else "tied on cost"
         message = f"it fired and {verb}: the function costs {chosen:,.0f} without it, and {forced:,.0f} with it"
-        if any(scope.weight > 1 and scope.unit == firing.root.scope.unit for scope in batch.encoder.scopes.values()):
-            message += f" (work in a nested region counts {NESTING_WEIGHT} times)"
+        if any(scope.nest.runs > 1 and scope.unit == firing.root.scope.unit for scope in batch.encoder.scopes.values()):
+            message += " (work in a loop counts once for each trip)"
         return _at(name, "lost", message, batch, firing.root, {"its right side": firing.made})
     if report.fired[name]:
         return Finding(

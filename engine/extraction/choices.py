@@ -29,7 +29,7 @@ class Choices:
         for kept, joined in reversed(classes.merges):
             leaders[joined] = leaders[kept]
         # A leader is older than its operands' leaders, so picking every leader leaves no cycle.
-        self.costs = [costs[node.head] * node.scope.weight for node in nodes]
+        self.costs = [costs[node.head] * node.nest.runs for node in nodes]
         self.operands = [
             (leaders[args[0].id], leaders[args[1].id])
             if len(args := node.args) == 2

@@ -59,6 +59,7 @@ class Work(NamedTuple):
     flops: float = 0  # a multiply-add is two
     bytes: float = 0  # read and written in memory
     sent: float = 0  # bytes that one device sends to others
+    overhead: float = 0  # the time that it takes beyond those, in FLOPs of a large matrix product
 
 
 class IllTyped(ValueError):

@@ -5,21 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from congrue.engine.dialects import NEVER_IN_PLACE
-from congrue.engine.heads import Decoder, Head
+from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.monoids import MONOIDS
+from congrue.engine.nests import may_trap
 from congrue.engine.ops import Effect, OpDef, lookup
 from congrue.engine.ops.interfaces import Interface, View
 from congrue.engine.options import Options
-
-
-def _may_trap(head: Head) -> bool:
-    """Of a pure op. Dynamic shapes may disagree, and an assertion before the op may be there to rule that out."""
-    if head.op.may_trap and head.op.may_trap(head):
-        return True
-    if head.type.kind not in ("tensor", "results"):
-        return False
-    return any(each.kind == "tensor" and not each.is_static for each in (*head.operand_types, *head.types))
 
 
 def declared(op: Op) -> Interface | None:
@@ -115,7 +107,7 @@ class Context:
         for each in head.operand_types:
             if each.kind == "memref" and not (op.name.startswith(NEVER_IN_PLACE) or isinstance(declared(op), View)):
                 return Effect.WRITES
-        return Effect.TRAPS if effect is Effect.PURE and _may_trap(head) else effect
+        return Effect.TRAPS if effect is Effect.PURE and may_trap(head) else effect
 
     def producer(self, value: Value, *names: str) -> Op | None:
         """The op that defines a value, if it is a plain one of these."""

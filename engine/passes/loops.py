@@ -4,6 +4,7 @@ from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import I1
 from congrue.engine.ops.interfaces import For, If, While
 from congrue.engine.passes.conditions import consequences
+from congrue.engine.passes.last_values import sink_last_values
 from congrue.engine.passes.rewriter import Rewriter, RewriteTable
 from congrue.engine.passes.trip_counts import trip_count
 
@@ -107,4 +108,4 @@ def _assume_condition(rewriter: Rewriter, op: Op) -> bool:
 
 
 BEFORE: RewriteTable = {For: [_short_for], While: [_short_while, _move_if_into_body, _assume_condition]}
-AFTER: RewriteTable = {For: [_last_value]}
+AFTER: RewriteTable = {For: [_last_value, sink_last_values], While: [sink_last_values]}

@@ -9,31 +9,29 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from congrue.engine.cost import is_worth_storing
 from congrue.engine.heads import build_op, constant_head
 from congrue.engine.ir.constants import Constant
-from congrue.engine.ir.nodes import Block, Op, Region, Value
+from congrue.engine.ir.nodes import Block, Op, Region, Value, clone_region
 from congrue.engine.ir.types import Type
-from congrue.engine.ops import Effect, OpDef, lookup, size_in_bytes
+from congrue.engine.ops import Effect, OpDef, Work, lookup, size_in_bytes
 from congrue.engine.ops.interfaces import (
     Branch,
     ConditionalJump,
     Execute,
     Function,
     Interface,
-    Loop,
-    Parallel,
     Structured,
     Switch,
     Terminator,
-    While,
 )
 from congrue.engine.ops.scoping import pinned_ops
 from congrue.engine.passes import cfg
 from congrue.engine.passes.conditions import Facts, comparison, consequences
 from congrue.engine.passes.context import Context, declared
 from congrue.engine.passes.forwarding import forward_values
-from congrue.engine.passes.trip_counts import trip_count
-from congrue.engine.payloads import floats
+from congrue.engine.passes.repetition import may_be_left
+from congrue.engine.payloads import float_op, floats
 
 # It is given a plain op, and says whether that op is gone or is to be visited again.
 Rewrite = Callable[["Rewriter", Op], bool]
@@ -41,15 +39,14 @@ RewriteTable = Mapping[type[Interface], Sequence[Rewrite]]
 
 
 class Scope:
-    """A block being rebuilt. The last three levels are those of the outermost blocks that its ops may move to."""
+    """A block being rebuilt. The last two levels are those of the outermost blocks that its ops may move to."""
 
-    __slots__ = ("done", "level", "loop_level", "open_level", "pending", "remembered", "sure_level", "yields")
+    __slots__ = ("done", "level", "loop_level", "open_level", "pending", "remembered", "yields")
 
-    def __init__(self, level: int, open_level: int, loop_level: int, sure_level: int, yields: str = "") -> None:
+    def __init__(self, level: int, open_level: int, loop_level: int, yields: str = "") -> None:
         self.level = level
         self.open_level = open_level  # through regions that share values: for constants
-        self.loop_level = loop_level  # through loops alone: for cheap ops
-        self.sure_level = sure_level  # through loops that are known to run: for costly ones
+        self.loop_level = loop_level  # through loops alone: for other ops
         self.yields = yields  # the terminator, if this is one arm of a branch
         self.pending: list[Op] = []  # last first
         self.done: list[Op] = []
@@ -67,6 +64,14 @@ class _Treatment(NamedTuple):
     may_write: bool
 
 
+class _Fused(NamedTuple):
+    """An invariant tensor that stays in its loop. Like a broadcast, it is cheaper fused into its user than stored."""
+
+    level: int  # of the outermost block that it could stand in
+    bytes: int  # of the stored values that it is made from
+    flops: float
+
+
 class Rewriter:
     def __init__(
         self, context: Context, unit: Op, names: Iterable[str], before: RewriteTable, after: RewriteTable
@@ -82,9 +87,10 @@ class Rewriter:
         self.renamed: dict[Block, dict[Value, Value]] = {}  # replacements that hold in that block alone
         self.memory_version = 0  # grows whenever memory may have changed
         self._has_moved_constant = False
-        self.scope = Scope(-1, -1, -1, -1)
+        self.scope = Scope(-1, -1, -1)
         self._scopes: list[Scope] = []
         self._levels: dict[Value, int] = {}
+        self._fused: dict[Value, _Fused] = {}
         self._known: dict[Any, int] = {}  # the facts in force: a value's number, or a comparison's outcome
         self._known_since: dict[Any, Scope] = {}
         self._available: dict[Hashable, tuple[Value, int]] = {}
@@ -93,7 +99,7 @@ class Rewriter:
 
     def run(self) -> bool:
         """Gives whether it moved a constant out of its block, which counts as no pass."""
-        self._visit_regions(self.unit, lookup(self.unit.name), False)
+        self._visit_regions(self.unit, lookup(self.unit.name))
         self.context.write_replacements(self.unit)
         self.context.memo.clear()
         del self._treatment  # It refers back to this object, and the collector of cycles may be paused.
@@ -167,7 +173,7 @@ class Rewriter:
                 if rewrite(self, op):
                     return
             if op.regions:
-                self._visit_regions(op, entry, is_plain)
+                self._visit_regions(op, entry)
                 if is_free and entry and isinstance(entry.interface, Structured):
                     forward_values(entry.interface.flows(op), context, self.is_outside)
                     for rewrite in after:
@@ -215,9 +221,9 @@ class Rewriter:
 
     def _destination(self, op: Op) -> Scope:
         """The outermost block in which an op that may be pure costs no more than it does here."""
-        context, scope, levels = self.context, self.scope, self._levels
+        context, scope, levels, fused = self.context, self.scope, self._levels, self._fused
         for value in op.operands:
-            if levels.get(value) == scope.level:
+            if levels.get(value) == scope.level and value not in fused:
                 return scope
         if context.effect(op) is not Effect.PURE or not context.is_plain(op):
             return scope
@@ -226,37 +232,59 @@ class Rewriter:
             if any(inner.regions or context.effect(inner) is not Effect.PURE for inner in block.ops[:-1]):
                 return scope
             operands += [value for inner in block.ops for value in inner.operands if self.is_outside(value)]
-        level = max([0, *[levels.get(value, 0) for value in operands]])
-        if not any([value.type.is_shaped for value in (*operands, *op.results)]):
-            level = max(level, scope.loop_level)
-        elif _bytes(op.results) <= _bytes(operands):
-            level = max(level, scope.sure_level)
-        else:  # A broadcast or a fill is cheaper fused into its user than kept in memory.
+        # What a region captures is used where it stands.
+        parts = [
+            (at < len(op.operands) and fused.get(value)) or _Fused(levels.get(value, 0), size_in_bytes(value.type), 0)
+            for at, value in enumerate(operands)
+        ]
+        level = max([scope.loop_level, *[each.level for each in parts]])
+        if level == scope.level:
             return scope
-        if level < scope.level:
-            context.fire("invariant_code")
+        if any([value.type.is_shaped for value in op.results]):
+            flops = sum([each.flops for each in parts]) + _arithmetic(op, context)
+            own = _Fused(level, sum([each.bytes for each in parts]), flops)
+            if not is_worth_storing(sum([size_in_bytes(value.type) for value in op.results]), own.bytes, flops):
+                # To take it along would be to copy it, which adds an op.
+                if context.options.cost != "ops":
+                    fused.update(dict.fromkeys(op.results, own))
+                return scope
+        op.operands = [self._copied_out(value, self._scopes[level]) for value in op.operands]
+        context.fire("invariant_code")
         return self._scopes[level]
 
-    def _visit_regions(self, op: Op, entry: OpDef | None, is_plain: bool) -> None:
+    def _copied_out(self, value: Value, scope: Scope) -> Value:
+        """An invariant value, for use in a block further out. Its other users keep the one that they can fuse."""
+        copies: dict[Value, Value] = {}
+        pending = [value]
+        while pending:
+            op = pending[-1].op
+            if op is None or pending[-1] in copies or self._levels.get(pending[-1], 0) <= scope.level:
+                pending.pop()
+            elif missing := [
+                each for each in op.operands if self._levels.get(each, 0) > scope.level and each not in copies
+            ]:
+                pending += missing
+            else:
+                (copy,) = clone_region([Block((), [op])], copies)[0].ops
+                scope.done.append(copy)
+                self._levels.update(dict.fromkeys(copy.results, scope.level))
+        return copies.get(value, value)
+
+    def _visit_regions(self, op: Op, entry: OpDef | None) -> None:
         interface, outer = entry.interface if entry else None, self.scope
         level = outer.level + 1
         is_open = level > 0 and entry is not None and entry.open_regions
         open_level = outer.open_level if is_open else level
         yields = interface.terminator if isinstance(interface, Branch) else ""
-        may_leave = is_open and is_plain and isinstance(interface, Loop)
-        may_leave = may_leave and not (isinstance(interface, Parallel) and interface.is_mapped(op))
-        loop_level = outer.loop_level if may_leave else level
-        runs = may_leave and trip_count(op, self.context)
+        loop_level = outer.loop_level if is_open and may_be_left(op, self.context) else level
         for region in op.regions:
-            is_sure = runs or (may_leave and isinstance(interface, While) and region is op.regions[0])
             if self._has_execute and isinstance(interface, Function | Execute):
                 cfg.inline_executed_blocks(region, self.context)
             for block in self._ordered(region) if len(region) > 1 else region:
                 # Only one arm of a branch is sure to be entered with memory as it was.
                 if not yields or len(region) > 1:
                     self.memory_version += 1
-                sure_level = outer.sure_level if is_sure else level
-                self._visit_block(block, Scope(level, open_level, loop_level, sure_level, yields))
+                self._visit_block(block, Scope(level, open_level, loop_level, yields))
 
     def _ordered(self, region: Region) -> list[Block]:
         cfg.simplify_cfg(region, self.context)
@@ -297,5 +325,7 @@ class Rewriter:
         self.scope = outer
 
 
-def _bytes(values: Sequence[Value]) -> int:
-    return sum(size_in_bytes(value.type) for value in values)
+def _arithmetic(op: Op, context: Context) -> float:
+    floating = float_op(op, context.decoder)
+    work = floating[0].op.work(floating[0]) if floating else Work()
+    return work.flops + work.overhead

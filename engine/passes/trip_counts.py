@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.ops.interfaces import Counted, Range, While
-from congrue.engine.passes.conditions import predicate_of
+from congrue.engine.passes.conditions import MOST_FACTS, predicate_of
 from congrue.engine.passes.context import Context
 
 Bound = Value | int
@@ -24,6 +24,19 @@ def trip_count(loop: Op, context: Context) -> int | None:
             return 0
         total = None if each is None or total is None else total * each
     return total
+
+
+def most_trips(loop: Op, context: Context) -> int | None:
+    """For a `while` that goes on while several things hold: the least count that one of them allows."""
+    interface = context.interface(loop)
+    if not isinstance(interface, While):
+        return None
+    conditions = [context.resolve(loop.regions[0][0].ops[-1].operands[0])]
+    for condition in conditions:
+        if len(conditions) < MOST_FACTS and (both := context.combiner(condition, "and")):
+            conditions += context.operands(both)
+    counts = [_count_while(loop, interface, context, each)[1] for each in conditions]
+    return min([count for count in counts if count is not None], default=None)
 
 
 def terminates(loop: Op, context: Context) -> bool:
@@ -88,10 +101,12 @@ def _offset(lower: Bound, upper: Bound, context: Context, unsigned: bool) -> int
     return _number(right if left is lower else left, context, unsigned) if lower in (left, right) else None
 
 
-def _count_while(loop: Op, interface: While, context: Context) -> tuple[bool, int | None]:
+def _count_while(
+    loop: Op, interface: While, context: Context, condition: Value | None = None
+) -> tuple[bool, int | None]:
     """Whether the loop surely ends, and its trips: it must count up to a bound that does not change."""
     (test,), (body,) = loop.regions
-    condition = context.resolve(test.ops[-1].operands[0])
+    condition = condition or context.resolve(test.ops[-1].operands[0])
     if context.number(condition) == 0:
         return True, 0
     predicate = predicate_of(condition.op, context)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from congrue.engine.cost import Costs
@@ -16,8 +17,10 @@ from congrue.engine.extraction.choices import Choices
 from congrue.engine.extraction.greedy import extract, parts_of
 from congrue.engine.extraction.placement import Placer
 from congrue.engine.heads import Decoder
-from congrue.engine.ir.nodes import Op, Region
+from congrue.engine.ir.nodes import MODULE, Op, Region
 from congrue.engine.options import Options
+from congrue.engine.passes.context import Context
+from congrue.engine.passes.repetition import nest_inside
 from congrue.engine.pruning import pruned
 
 # Once the time is up, extraction may take this much longer, so that what was found is not lost.
@@ -56,7 +59,7 @@ class Batch:
         self.builder = Builder(
             run.shortlists if shortlists is None else shortlists, run.options, run.costs, run.report, run.has_index
         )
-        self.encoder = Encoder(self.builder)
+        self.encoder = Encoder(self.builder, partial(nest_inside, Context(Op(MODULE), run.options)))
         self.encoder.withheld = run.withheld
 
     def rewrite(self, saturate: bool = True, whatever_the_cost: bool = False) -> list[Unit]:

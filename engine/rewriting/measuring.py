@@ -1,14 +1,19 @@
 """Counting a program's ops and cost."""
 
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from congrue.engine.cost import SCALE, Costs
 from congrue.engine.heads import Decoder, Head
-from congrue.engine.ir.nodes import MODULE, Op
+from congrue.engine.ir.nodes import MODULE, Op, Value
+from congrue.engine.nests import ONCE, Inside, Nest
 from congrue.engine.ops import Work
 from congrue.engine.ops.interfaces import Call, Function
-from congrue.engine.passes.context import declared
+from congrue.engine.options import Options
+from congrue.engine.passes.context import Context, declared
+from congrue.engine.passes.repetition import nest_inside
 from congrue.engine.payloads import float_op
 
 # By custom, so that ops are counted alike whether or not a table describes them.
@@ -17,18 +22,22 @@ _TERMINATORS = ("return", "yield", "terminator", "condition", "in_parallel")
 
 class Measure(NamedTuple):
     ops: int  # other than constants, functions, modules and terminators
-    cost: float  # of the pure ops, each counted once however often its block runs
-    work: Work
+    cost: float  # of the pure ops
+    work: Work  # of each, as often as it runs
 
 
-def measure(modules: list[Op], costs: Costs) -> Measure:
-    heads: Counter[Head] = Counter()
-    for module in modules:
-        heads.update(_heads(module))
-    works = [[count * amount for amount in head.op.work(head)] for head, count in heads.items()]
+def measure(modules: list[Op], options: Options) -> Measure:
+    costs = Costs(options.cost)
+
+    def counted(inside: Inside) -> Counter[Head]:
+        return sum((_heads(module, inside) for module in modules), Counter())
+
+    runs = counted(partial(nest_inside, Context(Op(MODULE), replace(options, cost="flops", skeleton=True))))
+    priced = counted(lambda _, nest: nest) if costs.is_size else runs
+    works = [[count * amount for amount in head.op.work(head)] for head, count in runs.items()]
     return Measure(
         sum(is_counted(op) for module in modules for op in module.walk()),
-        sum(costs[head] * count for head, count in heads.items()) / SCALE,
+        sum(costs[head] * count for head, count in priced.items()) / SCALE,
         Work(*map(sum, zip(*works))),
     )
 
@@ -42,28 +51,37 @@ def _is_private(op: Op) -> bool:
     return isinstance(function := declared(op), Function) and function.is_private(op)
 
 
-def _heads(module: Op) -> Counter[Head]:
-    """The pure ops of a module. A function counts once per call, so that inlining it changes nothing."""
+def _heads(module: Op, inside: Inside) -> Counter[Head]:
+    """How often each pure op of a module runs. A function counts once per call, so that inlining it changes nothing."""
     decoder, symbols = Decoder(module), module.symbols()
     own: dict[Op, Counter[Head]] = {}
-    calls: dict[Op, list[Op]] = {}
+    calls: dict[Op, Counter[Op]] = {}
     for top in module.members():
-        own[top], calls[top], pending = Counter(), [], [top]
-        for op in pending:
+        own[top], calls[top], pending = Counter(), Counter(), [(top, ONCE)]
+        nests: dict[Value, Nest] = {}  # of the values that are made in a region
+        while pending:
+            op, nest = pending.pop()
             if floating := float_op(op, decoder):
-                own[top][floating[0]] += 1
+                head, operands = floating
+                if nest.depth:
+                    nest = nest.outermost(head, [nests.get(value, ONCE) for value in operands])
+                own[top][head] += nest.runs
             elif op.name == MODULE:
-                own[top].update(_heads(op))
+                own[top].update(_heads(op, inside))
             elif isinstance(call := declared(op), Call) and (callee := symbols.get(call.callee(op) or "")):
-                calls[top].append(callee)
-            else:
-                pending += op.members()
+                calls[top][callee] += nest.runs
+            elif op.regions:
+                inner = ONCE if op is top and isinstance(declared(op), Function) else inside(op, nest)
+                nests.update((value, inner) for region in op.regions for block in region for value in block.arguments)
+                pending += [(member, inner) for member in reversed(op.members())]
+            if nest.depth:
+                nests.update(dict.fromkeys(op.results, nest))
     waiting = Counter(callee for callees in calls.values() for callee in callees)
     times = Counter(top for top in own if not waiting[top] or not _is_private(top))
     ready = [top for top in own if not waiting[top]]
     for top in ready:  # callers first
-        for callee in calls[top]:
-            times[callee] += times[top]
+        for callee, count in calls[top].items():
+            times[callee] += count * times[top]
             waiting[callee] -= 1
             if not waiting[callee]:
                 ready.append(callee)

@@ -59,6 +59,17 @@ def some_shared_product(op: str, with_masks: bool = False) -> Term:
 
 
 @helper
+def some_product_of_rows() -> Term:
+    maker = Maker()
+    rows = some_gather(maker.input(maker.labels(1, 2, 2, 3)).term)
+    require(1 not in rows.type.shape)
+    labels = tuple(map(Label, rows.type.shape))
+    inner = maker.some(labels) or labels[-1:]
+    other = maker.input(maker.shuffled(union(inner, maker.some(labels, 0.2), maker.labels(0, 1))))
+    return maker.dot(Factor(rows, labels), other, inner).term
+
+
+@helper
 def some_tiled_product() -> Term:
     maker = Maker()
     labels = maker.labels(2, 3, 4)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
 from congrue.engine.analysis import transfers
+from congrue.engine.dialects.stablehlo import overheads
 from congrue.engine.dialects.stablehlo.common import (
     define,
     define_unbuilt,
@@ -106,8 +107,9 @@ def _draw_dot_general(random: Random, type: Type) -> tuple[dict[str, Any], list[
 
 
 def _dot_general_work(head: Head) -> Work:
-    summed = head.attrs["dot_dimension_numbers"].lhs_contracting_dimensions
-    return summing(head, pick(head.operand_types[0].shape, summed))
+    batch, _, summed, _ = dot_lists(head.attrs["dot_dimension_numbers"])
+    work = summing(head, pick(head.operand_types[0].shape, summed))
+    return work._replace(overhead=overheads.of_product(head, batch, summed))
 
 
 def _dot_general(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
 from congrue.engine.analysis import transfers
+from congrue.engine.dialects.stablehlo import overheads
 from congrue.engine.dialects.stablehlo.combining import reduce_last
 from congrue.engine.dialects.stablehlo.common import (
     BODY,
@@ -72,6 +73,11 @@ def _draw_reduce(random: Random, type: Type) -> tuple[dict[str, Any], list[int]]
     return {"dimensions": dimensions, "body": sample_combiner(random, type)}, [len(type.shape) + count, 0]
 
 
+def _reduce_work(head: Head) -> Work:
+    type = head.operand_types[0]
+    return running_body(head, elements(type))._replace(overhead=overheads.of_reduction(type, head.attrs["dimensions"]))
+
+
 def _reduce(m: sem.Machine, head: Head, *operands: sem.Array) -> list[sem.Array]:
     count, reduced = len(operands) // 2, sorted(head.attrs["dimensions"])
     require_one_shape(m, operands[:count])
@@ -88,7 +94,7 @@ define(
     payloads=[BODY],
     signature=Signature(_reduce_labels, _draw_reduce, reduced_inputs),
     constant_type=scalar_after_first,
-    work=lambda head: running_body(head, elements(head.operand_types[0])),
+    work=_reduce_work,
     meaning=_reduce,
     transfer=transfers.folding("body", initial=1, folded=0),
 )

@@ -49,8 +49,8 @@ func.func @a_division_is_not_hoisted(%n: i8, %x: i8, %y: i8) -> i8 {
   return %r : i8
 }
 // -----
-// LEFT: for { muli addi }
-func.func @tensor_work_stays_in_a_loop_that_may_not_run(%n: i8, %x: tensor<4xi8>) -> tensor<4xi8> {
+// LEFT: muli for { addi }
+func.func @tensor_work_leaves_a_loop_of_unknown_length(%n: i8, %x: tensor<4xi8>) -> tensor<4xi8> {
   %zero = arith.constant 0 : i8
   %one = arith.constant 1 : i8
   %r = scf.for %i = %zero to %n step %one iter_args(%sum = %x) -> tensor<4xi8> : i8 {

@@ -1,0 +1,49 @@
+"""What XLA takes for products and sums beyond their arithmetic, in FLOPs of a large matrix product.
+
+`benchmarks/calibration.py` measures these on the CPU.
+"""
+
+import math
+from collections.abc import Sequence
+
+from congrue.engine.dialects.stablehlo.common import pick
+from congrue.engine.heads import Head
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import elements
+
+# A product with a vector waits for memory, once its operands no longer fit the cache.
+PER_ELEMENT_READ = 3
+CACHED_ELEMENTS = 1 << 15
+# A sum along the last axis pays this much to start on each row, and a product on each of a batch.
+# Only a short row does too little to hide that.
+PER_SHORT_ROW = 512
+LONGEST_SHORT_ROW = 8
+FEWEST_SHORT_ROWS = 1024
+# A sum along another axis cannot use vector instructions if the last one is narrow.
+PER_NARROW_ELEMENT = 32
+WIDEST_NARROW_ROW = 4
+
+
+def of_reduction(operand: Type, summed: Sequence[int]) -> int:
+    if not operand.is_float or not operand.is_static or operand.size < 2:
+        return 0
+    last = max([at for at, size in enumerate(operand.shape) if size > 1])
+    length = math.prod([operand.shape[at] for at in summed])
+    if last in summed:
+        return _of_rows(operand.size // length, length)
+    is_slow = operand.shape[last] <= WIDEST_NARROW_ROW and length > LONGEST_SHORT_ROW and operand.size > CACHED_ELEMENTS
+    return is_slow * PER_NARROW_ELEMENT * operand.size
+
+
+def of_product(head: Head, batch: Sequence[int], summed: Sequence[int]) -> int:
+    """The axes are those of the left operand."""
+    left = head.operand_types[0]
+    if len(head.type.shape) == len(batch):  # XLA makes this a reduction, and fuses the operands into it
+        return of_reduction(left, summed)
+    count, length = (elements(left.with_shape(pick(left.shape, axes))) for axes in (batch, summed))
+    streamed = max(0, sum(map(elements, head.operand_types)) - CACHED_ELEMENTS)
+    return PER_ELEMENT_READ * streamed + left.is_float * _of_rows(count, length)
+
+
+def _of_rows(count: int, length: int) -> int:
+    return PER_SHORT_ROW * count if 1 < length <= LONGEST_SHORT_ROW and count >= FEWEST_SHORT_ROWS else 0
