@@ -6,7 +6,7 @@ The input and every right side come through here, so a cascade of collapses take
 import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from congrue.engine.cost import Costs
@@ -46,6 +46,7 @@ class Builder:
         self.nodes: list[ENode] = []
         self.may_add_casts = True  # whether eager rules may add the free classes of op
         self.has_added_casts = False
+        self.can_write: Callable[[Term], bool] | None = None  # whether a new op has a spelling in this module
         self.reused: set[ENode] = set()  # those with several uses, once an op with a freedom has been read
         self.withheld: dict[ENode, frozenset[str]] = {}
         self.journal: list[Entry] | None = [] if options.explain else None
@@ -196,6 +197,8 @@ class Builder:
 
     def may_fire(self, match: Match, scope: Scope) -> bool:
         if self.reused and self._splits_a_choice(match.ops):
+            return False
+        if self.can_write and not all(map(self.can_write, drafted(match.right))):
             return False
         # A collective never leaves its block: none may be made here out of one that stands elsewhere.
         for each in match.ops:

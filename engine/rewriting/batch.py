@@ -1,7 +1,7 @@
 """One round on a batch of functions that share an e-graph: encode, saturate, extract, place."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from congrue.engine.options import Options
 from congrue.engine.passes.context import Context
 from congrue.engine.passes.repetition import nest_inside
 from congrue.engine.pruning import pruned
+from congrue.engine.terms import Term
 
 # Once the time is up, extraction may take this much longer, so that what was found is not lost.
 EXTRACTION_GRACE = 0.5
@@ -51,6 +52,7 @@ class Run:
     report: Report = field(default_factory=Report)
     withheld: dict[Op, frozenset[str]] = field(default_factory=dict)  # for the module as it now stands
     settled: Settled = field(default_factory=dict)
+    can_write: Callable[[Term], bool] | None = None  # where the module's platform lacks some of the `matrix` ops
 
 
 class Batch:
@@ -60,6 +62,7 @@ class Batch:
             run.shortlists if shortlists is None else shortlists, run.options, run.costs, run.report, run.has_index
         )
         self.encoder = Encoder(self.builder, partial(nest_inside, Context(Op(MODULE), run.options)))
+        self.builder.can_write = run.can_write
         self.encoder.withheld = run.withheld
 
     def rewrite(self, saturate: bool = True, whatever_the_cost: bool = False) -> list[Unit]:

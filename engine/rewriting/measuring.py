@@ -51,6 +51,16 @@ def _is_private(op: Op) -> bool:
     return isinstance(function := declared(op), Function) and function.is_private(op)
 
 
+def _library_call(op: Op) -> tuple[Head, list[Value]] | None:
+    """A factorisation or a solve counts as the op that it is raised to."""
+    if op.name != "stablehlo.custom_call":
+        return None
+    from congrue.engine.matrices.raising import priced_as
+
+    head = priced_as(op)
+    return head and (head, list(op.operands))
+
+
 def _heads(module: Op, inside: Inside) -> Counter[Head]:
     """How often each pure op of a module runs. A function counts once per call, so that inlining it changes nothing."""
     decoder, symbols = Decoder(module), module.symbols()
@@ -61,7 +71,7 @@ def _heads(module: Op, inside: Inside) -> Counter[Head]:
         nests: dict[Value, Nest] = {}  # of the values that are made in a region
         while pending:
             op, nest = pending.pop()
-            if floating := float_op(op, decoder):
+            if floating := float_op(op, decoder) or _library_call(op):
                 head, operands = floating
                 if nest.depth:
                     nest = nest.outermost(head, [nests.get(value, ONCE) for value in operands])

@@ -26,6 +26,7 @@ from congrue.engine.rewriting.withholding import withheld_from
 # Functions share an e-graph up to this many ops. The batches, and so the output, do not depend on `--jobs`.
 BATCH_SIZE = 10_000
 MOST_SKELETON_PASSES = 10
+_LINEAR_ALGEBRA = ("stablehlo.custom_call", "stablehlo.cholesky", "stablehlo.triangular_solve")
 
 
 def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Options) -> Report:
@@ -37,7 +38,8 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
     for module in modules:
         run.has_index = _has_index(module)
         with index_width(options.index_width or 64), kept_apart(module), counting_prunings(run.report.prunings):
-            _simplify(module, run)
+            with _linear_algebra_raised(module, run):
+                _simplify(module, run)
             for name in options.apply:
                 with _recorded(module, run) as fired:
                     transforms.apply_pass(name, module, run, fired)
@@ -45,6 +47,24 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
                 transforms.apply_rules([rule for rule in rules if rule.transform == name], list(_units(module)), run)
         repair_scopes(module)
     return run.report
+
+
+@contextmanager
+def _linear_algebra_raised(module: Op, run: Run) -> Iterator[None]:
+    run.can_write = None
+    if not run.options.skeleton or module.names().isdisjoint(_LINEAR_ALGEBRA):
+        yield
+        return
+    from congrue.engine.rewriting import linear_algebra
+
+    if platform := linear_algebra.platform_of(module):
+        run.can_write = platform.can_write
+        with _recorded(module, run) as fired:
+            linear_algebra.raise_calls(module, run.options, fired)
+    yield
+    if platform:
+        with _recorded(module, run) as fired:
+            linear_algebra.write_calls(module, platform, run.options, fired)
 
 
 def _simplify(module: Op, run: Run) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.stablehlo import lapack, lapack_meanings
 from congrue.engine.dialects.stablehlo.common import define, define_unbuilt, meaning_of, sample_tensor
 from congrue.engine.dialects.stablehlo.expectations import CUSTOM_CALLS
 from congrue.engine.dialects.stablehlo.layout import free, moves
@@ -146,6 +147,8 @@ def _custom_call(m: sem.Machine, head: Head, *operands: sem.Datum) -> sem.Datum:
         return meaning_of(_ELEMENTWISE_CALLS[name])(m, head, *operands)
     if name == "mhlo.topk" and len(operands) == 1 and len(head.types) == 2 and any(head.types[0].shape[-1:]):
         return top_k(m, *operands, head.types[0].shape[-1])
+    if call := lapack.read(m.op):
+        return lapack_meanings.run(m, call, head, operands)
     return sem.run_unknown(m, m.op, list(operands), m.op.get("has_side_effect") != "true" and bool(head.types))
 
 

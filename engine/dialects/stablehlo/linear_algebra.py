@@ -1,7 +1,7 @@
 """StableHLO's factorisation, solver and Fourier transform. They run in doubles, and round once."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.stablehlo.common import (
@@ -13,6 +13,7 @@ from congrue.engine.dialects.stablehlo.common import (
     enumeration,
     shape_of,
 )
+from congrue.engine.dialects.stablehlo.factorising import Solver, adjoint, doubles
 from congrue.engine.dialects.stablehlo.run_time_checks import inferred
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes, types
@@ -26,35 +27,10 @@ def _side(matrices: Type) -> int:
     return elements(matrices.with_shape(matrices.shape[-1:]))
 
 
-def _in_doubles(m: sem.Machine, head: Head, function: Callable[..., sem.np.ndarray], *operands: sem.Array) -> sem.Array:
-    if any(each.symbolic or each.poison is not None for each in operands):
-        raise sem.CannotRun(f"{head.op.name} runs on numbers only")
-    element = head.type.element
-    data = function(*(each.data.astype("c16" if each.element.kind == "complex" else "f8") for each in operands))
-    m.note_freedom("reduction order")
-    result = sem.Array(element, sem.numeric.round_to(element, data), computed=True)
-    # How far an infinity or a NaN spreads depends on the algorithm.
-    m.unspecified(lambda: not all(sem.np.isfinite(each.data).all() for each in (*operands, result)))
-    return result
-
-
-def _adjoint(data: sem.np.ndarray) -> sem.np.ndarray:
-    return data.swapaxes(-1, -2).conj()
-
-
-def _lower_cholesky(a: sem.np.ndarray) -> sem.np.ndarray:
-    factor = sem.np.zeros_like(a)
-    for at in range(a.shape[-1]):
-        column = a[..., at:, at] - (factor[..., at:, :at] * factor[..., at, None, :at].conj()).sum(-1)
-        factor[..., at:, at] = column / sem.np.sqrt(column[..., :1].real)
-    return factor
-
-
 def _cholesky(m: sem.Machine, head: Head, a: sem.Array) -> sem.Array:
     m.unspecified(lambda: a.shape[-1] > 1)  # The other triangle may hold anything.
-    if head.attrs["lower"]:
-        return _in_doubles(m, head, _lower_cholesky, a)
-    return _in_doubles(m, head, lambda data: _adjoint(_lower_cholesky(_adjoint(data))), a)
+    solver, data = Solver(m, a), doubles(a)
+    return solver.result(solver.cholesky(data) if head.attrs["lower"] else adjoint(solver.cholesky(adjoint(data))))
 
 
 define(
@@ -76,23 +52,9 @@ def _solve_labels(attrs: Attrs, ranks: Sequence[int], _: int | None) -> AxisMap:
     return AxisMap(operands, rank, [rank - 2 if attrs["left_side"] else rank - 1], order=lambda new: new.operands[1])
 
 
-def _triangular_solve(m: sem.Machine, head: Head, matrix: sem.Array, given: sem.Array) -> sem.Array:
-    attrs = head.attrs
-    # x a = b is the transpose of a' x' = b'.
-    transposed = (attrs["transpose_a"] != "NO_TRANSPOSE") == attrs["left_side"]
-
-    def solve(a: sem.np.ndarray, b: sem.np.ndarray) -> sem.np.ndarray:
-        a = a.conj() if attrs["transpose_a"] == "ADJOINT" else a
-        a, b = a.swapaxes(-1, -2) if transposed else a, b if attrs["left_side"] else b.swapaxes(-1, -2)
-        x, side = sem.np.zeros((max(len(a), len(b)), *b.shape[1:]), b.dtype), a.shape[-1]
-        forwards = attrs["lower"] != transposed
-        for at in range(side) if forwards else reversed(range(side)):
-            known = slice(at) if forwards else slice(at + 1, side)
-            row = b[..., at, :] - (a[..., at, known, None] * x[..., known, :]).sum(-2)
-            x[..., at, :] = row if attrs["unit_diagonal"] else row / a[..., at, at, None]
-        return x if attrs["left_side"] else x.swapaxes(-1, -2)
-
-    return _in_doubles(m, head, solve, matrix, given)
+def _triangular_solve(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array:
+    solver, how = Solver(m, a, b), [head.attrs[name] for name in ("left_side", "lower", "unit_diagonal", "transpose_a")]
+    return solver.result(solver.triangular_solve(doubles(a), doubles(b), *how))
 
 
 define(
@@ -137,8 +99,13 @@ def _fft(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     lengths, transform = head.attrs["fft_length"], getattr(sem.np.fft, f"{head.attrs['fft_type'].lower()}n")
     if not x.size:
         return sem.Array.full(head.type.element, inferred(head.op, head.attrs, [x], head.type).shape, 0)
-    axes = range(-len(lengths), 0)
-    result = _in_doubles(m, head, lambda data: transform(data, lengths, axes), x)
+    if x.poison is not None:
+        raise sem.CannotRun(f"{head.op.name} runs on numbers only")
+    axes, element = range(-len(lengths), 0), head.type.element
+    m.note_freedom("reduction order")
+    result = sem.Array(element, sem.numeric.round_to(element, transform(doubles(x), lengths, axes)), computed=True)
+    # How far an infinity or a NaN spreads depends on the algorithm.
+    m.unspecified(lambda: not all(sem.np.isfinite(each.data).all() for each in (x, result)))
     if head.attrs["fft_type"] == "IRFFT":  # Back ends assume that they are given the transform of real numbers.
         margin = 1e-5 * sem.np.abs(x.data).max()
         m.unspecified(lambda: not sem.np.allclose(sem.np.fft.rfftn(result.data, lengths, axes), x.data, 0, margin))

@@ -1,0 +1,146 @@
+"""Dense linear algebra as pure ops. JAX's calls are raised to these for the rules, and written back afterwards.
+
+`matrix.factor` gives its operand again, and costs what factoring it does. The other ops are functions of that matrix,
+and cost only what is left to do with its factors. So laws speak of the matrix, and extraction shares its factors.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from congrue.engine import ops, sampling
+from congrue.engine import semantics as sem
+from congrue.engine.dialects.stablehlo import factorising
+from congrue.engine.dialects.stablehlo.common import FALSE_BY_DEFAULT, INEXACT, NUMBERS, shape_of
+from congrue.engine.dialects.stablehlo.factorising import Data, Solver, doubles, real_type
+from congrue.engine.dialects.stablehlo.lapack import PREFIXES
+from congrue.engine.dialects.stablehlo.run_time_checks import run_checked
+from congrue.engine.heads import Head
+from congrue.engine.ir import attributes
+from congrue.engine.ir.types import I32, Shape, Type
+from congrue.engine.ops import Sample, Work, elements, per_element, require, signatures, size_in_bytes
+from congrue.engine.ops.signature_syntax import read_signature
+
+if TYPE_CHECKING:
+    from random import Random
+
+# In FLOPs for each n³.
+_FACTORING = {"lu": 2 / 3, "cholesky": 1 / 3, "eigh": 9}
+_SAMPLED = ("f32", "f32", "f64", "f64", "complex<f32>", "complex<f64>")
+
+
+def _shape(type: Type) -> Shape:
+    shape = shape_of(type, static=True)
+    require(0 not in shape, "a matrix is empty")
+    return shape
+
+
+def _define(
+    name: str, form: str, meaning: Callable[..., Data], gives: Callable[[Type], Type] | None = None, **description: Any
+) -> None:
+    """`meaning` takes a Solver, the operands as doubles, and the attributes. `gives` is the result's element."""
+
+    def result_elements(_: object, operands: list[Type]) -> list[Type]:
+        element = operands[0].element
+        require(element in PREFIXES and all(each.element is element for each in operands), "LAPACK has no such type")
+        return [gives(element) if gives else element]
+
+    def run(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
+        solver = Solver(m, *operands)
+        return solver.result(meaning(solver, *map(doubles, operands), **head.attrs), head.type.element)
+
+    def sample(random: Random, wanted: Type | None) -> Sample:
+        shape = wanted.shape if wanted else sampling.shape(random, least_rank=signature.least_rank)
+        element = (
+            wanted.element if wanted and wanted.element in PREFIXES else attributes.TYPE.read(random.choice(_SAMPLED))
+        )
+        drawn = signatures.sample(signature, INEXACT, INEXACT, random, element.with_shape(shape))
+        return drawn._replace(result=wanted or result_elements({}, [element])[0].with_shape(shape))
+
+    signature = read_signature(form, {})["signature"]._replace(elements=result_elements, shape_of=_shape)
+    ops.define(
+        f"matrix.{name}",
+        form.partition("->")[0].count("["),
+        signature=signature,
+        takes=INEXACT,
+        gives=NUMBERS if gives else None,
+        sample=sample,
+        meaning=partial(run_checked, run),
+        constant_op="stablehlo.constant",
+        folds=False,
+        **description,
+    )
+
+
+def _side(head: Head) -> int:
+    return head.operand_types[0].shape[-1] or 0
+
+
+def _factor(_: Solver, a: Data, method: str) -> Data:
+    if method == "lu":
+        return a
+    has_failed = sem.np.isnan(factorising.lower_cholesky(a)[..., 0, 0]) if method == "cholesky" else sem.np.False_
+    return factorising.with_nan(factorising.hermitian(a), has_failed)
+
+
+def _log_determinant(solver: Solver, f: Data) -> Data:
+    """Singular, where a pivot is zero, whatever the others are."""
+    sizes = abs(solver.lu(f)[0].diagonal(0, -2, -1))
+    logs = sem.np.log(sizes)[..., None]
+    return sem.np.where((sizes == 0).any(-1), -sem.np.inf, solver.nearby(logs, lambda: abs(logs)).sum((-2, -1)))
+
+
+def _determinant_sign(solver: Solver, f: Data) -> Data:
+    packed, pivots = solver.lu(f)
+    diagonal = packed.diagonal(0, -2, -1)
+    signs = diagonal / abs(diagonal) if f.dtype.kind == "c" else sem.np.where(diagonal < 0, -1.0, 1.0)
+    signs = sem.np.where(pivots == sem.np.arange(f.shape[-1]), signs, -signs)
+    return sem.np.where((diagonal == 0).any(-1), 0, signs.prod(-1))
+
+
+def _reading(head: Head) -> Work:
+    """Of an op that hands on a part of the factorisation."""
+    return Work(0, size_in_bytes(head.type))
+
+
+def _along_diagonal(head: Head) -> Work:
+    return Work(elements(head.type) * _side(head), size_in_bytes(head.type) * _side(head))
+
+
+_SQUARE, _VECTOR, _SCALAR = (f"T[..., n, n] -> T[...{rest}]" for rest in (", n, n", ", n", ""))
+
+_define(
+    "factor",
+    _SQUARE,
+    _factor,
+    attributes={"method": attributes.named('"{}"', *_FACTORING)},
+    work=lambda head: per_element(_FACTORING[head.attrs["method"]] * _side(head))(head),
+)
+_define(
+    "solve",
+    "T[..., n, n], T[..., n, k] -> T[..., n, k] for each k",
+    lambda solver, f, b, transposed: solver.solve(f.swapaxes(-1, -2) if transposed else f, b),
+    attributes={"transposed": FALSE_BY_DEFAULT},
+    work=lambda head: per_element(2 * _side(head))(head),
+)
+_define(
+    "tridiagonal_solve",
+    "T[..., n], T[..., n], T[..., n], T[..., n, k] -> T[..., n, k] for each k",
+    Solver.tridiagonal_solve,
+    work=per_element(8),
+)
+_define("log_determinant", _SCALAR, _log_determinant, real_type, work=_along_diagonal)
+_define("determinant_sign", _SCALAR, _determinant_sign, work=_along_diagonal)
+_define("cholesky", _SQUARE, lambda solver, f: sem.np.tril(solver.cholesky(f)), work=_reading)
+# These three must agree on the pivots, so none of them strays.
+_define("lu", _SQUARE, lambda _, f: factorising.pivoted_lu(f)[0], work=_reading)
+_define("pivots", _VECTOR, lambda _, f: factorising.pivoted_lu(f)[1], lambda _: I32, work=_reading)
+_define(
+    "permutation",
+    _VECTOR,
+    lambda _, f: factorising.permutation_of(factorising.pivoted_lu(f)[1], f.shape[-1]),
+    lambda _: I32,
+    work=_reading,
+)
+_define("eigenvalues", _VECTOR, lambda solver, f: solver.eigh(f)[0], real_type, work=_reading)
+_define("eigenvectors", _SQUARE, lambda solver, f: solver.eigh(f)[1], work=_reading)

@@ -1,0 +1,61 @@
+"""Raises a module's linear algebra to pure ops before the rounds, and writes it back after them."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from congrue.engine import passes
+from congrue.engine.dialects.stablehlo import lapack
+from congrue.engine.heads import Decoder
+from congrue.engine.ir.nodes import MODULE, Op
+from congrue.engine.matrices.editing import Editor
+from congrue.engine.matrices.pivoting import WHILE
+from congrue.engine.matrices.raising import PORTABLE_CHOLESKY, Raiser
+from congrue.engine.matrices.spellings import LU, TRIANGULAR_SOLVE
+from congrue.engine.matrices.uses_of_lu import raise_uses
+from congrue.engine.matrices.writing import PORTABLE, Platform, Writer
+from congrue.engine.options import Options
+from congrue.engine.passes.context import Context
+from congrue.engine.passes.inlining import inline_calls, remove_dead_functions
+
+
+def platform_of(module: Op) -> Platform | None:
+    """None where nothing is to be raised: in a module for several platforms, or one that spells `matrix` ops itself."""
+    ops = list(module.walk())
+    calls = [(call.routine.platform, op) for op in ops if (call := lapack.read(op))]
+    names = {op.name for op in ops}
+    if len({name for name, _ in calls}) > 1 or any(name.startswith("matrix.") for name in names):
+        return None
+    if calls:
+        return Platform(calls[0][0], any(op.get(lapack.SHARDING_RULE) for _, op in calls))
+    return None if names.isdisjoint((PORTABLE_CHOLESKY, TRIANGULAR_SOLVE)) else Platform(PORTABLE)
+
+
+def _editors(module: Op, *names: str) -> Iterator[Editor]:
+    """For each function that holds an op whose name starts with one of these."""
+    decoder, members = Decoder(module), module.members()
+    for owner in [module] if any(op.results for op in members) else members:
+        if owner.name == MODULE and owner is not module:
+            yield from _editors(owner, *names)
+        elif any(name.startswith(names) for name in owner.names()):
+            yield Editor(owner, decoder)
+
+
+def raise_calls(module: Op, options: Options, fired: Counter[str]) -> None:
+    """JAX spreads one solve over several functions, so those are inlined first. No other pass may have run."""
+    context = Context(module, options)
+    remove_dead_functions(module, context, inline_calls(module, context)[1])
+    fired.update(context.fired)
+    for editor in _editors(module, lapack.CUSTOM_CALL, PORTABLE_CHOLESKY):
+        Raiser(editor, fired).run()
+    for editor in _editors(module, LU):
+        raise_uses(editor, fired)
+    # A loop may pass the factors on unchanged, and a diagonal may stand in a branch for each platform.
+    if {LU, "stablehlo.case"} <= (names := module.names()) or {LU, WHILE} <= names:
+        passes.simplify(module, options, fired)
+        for editor in _editors(module, LU):
+            raise_uses(editor, fired)
+
+
+def write_calls(module: Op, platform: Platform, options: Options, fired: Counter[str]) -> None:
+    for editor in _editors(module, "matrix.", TRIANGULAR_SOLVE):
+        Writer(editor, platform, "reassoc" in options.allow, fired).run()
