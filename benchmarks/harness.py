@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -59,3 +60,27 @@ def print_table(header: list[str], rows: list[list[object]]) -> None:
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()
+
+
+def use_one_xla_thread() -> None:
+    """Call it before JAX is imported. CPU time then measures the work, and not how idle threads wait."""
+    os.environ.update(OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1", NPROC="1")
+
+
+def cpu_seconds_in_turns(*runs: Callable[[], object], turns: int = 9) -> list[float]:
+    """The median for one call of each. Short ones are repeated, and the order alternates."""
+
+    def timed(run: Callable[[], object], times: int) -> float:
+        start = time.process_time()
+        for _ in range(times):
+            run()
+        return (time.process_time() - start) / times
+
+    for run in runs:
+        run()
+    repeats = [max(1, min(200, int(0.015 / timed(run, 1)))) for run in runs]
+    samples: list[list[float]] = [[] for _ in runs]
+    for turn in range(turns):
+        for at in range(len(runs))[:: 1 if turn % 2 else -1]:
+            samples[at].append(timed(runs[at], repeats[at]))
+    return list(map(statistics.median, samples))

@@ -112,9 +112,9 @@ def _in_best_order(
         ):
             undivided.add(id(step))
     # A scalar that changes with each trip must not keep an invariant product in the loop.
-    least = min(max(runs_of(scalars, site), default=0), order.root.runs)
+    least = max(runs_of(scalars, site), default=0)
     smallest = min(
-        (step for step in steps[::-1] if id(step) in undivided and step.runs >= least),
+        (step for step in steps[::-1] if id(step) in undivided and (step.runs >= least or step is order.root)),
         key=lambda step: step.runs * count(order.kept(step)),
     )
     for step in steps:

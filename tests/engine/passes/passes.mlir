@@ -499,3 +499,60 @@ func.func @a_narrow_counter_whose_last_step_might_wrap_is_not_counted(%x: i8, %s
   scf.for %i = %one to %two step %step : i8 { vector.print %i : i8 }
   return
 }
+// -----
+// LEFT: broadcast_in_dim dot_general while { compare broadcast_in_dim multiply add add }
+func.func @a_product_takes_its_broadcast_along(%v: tensor<3xi8>, %x: tensor<3x3xi8>) -> tensor<3x3xi8> {
+  %zero = stablehlo.constant dense<0> : tensor<i8>
+  %one = stablehlo.constant dense<1> : tensor<i8>
+  %four = stablehlo.constant dense<4> : tensor<i8>
+  %r:2 = stablehlo.while(%i = %zero, %s = %x) : tensor<i8>, tensor<3x3xi8> cond {
+    %go = stablehlo.compare LT, %i, %four : (tensor<i8>, tensor<i8>) -> tensor<i1>
+    stablehlo.return %go : tensor<i1>
+  } do {
+    %rows = stablehlo.broadcast_in_dim %v, dims = [1] : (tensor<3xi8>) -> tensor<3x3xi8>
+    %fixed = stablehlo.dot_general %rows, %x, contracting_dims = [1] x [0] : (tensor<3x3xi8>, tensor<3x3xi8>) -> tensor<3x3xi8>
+    %scaled = stablehlo.multiply %s, %rows : tensor<3x3xi8>
+    %new = stablehlo.add %scaled, %fixed : tensor<3x3xi8>
+    %next = stablehlo.add %i, %one : tensor<i8>
+    stablehlo.return %next, %new : tensor<i8>, tensor<3x3xi8>
+  }
+  return %r#1 : tensor<3x3xi8>
+}
+// -----
+// LEFT: for { muli } xori
+func.func @a_last_value_is_computed_afterwards(%x: i8, %y: i8) -> i8 {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %five = arith.constant 5 : i8
+  %r:2 = scf.for %i = %zero to %five step %one iter_args(%s = %x, %last = %x) -> (i8, i8) : i8 {
+    %next = arith.muli %s, %y : i8
+    %mixed = arith.xori %next, %x : i8
+    scf.yield %next, %mixed : i8, i8
+  }
+  return %r#1 : i8
+}
+// -----
+// LEFT: for { muli xori }
+func.func @a_last_value_stays_if_the_loop_may_not_run(%n: i8, %x: i8, %y: i8) -> i8 {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %r:2 = scf.for %i = %zero to %n step %one iter_args(%s = %x, %last = %x) -> (i8, i8) : i8 {
+    %next = arith.muli %s, %y : i8
+    %mixed = arith.xori %next, %x : i8
+    scf.yield %next, %mixed : i8, i8
+  }
+  return %r#1 : i8
+}
+// -----
+// LEFT: for { muli xori }
+func.func @a_last_value_stays_if_it_needs_the_trip_before(%x: i8, %y: i8) -> i8 {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %five = arith.constant 5 : i8
+  %r:2 = scf.for %i = %zero to %five step %one iter_args(%s = %x, %last = %x) -> (i8, i8) : i8 {
+    %next = arith.muli %s, %y : i8
+    %mixed = arith.xori %next, %s : i8
+    scf.yield %next, %mixed : i8, i8
+  }
+  return %r#1 : i8
+}

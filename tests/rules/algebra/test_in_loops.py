@@ -1,0 +1,75 @@
+"""Products in loops are grouped by how often each part runs, and sums are taken apart where XLA gains by it."""
+
+import numpy as np
+import pytest
+
+import congrue
+from congrue.engine.passes.repetition import ASSUMED_TRIPS
+
+jax = pytest.importorskip("jax", reason="the jax extra is not installed")
+
+import jax.numpy as jnp  # noqa: E402
+from jax import lax  # noqa: E402
+
+import stablehlo_oracles as oracles  # noqa: E402
+
+
+def optimized(function, *shapes, dtype="i4", **options):
+    """The result, once XLA has given the same for it as for its source. Whole numbers make that exact."""
+    random = np.random.default_rng(0)
+    given = [jnp.asarray(random.integers(0, 3, shape).astype(dtype)) for shape in shapes]
+    result = congrue.optimize(oracles.run_passes(jax.jit(function).lower(*given).as_text(), ""), **options)
+    before, after = (oracles.compile_with_xla(text).execute(given) for text in (result.source, result.text))
+    assert all(map(np.array_equal, before, after))
+    return result
+
+
+def descent(trips, gradient):
+    return lambda x, y, w: lax.fori_loop(0, trips, lambda _, w: w - gradient(x, y, w), w)
+
+
+GRAM, STEP = 2 * 200 * 20 * 20, 2 * 2 * 200 * 20  # FLOPs of `x.T @ x`, and of `x.T @ (x @ w)`
+
+
+@pytest.mark.parametrize("gradient", [lambda x, y, w: x.T @ x @ w - y @ x, lambda x, y, w: x.T @ (x @ w - y)])
+@pytest.mark.parametrize(("trips", "flops"), [(2, 2 * STEP), (500, GRAM + 500 * 2 * 20 * 20)])
+def test_the_gram_matrix_is_formed_only_for_many_trips(gradient, trips, flops):
+    result = optimized(descent(trips, gradient), (200, 20), (200,), (20,))
+    assert flops <= result.after.work.flops < 1.35 * flops
+
+
+def test_a_scalar_that_changes_stays_out_of_an_invariant_product():
+    result = optimized(
+        lambda a, b, s: lax.fori_loop(0, 50, lambda i, s: s ^ ((i * a) @ b), s), (40, 9), (9, 40), (40, 40)
+    )
+    assert result.after.work.flops < 3 * 50 * 40 * 40
+
+
+def test_a_branch_keeps_its_invariant_factors_and_so_their_best_order():
+    def step(a, b, i, v):
+        return lax.cond(i % 7 == 0, lambda: a @ b @ v, lambda: v)
+
+    result = optimized(lambda a, b, v: lax.fori_loop(0, 99, lambda *s: step(a, b, *s), v), (30, 30), (30, 30), (30,))
+    assert result.after.work.flops < 99 * 5 * 30 * 30
+
+
+@pytest.mark.parametrize(("bound", "trips"), [(1000, ASSUMED_TRIPS), (5, 5)])
+def test_an_unknown_count_is_guessed_within_the_loops_bound(bound, trips):
+    def run(a, v):
+        return lax.while_loop(lambda s: (s[0] < bound) & (s[1][0] == 1), lambda s: (s[0] + 1, a @ s[1]), (0, v))[1]
+
+    assert optimized(run, (100, 100), (100,)).after.work.flops // (2 * 100 * 100) == trips
+
+
+@pytest.mark.parametrize(("rows", "length", "is_written_out"), [(4096, 3, True), (4096, 64, False), (16, 3, False)])
+def test_only_many_short_sums_are_written_out(rows, length, is_written_out):
+    result = optimized(lambda x, y: ((x * y).sum(1), x.max(1)), (rows, length), (rows, length), dtype="f4")
+    assert ("reduce" not in result.text and "dot_general" not in result.text) == is_written_out
+
+
+def test_a_layer_on_gathered_rows_is_applied_before_the_gather():
+    def layer(nodes, edges, ends, weights):
+        return jnp.concatenate([edges, nodes[ends], nodes[ends + 1]], 1) @ weights
+
+    result = optimized(layer, (10, 16), (500, 16), (500,), (48, 16))
+    assert result.after.work.flops < 0.45 * result.before.work.flops
