@@ -22,6 +22,8 @@ FEWEST_SHORT_ROWS = 1024
 # A sum along another axis cannot use vector instructions if the last one is narrow.
 PER_NARROW_ELEMENT = 32
 WIDEST_NARROW_ROW = 4
+# A product's batch axes are first copied to the front.
+PER_ELEMENT_TURNED = 8
 
 
 def of_reduction(operand: Type, summed: Sequence[int]) -> int:
@@ -39,7 +41,8 @@ def of_product(head: Head, batch: Sequence[int], summed: Sequence[int]) -> int:
     """The axes are those of the left operand."""
     left = head.operand_types[0]
     if len(head.type.shape) == len(batch):  # XLA makes this a reduction, and fuses the operands into it
-        return of_reduction(left, summed)
+        is_turned = sorted(batch) != list(range(len(batch)))
+        return of_reduction(left, summed) + is_turned * PER_ELEMENT_TURNED * elements(left)
     count, length = (elements(left.with_shape(pick(left.shape, axes))) for axes in (batch, summed))
     streamed = max(0, sum(map(elements, head.operand_types)) - CACHED_ELEMENTS)
     return PER_ELEMENT_READ * streamed + left.is_float * _of_rows(count, length)
