@@ -23,6 +23,7 @@ class Options:
     params: Mapping[str, Any] = field(default_factory=dict)
     folds: bool = True  # evaluate ops on constants
     skeleton: bool = True  # inline, and simplify branches and loops
+    fusion: bool = True  # of `linalg` ops
     max_rounds: int = 3
     max_iterations: int = 1000
     max_nodes: int | None = None  # that rules may add to one e-graph; None for 100,000 and two for each of its input's

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
     RuleSource = Rules | str | PathLike[str]
 
-# `disable` takes this for the passes over the skeleton, as it takes FOLD.
-SKELETON = "skeleton"
+# What `disable` takes besides the names of rules, each with its field of Options.
+_SWITCHES = {FOLD: "folds", "skeleton": "skeleton", "fusion": "fusion"}
 
 
 def optimize(
@@ -59,10 +59,9 @@ def optimize(
 
     disabled = _words(disable)
     options = Options(permissions(allow, fast_math), apply=_words(apply), params=params or {}, **settings)
-    options = replace(
-        options, folds=default_rules and FOLD not in disabled, skeleton=default_rules and SKELETON not in disabled
-    )
-    chosen = _choose(rules, default_rules, [name for name in disabled if name not in (FOLD, SKELETON)], trust_rules)
+    switches: dict[str, Any] = {field: default_rules and name not in disabled for name, field in _SWITCHES.items()}
+    options = replace(options, **switches)
+    chosen = _choose(rules, default_rules, [name for name in disabled if name not in _SWITCHES], trust_rules)
     if default_rules:
         chosen = _with_laws_for_users_ops(chosen, text, trust_rules)
     result = Job(text, file, mlir_opt, split_input_file, generic, chosen, options, jobs, scheduler).run(start)

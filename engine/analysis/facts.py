@@ -7,15 +7,17 @@ stays cheap on very large programs.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from congrue.engine.analysis.ranges import Bounds, Range, full, reads_signed
+from congrue.engine.analysis.ranges import Bounds, Range, full, reads_signed, spanning
 from congrue.engine.analysis.signs import Sign
 from congrue.engine.analysis.transfers import CONSTANT, Fact
+from congrue.engine.enodes import Leaf
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import INDEX_WIDTH, Type
 from congrue.engine.memory import cached_for_run
 from congrue.engine.terms import Analysis, Term
 
 _LOOKAHEAD = 4
+_SIZES_OF_BUFFERS = ("memref.dim", "memref.rank")  # An op on a buffer is no term.
 
 
 def range_of(x: Term) -> Range:
@@ -61,7 +63,8 @@ def _transfer_function(head: Head, are_equal: bool = False) -> Callable[..., Fac
     transfer = (are_equal and transfer.of_equal_operands) or transfer
     type, operands = head.type, head.operand_types
     if type.is_integer:
-        return transfer.integers if type.width and (not operands or operands[-1].is_integer) else None
+        has_facts = transfer.reads_types or not operands or operands[-1].is_integer
+        return transfer.integers if type.width and has_facts else None
     # A fast-math flag lets an op return another value than its meaning gives.
     return transfer.floats if type.is_float and not head.flags else None
 
@@ -88,6 +91,8 @@ def _is_followed(subject: Term) -> bool:
 
 def _fact(subject: Term) -> Fact:
     args = subject.args
+    if isinstance(subject, Leaf) and subject.value.op and subject.value.op.name in _SIZES_OF_BUFFERS:
+        return spanning(subject.type, 0, full(subject.type.width).most)
     if args and not _is_followed(subject):
         return unknown(subject.head.type)
     return result_fact(subject.head, [*map(_analysis, args)], len(args) > 1 and args[0] is args[1])

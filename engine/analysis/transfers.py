@@ -4,6 +4,7 @@ An op's entry names one as its `transfer`, and ops that mean the same share it. 
 fact for each operand. tests/engine/analysis/test_transfers.py holds every entry's to the op's meaning.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from congrue.engine.analysis import ranges
 from congrue.engine.analysis.ranges import Range, make, reads_signed, spanning
 from congrue.engine.analysis.signs import Sign
+from congrue.engine.ir.types import INDEX, Type
 from congrue.engine.ops import lookup
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ class Transfer:
     floats: Callable[..., Sign] | None = None  # for a float result
     # It seldom learns anything unless something is known about this many of its last two operands.
     needs: int = 1
+    reads_types: bool = False  # it needs no fact about an operand, so `integers` serves whatever they hold
     of_equal_operands: Transfer | None = None  # takes its place where the first two operands are one value
 
 
@@ -86,6 +89,18 @@ def counting(dimension: str) -> Transfer:
     )
 
 
+def most_dynamic_elements(type: Type) -> int:
+    """The greatest product of a tensor's dynamic sizes. As in NumPy, that of all its sizes but 0 fits an index."""
+    return ranges.full(INDEX.width).most // math.prod(filter(None, type.shape))
+
+
+def _size(head: Head, *facts: Fact) -> Range:
+    type = head.operand_types[0]
+    return spanning(head.type, 0, max([most_dynamic_elements(type), *filter(None, type.shape)]))
+
+
+SIZE = Transfer(_size, needs=0, reads_types=True)  # of its first operand
+RANK = Transfer(lambda head, x: spanning(head.type, 0, ranges.full(INDEX.width).most), needs=0, reads_types=True)
 CONSTANT = Transfer(_integer_constant, _float_constant, needs=0)
 MOVES_FIRST = picking(slice(1))
 MOVES_ANY = picking(slice(None))

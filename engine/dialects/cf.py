@@ -49,7 +49,12 @@ def _assert(m: sem.Machine, head: Head, condition: sem.Array) -> None:
 
 
 def _true_assertion(rewriter: Rewriter, op: Op) -> bool:
-    return bool(rewriter.truth(op.operands[0])) and rewriter.context.fire("true_assertion")
+    """One that repeats another is reached only if that has passed."""
+    passed = ("asserted", op.operands[0])
+    if rewriter.truth(op.operands[0]) or rewriter.recall(passed):
+        return rewriter.context.fire("true_assertion")
+    rewriter.remember(passed, op.operands[0])
+    return False
 
 
 define("cf.br", interface=Jump(), meaning=_br)

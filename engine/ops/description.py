@@ -187,4 +187,5 @@ class OpDef:
     verify: Callable[[Op], None] | None = None  # what the parser checks of its form, beyond that. See `ir.forms`.
     canonicalize: Sequence[Rewrite] = ()  # its own rewrites, for what no rule can do
     function_pass: Callable[[Op, Context], None] | None = None  # the same, for a whole function that holds the op
+    fusion: Callable[[Op, Context], None] | None = None  # such a pass that waits until the rules are done
     scoping: Scoping | None = None  # its dialect's rule on where its operands may be defined

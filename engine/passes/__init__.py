@@ -49,6 +49,19 @@ def simplify(module: Op, options: Options, fired: Counter[str] | None = None, vi
     return changed
 
 
+def fuse(module: Op, options: Options, fired: Counter[str]) -> None:
+    """Run on each function the fusion of the dialects that it uses."""
+    context = Context(module, options)
+    for op in module.members():
+        if op.name == MODULE:
+            fuse(op, options, fired)
+        elif isinstance(declared(op), Function):
+            for fusion in dict.fromkeys(entry.fusion for entry in map(lookup, sorted(op.names())) if entry):
+                if fusion:
+                    fusion(op, context)
+    fired.update(context.fired)
+
+
 def _simplify_module(module: Op, context: Context, visits: Visits | None) -> set[Op]:
     fired_before = context.fired.total()
     changed, inlined = set[Op](), set[str]()

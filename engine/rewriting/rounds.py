@@ -40,6 +40,10 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
         with index_width(options.index_width or 64), kept_apart(module), counting_prunings(run.report.prunings):
             with _linear_algebra_raised(module, run):
                 _simplify(module, run)
+            for _ in range(options.max_rounds):
+                if not _fuse(module, run):
+                    break
+                _simplify(module, run)
             for name in options.apply:
                 with _recorded(module, run) as fired:
                     transforms.apply_pass(name, module, run, fired)
@@ -95,6 +99,16 @@ def _simplify(module: Op, run: Run) -> None:
             return
     pruned("rounds past the limit")
     _rewrite(module, pending, run, saturate=False)
+
+
+def _fuse(module: Op, run: Run) -> bool:
+    """Whether any ops were fused. A transform is meant for the ops as they were written, so it turns fusion off."""
+    options = run.options
+    if not (options.fusion and options.skeleton) or options.apply or time.monotonic() > run.deadline:
+        return False
+    with _recorded(module, run) as fired:
+        passes.fuse(module, options, fired)
+    return bool(fired)
 
 
 def _simplify_skeleton(module: Op, run: Run, visits: passes.Visits) -> tuple[set[int], set[str]]:

@@ -63,7 +63,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     rules = parser.add_argument_group("rules").add_argument
     rules("--rules", metavar="FILE", type=Path, action="append", default=[], help="add the rules of a file")
     rules("--no-default-rules", action="store_true", help="leave out the library, folding and the skeleton passes")
-    rules("--disable", metavar="RULE", action="append", default=[], help="leave out a rule, `fold` or `skeleton`")
+    rules(
+        "--disable",
+        metavar="RULE",
+        action="append",
+        default=[],
+        help="leave out a rule, fold, fusion or skeleton",
+    )
     rules("--trust-rules", action="store_true", help="use --rules without verifying them")
     rules("--allow", metavar="FLAGS", action="append", default=[], help="grant fast-math flags, such as reassoc,nsz")
     rules("--fast-math", action="store_true", help="grant them all")

@@ -24,7 +24,7 @@ LEAST_NODES = 1000
 
 _EMPTY_MODULE = '"builtin.module"() ({\n^bb0:\n}) : () -> ()\n'
 _JIT_OPTIONS = [name for name in inspect.signature(jax.jit).parameters if name not in ("fun", "inline")]
-_SEARCH_OPTIONS = [each.name for each in fields(Options) if each.name not in ("allow", "folds", "skeleton")]
+_SEARCH_OPTIONS = [each.name for each in fields(Options) if each.name not in ("allow", "folds", "skeleton", "fusion")]
 _OTHER_OPTIONS = ["default_rules", "disable", "trust_rules", "seed"]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from congrue.engine.analysis.uses import users_of
 from congrue.engine.dialects.linalg.bodies import block_of, used_arguments
 from congrue.engine.dialects.linalg.loops import Nest, nest_of
 from congrue.engine.dialects.linalg.structured import generic_attrs
@@ -13,8 +14,8 @@ from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.nodes import Block, Op, Value, clone_region
 from congrue.engine.ir.types import INDEX_WIDTH
 from congrue.engine.language.helpers import helper
+from congrue.engine.ops.inits import init_of, init_positions
 from congrue.engine.terms import Term, constant, term
-from congrue.rules.linalg.inits import init_of, init_positions
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Parts:
     yielded: Sequence[Value]
 
 
-def _parts(op: Term) -> Parts:
+def parts_of(op: Term) -> Parts:
     nest, block = nest_of(op.head), block_of(op.attrs["body"], op.head.types[0].element)
     operands = tuple(map(Operand, op.args, nest.maps, block.arguments))
     captured = dict(zip(block.arguments[len(operands) :], op.args[len(operands) :]))
@@ -54,7 +55,7 @@ def _needed(parts: Parts) -> tuple[list[Op], set[Value]]:
     return steps[::-1], values
 
 
-def _generic(parts: Parts, aliases: dict[Value, Value] | None = None) -> Term:
+def generic_of(parts: Parts, aliases: dict[Value, Value] | None = None) -> Term:
     """`aliases` gives the argument that stands for each one that is gone."""
     steps, needed = _needed(parts)
     operands = (*parts.inputs, *parts.inits)
@@ -72,7 +73,7 @@ def _generic(parts: Parts, aliases: dict[Value, Value] | None = None) -> Term:
 @helper
 def forwarded(op: Term, number: int = 0) -> Term | None:
     """The operand that this result is an exact copy of."""
-    parts = _parts(op)
+    parts = parts_of(op)
     init, value = parts.inits[number], parts.yielded[number]
     if value is init.argument:
         return init.value
@@ -84,7 +85,7 @@ def forwarded(op: Term, number: int = 0) -> Term | None:
 @helper
 def yielded_everywhere(op: Term) -> Term | None:
     """The scalar that the op writes to every element of its result."""
-    parts = _parts(op)
+    parts = parts_of(op)
     if len(parts.inits) != 1 or not parts.inits[0].map.is_permutation:
         return None
     (value,) = parts.yielded
@@ -96,7 +97,7 @@ def yielded_everywhere(op: Term) -> Term | None:
 @helper
 def with_fewer_inputs(op: Term) -> Term | None:
     """Without the inputs that it reads twice or never, but for those that alone bound a loop."""
-    parts = _parts(op)
+    parts = parts_of(op)
     _, needed = _needed(parts)
     first: dict[tuple[Term, affine.AffineMap], Operand] = {}
     for each in sorted(parts.inputs, key=lambda each: each.argument not in needed):
@@ -109,17 +110,22 @@ def with_fewer_inputs(op: Term) -> Term | None:
             bounded |= loops
     aliases = {each.argument: first[each.value, each.map].argument for each in parts.inputs}
     kept = tuple(each for each in parts.inputs if each in read)
-    return _generic(replace(parts, inputs=kept), aliases) if len(kept) < len(parts.inputs) else None
+    return generic_of(replace(parts, inputs=kept), aliases) if len(kept) < len(parts.inputs) else None
+
+
+@helper
+def has_unused_result(op: Term) -> bool:
+    return len(set(users_of(op))) < len(op.head.types)
 
 
 @helper
 def only_result(op: Term, number: int) -> Term | None:
     """The op that computes just this result, if the others play no part in it."""
-    parts = _parts(op)
+    parts = parts_of(op)
     alone = replace(parts, inits=(parts.inits[number],), yielded=[parts.yielded[number]])
     _, needed = _needed(alone)
     entangled = any(each.argument in needed for each in parts.inits if each is not alone.inits[0])
-    return None if entangled else _generic(alone)
+    return None if entangled else generic_of(alone)
 
 
 @helper

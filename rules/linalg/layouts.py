@@ -1,13 +1,14 @@
 """What rules ask about fills and tilings."""
 
+from congrue.engine.analysis.sizes import Entry, ranked_shape, size
+from congrue.engine.analysis.symbolic import equal
 from congrue.engine.dialects.linalg.packing import has_padding
 from congrue.engine.dialects.tensor.mixed import merge
 from congrue.engine.language import runtime
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Term
 from congrue.rules.shapes.fillers import filler, same_value
-from congrue.rules.shapes.sizes import Entry, as_term, known_shape, ranked_shape, same_indices, size, static
-from congrue.rules.shapes.symbolic import equal
+from congrue.rules.shapes.sizes import as_term, known_shape, same_indices, static
 from congrue.rules.shapes.windows import Window, without_insertions_beside
 
 

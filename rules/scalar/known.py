@@ -3,10 +3,13 @@
 from congrue.engine.analysis import ranges
 from congrue.engine.analysis.facts import range_of
 from congrue.engine.dialects.arith import integers
-from congrue.engine.ir.types import I8, integer
+from congrue.engine.ir.types import I8, I64, INDEX, integer, tensor
 from congrue.engine.language import prelude
 from congrue.engine.language.helpers import helper
 from congrue.engine.terms import Term, constant, leaf, term
+
+_SIZES = frozenset({"tensor.dim", "shape.dim", "shape.num_elements", "shape.get_extent"})
+_LOOKAHEAD = 4
 
 
 @helper
@@ -37,8 +40,37 @@ def fits_in(x: Term, width: int, is_signed: bool) -> bool:
 
 @helper
 def decided(predicate: str, x: Term, y: Term) -> bool | None:
-    """The answer of `cmpi`, where the bits and bounds leave only one."""
-    return ranges.compare(*integers.relation(predicate), range_of(x), range_of(y))
+    """The answer of `cmpi`, where the bits and bounds leave only one, or the polynomials of sizes do."""
+    answer = ranges.compare(*integers.relation(predicate), range_of(x), range_of(y))
+    if answer is None and x.type in (INDEX, I64) and (_is_near_size(x) or _is_near_size(y)):
+        from congrue.engine.analysis import size_bounds, sizes
+
+        return size_bounds.compare(*integers.relation(predicate), sizes.size(x), sizes.size(y), x.type)
+    return answer
+
+
+def _is_near_size(x: Term, depth: int = _LOOKAHEAD) -> bool:
+    """Other arithmetic is not worth loading that analysis for."""
+    if x.key in _SIZES:
+        return True
+    return depth > 0 and len(x.args) < 3 and any(_is_near_size(arg, depth - 1) for arg in x.args)
+
+
+@helper
+def some_comparison_of_sizes() -> Term:
+    """For examples: of two sums, products or quotients of one tensor's sizes."""
+    random = prelude.EXAMPLE_RANDOM.get()
+    x, type = leaf(tensor([None, None, random.choice((1, 2, 4))], I8)), random.choice((INDEX, I64))
+    sizes = [term("tensor.dim", x, constant(INDEX, axis)) for axis in range(2)]
+    sizes = sizes if type is INDEX else [term("arith.index_cast", each, type=type) for each in sizes]
+    atoms = [*sizes, *sizes, leaf(type), *(constant(type, number) for number in (0, 1, 2, -1, 1 << 30))]
+
+    def polynomial(depth: int) -> Term:
+        name = random.choice(("addi", "addi", "muli", "muli", "muli", "subi", "divsi", "shli"))
+        return term(f"arith.{name}", polynomial(depth - 1), random.choice(atoms)) if depth else random.choice(sizes)
+
+    left, right = polynomial(random.randrange(3)), random.choice((polynomial(1), polynomial(2), *atoms))
+    return term("arith.cmpi", left, right, predicate=random.choice(("eq", "ne", "slt", "sle", "sge", "ult", "uge")))
 
 
 @helper

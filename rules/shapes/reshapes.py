@@ -8,14 +8,15 @@ import math
 from collections.abc import Callable, Sequence
 from itertools import accumulate, islice, pairwise
 
+from congrue.engine.analysis.sizes import Sizes, ranked_shape
+from congrue.engine.analysis.symbolic import equal, product
 from congrue.engine.dialects.tensor.mixed import merge
 from congrue.engine.ir.types import INDEX, Shape
 from congrue.engine.language.helpers import Declined, helper
 from congrue.engine.ops import IllTyped
 from congrue.engine.terms import Term, constant, term
 from congrue.engine.views.reshapes import Cut, groupings
-from congrue.rules.shapes.sizes import Sizes, known_shape, ranked_shape, size_operands
-from congrue.rules.shapes.symbolic import equal, product
+from congrue.rules.shapes.sizes import known_shape, size_operands
 
 _MOST_GROUPINGS = 16
 
@@ -48,7 +49,7 @@ def _aligner(before: Sizes, after: Sizes, cuts: Sequence[Cut]) -> Callable[[rang
     return line_up
 
 
-def _regroup(x: Term, before: Sizes, result: Term, cuts: Sequence[Cut]) -> Term | None:
+def _regroup(x: Term, before: Sizes, result: Term, cuts: Sequence[Cut], may_leave_open: bool = True) -> Term | None:
     after = ranked_shape(result)
     line_up = _aligner(before, after, cuts)
     expands = len(after) > len(before)
@@ -60,6 +61,8 @@ def _regroup(x: Term, before: Sizes, result: Term, cuts: Sequence[Cut]) -> Term 
                 return term("tensor.cast", x, type=result.type)
             if not expands:
                 return term("tensor.collapse_shape", x, type=result.type, reassociation=groups)
+            if not may_leave_open and any(result.type.shape[g.start : g.stop].count(None) > 1 for g in groups):
+                continue
             attrs = {"reassociation": groups, "static_output_shape": result.type.shape}
             return term("tensor.expand_shape", x, *size_operands(result), type=result.type, **attrs)
         except IllTyped:
@@ -69,8 +72,11 @@ def _regroup(x: Term, before: Sizes, result: Term, cuts: Sequence[Cut]) -> Term 
 
 @helper
 def regrouped(op: Term) -> Term | None:
-    """A `tensor.reshape` as a cast, an expansion or a collapse."""
-    return _regroup(op.args[0], ranked_shape(op.args[0]), op, _cuts(op))
+    """A `tensor.reshape` as a cast, an expansion or a collapse.
+
+    MLIR 22 cannot lower an expansion into two dynamic sizes, so a reshape does not become one.
+    """
+    return _regroup(op.args[0], ranked_shape(op.args[0]), op, _cuts(op), may_leave_open=False)
 
 
 @helper

@@ -1,207 +1,18 @@
-"""The symbolic shape of every tensor, and the symbolic contents of every index and vector of indices.
+"""What rules ask of the analysis of sizes."""
 
-A fact may rest on its term being free of undefined behaviour (a cast that fits, say), so rules that ask are `=>`.
-"""
+from collections.abc import Sequence
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-from congrue.engine.dialects.tensor.mixed import PADDING, WINDOW, kept_dimensions, merge
-from congrue.engine.ir.types import INDEX, Shape, Type
+from congrue.engine.analysis.sizes import Entry, all_equal, contents, ranked_shape, shape, shaped_operand, size
+from congrue.engine.analysis.symbolic import LARGEST_STATIC, Dimension, Size, distance, product
+from congrue.engine.dialects.tensor.mixed import merge
+from congrue.engine.ir.types import INDEX, Shape
 from congrue.engine.language.helpers import Declined, helper
-from congrue.engine.terms import Analysis, Term, constant, term
+from congrue.engine.terms import Term, constant, term
 from congrue.engine.views.writes import ANYWHERE, Box, Writes
-from congrue.rules.linalg.inits import init_of
-from congrue.rules.shapes import symbolic
-from congrue.rules.shapes.symbolic import Dimension, Size, equal, number, product, total, unknown
 
-Sizes = Sequence[Size]
-Entry = int | Term  # of a list of sizes, offsets or strides
+__all__ = ["shaped_operand"]
 
-# A number below this means the same at both widths of `index`.
-LARGEST_STATIC = 2**31
 LONGEST_SEARCH = 64  # back through a chain of insertions at indices that are not constants
-_LONGEST_VECTOR = 32
-
-
-class Facts(NamedTuple):
-    shape: Sizes | None = None  # where the rank is known
-    contents: Sizes | None = None
-
-
-def shape(tensor: Term) -> Sizes | None:
-    return FACTS(tensor).shape
-
-
-def ranked_shape(tensor: Term) -> Sizes:
-    found = shape(tensor)
-    if found is None:
-        raise Declined("the rank is not known")
-    return found
-
-
-def contents(vector: Term) -> Sizes | None:
-    return FACTS(vector).contents
-
-
-def size(entry: Entry) -> Size:
-    return number(entry) if isinstance(entry, int) else (contents(entry) or [unknown(entry)])[0]
-
-
-def _listed(lists: Sequence[Shape], operands: Sequence[Term]) -> list[Sizes]:
-    return [[size(entry) for entry in entries] for entries in merge(lists, operands)]
-
-
-def _slice_shape(subject: Term) -> Sizes:
-    _, sizes, _ = _listed([subject.attrs[name] for name in WINDOW], subject.args[1:])
-    return [sizes[axis] for axis in kept_dimensions(subject.attrs["static_sizes"], subject.type.shape) or ()]
-
-
-def _padded_shape(subject: Term) -> Sizes:
-    low, high = _listed([subject.attrs[name] for name in PADDING], subject.args[1:])
-    return [total(sizes) for sizes in zip(low, ranked_shape(subject.args[0]), high)]
-
-
-def _joined_shape(subject: Term) -> Sizes:
-    return [
-        total(sizes) if axis == subject.attrs["dim"] else min(sizes, key=lambda each: each.number is None)
-        for axis, sizes in enumerate(zip(*map(ranked_shape, subject.args)))
-    ]
-
-
-def _collapsed_shape(subject: Term) -> Sizes:
-    sizes = ranked_shape(subject.args[0])
-    return [product(sizes[axis] for axis in group) for group in subject.attrs["reassociation"]]
-
-
-@helper
-def shaped_operand(subject: Term) -> Term | None:
-    """If this is an elementwise op, an operand that has its shape."""
-    operands = subject.args if "elementwise" in subject.head.op.classes else ()
-    # A `select` on one condition may choose between tensors of different shapes.
-    return (
-        operands[0] if operands and all(arg.type.kind == "tensor" and arg.type.rank != 0 for arg in operands) else None
-    )
-
-
-def _elementwise_shape(subject: Term) -> Sizes | None:
-    operand = shaped_operand(subject)
-    return shape(operand) if operand else None
-
-
-def _dimension(subject: Term) -> Sizes | None:
-    return _item(shape(subject.args[0]), subject.args[1:])
-
-
-def _element(subject: Term) -> Sizes | None:
-    return _item(contents(subject.args[0]), subject.args[1:])
-
-
-def _item(sizes: Sizes | None, indices: Sequence[Term]) -> Sizes | None:
-    position = size(indices[0]).number if len(indices) == 1 else None
-    return [sizes[position]] if sizes and position is not None and 0 <= position < len(sizes) else None
-
-
-def _difference(subject: Term) -> Sizes:
-    return [total([size(subject.args[0]), product([number(-1), size(subject.args[1])])])]
-
-
-def _affine(subject: Term) -> Sizes | None:
-    try:
-        return subject.attrs["map"].evaluate([*map(size, subject.args)], symbolic.RING, number)
-    except KeyError:  # it divides
-        return None
-
-
-def _count(subject: Term) -> Sizes | None:
-    extents = contents(subject.args[0])
-    return None if extents is None else [product(extents)]
-
-
-Transfer = Callable[[Term], Sizes | None]
-_SHAPES: dict[str, Transfer] = {
-    **dict.fromkeys(("tensor.cast", "tensor.bitcast"), lambda t: shape(t.args[0])),
-    **dict.fromkeys(("tensor.insert", "tensor.insert_slice", "tensor.scatter"), lambda t: shape(t.args[1])),
-    **dict.fromkeys(("tensor.empty", "tensor.generate"), lambda t: _listed([t.type.shape], t.args)[0]),
-    "tensor.splat": lambda t: _listed([t.type.shape], t.args[1:])[0],
-    "tensor.reshape": lambda t: contents(t.args[1]),
-    "tensor.expand_shape": lambda t: _listed([t.attrs["static_output_shape"]], t.args[1:])[0],
-    "tensor.collapse_shape": _collapsed_shape,
-    "tensor.extract_slice": _slice_shape,
-    "tensor.pad": _padded_shape,
-    "tensor.concat": _joined_shape,
-}
-_SCALARS: dict[str, Transfer] = {
-    **dict.fromkeys(("arith.addi", "index.add", "shape.add"), lambda t: [total(map(size, t.args))]),
-    **dict.fromkeys(("arith.muli", "index.mul", "shape.mul"), lambda t: [product(map(size, t.args))]),
-    **dict.fromkeys(("arith.subi", "index.sub"), _difference),
-    **dict.fromkeys(("tensor.dim", "shape.dim"), _dimension),
-    **dict.fromkeys(("tensor.extract", "shape.get_extent"), _element),
-    "affine.apply": _affine,
-    "shape.num_elements": _count,
-}
-_VECTORS: dict[str, Transfer] = {
-    **dict.fromkeys(("tensor.cast", "shape.to_extent_tensor"), lambda t: contents(t.args[0])),
-    "tensor.from_elements": lambda t: [*map(size, t.args)],
-    "shape.shape_of": lambda t: shape(t.args[0]),
-}
-
-
-def _shape_transfer(subject: Term) -> Transfer | None:
-    if subject.type.kind != "tensor" or subject.type.is_static:
-        return None
-    if init := init_of(subject):
-        return lambda _: shape(init)
-    return _elementwise_shape if "elementwise" in subject.head.op.classes else _SHAPES.get(subject.key)
-
-
-def _contents_transfer(subject: Term) -> Transfer | None:
-    type = subject.type
-    if type is INDEX:
-        return _SCALARS.get(subject.key)
-    return _VECTORS.get(subject.key) if type.is_index and type.kind == "tensor" and type.rank == 1 else None
-
-
-def _named(found: Size | None, source: Term | Dimension) -> Size:
-    if found is None or found.length > symbolic.LONGEST_FORMULA:
-        return unknown(source)
-    return found if found.source and isinstance(source, Dimension) else found._replace(source=source)
-
-
-def _shape_of(subject: Term) -> Sizes | None:
-    type, transfer = subject.type, _shape_transfer(subject)
-    found = transfer(subject) if transfer else None
-    if type.kind != "tensor" or not type.is_ranked:
-        return found
-    known = found if found is not None and len(found) == type.rank else [None] * len(type.shape)
-    return [
-        _named(each, Dimension(subject, axis)) if static is None else number(static)
-        for axis, (static, each) in enumerate(zip(type.shape, known))
-    ]
-
-
-def _is_short_vector(type: Type) -> bool:
-    return type.rank == 1 and type.shape[0] <= _LONGEST_VECTOR
-
-
-def _contents_of(subject: Term) -> Sizes | None:
-    type = subject.type
-    value = subject.attrs["shape"] if subject.key == "shape.const_shape" else subject.constant
-    if value and type is INDEX and value.value is not None:
-        return [number(int(value.value))]
-    if value and value.is_decoded and value.type.is_integer and _is_short_vector(value.type):
-        return [*map(number, value.array().tolist())]
-    if type.kind == "tensor" and type.shape == (0,):
-        return []
-    transfer = _contents_transfer(subject)
-    found = transfer(subject) if transfer else None
-    return [_named(found[0] if found else None, subject)] if type is INDEX else found
-
-
-FACTS: Analysis[Facts] = Analysis(
-    lambda subject: Facts(_shape_of(subject), _contents_of(subject)),
-    depends=lambda subject: bool(_shape_transfer(subject) or _contents_transfer(subject)),
-)
 
 
 def static(found: Size) -> int | None:
@@ -214,14 +25,10 @@ def as_term(found: Size, may_measure: bool = False) -> Term:
     if found.number is not None:
         return constant(INDEX, found.number)
     if isinstance(found.source, Term):
-        return found.source
+        return found.source if found.source.type is INDEX else term("arith.index_cast", found.source, type=INDEX)
     if found.source is None or not may_measure:
         raise Declined("the program does not have this size as a value")
     return term("tensor.dim", found.source.tensor, constant(INDEX, found.source.axis))
-
-
-def all_equal(first: Sizes | None, second: Sizes | None) -> bool:
-    return first is not None and second is not None and len(first) == len(second) and all(map(equal, first, second))
 
 
 @helper
@@ -278,12 +85,6 @@ def same_extents(first: Term, second: Term) -> bool:
 @helper
 def same_indices(first: Sequence[Entry], second: Sequence[Entry]) -> bool:
     return all_equal([*map(size, first)], [*map(size, second)])
-
-
-def distance(start: Size, end: Size) -> int | None:
-    """`end - start`, where that is a small number whatever the unknowns are."""
-    guess = symbolic.probable_difference(end, start)
-    return guess if abs(guess) < LARGEST_STATIC and equal(end, total([start, number(guess)])) else None
 
 
 def _point(indices: Sequence[Term]) -> Box:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 from typing import Any
 
+from congrue.engine.analysis.sizes import Entry, all_equal, ranked_shape, size
+from congrue.engine.analysis.symbolic import LARGEST_STATIC, Size, distance, number, total
 from congrue.engine.dialects.tensor.mixed import PADDING, WINDOW, kept_dimensions, merge
 from congrue.engine.heads import captures
 from congrue.engine.ir.types import INDEX, Shape
@@ -18,17 +20,10 @@ from congrue.engine.views import pads, spans
 from congrue.engine.views.spans import Slice, Span
 from congrue.engine.views.writes import ANYWHERE, Box, Writes
 from congrue.rules.shapes.sizes import (
-    LARGEST_STATIC,
-    Entry,
-    all_equal,
     as_term,
-    distance,
-    ranked_shape,
     same_indices,
-    size,
     static,
 )
-from congrue.rules.shapes.symbolic import Size, number, total
 
 Entries = tuple[Entry, ...]
 

@@ -143,9 +143,9 @@ def _check_matmul(line: str, attrs: Attrs, operands: Sequence[Type]) -> None:
     if line == _MATMULS["batch_reduce_matmul"]:
         require(attrs["cast"] == CAST.default, "MLIR's body for this op ignores its cast")
     if line.startswith("b"):
-        for each in given[:2]:
+        for each, pairs in zip(given, ([(0, 3), (1, 3)], [(0, 3), (3, 2)])):
             require(affine.dim(0) not in each.results[1:], "the batch must come first")
-            require(len(each.results) != 2 or each.results[1] == affine.dim(3), "the contracted loop must come last")
+            require(len(each.results) != 2 or each.projection in pairs, "a broadcast operand may not be transposed")
 
 
 def _steps(count: int) -> Attribute:

@@ -233,6 +233,7 @@ def _work(head: Head) -> Work:
     steps = [step for op in block.ops[:-1] if (step := decoder.head(op)) and not step.op.is_constant]
     flops = math.prod(extents) * sum(step.op.work(step).flops for step in steps)
     read = sum(size for size, used in zip(sizes, used_arguments(block)) if used)
+    read += math.prod(extents) * sum(size_in_bytes(step.type) for step in steps if step.key == "tensor.extract")
     return Work(flops, read + sum(sizes[nest.inputs :]))
 
 

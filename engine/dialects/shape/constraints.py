@@ -4,17 +4,19 @@ One that is sure to hold goes, and so does the region that assumed it. One that 
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 from congrue.engine import semantics as sem
+from congrue.engine.analysis.sizes import Sizes, all_equal, broadcast_sizes, contents
+from congrue.engine.analysis.values import term_of
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.shape.entries import read_operands
 from congrue.engine.dialects.shape.sizes import is_broadcastable, shape_eq
 from congrue.engine.heads import Head
 from congrue.engine.ir.attributes import BOOLEAN, STRING
 from congrue.engine.ir.nodes import Op, Value
-from congrue.engine.ir.types import I1, I64, Shape
+from congrue.engine.ir.types import I1, I64, index_width
 from congrue.engine.ops import Effect
 from congrue.engine.passes.context import Context
 from congrue.engine.passes.rewriter import Rewriter
@@ -38,19 +40,6 @@ def _uncast(shape: Value, context: Context) -> Value:
     return context.resolve(shape)
 
 
-def _extents(shape: Value, context: Context) -> Shape | None:
-    """Where the rank is known; None stands for an extent that is not."""
-    op = context.producer(shape, "shape.shape_of", "shape.const_shape", "arith.constant")
-    head = context.decoder.head(op) if op else None
-    if head is None:
-        return () if shape.type.shape == (0,) else None
-    if head.key == "shape.shape_of":
-        source = head.operand_types[0]
-        return source.shape if source.is_shaped and source.is_ranked else None
-    constant = head.constant or head.attrs["shape"]
-    return tuple(constant.array().tolist()) if constant.is_decoded else None
-
-
 def _distinct(op: Op, context: Context) -> list[Value]:
     return list(dict.fromkeys(_uncast(each, context) for each in op.operands))
 
@@ -59,26 +48,27 @@ def required(rewriter: Rewriter, op: Op) -> bool:
     return bool(rewriter.truth(op.operands[0])) and _holds(rewriter, op)
 
 
-def equal(rewriter: Rewriter, op: Op) -> bool:
-    shapes = _distinct(op, rewriter.context)
-    known = {_extents(each, rewriter.context) for each in shapes}
-    alike = len(known) == 1 and all(each is not None and None not in each for each in known)
-    return (len(shapes) < 2 or alike) and _holds(rewriter, op)
-
-
-def _always_broadcast(shapes: Sequence[Shape]) -> bool:
-    for axis in range(1, max(map(len, shapes)) + 1):
-        sizes = [each[-axis] for each in shapes if len(each) >= axis and each[-axis] != 1]
-        if len(sizes) > 1 and (None in sizes or len(set(sizes)) > 1):
-            return False
+def _is_sure(holds: Callable[[Sequence[Sizes | None]], bool], shapes: Sequence[Value], context: Context) -> bool:
+    """Whether this holds of their symbolic extents, at every permitted width of `index`."""
+    terms = [term_of(each, context) for each in shapes]
+    for width in [context.options.index_width] if context.options.index_width else [32, 64]:
+        with index_width(width):
+            if not holds([*map(contents, terms)]):
+                return False
     return True
+
+
+def equal(rewriter: Rewriter, op: Op) -> bool:
+    context = rewriter.context
+    shapes = _distinct(op, context)
+    is_sure = len(shapes) < 2 or _is_sure(lambda found: all(map(all_equal, found, found[1:])), shapes, context)
+    return is_sure and _holds(rewriter, op)
 
 
 def broadcastable(rewriter: Rewriter, op: Op) -> bool:
     context = rewriter.context
-    shapes = [each for each in _distinct(op, context) if _extents(each, context) != ()]
-    known = [found for each in shapes if (found := _extents(each, context)) is not None]
-    if len(shapes) < 2 or (len(known) == len(shapes) and _always_broadcast(known)):
+    shapes = [each for each in _distinct(op, context) if not _is_sure(lambda found: found == [[]], [each], context)]
+    if len(shapes) < 2 or _is_sure(lambda found: broadcast_sizes(found) is not None, shapes, context):
         return _holds(rewriter, op)
     if shapes != list(op.operands):
         op.operands = shapes

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.shape.entries import (
     SHAPE,
     define,
@@ -129,7 +130,7 @@ def _shape_of(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return index_vector(x.shape)
 
 
-define("shape_of", 1, _shape_of_type, _shape_of, _sample_shape_of, effect=Effect.TRAPS)
+define("shape_of", 1, _shape_of_type, _shape_of, _sample_shape_of, effect=Effect.TRAPS, transfer=transfers.SIZE)
 
 
 def _concat_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:

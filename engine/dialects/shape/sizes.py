@@ -6,6 +6,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.shape.entries import (
     SHAPE,
     SIZE,
@@ -90,8 +91,15 @@ def _reader_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) ->
     return _size(operands, wanted)
 
 
-define("dim", 2, _dim_type, dim, sample_dim, effect=Effect.TRAPS)
-define("rank", 1, _reader_type, lambda m, head, shape: sem.Array.of(INDEX, shape.size), _sampler([1], 0))
+define("dim", 2, _dim_type, dim, sample_dim, effect=Effect.TRAPS, transfer=transfers.SIZE)
+define(
+    "rank",
+    1,
+    _reader_type,
+    lambda m, head, shape: sem.Array.of(INDEX, shape.size),
+    _sampler([1], 0),
+    transfer=transfers.RANK,
+)
 define("num_elements", 1, _reader_type, lambda m, head, shape: sem.total(shape, operator.mul, 1), _sampler([1], 0))
 define("get_extent", 2, _reader_type, extract, _sampler([1], 1), effect=Effect.TRAPS)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.tensor.elements import extract
 from congrue.engine.dialects.tensor.entries import define, require_indices, require_tensor, sample_any, view
 from congrue.engine.dialects.tensor.loop_casts import size_of_initial_value
@@ -89,7 +90,7 @@ def _rank(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return sem.Array.of(INDEX, x.rank)
 
 
-define("rank", 1, _rank_type, _sample_rank, _rank, view, effect=Effect.PURE)
+define("rank", 1, _rank_type, _sample_rank, _rank, view, effect=Effect.PURE, transfer=transfers.RANK)
 
 
 def _dim_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -106,4 +107,4 @@ def dim(m: sem.Machine, head: Head, x: sem.Array, axis: sem.Array) -> sem.Array:
     return extract(m, head, index_vector(x.shape), axis)
 
 
-define("dim", 2, _dim_type, sample_dim, dim, view, canonicalize=[size_of_initial_value])
+define("dim", 2, _dim_type, sample_dim, dim, view, canonicalize=[size_of_initial_value], transfer=transfers.SIZE)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from congrue.engine import ops, sampling
 from congrue.engine import semantics as sem
+from congrue.engine.analysis import transfers
 from congrue.engine.dialects.tensor.entries import (
     BODY,
     define,
@@ -174,7 +175,7 @@ def extract(m: sem.Machine, head: Head, x: sem.Array, *indices: sem.Array) -> se
     return sem.take(x, read_position(m, x.shape, indices))
 
 
-define("extract", 1, _extract_type, _sample_extract, extract, view, variadic=True)
+define("extract", 1, _extract_type, _sample_extract, extract, view, variadic=True, transfer=transfers.MOVES_FIRST)
 
 
 def _insert_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:

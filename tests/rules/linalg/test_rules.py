@@ -132,10 +132,10 @@ TERMS = {
         results(generic(lambda body, a, *_: [body.apply("negf", a), body.apply("exp", a)], "ij ij ij", X, X, Y))[0],
     ),
     "generic_of_moves": (2, add(transpose(X, Y, 1, 0), broadcast(given("?"), Y, 0), Y)),
-    "dims_of_a_chain": (7, add(total := add(X, Y, like(X)), Y, like(total))),
+    "dims_of_a_chain": (6, add(total := add(X, Y, like(X)), Y, like(total))),
     "static_input": (4, add(SMALL, X, like(X))),
     "static_chain": (5, cast(term("linalg.matmul", X, Y, fill(empty("?x?", dim(X, 0), dim(Y, 1)))), "2x3")),
-    "casts_through_a_chain": (6, add(add(cast(SMALL, "?x?"), X, like(X)), X, like(X))),
+    "casts_through_a_chain": (5, add(add(cast(SMALL, "?x?"), X, like(X)), X, like(X))),
     "cast_into_transpose": (3, transpose(cast(SMALL, "?x?"), empty("?x?"), 1, 0)),
     "constant_sizes": (2, fill(empty("?x?", constant(INDEX, 2), constant(INDEX, 3)))),
     "transpose_of_splat": (0, transpose(constant(type_of("64x128"), 0.5), given("128x64"), 1, 0)),
@@ -150,7 +150,7 @@ TERMS = {
             0,
         ),
     ),
-    "dynamic_transpose_of_broadcast": (2, transpose(broadcast(X, given("?x3x?"), 1), given("?x?x3"), 2, 0, 1)),
+    "dynamic_transpose_of_broadcast": (1, transpose(broadcast(X, given("?x3x?"), 1), given("?x?x3"), 2, 0, 1)),
     "maximum_of_broadcast": (
         2,
         term(

@@ -8,6 +8,7 @@ alike.
 """
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from congrue.engine.terms import Term
 _PRIME = 2**61 - 1
 # Shared subterms could make a formula exponentially long.
 LONGEST_FORMULA = 48
+# A number below this means the same at both widths of `index`.
+LARGEST_STATIC = 2**31
 
 
 class Dimension(NamedTuple):
@@ -30,7 +33,7 @@ class Formula(NamedTuple):
 
 
 class Size(NamedTuple):
-    form: Hashable  # an int, a Term of type index, a Dimension or a Formula
+    form: Hashable  # an int, a Term of type index or i64, a Dimension or a Formula
     probe: int
     length: int = 1
     source: Term | Dimension | None = None  # where the program has this value already
@@ -94,6 +97,34 @@ def equal(left: Size, right: Size) -> bool:
         return True
     symbols: dict[Hashable, Any] = {}
     return bool((to_sympy(left.form, symbols) - to_sympy(right.form, symbols)).expand() == 0)
+
+
+def distance(start: Size, end: Size) -> int | None:
+    """`end - start`, where that is a small number whatever the unknowns are."""
+    guess = probable_difference(end, start)
+    return guess if abs(guess) < LARGEST_STATIC and equal(end, total([start, number(guess)])) else None
+
+
+def factors(form: Hashable) -> list[Hashable]:
+    if isinstance(form, Formula) and form.operator == "*":
+        return [*factors(form.left), *factors(form.right)]
+    return [form]
+
+
+def _of_form(form: Hashable) -> Size:
+    if isinstance(form, Formula):
+        return RING[form.operator](_of_form(form.left), _of_form(form.right))
+    return number(form) if isinstance(form, int) else unknown(form)  # type: ignore[arg-type]
+
+
+def quotient(dividend: Size, divisor: Size) -> Size | None:
+    """Where each factor of the divisor cancels."""
+    above, below = (Counter(factors(each.form)) for each in (dividend, divisor))
+    top, bottom = (math.prod([f for f in each.elements() if isinstance(f, int)]) for each in (above, below))
+    if not bottom or top % bottom or not all(isinstance(each, int) for each in below - above):
+        return None
+    rest = [_of_form(each) for each in (above - below).elements() if not isinstance(each, int)]
+    return product([*rest, number(top // bottom)])
 
 
 def to_sympy(form: Hashable, symbols: dict[Hashable, Any]) -> Any:
