@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import ops, sampling
 from congrue.engine import semantics as sem
-from congrue.engine.dialects.stablehlo import factorising
+from congrue.engine.dialects.stablehlo import factorising, overheads
 from congrue.engine.dialects.stablehlo.common import FALSE_BY_DEFAULT, INEXACT, NUMBERS, shape_of
 from congrue.engine.dialects.stablehlo.factorising import Data, Solver, doubles, real_type
 from congrue.engine.dialects.stablehlo.lapack import PREFIXES
@@ -76,8 +76,8 @@ def _side(head: Head) -> int:
     return head.operand_types[0].shape[-1] or 0
 
 
-def _factor(_: Solver, a: Data, method: str) -> Data:
-    if method == "lu":
+def _factor(_: Solver, a: Data, method: str, symmetric: bool) -> Data:
+    if method == "lu" and not symmetric:
         return a
     has_failed = sem.np.isnan(factorising.lower_cholesky(a)[..., 0, 0]) if method == "cholesky" else sem.np.False_
     return factorising.with_nan(factorising.hermitian(a), has_failed)
@@ -98,6 +98,12 @@ def _determinant_sign(solver: Solver, f: Data) -> Data:
     return sem.np.where((diagonal == 0).any(-1), 0, signs.prod(-1))
 
 
+def _factoring(head: Head) -> Work:
+    is_tried = head.attrs["symmetric"] and head.attrs["method"] == "lu"
+    work = per_element(_FACTORING["cholesky" if is_tried else head.attrs["method"]] * _side(head))(head)
+    return overheads.of_library_call(work, head.type, overheads.PASSES_TO_TRY_CHOLESKY if is_tried else 1)
+
+
 def _reading(head: Head) -> Work:
     """Of an op that hands on a part of the factorisation."""
     return Work(0, size_in_bytes(head.type))
@@ -113,15 +119,16 @@ _define(
     "factor",
     _SQUARE,
     _factor,
-    attributes={"method": attributes.named('"{}"', *_FACTORING)},
-    work=lambda head: per_element(_FACTORING[head.attrs["method"]] * _side(head))(head),
+    # An LU that is `symmetric` reads the lower triangle. It is got from a Cholesky factor, unless there is none.
+    attributes={"method": attributes.named('"{}"', *_FACTORING), "symmetric": FALSE_BY_DEFAULT},
+    work=_factoring,
 )
 _define(
     "solve",
     "T[..., n, n], T[..., n, k] -> T[..., n, k] for each k",
     lambda solver, f, b, transposed: solver.solve(f.swapaxes(-1, -2) if transposed else f, b),
     attributes={"transposed": FALSE_BY_DEFAULT},
-    work=lambda head: per_element(2 * _side(head))(head),
+    work=lambda head: overheads.of_library_call(per_element(2 * _side(head))(head), head.operand_types[0], 2),
 )
 _define(
     "tridiagonal_solve",

@@ -50,7 +50,7 @@ def _of_comparison(x: Term) -> OneHot | None:
     return None
 
 
-def _is_mostly_zeros(text: str) -> bool:
+def is_mostly_zeros(text: str) -> bool:
     """A glance at a large constant, so that weights are not decoded."""
     return text.startswith('dense<"0x') and text.count("0", 0, _GLANCE) > 0.9 * min(len(text), _GLANCE)
 
@@ -60,7 +60,7 @@ def _of_matrix(x: Term) -> OneHot | None:
     assert x.constant is not None
     if len(x.type.shape) != 2 or 1 in x.type.shape or x.constant.bits is not None:
         return None
-    if not x.constant.is_decoded and not _is_mostly_zeros(x.constant.text):
+    if not x.constant.is_decoded and not is_mostly_zeros(x.constant.text):
         return None
     array = x.constant.array()
     for dimension, rows in ((1, array), (0, array.T)):

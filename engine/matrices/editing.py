@@ -1,10 +1,10 @@
 """A function's ops read as terms, and terms written in place of its values, outside any e-graph."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from congrue.engine.heads import Decoder
-from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.payloads import float_op
 from congrue.engine.terms import Term, leaf, pick, postorder, to_ops
 
@@ -70,6 +70,18 @@ class Editor:
         for op in ops:
             op.location = before.location
         self._inserted[before] += ops
+
+    def write_branch(self, condition: Term, arms: Sequence[Callable[[Op], list[Term]]], before: Op) -> list[Term]:
+        """A `stablehlo.if`. Each arm is given the op that ends its block, and gives its results."""
+        ends = [Op("stablehlo.return", location=before.location) for _ in arms]
+        for arm, end in zip(arms, ends):
+            end.operands = [self.write(each, end) for each in arm(end)]
+        blocks = [[Block((), [*self._inserted.pop(end), end])] for end in ends]
+        branch = Op(
+            "stablehlo.if", [self.write(condition, before)], [each.type for each in ends[0].operands], regions=blocks
+        )
+        self.insert([branch], before)
+        return list(map(self.term, branch.results))
 
     def replace(self, old: Value, new: Term) -> None:
         assert old.op is not None

@@ -10,7 +10,7 @@ Each line works on the last axis, for a whole batch at once.
 
 from typing import NamedTuple
 
-from congrue.engine.dialects.stablehlo.indexing import as_gather, overwriting
+from congrue.engine.dialects.stablehlo.indexing import as_gather, as_scatter, overwriting
 from congrue.engine.einsum.factors import ADD, DYNAMIC_SLICE, GATHER, reshaped
 from congrue.engine.einsum.spreads import SCATTER
 from congrue.engine.einsum.stablehlo import filled, overwrites
@@ -135,15 +135,7 @@ def rows_at(x: Term, indices: Term) -> Term:
 
 def put_at(x: Term, indices: Term, values: Term) -> Term:
     """Each vector of a batch after `x[indices] = values`. The indices of one vector differ."""
-    read = row_numbers(len(x.type.shape), False)
-    numbers = Struct(
-        update_window_dims=(),
-        inserted_window_dims=read.collapsed_slice_dims,
-        input_batching_dims=read.operand_batching_dims,
-        scatter_indices_batching_dims=read.start_indices_batching_dims,
-        scatter_dims_to_operand_dims=read.start_index_map,
-        index_vector_dim=read.index_vector_dim,
-    )
+    numbers = as_scatter(row_numbers(len(x.type.shape), False))
     body = overwriting(x.type)
     return term(SCATTER, x, _as_vectors(indices), values, scatter_dimension_numbers=numbers, body=body)
 

@@ -5,18 +5,21 @@ from typing import Any, NamedTuple
 
 from congrue.engine.dialects.stablehlo.elementwise import is_natural_order
 from congrue.engine.einsum.factors import (
+    ADD,
     BROADCAST,
     COMPARE,
     CONVERT,
     GATHER,
     IOTA,
     LAYOUTS,
+    MULTIPLY,
     RESHAPE,
     SELECT,
     TRANSPOSE,
     beneath_layouts,
     is_plain,
 )
+from congrue.engine.einsum.masks import is_mostly_zeros
 from congrue.engine.einsum.progressions import is_index, progression
 from congrue.engine.einsum.stablehlo import filled
 from congrue.engine.ir.attributes import Struct
@@ -55,7 +58,7 @@ def is_nan(x: Term) -> bool:
     return (numbers := _constant_numbers(x)) is not None and bool((numbers != numbers).all())
 
 
-def _is_zero(x: Term) -> bool:
+def is_zero(x: Term) -> bool:
     """+0, in every element."""
     return (numbers := _constant_numbers(x)) is not None and not any(numbers.tobytes())
 
@@ -177,14 +180,48 @@ def band_of(mask: Term) -> Band | None:
     return _band_of_constant(mask, shape[-1] or 0) if mask.constant and mask.constant.is_decoded else None
 
 
+@once_per_term
+def on_and_off_diagonal(x: Term) -> tuple[float, float] | None:
+    """The two numbers of square matrices that have one on the diagonal and one elsewhere: 1 and 0 for the identity."""
+    shape = x.type.shape
+    if not (is_plain(x) and len(shape) >= 2 and shape[-1] == shape[-2] != 1):
+        return None
+    if (number := repeated_number(x)) is not None:
+        return number, number
+    core, places = beneath_layouts(x)
+    if core is not x:
+        return on_and_off_diagonal(core) if set(places[-2:]) == {len(shape) - 2, len(shape) - 1} else None
+    if x.constant:
+        return _two_numbers(x.constant.array()) if x.constant.is_decoded or is_mostly_zeros(x.constant.text) else None
+    if x.key == CONVERT and x.args[0].type.is_bool:
+        return (1, 0) if band_of(x.args[0]) == (0, 0) else None
+    if x.key == SELECT and band_of(x.args[0]) == (0, 0):
+        on, off = map(repeated_number, x.args[1:])
+        return None if on is None or off is None else (on, off)
+    # One operand is a number, so that no long chain of ops is followed.
+    for scale, rest in (x.args, x.args[::-1]) if x.key in (ADD, MULTIPLY) and x.type.is_float else ():
+        number = repeated_number(scale)
+        if number is not None and rest.key not in (ADD, MULTIPLY) and (pair := on_and_off_diagonal(rest)):
+            return (pair[0] + number, pair[1] + number) if x.key == ADD else (pair[0] * number, pair[1] * number)
+    return None
+
+
+def _two_numbers(array: Any) -> tuple[float, float] | None:
+    import numpy as np
+
+    on, off = array.flat[0], array.flat[1]
+    fits = not np.iscomplex([on, off]).any() and (array == np.where(np.eye(array.shape[-1], dtype=bool), on, off)).all()
+    return (float(on.real), float(off.real)) if fits else None
+
+
 def in_lower_triangle(x: Term) -> Term | None:
     """y, if x is its lower triangle with zeros above."""
     if x.key != SELECT or (band := band_of(x.args[0])) is None:
         return None
     reach = (x.type.shape[-1] or 0) - 1
-    if band == (0, reach) and _is_zero(x.args[2]):
+    if band == (0, reach) and is_zero(x.args[2]):
         return x.args[1]
-    return x.args[2] if band == (-reach, -1) and _is_zero(x.args[1]) else None
+    return x.args[2] if band == (-reach, -1) and is_zero(x.args[1]) else None
 
 
 def full(type: Type, number: complex) -> Term:

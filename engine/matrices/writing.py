@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from congrue.engine.dialects.stablehlo import lapack
 from congrue.engine.dialects.stablehlo.common import scalar
-from congrue.engine.einsum.factors import ADD, CONVERT, DIVIDE, MULTIPLY, NEGATE, REDUCE, SELECT, SUBTRACT
+from congrue.engine.einsum.factors import ADD, CONVERT, DIVIDE, MULTIPLY, NEGATE, REDUCE, SELECT, SUBTRACT, reshaped
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import Type
 from congrue.engine.matrices import pivoting
 from congrue.engine.matrices.editing import Editor
+from congrue.engine.matrices.inverses import mirrored
 from congrue.engine.matrices.spellings import (
     FACTOR,
     TRIANGULAR_SOLVE,
@@ -45,6 +46,8 @@ class Platform(NamedTuple):
         element, size = x.args[0].type.element, x.args[0].type.shape[-1] or 0
         if x.key == "matrix.tridiagonal_solve":
             return bool(lapack.routine("gtsv", self.name, element)) and (size > 2 or self.name == "cpu")
+        if x.key == FACTOR and x.attrs["symmetric"]:  # elsewhere a branch would wait for the device
+            return self.name == "cpu" and x.type.is_float
         method = x.attrs["method"] if x.key == FACTOR else _method(x)
         return method == "cholesky" or bool(lapack.routine(_ROUTINES[method], self.name, element))
 
@@ -123,13 +126,33 @@ class Writer:
         return {"uplo": "L"} if self.platform.name == "cpu" else {"lower": True}
 
     def _lu_parts(self, f: Term) -> list[Term]:
-        def write(a: Term, place: Op) -> list[Term]:
-            packed, pivots, last = self._call("getrf", [a], place)
-            if self.platform.name == "tpu":
-                return [packed, pivots, last]
-            return [packed, term(SUBTRACT, pivots, full(pivots.type, 1))]
+        is_tried = self._is_ready(f, "lu") and f.attrs["symmetric"]
+        return self._shared(f, "lu", "lu", self._lu_by_cholesky if is_tried else self._getrf)
 
-        return self._shared(f, "lu", "lu", write)
+    def _getrf(self, a: Term, place: Op) -> list[Term]:
+        packed, pivots, last = self._call("getrf", [a], place)
+        if self.platform.name == "tpu":
+            return [packed, pivots, last]
+        return [packed, term(SUBTRACT, pivots, full(pivots.type, 1))]
+
+    def _lu_by_cholesky(self, a: Term, place: Op) -> list[Term]:
+        """`L L' = (L / d) (d L')`, with d the diagonal of L. Where that fails for any matrix, all get the usual LU."""
+        editor = self.editor
+        root, status = self._call("potrf", [a], place, **self._lower())
+        failed = compare(status, "NE", full(status.type, 0))
+        failed = _any(reshaped(failed, (failed.type.size,))) if failed.type.shape else failed
+
+        def usual(end: Op) -> list[Term]:
+            packed, pivots = self._getrf(mirrored(a), end)
+            return [packed, pivots, pivoting.write_permutation(pivots, editor, end)]
+
+        def rescaled(_: Op) -> list[Term]:
+            scales, unmoved = spread_over(diagonal(root), a.type), positions(a.type.with_shape(a.type.shape[:-1]), -1)
+            below = compare(positions(a.type, -2), "GT", positions(a.type, -1))
+            lower, upper = term(DIVIDE, root, transposed(scales)), term(MULTIPLY, scales, transposed(root))
+            return [term(SELECT, below, lower, upper), unmoved, unmoved]
+
+        return editor.write_branch(failed, [usual, rescaled], place)
 
     def _order(self, f: Term, parts: list[Term]) -> Term:
         def write(_: Term, place: Op) -> list[Term]:
@@ -171,15 +194,15 @@ class Writer:
 
     def _factor(self, x: Term, a: Term) -> Term:
         """The matrix itself, which something other than a reader of its factors uses."""
-        if x.attrs["method"] == "lu":
+        if x.attrs["method"] == "lu" and not x.attrs["symmetric"]:
             return a
-        rows, columns, mirrored = positions(a.type, -2), positions(a.type, -1), _conjugate(transposed(a))
-        made = term(SELECT, compare(rows, "GE", columns), a, mirrored)
+        rows, columns, turned = positions(a.type, -2), positions(a.type, -1), _conjugate(transposed(a))
+        made = term(SELECT, compare(rows, "GE", columns), a, turned)
         if a.type.element.kind == "complex":
             made = term(
                 SELECT, compare(rows, "EQ", columns), term(CONVERT, term("stablehlo.real", a), type=a.type), made
             )
-        if x.attrs["method"] == "eigh":
+        if x.attrs["method"] != "cholesky":
             return made
         pivots = diagonal(self._root(x))
         return term(SELECT, spread_over(_any(compare(pivots, "NE", pivots)), a.type), _nan(a.type), made)

@@ -5,6 +5,8 @@ roundings away. So their freedom is an error in the operands, whose effect grows
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from congrue.engine import semantics as sem
@@ -116,8 +118,8 @@ class Solver:
     def __init__(self, m: sem.Machine, *matrices: sem.Array) -> None:
         self.m, self.element = m, matrices[0].element
         self._operands = matrices
-        self._error = _ROUNDINGS_PER_ROW * float(float_info(float_dtype(self.element)).eps)
-        # Under `reassoc` a result is open where a step is not finite, unless the program tests for that.
+        self._info = float_info(float_dtype(self.element))
+        self._error = _ROUNDINGS_PER_ROW * float(self._info.eps)
         self._regroups = "reassoc" in m.settings.allow
 
     def result(self, data: Data, element: Type | None = None) -> sem.Array:
@@ -129,13 +131,27 @@ class Solver:
             made = sem.Array(element, sem.numeric.round_to(element, data), computed=True)
             # How far an infinity or a NaN spreads depends on the algorithm.
             self.m.unspecified(lambda: not all(sem.np.isfinite(each.data).all() for each in (*self._operands, made)))
-            if self._regroups and not self.m.settings.tests:
-                self._leave_open(lambda: ~sem.np.isfinite(made.data))
+            made = self._regrouped(made) if self._regroups else made
         batch = self._operands[-1].rank - 2
         for poison in [each.poison.data for each in self._operands if each.poison is not None]:
             spoiled = poison.any(tuple(range(1 + batch, poison.ndim)))
             made = made.poison_where(sem.Array(I1, spoiled.reshape(spoiled.shape + (1,) * (data.ndim - spoiled.ndim))))
         return made
+
+    def _regrouped(self, made: sem.Array) -> sem.Array:
+        """`reassoc` knows one zero, no underflow and no overflow. A program that tests for NaN keeps that."""
+
+        def is_out_of_range(x: sem.Array) -> Data:
+            size = _largest(doubles(x), range(1, x.data.ndim)).reshape(-1)
+            is_far = (size > float(self._info.max) ** 0.5) | (
+                (size > 0) & (size < float(self._info.smallest_normal) ** 0.5)
+            )
+            return is_far & (size < sem.np.inf) if self.m.settings.tests else is_far | sem.np.isnan(size)
+
+        self._leave_open(lambda: reduce(or_, map(is_out_of_range, (*self._operands, made))))
+        return self.m.either_zero(
+            self.m.within(made, lambda: sem.Array.full(F64, made.shape, float(self._info.smallest_normal)))
+        )
 
     def _leave_open(self, condition: Callable[[], Data]) -> None:
         def error() -> sem.Array:

@@ -59,6 +59,12 @@ def as_gather(numbers: Struct) -> Struct:
     return Struct(**lists, index_vector_dim=numbers.index_vector_dim)
 
 
+def as_scatter(numbers: Struct) -> Struct:
+    """The numbers of the scatter that writes what a gather reads."""
+    lists = {name: numbers[other] for name, other in zip(_SCATTER_LISTS, _GATHER_LISTS)}
+    return Struct(**lists, index_vector_dim=numbers.index_vector_dim)
+
+
 def window_dimensions(numbers: Struct, rank: int) -> tuple[int, ...]:
     """The operand's dimensions that `offset_dims` run along."""
     return others(rank, numbers.collapsed_slice_dims, numbers.operand_batching_dims)

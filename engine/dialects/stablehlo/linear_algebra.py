@@ -14,6 +14,7 @@ from congrue.engine.dialects.stablehlo.common import (
     shape_of,
 )
 from congrue.engine.dialects.stablehlo.factorising import Solver, adjoint, doubles
+from congrue.engine.dialects.stablehlo.overheads import of_library_call
 from congrue.engine.dialects.stablehlo.run_time_checks import inferred
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes, types
@@ -39,7 +40,7 @@ define(
     attributes={"lower": FALSE_BY_DEFAULT},
     takes=INEXACT,
     signature="T[..., n, n] -> T[..., n, n]",
-    work=lambda head: per_element(_side(head.type) / 3)(head),
+    work=lambda head: of_library_call(per_element(_side(head.type) / 3)(head), head.type),
     meaning=_cholesky,
 )
 
@@ -72,7 +73,7 @@ define(
         ties=lambda attrs, found: dict.fromkeys(found.operands[0][-2:], min(found.whole)),
         least_rank=2,
     ),
-    work=lambda head: per_element(_side(head.operand_types[0]))(head),
+    work=lambda head: of_library_call(per_element(_side(head.operand_types[0]))(head), head.operand_types[0]),
     meaning=_triangular_solve,
 )
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from congrue.engine.dialects.stablehlo.common import pick
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import Type
-from congrue.engine.ops import elements
+from congrue.engine.ops import Work, elements
 
 # A product with a vector waits for memory, once its operands no longer fit the cache.
 PER_ELEMENT_READ = 3
@@ -24,6 +24,17 @@ PER_NARROW_ELEMENT = 32
 WIDEST_NARROW_ROW = 4
 # A product's batch axes are first copied to the front.
 PER_ELEMENT_TURNED = 8
+# These three are estimates. A factorisation or a substitution runs at half the rate of a product, and is a call.
+LIBRARY_SLOWNESS = 2
+PER_LIBRARY_CALL = 4096
+# Trying Cholesky in place of LU also takes a branch, and rescales the factor.
+PASSES_TO_TRY_CHOLESKY = 32
+
+
+def of_library_call(work: Work, matrix: Type, passes: int = 1) -> Work:
+    """`passes` is how often the matrix is streamed through, however little is done with it."""
+    streaming = passes * (PER_LIBRARY_CALL + PER_ELEMENT_READ * elements(matrix))
+    return work._replace(overhead=(LIBRARY_SLOWNESS - 1) * work.flops + streaming)
 
 
 def of_reduction(operand: Type, summed: Sequence[int]) -> int:

@@ -1,0 +1,1 @@
+"""Inverses, solves, determinants and Cholesky factors of dense matrices."""
