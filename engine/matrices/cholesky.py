@@ -12,7 +12,7 @@ from congrue.engine.einsum.factors import (
 )
 from congrue.engine.enodes import is_same
 from congrue.engine.matrices.solves import is_definite_factor, solution
-from congrue.engine.matrices.spellings import CHOLESKY, SOLVE, with_diagonal
+from congrue.engine.matrices.spellings import CHOLESKY, SOLVE, laid_out_like, transposed, with_diagonal
 from congrue.engine.terms import Term, term
 
 DEEPEST = 4  # scalings and shifts between a sum and its squares
@@ -31,13 +31,10 @@ def _as_whole(x: Term, axes: set[int]) -> tuple[Term, Term] | None:
     if not (found and found.system[1:] == (False, True, False) and found.system.matrix.key == CHOLESKY):
         return None
     factor = found.system.matrix.args[0]
-    if found.is_on_right or places[-2] not in axes or not is_definite_factor(factor):
+    if places[-1 if found.is_on_right else -2] not in axes or not is_definite_factor(factor):
         return None
-
-    def laid_out(y: Term, like: Term) -> Term:
-        return y if like is core else Term(like.head, (laid_out(y, like.args[0]),))
-
-    return laid_out(found.given, x), laid_out(term(SOLVE, factor, found.given), x)
+    turned = transposed if found.is_on_right else lambda each: each
+    return laid_out_like(x, core, found.given), laid_out_like(x, core, turned(term(SOLVE, factor, turned(found.given))))
 
 
 def _summands(x: Term, axes: set[int], depth: int) -> Term | None:

@@ -5,10 +5,18 @@ work on the one product that has the solve as an operand.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from congrue.engine.dialects.stablehlo.lapack import PREFIXES
+from congrue.engine.einsum import building
+from congrue.engine.einsum.building import written
+from congrue.engine.einsum.conditioning import read_stably
 from congrue.engine.einsum.factors import (
+    DIVIDE,
+    DOT,
+    MULTIPLY,
+    NEGATE,
     Factor,
     Label,
     Labels,
@@ -22,7 +30,8 @@ from congrue.engine.einsum.factors import (
     summed,
     union,
 )
-from congrue.engine.einsum.networks import atoms
+from congrue.engine.einsum.networks import Network, atoms, dissolves
+from congrue.engine.einsum.prospects import Form, form_of
 from congrue.engine.einsum.stablehlo import filled
 from congrue.engine.enodes import is_same, original
 from congrue.engine.matrices.spellings import (
@@ -30,6 +39,7 @@ from congrue.engine.matrices.spellings import (
     FACTOR,
     SOLVE,
     TRIANGULAR_SOLVE,
+    full,
     on_and_off_diagonal,
     transposed,
 )
@@ -144,17 +154,21 @@ def labelled_solution(found: Solution, axes: tuple[Labels, ...]) -> Solved:
 
 
 def _operands(product: Term) -> Iterator[tuple[Solved, Solution, Factor, Labels]]:
-    """For each operand of a `dot_general` that is a solve: that, the other operand, and the labels of the result."""
+    """For each operand of a product or a sum that is a solve: that, the other operand, and the result's labels."""
     require(all(is_plain(each) and each.type.element is product.type.element for each in (product, *product.args)))
     roles, labels = map_of(product.head).operands, dict[int, Labels]()
     for each, own in zip(product.args, roles):
         labels |= {role: (Label(size),) * (size != 1) for role, size in zip(own, each.type.shape) if role not in labels}  # type: ignore[arg-type]
     output = union(*[labels[role] for role in range(len(product.type.shape))])
-    for at, operand in enumerate(product.args):
+    for at, operand in enumerate(product.args[: 1 + (product.key == DOT)]):
         core, places = beneath_layouts(operand)
         if core.type.size == operand.type.size and (found := solution(core)):
             axes = tuple([() if place is None else labels[roles[at][place]] for place in places])
-            other = labelled(product.args[1 - at], tuple([labels[role] for role in roles[1 - at]]))
+            if product.key == DOT:
+                other = labelled(product.args[1 - at], tuple([labels[role] for role in roles[1 - at]]))
+            else:
+                inner = tuple([label for label in union(*axes) if label not in output])
+                other = Factor(full(product.type.with_shape(shape_for(inner)), 1), inner)
             yield labelled_solution(found, axes), found, other, output
 
 
@@ -185,6 +199,28 @@ def solved_first(product: Term) -> Term | None:
             made = contracted(turned, solved.given, output, PRECISE, True)
             return _finished(made, output, product)
     return None
+
+
+def solved_inside(x: Term) -> Term | None:
+    """`A \\ (U V) = (A \\ U) V`, where U has at most half as many columns."""
+    found = solution(x, False)
+    if found is None or form_of(found.given) is not Form.LOW_RANK or not dissolves(found.given):
+        return None
+    reading = read_stably(found.given, lambda each, _: each.key in (DOT, MULTIPLY, NEGATE, DIVIDE), most=8)
+    network, solved = reading.networks[0], labelled_solution(found, reading.visits[0][0].axes)
+    near = [each for each in network.factors if not set(solved.rows).isdisjoint(each.labels)]
+    rest = [each for each in network.factors if each not in near]
+    needed = {*reading.output, *union(*[each.labels for each in rest])}
+    keep = tuple([label for label in union(*[each.labels for each in near]) if label in needed])
+    width = count([label for label in keep if label not in (*solved.batch, *solved.rows)])
+    if reading.networks[1:] or 2 * width > count(solved.columns):
+        return None
+    inner = tuple([label for label in union(*[each.labels for each in near]) if label not in needed])
+    made = solved.solve(solved.system, building.product(Network(near, [], inner), keep, x.type, PRECISE))
+    outer = replace(
+        network, factors=[made, *rest], summed=tuple([each for each in network.summed if each not in inner])
+    )
+    return written(replace(reading, networks=[outer], precision=PRECISE), x.type)
 
 
 def solved_halfway(product: Term) -> Term | None:

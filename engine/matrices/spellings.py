@@ -120,6 +120,7 @@ def diagonal_numbers(rank: int) -> Struct:
 def is_along_diagonal(numbers: Struct, matrices: Shape, indices: Term, diagonals: Shape) -> bool:
     """Whether a gather with these numbers takes the diagonal of each matrix, or a scatter writes it."""
     is_square = len(matrices) >= 2 and matrices[-1] == matrices[-2] and diagonals == matrices[:-1]
+    numbers = numbers.replace(start_index_map=sorted(numbers.start_index_map))
     return is_square and numbers == diagonal_numbers(len(matrices)) and _is_diagonal_index(indices, matrices[-1] or 0)
 
 
@@ -214,14 +215,24 @@ def _two_numbers(array: Any) -> tuple[float, float] | None:
     return (float(on.real), float(off.real)) if fits else None
 
 
-def in_lower_triangle(x: Term) -> Term | None:
-    """y, if x is its lower triangle with zeros above."""
+def in_triangle(x: Term, lower: bool) -> Term | None:
+    """y, if x is this triangle of it, with the diagonal, and zeros elsewhere."""
     if x.key != SELECT or (band := band_of(x.args[0])) is None:
         return None
     reach = (x.type.shape[-1] or 0) - 1
-    if band == (0, reach) and is_zero(x.args[2]):
+    kept, dropped = ((0, reach), (-reach, -1)) if lower else ((-reach, 0), (1, reach))
+    if band == kept and is_zero(x.args[2]):
         return x.args[1]
-    return x.args[2] if band == (-reach, -1) and is_zero(x.args[1]) else None
+    return x.args[2] if band == dropped and is_zero(x.args[1]) else None
+
+
+def in_lower_triangle(x: Term) -> Term | None:
+    return in_triangle(x, True)
+
+
+def laid_out_like(x: Term, core: Term, new: Term) -> Term:
+    """x, which only rearranges and repeats `core`, with another term of that type in its place."""
+    return new if x is core else Term(x.head, (laid_out_like(x.args[0], core, new),))
 
 
 def full(type: Type, number: complex) -> Term:

@@ -11,7 +11,8 @@ takes the lower triangle with half the diagonal. That is four cubic steps. These
 So the diagonal that a determinant adds to G becomes an inverse, and the thin products that solves add stay thin.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from congrue.engine.dialects.stablehlo.contractions import dot_numbers
 from congrue.engine.dialects.stablehlo.indexing import as_gather
@@ -41,8 +42,10 @@ from congrue.engine.matrices.spellings import (
     diagonal,
     full,
     in_lower_triangle,
+    in_triangle,
     is_along_diagonal,
     is_zero,
+    laid_out_like,
     lower_triangle,
     on_and_off_diagonal,
     spread_over,
@@ -157,9 +160,17 @@ def _on_diagonal(x: Term) -> Term | None:
     return x.args[2] if is_along_diagonal(numbers, x.type.shape, x.args[1], x.args[2].type.shape) else None
 
 
-def _unmasked(x: Term) -> Term | None:
-    """A sum of matrices with the same lower triangle, without the masks that take it."""
-    return termwise(x, lambda each: _unmasked(inner) if (inner := in_lower_triangle(each)) else each)
+def _unmasked(x: Term, is_turned: bool = False) -> Term | None:
+    """A sum with the lower triangle of x, or of its transpose, and without the masks that take that."""
+
+    def of_term(each: Term) -> Term | None:
+        if inner := _untransposed(each):
+            return _unmasked(inner, not is_turned)
+        if inner := in_triangle(each, not is_turned):
+            return _unmasked(inner, is_turned)
+        return transposed(each) if is_turned and not _on_diagonal(each) else each
+
+    return termwise(x, of_term)
 
 
 def _between_solves(x: Term) -> tuple[Term, Term] | None:
@@ -175,13 +186,18 @@ def _between_solves(x: Term) -> tuple[Term, Term] | None:
 
 def _times_transpose(root: Term, u: Term) -> Term:
     """`L' u`"""
-    found, triangle = solution(u, False), System(root, lower=True)
-    is_back = found and not found.is_on_right and found.system[1:] == (True, True, False)
-    if found and is_back and is_same(found.system.matrix, root):
-        return found.given
-    if u.key == SOLVE and is_same(u.args[0], root.args[0]):
-        return triangle.solve(u.args[1])
+    core, places = beneath_layouts(u)
+    found, rank = solution(core, False), len(u.type.shape)
+    if found and places[-1 if found.is_on_right else -2] == rank - 2 and _keeps_batch(places, u):
+        if found.system[1:] == (True, True, False) and is_same(found.system.matrix, root):
+            return laid_out_like(u, core, found.given)
+        if found.system.root and is_same(found.system.matrix, root.args[0]):
+            return laid_out_like(u, core, System(root, lower=True).solve(found.given))
     return _outer(transposed(root), transposed(u))
+
+
+def _keeps_batch(places: Sequence[int | None], x: Term) -> bool:
+    return all(place in (at, None) for at, place in enumerate(places[:-2])) and len(places) == len(x.type.shape)
 
 
 def _closed_form(s: Term) -> Term | None:
@@ -191,7 +207,7 @@ def _closed_form(s: Term) -> Term | None:
     if not (root and pair and is_definite_factor(root.args[0])):
         return None
     first = _untransposed(pair[0])
-    gradient = _unmasked(transposed(pair[1])) if first and is_same(original(first), original(root)) else None
+    gradient = _unmasked(pair[1], True) if first and is_same(original(first), original(root)) else None
     if gradient is None:
         return None
     back = System(root, True, True)
@@ -204,7 +220,7 @@ def _closed_form(s: Term) -> Term | None:
 
         return termwise(gradient, of_product)
 
-    inner = thin(lambda u, v: _outer(_times_transpose(root, u), v))
+    inner = thin(lambda u, v: _outer(termwise(u, partial(_times_transpose, root)) or u, v))
     sparse = termwise(gradient, lambda x: x if _on_diagonal(x) else None)
     weights = sparse and (_on_diagonal(sparse) or diagonal(sparse))
     if inner and not is_symmetric(inner):

@@ -143,6 +143,21 @@ def some_product_with_solve() -> Term:
 
 
 @helper
+def some_sum_of_solve() -> Term:
+    drawing = _Drawing()
+    solved = drawing.solved(drawing.system()[0], drawing.pick(drawing.thin(), identity_like(drawing.matrix())))
+    return _sum(solved, *drawing.pick([-1], [-2], [-2, -1]))
+
+
+@helper
+def some_solve_of_thin_product(solve: str) -> Term:
+    drawing = _Drawing()
+    rank = drawing.pick(1, 2)
+    given = _product(drawing.matrix(rank), leaf(drawing.element.with_shape([*drawing.batch, 5, rank])), -1, -1)
+    return drawing.system(solve)[0].solve(drawing.pick(given, drawing.scaled(given)))
+
+
+@helper
 def some_rows_of_solve(solve: str) -> Term:
     drawing = _Drawing()
     solved = drawing.system(solve)[0].solve(drawing.pick(drawing.thin(), identity_like(drawing.matrix())))
@@ -217,7 +232,7 @@ def some_quadratic_form(is_norm: bool, op: str = DOT) -> Term:
     system, given = System(drawing.factor()), drawing.thin()
     if not is_norm:
         return _product(given, drawing.solved(system, given), -2, -2)
-    half = System(term(CHOLESKY, system.matrix), lower=True).solve(given)
+    half = drawing.solved(System(term(CHOLESKY, system.matrix), lower=True), given)
     if op == DOT:
         return _product(half, half, -2, -2)
     squares = drawing.pick(term(MULTIPLY, half, half), term("chlo.square", half))
@@ -242,10 +257,12 @@ def some_cholesky_gradient(is_symmetrised: bool) -> Term:
     )
     numbers = as_scatter(pivots.attrs["dimension_numbers"])
     sparse = term(SCATTER, full(type, 0), pivots.args[1], weights, scatter_dimension_numbers=numbers, body=ADD)
-    first, second = _product(back.solve(u), v, -1, -1), _product(back.solve(v), u, -1, -1)
+    first, second = _product(drawing.solved(back, u), v, -1, -1), _product(back.solve(v), u, -1, -1)
     thin = drawing.pick(
         first, term(ADD, first, second), term(NEGATE, _product(back.solve(u), drawing.scaled(u), -1, -1))
     )
+    turned = transposed(_product(u, back.solve(u), -1, -1))
+    thin = drawing.pick(thin, thin, turned, transposed(lower_triangle(thin)))
     gradient = lower_triangle(drawing.pick(sparse, thin, term(SUBTRACT, drawing.scaled(sparse), lower_triangle(thin))))
     halved = lower_triangle(
         term(DIVIDE, _product(root, gradient, -2, -2), term(ADD, full(type, 1), identity_like(root)))

@@ -10,7 +10,14 @@ from congrue.engine.matrices.cancelling import cancelled, cancelled_inside, has_
 from congrue.engine.matrices.cholesky import as_quadratic_form, with_pivots
 from congrue.engine.matrices.definiteness import is_symmetric, looks_definite, symmetrised
 from congrue.engine.matrices.inverses import inverse_in_strips
-from congrue.engine.matrices.solves import as_one_solve, rows_solved_first, solved_first, solved_halfway, solved_last
+from congrue.engine.matrices.solves import (
+    as_one_solve,
+    rows_solved_first,
+    solved_first,
+    solved_halfway,
+    solved_inside,
+    solved_last,
+)
 from congrue.engine.matrices.spellings import FACTOR, in_lower_triangle
 from congrue.engine.matrices.symmetrising import cancelled_in_symmetric_part, cholesky_gradient
 from congrue.engine.terms import Term, postorder
@@ -30,6 +37,7 @@ __all__ = [
     "rows_solved_first",
     "solved_first",
     "solved_halfway",
+    "solved_inside",
     "solved_last",
     "symmetrised",
     "with_pivots",
