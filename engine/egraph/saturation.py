@@ -60,6 +60,7 @@ class Saturation:
         self.firings: list[Firing] = []  # with `explain`
         self.sizes = [Sizes(self.input_size, 0, 0)]  # at the start, and after each iteration
         self._waiting: dict[Rule, Queue] = {}
+        self._shared_parts: set[ENode] = set()  # slices that are there for others to share their operand
         self._searches: dict[ENode, int] = {}  # for what a search built: how many lie between it and the input
 
     def run(self, roots: Iterable[ENode], start: Sequence[ENode]) -> None:
@@ -118,7 +119,12 @@ class Saturation:
 
     def _enqueue(self, rule: Rule, root: ENode, instance: Term, shortlist: Shortlist) -> None:
         is_deep = root in self._searches and self._searches[root] >= (1 if rule.merges else MOST_SEARCHES_IN_A_ROW)
-        if is_deep and rule.file.is_built_in and not rule.collapses and not takes_part(root):
+        if (
+            is_deep
+            and rule.file.is_built_in
+            and not rule.collapses
+            and (root in self._shared_parts or not takes_part(root))
+        ):
             pruned("rewrites of what a search has built")
         elif rule in self._waiting:
             self._waiting[rule].append((root, instance, shortlist))
@@ -175,6 +181,8 @@ class Saturation:
             if root in self._searches or (len(match.ops) == 1 and not rule.merges):
                 depth = self._searches.get(root, 0) + (not takes_part(root))
                 self._searches.update(dict.fromkeys(new, max(depth, 1)))
+            if rule.only_shortens and takes_part(made) and not takes_part(root):
+                self._shared_parts.add(made)
             self._follow(root, new)
         if builder.journal is not None:
             self.firings.append(Firing(rule, root, made, builder.report.iterations))

@@ -1,5 +1,6 @@
 """Integer tensors that count: each element is a start plus a step along each dimension, however that is spelled."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from congrue.engine.einsum.factors import (
@@ -14,6 +15,7 @@ from congrue.engine.einsum.factors import (
     is_plain,
 )
 from congrue.engine.terms import Analysis, Term
+from congrue.engine.views.reshapes import groups
 
 _FOLLOWED = frozenset({ADD, SUBTRACT, MULTIPLY, CONVERT, SLICE, *LAYOUTS})
 
@@ -42,6 +44,20 @@ def _of_constant(x: Term) -> Progression | None:
     return Progression(array.flat[0], tuple([each.pop() for each in differences])) if is_even else None
 
 
+def _reshaped(x: Term) -> Progression | None:
+    """Axes that are merged must count on where the next one stops."""
+    if (inner := progression(x.args[0])) is None:
+        return None
+    source, steps = x.args[0].type.shape, [0] * len(x.type.shape)
+    for before, after in groups(source, x.type.shape):
+        if any(inner.steps[a] != inner.steps[b] * source[b] for a, b in pairwise(before)):
+            return None
+        step = inner.steps[before[-1]]
+        for axis in reversed(after):
+            steps[axis], step = step, step * x.type.shape[axis]
+    return Progression(inner.start, tuple(steps))
+
+
 def _unwrapped(x: Term) -> Progression | None:
     """As if the type could hold any number."""
     rank = len(x.type.shape)
@@ -53,7 +69,9 @@ def _unwrapped(x: Term) -> Progression | None:
         return None
     if x.key in LAYOUTS:
         core, places = beneath_layouts(x)
-        if core is x or (inner := progression(core)) is None:
+        if core is x:
+            return _reshaped(x)
+        if (inner := progression(core)) is None:
             return None
         moved = dict(zip(places, inner.steps))
         return Progression(inner.start, tuple([moved.get(each, 0) for each in range(rank)]))

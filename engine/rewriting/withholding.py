@@ -29,6 +29,8 @@ def _rounding_probes(ops: Sequence[Op]) -> list[Op]:
     def undoes(op: Op, inner: Op, other: Value) -> bool:
         if op.name == "arith.extf":
             return inner.name == "arith.truncf"
+        if op.name == "stablehlo.convert":
+            return inner.name == op.name and other.type.is_float and other.type.width < op.results[0].type.width
         if inner.name not in _SUMS or not other.type.is_float:
             return False
         is_constant = constant_of(other, decoder)
@@ -37,7 +39,7 @@ def _rounding_probes(ops: Sequence[Op]) -> list[Op]:
     steps = [
         (op, step)
         for op in ops
-        if op.name in _SUMS or op.name == "arith.extf"
+        if op.name in _SUMS or op.name in ("arith.extf", "stablehlo.convert")
         for step, other in zip(op.operands, op.operands[::-1])
         if step.op and undoes(op, step.op, other)
     ]

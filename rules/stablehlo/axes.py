@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from congrue.engine.dialects.stablehlo import common
 from congrue.engine.dialects.stablehlo.common import inverse, pick, unless_all
-from congrue.engine.dialects.stablehlo.contractions import dot_lists, dot_numbers
+from congrue.engine.dialects.stablehlo.contractions import dot_lists, dot_numbers, einsum_letters
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import Shape, Type
 from congrue.engine.language.helpers import helper
@@ -129,3 +129,16 @@ def more_padding(padding: Sequence[Dimensions], low: Dimensions, high: Dimension
     if min((0, *low, *high, *(each for pair in padding for each in pair))) < 0:
         return None
     return unless_all([(a + before, b + after) for (a, b), before, after in zip(padding, low, high)], (0, 0))
+
+
+@helper
+def einsum_as_product(config: str) -> tuple[Struct, Dimensions] | None:
+    """The dimension numbers of the product, and the transpose of its result."""
+    left, right, out = einsum_letters(config) or ("", "", "?")
+    shared = [each for each in left if each in right]
+    batch, summed = [each for each in shared if each in out], [each for each in shared if each not in out]
+    made = batch + [each for each in left + right if each not in shared]
+    if sorted(made) != sorted(out) or len(set(left)) < len(left) or len(set(right)) < len(right):
+        return None
+    lists = [list(map(own.index, letters)) for letters in (batch, summed) for own in (left, right)]
+    return dot_numbers(*lists), tuple(map(made.index, out))

@@ -17,7 +17,7 @@ from congrue.engine.terms import Term, leaf, term, to_ops
 _ROW = parse_type("tensor<3xi8>")
 
 
-def _closed(arguments: Sequence[Term], results: Sequence[Term]) -> Body:
+def closed(arguments: Sequence[Term], results: Sequence[Term]) -> Body:
     values = {each: Value(each.type) for each in arguments}
     ops, made = to_ops(results, values)
     return Body(Block(values.values(), [*ops, Op(BODY.terminator, made)]))
@@ -29,14 +29,14 @@ def paired_reduce(is_tied: bool) -> Term:
     a, b, c, d = arguments = [leaf(scalar(_ROW)) for _ in range(4)]
     results = [term("stablehlo.add", a, c), term("stablehlo.maximum", b, c if is_tied else d)]
     operands = [leaf(each) for each in (_ROW, _ROW, scalar(_ROW), scalar(_ROW))]
-    return term("stablehlo.reduce", *operands, dimensions=[0], body=_closed(arguments, results))
+    return term("stablehlo.reduce", *operands, dimensions=[0], body=closed(arguments, results))
 
 
 @helper
 def keyed_sort() -> Term:
     """Three rows, by the second."""
     arguments = [leaf(scalar(_ROW)) for _ in range(6)]
-    body = _closed(arguments, [term("stablehlo.compare", *arguments[2:4], comparison_direction="LT")])
+    body = closed(arguments, [term("stablehlo.compare", *arguments[2:4], comparison_direction="LT")])
     return term("stablehlo.sort", leaf(_ROW), leaf(_ROW), leaf(_ROW), dimension=0, is_stable=True, body=body)
 
 

@@ -48,6 +48,11 @@ def made_by(x: Term, *names: str) -> bool:
 
 
 @helper
+def is_shared(x: Term) -> bool:
+    return len(users_of(x)) > 1
+
+
+@helper
 def units(shape: Shape) -> int:
     return shape.count(1)
 

@@ -18,6 +18,7 @@ from congrue.engine.dialects.stablehlo.common import (
     others,
     pick,
     require_dimensions,
+    shape_of,
 )
 from congrue.engine.dialects.stablehlo.conversions import convert, with_mantissa
 from congrue.engine.dialects.stablehlo.layout import moves
@@ -185,12 +186,27 @@ def _spread(x: sem.Array, letters: str, summed: list[str], sizes: dict[str, int]
     return diagonal.broadcast_to([sizes[each] for each in whole]), whole
 
 
+def einsum_letters(config: str) -> tuple[str, ...] | None:
+    """Those of two operands and of the result."""
+    found = re.fullmatch(r"([a-zA-Z]*),?([a-zA-Z]*)->([a-zA-Z]*)", config.replace(" ", ""))
+    return found.groups() if found else None
+
+
+def _einsum_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    *spelled, out = einsum_letters(attrs["einsum_config"]) or ("", "", "?")
+    require(operands[0].element is operands[1].element, "the operands differ in element type")
+    shapes = [shape_of(each, static=True) for each in operands]
+    sizes = dict(zip("".join(spelled), chain(*shapes)))
+    fits = shapes == [tuple(map(sizes.get, letters)) for letters in spelled]
+    require(fits and len(sizes.keys() & set(out)) == len(out), "the letters do not fit")
+    return operands[0].with_shape([sizes[each] for each in out])
+
+
 def _einsum(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
     config = head.attrs["einsum_config"]
-    found = re.fullmatch(r"([a-zA-Z]*),?([a-zA-Z]*)->([a-zA-Z]*)", config.replace(" ", ""))
-    if not found:
+    if not (found := einsum_letters(config)):
         raise sem.CannotRun(f"the einsum {config!r} is not made of letters")
-    *spelled, out = found.groups()
+    *spelled, out = found
     if len(operands) == 1:
         operands, spelled = (*operands, sem.Array.of(operands[0].element, 1)), ["".join(spelled), ""]
     sizes = {letter: size for x, letters in zip(operands, spelled) for letter, size in zip(letters, x.shape)}
@@ -205,5 +221,14 @@ def _einsum(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
 
 
 # Deprecated, and still read by every converter.
-define_unbuilt("einsum", 2, Effect.TRAPS, _einsum, attributes={"einsum_config": attributes.STRING}, work=moves)
+define(
+    "einsum",
+    2,
+    effect=Effect.TRAPS,
+    attributes={"einsum_config": attributes.STRING},
+    infer=_einsum_type,
+    work=moves,
+    meaning=_einsum,
+    fuses=True,
+)
 define_unbuilt("unary_einsum", 1, Effect.TRAPS, _einsum, attributes={"einsum_config": attributes.STRING}, work=moves)

@@ -290,7 +290,8 @@ def _scatter_axes(head: Head) -> AxisMap:
     whole = [axis for axis, label in enumerate(table) if label > len(updates) or label in windowed]
 
     def changed(new: Relabelling) -> Attrs:
-        new.require_order()  # updates of one element are applied in their order
+        # Updates of one element are applied in their order. That of the operand's own axes does not matter.
+        new._replace(operands=(*operands[:count], *new.operands[count:]), result=operands[0]).require_order()
         labels = new.operands[0], new.operands[count], new.operands[count + 1]
         fields = _renumbered(numbers.start_index_map, name[len(updates)], *labels)
         renumbered = Struct(**dict(zip((*_SCATTER_LISTS, "index_vector_dim"), fields)))
