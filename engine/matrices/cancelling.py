@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from congrue.engine.analysis.uses import users_of
 from congrue.engine.einsum.building import written
-from congrue.engine.einsum.conditioning import read_stably
+from congrue.engine.einsum.conditioning import content, read_stably
 from congrue.engine.einsum.factors import (
     ADD,
     DOT,
@@ -51,6 +52,19 @@ _to_solve = Analysis(_distance, depends=lambda x: x.key in _PASSED)
 
 def has_solve_as_factor(x: Term) -> bool:
     return _to_solve(x) <= _NEAR
+
+
+def is_residual(x: Term, exact: Term, depth: int = _NEAR) -> bool:
+    """Whether the program subtracts x from what it would be without rounding: `b - A x`, to test or to refine x."""
+    for user in filter(None, users_of(x)):
+        if user.key in (ADD, SUBTRACT):
+            others = [each for each in user.args if not _are_alike(each, x)]
+            is_identity = on_and_off_diagonal(exact) == (1, 0)
+            if any(content(each) == content(exact) or (is_identity and on_and_off_diagonal(each)) for each in others):
+                return True
+        elif user.key in (NEGATE, *LAYOUTS) and depth and is_residual(user, exact, depth - 1):
+            return True
+    return False
 
 
 def _are_alike(x: Term, y: Term) -> bool:

@@ -83,6 +83,8 @@ class _Numbering:
     def _expression(self, x: Term, indices: Indices, depth: int) -> _Signed | None:
         if x.constant:
             return self._constant(x, indices)
+        if (band := band_of(x)) and band.least == -band.most:
+            return _Signed(self._number(band, frozenset(indices[-2:])))
         if x.key == IOTA:
             return _Signed(self._number(IOTA, x.type.element, indices[x.attrs["iota_dimension"]]))
         if x.key == FACTOR:

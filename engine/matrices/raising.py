@@ -44,7 +44,7 @@ class _Raised(NamedTuple):
 def priced_as(op: Op) -> Head | None:
     """The op that does the work of a known call."""
     call = lapack.read(op)
-    if call is None or call.routine.name == "permutation":
+    if call is None or call.routine.name not in ("getrf", "potrf", "syevd", "trsm", "gtsv"):
         return None
     operands, methods = [leaf(each.type) for each in op.operands], {"getrf": "lu", "potrf": "cholesky", "syevd": "eigh"}
     with suppress(IllTyped):

@@ -8,15 +8,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from congrue.engine.dialects.stablehlo.contractions import dot_numbers
 from congrue.engine.dialects.stablehlo.lapack import PREFIXES
 from congrue.engine.einsum import building
 from congrue.engine.einsum.building import written
 from congrue.engine.einsum.conditioning import read_stably
 from congrue.engine.einsum.factors import (
+    ADD,
     DIVIDE,
     DOT,
     MULTIPLY,
     NEGATE,
+    SUBTRACT,
     Factor,
     Label,
     Labels,
@@ -123,6 +126,20 @@ def as_one_solve(x: Term) -> Term | None:
     if found is None or not found.is_on_right:
         return found and found.system.solve(found.given)
     return transposed(found.system.solve(transposed(found.given)))
+
+
+def matrix_product(a: Term, b: Term, is_transposed: bool = False) -> Term:
+    """`A B`, or `A' B`."""
+    *batch, row, column = range(len(a.type.shape))
+    numbers = dot_numbers(batch, batch, [row if is_transposed else column], [row])
+    return term(DOT, a, b, dot_dimension_numbers=numbers, precision_config=PRECISE)
+
+
+def refined_solve(factor: Term, given: Term, is_transposed: bool) -> Term:
+    """The solution, plus that for what it leaves of the right-hand side."""
+    system = System(factor, is_transposed)
+    first = system.solve(given)
+    return term(ADD, first, system.solve(term(SUBTRACT, given, matrix_product(factor.args[0], first, is_transposed))))
 
 
 class Solved(NamedTuple):

@@ -34,7 +34,7 @@ from congrue.engine.enodes import is_same, original
 from congrue.engine.matrices.cancelling import cancelled, has_solve_as_factor
 from congrue.engine.matrices.definiteness import added_to_its_transpose, is_symmetric
 from congrue.engine.matrices.inverses import identity_like, inverse_in_strips, mirrored
-from congrue.engine.matrices.solves import PRECISE, System, is_definite_factor, solution
+from congrue.engine.matrices.solves import PRECISE, System, is_definite_factor, matrix_product, solution
 from congrue.engine.matrices.spellings import (
     CHOLESKY,
     SOLVE,
@@ -193,7 +193,7 @@ def _times_transpose(root: Term, u: Term) -> Term:
             return laid_out_like(u, core, found.given)
         if found.system.root and is_same(found.system.matrix, root.args[0]):
             return laid_out_like(u, core, System(root, lower=True).solve(found.given))
-    return _outer(transposed(root), transposed(u))
+    return matrix_product(root, u, True)
 
 
 def _keeps_batch(places: Sequence[int | None], x: Term) -> bool:

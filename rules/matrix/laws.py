@@ -2,16 +2,18 @@
 
 from congrue.engine.analysis.uses import users_of
 from congrue.engine.einsum.factors import beneath_layouts
-from congrue.engine.einsum.prospects import new_ops, price
+from congrue.engine.einsum.prospects import is_shared, new_ops, price
 from congrue.engine.enodes import site_of
 from congrue.engine.language.helpers import helper
 from congrue.engine.matrices import solves, spellings
-from congrue.engine.matrices.cancelling import cancelled, cancelled_inside, has_solve_as_factor
+from congrue.engine.matrices.cancelling import cancelled, cancelled_inside, has_solve_as_factor, is_residual
 from congrue.engine.matrices.cholesky import as_quadratic_form, with_pivots
 from congrue.engine.matrices.definiteness import is_symmetric, looks_definite, symmetrised
 from congrue.engine.matrices.inverses import inverse_in_strips
 from congrue.engine.matrices.solves import (
     as_one_solve,
+    matrix_product,
+    refined_solve,
     rows_solved_first,
     solved_first,
     solved_halfway,
@@ -32,8 +34,12 @@ __all__ = [
     "has_solve_as_factor",
     "in_lower_triangle",
     "inverse_in_strips",
+    "is_residual",
+    "is_shared",
     "is_symmetric",
     "looks_definite",
+    "matrix_product",
+    "refined_solve",
     "rows_solved_first",
     "solved_first",
     "solved_halfway",

@@ -132,7 +132,7 @@ class Solver:
             # How far an infinity or a NaN spreads depends on the algorithm.
             self.m.unspecified(lambda: not all(sem.np.isfinite(each.data).all() for each in (*self._operands, made)))
             made = self._regrouped(made) if self._regroups else made
-        batch = self._operands[-1].rank - 2
+        batch = max(each.rank for each in self._operands) - 2
         for poison in [each.poison.data for each in self._operands if each.poison is not None]:
             spoiled = poison.any(tuple(range(1 + batch, poison.ndim)))
             made = made.poison_where(sem.Array(I1, spoiled.reshape(spoiled.shape + (1,) * (data.ndim - spoiled.ndim))))
@@ -221,6 +221,25 @@ class Solver:
         values, vectors = sem.np.linalg.eigh(finite / scale)
         self.m.unspecified(lambda: True)
         return with_nan(values * scale[..., 0], ~is_finite), with_nan(vectors * _phases(vectors), ~is_finite)
+
+    def reflectors(self, a: Data) -> tuple[Data, Data]:
+        """Householder's QR as LAPACK packs it: R with the vectors below it, and their scales."""
+        finite, is_finite = _finite(self.nearby(a, lambda: _largest(a, [-2])))
+        turned, scales = sem.np.linalg.qr(finite, "raw")
+        return with_nan(turned.swapaxes(-1, -2), ~is_finite), with_nan(scales, ~is_finite)
+
+    def svd(self, a: Data) -> tuple[Data, Data, Data]:
+        """All of U, the descending singular values, and all of V*."""
+        finite, is_finite = _finite(self.nearby(a, lambda: _largest(a)))
+        scale, count = _largest(finite).clip(1e-300), min(a.shape[-2:])
+        left, values, right = sem.np.linalg.svd(finite / scale)
+        phases = _phases(left)
+        right[..., :count, :] *= adjoint(phases[..., :count])
+        return (
+            with_nan(left * phases, ~is_finite),
+            with_nan(values * scale[..., 0], ~is_finite),
+            with_nan(right, ~is_finite),
+        )
 
 
 def _phases(columns: Data) -> Data:

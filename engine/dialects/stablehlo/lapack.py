@@ -24,11 +24,14 @@ _GPU_FORMS = {
     "getrf": ("solver_getrf_ffi", _LU, [0]),
     "potrf": ("solver_potrf_ffi", "Tnn -> Tnn I", [0]),
     "syevd": ("solver_syevd_ffi", "Tnn -> Tnn Rn I", [0]),
+    "geqrf": ("solver_geqrf_ffi", "Tmn -> Tmn Tk", [0]),
+    "orgqr": ("solver_orgqr_ffi", "Tmn Tl -> Tmn", [0]),
     "gtsv": ("sparse_gtsv2_ffi", "Tn Tn Tn Tnm -> Tnm", [3]),
     "permutation": ("_lu_pivots_to_permutation", "In -> Im", []),
 }
 _CPU_FORMS = {
-    **{routine: _GPU_FORMS[routine][1:] for routine in ("getrf", "potrf", "syevd")},
+    **{routine: _GPU_FORMS[routine][1:] for routine in ("getrf", "potrf", "syevd", "geqrf", "orgqr")},
+    "gesdd": ("Tmn -> Tmn Rk Tmu Tvn I", [0]),
     "trsm": ("Tll Tmn -> Tmn", [1]),
     "gtsv": ("Tn Tn Tn Tnm -> Tn Tn Tn Tnm I", [0, 1, 2, 3]),
 }
@@ -38,8 +41,10 @@ _SETTINGS: dict[tuple[str, bool], dict[str, Sequence[Any]]] = {
     ("potrf", False): {"lower": (True, False)},
     ("syevd", True): {"mode": "VN", "uplo": "LU"},
     ("syevd", False): {"algorithm": (0, 1, 2), "lower": (True, False)},
+    ("gesdd", True): {"mode": "ASN"},
     ("trsm", True): {"diag": "UN", "side": "LR", "trans_x": "NTC", "uplo": "LU"},
 }
+_OF_COMPLEX = {"syevd": "heevd", "orgqr": "ungqr"}
 TRANSPOSES = {"N": "NO_TRANSPOSE", "T": "TRANSPOSE", "C": "ADJOINT"}
 
 
@@ -77,7 +82,7 @@ def _routines() -> list[Routine]:
         found += [Routine(name, platform, prefix + target, *rest) for name, (target, *rest) in _GPU_FORMS.items()]  # type: ignore[arg-type]
     for element, prefix in PREFIXES.items():
         for name, (form, overwritten) in _CPU_FORMS.items():
-            spelled = name.replace("sy", "he") if element.kind == "complex" else name
+            spelled = _OF_COMPLEX.get(name, name) if element.kind == "complex" else name
             found.append(Routine(name, "cpu", f"lapack_{prefix}{spelled}_ffi", form, overwritten, element))
     return found
 
@@ -90,8 +95,8 @@ def routine(name: str, platform: str, element: Type) -> Routine | None:
     return _BY_NAME.get((name, platform, element if platform == "cpu" else None))
 
 
-def _result_types(routine: Routine, operands: Sequence[Type], rows: int | None = None) -> list[Type] | None:
-    """None unless the operands fit the routine. `rows` is the size that a permutation's operand does not give."""
+def _result_types(routine: Routine, operands: Sequence[Type], stated: Sequence[Type] = ()) -> list[Type] | None:
+    """None unless the operands fit the routine. The `stated` results give the sizes that do not follow from those."""
     taken, given = (each.split() for each in routine.form.split("->"))
     if len(operands) != len(taken) or not all(each.kind == "tensor" and each.is_static for each in operands):
         return None
@@ -99,12 +104,15 @@ def _result_types(routine: Routine, operands: Sequence[Type], rows: int | None =
     if element not in PREFIXES and taken[0][0] == "T":
         return None
     elements = {"T": element, "R": element.members[0] if element.kind == "complex" else element, "I": I32}
-    sizes = {"m": rows} | {
-        axis: size for form, each in zip(taken, operands) for axis, size in zip(form[1:], each.shape[len(batch) :])
-    }
-    sizes["k"] = min(sizes["m"] or 0, sizes.get("n") or 0)
+    pairs = [*zip(given, stated), *zip(taken, operands)]
+    sizes = {axis: size for form, each in pairs for axis, size in zip(form[1:], each.shape[len(batch) :])}
+    rows, columns = sizes.get("m") or 0, sizes.get("n") or 0
+    sizes["k"] = min(rows, columns)
+    # All singular vectors or only the first k; no more reflectors than columns, nor columns than rows.
+    fits = (sizes.get("u"), sizes.get("v")) in ((None, None), (rows, columns), (sizes["k"], sizes["k"]))
+    fits &= routine.name != "orgqr" or (sizes.get("l") or 0) <= columns <= rows
     expected = [elements[form[0]].with_shape([*batch, *map(sizes.get, form[1:])]) for form in taken + given]
-    return expected[len(taken) :] if expected[: len(taken)] == list(operands) else None
+    return expected[len(taken) :] if fits and expected[: len(taken)] == list(operands) else None
 
 
 def _batch_rank(routine: Routine, operand: Type) -> int:
@@ -172,7 +180,7 @@ def read(op: Op) -> Call | None:
     if found is None or not op.results or op.get("has_side_effect") == "true":
         return None
     operands, results = ([each.type for each in values] for values in (op.operands, op.results))
-    if _result_types(found, operands, (results[0].shape or [None])[-1]) != results:
+    if not all(each.is_static for each in results) or _result_types(found, operands, results) != results:
         return None
     placed = _placement(found, operands, results)
     for name in ("operand_layouts", "result_layouts"):
@@ -196,7 +204,7 @@ def is_plain(op: Op) -> bool:
 
 def write(call: Call, operands: Sequence[Value], is_partitioned: bool) -> Op:
     routine, types = call.routine, [each.type for each in operands]
-    results = _result_types(routine, types, types[0].shape[-1])
+    results = _result_types(routine, types, types[:1])
     assert results is not None
     is_tpu = routine.platform == "tpu"
     properties = {

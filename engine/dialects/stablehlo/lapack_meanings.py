@@ -41,12 +41,35 @@ def _gtsv(solver: Solver, call: Call, below: Data, diagonal: Data, above: Data, 
     return [below, diagonal, above, x, ~sem.np.isfinite(x).all((-2, -1))] if call.routine.platform == "cpu" else [x]
 
 
+def _geqrf(solver: Solver, call: Call, a: Data) -> list[Data]:
+    return list(solver.reflectors(a))
+
+
+def _orgqr(solver: Solver, call: Call, packed: Data, scales: Data) -> list[Data]:
+    """The product of the reflectors `I - scale v v*`, whose v has a 1 and then a column of the lower triangle."""
+    identity = sem.np.eye(*packed.shape[-2:], dtype=packed.dtype)
+    vectors, q = sem.np.tril(packed, -1) + identity, sem.np.broadcast_to(identity, packed.shape)
+    for at in reversed(range(scales.shape[-1])):
+        v = vectors[..., at, None]
+        q = q - scales[..., at, None, None] * v * (adjoint(v) @ q)
+    return [solver.nearby(q, lambda: sem.np.ones((1,) * q.ndim))]
+
+
+def _gesdd(solver: Solver, call: Call, a: Data) -> list[Data]:
+    """The first result is scratch space. Without vectors, so are their results."""
+    left, values, right = solver.svd(a)
+    return [a, values, left, right, sem.np.isnan(values).any(-1)]
+
+
 _MEANINGS: dict[str, Callable[..., list[Data]]] = {
     "getrf": _getrf,
     "potrf": _potrf,
     "trsm": _trsm,
     "syevd": _syevd,
     "gtsv": _gtsv,
+    "geqrf": _geqrf,
+    "orgqr": _orgqr,
+    "gesdd": _gesdd,
 }
 
 
@@ -59,4 +82,5 @@ def run(m: sem.Machine, call: Call, head: Head, operands: Sequence[Any]) -> list
         return [sem.Array(I32, order.astype("i4"))]
     solver = Solver(m, *operands)
     made = _MEANINGS[call.routine.name](solver, call, *data)
-    return [solver.result(each, type.element) for each, type in zip(made, head.types)]
+    # An SVD may be asked for only its first vectors.
+    return [solver.result(each[:, *map(slice, type.shape)], type.element) for each, type in zip(made, head.types)]

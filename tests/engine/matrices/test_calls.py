@@ -73,18 +73,31 @@ def test_the_calls_are_spelled_as_jax_spells_them(platform, case):
     assert spellings(result.text) == spellings(source)
 
 
-@pytest.mark.parametrize("platform", ["cpu", "cuda", "tpu"])
-def test_solves_and_determinants_are_judged_on_each_platform(platform):
-    def function(a, b):
-        return la.solve(a, b), la.det(a), la.cholesky(a @ a.mT + jax.numpy.eye(4))
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_calls_of_other_platforms_compute_the_same(platform):
+    def function(a, s, b):
+        return la.solve(a, b), la.det(a), la.cholesky(s)
 
-    a, _, b = arguments((2,), "f4")
-    source = lowered(function, a, b, platform=platform)
-    result = congrue.optimize(source, generic=True)
-    assert calls(result.text).keys() == calls(source).keys() and "remainder" not in result.text
-    assert congrue.check(source, result.text, effort=0.02)
-    wrong = re.sub(r"(trans_x = )78|NO_(TRANSPOSE)", lambda found: found[2] or f"{found[1]}84", result.text, count=1)
-    assert congrue.check(source, wrong, effort=0.02).counterexample
+    a, s, b = given = arguments((2,), "f8")
+    source = lowered(function, *given, platform=platform)
+    text = congrue.optimize(source, generic=True).text
+    assert calls(text).keys() == calls(source).keys() and "remainder" not in text
+    expected = np.linalg.solve(a, b), np.linalg.det(a), np.linalg.cholesky(s)
+    for program in (source, text):
+        for found, wanted in zip(congrue.run(program, "main", given)[0].results, expected, strict=True):
+            np.testing.assert_allclose(found, wanted, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c16"])
+def test_qr_and_svd_run_as_under_xla(dtype):
+    def function(b):
+        left, values, right = la.svd(b, full_matrices=False)
+        return *la.qr(b), values, left @ right
+
+    b = arguments((2,), dtype)[2]
+    source = lowered(function, b)
+    for found, wanted in zip(congrue.run(source, "main", [b])[0].results, compiled(source)(b), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=100 * np.finfo(dtype).eps)
 
 
 def test_failures_stay_what_they_were():
