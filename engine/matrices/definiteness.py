@@ -245,8 +245,10 @@ def looks_definite(x: Term, depth: int = DEEPEST) -> bool:
     core = beneath_layouts(x)[0]
     if pair := on_and_off_diagonal(x):
         return pair[0] >= pair[1] >= 0
-    if len([size for size in core.type.shape if size != 1]) < 2:  # a scalar or weights
+    if _varying_axes(x) < 2:  # a scalar or weights
         return True
+    if core.key == MULTIPLY and all(_varying_axes(each) == 1 for each in core.args):
+        return content(core.args[0]) == content(core.args[1])
     if core.key == DOT:
         return _is_congruence(core.args, depth) or _is_congruence(core.args[::-1], depth)
     if core.key == SELECT:
@@ -256,6 +258,11 @@ def looks_definite(x: Term, depth: int = DEEPEST) -> bool:
     if core.key in (CONVERT, FACTOR, SCATTER) or (core.key == SOLVE and on_and_off_diagonal(core.args[1]) == (1, 0)):
         return looks_definite(core.args[0], depth - 1)
     return core.key == "stablehlo.exponential"  # the usual kernel
+
+
+def _varying_axes(x: Term) -> int:
+    """Along how many of the two axes of its matrices x varies."""
+    return len({*beneath_layouts(x)[1]}.intersection(range(len(x.type.shape))[-2:]))
 
 
 def _is_congruence(operands: Sequence[Term], depth: int) -> bool:

@@ -37,7 +37,7 @@ class _Access(NamedTuple):
     """One element of each row."""
 
     rows: Term
-    index: Term
+    position: Term
     written: Term | None = None
 
 
@@ -94,17 +94,17 @@ def permutation_by(loop: Op, editor: Editor) -> tuple[Value, Term] | None:
     ]
     for at in candidates:
         order, second = carried[at], _write(following[at])
-        if not (second and (swap := _write(second.rows)) and (pivot := _read(second.index))):
+        if not (second and (swap := _write(second.rows)) and (pivot := _read(second.position))):
             continue
         assert swap.written and second.written
         pivots, kept, moved = unchanged.get(pivot.rows, pivot.rows), _read(second.written), _read(swap.written)
         if pivots.key != PIVOTS or pivots.type is not order.type or not counts_along_last(first[at]):
             continue
-        if not (kept and moved and swap.rows is kept.rows is moved.rows is order and _read(moved.index) == pivot):
+        if not (kept and moved and swap.rows is kept.rows is moved.rows is order and _read(moved.position) == pivot):
             continue
         tested = compared_with(editor.term(test.ops[-1].operands[0]), "LT", order.type.shape[-1] or 0)
         tested = dict(zip(map(editor.term, test.arguments), carried)).get(tested) if tested else None
-        if all(each in counters for each in (tested, pivot.index, swap.index, kept.index)):
+        if all(each in counters for each in (tested, pivot.position, swap.position, kept.position)):
             return loop.results[at], term(PERMUTATION, *pivots.args)
     return None
 

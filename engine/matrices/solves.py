@@ -6,7 +6,7 @@ work on the one product that has the solve as an operand.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from congrue.engine.dialects.stablehlo.contractions import dot_numbers
 from congrue.engine.dialects.stablehlo.lapack import PREFIXES
@@ -70,7 +70,10 @@ class System(NamedTuple):
     def solve(self, given: Term) -> Term:
         if self.lower is None:
             return term(SOLVE, self.matrix, given, transposed=self.is_transposed)
-        how = {"lower": self.lower, "transpose_a": "TRANSPOSE" if self.is_transposed else "NO_TRANSPOSE"}
+        how: dict[str, Any] = {
+            "lower": self.lower,
+            "transpose_a": "TRANSPOSE" if self.is_transposed else "NO_TRANSPOSE",
+        }
         return term(TRIANGULAR_SOLVE, self.matrix, given, left_side=True, unit_diagonal=self.unit_diagonal, **how)
 
     @property
@@ -245,8 +248,8 @@ def solved_halfway(product: Term) -> Term | None:
     for solved, found, other, output in _operands(product):
         is_own = original(beneath_layouts(other.term)[0]) is original(beneath_layouts(found.given)[0])
         if is_own and (root := solved.system.root) and solved.rows and set(solved.rows).isdisjoint(output):
-            halves = [solved.solve(root, each) for each in (solved.given, other)]
-            return _finished(contracted(*halves, output, PRECISE, True), output, product)  # type: ignore[call-arg]
+            left, right = (solved.solve(root, each) for each in (solved.given, other))
+            return _finished(contracted(left, right, output, PRECISE, True), output, product)
     return None
 
 

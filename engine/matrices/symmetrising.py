@@ -258,7 +258,7 @@ def cholesky_gradient(x: Term) -> Term | None:
         found.append(made := _closed_form(_folded(each) or each))
         return made or term(ADD, each, transposed(each))
 
-    made = termwise(half, doubled) if (half := added_to_its_transpose(x)) else None
+    made = termwise(summand, doubled) if (summand := added_to_its_transpose(x)) else None
     return made if any(found) else None
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 
 from congrue.engine.dialects.stablehlo.common import inverse, others, pick
@@ -45,7 +46,11 @@ _MOST_PARITY_OPS = 64
 
 
 def raise_uses(editor: Editor, fired: Counter[str]) -> None:
-    finders = {TRIANGULAR_SOLVE: [_solve], GATHER: [_transposed_solve], SELECT: [_log_determinant, _determinant_sign]}
+    finders: dict[str, list[Callable[[Term], Term]]] = {
+        TRIANGULAR_SOLVE: [_solve],
+        GATHER: [_transposed_solve],
+        SELECT: [_log_determinant, _determinant_sign],
+    }
     for op in editor.ops():
         for find in finders.get(op.name, ()):
             with suppress(IllTyped):

@@ -200,13 +200,11 @@ class Solver:
         a = a.conj() if how == "ADJOINT" else a
         a, b = a.swapaxes(-1, -2) if is_transposed else a, b if left_side else b.swapaxes(-1, -2)
         lower = lower != is_transposed
-
-        def sizes() -> Data:
-            read = sem.np.tril(abs(a)) if lower else sem.np.triu(abs(a))
-            read = sem.np.where(sem.np.eye(a.shape[-1], dtype=bool) & unit_diagonal, 1, read)
-            return read @ abs(substituted(a, b, lower, unit_diagonal))
-
-        x = substituted(a, self.nearby(b, sizes), lower, unit_diagonal)
+        read = sem.np.tril(a) if lower else sem.np.triu(a)
+        read = sem.np.where(sem.np.eye(a.shape[-1], dtype=bool) & unit_diagonal, 1, read)
+        self._mind_condition(read)
+        near = self.nearby(b, lambda: abs(read) @ abs(substituted(a, b, lower, unit_diagonal)))
+        x = substituted(a, near, lower, unit_diagonal)
         return x if left_side else x.swapaxes(-1, -2)
 
     def tridiagonal_solve(self, below: Data, diagonal: Data, above: Data, b: Data) -> Data:
