@@ -14,6 +14,7 @@ from congrue.engine.extraction.move_chains import Chains
 
 MOST_JOINT_MOVES = 4
 MOST_SWEEPS = 4
+_PROHIBITIVE = 1 << 256
 
 Part = list[list[int]]  # strongly connected components, operands first
 
@@ -42,6 +43,7 @@ def parts_of(choices: Choices, touched: set[int]) -> list[Part]:
 def extract(choices: Choices, part: Part, deadline: float) -> None:
     _take_turns(choices, part, deadline)
     if sum(number in choices.options for members in part for number in members) > 1:
+        _do_without_dearest(choices, part, deadline)
         chains = Chains(choices, part)
         while chains.improve(deadline):
             _sweep(choices, part, deadline)
@@ -71,11 +73,24 @@ def _take_turns(choices: Choices, part: Part, deadline: float) -> None:
         estimate = _estimate(choices, part)
 
 
+def _do_without_dearest(choices: Choices, part: Part, deadline: float) -> None:
+    """All users of one dear class, such as a factorisation, leave it together, however long their other ways are."""
+    used = [number for members in part for number in members if choices.references[number]]
+    dearest = max(used, key=choices.costs.__getitem__, default=0)
+    if choices.references[dearest] < 2 or 3 * choices.costs[dearest] <= sum([choices.costs[each] for each in used]):
+        return
+    estimate = _estimate(choices, part, dearest)
+    before = {number: choices.current(number) for number in estimate}
+    change = move(choices, estimate)
+    if choices.references[dearest] or change + _sweep(choices, part, deadline) >= 0:
+        move(choices, before)
+
+
 def move(choices: Choices, picks: dict[int, Option]) -> int:
     return sum(choices.switch(number, option) for number, option in picks.items() if option != choices.current(number))
 
 
-def _estimate(choices: Choices, part: Part) -> dict[int, Option]:
+def _estimate(choices: Choices, part: Part, avoided: int = -1) -> dict[int, Option]:
     """The best option of each class, if every class's cost is shared evenly among its present users."""
     share: dict[int, int] = {}
     picks = {}
@@ -84,7 +99,7 @@ def _estimate(choices: Choices, part: Part) -> dict[int, Option]:
         return option.cost + sum([share.get(operand, 0) for operand in set(option.operands)])
 
     def settle(number: int, option: Option, cost: int) -> None:
-        share[number] = cost // (choices.references[number] or 1)
+        share[number] = _PROHIBITIVE if number == avoided else cost // (choices.references[number] or 1)
         if number in choices.options:
             picks[number] = option
 
