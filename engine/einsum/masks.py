@@ -9,6 +9,7 @@ from congrue.engine.einsum.factors import (
     CONVERT,
     LAYOUTS,
     SELECT,
+    SLICE,
     Factor,
     arranged,
     beneath_layouts,
@@ -16,9 +17,10 @@ from congrue.engine.einsum.factors import (
     is_splat,
     reshaped,
 )
-from congrue.engine.einsum.picks import everything, labels_of, looking_up, picked, zero_outside
+from congrue.engine.einsum.picks import Pick, everything, labels_of, looking_up, picked, zero_outside
 from congrue.engine.einsum.progressions import is_index, progression
 from congrue.engine.einsum.stablehlo import filled
+from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import I32, tensor
 from congrue.engine.terms import Analysis, Term, term
 
@@ -50,8 +52,11 @@ def _of_comparison(x: Term) -> OneHot | None:
     return None
 
 
-def is_mostly_zeros(text: str) -> bool:
-    """A glance at a large constant, so that weights are not decoded."""
+def is_worth_decoding(constant: Constant) -> bool:
+    """A glance at a large constant for zeros, so that weights are not decoded."""
+    if constant.is_decoded:
+        return True
+    text = constant.text
     return text.startswith('dense<"0x') and text.count("0", 0, _GLANCE) > 0.9 * min(len(text), _GLANCE)
 
 
@@ -60,7 +65,7 @@ def _of_matrix(x: Term) -> OneHot | None:
     assert x.constant is not None
     if len(x.type.shape) != 2 or 1 in x.type.shape or x.constant.bits is not None:
         return None
-    if not x.constant.is_decoded and not is_mostly_zeros(x.constant.text):
+    if not is_worth_decoding(x.constant):
         return None
     array = x.constant.array()
     for dimension, rows in ((1, array), (0, array.T)):
@@ -85,6 +90,24 @@ def _selected(mask: OneHot, values: Term) -> Term:
     return reshaped(arranged(zero_outside(picked(values, picks), index, size), labels_of(whole)), values.type.shape)
 
 
+def _of_slice(x: Term) -> OneHot | None:
+    """Some rows or some columns of an identity select elements, as the Jacobian of a slice does."""
+    found, whole = one_hot(x.args[0]), x.args[0].type.shape
+    if found is None or found.values or 1 in x.type.shape:
+        return None
+    dimension, places = found.dimension, found.places
+    if x.type.shape[dimension] < whole[dimension] and progression(found.indices) == (0, (1,)):
+        dimension, places = places[0], (dimension,)
+        if whole[dimension] != whole[places[0]]:
+            return None
+    if x.type.shape[dimension] < whole[dimension]:
+        return None
+    starts, strides = x.attrs["start_indices"], x.attrs["strides"]
+    runs = everything(x.type.shape)
+    index = picked(found.indices, [Pick(runs[at].label, starts[at], strides[at]) for at in places])
+    return OneHot(dimension, index.term, tuple([runs.index(Pick(label)) for label in index.labels]))
+
+
 def _one_hot(x: Term) -> OneHot | None:
     if not is_plain(x):
         return None
@@ -92,6 +115,8 @@ def _one_hot(x: Term) -> OneHot | None:
         return _of_matrix(x)
     if x.key == COMPARE:
         return _of_comparison(x)
+    if x.key == SLICE:
+        return _of_slice(x)
     if x.key == CONVERT:
         found = one_hot(x.args[0])
         return found if found and not found.values else None
@@ -105,4 +130,4 @@ def _one_hot(x: Term) -> OneHot | None:
     return None
 
 
-one_hot = Analysis(_one_hot, depends=lambda x: x.key == CONVERT or (x.key in LAYOUTS and x.type.is_bool))
+one_hot = Analysis(_one_hot, depends=lambda x: x.key in (CONVERT, SLICE) or (x.key in LAYOUTS and x.type.is_bool))

@@ -65,7 +65,10 @@ def _of_update(x: Term) -> Spread | None:
     return Spread(x.args[1], runs, positions)
 
 
-def _of_scatter(x: Term) -> Spread | None:
+def scattered(x: Term) -> Spread | None:
+    """What a scatter adds or puts, whatever it puts it into."""
+    if len(x.args) != 3 or x.args[2].type.element is not x.type.element:
+        return None
     _, indices, values = x.args
     numbers, shape = as_gather(x.attrs["scatter_dimension_numbers"]), x.type.shape
     runs, positions, vector = everything(values.type.shape), [Pick()] * len(shape), numbers.index_vector_dim
@@ -102,7 +105,7 @@ def _spread(x: Term) -> Spread | None:
     ):
         return None
     if x.key == SCATTER:
-        return _of_scatter(x) if len(x.args) == 3 and x.args[2].type.element is x.type.element else None
+        return scattered(x)
     return _of_pad(x) if x.key == PAD else _of_update(x)
 
 

@@ -19,7 +19,7 @@ from congrue.engine.einsum.factors import (
     beneath_layouts,
     is_plain,
 )
-from congrue.engine.einsum.masks import is_mostly_zeros
+from congrue.engine.einsum.masks import is_worth_decoding
 from congrue.engine.einsum.progressions import is_index, progression
 from congrue.engine.einsum.stablehlo import filled
 from congrue.engine.ir.attributes import Struct
@@ -78,7 +78,7 @@ def as_index(x: Term) -> Term:
         inner = x.args[-1]
         if x.key == SELECT:
             tested = compared_with(x.args[0], "LT", 0)
-            is_kept = tested is not None and as_index(tested) is as_index(inner)
+            is_kept = repeated_number(x.args[0]) == 0 or (tested is not None and as_index(tested) is as_index(inner))
         elif x.key == BROADCAST:
             places = list(x.attrs["broadcast_dimensions"])
             is_kept = x.type.size == inner.type.size and places == sorted(places)
@@ -193,7 +193,7 @@ def on_and_off_diagonal(x: Term) -> tuple[float, float] | None:
     if core is not x:
         return on_and_off_diagonal(core) if set(places[-2:]) == {len(shape) - 2, len(shape) - 1} else None
     if x.constant:
-        return _two_numbers(x.constant.array()) if x.constant.is_decoded or is_mostly_zeros(x.constant.text) else None
+        return _two_numbers(x.constant.array()) if is_worth_decoding(x.constant) else None
     if x.key == CONVERT and x.args[0].type.is_bool:
         return (1, 0) if band_of(x.args[0]) == (0, 0) else None
     if x.key == SELECT and band_of(x.args[0]) == (0, 0):
