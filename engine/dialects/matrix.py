@@ -4,7 +4,7 @@
 and cost only what is left to do with its factors. So laws speak of the matrix, and extraction shares its factors.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +15,10 @@ from congrue.engine.dialects.stablehlo.common import FALSE_BY_DEFAULT, INEXACT, 
 from congrue.engine.dialects.stablehlo.factorising import Data, Solver, doubles, real_type
 from congrue.engine.dialects.stablehlo.lapack import PREFIXES
 from congrue.engine.dialects.stablehlo.run_time_checks import run_checked
-from congrue.engine.heads import Head
+from congrue.engine.heads import Head, make_head
 from congrue.engine.ir import attributes
-from congrue.engine.ir.types import I32, Shape, Type
-from congrue.engine.ops import Sample, Work, elements, per_element, require, signatures, size_in_bytes
+from congrue.engine.ir.types import F32, I1, I32, Shape, Type, tensor
+from congrue.engine.ops import Attrs, Sample, Work, elements, per_element, require, signatures, size_in_bytes
 from congrue.engine.ops.signature_syntax import read_signature
 
 if TYPE_CHECKING:
@@ -151,3 +151,52 @@ _define(
 )
 _define("eigenvalues", _VECTOR, lambda solver, f: solver.eigh(f)[0], real_type, work=_reading)
 _define("eigenvectors", _SQUARE, lambda solver, f: solver.eigh(f)[1], work=_reading)
+
+
+def _dense_heads(attrs: Attrs, operands: Sequence[Type]) -> tuple[Head, Head]:
+    """The factorisation and its reader, for which a `checked` stands."""
+    factor, reader = (ops.lookup(f"matrix.{name}") for name in ("factor", attrs["reader"]))
+    assert factor and reader
+    how = {"transposed": attrs["transposed"]} if attrs["reader"] == "solve" else {}
+    require(len(operands) == 2 + reader.arity, "the reader takes other operands")
+    return make_head(factor, {"method": attrs["method"]}, operands[:1]), make_head(
+        reader, how, [operands[0], *operands[3:]]
+    )
+
+
+def _checked_type(attrs: Attrs, operands: Sequence[Type], _: Type | None) -> Type:
+    require(operands[1] is tensor((), I1), "the outcome of a check is one boolean")
+    require(operands[2] is _dense_heads(attrs, operands)[1].type, "the value is not of the reader's type")
+    return operands[2]
+
+
+def _checked(m: sem.Machine, head: Head, a: sem.Array, passes: sem.Array, value: sem.Array, *b: sem.Array) -> sem.Array:
+    factor, reader = _dense_heads(head.attrs, head.operand_types)
+    return sem.where(passes, value, m.apply(reader, *m.apply(factor, a), *b)[0])
+
+
+def _sample_checked(random: Random, wanted: Type | None) -> Sample:
+    given = wanted or tensor((2, 1), F32)
+    a = given.with_shape((*given.shape[:-1], *given.shape[-2:-1]))
+    return Sample({"reader": "solve", "method": "lu"}, [a, tensor((), I1), given, given], given)
+
+
+# `checked(a, passes, value, b…)` is the value if a check passes, and else `reader(factor(a), b…)`. That is taken to be
+# rare, and becomes a branch, so it is not charged for.
+ops.define(
+    "matrix.checked",
+    3,
+    variadic=True,
+    attributes={
+        "reader": attributes.named('"{}"', "solve", "log_determinant", "determinant_sign", "cholesky"),
+        "method": attributes.named('"{}"', "lu", "cholesky"),
+        "transposed": FALSE_BY_DEFAULT,
+    },
+    infer=_checked_type,
+    takes=INEXACT,
+    sample=_sample_checked,
+    meaning=_checked,
+    work=_reading,
+    constant_op="stablehlo.constant",
+    folds=False,
+)

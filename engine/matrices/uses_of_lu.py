@@ -62,6 +62,14 @@ def raise_uses(editor: Editor, fired: Counter[str]) -> None:
     editor.finish()
 
 
+def spelled_solve(x: Term) -> Term | None:
+    """x by way of a `matrix.solve`, if it is the last op of one."""
+    with suppress(IllTyped):
+        require(x.key in (TRIANGULAR_SOLVE, GATHER) and is_plain(x))
+        return _solve(x) if x.key == TRIANGULAR_SOLVE else _transposed_solve(x)
+    return None
+
+
 def _factor_of(x: Term | None, part: str) -> Term:
     require(x is not None and x.key == part)
     assert x is not None

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from congrue.engine import passes
+from congrue.engine.cost import Costs
 from congrue.engine.dialects.stablehlo import lapack
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import MODULE, Op
@@ -16,6 +17,9 @@ from congrue.engine.matrices.writing import PORTABLE, Platform, Writer
 from congrue.engine.options import Options
 from congrue.engine.passes.context import Context
 from congrue.engine.passes.inlining import inline_calls, remove_dead_functions
+from congrue.engine.passes.liveness import remove_dead_code
+from congrue.engine.structure.carrying import carry_bands
+from congrue.engine.structure.fallbacks import CHECKED, write_fallbacks
 
 
 def platform_of(module: Op) -> Platform | None:
@@ -40,7 +44,7 @@ def _editors(module: Op, *names: str) -> Iterator[Editor]:
             yield Editor(owner, decoder)
 
 
-def raise_calls(module: Op, options: Options, fired: Counter[str]) -> None:
+def raise_calls(module: Op, platform: Platform, options: Options, fired: Counter[str]) -> None:
     """JAX spreads one solve over several functions, so those are inlined first. No other pass may have run."""
     context = Context(module, options)
     remove_dead_functions(module, context, inline_calls(module, context)[1])
@@ -54,8 +58,14 @@ def raise_calls(module: Op, options: Options, fired: Counter[str]) -> None:
         passes.simplify(module, options, fired)
         for editor in _editors(module, LU):
             raise_uses(editor, fired)
+        if "reassoc" in options.allow:
+            for editor in _editors(module, LU):
+                carry_bands(editor, platform, Costs(options.cost), fired)
 
 
 def write_calls(module: Op, platform: Platform, options: Options, fired: Counter[str]) -> None:
+    for editor in _editors(module, CHECKED):
+        write_fallbacks(editor, fired)
+        remove_dead_code(editor.function, Context(module, options))
     for editor in _editors(module, "matrix.", TRIANGULAR_SOLVE):
         Writer(editor, platform, "reassoc" in options.allow, fired).run()

@@ -64,7 +64,7 @@ def _linear_algebra_raised(module: Op, run: Run) -> Iterator[None]:
     if platform := linear_algebra.platform_of(module):
         run.can_write = platform.can_write
         with _recorded(module, run) as fired:
-            linear_algebra.raise_calls(module, run.options, fired)
+            linear_algebra.raise_calls(module, platform, run.options, fired)
     yield
     if platform:
         with _recorded(module, run) as fired:

@@ -1,0 +1,82 @@
+"""Conditions that only a run can check, and the branch that forms and factors the dense matrix if one fails."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from congrue.engine.einsum.factors import COMPARE, MULTIPLY, SUBTRACT, Factor, number
+from congrue.engine.einsum.picks import Pick, picked
+from congrue.engine.ir.constants import float_dtype, float_info
+from congrue.engine.ir.nodes import Op
+from congrue.engine.matrices.definiteness import is_symmetric
+from congrue.engine.matrices.editing import Editor
+from congrue.engine.matrices.spellings import FACTOR, SOLVE
+from congrue.engine.structure.arithmetic import elementwise, reduced, renamed
+from congrue.engine.structure.patterns import ABS, AND
+from congrue.engine.structure.systems import Dense
+from congrue.engine.terms import Term, postorder, term
+
+CHECKED = "matrix.checked"
+_ASYMMETRY = 4  # epsilons
+_SPREAD_OF_DIAGONAL = 4
+
+
+def _at_most(a: Factor, times: float, b: Factor) -> Factor:
+    """Everywhere, in all members of a batch."""
+    bound = elementwise(MULTIPLY, b, number(b.term.type, times))
+    holds = elementwise(COMPARE, a, bound, comparison_direction="LE", compare_type="FLOAT")
+    return reduced(holds, holds.labels, AND, 1)
+
+
+def _diagonal_sizes(matrix: Dense) -> Factor:
+    ends = dict(zip(matrix.axes.columns, matrix.axes.rows))
+    return elementwise(ABS, picked(matrix.matrix.term, [Pick(ends.get(each, each)) for each in matrix.matrix.labels]))
+
+
+def checks_of_symmetry(matrix: Dense) -> list[Factor]:
+    """None if it is symmetric by the way it is made. Otherwise it may be as far off as rounding would make it."""
+    if is_symmetric(matrix.term):
+        return []
+    _, rows, columns = matrix.axes
+    gap = elementwise(ABS, elementwise(SUBTRACT, matrix.matrix, renamed(matrix.matrix, rows + columns, columns + rows)))
+    roots, epsilon = (
+        elementwise("stablehlo.sqrt", _diagonal_sizes(matrix)),
+        float_info(float_dtype(gap.term.type.element)).eps,
+    )
+    return [_at_most(gap, _ASYMMETRY * float(epsilon), elementwise(MULTIPLY, roots, renamed(roots, rows, columns)))]
+
+
+def check_of_scaling(matrix: Dense) -> Factor:
+    """That no element of its diagonal is far smaller than another."""
+    sizes = _diagonal_sizes(matrix)
+    return _at_most(sizes, _SPREAD_OF_DIAGONAL, renamed(sizes, matrix.axes.rows, matrix.axes.columns))
+
+
+def checked(value: Term, checks: Sequence[Factor], reader: Term) -> Term:
+    """The value where the checks pass, and else what the reader of a factorisation gives."""
+    factor, *rest = reader.args
+    passes = reduce(partial(elementwise, AND), checks).term
+    how = {"reader": reader.key.removeprefix("matrix."), "method": factor.attrs["method"], **reader.attrs}
+    return term(CHECKED, factor.args[0], passes, value, *rest, **how)
+
+
+def _densely(x: Term, _: Op) -> list[Term]:
+    """With its own copy of all that is as large as the matrix, so that none of it is computed outside the branch."""
+    a, _, _, *rest = x.args
+    copies: dict[Term, Term] = {}
+    for each in postorder([a], lambda own: own.key == "leaf" or (own.type.size or 0) < a.type.shape[-1] ** 2):
+        copies[each] = Term(each.head, tuple([copies.get(arg, arg) for arg in each.args]))
+    name = f"matrix.{x.attrs['reader']}"
+    how = {"transposed": x.attrs["transposed"]} if name == SOLVE else {}
+    return [term(name, term(FACTOR, copies.get(a, a), method=x.attrs["method"]), *rest, **how)]
+
+
+def write_fallbacks(editor: Editor, fired: Counter[str]) -> None:
+    for op in editor.ops():
+        if op.name == CHECKED:
+            x = editor.term(op.results[0])
+            (made,) = editor.write_branch(x.args[1], [lambda _, x=x: [x.args[2]], partial(_densely, x)], op)
+            editor.replace(op.results[0], made)
+            editor.remove([op])
+            fired["write_linear_algebra"] += 1
+    editor.finish()

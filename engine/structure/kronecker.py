@@ -1,0 +1,258 @@
+"""Kronecker products `A ⊗ B`, and sums `A ⊗ B + C ⊗ I`, which are block-diagonal in the eigenvectors of B."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from congrue.engine.einsum.factors import (
+    ADD,
+    DOT,
+    MULTIPLY,
+    NEGATE,
+    REDUCE,
+    SELECT,
+    SUBTRACT,
+    Factor,
+    Label,
+    Labels,
+    beneath_layouts,
+    count,
+    is_plain,
+    mapped,
+)
+from congrue.engine.einsum.networks import Network
+from congrue.engine.einsum.picks import Pick, everything, substituted
+from congrue.engine.einsum.stablehlo import is_mapped
+from congrue.engine.matrices.definiteness import is_symmetric
+from congrue.engine.ops.reindexing import map_of
+from congrue.engine.structure import patches
+from congrue.engine.structure.arithmetic import (
+    elementwise,
+    is_negative,
+    on_diagonal,
+    product,
+    renamed,
+    total,
+)
+from congrue.engine.structure.entries import Entries
+from congrue.engine.structure.fallbacks import check_of_scaling, checks_of_symmetry
+from congrue.engine.structure.patterns import matrix_pattern
+from congrue.engine.structure.summands import Summands, multiplied, spelling, summands_of
+from congrue.engine.structure.systems import TRIANGLES, Axes, Dense, Measure, Refined, Square, System, labelled
+from congrue.engine.terms import Term, term
+
+_DEEPEST_KERNEL = 24  # ops
+# With smaller blocks, eigenvectors that a failed check throws away cost over a tenth of the dense LU.
+_LEAST_BLOCK_AT_RISK = 6
+
+
+class Side(NamedTuple):
+    """The labels of one factor of a Kronecker product."""
+
+    rows: Labels
+    columns: Labels
+
+    def holds(self, factor: Factor) -> bool:
+        return not set(self.rows + self.columns).isdisjoint(factor.labels)
+
+    def matrix(self, factor: Factor, method: str = "lu") -> Dense:
+        return Dense.of(factor, self.rows, self.columns, method)
+
+    def times(self, matrix: Factor, x: Factor, transposed: bool) -> Factor:
+        if transposed:
+            return renamed(product(matrix, x, self.rows), self.columns, self.rows)
+        return product(matrix, renamed(x, self.rows, self.columns), self.columns)
+
+
+class Pair(NamedTuple):
+    """A sum of products in which one factor is the same: `(Σ rest) ⊗ shared`."""
+
+    rest: Factor
+    shared: Factor
+
+
+def _splits(axes: Axes) -> Iterator[tuple[Side, Side]]:
+    """The outer and the inner factor, the most even split first."""
+    rows, columns = axes.rows, axes.columns
+    for at in sorted(range(1, len(rows)), key=lambda at: max(count(rows[:at]), count(rows[at:]))):
+        yield Side(rows[:at], columns[:at]), Side(rows[at:], columns[at:])
+
+
+def _pairs(products: Sequence[Network], other: Side, side: Side, square: Square) -> tuple[list[Pair], list[Factor]]:
+    """The products, added up where they have the same factor on this side, and the checks that this takes.
+
+    JAX adds a matrix to its transpose before a Cholesky factorisation, so there a factor may well be symmetric.
+    """
+    alike: dict[object, tuple[list[Factor], Factor]] = {}
+    checks, like = [], square.term.type
+    for network in products:
+        own = [each for each in network.factors if side.holds(each)]
+        if network.summed or any(map(other.holds, own)):
+            return [], []
+        shared, name = multiplied(own, like), spelling(own, side.rows + side.columns)
+        if name not in alike and (mirrored := spelling(own, side.columns + side.rows)) in alike:
+            needed = checks_of_symmetry(side.matrix(alike[mirrored][1]))
+            if square.method == "cholesky" or not needed:
+                name, checks = mirrored, checks + needed
+        rest = multiplied([each for each in network.factors if not side.holds(each)], like, network.is_negative)
+        alike.setdefault(name, ([], shared))[0].append(rest)
+    return [Pair(total(rests), shared) for rests, shared in alike.values()], checks
+
+
+@dataclass
+class Kronecker(System):
+    outer: Dense
+    inner: Dense
+
+    def solve(self, b: Factor, transposed: bool) -> Factor:
+        return self.inner.solve(self.outer.solve(b, transposed), transposed)
+
+    def determinant(self, measure: Measure) -> Factor:
+        both = (self.outer, self.inner), (self.inner, self.outer)
+        return measure.of_all([measure.over(own.determinant(measure), other.axes.rows) for own, other in both])
+
+    def cholesky(self) -> Factor:
+        return mapped(MULTIPLY, sum(self.axes, ()), self.outer.cholesky(), self.inner.cholesky())
+
+
+def _as_product(square: Square, parts: Summands, outer: Side, inner: Side, is_inner_shared: bool) -> Kronecker | None:
+    axes, _, products = parts
+    pairs, checks = _pairs(products, *((outer, inner) if is_inner_shared else (inner, outer)), square)
+    if len(pairs) != 1:
+        return None
+    a, b = pairs[0] if is_inner_shared else pairs[0][::-1]
+    # The blocks off the diagonal hold all of B, so B must be what the op takes a whole matrix for.
+    if (
+        square.method in TRIANGLES
+        and patches.offsets_of(matrix_pattern(inner.matrix(b).term))[square.method == "lower"]
+    ):
+        return None
+    if square.method == "cholesky":
+        checks += [] if is_symmetric(square.term) else checks_of_symmetry(inner.matrix(b))
+        a, b = _made_positive(a, b, inner)
+    return Kronecker(axes, outer.matrix(a, square.method), inner.matrix(b, square.method), checks=checks)
+
+
+def kronecker(square: Square) -> System | None:
+    parts = summands_of(square.term)
+    splits = [] if parts.diagonals else _splits(parts.axes)
+    found = filter(None, [_as_product(square, parts, *sides, shares) for sides in splits for shares in (True, False)])
+    return min(found, key=lambda each: len(each.checks), default=None)
+
+
+def _made_positive(a: Factor, b: Factor, inner: Side) -> tuple[Factor, Factor]:
+    """The product of two negative definite matrices is positive definite too."""
+    corner = b
+    for label in inner.rows + inner.columns:
+        corner = substituted(corner, label, Pick())
+    first, second = (elementwise(SELECT, is_negative(corner), elementwise(NEGATE, each), each) for each in (a, b))
+    return first, second
+
+
+@dataclass
+class KroneckerSum(Refined):
+    """With `B = Q Λ Q'` it has a block `λ A + C` for each eigenvalue. Q is orthogonal, and nothing is divided by C."""
+
+    other: Side
+    side: Side  # B's
+    scaled: Pair  # A and B
+    shift: Factor  # C
+    method: str
+
+    @property
+    def flops(self) -> float:
+        return count(self.side.rows) * (9 * count(self.side.rows) ** 2 + count(self.other.rows) ** 3 / 3)
+
+    @cached_property
+    def _eigen(self) -> tuple[Factor, Dense]:
+        """Q, and the blocks. The eigenvalues run along B's columns."""
+        b = self.side.matrix(self.scaled.shared, "eigh")
+        values = labelled(term("matrix.eigenvalues", b.factor), b.axes.batch + self.side.columns)
+        blocks = elementwise(ADD, elementwise(MULTIPLY, values, self.scaled.rest), self.shift)
+        return labelled(term("matrix.eigenvectors", b.factor), sum(b.axes, ())), self.other.matrix(blocks, self.method)
+
+    def solve_roughly(self, b: Factor, transposed: bool) -> Factor:
+        vectors, blocks = self._eigen
+        return product(vectors, blocks.solve(product(vectors, b, self.side.rows), transposed), self.side.columns)
+
+    def times(self, x: Factor, transposed: bool) -> Factor:
+        scaled = self.other.times(self.scaled.rest, self.side.times(self.scaled.shared, x, False), transposed)
+        return elementwise(ADD, scaled, self.other.times(self.shift, x, transposed))
+
+    def determinant(self, measure: Measure) -> Factor:
+        return measure.over(self._eigen[1].determinant(measure), self.side.columns)
+
+
+def _level_of(x: Term, rows: int, columns: int) -> Factor | None:
+    """The number all along its diagonal, if it is plain that there is one."""
+    picks = everything(x.type.shape)
+    found = Entries()(x, [picks[rows] if at == columns else each for at, each in enumerate(picks)])
+    return None if picks[rows].label in found.labels else found
+
+
+def _is_level(x: Term, rows: int, columns: int, depth: int = _DEEPEST_KERNEL) -> bool:
+    """Whether its diagonal is constant, as that of any function of the differences of points is."""
+    if not (depth and is_plain(x)):
+        return False
+    core, places = beneath_layouts(x)
+    if rows not in places and columns not in places:
+        return True
+    if rows not in places or columns not in places:
+        return False
+    if core is not x:
+        return _is_level(core, places.index(rows), places.index(columns), depth - 1)
+    if x.key == SUBTRACT:
+        (a, first), (b, second) = map(beneath_layouts, x.args)
+        if a is b and [{rows: columns, columns: rows}.get(each, each) for each in first] == list(second):
+            return True
+    if _level_of(x, rows, columns):
+        return True
+    if not (is_mapped(x) or x.key in (DOT, REDUCE)):
+        return False
+    return all(
+        rows in own and columns in own and _is_level(each, own.index(rows), own.index(columns), depth - 1)
+        for each, own in dict.fromkeys(zip(x.args, map_of(x.head).operands))
+        if rows in own or columns in own
+    )
+
+
+def _as_sum(square: Square, parts: Summands, other: Side, side: Side) -> KroneckerSum | None:
+    axes, diagonals, products = parts
+    if len(other.rows) > 1 or any(map(side.holds, diagonals)):
+        return None
+    shifts, scaled = [on_diagonal(each, *other.rows, *other.columns) for each in diagonals], []
+    pairs, checks = _pairs(products, other, side, square)
+    for pair in pairs:
+        b = side.matrix(pair.shared)
+        if patches.offsets_of(matrix_pattern(b.term)) != (0, 0):
+            scaled.append(pair)
+            continue
+        run = Pick(Label(count(side.rows)))
+        level = Entries()(b.term, [*map(Pick, b.axes.batch), run, run])
+        if run.label in level.labels:
+            return None
+        shifts.append(elementwise(MULTIPLY, pair.rest, level))
+    if len(scaled) != 1 or not shifts:
+        return None
+    a, b, shift = other.matrix(scaled[0].rest), side.matrix(scaled[0].shared), total(shifts)
+    is_whole_symmetric = is_symmetric(square.term)
+    if square.method == "cholesky" and not is_whole_symmetric:
+        checks += checks_of_symmetry(a) + checks_of_symmetry(other.matrix(shift))
+    if not (is_whole_symmetric and len(shifts) == len(diagonals) and is_symmetric(a.term)):
+        checks += checks_of_symmetry(b)
+    # Eigenvalues are only as accurate as the largest. That is enough unless some rows of B are far smaller than others.
+    if not _is_level(b.term, len(b.axes.batch), len(b.axes.batch) + 1):
+        checks.append(check_of_scaling(b))
+    if checks and square.method == "lu" and count(other.rows) < _LEAST_BLOCK_AT_RISK:
+        return None
+    return KroneckerSum(axes, other, side, scaled[0], shift, square.method, checks=checks)
+
+
+def kronecker_sum(square: Square) -> System | None:
+    if square.method in TRIANGLES:
+        return None
+    parts = summands_of(square.term)
+    sides = [each for pair in _splits(parts.axes) for each in (pair, pair[::-1])]
+    found = filter(None, [_as_sum(square, parts, *each) for each in sides])
+    return min(found, key=lambda each: (bool(each.checks), each.flops), default=None)

@@ -1,0 +1,182 @@
+"""A diagonal plus a matrix of low rank, `D + U V'`, by Woodbury's identity and the determinant lemma.
+
+Woodbury divides by the diagonal, and fails where a few of its elements are tiny or zero, though the sum may be well
+conditioned. With rank k at most k can be so. Those rows are therefore not eliminated: they join the small system.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from congrue.engine.einsum.factors import (
+    ADD,
+    DIVIDE,
+    MULTIPLY,
+    NEGATE,
+    SELECT,
+    SUBTRACT,
+    Factor,
+    Label,
+    Labels,
+    arranged,
+    count,
+    number,
+    reshaped,
+    shape_for,
+    union,
+)
+from congrue.engine.einsum.networks import Network
+from congrue.engine.matrices.definiteness import is_symmetric
+from congrue.engine.ops import require
+from congrue.engine.structure.arithmetic import (
+    as_numbers,
+    elementwise,
+    is_at,
+    joined,
+    on_diagonal,
+    part,
+    product,
+    reduced,
+    renamed,
+    total,
+    without,
+)
+from congrue.engine.structure.patterns import ABS, OR
+from congrue.engine.structure.summands import multiplied, spelling, summands_of
+from congrue.engine.structure.systems import Axes, Dense, Measure, Refined, Square, System
+from congrue.engine.terms import Term, pick, term
+
+LEAST_SIZE_PER_RANK = 3
+
+
+@dataclass
+class LowRank(Refined):
+    """Where the diagonal is one number. All three run along the rows, and `left` and `right` along `rank`."""
+
+    diagonal: Factor
+    left: Factor
+    right: Factor
+    rank: Label
+
+    @cached_property
+    def _transposed(self) -> LowRank:
+        return replace(self, left=self.right, right=self.left)
+
+    def _divided(self, x: Factor) -> Factor:
+        return elementwise(DIVIDE, x, self.diagonal)
+
+    def _capacitance(self, columns: Label) -> Factor:
+        """I + V' D⁻¹ U"""
+        scaled = self._divided(renamed(self.left, (self.rank,), (columns,)))
+        ones = on_diagonal(number(scaled.term.type, 1), self.rank, columns)
+        return elementwise(ADD, product(self.right, scaled, self.axes.rows), ones)
+
+    @cached_property
+    def _small(self) -> Dense:
+        columns = Label(self.rank.size)
+        return Dense.of(self._capacitance(columns), (self.rank,), (columns,), "lu")
+
+    def _projected(self, b: Factor) -> Factor:
+        return product(self.right, self._divided(b), self.axes.rows)
+
+    def _corrected(self, b: Factor, y: Factor) -> Factor:
+        return self._divided(elementwise(SUBTRACT, b, product(self.left, y, (self.rank,))))
+
+    def _solved(self, b: Factor) -> Factor:
+        return self._corrected(b, self._small.solve(self._projected(b), False))
+
+    def solve_roughly(self, b: Factor, transposed: bool) -> Factor:
+        return (self._transposed if transposed else self)._solved(b)
+
+    def times(self, x: Factor, transposed: bool) -> Factor:
+        left, right = (self.right, self.left) if transposed else (self.left, self.right)
+        thin = product(left, product(right, x, self.axes.rows), (self.rank,))
+        return elementwise(ADD, elementwise(MULTIPLY, x, self.diagonal), thin)
+
+    def _pivots(self) -> Factor:
+        return self.diagonal
+
+    def determinant(self, measure: Measure) -> Factor:
+        return measure.of_all(
+            [measure.over(measure.of_each(self._pivots()), self.axes.rows), self._small.determinant(measure)]
+        )
+
+
+@dataclass
+class PivotedLowRank(LowRank):
+    """The unknowns of the small system are those of the kept rows, and then `V' x`."""
+
+    def __post_init__(self) -> None:
+        (rows,), like = self.axes.rows, self.diagonal.term.type
+        sizes = [reduced(elementwise(ABS, each), (self.rank,)) for each in (self.left, self.right)]
+        need = elementwise(DIVIDE, elementwise(MULTIPLY, *sizes), elementwise(ABS, self.diagonal))
+        batch, self._kept = without(need.labels, rows), Label(self.rank.size)
+        indices = pick(term("chlo.top_k", arranged(need, (*batch, rows)), k=self.rank.size), 1)
+        chosen = is_at(rows, Factor(indices, (*batch, self._kept)))
+        self._is_kept, self._choice = reduced(chosen, (self._kept,), OR), as_numbers(chosen, like)
+
+    def _divided(self, x: Factor) -> Factor:
+        return elementwise(SELECT, self._is_kept, number(x.term.type, 0), elementwise(DIVIDE, x, self._pivots()))
+
+    def _pivots(self) -> Factor:
+        return elementwise(SELECT, self._is_kept, number(self.diagonal.term.type, 1), self.diagonal)
+
+    def _of_kept(self, x: Factor) -> Factor:
+        return product(self._choice, x, self.axes.rows)
+
+    @cached_property
+    def _small(self) -> Dense:
+        kept, rank = self._kept, self.rank
+        first, second, rows, columns = (Label(size * rank.size) for size in (1, 1, 2, 2))
+        corner = on_diagonal(self._of_kept(self.diagonal), kept, first)
+        top = joined([(corner, first), (renamed(self._of_kept(self.left), (rank,), (second,)), second)], columns)
+        beside = renamed(elementwise(NEGATE, self._of_kept(self.right)), (kept,), (first,))
+        bottom = joined([(beside, first), (self._capacitance(second), second)], columns)
+        return Dense.of(joined([(top, kept), (bottom, rank)], rows), (rows,), (columns,), "lu")
+
+    def _solved(self, b: Factor) -> Factor:
+        (rows,), kept, rank = self._small.axes.rows, self._kept, self.rank
+        both = self._small.solve(joined([(self._of_kept(b), kept), (self._projected(b), rank)], rows), False)
+        own = product(self._choice, part(both, rows, 0, kept), (kept,))
+        return elementwise(ADD, self._corrected(b, part(both, rows, kept.size, rank)), own)
+
+
+def _merged(factor: Factor, labels: Labels, label: Label) -> Factor:
+    if labels == (label,) or set(labels).isdisjoint(factor.labels):
+        return factor
+    rest = without(factor.labels, *labels)
+    return Factor(reshaped(arranged(factor, rest + labels), shape_for((*rest, label))), (*rest, label))
+
+
+def _halves(network: Network, axes: Axes, like: Term) -> tuple[Factor, list[Factor], Labels]:
+    """U, the factors of V, and the labels that they share."""
+    right = [each for each in network.factors if not set(axes.columns).isdisjoint(each.labels)]
+    require(all(set(axes.rows).isdisjoint(each.labels) for each in right), "a summand is dense")
+    inner = tuple([label for label in union(*[each.labels for each in right]) if label in network.summed])
+    left = [each for each in network.factors if not any(each is other for other in right)]
+    return reduced(multiplied(left, like.type, network.is_negative), without(network.summed, *inner)), right, inner
+
+
+def low_rank(square: Square) -> System | None:
+    if square.method not in ("lu", "cholesky"):
+        return None
+    axes, diagonals, products = summands_of(square.term)
+    if not (diagonals and products) or (square.method == "cholesky" and not is_symmetric(square.term)):
+        return None
+    rows = axes.rows[0] if len(axes.rows) == 1 else Label(square.size)
+    # A symmetrised product is there twice, and has the rank of one.
+    alike: dict[object, tuple[list[Factor], Factor, Label]] = {}
+    for network in products:
+        left, right, inner = _halves(network, axes, square.term)
+        rank = Label(count(inner))
+        whole = _merged(renamed(multiplied(right, square.term.type), axes.columns, axes.rows), inner, rank)
+        lefts, _, rank = alike.setdefault(spelling(right, inner), ([], _merged(whole, axes.rows, rows), rank))
+        lefts.append(_merged(_merged(left, inner, rank), axes.rows, rows))
+    rank = Label(sum(own.size for _, _, own in alike.values()))
+    if LEAST_SIZE_PER_RANK * rank.size > square.size:
+        return None
+    order = (*axes.batch, rows)
+    left = joined([(total(lefts), own) for lefts, _, own in alike.values()], rank, order)
+    right = joined([(each, own) for _, each, own in alike.values()], rank, order)
+    diagonal = _merged(total(diagonals), axes.rows, rows)
+    kind = PivotedLowRank if rows in diagonal.labels else LowRank
+    return kind(Axes(axes.batch, (rows,), axes.columns), diagonal, left, right, rank)
