@@ -66,7 +66,8 @@ class _Table:
 
     def _sides(self, x: Term) -> tuple[Subject, float, bool]:
         """A subject, what it is compared with, and whether that stands on the left."""
-        subject, edge, is_mirrored = (original(x),), 0.0, False
+        subject: Subject = (original(x),)
+        edge, is_mirrored = 0.0, False
         if _is_ordered(x):
             a, b = map(original, x.args)
             is_mirrored = _number(b) is None and (_number(a) is not None or (b, a) in self.edges)

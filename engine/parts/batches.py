@@ -1,7 +1,9 @@
 """Where siblings are found: as the parts of a concatenation, and above the slices of one tensor."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -17,7 +19,7 @@ from congrue.engine.terms import Analysis, Term, term
 from congrue.engine.views.spans import Span
 from congrue.engine.views.stablehlo import spans_in
 
-MOST_RETRIED = 12  # siblings among which shorter runs are tried
+MOST_RETRIED = 12  # siblings
 MOST_SIBLINGS = 128
 TALLEST_FAMILY = 24  # ops above a slice
 
@@ -30,24 +32,28 @@ def kind_of(x: Term) -> Hashable:
 
 def in_runs[Item](items: Sequence[Item], join: Callable[[Sequence[Item]], Item]) -> Iterator[Item]:
     """The items, with the longest runs that `join` takes as one item each. It raises IllTyped for any other."""
+
+    @cache
+    def joined(start: int, stop: int) -> Item | None:
+        with suppress(IllTyped):
+            return join(items[start:stop]) if start + 1 < stop <= len(items) else None
+        return None
+
     start = 0
     while start < len(items):
-        made, stop = items[start], start + 1
-        for end in range(len(items), start + 1, -1):
-            with suppress(IllTyped):
-                made, stop = join(items[start:end]), end
-                break
-            if len(items) > MOST_RETRIED:
-                yield from items
-                return
-        yield made
-        start = stop
+        # A short run may gain too little where a longer one pays.
+        tried = [len(items)] * (not start or len(items) - start <= MOST_RETRIED) + [start + n for n in (2, 3, 4)]
+        if stop := next((each for each in tried if joined(start, each)), 0):
+            stop += bisect_left(range(stop + 1, len(items) + 1), True, key=lambda each: not joined(start, each))
+        yield joined(start, stop) or items[start]
+        start = stop or start + 1
 
 
 def batched_parts(joined: Term, may_concatenate: bool) -> Term | None:
     """A concatenation, with each run of parts that are computed alike computed at once."""
     axis, parts = joined.attrs["dimension"], joined.args
     require(len(parts) <= MOST_SIBLINGS and all(map(is_plain, parts)), "a size is dynamic or zero")
+    require(len(parts) > 1, "it has one part")
     picks = everything(joined.type.shape)
 
     def join(siblings: Sequence[Term]) -> Term:
@@ -62,6 +68,9 @@ def batched_parts(joined: Term, may_concatenate: bool) -> Term | None:
         require(not may_concatenate or len(found.replaced) + (len(siblings) == len(parts)) > new_ops(made))
         return made
 
+    if may_concatenate:
+        with suppress(IllTyped):
+            return join(parts)
     fewer = [each for _, alike in groupby(parts, kind_of) for each in in_runs(list(alike), join)]
     if len(fewer) == len(parts):
         return None

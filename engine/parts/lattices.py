@@ -29,7 +29,7 @@ class _Place(NamedTuple):
     """Along one axis of the operand: a window, from where an index says."""
 
     window: Label | None
-    index: Factor | None
+    start: Factor | None
 
 
 class Lattice(NamedTuple):
@@ -56,12 +56,12 @@ def _places(numbers: Struct, rank: int, indices: Term, moved: Read) -> list[_Pla
 def _steps(place: _Place) -> tuple[int, list[tuple[Label, int]]]:
     """The position along an axis, as a start and a step for each label."""
     runs = [(place.window, 1)] if place.window else []
-    if place.index is None:
+    if place.start is None:
         return 0, runs
-    known = progression(place.index.term)
+    known = progression(place.start.term)
     if known is None:
         raise IllTyped("an index does not count")
-    return known.start, [(label, step) for label, step in zip(place.index.labels, known.steps) if step] + runs
+    return known.start, [(label, step) for label, step in zip(place.start.labels, known.steps) if step] + runs
 
 
 def _lattice(places: Sequence[_Place], shape: Sequence[int], clamps: bool) -> Lattice:
@@ -132,9 +132,9 @@ def writes_once(scatter: Term) -> bool:
     if scatter.attrs["unique_indices"]:
         return True
     places, moved = _scattered(scatter)
-    told_apart = {each.window for each in places if not (each.index and each.index.labels)}
+    told_apart = {each.window for each in places if not (each.start and each.start.labels)}
     for each in places:
-        if each.index and not each.window and len(each.index.labels) == 1 and progression(each.index.term):
+        if each.start and not each.window and len(each.start.labels) == 1 and progression(each.start.term):
             told_apart.update([label for label, _ in _steps(each)[1]])
     if told_apart.issuperset(filter(None, moved.axes)):
         return True
@@ -144,14 +144,14 @@ def writes_once(scatter: Term) -> bool:
     array = indices.constant.array()
     array = array[None] if vector == array.ndim else array.transpose(vector, *others(array.ndim, [vector]))
     vectors = list(zip(*array.reshape(len(array), -1).tolist()))
-    return len(set(vectors)) == len(vectors) and not any(each.window and each.index for each in places)
+    return len(set(vectors)) == len(vectors) and not any(each.window and each.start for each in places)
 
 
 def _ranges(scatter: Term) -> list[tuple[int, int, int, int]]:
     """For each axis that has an index: its bounds, the size of the window, and that of the operand."""
     rows = zip(_scattered(scatter)[0], scatter.type.shape)
     return [
-        (*bounds_of(each.index.term), each.window.size if each.window else 1, size) for each, size in rows if each.index
+        (*bounds_of(each.start.term), each.window.size if each.window else 1, size) for each, size in rows if each.start
     ]
 
 

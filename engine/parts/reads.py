@@ -33,7 +33,8 @@ def whole(x: Term) -> Read:
 
 def peeled(read: Read) -> tuple[Read, list[Term]]:
     """The same elements in the first term below that is no slice or layout, and the ops on the way there."""
-    (x, picks), passed = read, []
+    x, picks = read
+    passed: list[Term] = []
     while True:
         if x.key == SLICE and is_plain(x.args[0]):
             rows = zip(picks, x.attrs["start_indices"], x.attrs["strides"])

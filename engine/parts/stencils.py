@@ -23,11 +23,13 @@ from congrue.engine.einsum.factors import (
     is_plain,
     reshaped,
 )
+from congrue.engine.einsum.picks import Pick
 from congrue.engine.einsum.stablehlo import filled
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import Type
 from congrue.engine.monoids import MONOIDS
-from congrue.engine.ops import IllTyped, require
+from congrue.engine.ops import IllTyped, elements, require
+from congrue.engine.ops.batching import inserted
 from congrue.engine.parts.batches import MOST_SIBLINGS, in_runs, kind_of
 from congrue.engine.parts.reads import Read, laid_out, new_ops, peeled, whole
 from congrue.engine.parts.siblings import LARGEST_CONSTANT, Joiner
@@ -59,7 +61,8 @@ def _takes_weights(type: Type) -> bool:
 
 def _summands(root: Term) -> list[Summand]:
     """In their order. A step that has other uses stays one term."""
-    op, found, pending = _monoid_of(root), [], [Summand(root)]
+    found: list[Summand] = []
+    op, pending = _monoid_of(root), [Summand(root)]
     is_weighted = op == ADD and _takes_weights(root.type)
     while pending:
         x, weight = summand = pending.pop()
@@ -73,10 +76,13 @@ def _summands(root: Term) -> list[Summand]:
             pending += [Summand(x.args[-1], -weight), *[Summand(each, weight) for each in x.args[:-1]]]
         elif is_weighted and x.key == MULTIPLY and factors.count(None) == 1:
             at = factors.index(None)
-            require(2.0**-60 < abs(scaled := weight * factors[1 - at]) < 2.0**60, "a weight is out of range")
+            require(2.0**-60 < abs(scaled := weight * (factors[1 - at] or 0)) < 2.0**60, "a weight is out of range")
             pending.append(Summand(x.args[at], scaled))
         else:
             found.append(summand)
+    # A sum that takes back the terms of a rounded one, as Kahan's does, is there to measure the rounding.
+    rounded = {each for x, _ in found if _monoid_of(x) == op == ADD for each in x.args}
+    require(not root.type.is_float or rounded.isdisjoint([x for x, _ in found]), "it measures a rounding")
     return found
 
 
@@ -131,7 +137,7 @@ def _windowed(op: str, summands: Sequence[Summand], like: Read) -> tuple[Term, i
     steps = {"padding": padding, "window_strides": unless_all([own.step for own in first])}
     weights, axes = [each.weight for _, each in sorted(zip(starts, summands), key=lambda row: row[0])], reads[0].axes
     if set(weights) == {1}:
-        attrs = {"window_dimensions": sizes, "window_dilations": unless_all(gaps), "body": op, **steps}
+        attrs: dict[str, Any] = {"window_dimensions": sizes, "window_dilations": unless_all(gaps), "body": op, **steps}
         made = term("stablehlo.reduce_window", x, _initial(op, x.type), **attrs)
     else:
         made, axes = (
@@ -182,14 +188,37 @@ def sum_in_one_op(root: Term) -> Term | None:
                 made, replaced = way(op, terms, like)
                 # A reducer is an op too.
                 found.append((steps + replaced - new_ops(made) - all(each.weight == 1 for each in terms), made))
-        require(found and (best := max(found, key=lambda each: each[0]))[0] >= 0, "it saves nothing")
+        require(found and (best := max(found, key=lambda each: each[0]))[0] > 0, "it saves nothing")
         return Summand(best[1], scale)
 
     groups: dict[Hashable, list[Summand]] = {}
     for each in summands:
         core = peeled(whole(each.term))[0].term
-        groups.setdefault(core if core.type.size > root.type.size else kind_of(each.term), []).append(each)
+        groups.setdefault(core if elements(core.type) > elements(root.type) else kind_of(each.term), []).append(each)
     fewer = [
         each for alike in groups.values() for each in in_runs(sorted(alike, key=lambda x: _position(x.term)), join)
     ]
     return _total(op, fewer) if len(fewer) < len(summands) else None
+
+
+def _terms_of(op: str, read: Read, run: Label) -> tuple[Read, int]:
+    """The terms of a reduction along the run, and how many they are. Anything else is one term."""
+    (x, picks), _ = peeled(read)
+    if x.key != REDUCE or x.attrs["body"] != op or len(x.attrs["dimensions"]) != 1:
+        return read, 1
+    require(x.args[1].head is _initial(op, x.type).head and is_plain(x.args[0]), "the initial value counts")
+    count = x.args[0].type.shape[at := x.attrs["dimensions"][0]]
+    return Read(x.args[0], inserted(picks, at, Pick(run if count > 1 else None))), count
+
+
+def longer_reduction(op: str, first: Term, second: Term) -> Term:
+    """A reduction and the terms that go on where its own stop, as one reduction."""
+    require(is_plain(first), "a size is dynamic or zero")
+    like, run = whole(first), Label(0)
+    reads, counts = zip(*[_terms_of(op, Read(each, like.picks), run) for each in (first, second)])
+    run.size = sum(counts)
+    require(run.size > 2, "neither is a reduction")
+    found = Joiner(counts, run, False).join(reads)
+    require(run in found.axes, "the terms are equal")
+    made = term(REDUCE, found.term, _initial(op, first.type), dimensions=[found.axes.index(run)], body=op)
+    return laid_out(made, tuple([each for each in found.axes if each is not run]), like.axes)

@@ -95,3 +95,14 @@ def one_window(part: Term) -> Term:
     return reshaped(
         term(REDUCE, sliced(operand, spans), initial, dimensions=reduced, body=x.attrs["body"]), part.type.shape
     )
+
+
+def tiles(x: Term, axes: Sequence[int]) -> bool:
+    """Whether each element is in exactly one window along these axes, and is a window by itself along the others."""
+    for each, size, count in zip(_sweeps(x), x.args[0].type.shape, x.type.shape):
+        are_blocks = each.spread == 1 and (each.stride == each.window or count == 1)
+        are_strands = each.stride == 1 and each.spread == count
+        fits = (are_blocks or are_strands) and each.window * count == size and (each.source in axes or each.window == 1)
+        if not fits or each.base > 1 or any(each.padding):
+            return False
+    return True

@@ -142,3 +142,10 @@ def einsum_as_product(config: str) -> tuple[Struct, Dimensions] | None:
         return None
     lists = [list(map(own.index, letters)) for letters in (batch, summed) for own in (left, right)]
     return dot_numbers(*lists), tuple(map(made.index, out))
+
+
+@helper
+def among(numbers: Struct, left: Dimensions, right: Dimensions) -> Struct:
+    """A product's dimension numbers, once its operands keep only these dimensions."""
+    rows = zip(dot_lists(numbers), (left, right, left, right))
+    return dot_numbers(*[[kept.index(each) for each in own if each in kept] for own, kept in rows])

@@ -1,4 +1,6 @@
-"""Products that repeat a factor."""
+"""Products that repeat a factor, and constants that may be gathered."""
+
+from typing import Any
 
 from congrue.engine.einsum.factors import DIVIDE, MULTIPLY
 from congrue.engine.einsum.stablehlo import filled
@@ -6,6 +8,7 @@ from congrue.engine.enodes import original
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import require
 from congrue.engine.terms import Term, drafted, term
+from congrue.rules.scalar.numbers import add_up_safely, is_normal
 
 POWER = "stablehlo.power"
 MOST_FACTORS = 64
@@ -35,3 +38,10 @@ def with_powers(product: Term) -> Term | None:
         factor = x if own == 1 else term(POWER, x, filled(x.type, own))
         made = term(MULTIPLY if power > 0 else DIVIDE, made, factor) if made else factor
     return made if made and sum(not each.constant for each in drafted(made)) < len(steps) else None
+
+
+@helper
+def gather_safely(op: str, first: Any, last: Any, x: Term) -> bool:
+    """Whether the elements of two arrays of floats neither overflow nor swallow each other."""
+    pairs = zip(first.astype(float).ravel().tolist(), last.astype(float).ravel().tolist())
+    return all(0 in (a, b) or (is_normal(a * b, x) if op == MULTIPLY else add_up_safely(a, b, x)) for a, b in pairs)

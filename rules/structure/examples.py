@@ -39,7 +39,6 @@ from congrue.engine.structure.systems import labelled
 from congrue.engine.terms import Term, leaf, term
 from congrue.engine.views.stablehlo import around
 
-
 _SIZES = {"banded": (8, 9, 14), "low_rank": (6, 7), "kronecker": (4, 6), "kronecker_sum": (4, 6, 12)}
 
 
