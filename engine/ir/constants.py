@@ -59,6 +59,8 @@ class Constant:
         import numpy as np
 
         array = np.broadcast_to(value, type.shape)
+        if type.is_integer and array.dtype.kind in "iu" and type.width in (8, 16, 32, 64) and not type.is_index:
+            return _from_bytes(type, array.astype(f"<u{type.width // 8}").tobytes())
         if type.is_integer:
             return _from_elements(type, [to_bits(type.element, each) for each in array.ravel().tolist()])
         return _from_bytes(type, _float_bytes(type.element, array))

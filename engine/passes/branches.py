@@ -73,7 +73,7 @@ def _next_if(rewriter: Rewriter, name: str, tested: Value, results: set[Value]) 
     return None
 
 
-def _merge_following(rewriter: Rewriter, op: Op, branch: If) -> None:
+def merge_following(rewriter: Rewriter, op: Op, branch: If) -> None:
     context, results = rewriter.context, set(op.results)
     tested, sense = _polarity(op.operands[0], context)
     while not (rewriter.has_scoped_ops and results) and (following := _next_if(rewriter, op.name, tested, results)):
@@ -129,7 +129,7 @@ def _use_condition(rewriter: Rewriter, op: Op) -> bool:
         return False
     branch = context.interface_as(op, If)
     _drop_negation(op, context)
-    _merge_following(rewriter, op, branch)
+    merge_following(rewriter, op, branch)
     # A block with renamings of its own has to be visited as it is.
     if op.regions[0][0] not in rewriter.renamed and _merge_nested(rewriter, op, branch):
         return True

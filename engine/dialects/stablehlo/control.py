@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.stablehlo import lapack, lapack_meanings
+from congrue.engine.dialects.stablehlo.branches import case_to_if, same_arms, use_condition
 from congrue.engine.dialects.stablehlo.common import define, define_unbuilt, meaning_of, sample_tensor
 from congrue.engine.dialects.stablehlo.expectations import CUSTOM_CALLS
 from congrue.engine.dialects.stablehlo.layout import free, moves
+from congrue.engine.dialects.stablehlo.region_layouts import move_layouts
 from congrue.engine.dialects.stablehlo.sorting import top_k
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes, types
@@ -113,11 +115,46 @@ def _while(m: sem.Machine, head: Head, *initial: sem.Datum) -> sem.Datum:
     return m.repeat(going, lambda carried: tested(m.call(body, carried)), carried)
 
 
+def _simplify_function(function: Op, context: Context) -> None:
+    move_layouts(function, context)
+    if "stablehlo.while" in function.names():
+        from congrue.engine.raising.loops import raise_loops  # It needs NumPy, which is slow to import.
+
+        raise_loops(function, context)
+
+
 _RETURN = "stablehlo.return"
 define_fixed(_RETURN, 0, Effect.WRITES, interface=Terminator())
-define_unbuilt("while", 0, Effect.NESTED, _while, interface=While(_RETURN), canonicalize=[settle_comparisons])
-define_unbuilt("if", 1, Effect.NESTED, _if, interface=If(_RETURN, select="stablehlo.select"))
-define_unbuilt("case", 1, Effect.NESTED, _case, interface=Branch(_RETURN, _case_taken), verify=_verify_case)
+define_unbuilt(
+    "while",
+    0,
+    Effect.NESTED,
+    _while,
+    interface=While(_RETURN),
+    # This one tells Enzyme how to differentiate the loop, and means nothing once that is gone.
+    attributes={"enzyme.disable_mincut": attributes.UNIT},
+    canonicalize=[settle_comparisons],
+    function_pass=_simplify_function,
+)
+define_unbuilt(
+    "if",
+    1,
+    Effect.NESTED,
+    _if,
+    interface=If(_RETURN, select="stablehlo.select"),
+    canonicalize=[same_arms, use_condition],
+    function_pass=_simplify_function,
+)
+define_unbuilt(
+    "case",
+    1,
+    Effect.NESTED,
+    _case,
+    interface=Branch(_RETURN, _case_taken),
+    verify=_verify_case,
+    canonicalize=[case_to_if, same_arms],
+    function_pass=_simplify_function,
+)
 
 
 def _token(m: sem.Machine, head: Head, *tokens: sem.Datum) -> sem.Array:

@@ -117,7 +117,7 @@ func.func @only_a_loop_that_ends_may_go(%x: i8) {
   return
 }
 // -----
-// LEFT: multiply while { compare add add }
+// LEFT: multiply while { compare subtract add }
 func.func @scan(%x: tensor<4xi32>, %w: tensor<4xi32>) -> tensor<4xi32> {
   %zero = stablehlo.constant dense<0> : tensor<i32>
   %r:4 = stablehlo.while(%i = %zero, %sum = %x, %weight = %w, %unused = %x) : tensor<i32>, tensor<4xi32>, tensor<4xi32>, tensor<4xi32>
@@ -128,7 +128,7 @@ func.func @scan(%x: tensor<4xi32>, %w: tensor<4xi32>) -> tensor<4xi32> {
   } do {
     %one = stablehlo.constant dense<1> : tensor<i32>
     %square = stablehlo.multiply %weight, %weight : tensor<4xi32>
-    %next = stablehlo.add %sum, %square : tensor<4xi32>
+    %next = stablehlo.subtract %square, %sum : tensor<4xi32>
     %waste = stablehlo.subtract %unused, %sum : tensor<4xi32>
     %j = stablehlo.add %i, %one : tensor<i32>
     stablehlo.return %j, %next, %weight, %waste : tensor<i32>, tensor<4xi32>, tensor<4xi32>, tensor<4xi32>

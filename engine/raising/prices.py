@@ -1,0 +1,105 @@
+"""What work costs inside a loop, and outside it for all trips at once."""
+
+from congrue.engine.cost import SCALE, Costs
+from congrue.engine.heads import Head
+from congrue.engine.ir.nodes import Op
+from congrue.engine.ir.types import Type
+from congrue.engine.ops import size_in_bytes
+from congrue.engine.ops.interfaces import Loop
+from congrue.engine.passes.repetition import expected_trips
+from congrue.engine.raising.drafts import BROADCAST, RESHAPE, TRANSPOSE, is_closed
+from congrue.engine.raising.scans import SCATTER, SLICE, UPDATE, Body
+from congrue.engine.terms import Term
+
+# What XLA spends beyond the default cost, in FLOPs of a large product.
+LAUNCH = 4000  # to start an op that it does not fuse into its user
+LAUNCH_COMPILED = 200  # the same in a loop that calls no library, which it may compile into one function
+PER_BYTE_STACKED = 4  # a stack is fresh memory, where the value of one trip stays in the cache
+PER_BYTE_REREAD = 1  # a product packs its operands each time
+# The share of a loop's cost that must be saved. The prices are too rough to follow for less.
+LEAST_SHARE = 0.2
+
+_CALLS = frozenset(f"stablehlo.{name}" for name in ("custom_call", "sort", "fft", "triangular_solve", "cholesky"))
+_LAYOUTS = frozenset({RESHAPE, TRANSPOSE, BROADCAST})
+_FUSED = _LAYOUTS | {
+    SLICE, *(f"stablehlo.{name}" for name in ("select", "clamp", "slice", "reverse", "pad", "iota", "concatenate")),
+}  # fmt: skip
+
+
+def is_fused(head: Head) -> bool:
+    return head.op.name in _FUSED or "elementwise" in head.op.classes
+
+
+class Prices:
+    """For a cost that is a time. Each price is for all trips."""
+
+    least_share = LEAST_SHARE
+
+    def __init__(self, body: Body, trips: int) -> None:
+        self.body, self.trips, self.costs = body, trips, Costs(body.context.options.cost)
+        # What XLA spends counts only in the default cost.
+        self.scale = SCALE if body.context.options.cost == "flops" else 0
+        calls = any(not op.name.startswith(("stablehlo.", "chlo.")) or op.name in _CALLS for op in body.loop.walk())
+        self._launch = LAUNCH if calls else LAUNCH_COMPILED
+
+    def launch(self) -> float:
+        return self.trips * self._launch * self.scale
+
+    def fixed(self, op: Op) -> float:
+        """Of an op that cannot move, with those inside it."""
+        context = self.body.context
+        heads = [head for head in map(context.decoder.head, op.walk()) if head and head.op.effect.floats]
+        trips = expected_trips(op, context) if isinstance(context.interface(op), Loop) else 1
+        return self.launch() + trips * sum(self.in_loop(head, 0) for head in heads)
+
+    def in_loop(self, head: Head, invariant_bytes: int) -> float:
+        if head.op.name in (UPDATE, SCATTER):  # These work in place.
+            return self.launch()
+        if is_fused(head):
+            return self.trips * self.costs[head]
+        return self.launch() + self.trips * (self.costs[head] + PER_BYTE_REREAD * invariant_bytes * self.scale)
+
+    def outside(self, x: Term) -> float:
+        return self.costs[x.head] + (0 if is_fused(x.head) or not x.args else LAUNCH * self.scale)
+
+    def memory(self, type: Type) -> float:
+        """Of the stack of a value of this type."""
+        return self.trips * PER_BYTE_STACKED * size_in_bytes(type) * self.scale
+
+    def read(self, type: Type) -> float:
+        """Of a value from its stack, on each trip."""
+        return self.launch() / 4 + self.memory(type) / PER_BYTE_STACKED + 1
+
+    def write(self, type: Type) -> float:
+        return 1.25 * self.launch() + self.memory(type) + LAUNCH * self.scale + 1
+
+    def loop(self) -> float:
+        """Of counting and testing."""
+        return 2 * self.launch()
+
+
+class Sizes(Prices):
+    """For the number of ops. Most changes of layout merge or cancel later, and what is closed folds."""
+
+    least_share = 0
+
+    def launch(self) -> float:
+        return 0
+
+    def in_loop(self, head: Head, invariant_bytes: int) -> float:
+        return self.costs[head] / (4 if head.op.name in _LAYOUTS else 1)
+
+    def outside(self, x: Term) -> float:
+        return 0 if is_closed(x) or x.key == RESHAPE else self.in_loop(x.head, 0)
+
+    def read(self, type: Type) -> float:
+        return 2 * SCALE
+
+    write = read
+
+    def loop(self) -> float:
+        return 2 * SCALE
+
+
+def prices_for(body: Body, trips: int) -> Prices:
+    return (Sizes if body.context.options.cost == "ops" else Prices)(body, trips)
