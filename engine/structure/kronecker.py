@@ -255,4 +255,4 @@ def kronecker_sum(square: Square) -> System | None:
     parts = summands_of(square.term)
     sides = [each for pair in _splits(parts.axes) for each in (pair, pair[::-1])]
     found = filter(None, [_as_sum(square, parts, *each) for each in sides])
-    return min(found, key=lambda each: (bool(each.checks), each.flops), default=None)
+    return min(found, key=lambda each: (len(each.checks), each.flops), default=None)
