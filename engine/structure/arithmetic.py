@@ -90,6 +90,11 @@ def on_diagonal(values: Factor, rows: Label, columns: Label) -> Factor:
     return elementwise("stablehlo.select", is_at(rows, counting(columns, I32)), values, number(values.term.type, 0))
 
 
-def is_negative(factor: Factor) -> Factor:
+def against_zero(factor: Factor, direction: str) -> Factor:
     zero = number(factor.term.type, 0)
-    return elementwise(COMPARE, factor, zero, comparison_direction="LT", compare_type="FLOAT")
+    return elementwise(COMPARE, factor, zero, comparison_direction=direction, compare_type="FLOAT")
+
+
+def everywhere(holds: Factor) -> Factor:
+    """In all members of a batch, too."""
+    return reduced(holds, holds.labels, "stablehlo.and", 1)

@@ -52,8 +52,8 @@ class Blocks(System):
                 (block.cholesky(), columns),
                 (zero, Label(self.square.size - span.stop)),
             ]
-            strips.append((joined([each for each in pieces if each[1].size], *self.axes.columns), rows))
-        return joined(strips, *self.axes.rows, order)
+            strips.append((joined([each for each in pieces if each[1].size], self.axes.columns[0]), rows))
+        return joined(strips, self.axes.rows[0], order)
 
 
 def blocks(square: Square) -> System | None:
@@ -61,7 +61,7 @@ def blocks(square: Square) -> System | None:
     lower, upper = patches.cuts(pattern, size), patches.cuts(patches.transposed(pattern), size)
     # A triangle has a cut after every row, and a better way to be solved.
     is_triangle = square.method in TRIANGLES or not all(patches.offsets_of(pattern))
-    cuts = sorted(lower & upper if is_triangle else max(lower, upper, key=len))
+    cuts = sorted(lower & upper if is_triangle else lower if len(lower) >= len(upper) else upper)
     if not cuts or len(cuts) == size - 1:
         return None
     if len(cuts) >= MOST_BLOCKS:

@@ -165,19 +165,31 @@ def _solved_with(bands: Sequence[Term], solve: Term) -> Term:
     return value_of(Tridiagonal(axes, [labelled(each, axes.batch + axes.rows) for each in bands]), solve)
 
 
-def carry_bands(editor: Editor, platform: Platform, costs: Costs, fired: Counter[str]) -> None:
-    carrier, pairs = _Carrier(editor), dict[Term, Pair]()
-    # A second reading, in which carried values are the parts of a factor, so that JAX's solves are recognised.
+def _reading(editor: Editor, names: dict[Value, Term]) -> Editor:
     reader = Editor(editor.function, editor.decoder)
+    for value, name in names.items():
+        reader.name(name, value)
+    return reader
+
+
+def _as_parts(editor: Editor, names: dict[Value, Term]) -> Editor:
+    """A second reading, in which carried values are the parts of a factor, so that JAX's solves are recognised."""
+    reader = _reading(editor, names)
+    orders = [permutation_by(op, reader) for op in editor.ops() if op.name == WHILE]
+    return _reading(editor, names | dict(filter(None, orders)))
+
+
+def carry_bands(editor: Editor, platform: Platform, costs: Costs, fired: Counter[str]) -> None:
+    carrier, pairs, names = _Carrier(editor), dict[Term, Pair](), dict[Value, Term]()
     for lu, order in carrier.candidates():
-        if kind := _kind_of(carrier.origins((lu, order))):
+        if editor.value(lu) not in names and (kind := _kind_of(carrier.origins((lu, order)))):
             pairs[factor := term(FACTOR, leaf(lu.type), method="lu")] = lu, order
-            reader.name(term(LU, factor), editor.value(lu))
-            reader.name(term(kind, factor), editor.value(order))
-    for op in editor.ops() if pairs else ():
-        if op.name == WHILE and (found := permutation_by(op, reader)):
-            reader.name(found[1], found[0])
-        elif len(op.results) == 1 and (spelled := spelled_solve(reader.term(op.results[0]))):
+            names |= {editor.value(lu): term(LU, factor), editor.value(order): term(kind, factor)}
+    if not pairs:
+        return
+    reader = _as_parts(editor, names)
+    for op in editor.ops():
+        if len(op.results) == 1 and (spelled := spelled_solve(reader.term(op.results[0]))):
             layouts = [spelled]
             while layouts[-1].key != SOLVE:
                 layouts.append(layouts[-1].args[0])

@@ -158,5 +158,6 @@ def _of_constant(x: Term, picks: Picks) -> Factor | None:
 
     labels = labels_of(picks)
     runs = dict(zip(labels, np.indices(shape_for(labels), sparse=True)))
-    values = x.constant.array()[tuple([each.start + each.step * runs.get(each.label, 0) for each in picks])]
+    positions = [np.asarray(each.start + (each.step * runs[each.label] if each.label else 0)) for each in picks]
+    values = x.constant.array()[tuple(positions)]
     return picked(filled(x.type.with_shape(shape_for(labels)), values), list(map(Pick, labels)))

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from congrue.engine.einsum.factors import COMPARE, MULTIPLY, SUBTRACT, Factor, number
-from congrue.engine.einsum.picks import Pick, picked
+from congrue.engine.einsum.factors import COMPARE, MULTIPLY, SUBTRACT, Factor, is_plain, number
+from congrue.engine.einsum.picks import Pick, everything, labels_of, picked
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.nodes import Op
 from congrue.engine.matrices.definiteness import is_symmetric
 from congrue.engine.matrices.editing import Editor
 from congrue.engine.matrices.spellings import FACTOR, SOLVE
-from congrue.engine.structure.arithmetic import elementwise, reduced, renamed
+from congrue.engine.ops import Effect, elements
+from congrue.engine.structure.arithmetic import elementwise, everywhere, renamed
 from congrue.engine.structure.patterns import ABS, AND
-from congrue.engine.structure.systems import Dense
+from congrue.engine.structure.systems import Dense, labelled
 from congrue.engine.terms import Term, postorder, term
 
 CHECKED = "matrix.checked"
@@ -24,8 +25,7 @@ _SPREAD_OF_DIAGONAL = 4
 def _at_most(a: Factor, times: float, b: Factor) -> Factor:
     """Everywhere, in all members of a batch."""
     bound = elementwise(MULTIPLY, b, number(b.term.type, times))
-    holds = elementwise(COMPARE, a, bound, comparison_direction="LE", compare_type="FLOAT")
-    return reduced(holds, holds.labels, AND, 1)
+    return everywhere(elementwise(COMPARE, a, bound, comparison_direction="LE", compare_type="FLOAT"))
 
 
 def _diagonal_sizes(matrix: Dense) -> Factor:
@@ -52,6 +52,25 @@ def check_of_scaling(matrix: Dense) -> Factor:
     return _at_most(sizes, _SPREAD_OF_DIAGONAL, renamed(sizes, matrix.axes.rows, matrix.axes.columns))
 
 
+def _large_part(a: Term) -> list[Term]:
+    """The ops that make a matrix and are at least as large as it, operands first."""
+
+    def is_given(x: Term) -> bool:
+        is_large = all(map(is_plain, (x, *x.args))) and elements(x.type) >= a.type.shape[-1] ** 2
+        return not (is_large and x.args and x.head.op.effect is Effect.PURE)
+
+    return postorder([a], is_given)
+
+
+def checks_of_finiteness(a: Term, value: Term) -> list[Factor]:
+    """That the value is finite, and all that the matrix is made of, so that no `0 * x` in it is NaN."""
+    ops = _large_part(a)
+    given = dict.fromkeys([a, *[arg for each in ops for arg in each.args]])
+    floats = [each for each in given if each.type.is_float and each not in ops]
+    wholes = [labelled(each, labels_of(everything(each.type.shape))) for each in (value, *floats)]
+    return [everywhere(elementwise("stablehlo.is_finite", each)) for each in wholes]
+
+
 def checked(value: Term, checks: Sequence[Factor], reader: Term) -> Term:
     """The value where the checks pass, and else what the reader of a factorisation gives."""
     factor, *rest = reader.args
@@ -60,11 +79,15 @@ def checked(value: Term, checks: Sequence[Factor], reader: Term) -> Term:
     return term(CHECKED, factor.args[0], passes, value, *rest, **how)
 
 
+def _where_passed(x: Term, _: Op) -> list[Term]:
+    return [x.args[2]]
+
+
 def _densely(x: Term, _: Op) -> list[Term]:
     """With its own copy of all that is as large as the matrix, so that none of it is computed outside the branch."""
-    a, _, _, *rest = x.args
+    a, rest = x.args[0], x.args[3:]
     copies: dict[Term, Term] = {}
-    for each in postorder([a], lambda own: own.key == "leaf" or (own.type.size or 0) < a.type.shape[-1] ** 2):
+    for each in _large_part(a):
         copies[each] = Term(each.head, tuple([copies.get(arg, arg) for arg in each.args]))
     name = f"matrix.{x.attrs['reader']}"
     how = {"transposed": x.attrs["transposed"]} if name == SOLVE else {}
@@ -75,7 +98,7 @@ def write_fallbacks(editor: Editor, fired: Counter[str]) -> None:
     for op in editor.ops():
         if op.name == CHECKED:
             x = editor.term(op.results[0])
-            (made,) = editor.write_branch(x.args[1], [lambda _, x=x: [x.args[2]], partial(_densely, x)], op)
+            (made,) = editor.write_branch(x.args[1], [partial(_where_passed, x), partial(_densely, x)], op)
             editor.replace(op.results[0], made)
             editor.remove([op])
             fired["write_linear_algebra"] += 1

@@ -16,7 +16,7 @@ from congrue.engine.ir.types import I32
 from congrue.engine.matrices.definiteness import is_symmetric
 from congrue.engine.matrices.pivoting import rows_at
 from congrue.engine.matrices.spellings import LU, PERMUTATION, PIVOTS
-from congrue.engine.ops import require
+from congrue.engine.ops import IllTyped, require
 from congrue.engine.structure import patches
 from congrue.engine.structure.arithmetic import elementwise, is_at, joined, part, product, without
 from congrue.engine.structure.patches import Pattern
@@ -100,10 +100,11 @@ class Banded(System):
                 for kept, own in _handed_on(last, last.upper):
                     pieces.append((_moved(kept, last.columns, last.plan.columns, plan.columns, columns), own))
             for run in _runs(plan.new_rows):
-                down = Pick(Label(len(run)), run.start)
-                picks = [Pick(Label(len(each)), each.start) for each in _runs(plan.columns)]
-                blocks = [(square.at(*((each, down) if transposed else (down, each))), each.label) for each in picks]
-                pieces.append((joined(blocks, columns), down.label))
+                down, blocks = Label(len(run)), []
+                for span in _runs(plan.columns):
+                    picks = Pick(down, run.start), Pick(across := Label(len(span)), span.start)
+                    blocks.append((square.at(*(picks[::-1] if transposed else picks)), across))
+                pieces.append((joined(blocks, columns), down))
             rows = Label(sum(own.size for _, own in pieces))
             fronts.append(_factored(plan, joined(pieces, rows), rows, columns))
         return fronts
@@ -115,7 +116,7 @@ class Banded(System):
             new = Label(len(front.plan.new_rows))
             pieces = _handed_on(fronts[at - 1], sides[-1]) if at else []
             pieces.append((_moved(b, whole, list(range(whole.size)), front.plan.new_rows, new), new))
-            sides.append(_eliminated(front, joined(pieces, *front.square.axes.rows, b.labels)))
+            sides.append(_eliminated(front, joined(pieces, front.square.axes.rows[0], b.labels)))
         found: list[tuple[Factor, Label]] = []
         for front, side in zip(fronts[::-1], sides[::-1]):
             (rows,), strip = front.square.axes.rows, front.plan.strip
@@ -144,6 +145,9 @@ class Banded(System):
         if measure is SIGN and _is_odd([row for front in fronts for row in front.plan.new_rows]):
             found.append(minus)
         return measure.of_all(found)
+
+    def checks_of_definiteness(self) -> list[Factor]:
+        raise IllTyped("an elimination that pivots does not show it")
 
 
 def _handed_on(front: Front, x: Factor) -> list[tuple[Factor, Label]]:

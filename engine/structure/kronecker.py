@@ -28,8 +28,8 @@ from congrue.engine.matrices.definiteness import is_symmetric
 from congrue.engine.ops.reindexing import map_of
 from congrue.engine.structure import patches
 from congrue.engine.structure.arithmetic import (
+    against_zero,
     elementwise,
-    is_negative,
     on_diagonal,
     product,
     renamed,
@@ -85,7 +85,7 @@ def _pairs(products: Sequence[Network], other: Side, side: Side, square: Square)
     JAX adds a matrix to its transpose before a Cholesky factorisation, so there a factor may well be symmetric.
     """
     alike: dict[object, tuple[list[Factor], Factor]] = {}
-    checks, like = [], square.term.type
+    checks, like = list[Factor](), square.term.type
     for network in products:
         own = [each for each in network.factors if side.holds(each)]
         if network.summed or any(map(other.holds, own)):
@@ -146,7 +146,9 @@ def _made_positive(a: Factor, b: Factor, inner: Side) -> tuple[Factor, Factor]:
     corner = b
     for label in inner.rows + inner.columns:
         corner = substituted(corner, label, Pick())
-    first, second = (elementwise(SELECT, is_negative(corner), elementwise(NEGATE, each), each) for each in (a, b))
+    first, second = (
+        elementwise(SELECT, against_zero(corner, "LT"), elementwise(NEGATE, each), each) for each in (a, b)
+    )
     return first, second
 
 
@@ -204,7 +206,8 @@ def _is_level(x: Term, rows: int, columns: int, depth: int = _DEEPEST_KERNEL) ->
         return _is_level(core, places.index(rows), places.index(columns), depth - 1)
     if x.key == SUBTRACT:
         (a, first), (b, second) = map(beneath_layouts, x.args)
-        if a is b and [{rows: columns, columns: rows}.get(each, each) for each in first] == list(second):
+        mirrored = tuple([columns if each == rows else rows if each == columns else each for each in first])
+        if a is b and mirrored == second:
             return True
     if _level_of(x, rows, columns):
         return True

@@ -28,8 +28,10 @@ from congrue.engine.einsum.networks import Network
 from congrue.engine.matrices.definiteness import is_symmetric
 from congrue.engine.ops import require
 from congrue.engine.structure.arithmetic import (
+    against_zero,
     as_numbers,
     elementwise,
+    everywhere,
     is_at,
     joined,
     on_diagonal,
@@ -56,6 +58,12 @@ class LowRank(Refined):
     left: Factor
     right: Factor
     rank: Label
+    weights: list[Factor | None]  # for each summand that is `V W V'` with a diagonal W, that
+
+    def checks_of_definiteness(self) -> list[Factor]:
+        require(all(self.weights), "a summand is not a square")
+        signs = [against_zero(self.diagonal, "GT"), *[against_zero(each, "GE") for each in self.weights if each]]
+        return list(map(everywhere, signs))
 
     @cached_property
     def _transposed(self) -> LowRank:
@@ -156,6 +164,14 @@ def _halves(network: Network, axes: Axes, like: Term) -> tuple[Factor, list[Fact
     return reduced(multiplied(left, like.type, network.is_negative), without(network.summed, *inner)), right, inner
 
 
+def _weights(network: Network, axes: Axes, like: Term) -> Factor | None:
+    ends = axes.rows, axes.columns
+    left, right = ([each for each in network.factors if not set(own).isdisjoint(each.labels)] for own in ends)
+    rest = [each for each in network.factors if set(axes.rows + axes.columns).isdisjoint(each.labels)]
+    is_square = spelling(left, axes.rows) == spelling(right, axes.columns)
+    return multiplied(rest, like.type, network.is_negative) if is_square else None
+
+
 def low_rank(square: Square) -> System | None:
     if square.method not in ("lu", "cholesky"):
         return None
@@ -166,10 +182,10 @@ def low_rank(square: Square) -> System | None:
     # A symmetrised product is there twice, and has the rank of one.
     alike: dict[object, tuple[list[Factor], Factor, Label]] = {}
     for network in products:
-        left, right, inner = _halves(network, axes, square.term)
+        left, factors, inner = _halves(network, axes, square.term)
         rank = Label(count(inner))
-        whole = _merged(renamed(multiplied(right, square.term.type), axes.columns, axes.rows), inner, rank)
-        lefts, _, rank = alike.setdefault(spelling(right, inner), ([], _merged(whole, axes.rows, rows), rank))
+        whole = _merged(renamed(multiplied(factors, square.term.type), axes.columns, axes.rows), inner, rank)
+        lefts, _, rank = alike.setdefault(spelling(factors, inner), ([], _merged(whole, axes.rows, rows), rank))
         lefts.append(_merged(_merged(left, inner, rank), axes.rows, rows))
     rank = Label(sum(own.size for _, _, own in alike.values()))
     if LEAST_SIZE_PER_RANK * rank.size > square.size:
@@ -179,4 +195,5 @@ def low_rank(square: Square) -> System | None:
     right = joined([(each, own) for _, each, own in alike.values()], rank, order)
     diagonal = _merged(total(diagonals), axes.rows, rows)
     kind = PivotedLowRank if rows in diagonal.labels else LowRank
-    return kind(Axes(axes.batch, (rows,), axes.columns), diagonal, left, right, rank)
+    weights = [_weights(each, axes, square.term) for each in products]
+    return kind(Axes(axes.batch, (rows,), axes.columns), diagonal, left, right, rank, weights)

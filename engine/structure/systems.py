@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from congrue.engine.einsum.factors import (
     ADD,
@@ -31,7 +31,7 @@ from congrue.engine.matrices.spellings import (
 )
 from congrue.engine.ops import IllTyped, require
 from congrue.engine.structure import patches
-from congrue.engine.structure.arithmetic import elementwise, on_diagonal, reduced, without
+from congrue.engine.structure.arithmetic import against_zero, elementwise, everywhere, on_diagonal, reduced, without
 from congrue.engine.structure.entries import Entries
 from congrue.engine.structure.patches import Pattern
 from congrue.engine.structure.patterns import ABS, read_pattern
@@ -87,6 +87,13 @@ class System:
     def cholesky(self) -> Factor:
         raise IllTyped("its Cholesky factor has no structure")
 
+    def checks_of_definiteness(self) -> list[Factor]:
+        """If these pass and what it gives is finite, then it is positive definite.
+
+        None is needed where the parts have Cholesky factorisations of their own, which give NaN if they fail.
+        """
+        return []
+
 
 @dataclass
 class Refined(System):
@@ -129,8 +136,9 @@ class Dense(System):
         rest = without(b.labels, *batch, *rows)
         given = reshaped(arranged(b, batch + rows + rest), (*shape_for(batch), count(rows), count(rest)))
         if self.method in TRIANGLES:
-            how = {"lower": self.method == "lower", "transpose_a": "TRANSPOSE" if transposed else "NO_TRANSPOSE"}
-            made = term(TRIANGULAR_SOLVE, self.term, given, left_side=True, unit_diagonal=unit_diagonal, **how)
+            how: dict[str, Any] = {"left_side": True, "lower": self.method == "lower", "unit_diagonal": unit_diagonal}
+            turn = "TRANSPOSE" if transposed else "NO_TRANSPOSE"
+            made = term(TRIANGULAR_SOLVE, self.term, given, transpose_a=turn, **how)
         else:
             made = term(SOLVE, self.factor, given, transposed=transposed)
         return labelled(made, batch + rows + rest)
@@ -182,6 +190,9 @@ class Diagonal(System):
 
     def cholesky(self) -> Factor:
         return on_diagonal(elementwise("stablehlo.sqrt", self.values), *self.axes.rows, *self.axes.columns)
+
+    def checks_of_definiteness(self) -> list[Factor]:
+        return [everywhere(against_zero(self.values, "GT"))]
 
 
 def diagonal(square: Square) -> System | None:

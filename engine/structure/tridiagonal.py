@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from congrue.engine.einsum.factors import ADD, MULTIPLY, Factor, Label, arranged, count, number, reshaped, shape_for
+from congrue.engine.ops import IllTyped
 from congrue.engine.structure import patches
 from congrue.engine.structure.arithmetic import elementwise, joined, part, total, without
 from congrue.engine.structure.systems import TRIANGLES, Square, System, labelled
@@ -20,11 +21,14 @@ class Tridiagonal(System):
         below, middle, above = self.bands
         if transposed:
             inner = Label(count(rows) - 1)
-            below, above = _in_rows(part(above, *rows, 0, inner), part(below, *rows, 1, inner), inner, *rows)
+            below, above = _in_rows(part(above, rows[0], 0, inner), part(below, rows[0], 1, inner), inner, rows[0])
         rest = without(b.labels, *batch, *rows)
         given = reshaped(arranged(b, batch + rows + rest), (*shape_for(batch + rows), count(rest)))
         made = term(TRIDIAGONAL_SOLVE, *[arranged(each, batch + rows) for each in (below, middle, above)], given)
         return labelled(made, batch + rows + rest)
+
+    def checks_of_definiteness(self) -> list[Factor]:
+        raise IllTyped("an elimination that pivots does not show it")
 
 
 def _in_rows(below: Factor, above: Factor, inner: Label, rows: Label) -> tuple[Factor, Factor]:

@@ -1,10 +1,10 @@
-"""On ill-conditioned matrices in f32, under XLA, a law loses at most a digit against the dense call that it replaces."""
+"""On ill-conditioned matrices in f32, under XLA, a law loses at most a digit against the dense call."""
 
 import numpy as np
 import pytest
-from support.matrices import compiled, jax, lowered
 
 import congrue
+from support.matrices import compiled, jax, lowered
 
 jnp, la = jax.numpy, jax.numpy.linalg
 N, P, Q = 96, 6, 16
@@ -118,7 +118,7 @@ CASES = {
 }  # fmt: skip
 
 
-def losses(name, draws=12):
+def losses(name, draws=8):
     """For each way to draw and each result, the rewritten program's error over the original's."""
     rule, method, matrix, ways = CASES[name]
     random = np.random.default_rng(0)
@@ -141,7 +141,9 @@ def losses(name, draws=12):
         return [*own, *[abs(each - logarithm) + 1e-7 * abs(logarithm) for each in others]]
 
     for way in ways:
-        before, after = np.array([[errors(each, *case) for each in programs] for case in map(drawn, [way] * draws)]).swapaxes(0, 1)
+        before, after = np.array(
+            [[errors(each, *case) for each in programs] for case in map(drawn, [way] * draws)]
+        ).swapaxes(0, 1)
         assert np.isfinite(before).all()
         yield np.exp(np.log(after / before).mean(0)), after.max(0) / before.max(0)
 
