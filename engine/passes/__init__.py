@@ -62,6 +62,14 @@ def fuse(module: Op, options: Options, fired: Counter[str]) -> None:
     fired.update(context.fired)
 
 
+def simplify_by_interfaces(module: Op, options: Options, fired: Counter[str]) -> None:
+    """The same without the passes that ops bring for a whole function, which give loops other bodies."""
+    context = Context(module, options)
+    for unit, names in _units(module).items():
+        _walk(unit, names, context, may_have_dead_code=True)
+    fired.update(context.fired)
+
+
 def _simplify_module(module: Op, context: Context, visits: Visits | None) -> set[Op]:
     fired_before = context.fired.total()
     changed, inlined = set[Op](), set[str]()

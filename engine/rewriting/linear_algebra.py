@@ -55,7 +55,7 @@ def raise_calls(module: Op, platform: Platform, options: Options, fired: Counter
         raise_uses(editor, fired)
     # A loop may pass the factors on unchanged, and a diagonal may stand in a branch for each platform.
     if {LU, "stablehlo.case"} <= (names := module.names()) or {LU, WHILE} <= names:
-        passes.simplify(module, options, fired)
+        passes.simplify_by_interfaces(module, options, fired)
         for editor in _editors(module, LU):
             raise_uses(editor, fired)
         if "reassoc" in options.allow:
