@@ -168,6 +168,11 @@ class Saturation:
             return
         if not builder.may_fire(match, root.scope) or builder.is_withheld(rule, match):
             return
+        # A helper may have regrouped ops that the pattern does not name, and a permission stops at those too.
+        if rule.only_shortens and rule.needs and builder.withheld:
+            read = match._replace(ops=(*match.ops, *_bypassed(instance, match.right)))
+            if builder.is_withheld(rule, read):
+                return
         if instance.is_draft and rule.file.is_built_in and not self._saves(match):
             pruned("rewrites through a link that save nothing at once")
             return

@@ -80,9 +80,6 @@ def _summands(root: Term) -> list[Summand]:
             pending.append(Summand(x.args[at], scaled))
         else:
             found.append(summand)
-    # A sum that takes back the terms of a rounded one, as Kahan's does, is there to measure the rounding.
-    rounded = {each for x, _ in found if _monoid_of(x) == op == ADD for each in x.args}
-    require(not root.type.is_float or rounded.isdisjoint([x for x, _ in found]), "it measures a rounding")
     return found
 
 

@@ -106,7 +106,8 @@ def split(x):
 
 
 @pytest.mark.parametrize(("function", "shapes"), [(compensated, [X, X]), (compensated_rows, [X]), (split, [X])])
-def test_a_measured_rounding_stays(function, shapes):
+@pytest.mark.parametrize("cost", ["flops", "ops"])
+def test_a_measured_rounding_stays(function, shapes, cost):
     source = lowered(function, shapes)
-    text = congrue.optimize(source, cost="ops", fast_math=True).text
+    text = congrue.optimize(source, cost=cost, fast_math=True).text
     assert ops_in(text).count("subtract") == ops_in(source).count("subtract")
