@@ -48,6 +48,18 @@ def float_op(
     return intern_head(head.op, attrs, operand_types, head.type, head.annotations), operands
 
 
+def priced_op(op: Op, decoder: Decoder) -> tuple[Head, list[Value]] | None:
+    """As `float_op`. A `linalg` op on tensors does the same work if its body also has effects, such as assertions."""
+    if (found := float_op(op, decoder)) or len(op.regions) != 1 or len(op.regions[0]) != 1:
+        return found
+    head, (block,), operands = decoder.head(op), op.regions[0], list(op.operands)
+    if head is None or not floats(head) or "structured" not in head.op.classes or any(s.regions for s in block.ops):
+        return None
+    attrs = {**head.attrs, "body": _close(block, operands, lambda _: None)}
+    closed = intern_head(head.op, attrs, tuple(value.type for value in operands), head.type, head.annotations)
+    return (closed, operands) if closed.key else None
+
+
 def _is_pure(region: Region, payload: Payload, decoder: Decoder) -> bool:
     if len(region) != 1 or not region[0].ops or region[0].ops[-1].name != payload.terminator:
         return False

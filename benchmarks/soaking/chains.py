@@ -14,6 +14,7 @@ class Chained(NamedTuple):
     kind: str  # of the values that it is mostly about
     steps: str  # one that is named twice is drawn twice as often
     length: int
+    has_masks: bool = True
 
     def function(self, random: Random) -> str:
         families()  # loads the steps
@@ -23,6 +24,8 @@ class Chained(NamedTuple):
         draft.elements = draft.elements[:1]  # No named op takes an index or a boolean.
         if self.steps.startswith("tosa."):
             draft.constant_op, draft.hiding = "tosa.const", 0
+        if "transfer" in self.steps:
+            draft.grow(1, [Draft.pick])  # A transfer takes the kind of base that is there.
         draft.grow(random.randint(2, self.length))
         return draft.function()
 
@@ -31,7 +34,8 @@ class Chained(NamedTuple):
         drawn = "\n// -----\n".join(self.function(random) for _ in range(2 * count))
         command = [tool("mlir-opt"), "--split-input-file", "--mlir-print-local-scope"]
         printed = subprocess.run(command, input=drawn, capture_output=True, text=True).stdout
-        functions = re.findall(r"(?ms)^  func\.func @f(\(.*?^  })", printed)[:count]
+        functions = re.findall(r"(?ms)^  func\.func @f(\(.*?^  })", printed)
+        functions = [each for each in functions if self.has_masks or "xi1>" not in each][:count]
         return "\n".join(f"func.func @f{number}{rest}" for number, rest in enumerate(functions))
 
 
@@ -44,5 +48,23 @@ FUSIBLE = Chained(
     _of("linalg", "generic generic generic add mul sub map transpose transpose broadcast reduce reduce fill")
     + _of("linalg", "matmul batch_matmul contract matvec")
     + _of("tensor", "expand_shape collapse_shape") * 2,
+    9,
+)
+TOSA_VIEWS = Chained(
+    "tensor",
+    _of("tosa", "add mul maximum select greater abs negate clamp cast reduce_sum reduce_max concat reverse matmul")
+    + _of("tosa", "transpose reshape slice") * 4,
+    9,
+)
+_ACCESSES = _of("vector", "transfer_read transfer_write transfer_write")
+IN_TENSORS = Chained("tensor", f"{_ACCESSES} tensor.insert", 4)
+IN_BUFFERS = Chained("memref", _ACCESSES + _of("vector", "load store store maskedload maskedstore") + "memref.store", 8)
+# MLIR 22 miscompiles masked transfers on tensors, so its runner is no oracle for those.
+UNMASKED = IN_TENSORS._replace(has_masks=False)
+VECTOR_VIEWS = Chained(
+    "vector",
+    _of("vector", "fma multi_reduction contract broadcast insert extract insert_strided_slice")
+    + _of("vector", "transpose shape_cast extract_strided_slice") * 3
+    + _of("arith", "addi muli subi addf select"),
     9,
 )

@@ -14,7 +14,7 @@ from congrue.engine.ir.types import Type, parse_type
 from congrue.engine.ops import Effect
 from congrue.engine.terms import RESULT
 from congrue.engine.verification.templates import left_sides
-from soaking import batches, oracles, trials
+from soaking import batches, chains, oracles, trials
 from soaking.drafts import Sample
 from soaking.hlo import LongSum, Style
 from soaking.scalars import Scalars
@@ -163,6 +163,8 @@ def _in_linalg(share: float, style: Style, elements: str = "", without: str = ""
     return Drafted(share, 60, style, oracles.mlir_runner, to_linalg=True)
 
 
+_VECTOR_RUNNER = partial(oracles.mlir_runner, first=oracles.VECTOR_LOWERING)
+
 FAMILIES: dict[str, Family | Drafted] = {
     "arith": Family(0.12, 400, Grown("arith", _NEWER, _NATIVE, _is_scalar, 10), oracles.mlir_runner),
     "math, index, affine": Family(
@@ -181,6 +183,12 @@ FAMILIES: dict[str, Family | Drafted] = {
         oracles.mlir_runner,
     ),
     "linalg": Family(0.006, 50, Grown("linalg tensor", _UNBUFFERIZED, _NATIVE, _is_ranked, 3), oracles.mlir_runner),
+    "linalg chains": Family(0.004, 25, chains.FUSIBLE, oracles.mlir_runner),
+    "TOSA views": Family(0.002, 25, chains.TOSA_VIEWS, partial(oracles.mlir_runner, first=oracles.TOSA_LOWERING)),
+    "vector views": Family(0.002, 25, chains.VECTOR_VIEWS, _VECTOR_RUNNER),
+    "vectors in tensors": Family(0.002, 25, chains.UNMASKED, _VECTOR_RUNNER),
+    "masked vectors in tensors": Family(0.002, 25, chains.IN_TENSORS, None),
+    "vectors in buffers": Family(0.002, 25, chains.IN_BUFFERS, None),
     "scf, cf, func, memref": Family(0.002, 25, partial(_one_by_one, control_flow.program), oracles.mlir_runner),
     "affine, views, calls": Family(0.002, 25, partial(_one_by_one, indexed_flow.program), oracles.mlir_runner),
     "stablehlo": Family(

@@ -38,6 +38,11 @@ TOSA_LOWERING = (
     "func.func(tosa-optional-decompositions,tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,"
     "tosa-to-arith{include-apply-rescale},tosa-to-tensor),"
 )
+VECTOR_LOWERING = (
+    "func.func(lower-vector-mask,lower-vector-multi-reduction,test-vector-scan-lowering),"
+    "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},"
+    "convert-vector-to-scf,lower-affine,convert-vector-to-llvm{vector-contract-lowering=outerproduct},"
+)
 # Some lowerings leave this attribute on ops that the runner then cannot read. It only grants liberties.
 _FAST_MATH = re.compile(r"fastmath = #arith\.fastmath<[^>]*>, |(, )?fastmath = #arith\.fastmath<[^>]*>")
 _COMPLEX_OP = re.compile(r'"complex\.(add|sub|mul)"(\([^)]*\)).* -> (complex<\w+>)')
@@ -145,6 +150,7 @@ def _outlined(callees: dict[str, str], op: re.Match[str]) -> str:
 
 
 def _blurred(type: Type) -> Type:
+    type = type.element.with_shape(type.shape) if type.kind == "vector" else type
     return type.with_shape((None,) * len(type.shape)) if type.is_shaped else type
 
 
@@ -164,13 +170,27 @@ def _driver(number: int, job: Job) -> str:
         parts = (Constant.of(value.type.members[0], each).text for each in (value.array().real, value.array().imag))
         return emit(f"complex.constant [{', '.join(parts)}] : {value.type}")
 
+    def as_tensor(vector: str, type: Type) -> str:
+        parts = [
+            emit(f"vector.extract {vector}{list(at)} : {type.element} from {type}") for at in np.ndindex(type.shape)
+        ]
+        return emit(f"tensor.from_elements {', '.join(parts)} : {type.element.with_shape(type.shape)}")
+
+    def argument(value: Constant, type: Type) -> str:
+        if type.kind == "vector":
+            return constant(Constant.of(type, value.array()))
+        return cast(constant(value), value.type, type)
+
     outputs = job.signature.outputs
     for row in job.rows:
-        given = [cast(constant(c), c.type, type) for c, type in zip(row, job.signature.members)]
+        given = list(map(argument, row, job.signature.members))
         for name in job.names:
             got = emit(f"call @{name}({', '.join(given)}) : {job.signature}", f":{len(outputs)}")
             for place, type in enumerate(outputs):
-                value = cast(f"{got}#{place}", type, _blurred(type))
+                value = f"{got}#{place}"
+                if type.kind == "vector":
+                    value, type = as_tensor(value, type), type.element.with_shape(type.shape)
+                value = cast(value, type, _blurred(type))
                 lines.append(f'call @"show {_blurred(type)}"({value}) : ({_blurred(type)}) -> ()')
     return "\n".join([*lines, "return\n}"])
 
@@ -222,6 +242,8 @@ def second_opinion(oracle: Oracle) -> Oracle:
     """
     if oracle is mlir_runner:
         return partial(mlir_runner, first="inline,canonicalize,")
+    if isinstance(oracle, partial):
+        return partial(mlir_runner, first=f"inline,canonicalize,{oracle.keywords['first']}")
     return xla if oracle is reference_interpreter else reference_interpreter
 
 

@@ -9,14 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
 import congrue
-from soaking.oracles import run_natively
+from soaking.oracles import VECTOR_LOWERING, run_natively
 
 # What the usual lowering leaves out. It has no way for a contraction that is masked or is no sum.
-_FIRST = (
-    "func.func(lower-vector-mask,lower-vector-multi-reduction,test-vector-scan-lowering),"
-    "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},"
-    "convert-vector-to-scf,lower-affine,convert-vector-to-llvm{vector-contract-lowering=outerproduct},"
-)
 _INTEGER_KINDS = ("add", "mul", "minsi", "minui", "maxsi", "maxui", "and", "or", "xor")
 _FLOAT_KINDS = ("add", "mul", "minnumf", "maxnumf", "minimumf", "maximumf")
 _END = "end of case"
@@ -327,7 +322,7 @@ def disagreements(seed: int, rounds: int, families: Sequence[Callable[[Case], No
     (ours,) = congrue.run(program)
     if not ours.passed:
         yield f"{cases[ours.output.count(_END)][0]}\n{ours.failures} {ours.obstacle}"
-    outputs = ours.output.split(_END)[:-1], run_natively(program, first=_FIRST).split(_END)
+    outputs = ours.output.split(_END)[:-1], run_natively(program, first=VECTOR_LOWERING).split(_END)
     for (text, _), mine, theirs in zip(cases, *outputs):
         if mine.split() != theirs.split():
             yield f"{text}\ninterpreted: {mine.strip()}\nmlir-runner: {theirs.strip()}"

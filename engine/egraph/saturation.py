@@ -194,7 +194,7 @@ class Saturation:
         if made is root:
             return
         classes.matched.update(_nodes_of(instance, match))
-        if is_tensor and not rule.merges:
+        if made.head.type.is_shaped and not rule.merges:
             classes.matched.update(_bypassed(instance, match.right))
         if rule.arrow != "<=>":
             classes.superseded.add(root)

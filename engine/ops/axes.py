@@ -43,6 +43,7 @@ class AxisMap(NamedTuple):
     # The order of the result's labels, where it is not that in which they first appear among the operands.
     order: Callable[[Relabelling], Sequence[Hashable]] | None = None
     left_out: int = 0  # the operands at the end, such as what a body captures, of which the op's entry says nothing
+    is_positional: bool = False  # each operand has the result's rank, so a repeated axis must move with the result's
 
     def is_fixed(self, label: Hashable) -> bool:
         """Whether this is an inner label or one in `whole`. Any label that the map does not know is free."""
@@ -51,6 +52,11 @@ class AxisMap(NamedTuple):
     @property
     def free(self) -> tuple[int, ...]:
         return tuple([axis for axis in range(self.rank) if axis not in self.whole])
+
+    def ordered_by(self, operand: int) -> Labels:
+        """The labels by which an operand's axes follow a transpose of the result."""
+        is_described = operand < len(self.operands) - self.left_out
+        return tuple(range(self.rank)) if self.is_positional and is_described else self.operands[operand]
 
     def places(self, operand: int) -> tuple[int | None, ...]:
         """For each axis of an operand, the free axis of the result that it runs along, or None."""
@@ -124,14 +130,12 @@ def along(*names: str) -> Callable[[Head], AxisMap]:
     )
 
 
-def transposing(permutation: Sequence[int]) -> AxisMap:
-    """The map of a transpose by its attribute `permutation`."""
+def transposing(permutation: Sequence[int], name: str = "permutation") -> AxisMap:
+    """The map of a transpose by the attribute of that name."""
     rank = len(permutation)
     require(sorted(permutation) == list(range(rank)), "not a permutation of the dimensions")
     labels = tuple(map(permutation.index, range(rank)))
-    return AxisMap(
-        (labels,), rank, attributes=lambda new: {"permutation": new.positions(new.result, 0)}, order=as_asked
-    )
+    return AxisMap((labels,), rank, attributes=lambda new: {name: new.positions(new.result, 0)}, order=as_asked)
 
 
 def reducing(rank: int, reduced: Collection[int]) -> Labels:

@@ -143,6 +143,7 @@ class OpDef:
     effect: Effect = Effect.PURE
     # For a pure op, whether its attributes let it have undefined behaviour after all, so that it is not speculated.
     may_trap: Callable[[Head], bool] | None = None
+    only_reads: bool = False  # of an op that floats on tensors: it changes no buffer that it is given instead
     commutative: bool = False
     # Names for `for op in …`. An op in "elementwise" has operands and results of one shape, and works per element.
     classes: Sequence[str] = ()

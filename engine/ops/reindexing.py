@@ -88,7 +88,7 @@ def transposed(head: Head, permutation: tuple[int, ...]) -> tuple[Relabelled, tu
     Axis `i` of the new result is axis `labels[i]` of the old. Inner axes stay where they are.
     """
     old, orders = map_of(head), []
-    for labels in old.operands:
+    for labels in map(old.ordered_by, range(len(old.operands))):
         outer = [at for at, label in enumerate(labels) if label is not REPEATED and label < old.rank]
         moved = dict(zip(outer, sorted(outer, key=lambda at: permutation.index(labels[at]))))
         orders.append(tuple([moved.get(at, at) for at in range(len(labels))]))

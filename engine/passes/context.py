@@ -106,7 +106,7 @@ class Context:
             return Effect.WRITES
         for each in head.operand_types:
             if each.kind == "memref" and not (op.name.startswith(NEVER_IN_PLACE) or isinstance(declared(op), View)):
-                return Effect.WRITES
+                return Effect.READS if head.op.only_reads else Effect.WRITES
         return Effect.TRAPS if effect is Effect.PURE and may_trap(head) else effect
 
     def producer(self, value: Value, *names: str) -> Op | None:

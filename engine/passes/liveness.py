@@ -81,7 +81,7 @@ class _Liveness:
     def _disguised_writes(self) -> Iterable[Op]:
         for block, owner in self.blocks_with_dead_ops:
             for op in block.ops:
-                if op not in self.live and op.name in self._floating and not self.context.effect(op).floats:
+                if op not in self.live and op.name in self._floating and self.context.effect(op) is Effect.WRITES:
                     self._owners[op] = owner
                     yield op
 

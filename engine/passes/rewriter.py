@@ -82,7 +82,7 @@ class Rewriter:
         self.has_scoped_ops = any(entry.scoping for entry in entries)
         self._pinned = {op for op in pinned_ops(unit) if op.regions} if self.has_scoped_ops else set()
         self._has_execute = any(isinstance(entry.interface, Execute) for entry in entries)
-        self._reads_memory = any(entry.effect is Effect.READS for entry in entries)
+        self._reads_memory = any(entry.effect is Effect.READS or entry.only_reads for entry in entries)
         self.facts: dict[Block, Facts] = {}  # what holds in a block that is yet to be visited
         self.renamed: dict[Block, dict[Value, Value]] = {}  # replacements that hold in that block alone
         self.memory_version = 0  # grows whenever memory may have changed

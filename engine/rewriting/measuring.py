@@ -14,7 +14,7 @@ from congrue.engine.ops.interfaces import Call, Function
 from congrue.engine.options import Options
 from congrue.engine.passes.context import Context, declared
 from congrue.engine.passes.repetition import nest_inside
-from congrue.engine.payloads import float_op
+from congrue.engine.payloads import priced_op
 
 # By custom, so that ops are counted alike whether or not a table describes them.
 _TERMINATORS = ("return", "yield", "terminator", "condition", "in_parallel")
@@ -71,7 +71,7 @@ def _heads(module: Op, inside: Inside) -> Counter[Head]:
         nests: dict[Value, Nest] = {}  # of the values that are made in a region
         while pending:
             op, nest = pending.pop()
-            if floating := float_op(op, decoder) or _library_call(op):
+            if floating := priced_op(op, decoder) or _library_call(op):
                 head, operands = floating
                 if nest.depth:
                     nest = nest.outermost(head, [nests.get(value, ONCE) for value in operands])

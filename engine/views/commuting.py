@@ -1,4 +1,4 @@
-"""What a slice or a transpose on one side of an op is on its other side, by the op's axis map.
+"""What a slice, a transpose or a reshape on one side of an op is on its other side, by the op's axis map.
 
 Each function raises IllTyped where the map does not let the view through.
 """
@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from congrue.engine.heads import Head
+from congrue.engine.ir.types import Shape
 from congrue.engine.memory import cached_for_run
 from congrue.engine.ops import IllTyped, require
-from congrue.engine.ops.axes import Labels
+from congrue.engine.ops.axes import REPEATED, Labels
 from congrue.engine.ops.reindexing import map_of, relabelled
-from congrue.engine.views.reshapes import Dimensions
+from congrue.engine.views.reshapes import Dimensions, groups
 from congrue.engine.views.spans import Slice, Span, is_whole
 
 
@@ -36,13 +37,39 @@ def untransposed(head: Head, operand: int, permutation: Dimensions) -> Untranspo
     """The op on one operand as it was before this transpose. The others are transposed only if they have to be."""
     axes = map_of(head)
     own = tuple(map(permutation.index, range(len(permutation))))
-    labels = [axes.operands[operand][axis] for axis in own]
+    labels = [axes.ordered_by(operand)[axis] for axis in own]
     orders = [tuple(range(len(each))) for each in axes.operands]
     orders[operand], result = own, tuple(range(axes.rank))
     with suppress(IllTyped):
         return _reordered(head, orders, result)
-    orders = [own if at == operand else _following(each, labels) for at, each in enumerate(axes.operands)]
+    orders = [own if at == operand else _following(axes.ordered_by(at), labels) for at in range(len(orders))]
     return _reordered(head, orders, _following(result, labels))
+
+
+@cached_for_run(1 << 12)
+def reshaped(head: Head, shape: Shape) -> Head:
+    """The elementwise op that gives its result in another shape, on operands that are reshaped likewise.
+
+    An operand must have all the axes that are regrouped together, or be repeated along all of them.
+    """
+    axes, old = map_of(head), head.types[0].shape
+    labels, shapes = list(axes.operands), [each.shape for each in head.operand_types]
+    for at, own in enumerate(axes.operands[: len(labels) - axes.left_out]):
+        if not own and not axes.is_positional:
+            continue
+        require(axes.ordered_by(at) == axes.free and len(own) == axes.rank, "the op is not elementwise")
+        sizes = list(shape)
+        for before, after in groups(old, shape):
+            repeated = {own[axis] is REPEATED for axis in before}
+            require(len(repeated) == 1, "a repeated axis would merge with another")
+            for axis in after if True in repeated else ():
+                sizes[axis] = 1
+        shapes[at] = tuple(sizes)
+        labels[at] = tuple([("new", axis) if size == shape[axis] else REPEATED for axis, size in enumerate(sizes)])
+    result = tuple([("new", axis) for axis in range(len(shape))])
+    made = relabelled(head, labels, shapes, result, shape)
+    require(made.labels == result, "the op does not keep the order of its axes")
+    return made.head
 
 
 def _following(labels: Labels, leading: list[int]) -> Dimensions:

@@ -7,14 +7,13 @@ from congrue.engine.ir.types import Shape, Type
 from congrue.engine.language.helpers import helper
 from congrue.engine.ops import Attrs, Effect, OpDef, reindexing, require
 from congrue.engine.ops.axes import axis_map
-from congrue.engine.terms import Term, term
+from congrue.engine.terms import Term
 from congrue.engine.views import commuting
 from congrue.engine.views.reshapes import Dimensions
-from congrue.engine.views.spans import Slice, everything
 from congrue.engine.views.stablehlo import bounds_of, spans_in
-from congrue.rules.shapes.windows import Window, sliced, window
+from congrue.rules.movement.spellings import sliced_by, spans_of, transposed_by
 
-__all__ = ["gathered", "gathered_from_source"]
+__all__ = ["gathered", "gathered_from_source", "transposed_by"]
 
 Orders = tuple[Dimensions, ...]
 
@@ -23,6 +22,13 @@ Orders = tuple[Dimensions, ...]
 def having_axes(dialect: str) -> list[str]:
     """The built-in ops of a dialect that have an axis map, collectives apart."""
     return [op.name for op in ops.all_ops() if (op.axes or "elementwise" in op.classes) and _is_from(op, dialect)]
+
+
+@helper
+def having_operands(count: int, dialect: str) -> list[str]:
+    """Those among them with so many operands and one result."""
+    found = filter(None, map(ops.lookup, having_axes(dialect)))
+    return [op.name for op in found if op.arity == count and not op.name.endswith("_extended")]
 
 
 @helper
@@ -53,26 +59,15 @@ def sliced_operands(whole: Term, part: Term) -> list[Term]:
     """For a slice of any dialect, the same kind of slice of each operand: the part of it that counts."""
     types = (part.type, whole.type, *whole.head.operand_types)
     require(all(each.is_static for each in types) and part.type.rank == whole.type.rank, "a size is dynamic or dropped")
-    wanted = window(part).spans if part.key == "tensor.extract_slice" else spans_in(part.attrs)
-    return [sliced_by(part.key, *pair) for pair in zip(whole.args, commuting.operand_slices(whole.head, wanted))]
-
-
-def sliced_by(slice: str, x: Term, spans: Slice) -> Term:
-    if spans == everything(x.type.shape):
-        return x
-    if slice == "tensor.extract_slice":
-        return sliced(x, Window.of(spans, range(len(spans))))
-    return term(slice, x, **bounds_of(spans))
+    parts = commuting.operand_slices(whole.head, spans_of(part))
+    return [sliced_by(part.key, *pair) for pair in zip(whole.args, parts)]
 
 
 @helper
-def transposed_by(transpose: str, x: Term, order: Dimensions) -> Term:
-    if list(order) == sorted(order):
-        return x
-    type = x.type.with_shape([x.type.shape[axis] for axis in order])
-    require(type.is_static, "a size is dynamic")
-    inits = [term("tensor.empty", type=type)] if transpose == "linalg.transpose" else []
-    return term(transpose, x, *inits, permutation=order)
+def with_result_shape(whole: Head, shape: Shape) -> tuple[list[Shape], Attrs]:
+    """The shapes of the operands, and the attributes, with which an elementwise op gives its result in this shape."""
+    made = commuting.reshaped(whole, tuple(shape))
+    return [each.shape for each in made.operand_types], made.attrs
 
 
 @helper

@@ -6,13 +6,13 @@ A failed `REQUIRE` or `ERROR_IF` of the specification is undefined behaviour.
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from congrue.engine import ops
 from congrue.engine import semantics as sem
-from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.types import F64, I1, Type
-from congrue.engine.ops import Effect, per_element
+from congrue.engine.ops import Effect, never_built, per_element
 
 Meaning = Callable[..., Any]
 
@@ -40,8 +40,8 @@ def define(name: str, arity: int, meaning: Meaning, effect: Effect = Effect.TRAP
             m.undefined(not _fits(result.shape, type), "a result's shape disagrees with its type")
         return results
 
-    description.update(folds=False, work=per_element(1), sample=lambda *_: None)
-    define_fixed(f"tosa.{name}", arity, effect, meaning=checked, **description)
+    description = {"work": per_element(1), "sample": lambda *_: None, "infer": never_built, **description}
+    ops.define(f"tosa.{name}", arity, effect=effect, meaning=checked, folds=False, **description)
 
 
 def _fits(shape: Sequence[int], type: Type) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tosa import common
 from congrue.engine.dialects.tosa.common import define
+from congrue.engine.dialects.tosa.entries import ANY, broadcasting
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.types import I1, I32, I64, integer
@@ -83,7 +84,14 @@ def _apply_scale(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
     return scaled(m, common.broadcast(m, *operands), head.attrs["rounding_mode"], False, m.unreliable)
 
 
-define("cast", 1, _cast, attributes={"input_unsigned": attributes.BOOLEAN.optional()})
+define(
+    "cast",
+    1,
+    _cast,
+    attributes={"input_unsigned": attributes.BOOLEAN.optional()},
+    explicit_type=True,
+    **broadcasting(1, ANY, None),
+)
 define("apply_scale", 3, _apply_scale, attributes=_ROUNDING)
 _FLAGS = dict.fromkeys(("scale32", "per_channel", "input_unsigned", "output_unsigned"), attributes.BOOLEAN)
 define("rescale", 5, _rescale, attributes={**_FLAGS, **_ROUNDING})

@@ -1,22 +1,25 @@
 """TOSA's elementwise ops and activations."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tosa import common
 from congrue.engine.dialects.tosa.common import NAN_MODE, Meaning, define, magnitude
+from congrue.engine.dialects.tosa.entries import ANY, BOOLEANS, FLOATS, INTEGERS, NUMBERS, broadcasting
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
-from congrue.engine.ir.constants import float_dtype, float_info
-from congrue.engine.ir.types import F32, I32, I64, Type, integer
+from congrue.engine.ir.constants import Constant, float_dtype, float_info
+from congrue.engine.ir.types import F32, I1, I8, I32, I64, Type, integer
 
+I16 = integer(16)
 _TABLE_SIZES = {8: 256, 16: 513}
 _FRACTION_BITS = 7  # of a 16-bit index into a table
 
 
-def _define(name: str, arity: int, meaning: Meaning, **description: Any) -> None:
+def _define(name: str, arity: int, meaning: Meaning, elements: Sequence[str] = NUMBERS, **description: Any) -> None:
+    description = broadcasting(arity, elements) | description
     define(name, arity, lambda m, head, *xs: meaning(m, head, *common.broadcast(m, *xs)), **description)
 
 
@@ -24,16 +27,17 @@ def _plain(function: Callable[..., sem.Array]) -> Meaning:
     return lambda m, head, *xs: function(*xs)
 
 
-for _kind in ("bitwise", "logical"):
-    _define(f"{_kind}_and", 2, _plain(operator.and_))
-    _define(f"{_kind}_or", 2, _plain(operator.or_))
-    _define(f"{_kind}_xor", 2, _plain(operator.xor))
-    _define(f"{_kind}_not", 1, _plain(operator.invert))
-_define("equal", 2, _plain(lambda a, b: a.eq(b)))
-_define("greater", 2, _plain(lambda a, b: common.ordered(a) > common.ordered(b)))
-_define("greater_equal", 2, _plain(lambda a, b: common.ordered(a) >= common.ordered(b)))
-_define("select", 3, lambda m, head, *xs: sem.where(*xs))
-_define("clz", 1, lambda m, head, x: sem.count_leading_zeros(x))
+for _kind, _elements in (("bitwise", INTEGERS), ("logical", BOOLEANS)):
+    _define(f"{_kind}_and", 2, _plain(operator.and_), _elements)
+    _define(f"{_kind}_or", 2, _plain(operator.or_), _elements)
+    _define(f"{_kind}_xor", 2, _plain(operator.xor), _elements)
+    _define(f"{_kind}_not", 1, _plain(operator.invert), _elements)
+_TEST = broadcasting(2, NUMBERS, lambda element: I1)
+_define("equal", 2, _plain(lambda a, b: a.eq(b)), **_TEST)
+_define("greater", 2, _plain(lambda a, b: common.ordered(a) > common.ordered(b)), **_TEST)
+_define("greater_equal", 2, _plain(lambda a, b: common.ordered(a) >= common.ordered(b)), **_TEST)
+_define("select", 3, lambda m, head, *xs: sem.where(*xs), **broadcasting(3, ANY, has_condition=True))
+_define("clz", 1, lambda m, head, x: sem.count_leading_zeros(x), INTEGERS)
 _define("add", 2, lambda m, head, a, b: common.add(m, a, b), takes_permissions=True)
 _define("sub", 2, lambda m, head, a, b: common.subtract(m, a, b), takes_permissions=True)
 
@@ -68,9 +72,10 @@ def _divide(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array) -> sem.Array
 
 
 _define("abs", 1, _absolute)
-define("negate", 3, _negate, takes_permissions=True)
-define("mul", 3, _multiply, takes_permissions=True)
-_define("intdiv", 2, _divide)
+define("negate", 3, _negate, takes_permissions=True, **broadcasting(1, NUMBERS, extras=lambda element: [element] * 2))
+_PRODUCT = broadcasting(2, NUMBERS, lambda element: I32 if element in (I8, I16) else element, extras=lambda _: [I8])
+define("mul", 3, _multiply, takes_permissions=True, **_PRODUCT)
+_define("intdiv", 2, _divide, ("i32",))
 
 
 def _shifting(shift: Callable[[Head, sem.Array, sem.Array], sem.Array]) -> Meaning:
@@ -86,9 +91,11 @@ def _shift_arithmetically(head: Head, x: sem.Array, amount: sem.Array) -> sem.Ar
     return (x >> amount) + sem.where(amount > 0, x >> amount - 1 & 1, 0) if head.attrs["round"] else x >> amount
 
 
-_define("logical_left_shift", 2, _shifting(lambda head, x, amount: x << amount))
-_define("logical_right_shift", 2, _shifting(lambda head, x, amount: x.unsigned() >> amount.unsigned()))
-_define("arithmetic_right_shift", 2, _shifting(_shift_arithmetically), attributes={"round": attributes.BOOLEAN})
+_define("logical_left_shift", 2, _shifting(lambda head, x, amount: x << amount), INTEGERS)
+_define("logical_right_shift", 2, _shifting(lambda head, x, amount: x.unsigned() >> amount.unsigned()), INTEGERS)
+_define(
+    "arithmetic_right_shift", 2, _shifting(_shift_arithmetically), INTEGERS, attributes={"round": attributes.BOOLEAN}
+)
 
 
 def _choosing(name: str) -> Meaning:
@@ -103,7 +110,15 @@ def _clamp(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
 
 for _name in ("maximum", "minimum"):
     _define(_name, 2, _choosing(_name), attributes=NAN_MODE)
-_define("clamp", 1, _clamp, attributes={"min_val": attributes.CONSTANT, "max_val": attributes.CONSTANT, **NAN_MODE})
+_define(
+    "clamp",
+    1,
+    _clamp,
+    attributes={"min_val": attributes.CONSTANT, "max_val": attributes.CONSTANT, **NAN_MODE},
+    **broadcasting(
+        1, NUMBERS, attrs=lambda _, type: {"min_val": Constant.of(type, 1), "max_val": Constant.of(type, 2)}
+    ),
+)
 
 
 def _look_up(m: sem.Machine, head: Head, x: sem.Array, table: sem.Array) -> sem.Array:
@@ -139,7 +154,7 @@ def _define_function(
 
         return m.within(result, error)
 
-    _define(name, arity, meaning, **description)
+    _define(name, arity, meaning, FLOATS, **description)
 
 
 def _primitive(name: str) -> Meaning:

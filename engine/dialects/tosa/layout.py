@@ -2,13 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from congrue.engine import sampling
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tosa import common
 from congrue.engine.dialects.tosa.common import AXIS, define
+from congrue.engine.dialects.tosa.entries import ANY, along_axis, require_static, sample_tensor, view_type
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
-from congrue.engine.ir.types import I64
+from congrue.engine.ir.types import I64, Type
+from congrue.engine.ops import Attrs, Sample, Work, per_element, require, size_in_bytes
+from congrue.engine.ops.axes import transposing
+
+if TYPE_CHECKING:
+    from random import Random
 
 _INFERRED = -1  # MLIR's mark for a size that follows from the rest
 
@@ -110,15 +118,49 @@ def _scatter(m: sem.Machine, head: Head, values: sem.Array, rows: sem.Array, upd
     return sem.put(values, positions, updates)
 
 
-define("const", 0, _constant, attributes={"values": attributes.CONSTANT})
+def _transpose_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    (source,), order = operands, attrs["perms"]
+    require(source.kind == "tensor" and source.is_ranked and not source.encoding, "expected a ranked tensor")
+    require_static(source.with_shape([1]))
+    require(order and sorted(order) == list(range(len(source.shape))), "expected a permutation")
+    return source.with_shape(source.shape[axis] for axis in order)
+
+
+def _sample_transpose(random: Random, wanted: Type | None) -> Sample:
+    result = sample_tensor(random, wanted, ANY, least_rank=1)
+    order = sampling.permutation(random, len(result.shape))
+    return Sample({"perms": order}, [result.with_shape(result.shape[order.index(a)] for a in sorted(order))], result)
+
+
+def _moves(head: Head) -> Work:
+    return Work(0, 2 * size_in_bytes(head.type))
+
+
+define(
+    "const",
+    0,
+    _constant,
+    attributes={"values": attributes.CONSTANT},
+    infer=lambda attrs, operands, wanted: attrs["values"].type,
+    work=per_element(0),
+)
 define("identity", 1, lambda m, head, x: x)
-define("concat", 1, _concatenate, variadic=True, attributes=AXIS)
+define("concat", 1, _concatenate, variadic=True, attributes=AXIS, work=_moves, **along_axis(ANY, sum, most=3))
 define("pad", 3, _pad)
-define("reshape", 2, _reshape)
-define("reverse", 1, _reverse, attributes=AXIS)
-define("slice", 3, _slice)
+define("reshape", 2, _reshape, explicit_type=True, infer=view_type, work=lambda _: Work())
+define("reverse", 1, _reverse, attributes=AXIS, work=_moves, **along_axis(ANY, sum))
+define("slice", 3, _slice, explicit_type=True, infer=view_type, work=_moves)
 define("tile", 2, _tile)
-define("transpose", 1, _transpose, attributes={"perms": attributes.array("i32")})
+define(
+    "transpose",
+    1,
+    _transpose,
+    attributes={"perms": attributes.array("i32")},
+    infer=_transpose_type,
+    sample=_sample_transpose,
+    axes=lambda head: transposing(head.attrs["perms"], "perms"),
+    work=_moves,
+)
 define("gather", 2, _gather)
 define("row_gather", 3, _gather_runs)
 define("scatter", 3, _scatter)

@@ -4,15 +4,20 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tosa import common
 from congrue.engine.dialects.tosa.common import Meaning, define, magnitude
+from congrue.engine.dialects.tosa.entries import NUMBERS, require_static, sample_tensor
 from congrue.engine.heads import Head
 from congrue.engine.ir.constants import float_dtype, float_info
-from congrue.engine.ir.types import Type
-from congrue.engine.ops import Accumulation
+from congrue.engine.ir.types import I8, I32, Type, tensor
+from congrue.engine.ops import ASSUMED_DIMENSION, Accumulation, Attrs, Sample, Work, elements, require, traffic
+from congrue.engine.ops.axes import AxisMap
+
+if TYPE_CHECKING:
+    from random import Random
 
 Term = Sequence[sem.Array]  # factors that broadcast
 
@@ -58,5 +63,37 @@ def matmul_transposed(m: sem.Machine, head: Head, a: sem.Array, b: sem.Array, *z
     return _matmul(m, head, a, b.transpose([*range(b.rank - 2), b.rank - 1, b.rank - 2]), *zeros)
 
 
-define_product("matmul", 4, _matmul)
+def _matmul_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
+    a, b, *zeros = operands
+    require_static(a, b, wanted, like=NUMBERS)
+    assert wanted is not None
+    require(a.rank == b.rank == 3 and (a.shape[0], a.shape[2]) == b.shape[:2], "the shapes disagree")
+    require(zeros == [a.with_shape([1])] * 2 and a.element is b.element, "the elements differ in type")
+    require(a.is_float == wanted.is_float and a.width <= wanted.width, "the result cannot hold the products")
+    return wanted.with_shape([*a.shape[:2], b.shape[2]])
+
+
+def _sample_matmul(random: Random, wanted: Type | None) -> Sample:
+    result = sample_tensor(random, wanted or tensor([random.randint(1, 3) for _ in range(3)], I32), ("f32", "i32"))
+    (batch, rows, columns), inner = result.shape, random.randint(1, 3)
+    element = result.element if result.is_float else I8
+    shapes = ([batch, rows, inner], [batch, inner, columns], [1], [1])
+    return Sample({}, [tensor(shape, element) for shape in shapes], result)
+
+
+def _matmul_work(head: Head) -> Work:
+    inner = head.operand_types[0].shape[-1:] or (None,)
+    return Work(2 * elements(head.type) * (inner[0] or ASSUMED_DIMENSION), traffic(head))
+
+
+define_product(
+    "matmul",
+    4,
+    _matmul,
+    explicit_type=True,
+    infer=_matmul_type,
+    sample=_sample_matmul,
+    axes=lambda head: AxisMap(((0, 1, 3), (0, 3, 2)), 3, summed=[3]),
+    work=_matmul_work,
+)
 define_product("matmul_t", 4, matmul_transposed)

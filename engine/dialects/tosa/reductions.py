@@ -1,16 +1,18 @@
 """TOSA's reductions along one axis."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from typing import Any
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tosa import common
 from congrue.engine.dialects.tosa.common import AXIS, NAN_MODE, Meaning, define
+from congrue.engine.dialects.tosa.entries import BOOLEANS, NUMBERS, along_axis
 from congrue.engine.dialects.tosa.products import sum_of_products
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import BF16, F32, I64
-from congrue.engine.ops import Accumulation
+from congrue.engine.ops import Accumulation, Work, elements, traffic
 
 
 def _lines(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
@@ -47,10 +49,19 @@ def _place_of(name: str, m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return common.narrowed(m, places.reshape(x.shape[:axis] + x.shape[axis + 1 :]), head.type.element)
 
 
-define("reduce_all", 1, _reducing(lambda m, head, lines: sem.total(lines, operator.and_)), attributes=AXIS)
-define("reduce_any", 1, _reducing(lambda m, head, lines: sem.total(lines, operator.or_)), attributes=AXIS)
-define("reduce_sum", 1, _reducing(_sum), attributes=AXIS, accumulation=lambda _: Accumulation.SUM)
-define("reduce_product", 1, _reducing(_product), attributes=AXIS, accumulation=lambda _: Accumulation.PRODUCT)
+def _work(head: Head) -> Work:
+    return Work(elements(head.operand_types[0]), traffic(head))
+
+
+def _define(name: str, combine: Callable[..., sem.Array], kinds: Sequence[str] = NUMBERS, **description: Any) -> None:
+    description = {"attributes": AXIS, **along_axis(kinds, lambda sizes: 1), **description}
+    define(f"reduce_{name}", 1, _reducing(combine), work=_work, **description)
+
+
+_define("all", lambda m, head, lines: sem.total(lines, operator.and_), BOOLEANS)
+_define("any", lambda m, head, lines: sem.total(lines, operator.or_), BOOLEANS)
+_define("sum", _sum, accumulation=lambda _: Accumulation.SUM)
+_define("product", _product, accumulation=lambda _: Accumulation.PRODUCT)
 for _name in ("maximum", "minimum"):
-    define(f"reduce_{_name[:3]}", 1, _reducing(partial(_extreme, _name)), attributes={**AXIS, **NAN_MODE})
+    _define(_name[:3], partial(_extreme, _name), attributes={**AXIS, **NAN_MODE})
     define(f"arg{_name[:3]}", 1, partial(_place_of, _name), attributes={**AXIS, **NAN_MODE})

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.tosa import common
 from congrue.engine.dialects.tosa.common import AXIS, define
+from congrue.engine.dialects.tosa.entries import shape_type
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.types import I64
-from congrue.engine.ops import Effect
+from congrue.engine.ops import Effect, Work
 
 
 def _constant(m: sem.Machine, head: Head) -> sem.Array:
@@ -23,7 +24,15 @@ def _slice(m: sem.Machine, head: Head, shape: sem.Array, *bounds: sem.Array) -> 
     return shape[start : start + size]
 
 
-define("const_shape", 0, _constant, attributes={"values": attributes.CONSTANT})
+define(
+    "const_shape",
+    0,
+    _constant,
+    attributes={"values": attributes.CONSTANT},
+    infer=lambda attrs, operands, wanted: shape_type(attrs["values"].type.size),
+    work=lambda _: Work(),
+    classes=["literal"],
+)
 define("dim", 1, lambda m, head, x: sem.Array.full(I64, (1,), x.shape[common.axis_of(m, head, x)]), attributes=AXIS)
 define("concat_shape", 1, lambda m, head, *parts: sem.concatenate(parts), variadic=True)
 define("slice_shape", 3, _slice)

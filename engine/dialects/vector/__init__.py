@@ -7,5 +7,6 @@ from congrue.engine.dialects.vector import (  # noqa: F401
     printing,
     rearranging,
     reductions,
+    slices,
     transfers,
 )

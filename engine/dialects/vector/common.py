@@ -1,14 +1,18 @@
 """What the ops of the `vector` dialect share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from congrue.engine import sampling
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._fixed import define_fixed, define_in_place
 from congrue.engine.ir.attributes import Attribute
-from congrue.engine.ir.types import Type
-from congrue.engine.ops import Effect, per_element
+from congrue.engine.ir.types import Type, parse_type
+from congrue.engine.ops import Effect, define, per_element, require
+
+if TYPE_CHECKING:
+    from random import Random
 
 MASK = "vector mask"  # in the machine's state: that of the `vector.mask` around the op being run
 
@@ -51,6 +55,26 @@ def define_pure(
         accumulation=accumulation,
         fuses=fuses,
     )
+
+
+def define_typed(name: str, arity: int, meaning: Callable[..., Any], **description: Any) -> None:
+    """An op that rules may build. It is never folded either."""
+    description.setdefault("work", per_element(1))
+    define(f"vector.{name}", arity, effect=Effect.TRAPS, meaning=meaning, folds=False, **description)
+
+
+def require_vectors(*operands: Type) -> None:
+    require(all(each.kind == "vector" and each.size for each in operands), "expected a vector of a fixed size")
+
+
+def sample_vector(random: Random, wanted: Type | None, kinds: Collection[str] = sampling.NUMBERS) -> Type | None:
+    if wanted is not None:
+        return wanted if wanted.kind == "vector" and wanted.is_static and wanted.element.kind in kinds else None
+    return vector([size or 1 for size in sampling.shape(random, least_rank=1)], sampling.element(random, kinds))
+
+
+def vector(shape: Sequence[int | None], element: Type) -> Type:
+    return parse_type(f"vector<{''.join(f'{size}x' for size in shape)}{element}>")
 
 
 def define_pinned(name: str, arity: int, meaning: Callable[..., Any], **attributes: Attribute) -> None:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from congrue.engine import sampling
 from congrue.engine import semantics as sem
-from congrue.engine.dialects.vector.common import shape_of
+from congrue.engine.dialects.vector.common import sample_vector, shape_of, vector
 from congrue.engine.ir import attributes
 from congrue.engine.ir.attributes import DYNAMIC
-from congrue.engine.ir.types import I64, Type, parse_type
+from congrue.engine.ir.types import I64, Type
 from congrue.engine.ops import Attrs, Sample, define, per_element, require
 from congrue.engine.ops.axes import REPEATED, AxisMap, as_asked, reshaping, transposing
 
@@ -16,16 +16,6 @@ if TYPE_CHECKING:
     from random import Random
 
     from congrue.engine.heads import Head
-
-
-def _vector(shape: Sequence[int], element: Type) -> Type:
-    return parse_type(f"vector<{''.join(f'{size}x' for size in shape)}{element}>")
-
-
-def _sample_vector(random: Random, wanted: Type | None) -> Type | None:
-    if wanted is not None:
-        return wanted if wanted.kind == "vector" and wanted.is_static else None
-    return _vector([size or 1 for size in sampling.shape(random, least_rank=1)], sampling.element(random))
 
 
 def _broadcast_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -39,10 +29,10 @@ def _broadcast_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None)
 
 
 def _sample_broadcast(random: Random, wanted: Type | None) -> Sample | None:
-    if not (result := _sample_vector(random, wanted)):
+    if not (result := sample_vector(random, wanted)):
         return None
     shape = [random.choice((1, size, size)) for size in result.shape[random.randint(0, len(result.shape)) :]]
-    return Sample({}, [_vector(shape, result.element) if shape else result.element], result)
+    return Sample({}, [vector(shape, result.element) if shape else result.element], result)
 
 
 def _broadcast_axes(head: Head) -> AxisMap:
@@ -58,7 +48,7 @@ def _splat_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> 
 
 
 def _sample_splat(random: Random, wanted: Type | None) -> Sample | None:
-    result = _sample_vector(random, wanted)
+    result = sample_vector(random, wanted)
     return Sample({}, [result.element], result) if result else None
 
 
@@ -71,10 +61,10 @@ def _shape_cast_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None
 
 
 def _sample_shape_cast(random: Random, wanted: Type | None) -> Sample | None:
-    if not (result := _sample_vector(random, wanted)):
+    if not (result := sample_vector(random, wanted)):
         return None
     return Sample(
-        {}, [_vector(sampling.factors(random, result.size or 1, random.randint(1, 3)), result.element)], result
+        {}, [vector(sampling.factors(random, result.size or 1, random.randint(1, 3)), result.element)], result
     )
 
 
@@ -94,15 +84,15 @@ def _transpose_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None)
     (source,), order = operands, attrs["permutation"]
     require(source.kind == "vector" and source.is_static, "expected a vector of a fixed size")
     require(sorted(order) == list(range(len(source.shape))), "expected a permutation")
-    return _vector([source.shape[axis] for axis in order], source.element)
+    return vector([source.shape[axis] for axis in order], source.element)
 
 
 def _sample_transpose(random: Random, wanted: Type | None) -> Sample | None:
-    if not (result := _sample_vector(random, wanted)):
+    if not (result := sample_vector(random, wanted)):
         return None
     order = random.sample(range(len(result.shape)), len(result.shape))
     shape = [result.shape[order.index(axis)] for axis in range(len(order))]
-    return Sample({"permutation": order}, [_vector(shape, result.element)], result)
+    return Sample({"permutation": order}, [vector(shape, result.element)], result)
 
 
 def _elements_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) -> Type:
@@ -112,7 +102,7 @@ def _elements_type(attrs: Attrs, operands: Sequence[Type], wanted: Type | None) 
 
 
 def _sample_elements(random: Random, wanted: Type | None) -> Sample | None:
-    result = _sample_vector(random, wanted)
+    result = sample_vector(random, wanted)
     return Sample({}, [result.element] * (result.size or 0), result) if result and (result.size or 0) <= 8 else None
 
 
@@ -140,11 +130,11 @@ define(
 
 def _part_type(attrs: Attrs, whole: Type, indices: Sequence[Type]) -> Type:
     place = attrs["static_position"]
-    require(whole.kind == "vector" and whole.is_static and len(place) <= len(whole.shape), "too many indices")
+    require(whole.kind == "vector" and whole.size and len(place) <= len(whole.shape), "too many indices")
     require(len(indices) == place.count(DYNAMIC) and all(each.kind == "index" for each in indices), "wrong indices")
     require(all(each == DYNAMIC or -1 <= each < size for each, size in zip(place, whole.shape)), "out of bounds")
     rest = whole.shape[len(place) :]
-    return _vector(rest, whole.element) if rest else whole.element
+    return vector(rest, whole.element) if rest else whole.element
 
 
 def _part(machine: sem.Machine, head: Head, whole: sem.Array, dynamic: Sequence[sem.Array]) -> tuple[Any, Any]:
@@ -183,15 +173,15 @@ def _insert_axes(head: Head) -> AxisMap:
 
 def _sample_extract(random: Random, wanted: Type | None) -> Sample | None:
     part = wanted or sampling.element(random)
-    if part.is_shaped and not _sample_vector(random, part):
+    if part.is_shaped and not sample_vector(random, part):
         return None
     outer = [sampling.size(random, empty=False) for _ in range(random.randint(1, 2))]
     place = [random.randrange(size) for size in outer]
-    return Sample({"static_position": place}, [_vector([*outer, *part.shape], part.element)], part)
+    return Sample({"static_position": place}, [vector([*outer, *part.shape], part.element)], part)
 
 
 def _sample_insert(random: Random, wanted: Type | None) -> Sample | None:
-    if not (whole := _sample_vector(random, wanted)):
+    if not (whole := sample_vector(random, wanted)):
         return None
     attrs = {"static_position": [random.randrange(size) for size in whole.shape[: random.randint(1, 3)]]}
     return Sample(attrs, [_part_type(attrs, whole, ()), whole], whole)

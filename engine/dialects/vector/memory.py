@@ -1,13 +1,21 @@
 """Loads and stores of vectors: plain, masked, packed, and by a vector of indices."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from congrue.engine import semantics as sem
+from congrue.engine.dialects._fixed import define_fixed
 from congrue.engine.dialects.memref.views import type_cast
+from congrue.engine.dialects.vector import forwarding
 from congrue.engine.dialects.vector.access import Base, as_indices, as_mask, block, both, packed_places, read, write
 from congrue.engine.dialects.vector.common import MASK, define_pinned, require_alike, shape_of
 from congrue.engine.heads import Head
+from congrue.engine.ir import attributes
 from congrue.engine.ir.types import I64
+from congrue.engine.ops import Effect
+from congrue.engine.ops.interfaces import Write
+
+_HINTS = {"nontemporal": attributes.BOOLEAN.optional(False), "alignment": attributes.integer().optional()}
 
 
 def load(m: sem.Machine, head: Head, buffer: sem.Buffer, *start: sem.Array) -> sem.Array:
@@ -81,9 +89,13 @@ def _scatter(m: sem.Machine, head: Head, base: Base, *operands: sem.Array) -> se
 
 
 define_pinned("type_cast", 1, type_cast)
-define_pinned("load", 1, load)
-define_pinned("store", 2, store)
-for _name in ("maskedload", "maskedstore", "expandload", "compressstore"):
+_LOADING: dict[str, Any] = {"variadic": True, "canonicalize": [forwarding.reading]}
+_STORING: dict[str, Any] = {"variadic": True, "canonicalize": [forwarding.writing]}
+define_fixed("vector.load", 1, Effect.READS, meaning=load, attributes=_HINTS, **_LOADING)
+define_fixed("vector.maskedload", 3, Effect.READS, meaning=_masked, attributes=_HINTS, **_LOADING)
+define_fixed("vector.store", 2, Effect.WRITES, meaning=store, attributes=_HINTS, interface=Write(1), **_STORING)
+define_fixed("vector.maskedstore", 3, Effect.WRITES, meaning=_masked, attributes=_HINTS, interface=Write(0), **_STORING)
+for _name in ("expandload", "compressstore"):
     define_pinned(_name, 3, _masked)
 define_pinned("gather", 4, _gather)
 define_pinned("scatter", 4, _scatter)

@@ -1,12 +1,9 @@
 """Ops that move the elements or the bits of vectors, and those that tell their positions and their length."""
 
-from collections.abc import Sequence
-
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.vector.common import define_pinned, define_pure, require_alike, shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
-from congrue.engine.ir.attributes import NESTED_INTEGERS
 from congrue.engine.ir.types import integer
 
 
@@ -26,17 +23,9 @@ def _bitcast(m: sem.Machine, head: Head, x: sem.Array) -> sem.Array:
     return sem.regroup_bits(bits, head.type.width).bitcast(head.type.element)
 
 
-def _window(offsets: Sequence[int], sizes: Sequence[int]) -> tuple[slice, ...]:
-    return tuple(slice(offset, offset + size) for offset, size in zip(offsets, sizes))
-
-
-def _insert_slice(m: sem.Machine, head: Head, part: sem.Array, whole: sem.Array) -> sem.Array:
-    return sem.updated(whole, _window(head.attrs["offsets"], (1,) * (whole.rank - part.rank) + part.shape), part)
-
-
 def _scalable_window(m: sem.Machine, head: Head, size: int, whole: sem.Array) -> tuple[slice, ...]:
     m.undefined(not 0 <= head.attrs["pos"] <= whole.size - size, "the part does not fit the scalable vector")
-    return _window([head.attrs["pos"]], [size])
+    return (slice(head.attrs["pos"], head.attrs["pos"] + size),)
 
 
 def _vscale(m: sem.Machine, head: Head) -> None:
@@ -50,13 +39,6 @@ define_pure("deinterleave", lambda m, head, x: [x[..., 0::2], x[..., 1::2]])
 define_pure("to_elements", lambda m, head, x: list(map(x.flatten().__getitem__, range(x.size))))
 define_pure("step", lambda m, head: sem.iota(head.type.element, shape_of(head.type), 0))
 define_pure("vscale", _vscale)
-# MLIR allows no stride but 1. The sizes are read from the type, since the attribute leaves `vscale` out.
-define_pure(
-    "extract_strided_slice",
-    lambda m, head, x: x[_window(head.attrs["offsets"], shape_of(head.type))],
-    offsets=NESTED_INTEGERS,
-)
-define_pure("insert_strided_slice", _insert_slice, offsets=NESTED_INTEGERS)
 define_pinned(
     "scalable.extract",
     1,

@@ -10,7 +10,8 @@ from typing import Any
 
 from congrue.engine import semantics as sem
 from congrue.engine.dialects._flags import FLAG_ATTRIBUTES
-from congrue.engine.dialects.vector.common import MASK, define_pure, require_alike
+from congrue.engine.dialects.vector import entries
+from congrue.engine.dialects.vector.common import MASK, define_pure, define_typed, require_alike
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.affine import MAPS
@@ -134,22 +135,26 @@ def _of_products(head: Head) -> Accumulation | None:
 
 
 define_pure("reduction", _reduction, _of_terms, kind=_KIND, fastmath=_FAST_MATH)
-define_pure(
+define_typed(
     "multi_reduction",
+    2,
     lambda m, head, x, total: _reduce_axes(m, head, x, total, head.attrs["reduction_dims"]),
-    _of_terms,
-    kind=_KIND,
-    reduction_dims=attributes.array(),
-    fastmath=_FAST_MATH,
+    accumulation=_of_terms,
+    attributes={"kind": _KIND, "reduction_dims": attributes.array(), "fastmath": _FAST_MATH},
+    **entries.MULTI_REDUCTION,
 )
-define_pure(
+define_typed(
     "contract",
+    3,
     _contract,
-    _of_products,
-    indexing_maps=MAPS,
-    iterator_types=_ITERATORS,
-    kind=_KIND.optional("add"),
-    fastmath=_FAST_MATH,
+    accumulation=_of_products,
+    attributes={
+        "indexing_maps": MAPS,
+        "iterator_types": _ITERATORS,
+        "kind": _KIND.optional("add"),
+        "fastmath": _FAST_MATH,
+    },
+    **entries.CONTRACTION,
 )
 define_pure(
     "outerproduct",
@@ -158,4 +163,4 @@ define_pure(
     kind=_KIND.optional("add"),
 )
 define_pure("scan", _scan, kind=_KIND, reduction_dim=attributes.integer(), inclusive=attributes.BOOLEAN)
-define_pure("fma", lambda m, head, *operands: m.compute("math.fma", *operands), fuses=True)
+define_typed("fma", 3, lambda m, head, *operands: m.compute("math.fma", *operands), fuses=True, **entries.FMA)

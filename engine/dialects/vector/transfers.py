@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from congrue.engine import semantics as sem
+from congrue.engine.dialects._fixed import define_fixed
+from congrue.engine.dialects.vector import forwarding
 from congrue.engine.dialects.vector.access import Base, as_indices, as_mask, both, read, write
-from congrue.engine.dialects.vector.common import MASK, define_pure, shape_of
+from congrue.engine.dialects.vector.common import MASK, shape_of
 from congrue.engine.heads import Head
 from congrue.engine.ir import attributes
 from congrue.engine.ir.affine import MAP
 from congrue.engine.ir.types import I64, Type
+from congrue.engine.ops import Effect, per_element
 
 
 class _Transfer(NamedTuple):
@@ -66,7 +69,27 @@ def _write(m: sem.Machine, head: Head, value: sem.Array, base: Base, *operands: 
     return write(m, base, value, *_transfer(m, head, base, head.operand_types[0], operands[:rank], given))
 
 
-_ATTRIBUTES: dict[str, Any] = {"permutation_map": MAP, "in_bounds": attributes.list_of(attributes.BOOLEAN).optional()}
+_DESCRIPTION: dict[str, Any] = {
+    "variadic": True,
+    "attributes": {
+        "permutation_map": MAP,
+        "in_bounds": attributes.list_of(attributes.BOOLEAN).optional(),
+        "operandSegmentSizes": attributes.array("i32").optional(),
+    },
+    "work": per_element(1),
+    "sample": lambda *_: None,
+    "folds": False,  # The folder would not see a `vector.mask` around it.
+}
 
-define_pure("transfer_read", _read, **_ATTRIBUTES)
-define_pure("transfer_write", _write, **_ATTRIBUTES)
+define_fixed(
+    "vector.transfer_read",
+    2,
+    Effect.TRAPS,
+    meaning=_read,
+    canonicalize=[forwarding.reading],
+    only_reads=True,
+    **_DESCRIPTION,
+)
+define_fixed(
+    "vector.transfer_write", 2, Effect.TRAPS, meaning=_write, canonicalize=[forwarding.writing], **_DESCRIPTION
+)

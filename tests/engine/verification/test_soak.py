@@ -31,6 +31,9 @@ SIZES = {
     "bf16 and mixed precision in linalg": 15,
     "bf16 and mixed precision in arith": 100,
     "complex scalars": 50,
+    "TOSA views": 2,
+    "vector views": 1,
+    "vectors in tensors": 1,
 }
 
 

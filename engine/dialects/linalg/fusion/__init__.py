@@ -12,7 +12,7 @@ from congrue.engine.dialects.linalg.fusion.planning import Plan
 from congrue.engine.dialects.linalg.loops import is_structured
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.passes.context import Context
-from congrue.engine.payloads import float_op
+from congrue.engine.payloads import priced_op
 
 
 def fuse(function: Op, context: Context) -> None:
@@ -20,7 +20,7 @@ def fuse(function: Op, context: Context) -> None:
     costs = Costs(context.options.cost)
 
     def cost(ops: Iterable[Op]) -> int:
-        return sum(costs[found[0]] for op in ops if (found := float_op(op, context.decoder)))
+        return sum(costs[found[0]] for op in ops if (found := priced_op(op, context.decoder)))
 
     for block in reversed(list(function.blocks())):
         if any(is_structured(op.name) and op.results for op in block.ops):

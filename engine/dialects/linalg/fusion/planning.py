@@ -12,7 +12,7 @@ from itertools import islice
 
 from congrue.engine.dialects.linalg.fusion.graph import Graph
 from congrue.engine.dialects.linalg.fusion.joining import joined, through_reshape
-from congrue.engine.dialects.linalg.fusion.loops import Access, Loops, init_of, is_named_product, opened
+from congrue.engine.dialects.linalg.fusion.loops import Access, Loops, Steps, init_of, is_named_product, opened
 from congrue.engine.dialects.linalg.fusion.writing import check, written
 from congrue.engine.heads import Head, build_op, constant_head
 from congrue.engine.ir.constants import Constant
@@ -157,7 +157,7 @@ class Plan:
 
     def _with_scalar(self, loops: Loops, at: int, scalar: Value, ops: list[Op]) -> Loops:
         require(self._is_plain(loops.origin), "a product would lose its name")
-        steps = [*ops, (loops.reads[at].element, scalar), loops.steps]
+        steps: Steps = [*ops, (loops.reads[at].element, scalar), loops.steps]
         captured = loops.captured if ops else (*loops.captured, scalar)
         loops = replace(loops, reads=loops.reads[:at] + loops.reads[at + 1 :], steps=steps, captured=captured)
         self._check(loops)
