@@ -5,8 +5,6 @@ roundings away. So their freedom is an error in the operands, whose effect grows
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
-from operator import or_
 from typing import Any
 
 from congrue.engine import semantics as sem
@@ -15,6 +13,7 @@ from congrue.engine.ir.types import F64, I1, I32, Type, parse_type
 
 type Data = Any  # a NumPy array whose first axis is the lane
 
+_BLOCK = 32  # rows that are eliminated one by one; larger matrices go through matrix products
 _ROUNDINGS_PER_ROW = 4
 # Once a backward error can move the answer by this share, one algorithm may break down where another does not.
 _HOPELESS = 0.25
@@ -75,13 +74,18 @@ def pivoted_lu(a: Data) -> tuple[Data, Data]:
     *batch, rows, columns = a.shape
     packed = a.reshape(sem.np.prod(batch), rows, columns).copy()
     each, pivots = sem.np.arange(len(packed)), sem.np.zeros((len(packed), min(rows, columns)), int)
-    for at in range(min(rows, columns)):
-        column = packed[:, at:, at]
-        pivots[:, at] = best = at + (abs(column.real) + abs(column.imag)).argmax(-1)
-        packed[each, at], packed[each, best] = packed[each, best], packed[each, at]
-        pivot = packed[:, at, at, None]
-        packed[:, at + 1 :, at] /= sem.np.where(pivot == 0, 1, pivot)
-        packed[:, at + 1 :, at + 1 :] -= packed[:, at + 1 :, at, None] * packed[:, None, at, at + 1 :]
+    for start in range(0, min(rows, columns), _BLOCK):
+        end = min(start + _BLOCK, rows, columns)
+        for at in range(start, end):
+            column = packed[:, at:, at]
+            pivots[:, at] = best = at + (abs(column.real) + abs(column.imag)).argmax(-1)
+            packed[each, at], packed[each, best] = packed[each, best], packed[each, at]
+            pivot = packed[:, at, at, None]
+            packed[:, at + 1 :, at] /= sem.np.where(pivot == 0, 1, pivot)
+            packed[:, at + 1 :, at + 1 : end] -= packed[:, at + 1 :, at, None] * packed[:, None, at, at + 1 : end]
+        own = slice(start, end)
+        packed[:, own, end:] = substituted(packed[:, own, own], packed[:, own, end:], True, True)
+        packed[:, end:, end:] -= packed[:, end:, own] @ packed[:, own, end:]
     return packed.reshape(a.shape), pivots.reshape(*batch, min(rows, columns))
 
 
@@ -96,8 +100,15 @@ def permutation_of(pivots: Data, size: int) -> Data:
 
 
 def substituted(a: Data, b: Data, lower: bool, unit_diagonal: bool = False) -> Data:
-    """The solution for one triangle of a. Each column is computed alike, however many there are."""
-    x, side = sem.np.zeros((max(len(a), len(b)), *b.shape[1:]), b.dtype), a.shape[-1]
+    """The solution for one triangle of a."""
+    if (side := a.shape[-1]) > _BLOCK:
+        first, second = (slice(side // 2), slice(side // 2, side))[:: 1 if lower else -1]
+        known = substituted(a[..., first, first], b[..., first, :], lower, unit_diagonal)
+        left = b[..., second, :] - a[..., second, first] @ known
+        return sem.np.concatenate(
+            [known, substituted(a[..., second, second], left, lower, unit_diagonal)][:: 1 if lower else -1], -2
+        )
+    x = sem.np.zeros((max(len(a), len(b)), *b.shape[1:]), b.dtype)
     x += b
     for at in range(side) if lower else reversed(range(side)):
         if not unit_diagonal:
@@ -107,9 +118,16 @@ def substituted(a: Data, b: Data, lower: bool, unit_diagonal: bool = False) -> D
     return x
 
 
+def _headroom(b: Data) -> Data:
+    """A power of two for each column, by which to divide it so that no step overflows unless the solution does."""
+    sizes = _largest(b, [-2])
+    return sem.np.where((sizes > 2.0**512) & (sizes < sem.np.inf), 2.0**64, 1)
+
+
 def _solved(packed: Data, pivots: Data, b: Data) -> Data:
     rows = sem.np.take_along_axis(b, permutation_of(pivots, b.shape[-2])[..., None], -2)
-    return substituted(packed, substituted(packed, rows, True, True), False)
+    room = _headroom(rows)
+    return substituted(packed, substituted(packed, rows / room, True, True), False) * room
 
 
 class Solver:
@@ -141,14 +159,15 @@ class Solver:
     def _regrouped(self, made: sem.Array) -> sem.Array:
         """`reassoc` knows one zero, no underflow and no overflow. A program that tests for NaN keeps that."""
 
-        def is_out_of_range(x: sem.Array) -> Data:
-            size = _largest(doubles(x), range(1, x.data.ndim)).reshape(-1)
-            is_far = (size > float(self._info.max) ** 0.5) | (
-                (size > 0) & (size < float(self._info.smallest_normal) ** 0.5)
+        for each in (*self._operands, made):
+            size = _largest(doubles(each), range(1, each.data.ndim)).reshape(-1)
+            large, small = float(self._info.max) ** 0.5, float(self._info.smallest_normal) ** 0.5
+            is_finite = size < sem.np.inf
+            self.m.note_freedom(
+                sem.ANYTHING, sem.Array(I1, is_finite & ((size > large) | ((size > 0) & (size < small))))
             )
-            return is_far & (size < sem.np.inf) if self.m.settings.tests else is_far | sem.np.isnan(size)
-
-        self._leave_open(lambda: reduce(or_, map(is_out_of_range, (*self._operands, made))))
+            if self.m.is_source() and not self.m.settings.tests:
+                self.m.note_freedom(sem.ANYTHING, sem.Array(I1, ~is_finite))
         return self.m.either_zero(
             self.m.within(made, lambda: sem.Array.full(F64, made.shape, float(self._info.smallest_normal)))
         )
@@ -204,7 +223,7 @@ class Solver:
         read = sem.np.where(sem.np.eye(a.shape[-1], dtype=bool) & unit_diagonal, 1, read)
         self._mind_condition(read)
         near = self.nearby(b, lambda: abs(read) @ abs(substituted(a, b, lower, unit_diagonal)))
-        x = substituted(a, near, lower, unit_diagonal)
+        x = substituted(a, near / _headroom(b), lower, unit_diagonal) * _headroom(b)
         return x if left_side else x.swapaxes(-1, -2)
 
     def tridiagonal_solve(self, below: Data, diagonal: Data, above: Data, b: Data) -> Data:
