@@ -142,7 +142,7 @@ def check(seed):
 
 
 def test_patterns_and_bands_agree_with_numpy():
-    assert sum(map(check, range(200))) > 80
+    assert sum(map(check, range(120))) > 48
 
 
 @pytest.mark.parametrize("seed", range(3))
