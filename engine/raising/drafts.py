@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from congrue.engine.einsum import stablehlo
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics.folding import fold
-from congrue.engine.terms import LEAF, Analysis, Term, constant, term
+from congrue.engine.terms import LEAF, Analysis, Term, term
 from congrue.engine.views.spans import everything, span_of
 from congrue.engine.views.stablehlo import bounds_of
 
@@ -25,9 +26,10 @@ def sizes_of(type: Type) -> tuple[int, ...]:
 
 
 def filled(type: Type, value: float) -> Term:
+    """A complex constant is spelled out, so it is made as a scalar."""
     if type.element.kind == "complex":
-        return spread(constant(type.with_shape(()), np.array(value), "stablehlo.constant"), (), type.shape)
-    return constant(type, value, "stablehlo.constant")
+        return spread(stablehlo.filled(type.with_shape(()), np.array(value)), (), type.shape)
+    return stablehlo.filled(type, value)
 
 
 def converted(x: Term, element: Type) -> Term:

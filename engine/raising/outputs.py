@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from congrue.engine.dialects.stablehlo.indexing import as_gather, overwriting, scattered_sizes
+from congrue.engine.dialects.stablehlo.indexing import as_gather, scattered_sizes
+from congrue.engine.einsum.stablehlo import overwrites
 from congrue.engine.finiteness import is_same
-from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import IllTyped, require
@@ -59,7 +59,7 @@ def _delay(scan: Scan, argument: Value) -> Output:
     body, trips, shape = scan.body, scan.trips, argument.type.shape
     following, order = body.following[argument], range(scan.trips)[scan.order]
     handed_on = taken(scan.stack(following, scan.maps).along(0, trips), 0, order[:-1][scan.order])
-    parts = reshaped(body.invariant(body.initial[argument]), (1, *shape)), handed_on
+    parts = [reshaped(body.invariant(body.initial[argument]), (1, *shape)), handed_on]
     scan.maps[argument] = Stack(hlo("concatenate", *parts[scan.order], dimension=0), 0)
     last = range(order[-1], order[-1] + 1)
     return Output("raised_map", lambda stacks: reshaped(scan.stack(following, stacks).at(last).term, shape))
@@ -81,20 +81,18 @@ def _is_handed_on(body: Body, value: Value, argument: Value) -> bool:
 def chain_of_writes(body: Body, argument: Value) -> tuple[list[Op], list[Op]]:
     """The ops that write over parts of a carried tensor, in order, and the slices of it. It may have no other use."""
     reads = [op for op in body.users[argument] if op.name == SLICE and op.operands[0] is argument and op in body.pure]
-    writes, users = [], [op for op in body.users[argument] if op not in reads]
+    writes, users = list[Op](), [op for op in body.users[argument] if op not in reads]
     value = argument
     while not (writes and _is_handed_on(body, value, argument)):
         require(len(users) == 1 and users[0] in body.pure and users[0].operands[0] is value, "it has another use")
         (op,) = users
-        require(op.name == UPDATE or (op.name == SCATTER and _overwrites(body.pure[op][0])), "that is no write")
+        require(
+            op.name == UPDATE or (op.name == SCATTER and overwrites(body.pure[op][0].attrs["body"])), "that is no write"
+        )
         writes.append(op)
         value = op.results[0]
         users = body.users[value]
     return writes, reads
-
-
-def _overwrites(scatter: Head) -> bool:
-    return len(scatter.types) == 1 and scatter.attrs["body"] == overwriting(scatter.type)
 
 
 def _update_of(write: Op) -> Value:

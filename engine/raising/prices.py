@@ -1,6 +1,6 @@
 """What work costs inside a loop, and outside it for all trips at once."""
 
-from congrue.engine.cost import SCALE, Costs
+from congrue.engine.cost import PER_BYTE, PER_OP, SCALE, Costs
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import Type
@@ -8,12 +8,14 @@ from congrue.engine.ops import size_in_bytes
 from congrue.engine.ops.interfaces import Loop
 from congrue.engine.passes.repetition import expected_trips
 from congrue.engine.raising.drafts import BROADCAST, RESHAPE, TRANSPOSE, is_closed
-from congrue.engine.raising.scans import SCATTER, SLICE, UPDATE, Body
+from congrue.engine.raising.scans import SCATTER, SLICE, UPDATE, Body, is_index
 from congrue.engine.terms import Term
 
 # What XLA spends beyond the default cost, in FLOPs of a large product.
 LAUNCH = 4000  # to start an op that it does not fuse into its user
-LAUNCH_COMPILED = 200  # the same in a loop that calls no library, which it may compile into one function
+LAUNCH_COMPILED = 50  # the same in a loop that calls no library, which it may compile into one function
+PER_ROW = 300  # for such an op to start on the part of one trip, when it does them all
+PER_FUSED_OP = 16  # in a loop, in place of what the default cost charges for any op
 PER_BYTE_STACKED = 4  # a stack is fresh memory, where the value of one trip stays in the cache
 PER_BYTE_REREAD = 1  # a product packs its operands each time
 # The share of a loop's cost that must be saved. The prices are too rough to follow for less.
@@ -55,12 +57,21 @@ class Prices:
     def in_loop(self, head: Head, invariant_bytes: int) -> float:
         if head.op.name in (UPDATE, SCATTER):  # These work in place.
             return self.launch()
+        if head.op.name == RESHAPE or (is_index(head.type) and is_fused(head) and head.op.name != SLICE):
+            return 0  # It vanishes in the addressing of its user.
         if is_fused(head):
-            return self.trips * self.costs[head]
+            return self.trips * max(self.costs[head] - (PER_OP - PER_FUSED_OP) * self.scale, 0)
         return self.launch() + self.trips * (self.costs[head] + PER_BYTE_REREAD * invariant_bytes * self.scale)
 
     def outside(self, x: Term) -> float:
-        return self.costs[x.head] + (0 if is_fused(x.head) or not x.args else LAUNCH * self.scale)
+        if x.key == RESHAPE:
+            return 0
+        if is_fused(x.head) or not x.args:
+            return self.costs[x.head]
+        if x.key == UPDATE and self.scale:  # It works in place here too.
+            return (LAUNCH + PER_BYTE * size_in_bytes(x.args[1].type)) * self.scale
+        has_rows = x.type.size != 1
+        return self.costs[x.head] + (LAUNCH + has_rows * PER_ROW * self.trips) * self.scale
 
     def memory(self, type: Type) -> float:
         """Of the stack of a value of this type."""
@@ -68,7 +79,7 @@ class Prices:
 
     def read(self, type: Type) -> float:
         """Of a value from its stack, on each trip."""
-        return self.launch() / 4 + self.memory(type) / PER_BYTE_STACKED + 1
+        return self.trips * (PER_OP + size_in_bytes(type)) * self.scale + 1
 
     def write(self, type: Type) -> float:
         return 1.25 * self.launch() + self.memory(type) + LAUNCH * self.scale + 1

@@ -38,7 +38,7 @@ def is_plain_tensor(type: Type) -> bool:
     return type.kind == "tensor" and bool(type.size) and not type.encoding and type.element.kind != "other"
 
 
-def _is_index(type: Type) -> bool:
+def is_index(type: Type) -> bool:
     return type.is_integer and type.size == 1
 
 
@@ -110,7 +110,7 @@ class Body:
         if trips is None or not 1 < trips <= MOST_TRIPS:
             return None
         scan = Scan(Body(self.around[-1], self.context, self.around[:-1]), trips)
-        scan.extend(scan.maps, _is_index)
+        scan.extend(scan.maps, is_index)
         return scan
 
     def keeps_type(self, argument: Value) -> bool:
@@ -225,7 +225,7 @@ class Scan:
 def scan_of(body: Body, trips: int) -> Scan:
     """In the direction in which most is read and written. Only the indices are stacked to find that."""
     scan, rising = Scan(body, trips), 0
-    scan.extend(scan.maps, _is_index)
+    scan.extend(scan.maps, is_index)
     for op in body.pure:
         if op.name in (SLICE, UPDATE):
             with suppress(IllTyped):

@@ -7,7 +7,7 @@ from congrue.engine.dialects.stablehlo.contractions import dot_lists, dot_number
 from congrue.engine.finiteness import constant_of
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.monoids import MONOIDS
-from congrue.engine.ops import require
+from congrue.engine.ops import IllTyped
 from congrue.engine.raising import windows
 from congrue.engine.raising.drafts import BROADCAST, RESHAPE, TRANSPOSE, filled, hlo, reshaped, sizes_of, spread
 from congrue.engine.raising.scans import ADD, SUBTRACT, UPDATE, Scan
@@ -48,8 +48,9 @@ class Summer:
         if x.axis is None and self.monoid == ADD and not type.is_bool and (type.is_integer or type.width >= 32):
             return hlo("multiply", x.term, filled(type, trips))
         neutral = float(monoid.kind == "product") if type.element.kind == "complex" else monoid.neutral(type)
-        require(neutral is not None, "the type has no neutral element")
-        initial, axis = filled(type.with_shape(()), neutral or 0 if type.is_integer else neutral), x.axis or 0
+        if neutral is None:
+            raise IllTyped("the type has no neutral element")
+        initial, axis = filled(type.with_shape(()), neutral), x.axis or 0
         return hlo("reduce", x.along(axis, trips), initial, dimensions=[axis], body=self.monoid)
 
     def _within(self, op: Op, depth: int) -> Term | None:
@@ -136,7 +137,7 @@ class Summer:
             return windows.written(x, Stack(new), window.at(range(1)))
         added = self._stack(value).reshaped(window.sizes, window.trips)
         if windows.is_dense(window):
-            old, axis = windows.read(Stack(x), window), window.moving[0]
-            new = term(self.monoid, old.term, added.along(axis, window.trips))
+            old, axis = windows.read(Stack(x), window).term, window.moving[0]
+            new = term(self.monoid, old, added.along(axis, window.trips))
             return windows.written(x, Stack(new, axis), window)
         return windows.scattered(x, added, window, body=self.monoid)

@@ -247,9 +247,8 @@ def updated_apart(x: Stack, update: Stack, window: Window) -> Stack:
             return Stack(_updated(x.term, update.term, window.corner()))
         return Stack(_updated(x.along(0, trips), update.along(0, trips), _with_trips(window.corner(), 0)), 0)
     axes, indices = window.indices()
-    operands = [x, indices, update]
-    scatter = _scatter(*map(_one_trip, operands), axes=axes, body=overwriting(x.term.type))
-    return lifted(scatter.head, operands, trips)[0]
+    scatter = _scatter(_one_trip(x), _one_trip(indices), _one_trip(update), axes, body=overwriting(x.term.type))
+    return lifted(scatter.head, [x, indices, update], trips)[0]
 
 
 def written(x: Term, update: Stack, window: Window) -> Term:

@@ -117,6 +117,11 @@ def test_large_elementwise_work_stays_where_it_is_cached():
     assert "hoisted_map" not in congrue.optimize(lowered(function, jnp.zeros((200, 20_000)))).report.fired
 
 
+def test_arithmetic_on_indices_is_not_worth_a_stack():
+    source = lowered(over(5000, lambda i, x, y: y * x[2 * i + 1] - x[i]), numbers(10_000, 3), numbers(3))
+    assert "hoisted_map" not in congrue.optimize(source).report.fired
+
+
 def test_random_loops_give_the_same_under_xla():
     fired = Counter()
     assert not [seed for seed in (1, 2, 3) if scans.faults(seed, fired, ("ops",))]
