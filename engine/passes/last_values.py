@@ -1,6 +1,8 @@
 """What a loop computes on every trip, though only the last value is used, is computed once after it."""
 
 from collections import Counter
+from collections.abc import Set
+from typing import NamedTuple
 
 from congrue.engine.cost import Costs
 from congrue.engine.ir.nodes import Block, Op, Value, clone_region
@@ -10,6 +12,12 @@ from congrue.engine.passes.context import Context
 from congrue.engine.passes.rewriter import Rewriter
 from congrue.engine.passes.trip_counts import trip_count
 from congrue.engine.payloads import float_op
+
+
+class _Step(NamedTuple):
+    position: int
+    operands: list[Value]  # with what its regions capture
+    cost: int
 
 
 def sink_last_values(rewriter: Rewriter, op: Op) -> bool:
@@ -32,44 +40,58 @@ def sink_last_values(rewriter: Rewriter, op: Op) -> bool:
         for at, (value, result) in enumerate(zip(yielded, op.results))
         if at not in unread and value.type is result.type and result not in context.replaced
     }
-    local = {*body.arguments, *[value for inner in body.ops for value in inner.results]}
-    costs, after = Costs(context.options.cost), list[Op]()
-    for at in unread:
-        if op.results[at] in context.replaced or yielded[at].type is not op.results[at].type:
-            continue
-        prices = _sources(yielded[at], local - handed_on.keys(), context, costs)
-        needed = [inner for inner in body.ops if inner in prices]
-        saved = sum([prices[inner] for inner in _used_only_for(yielded[at], needed, uses, context)])
-        if needed and saved * (1 if costs.is_size else trips) >= sum(prices.values()):
-            copies = dict(handed_on)
-            for inner in needed:
+    costs = Costs(context.options.cost)
+    steps = _repeatable(body, handed_on.keys(), context, costs)
+    wanted = [
+        at
+        for at in unread
+        if op.results[at] not in context.replaced
+        and yielded[at].type is op.results[at].type
+        and yielded[at].op in steps
+    ]
+    # Values that share their dear part pay only together.
+    for group in [wanted, *([[at] for at in wanted if uses[yielded[at]] == 1] if wanted[1:] else [])]:
+        spared = _used_only_for([yielded[at] for at in group], steps, handed_on.keys(), uses)
+        group = [at for at in group if yielded[at].op in spared and op.results[at] not in context.replaced]
+        needed = _sources([yielded[at] for at in group], steps, handed_on.keys())
+        saved, added = (sum([steps[inner].cost for inner in ops]) for ops in (spared, needed))
+        if group and saved * (1 if costs.is_size else trips) >= added:
+            # A region may still name a carried value that has just been found to repeat another.
+            for inner in (each for outer in needed for each in (outer, *outer.walk())):
                 inner.operands = context.operands(inner)
-            after += clone_region([Block((), needed)], copies)[0].ops
-            context.replace([op.results[at]], [copies[yielded[at]]], "last_value")
-    rewriter.push(after)
+            copies = dict(handed_on)
+            rewriter.push(clone_region([Block((), needed)], copies)[0].ops)
+            context.replace([op.results[at] for at in group], [copies[yielded[at]] for at in group], "last_value")
     return False
 
 
-def _sources(value: Value, inside: set[Value], context: Context, costs: Costs) -> dict[Op, int]:
-    """The ops that make a value from what is known after the loop, with their costs; none if there are no such."""
-    prices: dict[Op, int] = {}
-    pending = [value]
+def _repeatable(body: Block, known: Set[Value], context: Context, costs: Costs) -> dict[Op, _Step]:
+    """The ops that could run after the loop, where only these of its values are known; in order."""
+    lost, steps = set(body.arguments) - known, dict[Op, _Step]()
+    for op in body.ops[:-1]:
+        floating = float_op(op, context.decoder) if context.effect(op) is Effect.PURE else None
+        if floating and lost.isdisjoint(operands := list(map(context.resolve, floating[1]))):
+            steps[op] = _Step(len(steps), operands, costs[floating[0]])
+        else:
+            lost.update(value for value in op.results if value not in known)
+    return steps
+
+
+def _sources(values: list[Value], steps: dict[Op, _Step], known: Set[Value]) -> list[Op]:
+    """The ops that make these values from those that are known; in order."""
+    found, pending = set[Op](), list(values)
     while pending:
-        if (value := context.resolve(pending.pop())) not in inside or value.op in prices:
-            continue
-        floating = float_op(value.op, context.decoder) if value.op else None
-        if value.op is None or floating is None or context.effect(value.op) is not Effect.PURE:
-            return {}
-        prices[value.op] = costs[floating[0]]
-        pending += floating[1]
-    return prices
+        if (value := pending.pop()) not in known and value.op in steps and value.op not in found:
+            found.add(value.op)
+            pending += steps[value.op].operands
+    return sorted(found, key=lambda op: steps[op].position)
 
 
-def _used_only_for(value: Value, ops: list[Op], uses: Counter[Value], context: Context) -> list[Op]:
-    """Those that the loop can do without, once it no longer yields the value."""
-    dropped, found = Counter([value]), []
-    for op in reversed(ops):
+def _used_only_for(values: list[Value], steps: dict[Op, _Step], known: Set[Value], uses: Counter[Value]) -> set[Op]:
+    """The ops that the loop can do without, once it no longer yields these values."""
+    dropped, found = Counter(values), set[Op]()
+    for op in reversed(_sources(values, steps, known)):
         if all(dropped[each] == uses[each] for each in op.results):
-            found.append(op)
-            dropped.update(context.operands(op))
+            found.add(op)
+            dropped.update(steps[op].operands)
     return found

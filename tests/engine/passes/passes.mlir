@@ -532,6 +532,40 @@ func.func @a_last_value_is_computed_afterwards(%x: i8, %y: i8) -> i8 {
   return %r#1 : i8
 }
 // -----
+// LEFT: for { muli } xori addi subi
+func.func @last_values_that_share_an_op_leave_together(%x: i8, %y: i8) -> (i8, i8, i8) {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %two = arith.constant 2 : i8
+  %r:4 = scf.for %i = %zero to %two step %one iter_args(%s = %x, %a = %x, %b = %x, %c = %x) -> (i8, i8, i8, i8) : i8 {
+    %next = arith.muli %s, %y : i8
+    %mixed = arith.xori %next, %x : i8
+    %sum = arith.addi %mixed, %y : i8
+    %difference = arith.subi %sum, %mixed : i8
+    scf.yield %next, %mixed, %sum, %difference : i8, i8, i8, i8
+  }
+  return %r#1, %r#2, %r#3 : i8, i8, i8
+}
+// -----
+// LEFT: for { muli } reduce { maximum maximum }
+func.func @a_last_value_captures_a_repeated_value(%v: tensor<4xi8>, %k: tensor<i8>) -> tensor<i8> {
+  %zero = arith.constant 0 : i8
+  %one = arith.constant 1 : i8
+  %five = arith.constant 5 : i8
+  %r:4 = scf.for %i = %zero to %five step %one iter_args(%last = %k, %a = %k, %twin = %k, %before = %k)
+      -> (tensor<i8>, tensor<i8>, tensor<i8>, tensor<i8>) : i8 {
+    %next = arith.muli %before, %k : tensor<i8>
+    %most = "stablehlo.reduce"(%v, %k) <{dimensions = array<i64: 0>}> ({
+    ^bb0(%x: tensor<i8>, %y: tensor<i8>):
+      %larger = "stablehlo.maximum"(%x, %y) : (tensor<i8>, tensor<i8>) -> tensor<i8>
+      %bounded = "stablehlo.maximum"(%larger, %twin) : (tensor<i8>, tensor<i8>) -> tensor<i8>
+      "stablehlo.return"(%bounded) : (tensor<i8>) -> ()
+    }) : (tensor<4xi8>, tensor<i8>) -> tensor<i8>
+    scf.yield %most, %next, %next, %a : tensor<i8>, tensor<i8>, tensor<i8>, tensor<i8>
+  }
+  return %r#0 : tensor<i8>
+}
+// -----
 // LEFT: for { muli xori }
 func.func @a_last_value_stays_if_the_loop_may_not_run(%n: i8, %x: i8, %y: i8) -> i8 {
   %zero = arith.constant 0 : i8
