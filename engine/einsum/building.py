@@ -55,10 +55,15 @@ def in_safe_type(write: Callable[[Reading, Type], Term], reading: Reading, type:
         made = write(reading, type)
         if not any(each.key in (REDUCE, SCATTER) for each in new_ops(made, reading.ops)):
             return made
-    networks = [replace(each, factors=[_converted(own, F32) for own in each.factors]) for each in reading.networks]
+    return in_wider_type(write, reading, type, F32)
+
+
+def in_wider_type(write: Callable[[Reading, Type], Term], reading: Reading, type: Type, element: Type) -> Term:
+    """What `write` makes, computed in this element type and rounded once."""
+    networks = [replace(each, factors=[_converted(own, element) for own in each.factors]) for each in reading.networks]
     # At the default precision a product in f32 may keep fewer bits than one in f16.
     widened = replace(reading, networks=networks, precision=("HIGHEST", "HIGHEST"))
-    return term(CONVERT, write(widened, type.with_element(F32)), type=type)
+    return term(CONVERT, write(widened, type.with_element(element)), type=type)
 
 
 def total(

@@ -104,7 +104,9 @@ def reordered_chain(root: Term, through_shared: bool) -> Term | None:
     require(len(factors) > 2, "there is only one product")
     require(not through_shared or any(is_shared(each) for each in ops if each is not root), "nothing is shared")
     site, made = site_of(root), dict[int, Factor]()
-    order = best_order([each.labels for each in factors], output, runs_of(factors, site), only_sums=True)
+    # A product that may trap stays in its loop, however invariant its factors are.
+    runs = runs_of(factors, site) if site.outermost(root.head, []) is not site else ()
+    order = best_order([each.labels for each in factors], output, runs, only_sums=True)
     for step in order.steps():
         if not step.left:
             made[id(step)] = factors[step.factor]

@@ -6,8 +6,15 @@ Here one match offers extraction the best that was found, and only if it is chea
 
 from typing import NamedTuple
 
-from congrue.engine.einsum.building import in_safe_type, written
-from congrue.engine.einsum.conditioning import centres, content, is_difference, read_stably, rivals
+from congrue.engine.einsum.building import in_safe_type, in_wider_type, written
+from congrue.engine.einsum.conditioning import (
+    centres,
+    content,
+    forms_normal_equations,
+    is_difference,
+    read_stably,
+    rivals,
+)
 from congrue.engine.einsum.factors import (
     ADD,
     DOT,
@@ -22,6 +29,7 @@ from congrue.engine.einsum.orders import MOST_IN_ANY_ORDER
 from congrue.engine.einsum.prospects import (
     LOOKAHEAD,
     Form,
+    Price,
     form_of,
     freed,
     is_inner,
@@ -35,7 +43,7 @@ from congrue.engine.einsum.prospects import (
     to_product,
 )
 from congrue.engine.enodes import original
-from congrue.engine.ir.types import Type
+from congrue.engine.ir.types import F32, F64, Type
 from congrue.engine.ops import IllTyped, elements, require
 from congrue.engine.terms import Term, once_per_term
 
@@ -43,6 +51,7 @@ MOST_READINGS = 24
 MOST_FACTORS_READ = 300  # in all readings of one search: repeated squaring doubles them with each op opened
 PATIENCE = 8  # readings in a row that may find nothing better
 
+_SLOWNESS_OF_F64 = 2  # beside f32: half as many fit a vector register or the cache
 _SUMS = (ADD, SUBTRACT)
 
 
@@ -93,9 +102,12 @@ def _contested(reading: Reading, opened: frozenset[Term]) -> set[Term]:
     return {each for group in groups if group[1:] for each in group}
 
 
-def _written(reading: Reading, type: Type) -> Term:
+def _written(reading: Reading, type: Type) -> tuple[Term, int]:
+    """With how many times slower it is than its price says."""
+    if type.element is F32 and forms_normal_equations(reading):
+        return in_wider_type(written, reading, type, F64), _SLOWNESS_OF_F64
     is_subtracted = len({each.is_negative for each in reading.networks}) > 1
-    return in_safe_type(written, reading, type, is_subtracted or type.element.text == "f16")
+    return in_safe_type(written, reading, type, is_subtracted or type.element.text == "f16"), 1
 
 
 def _search(root: Term, with_masks: bool) -> Offers:
@@ -120,12 +132,12 @@ def _search(root: Term, with_masks: bool) -> Offers:
             require(contested.isdisjoint(map(original, reading.ops)), "it would multiply out a product of sums")
             is_open = len(reading.ops) > 1 or any(each.constant for each in root.args[: 1 + (root.key == DOT)])
             has_masks = any(each.masks for each in reading.networks)
-            made = _written(reading, root.type) if is_open and has_masks == with_masks else None
+            made, slowness = _written(reading, root.type) if is_open and has_masks == with_masks else (None, 1)
         except IllTyped:
             continue
         gain = 0.0
         if made:
-            new = price(new_ops(made, reading.ops), reading.site)
+            new = Price(*[slowness * each for each in price(new_ops(made, reading.ops), reading.site)])
             for jointly in (False, True):
                 old = price(freed(reading.ops, jointly), reading.site)
                 gain = old.cost - new.cost

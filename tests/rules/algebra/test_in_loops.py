@@ -38,6 +38,36 @@ def test_the_gram_matrix_is_formed_only_for_many_trips(gradient, trips, flops):
     assert flops <= result.after.work.flops < 1.35 * flops
 
 
+def test_the_normal_equations_do_not_square_the_error_of_f32():
+    random = np.random.default_rng(0)
+    x = (random.standard_normal((400, 4)) + 100).astype("f4")
+    y, exact = x @ np.float32([1, -2, 3, 4]), x.astype("f8")
+    inverse = np.linalg.inv(exact.T @ exact).astype("f4")
+
+    def refine(x, y, inverse):
+        return lax.fori_loop(0, 99, lambda _, w: w - inverse @ (x.T @ (x @ w - y)), jnp.zeros(4, "f4"))
+
+    result = congrue.optimize(oracles.run_passes(jax.jit(refine).lower(x, y, inverse).as_text(), ""), fast_math=True)
+    (found,) = oracles.compile_with_xla(result.text).execute([jnp.asarray(each) for each in (x, y, inverse)])
+    assert result.after.work.flops < result.before.work.flops / 5
+    assert abs(found - np.linalg.lstsq(exact, y.astype("f8"))[0]).max() < 1e-5
+
+
+def test_a_linalg_chain_which_cannot_leave_its_loop_takes_its_best_order():
+    matrix, column = "tensor<32x32xi32>", "tensor<32x1xi32>"
+    text = f"""func.func @f(%a: {matrix}, %b: {matrix}, %v: {column}) -> {column} {{
+      %zeros = arith.constant dense<0> : {matrix}
+      %none = arith.constant dense<0> : {column}
+      %r = affine.for %i = 0 to 1000 iter_args(%s = %v) -> {column} {{
+        %p = linalg.matmul ins(%a, %b : {matrix}, {matrix}) outs(%zeros : {matrix}) -> {matrix}
+        %q = linalg.matmul ins(%p, %s : {matrix}, {column}) outs(%none : {column}) -> {column}
+        affine.yield %q : {column}
+      }}
+      return %r : {column}
+    }}"""
+    assert congrue.optimize(text).after.work.flops <= 1000 * 4 * 32 * 32
+
+
 def test_a_scalar_that_changes_stays_out_of_an_invariant_product():
     result = optimized(
         lambda a, b, s: lax.fori_loop(0, 50, lambda i, s: s ^ ((i * a) @ b), s), (40, 9), (9, 40), (40, 40)
