@@ -109,6 +109,13 @@ def permutation_by(loop: Op, editor: Editor) -> tuple[Value, Term] | None:
     return None
 
 
+def raise_permutations(editor: Editor) -> None:
+    for op in editor.ops():
+        if op.name == WHILE and (found := permutation_by(op, editor)):
+            editor.replace(*found)
+    editor.finish()
+
+
 def row_numbers(rank: int, columns: bool) -> Struct:
     """Those of a gather by indices `[..., count, 1]` along the axis after the batch, with whole columns after it."""
     batch = range(rank - 1 - columns)

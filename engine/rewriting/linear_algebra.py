@@ -9,7 +9,7 @@ from congrue.engine.dialects.stablehlo import lapack
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import MODULE, Op
 from congrue.engine.matrices.editing import Editor
-from congrue.engine.matrices.pivoting import WHILE
+from congrue.engine.matrices.pivoting import WHILE, raise_permutations
 from congrue.engine.matrices.raising import PORTABLE_CHOLESKY, Raiser
 from congrue.engine.matrices.spellings import LU, TRIANGULAR_SOLVE
 from congrue.engine.matrices.uses_of_lu import raise_uses
@@ -56,6 +56,8 @@ def raise_calls(module: Op, platform: Platform, options: Options, fired: Counter
     # A loop may pass the factors on unchanged, and a diagonal may stand in a branch for each platform.
     if {LU, "stablehlo.case"} <= (names := module.names()) or {LU, WHILE} <= names:
         passes.simplify_by_interfaces(module, options, fired)
+        for editor in _editors(module, LU):
+            raise_permutations(editor)
         for editor in _editors(module, LU):
             raise_uses(editor, fired)
         if "reassoc" in options.allow:

@@ -108,3 +108,14 @@ def test_a_loop_carries_bands_in_place_of_factors():
 
 def test_factors_with_the_pivots_of_others_stay():
     assert "gtsv" not in calls(rewritten(lambda x: chord(x, stale=True), B[:24])[1])
+
+
+def test_factors_that_a_loop_only_hands_on_are_read_through():
+    def function(x):
+        def step(_, carried):
+            x, factors = carried
+            return x - sl.lu_solve(factors, stencil(x) - 1), factors
+
+        return jax.lax.fori_loop(0, 5, step, (x, sl.lu_factor(jax.jacfwd(stencil)(x))))[0]
+
+    assert calls(rewritten(function, B[:24])[1]) == {"gtsv": 1}
