@@ -32,7 +32,6 @@ from congrue.engine.einsum.factors import (
     is_plain,
 )
 from congrue.engine.einsum.networks import Reading, Visit, read
-from congrue.engine.einsum.prospects import runs_of, source_of
 from congrue.engine.enodes import original
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ops import elements, require
@@ -170,22 +169,6 @@ def rivals(products: Iterable[Sequence[Visit]]) -> list[list[Term]]:
             if visit.op.key in (ADD, SUBTRACT) and visit.op.type.is_float and not _only_scales(visit.op):
                 groups[number, visit.depth].append(original(visit.op))
     return [each for each in groups.values() if each[1:]]
-
-
-def forms_normal_equations(reading: Reading) -> bool:
-    """Whether this multiplies out `xᵀ (x w - y)` in a loop that changes `w` and not `x`.
-
-    One step is as accurate either way. But rounding then moves the fixed point by the square of x's condition number.
-    """
-    if len(reading.networks) < 2 or reading.site.outer is None:
-        return False
-    for network in reading.networks:
-        runs = runs_of(network.factors, reading.site)
-        fixed = [each for each, own in zip(network.factors, runs) if own < max(runs) and each.labels[1:]]
-        for a, b in combinations(fixed, 2):
-            if set(a.labels) != set(b.labels) and sources(source_of(a)) & sources(source_of(b)):
-                return True
-    return False
 
 
 def is_difference(x: Term) -> bool:

@@ -10,7 +10,6 @@ from congrue.engine.einsum.building import in_safe_type, in_wider_type, written
 from congrue.engine.einsum.conditioning import (
     centres,
     content,
-    forms_normal_equations,
     is_difference,
     read_stably,
     rivals,
@@ -42,6 +41,7 @@ from congrue.engine.einsum.prospects import (
     to_mask,
     to_product,
 )
+from congrue.engine.einsum.residuals import forms_normal_equations
 from congrue.engine.enodes import original
 from congrue.engine.ir.types import F32, F64, Type
 from congrue.engine.ops import IllTyped, elements, require

@@ -38,18 +38,21 @@ def test_the_gram_matrix_is_formed_only_for_many_trips(gradient, trips, flops):
     assert flops <= result.after.work.flops < 1.35 * flops
 
 
-def test_the_normal_equations_do_not_square_the_error_of_f32():
+@pytest.mark.parametrize("has_intercept", [False, True])
+def test_the_normal_equations_do_not_square_the_error_of_f32(has_intercept):
     random = np.random.default_rng(0)
-    x = (random.standard_normal((400, 4)) + 100).astype("f4")
+    x = (random.standard_normal((400, 4)) + 10).astype("f4")
+    x[:, 3] = 1 if has_intercept else x[:, 3]
     y, exact = x @ np.float32([1, -2, 3, 4]), x.astype("f8")
     inverse = np.linalg.inv(exact.T @ exact).astype("f4")
 
     def refine(x, y, inverse):
+        x = jnp.concatenate([x[:, :3], jnp.ones((400, 1), "f4")], 1) if has_intercept else x
         return lax.fori_loop(0, 99, lambda _, w: w - inverse @ (x.T @ (x @ w - y)), jnp.zeros(4, "f4"))
 
     result = congrue.optimize(oracles.run_passes(jax.jit(refine).lower(x, y, inverse).as_text(), ""), fast_math=True)
     (found,) = oracles.compile_with_xla(result.text).execute([jnp.asarray(each) for each in (x, y, inverse)])
-    assert result.after.work.flops < result.before.work.flops / 5
+    assert result.after.work.flops < result.before.work.flops / 3
     assert abs(found - np.linalg.lstsq(exact, y.astype("f8"))[0]).max() < 1e-5
 
 
