@@ -55,7 +55,8 @@ def simplifier_tests() -> None:
         name, text = path.name.removesuffix(".src.mlir"), path.read_text()
         target = count(path.with_name(f"{name}.tgt.mlir").read_text())
         peer = left_by_peer(IREE_OPT, pipeline(IREE), text)
-        rows.append([name, count(text), target, peer, count(congrue.optimize(text).text)])
+        result = congrue.optimize(text, fast_math="needs fast-math" in text.partition("\n")[0])
+        rows.append([name, count(text), target, peer, count(result.text)])
     print_table(["reported as missed", "ops", "best form", "IREE", "Congrue"], rows)
 
 
