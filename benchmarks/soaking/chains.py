@@ -14,7 +14,6 @@ class Chained(NamedTuple):
     kind: str  # of the values that it is mostly about
     steps: str  # one that is named twice is drawn twice as often
     length: int
-    has_masks: bool = True
 
     def function(self, random: Random) -> str:
         families()  # loads the steps
@@ -34,8 +33,7 @@ class Chained(NamedTuple):
         drawn = "\n// -----\n".join(self.function(random) for _ in range(2 * count))
         command = [tool("mlir-opt"), "--split-input-file", "--mlir-print-local-scope"]
         printed = subprocess.run(command, input=drawn, capture_output=True, text=True).stdout
-        functions = re.findall(r"(?ms)^  func\.func @f(\(.*?^  })", printed)
-        functions = [each for each in functions if self.has_masks or "xi1>" not in each][:count]
+        functions = re.findall(r"(?ms)^  func\.func @f(\(.*?^  })", printed)[:count]
         return "\n".join(f"func.func @f{number}{rest}" for number, rest in enumerate(functions))
 
 
@@ -59,8 +57,6 @@ TOSA_VIEWS = Chained(
 _ACCESSES = _of("vector", "transfer_read transfer_write transfer_write")
 IN_TENSORS = Chained("tensor", f"{_ACCESSES} tensor.insert", 4)
 IN_BUFFERS = Chained("memref", _ACCESSES + _of("vector", "load store store maskedload maskedstore") + "memref.store", 8)
-# MLIR 22 miscompiles masked transfers on tensors, so its runner is no oracle for those.
-UNMASKED = IN_TENSORS._replace(has_masks=False)
 VECTOR_VIEWS = Chained(
     "vector",
     _of("vector", "fma multi_reduction contract broadcast insert extract insert_strided_slice")

@@ -186,8 +186,8 @@ FAMILIES: dict[str, Family | Drafted] = {
     "linalg chains": Family(0.004, 25, chains.FUSIBLE, oracles.mlir_runner),
     "TOSA views": Family(0.002, 25, chains.TOSA_VIEWS, partial(oracles.mlir_runner, first=oracles.TOSA_LOWERING)),
     "vector views": Family(0.002, 25, chains.VECTOR_VIEWS, _VECTOR_RUNNER),
-    "vectors in tensors": Family(0.002, 25, chains.UNMASKED, _VECTOR_RUNNER),
-    "masked vectors in tensors": Family(0.002, 25, chains.IN_TENSORS, None),
+    # MLIR 22 takes some transfers to overwrite their whole tensor, so its runner is no oracle for these.
+    "vectors in tensors": Family(0.002, 25, chains.IN_TENSORS, None),
     "vectors in buffers": Family(0.002, 25, chains.IN_BUFFERS, None),
     "scf, cf, func, memref": Family(0.002, 25, partial(_one_by_one, control_flow.program), oracles.mlir_runner),
     "affine, views, calls": Family(0.002, 25, partial(_one_by_one, indexed_flow.program), oracles.mlir_runner),

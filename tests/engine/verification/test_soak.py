@@ -33,7 +33,6 @@ SIZES = {
     "complex scalars": 50,
     "TOSA views": 2,
     "vector views": 1,
-    "vectors in tensors": 1,
 }
 
 

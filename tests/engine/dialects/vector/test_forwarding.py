@@ -7,6 +7,7 @@ import pytest
 
 import congrue
 from congrue.engine.ir.parser import parse
+from support.runner import output_of
 
 INSIDE = "{in_bounds = [true, true]}"
 TURNED = "{in_bounds = [true, true], permutation_map = affine_map<(i, j) -> (j, i)>}"
@@ -72,6 +73,26 @@ def test_the_read_goes_only_where_the_write_covers_it(name):
 
 def test_they_keep_their_results():
     assert congrue.check(optimised().source, optimised().text, effort=0.02, index_width=64)
+
+
+def test_the_runner_prints_the_same():
+    base, arguments = "memref<3x3xi8>", "vector<2x2xi8>, vector<2x2xi1>, index, i8"
+    calls = [
+        f"""%t{name} = memref.alloca() : {base}
+        memref.copy %old, %t{name} : {base} to {base}
+        %r{name} = call @{name}_memref(%t{name}, %v, %m, %c1, %pad) : ({base}, {arguments}) -> vector<{case[2]}xi8>
+        vector.print %r{name} : vector<{case[2]}xi8>\n"""
+        for name, case in CASES.items()
+    ]
+    text = f"""{"".join(PROGRAMS[f"{name}_memref"][0] for name in CASES)}
+        memref.global constant @old : {base} = dense<[[11, 12, 13], [14, 15, 16], [17, 18, 19]]>
+        func.func @main() {{ {START}%old = memref.get_global @old : {base}
+        %v = arith.constant dense<[[1, 2], [3, 4]]> : vector<2x2xi8>
+        %m = arith.constant dense<[[true, false], [true, true]]> : vector<2x2xi1>
+        %pad = arith.constant 9 : i8
+        {"".join(calls)} return }}"""
+    printed = output_of(congrue.optimize(text, generic=True).text)
+    assert printed == output_of(text) and "( ( 1, 3 ), ( 2, 4 ) )" in printed and "( ( 1, 9 ), ( 3, 4 ) )" in printed
 
 
 @pytest.mark.parametrize("name", ["read-after-write", "write-of-read"])
