@@ -41,7 +41,7 @@ RewriteTable = Mapping[type[Interface], Sequence[Rewrite]]
 class Scope:
     """A block being rebuilt. The last two levels are those of the outermost blocks that its ops may move to."""
 
-    __slots__ = ("done", "level", "loop_level", "open_level", "pending", "remembered", "yields")
+    __slots__ = ("copies", "done", "level", "loop_level", "open_level", "pending", "remembered", "yields")
 
     def __init__(self, level: int, open_level: int, loop_level: int, yields: str = "") -> None:
         self.level = level
@@ -51,6 +51,7 @@ class Scope:
         self.pending: list[Op] = []  # last first
         self.done: list[Op] = []
         self.remembered: list[Hashable] = []
+        self.copies: dict[Value, Value] = {}  # made here, of invariant values that stay in their loops
 
 
 class _Treatment(NamedTuple):
@@ -254,8 +255,7 @@ class Rewriter:
 
     def _copied_out(self, value: Value, scope: Scope) -> Value:
         """An invariant value, for use in a block further out. Its other users keep the one that they can fuse."""
-        copies: dict[Value, Value] = {}
-        pending = [value]
+        copies, pending = scope.copies, [value]
         while pending:
             op = pending[-1].op
             if op is None or pending[-1] in copies or self._levels.get(pending[-1], 0) <= scope.level:

@@ -532,6 +532,20 @@ func.func @a_last_value_is_computed_afterwards(%x: i8, %y: i8) -> i8 {
   return %r#1 : i8
 }
 // -----
+// LEFT: broadcast_in_dim subi subi for { broadcast_in_dim muli xori addi }
+func.func @ops_that_leave_share_one_copy_of_a_broadcast(%x: tensor<i8>, %v: tensor<4xi8>, %w: tensor<4xi8>) -> tensor<4xi8> {
+  %r = affine.for %i = 0 to 3 iter_args(%s = %v) -> tensor<4xi8> {
+    %all = "stablehlo.broadcast_in_dim"(%x) <{broadcast_dimensions = array<i64>}> : (tensor<i8>) -> tensor<4xi8>
+    %a = arith.subi %all, %v : tensor<4xi8>
+    %b = arith.subi %all, %w : tensor<4xi8>
+    %product = arith.muli %s, %a : tensor<4xi8>
+    %mixed = arith.xori %product, %b : tensor<4xi8>
+    %sum = arith.addi %mixed, %all : tensor<4xi8>
+    affine.yield %sum : tensor<4xi8>
+  }
+  return %r : tensor<4xi8>
+}
+// -----
 // LEFT: for { muli } xori addi subi
 func.func @last_values_that_share_an_op_leave_together(%x: i8, %y: i8) -> (i8, i8, i8) {
   %zero = arith.constant 0 : i8
