@@ -75,7 +75,8 @@ def has_cheaper_part(whole: Term, joined: Term) -> bool:
         if x.key == GATHER:
             return elements(x.args[0].type) < elements(x.type)
         if x.key == BROADCAST or x.constant:
-            return bool(x.constant and x.constant.bits is not None) or beneath_layouts(x)[0].type.size < x.type.size
+            is_splat = bool(x.constant and x.constant.bits is not None)
+            return is_splat or elements(beneath_layouts(x)[0].type) < elements(x.type)
         others = [nest_at(each, site).runs for each in (x, *whole.args) if each is not joined]
         return max(others) < nest_at(whole, site).runs
 
@@ -112,7 +113,9 @@ def gathered_afterwards(whole: Term, side: int) -> Term:
     for pick, size in zip(picks, source.type.shape):
         if pick.indices and not pick.label:
             own.append(Label(size))
-            lookups[own[-1]] = Pick(indices=pick.indices._replace(labels=tuple(map(names.get, pick.indices.labels))))
+            lookups[own[-1]] = Pick(
+                indices=pick.indices._replace(labels=tuple([names[at] for at in pick.indices.labels]))
+            )
         else:
             require(pick.size == size and not pick.indices, "it takes only part of a row")
             own += [names[pick.label]] if pick.label else []

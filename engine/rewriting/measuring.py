@@ -58,7 +58,7 @@ def _library_call(op: Op) -> tuple[Head, list[Value]] | None:
     from congrue.engine.matrices.raising import priced_as
 
     head = priced_as(op)
-    return head and (head, list(op.operands))
+    return (head, list(op.operands)) if head else None
 
 
 def _heads(module: Op, inside: Inside) -> Counter[Head]:

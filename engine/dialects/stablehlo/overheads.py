@@ -38,14 +38,16 @@ def of_library_call(work: Work, matrix: Type, passes: int = 1) -> Work:
 
 
 def of_reduction(operand: Type, summed: Sequence[int]) -> int:
-    if not operand.is_float or not operand.is_static or operand.size < 2:
+    if not operand.is_float or not operand.is_static or elements(operand) < 2:
         return 0
     last = max([at for at, size in enumerate(operand.shape) if size > 1])
     length = math.prod([operand.shape[at] for at in summed])
     if last in summed:
-        return _of_rows(operand.size // length, length)
-    is_slow = operand.shape[last] <= WIDEST_NARROW_ROW and length > LONGEST_SHORT_ROW and operand.size > CACHED_ELEMENTS
-    return is_slow * PER_NARROW_ELEMENT * operand.size
+        return _of_rows(elements(operand) // length, length)
+    is_slow = (
+        operand.shape[last] <= WIDEST_NARROW_ROW and length > LONGEST_SHORT_ROW and elements(operand) > CACHED_ELEMENTS
+    )
+    return is_slow * PER_NARROW_ELEMENT * elements(operand)
 
 
 def of_product(head: Head, batch: Sequence[int], summed: Sequence[int]) -> int:
