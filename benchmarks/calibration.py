@@ -4,6 +4,7 @@ A cost serves if it ranks each pair as the clock does. The first table gives the
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from harness import cpu_seconds_in_turns, print_table, use_one_xla_thread
@@ -68,6 +69,9 @@ def pairs() -> Iterator[tuple[str, Function, Function, Shapes]]:
         written = lambda a, b: sum(a[:, :, at, None] * b[:, None, at] for at in range(b.shape[1]))  # noqa: E731
         shapes = [(8000, rows, inner), (8000, inner, columns)]
         yield f"batch of {rows}×{inner} by {inner}×{columns}, written out", jnp.matmul, written, shapes
+    for rows in (128, 1024):
+        precise, reduction = partial(jnp.matmul, precision="highest"), lambda a, v: (a * v).sum(1)
+        yield f"{rows}×512 by a vector at full precision, as a sum", precise, reduction, [(rows, 512), (512,)]
     for width in (1, 8, 64):
         shapes = [(512, 512), (512, 512), (512, width)]
         yield (

@@ -1,6 +1,6 @@
 """Takes one product or reduction apart along an axis. Each element stays the same sum of the same terms."""
 
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate, product
 
 from congrue.engine.einsum.factors import (
@@ -9,6 +9,7 @@ from congrue.engine.einsum.factors import (
     DOT,
     GATHER,
     MULTIPLY,
+    SELECT,
     Factor,
     Label,
     Labels,
@@ -20,10 +21,11 @@ from congrue.engine.einsum.factors import (
     number,
     reshaped,
     shape_for,
+    summed,
     union,
 )
 from congrue.engine.einsum.networks import is_ring
-from congrue.engine.einsum.picks import CONCATENATE, Pick, picked, picks_of, substituted
+from congrue.engine.einsum.picks import CONCATENATE, Pick, compared, picked, picks_of, substituted
 from congrue.engine.enodes import nest_at, site_of
 from congrue.engine.ops import elements, require
 from congrue.engine.ops.reindexing import map_of
@@ -54,17 +56,31 @@ def written_out(whole: Term) -> Term:
     """A short sum, or other reduction, as elementwise ops on slices."""
     _require_exact_parts(whole)
     factors, output = _labelled(whole)
-    summed = [label for label in factors[0].labels if label not in output]
-    require(elements(whole.type.with_shape(shape_for(summed))) <= MOST_TERMS, "it has too many terms")
+    inner = [label for label in factors[0].labels if label not in output]
+    require(elements(whole.type.with_shape(shape_for(inner))) <= MOST_TERMS, "it has too many terms")
     is_product = whole.key == DOT
-    total = number(whole.type, 0) if is_product else Factor(whole.args[1], ())
-    for positions in product(*map(range, shape_for(summed))):
+    start, body = (number(whole.type, 0), ADD) if is_product else (Factor(whole.args[1], ()), whole.attrs["body"])
+    terms = []
+    for positions in product(*map(range, shape_for(inner))):
         parts = factors
-        for label, position in zip(summed, positions):
+        for label, position in zip(inner, positions):
             parts = [substituted(each, label, Pick(None, position)) for each in parts]
-        part = mapped(MULTIPLY, output, *parts) if is_product else parts[0]
-        total = mapped(ADD if is_product else whole.attrs["body"], output, total, part)
-    return reshaped(total.term, whole.type.shape)
+        terms.append(mapped(MULTIPLY, output, *parts) if is_product else parts[0])
+    # To start from +0 only turns a sum of -0 into +0. XLA would drop that addition, but keeps a select.
+    is_from_zero = body == ADD and whole.type.is_float and start.term.constant and start.term.constant.bits == 0
+    total = reduce(partial(mapped, body, output), terms if is_from_zero else [start, *terms])
+    if is_from_zero:
+        total = mapped(SELECT, output, compared(total, "EQ", start), start, total)
+    return reshaped(arranged(total, output), whole.type.shape)
+
+
+def as_reduction(whole: Term) -> Term:
+    """A product, as the sum of an elementwise one."""
+    _require_exact_parts(whole)
+    factors, output = _labelled(whole)
+    labels = union(*sorted([each.labels for each in factors], key=len, reverse=True))
+    require(not set(output).issuperset(labels), "nothing is summed, not even onto a zero")
+    return reshaped(arranged(summed(mapped(MULTIPLY, labels, *factors), output), output), whole.type.shape)
 
 
 def has_cheaper_part(whole: Term, joined: Term) -> bool:
@@ -119,7 +135,11 @@ def gathered_afterwards(whole: Term, side: int) -> Term:
         else:
             require(pick.size == size and not pick.indices, "it takes only part of a row")
             own += [names[pick.label]] if pick.label else []
-    indexed = union(*[pick.indices.labels for pick in lookups.values() if pick.indices])
+    # The indices may only repeat along an axis, and then have no label for it.
+    indexed = union(
+        *[pick.indices.labels for pick in lookups.values() if pick.indices],
+        [label for label in factors[side].labels if label not in own],
+    )
     require(lookups and set(indexed).isdisjoint((*own, *other.labels)), "the other operand runs along an index")
     require(not set(output).issuperset(other.labels), "nothing is summed, not even onto a zero")
     keep = (*lookups, *[label for label in output if label not in indexed])
@@ -129,7 +149,6 @@ def gathered_afterwards(whole: Term, side: int) -> Term:
     return reshaped(arranged(found, output), whole.type.shape)
 
 
-def has_short_rows(whole: Term) -> bool:
-    """Whether most of its cost is that of starting on each row."""
+def is_mostly_overhead(whole: Term) -> bool:
     work = whole.head.op.work(whole.head)
     return work.overhead > 4 * work.flops

@@ -109,6 +109,10 @@ def _draw_dot_general(random: Random, type: Type) -> tuple[dict[str, Any], list[
 
 def _dot_general_work(head: Head) -> Work:
     batch, _, summed, _ = dot_lists(head.attrs["dot_dimension_numbers"])
+    return _product_work(head, batch, summed)
+
+
+def _product_work(head: Head, batch: Sequence[int], summed: Sequence[int]) -> Work:
     work = summing(head, pick(head.operand_types[0].shape, summed))
     return work._replace(overhead=overheads.of_product(head, batch, summed))
 
@@ -172,7 +176,7 @@ define(
     2,
     attributes={"precision_config": PRECISION},
     signature=_product(_dot_labels, _draw_dot, most_rank=2),
-    work=lambda head: summing(head, head.operand_types[0].shape[-1:]),
+    work=lambda head: _product_work(head, (), range(len(head.operand_types[0].shape))[-1:]),
     meaning=lambda m, head, a, b: contract(m, head.type.element, a, b, ((), (), (a.rank - 1,), (0,))),
     fuses=True,
 )

@@ -24,6 +24,9 @@ PER_NARROW_ELEMENT = 32
 WIDEST_NARROW_ROW = 4
 # A product's batch axes are first copied to the front.
 PER_ELEMENT_TURNED = 8
+# At any but the default precision, a matrix by a vector is a plain loop.
+PER_PRECISE_ELEMENT = 32
+FEWEST_PRECISE_ELEMENTS = 1 << 13
 # These three are estimates. A factorisation or a substitution runs at half the rate of a product, and is a call.
 LIBRARY_SLOWNESS = 2
 PER_LIBRARY_CALL = 4096
@@ -58,7 +61,15 @@ def of_product(head: Head, batch: Sequence[int], summed: Sequence[int]) -> int:
         return of_reduction(left, summed) + is_turned * PER_ELEMENT_TURNED * elements(left)
     count, length = (elements(left.with_shape(pick(left.shape, axes))) for axes in (batch, summed))
     streamed = max(0, sum(map(elements, head.operand_types)) - CACHED_ELEMENTS)
-    return PER_ELEMENT_READ * streamed + left.is_float * _of_rows(count, length)
+    return PER_ELEMENT_READ * streamed + left.is_float * (_of_rows(count, length) + _of_precision(head, count * length))
+
+
+def _of_precision(head: Head, vector: int) -> int:
+    """`vector` is the number of elements that an operand has if it has no axis of its own."""
+    smaller, larger = sorted(map(elements, head.operand_types))
+    is_precise = any(each != "DEFAULT" for each in head.attrs["precision_config"] or ())
+    is_slow = is_precise and min(each.rank for each in head.operand_types) == 1 and smaller == vector
+    return PER_PRECISE_ELEMENT * larger if is_slow and larger >= FEWEST_PRECISE_ELEMENTS else 0
 
 
 def _of_rows(count: int, length: int) -> int:

@@ -100,6 +100,18 @@ def test_only_many_short_sums_are_written_out(rows, length, is_written_out):
     assert ("reduce" not in result.text and "dot_general" not in result.text) == is_written_out
 
 
+def test_a_written_out_sum_of_negative_zeros_is_positive_under_xla():
+    result = optimized(lambda x: (-x).sum(1), (4096, 2), dtype="f4")
+    (sums,) = oracles.compile_with_xla(result.text).execute([jnp.zeros((4096, 2), "f4")])
+    assert "reduce" not in result.text and not np.signbit(sums).any()
+
+
+@pytest.mark.parametrize(("precision", "stays"), [("default", True), ("highest", False)])
+def test_a_precise_product_with_a_vector_becomes_a_reduction(precision, stays):
+    result = optimized(lambda a, v: jnp.dot(v, a, precision=precision), (200, 100), (200,), dtype="f4")
+    assert ("reduce" not in result.text) == stays
+
+
 def test_a_layer_on_gathered_rows_is_applied_before_the_gather():
     def layer(nodes, edges, ends, weights):
         return jnp.concatenate([edges, nodes[ends], nodes[ends + 1]], 1) @ weights
