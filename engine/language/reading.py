@@ -56,7 +56,7 @@ def _expand(
     needs = frozenset(word for each in node.of_kind("needs") for word in each.words)
     for word in sorted(needs.difference(FAST_MATH)):
         raise file.source.error(node.of_kind("needs")[0], f"unknown permission '{word}'{did_you_mean(word, FAST_MATH)}")
-    arrow, marks = node.of_kind("arrow")[0].word, [bool(node.of_kind(mark)) for mark in ("eager", "shortens")]
+    arrow, marks = node.of_kind("arrow")[0].word, (bool(node.of_kind("eager")), bool(node.of_kind("shortens")))
     for fixed in rows:
         for is_reversed in (False, True) if arrow == "<=>" else (False,):
             declaration = partial(lambda node: node, node)

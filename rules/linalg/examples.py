@@ -31,5 +31,5 @@ def some_lookup() -> Term:
         indices.append(random.choice((chosen, chosen, counter, zero)))
     block = body.finish(body.emit("tensor.extract", [matrix, *indices], I8)).block
     init = term("tensor.empty", *extents, type=types.tensor([None, None], I8))
-    attrs = {"indexing_maps": [affine.identity(2)], "iterator_types": ["parallel"] * 2}
-    return term("linalg.generic", init, x, *sizes, body=Body(block, 3), **attrs)
+    maps, kinds = [affine.identity(2)], ["parallel"] * 2
+    return term("linalg.generic", init, x, *sizes, body=Body(block, 3), indexing_maps=maps, iterator_types=kinds)

@@ -68,7 +68,7 @@ def _of_precision(head: Head, vector: int) -> int:
     """`vector` is the number of elements that an operand has if it has no axis of its own."""
     smaller, larger = sorted(map(elements, head.operand_types))
     is_precise = any(each != "DEFAULT" for each in head.attrs["precision_config"] or ())
-    is_slow = is_precise and min(each.rank for each in head.operand_types) == 1 and smaller == vector
+    is_slow = is_precise and min(len(each.shape) for each in head.operand_types) == 1 and smaller == vector
     return PER_PRECISE_ELEMENT * larger if is_slow and larger >= FEWEST_PRECISE_ELEMENTS else 0
 
 
