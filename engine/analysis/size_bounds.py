@@ -14,7 +14,8 @@ from congrue.engine.terms import Term
 
 
 def _of_term(value: Term) -> Bounds:
-    if value.key == "shape.num_elements" and value.args[0].key == "shape.shape_of":
+    is_count = value.key == "shape.num_elements" and value.args[0].key == "shape.shape_of"
+    if is_count and not value.args[0].args[0].type.encoding:
         return 0, ranges.full(INDEX.width).most
     return range_of(value).bounds(signed=True)
 
@@ -33,8 +34,8 @@ def _bounds(form: Hashable) -> Bounds:
         if not isinstance(factor, Dimension):
             parts.append(_of_sum(factor))
             continue
-        # One bound serves for the product of all the distinct axes of a tensor.
-        if not (seen := axes[factor.tensor]) or factor.axis in seen:
+        # One bound serves for the product of all the distinct axes of a tensor, unless it may be sparse.
+        if not (seen := axes[factor.tensor]) or factor.axis in seen or factor.tensor.type.encoding:
             parts.append((0, most_dynamic_elements(factor.tensor.type)))
         seen.add(factor.axis)
     low = high = 1

@@ -90,8 +90,11 @@ def counting(dimension: str) -> Transfer:
 
 
 def most_dynamic_elements(type: Type) -> int:
-    """The greatest product of a tensor's dynamic sizes. As in NumPy, that of all its sizes but 0 fits an index."""
-    return ranges.full(INDEX.width).most // math.prod(filter(None, type.shape))
+    """The greatest product of a tensor's dynamic sizes. As in NumPy, that of all its sizes but 0 fits an index.
+
+    Not so for one with an encoding, which may be sparse. There it bounds each size alone.
+    """
+    return ranges.full(INDEX.width).most // (1 if type.encoding else math.prod(filter(None, type.shape)))
 
 
 def _size(head: Head, *facts: Fact) -> Range:

@@ -37,6 +37,8 @@ ASSERTIONS = {
     "eq, %m, %n : index": False,
     "sgt, %more, %mn : index": False,
 }
+# A sparse tensor may have more elements than an index can count.
+SPARSE = {"sge, %m, %c0 : index": True, "sge, %mn, %c0 : index": False, "sge, %m2, %c0 : index": False}
 CONSTRAINTS = {
     ("broadcastable", "%m, %c1, %c1"): True,
     ("broadcastable", "%n, %c1, %c1"): False,
@@ -65,10 +67,19 @@ def assuming(number, kind, extents):
     return f"func.func @g{number}{SIGNATURE} -> tensor<?x?x4xi8> {{ {body}\nreturn {x} : tensor<?x?x4xi8> }}\n"
 
 
+def of_sparse(number, test):
+    levels = "(i, j, k) -> (i : compressed, j : compressed, k : compressed)"
+    return asserting(number, test).replace("x4xi8>", f"x4xi8, #sparse_tensor.encoding<{{map = {levels}}}>>")
+
+
 @cache
 def left():
     text = "".join(
-        [*map(asserting, range(99), ASSERTIONS), *(assuming(n, *each) for n, each in enumerate(CONSTRAINTS))]
+        [
+            *map(asserting, range(99), ASSERTIONS),
+            *map(of_sparse, range(100, 199), SPARSE),
+            *(assuming(n, *each) for n, each in enumerate(CONSTRAINTS)),
+        ]
     )
     return {name: op.names() for name, op in parse(congrue.optimize(text, generic=True).text).op.symbols().items()}
 
@@ -76,6 +87,11 @@ def left():
 @pytest.mark.parametrize(("number", "test"), list(enumerate(ASSERTIONS)))
 def test_an_assertion_goes_only_if_it_holds(number, test):
     assert ("cf.assert" not in left()[f"f{number}"]) == ASSERTIONS[test]
+
+
+@pytest.mark.parametrize(("number", "test"), list(enumerate(SPARSE, 100)))
+def test_the_sizes_of_a_sparse_tensor_may_have_any_product(number, test):
+    assert ("cf.assert" not in left()[f"f{number}"]) == SPARSE[test]
 
 
 @pytest.mark.parametrize(("number", "constraint"), list(enumerate(CONSTRAINTS)))
