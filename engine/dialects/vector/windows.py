@@ -53,7 +53,8 @@ def window_of(op: Op, context: Context) -> Window | None:
     else:
         along, promises, (mask, padding) = list(range(rank - len(shape), rank)), [True] * len(shape), rest[:2]
         # Back ends let such an access run on into the next row, which then is not apart from it.
-        if any(room and size and size > room for size, room in zip(shape[::-1], base.type.shape[::-1])):
+        rows = zip(starts[::-1], shape[::-1], base.type.shape[::-1])
+        if any(room and size and size + (at if isinstance(at, int) else 0) > room for at, size, room in rows):
             return None
     if len(along) != len(shape) or any(axis is not None and not 0 <= axis < rank for axis in along):
         return None

@@ -71,6 +71,11 @@ def test_the_read_goes_only_where_the_write_covers_it(name):
     assert left.isdisjoint({"vector.transfer_read", "vector.load"}) == PROGRAMS[name][1]
 
 
+def test_a_store_that_runs_into_the_next_row_is_not_passed_over():
+    text = stores("f", "memref<2x2xi8>", "%t[%c0, %c1]").replace("%t[%c0, %c0]", "%t[%c1, %c0]")
+    assert "vector.load" in congrue.optimize(text, generic=True).text
+
+
 def test_they_keep_their_results():
     assert congrue.check(optimised().source, optimised().text, effort=0.02, index_width=64)
 
