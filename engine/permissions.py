@@ -10,6 +10,8 @@ ASSUMPTIONS = frozenset({"nnan", "ninf"})
 FREEDOMS = frozenset(FAST_MATH) - ASSUMPTIONS
 # Under these a rewrite may erase a NaN or an infinity: `contract` by leaving out a rounding that overflows.
 ERASING = ASSUMPTIONS | {"contract"}
+# Under these it may leave out a rounding.
+REGROUPING = frozenset({"reassoc", "contract"})
 
 
 def permissions(allow: str | Iterable[str], fast_math: bool = False) -> frozenset[str]:

@@ -18,7 +18,7 @@ from congrue.engine.egraph.search import Search
 from congrue.engine.enodes import ENode, Instance, Relation, original
 from congrue.engine.language.matcher import NEVER
 from congrue.engine.language.rule import NO_PERMISSIONS, Match, Rule
-from congrue.engine.permissions import ERASING
+from congrue.engine.permissions import ERASING, REGROUPING
 from congrue.engine.pruning import pruned
 from congrue.engine.terms import Term, drafted
 
@@ -166,18 +166,17 @@ class Saturation:
         builder, classes, nodes = self.builder, self.classes, self.builder.nodes
         if match.right.head is instance.head and match.right.args == instance.args:
             return
-        if not builder.may_fire(match, root.scope) or builder.is_withheld(rule, match):
+        if not builder.may_fire(match, root.scope):
             return
-        # A helper may have regrouped ops that the pattern does not name, and a permission stops at those too.
-        if rule.only_shortens and rule.needs and builder.withheld:
-            read = match._replace(ops=(*match.ops, *_bypassed(instance, match.right)))
-            if builder.is_withheld(rule, read):
-                return
+        inherited = self._inherited(instance, match) if builder.withheld else NO_PERMISSIONS
+        if builder.is_withheld(rule, match, inherited):
+            return
         if instance.is_draft and rule.file.is_built_in and not self._saves(match):
             pruned("rewrites through a link that save nothing at once")
             return
         size = len(nodes)
-        made, relation = builder.fire(rule, instance, match, root.scope, builder.withheld.get(root, NO_PERMISSIONS))
+        withheld = inherited.union(builder.withheld.get(root, ()))
+        made, relation = builder.fire(rule, instance, match, root.scope, withheld)
         if instance.is_draft and relation is Relation.EQUAL:
             relation = Relation.REFINES
         is_tensor = made.head.type.kind == "tensor"
@@ -199,6 +198,14 @@ class Saturation:
         if rule.arrow != "<=>":
             classes.superseded.add(root)
         self.graph.record(root, made, relation, made.id >= size)
+
+    def _inherited(self, instance: Term, match: Match) -> frozenset[str]:
+        """An op that measures a rounding keeps it, also where a helper reads through it or a rule builds it anew."""
+        read = (*map(original, match.ops), *_bypassed(instance, match.right))
+        withheld = self.builder.withheld
+        return REGROUPING.intersection(
+            name for each in read if isinstance(each, ENode) for name in withheld.get(each, ())
+        )
 
     def _saves(self, match: Match) -> bool:
         """Through a link nothing merges, so a rule that only moves an op would copy all that lies downstream."""

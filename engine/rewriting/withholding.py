@@ -6,16 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from congrue.engine.finiteness import constant_of, finiteness_tests, is_same
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Block, Op, Value, references
-from congrue.engine.permissions import ERASING
+from congrue.engine.permissions import ERASING, REGROUPING
 
-_REGROUPING = frozenset({"reassoc", "contract"})
 _SUMS = frozenset({"arith.addf", "arith.subf", "stablehlo.add", "stablehlo.subtract"})
 
 
 def withheld_from(module: Op, allow: frozenset[str]) -> dict[Op, frozenset[str]]:
     """The granted permissions that each op has to do without. Flags on the op itself still count."""
     ops = list(module.walk()) if allow else []
-    found = dict.fromkeys(_rounding_probes(ops), allow & _REGROUPING) if allow & _REGROUPING else {}
+    found = dict.fromkeys(_rounding_probes(ops), allow & REGROUPING) if allow & REGROUPING else {}
     if allow & ERASING and (tests := finiteness_tests(ops)):
         for op in _Flow(ops).feeding(tests):
             found[op] = found.get(op, frozenset()) | allow & ERASING

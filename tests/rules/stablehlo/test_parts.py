@@ -111,3 +111,12 @@ def test_a_measured_rounding_stays(function, shapes, cost):
     source = lowered(function, shapes)
     text = congrue.optimize(source, cost=cost, fast_math=True).text
     assert ops_in(text).count("subtract") == ops_in(source).count("subtract")
+
+
+@pytest.mark.parametrize("cost", ["flops", "ops"])
+def test_a_measured_rounding_stays_when_it_is_batched(cost):
+    def stacked(s, y):
+        return [jnp.stack(each) for each in zip(*map(compensated, s, y))]
+
+    text = congrue.optimize(lowered(stacked, [X, X]), cost=cost, fast_math=True).text
+    assert ops_in(text) == ["add", "subtract", "subtract"]
