@@ -75,7 +75,11 @@ def tiny_diagonal(random, *shape):
 CASES = {
     "one number plus low rank": (
         "diagonal_plus_low_rank", by_cholesky, lambda xp, u, s: u @ u.T + s * identity(xp, u, N),
-        [lambda r: (r.standard_normal((N, 5)), 1e-3), lambda r: (turned(r, N, 5, 1e-4), 1e-5)],
+        [
+            lambda r: (r.standard_normal((N, 5)), 1e-3),
+            lambda r: (turned(r, N, 5, 1e-4), 1e-5),
+            lambda r: (r.standard_normal((N, 5)) * np.r_[1e3, np.ones(N - 1)][:, None], 1e-2),
+        ],
     ),
     "diagonal plus low rank": (
         "diagonal_plus_low_rank", by_lu, lambda xp, d, u, v: xp.diag(d) + u @ v.T,
@@ -107,7 +111,7 @@ CASES = {
         [lambda r: (tiny_diagonal(r, 3, N),), lambda r: (r.standard_normal((3, N)),)],
     ),
     "definite tridiagonal": (
-        "definite_tridiagonal_matrix", only_solve(by_cholesky), smoother,
+        "tridiagonal_matrix", only_solve(by_cholesky), smoother,
         [lambda r: (10 ** r.uniform(-4, 0, N), 1e-3)],
     ),
     "band that wraps around": (

@@ -24,7 +24,7 @@ from congrue.engine.matrices.uses_of_lu import spelled_solve
 from congrue.engine.matrices.writing import Platform
 from congrue.engine.ops import IllTyped
 from congrue.engine.structure.systems import Square, labelled, value_of
-from congrue.engine.structure.tridiagonal import TRIDIAGONAL_SOLVE, Tridiagonal, tridiagonal
+from congrue.engine.structure.tridiagonal import TRIDIAGONAL_SOLVE, Tridiagonal, tridiagonal_keeping_nans
 from congrue.engine.terms import Term, leaf, term
 
 _BRANCHES = ("stablehlo.case", "stablehlo.if")
@@ -54,7 +54,7 @@ def _joints(ops: Sequence[Op]) -> list[Joint]:
 
 def _bands_of(matrix: Term) -> list[Term] | None:
     with suppress(IllTyped):
-        if found := tridiagonal(Square(matrix, "lu")):
+        if found := tridiagonal_keeping_nans(Square(matrix, "lu")):
             labels = found.axes.batch + found.axes.rows
             return [reshaped(arranged(each, labels), matrix.type.shape[:-1]) for each in found.bands]
     return None

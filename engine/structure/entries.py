@@ -28,7 +28,7 @@ from congrue.engine.einsum.progressions import Progression, progression
 from congrue.engine.einsum.stablehlo import filled, is_mapped
 from congrue.engine.structure.arithmetic import joined
 from congrue.engine.structure.parts import Layers, Part, layers_of
-from congrue.engine.structure.patterns import AND, COMPARISONS, DEEPEST, KEEP_ZEROS, difference, to_bands
+from congrue.engine.structure.patterns import AND, COMPARISONS, DEEPEST, KEEP_ZEROS, difference, pattern_of, to_bands
 from congrue.engine.terms import Term
 
 type Picks = tuple[Pick, ...]  # without indices
@@ -43,6 +43,7 @@ class Entries:
 
     def __init__(self) -> None:
         self.has_dropped_products = False  # whether it took some `0 * x` for zero, or may have
+        self.has_skipped_factors = False  # whether such an x may have a NaN that no band shows
         self._known: dict[tuple[Term, Picks], Factor] = {}
         self._depth = 0
 
@@ -88,7 +89,9 @@ class Entries:
         operands = list(map(of, x.args))
         zeros = list(map(is_zero, operands))
         divides = x.key == DIVIDE and x.type.is_float
-        self.has_dropped_products |= (divides or x.key == MULTIPLY) and _is_across(picks)
+        if (divides or x.key == MULTIPLY) and _is_across(picks):
+            self.has_dropped_products = True
+            self.has_skipped_factors |= _masks_a_matrix(x, picks)
         if (x.key in KEEP_ZEROS and all(zeros)) or (x.key in (MULTIPLY, AND) and any(zeros)) or (divides and zeros[0]):
             return number(x.type, 0)
         if x.key in (ADD, SUBTRACT) and any(zeros):
@@ -132,6 +135,18 @@ class Entries:
 def _is_across(picks: Picks) -> bool:
     """Whether they run along a diagonal."""
     return sum(each.label is not None for each in picks) > len(labels_of(picks))
+
+
+def _masks_a_matrix(x: Term, picks: Picks) -> bool:
+    """Whether zeros of one operand hide elements of another, which does not just repeat a row or a column."""
+    labels = [each.label for each in picks]
+    rows, columns, *_ = [at for at, label in enumerate(labels) if label and labels.count(label) > 1]
+
+    def is_wide(each: Term) -> bool:
+        return any(patch.high - patch.low > 2 for patch in pattern_of(each, rows, columns))
+
+    matrices = [each for each in x.args if {rows, columns} <= set(beneath_layouts(each)[1])]
+    return not is_wide(x) and (any(map(is_wide, matrices)) or (x.key == DIVIDE and x.args[1] in matrices))
 
 
 def _within(part: Part, picks: Picks) -> set[tuple[int, Pick]]:

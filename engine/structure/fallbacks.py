@@ -4,15 +4,28 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from congrue.engine.einsum.factors import COMPARE, MULTIPLY, SUBTRACT, Factor, is_plain, number
+from congrue.engine.einsum.factors import (
+    ADD,
+    COMPARE,
+    CONVERT,
+    DIVIDE,
+    MULTIPLY,
+    NEGATE,
+    SELECT,
+    SUBTRACT,
+    Factor,
+    is_plain,
+    number,
+)
 from congrue.engine.einsum.picks import Pick, everything, labels_of, picked
+from congrue.engine.einsum.stablehlo import is_mapped
 from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.nodes import Op
 from congrue.engine.matrices.definiteness import is_symmetric
 from congrue.engine.matrices.editing import Editor
 from congrue.engine.matrices.spellings import FACTOR, SOLVE
 from congrue.engine.ops import Effect, elements
-from congrue.engine.structure.arithmetic import elementwise, everywhere, renamed
+from congrue.engine.structure.arithmetic import against_zero, elementwise, everywhere, renamed
 from congrue.engine.structure.patterns import ABS, AND
 from congrue.engine.structure.systems import Dense, labelled
 from congrue.engine.terms import Term, postorder, term
@@ -20,6 +33,7 @@ from congrue.engine.terms import Term, postorder, term
 CHECKED = "matrix.checked"
 _ASYMMETRY = 4  # epsilons
 _SPREAD_OF_DIAGONAL = 4
+_KEEP_FINITE = (ADD, SUBTRACT, MULTIPLY, NEGATE, SELECT, CONVERT, DIVIDE)  # but for an overflow, or a zero divisor
 
 
 def _at_most(a: Factor, times: float, b: Factor) -> Factor:
@@ -67,8 +81,12 @@ def checks_of_finiteness(a: Term, value: Term) -> list[Factor]:
     ops = _large_part(a)
     given = dict.fromkeys([a, *[arg for each in ops for arg in each.args]])
     floats = [each for each in given if each.type.is_float and each not in ops]
+    floats += [each for each in ops if each.type.is_float and is_mapped(each) and each.key not in _KEEP_FINITE]
+    divisors = [each.args[1] for each in ops if each.type.is_float and each.key == DIVIDE]
     wholes = [labelled(each, labels_of(everything(each.type.shape))) for each in (value, *floats)]
-    return [everywhere(elementwise("stablehlo.is_finite", each)) for each in wholes]
+    tests = [elementwise("stablehlo.is_finite", each) for each in wholes]
+    tests += [against_zero(picked(each, everything(each.type.shape)), "NE") for each in divisors]
+    return list(map(everywhere, tests))
 
 
 def checked(value: Term, checks: Sequence[Factor], reader: Term) -> Term:

@@ -1,7 +1,8 @@
 """A diagonal plus a matrix of low rank, `D + U V'`, by Woodbury's identity and the determinant lemma.
 
-Woodbury divides by the diagonal, and fails where a few of its elements are tiny or zero, though the sum may be well
-conditioned. With rank k at most k can be so. Those rows are therefore not eliminated: they join the small system.
+Woodbury divides by the diagonal, and fails where a few of its elements are tiny beside their rows of U and V, though
+the sum may be well conditioned. With rank k at most k can be so. Those rows are therefore not eliminated: they join
+the small system. That is needed even if the diagonal is one number, since a row may be an outlier.
 """
 
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from congrue.engine.einsum.factors import (
     union,
 )
 from congrue.engine.einsum.networks import Network
+from congrue.engine.einsum.picks import Pick, substituted
 from congrue.engine.matrices.definiteness import is_symmetric
 from congrue.engine.ops import require
 from congrue.engine.structure.arithmetic import (
@@ -52,13 +54,29 @@ LEAST_SIZE_PER_RANK = 3
 
 @dataclass
 class LowRank(Refined):
-    """Where the diagonal is one number. All three run along the rows, and `left` and `right` along `rank`."""
+    """All three run along the rows, and `left` and `right` along `rank`.
+
+    The unknowns of the small system are those of the kept rows, and then `V' x`.
+    """
 
     diagonal: Factor
     left: Factor
     right: Factor
     rank: Label
     weights: list[Factor | None]  # for each summand that is `V W V'` with a diagonal W, that
+
+    def __post_init__(self) -> None:
+        (rows,) = self.axes.rows
+        need = elementwise(
+            MULTIPLY, *[reduced(elementwise(ABS, each), (self.rank,)) for each in (self.left, self.right)]
+        )
+        if rows in self.diagonal.labels:
+            need = elementwise(DIVIDE, need, elementwise(ABS, self.diagonal))
+        batch, self._kept = without(need.labels, rows), Label(self.rank.size)
+        indices = pick(term("chlo.top_k", arranged(need, (*batch, rows)), k=self.rank.size), 1)
+        self._indices = Factor(indices, (*batch, self._kept))
+        self._chosen = is_at(rows, self._indices)
+        self._is_kept = reduced(self._chosen, (self._kept,), OR)
 
     def checks_of_definiteness(self) -> list[Factor]:
         require(all(self.weights), "a summand is not a square")
@@ -69,67 +87,20 @@ class LowRank(Refined):
     def _transposed(self) -> LowRank:
         return replace(self, left=self.right, right=self.left)
 
+    def _pivots(self) -> Factor:
+        return elementwise(SELECT, self._is_kept, number(self.diagonal.term.type, 1), self.diagonal)
+
     def _divided(self, x: Factor) -> Factor:
-        return elementwise(DIVIDE, x, self.diagonal)
+        return elementwise(SELECT, self._is_kept, number(x.term.type, 0), elementwise(DIVIDE, x, self._pivots()))
+
+    def _of_kept(self, x: Factor) -> Factor:
+        return substituted(x, *self.axes.rows, Pick(indices=self._indices))
 
     def _capacitance(self, columns: Label) -> Factor:
         """I + V' D⁻¹ U"""
         scaled = self._divided(renamed(self.left, (self.rank,), (columns,)))
         ones = on_diagonal(number(scaled.term.type, 1), self.rank, columns)
         return elementwise(ADD, product(self.right, scaled, self.axes.rows), ones)
-
-    @cached_property
-    def _small(self) -> Dense:
-        columns = Label(self.rank.size)
-        return Dense.of(self._capacitance(columns), (self.rank,), (columns,), "lu")
-
-    def _projected(self, b: Factor) -> Factor:
-        return product(self.right, self._divided(b), self.axes.rows)
-
-    def _corrected(self, b: Factor, y: Factor) -> Factor:
-        return self._divided(elementwise(SUBTRACT, b, product(self.left, y, (self.rank,))))
-
-    def _solved(self, b: Factor) -> Factor:
-        return self._corrected(b, self._small.solve(self._projected(b), False))
-
-    def solve_roughly(self, b: Factor, transposed: bool) -> Factor:
-        return (self._transposed if transposed else self)._solved(b)
-
-    def times(self, x: Factor, transposed: bool) -> Factor:
-        left, right = (self.right, self.left) if transposed else (self.left, self.right)
-        thin = product(left, product(right, x, self.axes.rows), (self.rank,))
-        return elementwise(ADD, elementwise(MULTIPLY, x, self.diagonal), thin)
-
-    def _pivots(self) -> Factor:
-        return self.diagonal
-
-    def determinant(self, measure: Measure) -> Factor:
-        return measure.of_all(
-            [measure.over(measure.of_each(self._pivots()), self.axes.rows), self._small.determinant(measure)]
-        )
-
-
-@dataclass
-class PivotedLowRank(LowRank):
-    """The unknowns of the small system are those of the kept rows, and then `V' x`."""
-
-    def __post_init__(self) -> None:
-        (rows,), like = self.axes.rows, self.diagonal.term.type
-        sizes = [reduced(elementwise(ABS, each), (self.rank,)) for each in (self.left, self.right)]
-        need = elementwise(DIVIDE, elementwise(MULTIPLY, *sizes), elementwise(ABS, self.diagonal))
-        batch, self._kept = without(need.labels, rows), Label(self.rank.size)
-        indices = pick(term("chlo.top_k", arranged(need, (*batch, rows)), k=self.rank.size), 1)
-        chosen = is_at(rows, Factor(indices, (*batch, self._kept)))
-        self._is_kept, self._choice = reduced(chosen, (self._kept,), OR), as_numbers(chosen, like)
-
-    def _divided(self, x: Factor) -> Factor:
-        return elementwise(SELECT, self._is_kept, number(x.term.type, 0), elementwise(DIVIDE, x, self._pivots()))
-
-    def _pivots(self) -> Factor:
-        return elementwise(SELECT, self._is_kept, number(self.diagonal.term.type, 1), self.diagonal)
-
-    def _of_kept(self, x: Factor) -> Factor:
-        return product(self._choice, x, self.axes.rows)
 
     @cached_property
     def _small(self) -> Dense:
@@ -143,9 +114,24 @@ class PivotedLowRank(LowRank):
 
     def _solved(self, b: Factor) -> Factor:
         (rows,), kept, rank = self._small.axes.rows, self._kept, self.rank
-        both = self._small.solve(joined([(self._of_kept(b), kept), (self._projected(b), rank)], rows), False)
-        own = product(self._choice, part(both, rows, 0, kept), (kept,))
-        return elementwise(ADD, self._corrected(b, part(both, rows, kept.size, rank)), own)
+        projected = product(self.right, self._divided(b), self.axes.rows)
+        both = self._small.solve(joined([(self._of_kept(b), kept), (projected, rank)], rows), False)
+        rest = elementwise(SUBTRACT, b, product(self.left, part(both, rows, kept.size, rank), (rank,)))
+        own = product(as_numbers(self._chosen, b.term.type), part(both, rows, 0, kept), (kept,))
+        return elementwise(ADD, self._divided(rest), own)
+
+    def solve_roughly(self, b: Factor, transposed: bool) -> Factor:
+        return (self._transposed if transposed else self)._solved(b)
+
+    def times(self, x: Factor, transposed: bool) -> Factor:
+        left, right = (self.right, self.left) if transposed else (self.left, self.right)
+        thin = product(left, product(right, x, self.axes.rows), (self.rank,))
+        return elementwise(ADD, elementwise(MULTIPLY, x, self.diagonal), thin)
+
+    def determinant(self, measure: Measure) -> Factor:
+        return measure.of_all(
+            [measure.over(measure.of_each(self._pivots()), self.axes.rows), self._small.determinant(measure)]
+        )
 
 
 def _merged(factor: Factor, labels: Labels, label: Label) -> Factor:
@@ -194,6 +180,5 @@ def low_rank(square: Square) -> System | None:
     left = joined([(total(lefts), own) for lefts, _, own in alike.values()], rank, order)
     right = joined([(each, own) for _, each, own in alike.values()], rank, order)
     diagonal = _merged(total(diagonals), axes.rows, rows)
-    kind = PivotedLowRank if rows in diagonal.labels else LowRank
     weights = [_weights(each, axes, square.term) for each in products]
-    return kind(Axes(axes.batch, (rows,), axes.columns), diagonal, left, right, rank, weights)
+    return LowRank(Axes(axes.batch, (rows,), axes.columns), diagonal, left, right, rank, weights)

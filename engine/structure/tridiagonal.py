@@ -42,9 +42,15 @@ def tridiagonal(square: Square) -> Tridiagonal | None:
         return None
     (rows,), inner = square.axes.rows, Label(square.size - 1)
     below, above = _in_rows(square.band(-1, inner), square.band(1, inner), inner, rows)
-    middle = square.band(0, rows)
+    return Tridiagonal(square.axes, [below, square.band(0, rows), above])
+
+
+def tridiagonal_keeping_nans(square: Square) -> Tridiagonal | None:
+    found = tridiagonal(square)
+    if found is None or square.entries.has_skipped_factors:
+        return None
     if square.entries.has_dropped_products:
         # An infinity that met the zeros made the whole solution NaN, and an ODE solver rejects its step by that.
-        nothing = elementwise(MULTIPLY, total([below, middle, above]), number(square.term.type, 0))
-        middle = elementwise(ADD, middle, nothing)
-    return Tridiagonal(square.axes, [below, middle, above])
+        nothing = elementwise(MULTIPLY, total(found.bands), number(square.term.type, 0))
+        found.bands[1] = elementwise(ADD, found.bands[1], nothing)
+    return found

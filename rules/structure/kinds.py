@@ -16,14 +16,24 @@ from congrue.engine.structure.kronecker import kronecker, kronecker_sum
 from congrue.engine.structure.low_rank import low_rank
 from congrue.engine.structure.patterns import matrix_pattern
 from congrue.engine.structure.systems import Square, diagonal, triangular, value_of
-from congrue.engine.structure.tridiagonal import tridiagonal
+from congrue.engine.structure.tridiagonal import tridiagonal, tridiagonal_keeping_nans
 from congrue.engine.terms import Term
 
 __all__ = ["has_few_bands", "shifted_copies"]
 
 _KINDS = {
     each.__name__: each
-    for each in (diagonal, triangular, tridiagonal, banded, blocks, kronecker, kronecker_sum, low_rank)
+    for each in (
+        diagonal,
+        triangular,
+        tridiagonal,
+        tridiagonal_keeping_nans,
+        banded,
+        blocks,
+        kronecker,
+        kronecker_sum,
+        low_rank,
+    )
 }
 
 

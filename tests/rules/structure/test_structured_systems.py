@@ -83,9 +83,19 @@ def test_an_asymmetric_factor_takes_the_dense_way():
 
 def test_without_nnan_a_failed_factorisation_still_shows():
     source, text = rewritten(lambda u, s, y: density(u @ u.T + s * jnp.eye(N), y), U, 0.5, B, allow="reassoc")
-    assert factored_sizes(text) == {3, N}
+    assert factored_sizes(text) == {6, N}
     assert np.isnan(compiled(text)(U, -0.5, B))
     assert_agree(source, text, (U, 0.5, B), (U, np.inf, B))
+
+
+def test_without_nnan_a_nan_beside_the_bands_still_shows():
+    def function(d, m, b):
+        return la.solve((4 * jnp.eye(N) + jnp.eye(N, k=1) + jnp.eye(N, k=-1)) * m, b), la.slogdet(jnp.diag(d) / m)[1]
+
+    program = compiled(rewritten(function, D, M, B, allow="reassoc")[1])
+    assert all(np.isfinite(each).all() for each in program(D, M, B))
+    assert np.isnan(program(D, np.where(np.eye(N, k=50), np.nan, M), B)[0]).all()
+    assert np.isnan(program(D, np.where(np.eye(N, k=50), 0, M), B)[1])
 
 
 def chord(x, stale=False):
