@@ -125,7 +125,15 @@ CASES = {
 }  # fmt: skip
 
 
-def losses(name, draws):
+def jitted(function, rule, arguments):
+    """The function as it is, and rewritten by this rule among others."""
+    rewritten = congrue.jax.optimize(function, fast_math=True)
+    rewritten(*arguments)
+    assert rewritten.result.report.fired[rule]
+    return jax.jit(function), rewritten
+
+
+def losses(name, draws, prepare=jitted):
     """For each way to draw and each result, the rewritten program's error over the original's."""
     rule, method, matrix, ways = CASES[name]
     random = np.random.default_rng(0)
@@ -140,7 +148,7 @@ def losses(name, draws):
     def function(b, *given):
         return method(matrix(jnp, *given), b)
 
-    programs = jax.jit(function), congrue.jax.optimize(function, fast_math=True)
+    programs = prepare(function, rule, drawn(ways[0])[0])
 
     def errors(program, arguments, x, logarithm):
         found, *others = map(np.asarray, program(*arguments))
@@ -151,7 +159,7 @@ def losses(name, draws):
         before, after = np.array(
             [[errors(each, *case) for each in programs] for case in map(drawn, [way] * draws)]
         ).swapaxes(0, 1)
-        assert np.isfinite(before).all() and programs[1].result.report.fired[rule]
+        assert np.isfinite(before).all()
         yield np.exp(np.log(after / before).mean(0)), after.max(0) / before.max(0)
 
 

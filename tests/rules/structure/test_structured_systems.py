@@ -46,13 +46,12 @@ def assert_agree(source, text, *cases):
 
 CASES = {
     "diagonal and triangular": (
-        lambda d, m, b: (density(jnp.diag(d), b), la.slogdet(jnp.triu(m)), la.inv(jnp.tril(m) + 30 * jnp.eye(N)) @ b),
+        lambda d, m, b: (la.cholesky(jnp.diag(d)), la.slogdet(jnp.triu(m)), la.inv(jnp.tril(m) + 30 * jnp.eye(N)) @ b),
         set(), D, M, B,
     ),
     "blocks": (lambda a, b: la.cholesky(sl.block_diag(a, b, a)), {8, 12}, SMALL, MIDDLE),
     "a batch of Newton steps": (jax.vmap(lambda x: la.solve(jax.jacrev(stencil)(x), x)), set(), U.T),
-    "a gradient": (jax.grad(lambda a, b, y: y @ la.solve(jnp.kron(a, b), y)), {8, 12}, M[:8, :8], MIDDLE, B),
-    "a density": (lambda u, d, y: density((u @ u.T).at[jnp.diag_indices(N)].add(d), y), {6}, U, D, B),
+    "a transposed Kronecker product": (lambda a, b, y: la.solve(jnp.kron(a, b).T, y), {8, 12}, M[:8, :8], MIDDLE, B),
 }  # fmt: skip
 
 
@@ -82,10 +81,11 @@ def test_an_asymmetric_factor_takes_the_dense_way():
 
 
 def test_without_nnan_a_failed_factorisation_still_shows():
-    source, text = rewritten(lambda u, s, y: density(u @ u.T + s * jnp.eye(N), y), U, 0.5, B, allow="reassoc")
+    source, text = rewritten(
+        lambda u, s, y: density((u @ u.T).at[jnp.diag_indices(N)].add(s), y), U, 0.5, B, allow="reassoc"
+    )
     assert factored_sizes(text) == {6, N}
-    assert np.isnan(compiled(text)(U, -0.5, B))
-    assert_agree(source, text, (U, 0.5, B), (U, np.inf, B))
+    assert_agree(source, text, (U, 0.5, B), (U, -0.5, B), (U, np.inf, B))
 
 
 def test_without_nnan_a_nan_beside_the_bands_still_shows():
