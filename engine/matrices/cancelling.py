@@ -162,12 +162,13 @@ def cancelled(product: Term, only_symmetric_part: bool = False) -> Term | None:
         if not solved.rows or not set(solved.rows) <= set(reading.networks[0].summed):
             continue
         for other in leaves:
-            if made := _product_of(other, visit, solved, only_symmetric_part and _is_congruence(leaves, visit, other)):
+            may_turn = only_symmetric_part and _is_congruence(leaves, visit, other, reading.visits[0][0])
+            if made := _product_of(other, visit, solved, may_turn):
                 return _without(reading, [visit, other], [made], solved.rows, product)
     return None
 
 
-def _is_congruence(leaves: list[Visit], solve: Visit, middle: Visit) -> bool:
+def _is_congruence(leaves: list[Visit], solve: Visit, middle: Visit, product: Visit) -> bool:
     """Whether these are the factors of `X' S X`, whose transpose is `X' S' X`."""
     rest = [each for each in leaves if each is not middle and any(each.axes)]
     if len(rest) != 2 or not all(_are_alike(each.op, solve.op) and (solution(each.op)) for each in rest):
@@ -177,6 +178,7 @@ def _is_congruence(leaves: list[Visit], solve: Visit, middle: Visit) -> bool:
         first.batch == second.batch
         and {first.rows, second.rows} == set(middle.axes[-2:])
         and first.columns != second.columns
+        and {first.columns, second.columns} == set(map(atoms, product.axes[-2:]))
     )
 
 

@@ -125,7 +125,7 @@ class _Numbering:
         return _Signed(self._number(x.key, x.type.element, *x.attrs.values(), *operands))
 
     def _product(self, x: Term, indices: Indices, depth: int) -> _Signed | None:
-        first = 1 + max([each for each in indices if each is not None], default=0)
+        first = _unused_name(indices)
         parts, sizes, sign = _factors(x, indices, first)
         if any(len(part.term.args) and part.term is x for part in parts):
             return None
@@ -141,13 +141,25 @@ class _Numbering:
             names: dict[int | None, int] = {first + old: first + new for new, old in enumerate(order)}
             numbers, own_sign = [], sign
             for part in parts:
-                made = self.element(part.term, tuple([names.get(each, each) for each in part.indices]), depth)
-                numbers.append((made.number, part.is_inverted))
+                read = self._of_inverse if part.is_inverted else self.element
+                made = read(part.term, tuple([names.get(each, each) for each in part.indices]), depth)
+                numbers.append(made.number)
                 own_sign *= made.sign
             summed = tuple(enumerate([sizes[old] for old in order], first))
             found.append(_Signed(self._number(MULTIPLY, summed, *sorted(numbers)), own_sign))
         # The set is the same for equal products, in whatever order their numbers were given out.
         return min(found)
+
+    def _of_inverse(self, x: Term, indices: Indices, depth: int) -> _Signed:
+        """An element of an inverse depends on the whole matrix, whose rows and columns so get names of their own."""
+        batch, place = indices[:-2], indices[-2:]
+        own = (first := _unused_name(batch), first + 1)
+        ways = [(self.element(x, (*batch, *own[::step]), depth), place[::step]) for step in (1, -1)]
+        return _Signed(self._number(SOLVE, frozenset(ways)))
+
+
+def _unused_name(indices: Indices) -> int:
+    return 1 + max([each for each in indices if each is not None], default=0)
 
 
 def _without_layouts(x: Term, indices: Indices) -> tuple[Term, Indices]:

@@ -277,5 +277,8 @@ def _is_inverse(found: Solution) -> bool:
 
 
 def renamed(x: Factor, old: Labels, new: Labels) -> Factor:
+    """Refused where two axes would get one label, as in a trace: a factor cannot stand for its own diagonal."""
     names = dict(zip(old, new))
-    return x._replace(labels=tuple([names.get(label, label) for label in x.labels]))
+    labels = tuple([names.get(label, label) for label in x.labels])
+    require(len(set(labels)) == len(labels) and shape_for(old) == shape_for(new))
+    return x._replace(labels=labels)

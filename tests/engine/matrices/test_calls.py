@@ -137,3 +137,18 @@ def test_another_loop_over_the_pivots_stays():
     (expected,), (whole,) = compiled(shorter)(*given), compiled(source)(*given)
     assert not np.allclose(expected, whole)
     np.testing.assert_array_equal(compiled(congrue.optimize(shorter, generic=True).text)(*given)[0], expected)
+
+
+def test_a_loop_whose_pivots_change_with_each_trip_stays():
+    def trip(i, carried):
+        order, a = carried
+        packed, pivots, _ = lax.lu(a)
+        j = pivots[i]
+        return order.at[i].set(order[j]).at[j].set(order[i]), a[::-1] + packed
+
+    a = arguments((), "f8")[0]
+    source = lowered(lambda a: jax.lax.fori_loop(0, 4, trip, (jax.numpy.arange(4, dtype="i4"), a)), a)
+    for found, wanted in zip(
+        compiled(congrue.optimize(source, generic=True).text)(a), compiled(source)(a), strict=True
+    ):
+        np.testing.assert_array_equal(found, wanted)
