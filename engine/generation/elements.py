@@ -185,6 +185,25 @@ class ElementSampler:
         weights = as_array(element, self.rng.standard_normal(ROW) / math.sqrt(terms))
         return weights.take(self.rng.integers(0, ROW, full, np.int16))
 
+    def solvable(self, element: Type, drawn: np.ndarray) -> np.ndarray:
+        """Every third lane gets modest numbers instead, whose square matrices are definite and well conditioned.
+
+        Chance gives no such matrix beyond a few rows. They are not symmetric, so it shows which triangle is read.
+        """
+        lanes, shape = self.turns % 3 == 0, drawn.shape[1:]
+        full = (np.count_nonzero(lanes), *shape)
+        if len(shape) < 2:
+            values = self.rng.uniform(0.25, 1, full)
+        else:
+            values = self.rng.uniform(-1, 1, full) / math.sqrt(max(*shape[-2:], 1))
+        if element.kind == "complex":
+            values = values * np.exp(1j * self.rng.uniform(-1, 1, full))
+        if len(shape) >= 2 and shape[-1] == shape[-2]:
+            values = values + 3 * np.eye(shape[-1])
+        made = drawn.copy()
+        made[lanes] = values
+        return made
+
     def poison(self, shape: tuple[int, ...]) -> np.ndarray:
         return self._mask(self.turns % 12 == 11, shape, 0.3)
 

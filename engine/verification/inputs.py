@@ -367,6 +367,8 @@ class InputSpace:
             elif alike := [each for each in arrays if each.element is element and each.shape == shape]:
                 # Many mistakes show only where two values are equal.
                 drawn = np.where(sampler.echoes(shape), random.choice(alike).data, drawn).astype(drawn.dtype)
+            if self.source.factorises and (element.is_float or element.kind == "complex"):
+                drawn = sampler.solvable(element, drawn)
             poison = sampler.poison(shape) if self.poison and not is_tame and element is type.element else None
             arrays.append(Array.per_lane(element, self.modest(place, drawn) if self.is_ordinary else drawn, poison))
         twins = [(a, b) for a, b in self.twins if layout.shapes[a] == layout.shapes[b]]

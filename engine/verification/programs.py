@@ -205,6 +205,18 @@ class Program:
         return any(map(_may_loop, self.ops))
 
     @cached_property
+    def factorises(self) -> bool:
+        """Whether it factors a matrix, or solves with one."""
+        if "stablehlo.custom_call" in self.names:
+            from congrue.engine.dialects.stablehlo import lapack
+
+            if any(map(lapack.read, self.ops)):
+                return True
+        return any(
+            name.startswith(("matrix.", "stablehlo.cholesky", "stablehlo.triangular_solve")) for name in self.names
+        )
+
+    @cached_property
     def branches(self) -> bool:
         return self.loops or any(name.endswith((".if", ".cond_if", ".case", "switch")) for name in self.names)
 

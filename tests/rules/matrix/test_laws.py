@@ -62,6 +62,23 @@ def test_a_residual_is_still_computed():
     assert calls(result.text)["trsm"] == 4 and "dot_general" in result.text
 
 
+def test_look_alikes_of_the_laws_keep_their_values():
+    def function(a, b, cube):
+        halves = solve(a, b).reshape(2, 3, 6)
+        # The matrices are not symmetric, but the batch is in its first two axes.
+        columns = solve(cube + cube.swapaxes(0, 1), jnp.broadcast_to(b[:, :1], (6, 6, 1)))[..., 0]
+        return (
+            jnp.einsum("ij,ji", b, solve(b, a)),
+            jnp.einsum("pqrs,rsk->kqp", a.reshape(3, 2, 2, 3), halves),
+            cholesky(columns / 1000 + jnp.eye(6)),
+        )
+
+    given = A[:6, :6], B[:6, :6], drawn(np.random.default_rng(1), 6, 6, 6)
+    source, result = rewritten(function, *given)
+    for found, wanted in zip(compiled(result.text)(*given), compiled(source)(*given), strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-9, equal_nan=False)
+
+
 def test_a_test_for_nan_still_sees_a_failed_factorisation():
     def function(s, b):
         s = (s + s.T) / 2
@@ -96,6 +113,11 @@ def test_the_checker_allows_the_rounding_of_a_solve_and_no_more():
     assert congrue.check(
         source, text(lambda a, v: solve(a, v) * (1 + 1e-9)), allow="reassoc", effort=0.02
     ).counterexample
+
+
+def test_the_checker_draws_matrices_that_have_a_factor():
+    source, target = (lowered(lambda s, by=by: by * cholesky(s), S[:12, :12]) for by in (2, 3))
+    assert congrue.check(source, target, effort=0.02).counterexample
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="the reference needs extended precision")
