@@ -56,10 +56,16 @@ def has_solve_as_factor(x: Term) -> bool:
 
 def is_residual(x: Term, exact: Term, depth: int = _NEAR) -> bool:
     """Whether the program subtracts x from what it would be without rounding: `b - A x`, to test or to refine x."""
+    if (product := beneath_layouts(exact)[0]).key == DOT:  # `A A⁻¹ b` leaves `I b`
+        pairs = product.args, product.args[::-1]
+        exact = next((rest for one, rest in pairs if on_and_off_diagonal(one) == (1, 0)), exact)
+    is_identity = on_and_off_diagonal(exact) == (1, 0)
     for user in filter(None, users_of(x)):
-        if user.key in (ADD, SUBTRACT):
-            others = [each for each in user.args if not _are_alike(each, x)]
-            is_identity = on_and_off_diagonal(exact) == (1, 0)
+        others = [each for each in user.args if not _are_alike(each, x)]
+        if user.key == DOT and is_identity and depth:
+            if any(is_residual(user, each, depth - 1) for each in others):
+                return True
+        elif user.key in (ADD, SUBTRACT):
             if any(content(each) == content(exact) or (is_identity and on_and_off_diagonal(each)) for each in others):
                 return True
         elif user.key in (NEGATE, *LAYOUTS) and depth and is_residual(user, exact, depth - 1):

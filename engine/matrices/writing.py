@@ -139,7 +139,9 @@ class Writer:
         """`L L' = (L / d) (d L')`, with d the diagonal of L. Where that fails for any matrix, all get the usual LU."""
         editor = self.editor
         root, status = self._call("potrf", [a], place, **self._lower())
-        failed = compare(status, "NE", full(status.type, 0))
+        # LAPACK takes an infinite pivot for a success, and rescaling by it would give NaN.
+        has_overflowed = _any(term("stablehlo.not", term("stablehlo.is_finite", diagonal(root))))
+        failed = term("stablehlo.or", compare(status, "NE", full(status.type, 0)), has_overflowed)
         failed = _any(reshaped(failed, (failed.type.size,))) if failed.type.shape else failed
 
         def usual(end: Op) -> list[Term]:

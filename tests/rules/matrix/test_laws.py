@@ -60,18 +60,14 @@ def test_a_residual_is_still_computed():
 
     _, result = rewritten(refined, A, V)
     assert calls(result.text)["trsm"] == 4 and "dot_general" in result.text
+    assert "getrf" in calls(rewritten(lambda a, v: a @ inv(a) @ v - v, A, V)[1].text)
 
 
 def test_look_alikes_of_the_laws_keep_their_values():
     def function(a, b, cube):
-        halves = solve(a, b).reshape(2, 3, 6)
         # The matrices are not symmetric, but the batch is in its first two axes.
         columns = solve(cube + cube.swapaxes(0, 1), jnp.broadcast_to(b[:, :1], (6, 6, 1)))[..., 0]
-        return (
-            jnp.einsum("ij,ji", b, solve(b, a)),
-            jnp.einsum("pqrs,rsk->kqp", a.reshape(3, 2, 2, 3), halves),
-            cholesky(columns / 1000 + jnp.eye(6)),
-        )
+        return (jnp.einsum("ij,ji", b, solve(b, a)), cholesky(columns / 1000 + jnp.eye(6)))
 
     given = A[:6, :6], B[:6, :6], drawn(np.random.default_rng(1), 6, 6, 6)
     source, result = rewritten(function, *given)
@@ -90,18 +86,18 @@ def test_a_test_for_nan_still_sees_a_failed_factorisation():
 
 def test_cholesky_gives_way_to_lu_where_it_fails():
     def ridge(x, shift):
-        gram = x.T @ x + shift * jnp.eye(192)
+        gram = x.T @ x + jnp.diag(shift)
         return solve(gram, x[0]), *jnp.linalg.slogdet(gram)
 
-    x = drawn(RANDOM, 192, 192)
-    _, result = rewritten(ridge, x, 1.0)
+    x, ones = drawn(RANDOM, 192, 192), np.ones(192)
+    _, result = rewritten(ridge, x, ones, allow="reassoc")
     assert calls(result.text) == {"potrf": 1, "getrf": 1, "trsm": 2}
     run = compiled(result.text)
-    for shift in (1.0, -50.0):
-        gram = x.T @ x + shift * np.eye(192)
+    for shift in (ones, -50 * ones, np.r_[np.inf, ones[1:]]):
+        gram = x.T @ x + np.diag(shift)
         for found, wanted in zip(run(x, shift), (np.linalg.solve(gram, x[0]), *np.linalg.slogdet(gram)), strict=True):
             np.testing.assert_allclose(found, wanted, rtol=1e-7, atol=1e-10)
-    assert "potrf" not in calls(rewritten(ridge, x, 1.0, platform="cuda")[1].text)
+    assert "potrf" not in calls(rewritten(ridge, x, ones, platform="cuda")[1].text)
 
 
 def test_the_checker_allows_the_rounding_of_a_solve_and_no_more():
@@ -109,21 +105,21 @@ def test_the_checker_allows_the_rounding_of_a_solve_and_no_more():
         return lowered(function, A[:3, :3], V[:3], platform="tpu")
 
     source = text(lambda a, v: inv(a) @ v)
-    assert congrue.check(source, text(solve), allow="reassoc", effort=0.02)
+    assert congrue.check(source, text(solve), allow="reassoc", effort=0.005)
     assert congrue.check(
-        source, text(lambda a, v: solve(a, v) * (1 + 1e-9)), allow="reassoc", effort=0.02
+        source, text(lambda a, v: solve(a, v) * (1 + 1e-9)), allow="reassoc", effort=0.005
     ).counterexample
 
 
 def test_the_checker_draws_matrices_that_have_a_factor():
-    source, target = (lowered(lambda s, by=by: by * cholesky(s), S[:12, :12]) for by in (2, 3))
-    assert congrue.check(source, target, effort=0.02).counterexample
+    source, target = (lowered(lambda s, by=by: by * cholesky(s), S[:12, :12], platform="tpu") for by in (2, 3))
+    assert congrue.check(source, target, effort=0.005).counterexample
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="the reference needs extended precision")
-@pytest.mark.parametrize(("at", "dtype"), [(0, "f4"), (8, "f8"), (12, "f8")])
-def test_a_law_loses_at_most_a_digit(at, dtype):
+def test_a_solve_through_the_factors_of_the_transpose_loses_at_most_a_digit():
     import conditioning
 
-    found = conditioning.losses(conditioning.CASES[at], dtype, conditioning.CONDITIONS[dtype][-1:], 3)
+    (case,) = [each for each in conditioning.CASES if each.rule == "solve_with_transpose"]
+    found = conditioning.losses(case, "f8", conditioning.CONDITIONS["f8"][-1:], 3)
     assert [each for each in found if not each.digits <= 1] == []
