@@ -6,16 +6,17 @@ from contextlib import suppress
 
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import I64
-from congrue.engine.ops import IllTyped, require, size_in_bytes
+from congrue.engine.ops import IllTyped, require
 from congrue.engine.passes.context import Context
 from congrue.engine.passes.liveness import remove_dead_code
 from congrue.engine.passes.trip_counts import trip_count
+from congrue.engine.raising.budget import fits, keep_limit
 from congrue.engine.raising.closed_forms import closed_forms
 from congrue.engine.raising.drafts import beneath_reshapes, converted, filled, hlo, reshaped
 from congrue.engine.raising.outputs import Output, outputs_of
-from congrue.engine.raising.plans import Plan, memory_limit, plan
+from congrue.engine.raising.plans import Plan, plan
 from congrue.engine.raising.scans import MOST_TRIPS, Body, Scan, scan_of
-from congrue.engine.terms import LEAF, Term, leaf, postorder, to_ops
+from congrue.engine.terms import Term, leaf, postorder, to_ops
 
 # Each level of a nest takes a walk over the function, so only so many of the innermost are looked at.
 DEEPEST_NEST = 8
@@ -102,8 +103,8 @@ class _Surgery:
         # With the trips first, each reads neighbouring elements.
         sources = [stacks[value].along(0, scan.trips) for value in chosen.read]
         early = postorder([*sources, *empty])
-        new = [each for each in (*early, *postorder(list(results.values()))) if each.head.op is not LEAF]
-        require(all(size_in_bytes(each.type) <= memory_limit(scan) for each in new), "it takes too much memory")
+        require(fits(scan, [*sources, *empty]) and fits(scan, list(results.values())), "it takes too much memory")
+        keep_limit(scan)
 
         before, made = to_ops(early, body.leaves)
         values = dict(zip(early, made))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ops import IllTyped, size_in_bytes
+from congrue.engine.raising.budget import memory_limit
 from congrue.engine.raising.cuts import NO, Choices
 from congrue.engine.raising.drafts import RESHAPE, beneath_reshapes
 from congrue.engine.raising.outputs import Output
@@ -14,11 +15,6 @@ from congrue.engine.raising.prices import is_fused, prices_for
 from congrue.engine.raising.scans import Scan, is_plain_tensor
 from congrue.engine.raising.stacks import HELD, Stack
 from congrue.engine.terms import LEAF, Term, postorder
-
-# No new tensor is larger than this many times what the loop carries and reads, nor are all the stacks together that
-# go into the loop or come out of it. Any loop may take the floor.
-MEMORY_FACTOR = 4
-MEMORY_FLOOR = 1 << 20
 
 # The choices. Those on an op: it leaves the loop; it is done for all trips. On a value: its stack is needed; no op that
 # stays uses it. On an argument: its result is computed outside. And the whole loop goes.
@@ -47,10 +43,6 @@ class _Asked(Mapping[Value, Stack]):
 
     def __len__(self) -> int:
         return len(self.stacks)
-
-
-def memory_limit(scan: Scan) -> int:
-    return max(MEMORY_FACTOR * scan.body.own_bytes, MEMORY_FLOOR)
 
 
 def plan(scan: Scan, outputs: Mapping[Value, Output]) -> Plan | None:

@@ -110,6 +110,37 @@ def test_a_map_that_saves_memory_still_does(cost):
     assert max(size_in_bytes(value.type) for op in module.walk() for value in op.results) <= 4096 * 16 * 4
 
 
+def test_a_map_stays_if_many_of_its_stacks_are_needed_at_once():
+    def gradients(xs, first, weights):
+        def one(x):
+            states = [x @ first]
+            for _ in range(5):
+                states.append(jnp.tanh(states[-1] @ weights))
+            back = states.pop()
+            for state in reversed(states):
+                back = (weights @ back) * state
+            return back.sum()
+
+        return lax.map(one, xs)
+
+    shapes = [jax.ShapeDtypeStruct(shape, "f4") for shape in [(100_000, 128), (128, 500), (500, 500)]]
+    assert ops_in_loops(congrue.optimize(lowered(gradients, *shapes)).text)["stablehlo.dot_general"]
+
+
+def test_a_stack_does_not_raise_the_bound_for_the_next_round():
+    def widening(xs, h, *layers):
+        def step(h, x):
+            for weights in layers:
+                x = jnp.maximum(x @ weights, 0)
+            return h * x, None
+
+        return lax.scan(step, h, xs)[0]
+
+    shapes = [(100_000, 64), (990,), (64, 250), *[(250, 250)] * 4, (250, 990)]
+    text = congrue.optimize(lowered(widening, *[jax.ShapeDtypeStruct(shape, "f4") for shape in shapes])).text
+    assert "100000x250" in text and "100000x990" not in text
+
+
 def test_large_elementwise_work_stays_where_it_is_cached():
     def function(xs):
         return lax.scan(lambda h, x: (h * (x + 1) * x, None), xs[0], xs)[0]

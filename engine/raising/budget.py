@@ -1,0 +1,54 @@
+"""The memory that raising a loop may take."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from congrue.engine.ir.nodes import Block
+from congrue.engine.memory import clear_after_run
+from congrue.engine.ops import size_in_bytes
+from congrue.engine.raising.drafts import BROADCAST, RESHAPE
+from congrue.engine.raising.scans import Scan
+from congrue.engine.terms import LEAF, RESULT, Term, postorder
+
+# No new tensor is larger than this many times what the loop carries and reads, nor are all the stacks together that
+# go into the loop or come out of it. Any loop may take the floor.
+MEMORY_FACTOR = 4
+MEMORY_FLOOR = 1 << 20
+MOST_LIVE = 3  # times that bound, for the new tensors that are needed at one time: an op's operands and its result
+
+# By the body of each changed loop. It now reads its stacks too, which would raise the bound on every round.
+_kept_limits: dict[Block, int] = {}
+clear_after_run(_kept_limits.clear)
+
+
+def memory_limit(scan: Scan) -> int:
+    return _kept_limits.get(scan.body.block) or max(MEMORY_FACTOR * scan.body.own_bytes, MEMORY_FLOOR)
+
+
+def keep_limit(scan: Scan) -> None:
+    _kept_limits[scan.body.block] = memory_limit(scan)
+
+
+def fits(scan: Scan, roots: Sequence[Term]) -> bool:
+    """Whether these terms can be computed within the bound, each tensor being freed after its last use."""
+    limit, live = memory_limit(scan), 0
+    new = [each for each in postorder(roots) if each.head.op is not LEAF]
+    uses = Counter([*roots, *(arg for each in new for arg in each.args)])
+
+    def release(x: Term) -> int:
+        uses[x] -= 1
+        if uses[x] or x.head.op is LEAF:
+            return 0
+        return sum(map(release, x.args)) if _is_view(x) else size_in_bytes(x.type)
+
+    for each in new:
+        live += 0 if _is_view(each) else size_in_bytes(each.type)
+        if size_in_bytes(each.type) > limit or live > MOST_LIVE * limit:
+            return False
+        live -= 0 if _is_view(each) else sum(map(release, each.args))
+    return True
+
+
+def _is_view(x: Term) -> bool:
+    """It takes no memory, but keeps that of its operand. So do a splat and an iota, which have none."""
+    return x.key in (RESHAPE, BROADCAST) or x.head.op is RESULT or not x.args
