@@ -25,13 +25,6 @@ def having_axes(dialect: str) -> list[str]:
 
 
 @helper
-def having_operands(count: int, dialect: str) -> list[str]:
-    """Those among them with so many operands and one result."""
-    found = filter(None, map(ops.lookup, having_axes(dialect)))
-    return [op.name for op in found if op.arity == count and not op.name.endswith("_extended")]
-
-
-@helper
 def users_ops() -> list[str]:
     """Those that declare an axis map. The library is first read without any; see `Rules.for_users_ops`."""
     return [op.name for op in ops.all_ops() if op.axes and op in ops.user_ops() and _is_from(op, op.name)]
