@@ -100,7 +100,7 @@ def permutation_by(loop: Op, editor: Editor) -> tuple[Value, Term] | None:
         pivots, kept, moved = unchanged.get(pivot.rows, pivot.rows), _read(second.written), _read(swap.written)
         if pivots.key != PIVOTS or pivots.type is not order.type or not counts_along_last(first[at]):
             continue
-        if editor.value(pivots).op in loop.walk():  # each trip has other pivots
+        if any(editor.value(pivots) in op.results for op in loop.walk()):  # each trip has other pivots
             continue
         if not (kept and moved and swap.rows is kept.rows is moved.rows is order and _read(moved.position) == pivot):
             continue
