@@ -14,6 +14,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from random import Random
@@ -72,6 +73,7 @@ def main(names: Sequence[str], programs: int, seed: int, jobs: int, folder: Path
     rows = []
     for name, tally in tallies.items():
         oracle = FAMILIES[name].oracle
+        oracle = oracle.func if isinstance(oracle, partial) else oracle
         counts = [tally.judged, *(tally.counts[each] for each in (*JUDGED, *LEFT_OUT)), round(seconds[name])]
         rows.append([name, oracle.__name__.replace("_", " ") if oracle else "none", *counts])
         for why, count in tally.refusals.most_common(5):
