@@ -94,7 +94,7 @@ class LowRank(Refined):
         return elementwise(SELECT, self._is_kept, number(x.term.type, 0), elementwise(DIVIDE, x, self._pivots()))
 
     def _of_kept(self, x: Factor) -> Factor:
-        return substituted(x, *self.axes.rows, Pick(indices=self._indices))
+        return substituted(x, self.axes.rows[0], Pick(indices=self._indices))
 
     def _capacitance(self, columns: Label) -> Factor:
         """I + V' D⁻¹ U"""
