@@ -134,8 +134,8 @@ def read_at_once(read: Term) -> Term:
 
 
 def is_last_write(write: Term) -> bool:
-    users = users_of(write)
-    return len(users) != 1 or not users[0] or users[0].key != UPDATE
+    """To go back along the chain from each of its updates would take quadratic time."""
+    return not any(user and user.key == UPDATE and user.args[0] is original(write) for user in users_of(write))
 
 
 def writes_joined(write: Term) -> Term | None:

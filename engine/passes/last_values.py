@@ -13,6 +13,8 @@ from congrue.engine.passes.rewriter import Rewriter
 from congrue.engine.passes.trip_counts import trip_count
 from congrue.engine.payloads import float_op
 
+LONG_LOOP = 10  # trips
+
 
 class _Step(NamedTuple):
     position: int
@@ -55,7 +57,9 @@ def sink_last_values(rewriter: Rewriter, op: Op) -> bool:
         group = [at for at in group if yielded[at].op in spared and op.results[at] not in context.replaced]
         needed = _sources([yielded[at] for at in group], steps, handed_on.keys())
         saved, added = (sum([steps[inner].cost for inner in ops]) for ops in (spared, needed))
-        if group and saved * (1 if costs.is_size else trips) >= added:
+        # What loses a user may now be regrouped. In a long loop, that chance is worth a part of one more trip.
+        may_regroup = "reassoc" in context.options.allow and trips >= LONG_LOOP
+        if group and (saved >= added if costs.is_size else may_regroup or saved * trips >= added):
             # A region may still name a carried value that has just been found to repeat another.
             for inner in (each for outer in needed for each in (outer, *outer.walk())):
                 inner.operands = context.operands(inner)

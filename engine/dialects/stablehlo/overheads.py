@@ -10,6 +10,7 @@ from congrue.engine.dialects.stablehlo.common import pick
 from congrue.engine.heads import Head
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import Work, elements
+from congrue.engine.ops.reindexing import map_of
 
 # A product with a vector waits for memory, once its operands no longer fit the cache.
 PER_ELEMENT_READ = 3
@@ -27,6 +28,9 @@ PER_ELEMENT_TURNED = 8
 # At any but the default precision, a matrix by a vector is a plain loop.
 PER_PRECISE_ELEMENT = 32
 FEWEST_PRECISE_ELEMENTS = 1 << 13
+# A shorter sum is no faster as a reduction, and a longer one down the columns is not slow.
+SHORTEST_PRECISE_SUM = 64
+LONGEST_PRECISE_COLUMN = 512
 # These three are estimates. A factorisation or a substitution runs at half the rate of a product, and is a call.
 LIBRARY_SLOWNESS = 2
 PER_LIBRARY_CALL = 4096
@@ -61,15 +65,18 @@ def of_product(head: Head, batch: Sequence[int], summed: Sequence[int]) -> int:
         return of_reduction(left, summed) + is_turned * PER_ELEMENT_TURNED * elements(left)
     count, length = (elements(left.with_shape(pick(left.shape, axes))) for axes in (batch, summed))
     streamed = max(0, sum(map(elements, head.operand_types)) - CACHED_ELEMENTS)
-    return PER_ELEMENT_READ * streamed + left.is_float * (_of_rows(count, length) + _of_precision(head, count * length))
+    return PER_ELEMENT_READ * streamed + left.is_float * (_of_rows(count, length) + _of_precision(head))
 
 
-def _of_precision(head: Head, vector: int) -> int:
-    """`vector` is the number of elements that an operand has if it has no axis of its own."""
-    smaller, larger = sorted(map(elements, head.operand_types))
+def _of_precision(head: Head) -> int:
+    vector, matrix = sorted(head.operand_types, key=lambda each: len(each.shape))
     is_precise = any(each != "DEFAULT" for each in head.attrs["precision_config"] or ())
-    is_slow = is_precise and min(len(each.shape) for each in head.operand_types) == 1 and smaller == vector
-    return PER_PRECISE_ELEMENT * larger if is_slow and larger >= FEWEST_PRECISE_ELEMENTS else 0
+    if not is_precise or (len(vector.shape), len(matrix.shape), len(head.type.shape)) != (1, 2, 1):
+        return 0
+    length = elements(vector)
+    is_by_rows = 1 in map_of(head).operands[head.operand_types.index(matrix)][1:]  # 1 is the summed label
+    is_slow = length >= SHORTEST_PRECISE_SUM and (is_by_rows or length <= LONGEST_PRECISE_COLUMN)
+    return PER_PRECISE_ELEMENT * elements(matrix) if is_slow and elements(matrix) >= FEWEST_PRECISE_ELEMENTS else 0
 
 
 def _of_rows(count: int, length: int) -> int:

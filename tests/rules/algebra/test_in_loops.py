@@ -71,6 +71,19 @@ def test_a_linalg_chain_which_cannot_leave_its_loop_takes_its_best_order():
     assert congrue.optimize(text).after.work.flops <= 1000 * 4 * 32 * 32
 
 
+def test_a_loss_that_is_only_read_at_the_end_does_not_keep_the_residual_in_the_loop():
+    def run(x, y, w):
+        def step(_, state):
+            w = state[0] - state[1]
+            residual = x @ w - y
+            return w, residual @ x, (residual * residual).sum()
+
+        return lax.fori_loop(0, 20, step, (w, w, 0))
+
+    result = optimized(run, (400, 30), (400,), (30,), allow="reassoc")
+    assert result.report.fired["last_value"] and result.after.work.flops < 0.9 * result.before.work.flops
+
+
 def test_a_scalar_that_changes_stays_out_of_an_invariant_product():
     result = optimized(
         lambda a, b, s: lax.fori_loop(0, 50, lambda i, s: s ^ ((i * a) @ b), s), (40, 9), (9, 40), (40, 40)
