@@ -135,7 +135,8 @@ def read_at_once(read: Term) -> Term:
 
 def is_last_write(write: Term) -> bool:
     """To go back along the chain from each of its updates would take quadratic time."""
-    return not any(user and user.key == UPDATE and user.args[0] is original(write) for user in users_of(write))
+    users = users_of(write)
+    return bool(users) and not any(user and user.key == UPDATE and user.args[0] is original(write) for user in users)
 
 
 def writes_joined(write: Term) -> Term | None:
