@@ -63,7 +63,7 @@ def print_table(header: list[str], rows: list[list[object]]) -> None:
 
 
 def use_one_xla_thread() -> None:
-    """Call it before JAX is imported. CPU time then measures the work, and not how idle threads wait."""
+    """Call it before JAX first computes. CPU time then measures the work, and not how idle threads wait."""
     os.environ.update(OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1", NPROC="1")
 
 

@@ -16,7 +16,7 @@ from statistics import median
 import congrue
 import stablehlo_oracles as oracles
 from counting import IREE_OPT, SHARED, chunks, count, left_by_peer, readable, run_peer
-from harness import print_table
+from harness import cpu_seconds_in_turns, print_table, use_one_xla_thread
 
 BASELINE = "inline{default-pipeline=},symbol-dce,cse"
 IREE = "func.func(iree-stablehlo-canonicalize),cse"
@@ -78,10 +78,11 @@ def difference(result: congrue.Result) -> list[object]:
 
 def run_times(result: congrue.Result) -> list[object]:
     arguments = oracles.on_device(oracles.draw_arguments(result.source))
-    compiled = [oracles.compile_with_xla(text) for text in (result.source, result.text, result.source)]
-    runs = [lambda each=each: each.execute(arguments)[0].block_until_ready() for each in compiled]
-    before, after, again = median_times(*runs, repeats=2000)
-    return [f"{before * 1e6:.0f}", f"{after * 1e6:.0f}", f"{after / before:.2f}", f"{again / before:.2f}"]
+    texts = result.source, result.text, congrue.optimize(result.source, fast_math=True).text
+    compiled = map(oracles.compile_with_xla, texts)
+    runs = [lambda each=each: [part.block_until_ready() for part in each.execute(arguments)] for each in compiled]
+    before, *after = cpu_seconds_in_turns(*runs, turns=41)
+    return [f"{before * 1e6:.0f}", *[f"{each / before:.2f}" for each in after]]
 
 
 def compile_times(result: congrue.Result) -> list[object]:
@@ -91,13 +92,14 @@ def compile_times(result: congrue.Result) -> list[object]:
 
 # For the models that run on one device.
 MEASURES = {
-    "xla": (run_times, ["under XLA before, µs", "after, µs", "after over before", "noise: the input twice"]),
+    "xla": (run_times, ["before, µs", "after over before", "with fast-math"]),
     "compiling": (compile_times, ["Congrue optimising, s", "XLA compiling, s"]),
     "reference": (difference, ["results in the reference interpreter"]),
 }
 
 
 def main() -> None:
+    use_one_xla_thread()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--section", action="append", choices=["ops", *MEASURES], help="repeatable")
     parser.add_argument("files", nargs="*", type=Path, help="default: ../shared/corpus/models")
