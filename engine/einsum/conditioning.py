@@ -49,7 +49,7 @@ _FARTHEST_PEAK = 6  # ops between a maximum and the scaling by it
 
 
 @once_per_term
-def _repeats(x: Term) -> bool:
+def repeats(x: Term) -> bool:
     return bool(x.constant and x.constant.bits is not None) or (
         is_plain(x) and elements(beneath_layouts(x)[0].type) < elements(x.type)
     )
@@ -61,7 +61,7 @@ def _is_outer(x: Term) -> bool:
     if x.key == DOT:
         sizes = [x.args[0].type.shape[at] for at in x.attrs["dot_dimension_numbers"]["lhs_contracting_dimensions"]]
         return all(size == 1 for size in sizes)
-    return x.key == MULTIPLY and all(map(_repeats, x.args))
+    return x.key == MULTIPLY and all(map(repeats, x.args))
 
 
 def _scrambled(*parts: object) -> int:
@@ -73,7 +73,7 @@ def _content(x: Term) -> int:
     if x.key in _SPELLINGS or (x.key == SLICE and x.type.shape.count(1) == x.args[0].type.shape.count(1)):
         return content(x.args[0])
     if x.key in (MULTIPLY, DIVIDE):
-        whole = [each for each in x.args if elements(each.type) > 1 and not _repeats(each)]
+        whole = [each for each in x.args if elements(each.type) > 1 and not repeats(each)]
         return sum(map(content, whole or x.args))
     if x.key in _PRODUCTS:
         return sum(map(content, x.args[:2])) + _SUMMED * (not _is_outer(x))
@@ -133,7 +133,7 @@ def _hidden(factor: Term) -> list[Visit]:
     """The sum or product that a factor only scales or cuts. A later search may look into it."""
     x = factor
     while x.key in (*_SPELLINGS, SLICE, MULTIPLY, DIVIDE):
-        whole = [each for each in x.args[: 1 + (x.key == MULTIPLY)] if len(x.args) == 1 or not _repeats(each)]
+        whole = [each for each in x.args[: 1 + (x.key == MULTIPLY)] if len(x.args) == 1 or not repeats(each)]
         if len(whole) != 1:
             return []
         x = whole[0]
@@ -181,7 +181,7 @@ def _sources(x: Term) -> Counter[tuple[int, int]]:
         found = reduce(operator.or_ if x.key in (ADD, SUBTRACT, MAXIMUM) else operator.add, parts)
         if len(found) <= _MOST_SOURCES:
             return found
-    return Counter() if _repeats(x) or elements(x.type) == 1 else Counter([(content(x), elements(x.type))])
+    return Counter() if repeats(x) or elements(x.type) == 1 else Counter([(content(x), elements(x.type))])
 
 
 # The tensors that a polynomial or its maximum is made of, by content and size, each with its highest power.
@@ -194,7 +194,7 @@ def centres(x: Term) -> bool:
 
     A gradient centres twice, and the second time takes out the error of the first. Multiplied out, it would not.
     """
-    if is_difference(x) and all(_repeats(each) and sources(each) for each in x.args):
+    if is_difference(x) and all(repeats(each) and sources(each) for each in x.args):
         return True
     for value, origin in (x.args, x.args[::-1]):
         rows = elements(x.type) // math.prod([x.type.shape[at] for at in varying(origin)])
@@ -216,7 +216,7 @@ def keeps_in_range(x: Term) -> bool:
     """Whether this scales by a maximum or by a huge or tiny constant, as one does to avoid an overflow."""
     if x.key not in (MULTIPLY, DIVIDE) or not x.type.is_float:
         return False
-    return any(_is_extreme(each) or (_repeats(each) and _is_peak(each, _FARTHEST_PEAK)) for each in x.args)
+    return any(_is_extreme(each) or (repeats(each) and _is_peak(each, _FARTHEST_PEAK)) for each in x.args)
 
 
 def _is_extreme(x: Term) -> bool:

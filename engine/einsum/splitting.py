@@ -3,6 +3,7 @@
 from functools import partial, reduce
 from itertools import accumulate, product
 
+from congrue.engine.einsum.conditioning import repeats
 from congrue.engine.einsum.factors import (
     ADD,
     BROADCAST,
@@ -14,7 +15,6 @@ from congrue.engine.einsum.factors import (
     Label,
     Labels,
     arranged,
-    beneath_layouts,
     contracted,
     is_plain,
     mapped,
@@ -35,11 +35,15 @@ from congrue.engine.views.stablehlo import block
 MOST_TERMS = 16
 
 
+def _require_one_plain_type(whole: Term) -> None:
+    require(all(map(is_plain, (whole, *whole.args))), "a size is dynamic or zero")
+    require(all(each.type.element is whole.type.element for each in whole.args), "it converts its operands")
+
+
 def _require_exact_parts(whole: Term) -> None:
     """Back ends keep the partial sums of narrow floats wider than a program can."""
-    require(all(map(is_plain, (whole, *whole.args))), "a size is dynamic or zero")
+    _require_one_plain_type(whole)
     require(is_ring(whole.type) and (whole.type.is_integer or whole.type.width >= 32), "its sums are kept wider")
-    require(all(each.type.element is whole.type.element for each in whole.args), "it converts its operands")
 
 
 def _labelled(whole: Term) -> tuple[list[Factor], Labels]:
@@ -91,8 +95,7 @@ def has_cheaper_part(whole: Term, joined: Term) -> bool:
         if x.key == GATHER:
             return elements(x.args[0].type) < elements(x.type)
         if x.key == BROADCAST or x.constant:
-            is_splat = bool(x.constant and x.constant.bits is not None)
-            return is_splat or elements(beneath_layouts(x)[0].type) < elements(x.type)
+            return repeats(x)
         others = [nest_at(each, site).runs for each in (x, *whole.args) if each is not joined]
         return max(others) < nest_at(whole, site).runs
 
@@ -118,8 +121,7 @@ def split_over_parts(whole: Term, side: int) -> Term:
 
 def gathered_afterwards(whole: Term, side: int) -> Term:
     """A product with gathered rows, as a gather from the product with all rows."""
-    require(all(map(is_plain, (whole, *whole.args))), "a size is dynamic or zero")
-    require(all(each.type.element is whole.type.element for each in whole.args), "it converts its operands")
+    _require_one_plain_type(whole)
     factors, output = _labelled(whole)
     source, other = whole.args[side].args[0], factors[1 - side]
     picks, read = picks_of(whole.args[side])
