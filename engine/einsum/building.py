@@ -16,6 +16,7 @@ from congrue.engine.einsum.factors import (
     Labels,
     arranged,
     contracted,
+    converted,
     count,
     mapped,
     number,
@@ -191,7 +192,7 @@ def _looked_up(factors: Sequence[Factor], label: Label, index: Factor, like: Typ
 
 
 def _converted(factor: Factor, element: Type) -> Factor:
-    return factor._replace(term=term(CONVERT, factor.term, type=factor.term.type.with_element(element)))
+    return factor._replace(term=converted(factor.term, element))
 
 
 def _as_factor(mask: Mask, like: Type) -> Factor:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from congrue.engine.dialects.stablehlo.common import inverse, pick, scalar
 from congrue.engine.dialects.stablehlo.contractions import dot_numbers
 from congrue.engine.einsum.stablehlo import filled
-from congrue.engine.ir.types import Shape, Type
+from congrue.engine.ir.types import Type
 from congrue.engine.terms import Term, term
 from congrue.engine.views.reshapes import proper, squeezed
 
@@ -72,10 +72,20 @@ def count(labels: Iterable[Label]) -> int:
     return math.prod([label.size for label in labels])
 
 
-def reshaped(x: Term, shape: Shape) -> Term:
-    if x.key == RESHAPE and x.type.shape != shape:
+def converted(x: Term, element: Type) -> Term:
+    return x if x.type.element is element else term(CONVERT, x, type=x.type.with_element(element))
+
+
+def beneath_reshapes(x: Term) -> Term:
+    while x.key == RESHAPE:
         x = x.args[0]
-    return x if x.type.shape == shape else term(RESHAPE, x, type=x.type.with_shape(shape))
+    return x
+
+
+def reshaped(x: Term, shape: Sequence[int | None]) -> Term:
+    if x.type.shape != tuple(shape):
+        x = beneath_reshapes(x)
+    return x if x.type.shape == tuple(shape) else term(RESHAPE, x, type=x.type.with_shape(shape))
 
 
 def arranged(factor: Factor, labels: Labels) -> Term:

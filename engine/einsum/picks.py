@@ -11,7 +11,6 @@ from congrue.engine.dialects.stablehlo.indexing import window_dimensions
 from congrue.engine.einsum.factors import (
     ADD,
     COMPARE,
-    CONVERT,
     DYNAMIC_SLICE,
     GATHER,
     IOTA,
@@ -23,6 +22,7 @@ from congrue.engine.einsum.factors import (
     Labels,
     arranged,
     beneath_layouts,
+    converted,
     is_plain,
     mapped,
     number,
@@ -184,11 +184,7 @@ def _read(x: Term, picks: Sequence[Pick]) -> Factor:
     starts = {}
     for dimension, each in enumerate(picks):
         if each.indices:
-            index = each.indices.term
-            wide = (
-                index if index.type.element is element else term(CONVERT, index, type=index.type.with_element(element))
-            )
-            starts[dimension] = each.indices._replace(term=wide)
+            starts[dimension] = each.indices._replace(term=converted(each.indices.term, element))
         elif each.label in batch or each.start or not batch:
             starts[dimension] = counted(each.start, {each.label: each.step} if each.label in batch else {}, element)
     sizes = [each.size if each.label in windows else 1 for each in picks]

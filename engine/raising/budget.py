@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from congrue.engine.einsum.factors import BROADCAST, RESHAPE
 from congrue.engine.ir.nodes import Block
 from congrue.engine.memory import clear_after_run
 from congrue.engine.ops import size_in_bytes
-from congrue.engine.raising.drafts import BROADCAST, RESHAPE
 from congrue.engine.raising.scans import Scan
 from congrue.engine.terms import LEAF, RESULT, Term, postorder
 

@@ -3,6 +3,8 @@
 from collections.abc import Container
 from contextlib import suppress
 
+from congrue.engine.einsum.factors import ADD
+from congrue.engine.einsum.spreads import UPDATE
 from congrue.engine.ir.nodes import Value
 from congrue.engine.ir.types import I64
 from congrue.engine.monoids import MONOIDS
@@ -10,7 +12,7 @@ from congrue.engine.ops import IllTyped, require
 from congrue.engine.passes.conditions import predicate_of
 from congrue.engine.passes.trip_counts import terminates
 from congrue.engine.raising.drafts import filled, hlo, is_closed
-from congrue.engine.raising.scans import ADD, UPDATE, Body
+from congrue.engine.raising.scans import Body
 from congrue.engine.terms import Term, postorder
 
 

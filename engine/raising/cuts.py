@@ -8,7 +8,7 @@ YES, NO = "yes", "no"  # choices that are made already
 _SOURCE, _SINK = 0, 1
 
 
-class Choices:
+class MinimumCut:
     """Each choice is any hashable. Costs are rounded to integers, so that ties are exact."""
 
     def __init__(self) -> None:

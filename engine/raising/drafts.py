@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from congrue.engine.dialects.stablehlo.common import inverse
 from congrue.engine.einsum import stablehlo
+from congrue.engine.einsum.factors import beneath_reshapes, reshaped
 from congrue.engine.ir.constants import Constant
 from congrue.engine.ir.types import Type
 from congrue.engine.semantics.folding import fold
 from congrue.engine.terms import LEAF, Analysis, Term, term
 from congrue.engine.views.spans import everything, span_of
 from congrue.engine.views.stablehlo import bounds_of
-
-RESHAPE, TRANSPOSE, BROADCAST = "stablehlo.reshape", "stablehlo.transpose", "stablehlo.broadcast_in_dim"
 
 
 def hlo(name: str, *args: Term, **attrs: Any) -> Term:
@@ -32,22 +32,6 @@ def filled(type: Type, value: float) -> Term:
     return stablehlo.filled(type, value)
 
 
-def converted(x: Term, element: Type) -> Term:
-    return x if x.type.element is element else hlo("convert", x, type=x.type.with_element(element))
-
-
-def beneath_reshapes(x: Term) -> Term:
-    while x.key == RESHAPE:
-        x = x.args[0]
-    return x
-
-
-def reshaped(x: Term, shape: Sequence[int | None]) -> Term:
-    if x.type.shape != tuple(shape):
-        x = beneath_reshapes(x)
-    return x if x.type.shape == tuple(shape) else hlo("reshape", x, type=x.type.with_shape(shape))
-
-
 def spread(x: Term, dimensions: Sequence[int], shape: Sequence[int | None]) -> Term:
     """A `broadcast_in_dim`, or the transpose or reshape that it comes to."""
     type, source = x.type.with_shape(shape), beneath_reshapes(x)
@@ -57,7 +41,7 @@ def spread(x: Term, dimensions: Sequence[int], shape: Sequence[int | None]) -> T
     if type.size == x.type.size and placed == sorted(placed):
         return reshaped(x, shape)
     if type.size == x.type.size and len(dimensions) == len(shape):
-        return hlo("transpose", x, permutation=list(map(dimensions.index, range(len(shape)))))
+        return hlo("transpose", x, permutation=inverse(dimensions))
     return hlo("broadcast_in_dim", x, type=type, broadcast_dimensions=dimensions)
 
 

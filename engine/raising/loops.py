@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 
+from congrue.engine.einsum.factors import beneath_reshapes, converted, reshaped
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.ir.types import I64
 from congrue.engine.ops import IllTyped, require
@@ -12,7 +13,7 @@ from congrue.engine.passes.liveness import remove_dead_code
 from congrue.engine.passes.trip_counts import trip_count
 from congrue.engine.raising.budget import fits, keep_limit
 from congrue.engine.raising.closed_forms import closed_forms
-from congrue.engine.raising.drafts import beneath_reshapes, converted, filled, hlo, reshaped
+from congrue.engine.raising.drafts import filled, hlo
 from congrue.engine.raising.outputs import Output, outputs_of
 from congrue.engine.raising.plans import Plan, plan
 from congrue.engine.raising.scans import MOST_TRIPS, Body, Scan, scan_of
@@ -21,7 +22,7 @@ from congrue.engine.terms import Term, leaf, postorder, to_ops
 # Each level of a nest takes a walk over the function, so only so many of the innermost are looked at.
 DEEPEST_NEST = 8
 
-type Nest = tuple[Op, ...]  # a loop, after those around it
+type LoopPath = tuple[Op, ...]  # a loop, after those around it
 
 
 def raise_loops(unit: Op, context: Context) -> None:
@@ -39,18 +40,18 @@ def raise_loops(unit: Op, context: Context) -> None:
             remove_dead_code(unit, context)
 
 
-def _levels(unit: Op, context: Context) -> list[list[tuple[Block, Nest]]]:
-    """Each loop's block and nest, by depth. The deepest come first."""
-    levels: dict[int, list[tuple[Block, Nest]]] = defaultdict(list)
-    owners: list[tuple[Op, Nest]] = [(unit, ())]
-    for owner, nest in owners:
+def _levels(unit: Op, context: Context) -> list[list[tuple[Block, LoopPath]]]:
+    """Each loop's block and path, by depth. The deepest come first."""
+    levels: dict[int, list[tuple[Block, LoopPath]]] = defaultdict(list)
+    owners: list[tuple[Op, LoopPath]] = [(unit, ())]
+    for owner, path in owners:
         for block in (block for region in owner.regions for block in region):
             for op in block.ops:
                 if op.name == "stablehlo.while" and context.is_plain(op):
-                    levels[len(nest)].append((block, (*nest, op)))
-                    owners.append((op, (*nest, op)))
+                    levels[len(path)].append((block, (*path, op)))
+                    owners.append((op, (*path, op)))
                 elif op.regions:
-                    owners.append((op, nest))
+                    owners.append((op, path))
     return [levels[depth] for depth in sorted(levels, reverse=True) if depth >= len(levels) - DEEPEST_NEST]
 
 

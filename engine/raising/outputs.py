@@ -9,14 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from congrue.engine.dialects.stablehlo.indexing import as_gather, scattered_sizes
+from congrue.engine.einsum.factors import ADD, DYNAMIC_SLICE, RESHAPE, SUBTRACT, reshaped
+from congrue.engine.einsum.spreads import SCATTER, UPDATE
 from congrue.engine.einsum.stablehlo import overwrites
 from congrue.engine.finiteness import is_same
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import IllTyped, require
 from congrue.engine.raising import windows
-from congrue.engine.raising.drafts import RESHAPE, filled, hlo, known, reshaped, sizes_of, taken
-from congrue.engine.raising.scans import ADD, SCATTER, SLICE, SUBTRACT, UPDATE, Body, Scan
+from congrue.engine.raising.drafts import filled, hlo, known, sizes_of, taken
+from congrue.engine.raising.scans import Body, Scan
 from congrue.engine.raising.stacks import Stack
 from congrue.engine.raising.sums import Summer
 from congrue.engine.raising.windows import Window
@@ -80,7 +82,9 @@ def _is_handed_on(body: Body, value: Value, argument: Value) -> bool:
 
 def chain_of_writes(body: Body, argument: Value) -> tuple[list[Op], list[Op]]:
     """The ops that write over parts of a carried tensor, in order, and the slices of it. It may have no other use."""
-    reads = [op for op in body.users[argument] if op.name == SLICE and op.operands[0] is argument and op in body.pure]
+    reads = [
+        op for op in body.users[argument] if op.name == DYNAMIC_SLICE and op.operands[0] is argument and op in body.pure
+    ]
     writes, users = list[Op](), [op for op in body.users[argument] if op not in reads]
     value = argument
     while not (writes and _is_handed_on(body, value, argument)):
@@ -198,7 +202,7 @@ class _Link(NamedTuple):
 
 
 def _link(body: Body, value: Value) -> _Link:
-    if len(users := body.users[value]) == 2 and [op.name for op in users] == [SLICE, UPDATE]:
+    if len(users := body.users[value]) == 2 and [op.name for op in users] == [DYNAMIC_SLICE, UPDATE]:
         return _link_at_window(body, value, *users)
     op = _sole_user(body, value)
     if op.name == RESHAPE:

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from congrue.engine.einsum.factors import RESHAPE, beneath_reshapes
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ops import IllTyped, size_in_bytes
 from congrue.engine.raising.budget import memory_limit
-from congrue.engine.raising.cuts import NO, Choices
-from congrue.engine.raising.drafts import RESHAPE, beneath_reshapes
+from congrue.engine.raising.cuts import NO, MinimumCut
 from congrue.engine.raising.outputs import Output
 from congrue.engine.raising.prices import is_fused, prices_for
 from congrue.engine.raising.scans import Scan, is_plain_tensor
@@ -68,7 +68,7 @@ class _Planner:
         self.scan, self.outputs, self.limit = scan, dict(outputs), memory_limit(scan)
         prices = self.prices = prices_for(body, scan.trips)
         self.ops = [op for op in body.ops if not body.varying.isdisjoint(op.results) or not op.results]
-        self.choices = Choices()
+        self.choices = MinimumCut()
         self._in_loop = {op: self._price_in_loop(op) for op in self.ops}
         self._carrying = {
             argument: sum(prices.memory(value.type) for value in output.written) if output.written else prices.launch()

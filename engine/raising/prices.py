@@ -1,14 +1,16 @@
 """What work costs inside a loop, and outside it for all trips at once."""
 
 from congrue.engine.cost import PER_BYTE, PER_OP, SCALE, Costs
+from congrue.engine.einsum.factors import DYNAMIC_SLICE, LAYOUTS, RESHAPE
+from congrue.engine.einsum.spreads import SCATTER, UPDATE
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.types import Type
 from congrue.engine.ops import size_in_bytes
 from congrue.engine.ops.interfaces import Loop
 from congrue.engine.passes.repetition import expected_trips
-from congrue.engine.raising.drafts import BROADCAST, RESHAPE, TRANSPOSE, is_closed
-from congrue.engine.raising.scans import SCATTER, SLICE, UPDATE, Body, is_index
+from congrue.engine.raising.drafts import is_closed
+from congrue.engine.raising.scans import Body, is_index
 from congrue.engine.terms import Term
 
 # What XLA spends beyond the default cost, in FLOPs of a large product.
@@ -22,9 +24,9 @@ PER_BYTE_REREAD = 1  # a product packs its operands each time
 LEAST_SHARE = 0.2
 
 _CALLS = frozenset(f"stablehlo.{name}" for name in ("custom_call", "sort", "fft", "triangular_solve", "cholesky"))
-_LAYOUTS = frozenset({RESHAPE, TRANSPOSE, BROADCAST})
-_FUSED = _LAYOUTS | {
-    SLICE, *(f"stablehlo.{name}" for name in ("select", "clamp", "slice", "reverse", "pad", "iota", "concatenate")),
+_FUSED = {
+    *LAYOUTS, DYNAMIC_SLICE,
+    *(f"stablehlo.{name}" for name in ("select", "clamp", "slice", "reverse", "pad", "iota", "concatenate")),
 }  # fmt: skip
 
 
@@ -57,7 +59,7 @@ class Prices:
     def in_loop(self, head: Head, invariant_bytes: int) -> float:
         if head.op.name in (UPDATE, SCATTER):  # These work in place.
             return self.launch()
-        if head.op.name == RESHAPE or (is_index(head.type) and is_fused(head) and head.op.name != SLICE):
+        if head.op.name == RESHAPE or (is_index(head.type) and is_fused(head) and head.op.name != DYNAMIC_SLICE):
             return 0  # It vanishes in the addressing of its user.
         if is_fused(head):
             return self.trips * max(self.costs[head] - (PER_OP - PER_FUSED_OP) * self.scale, 0)
@@ -98,7 +100,7 @@ class Sizes(Prices):
         return 0
 
     def in_loop(self, head: Head, invariant_bytes: int) -> float:
-        return self.costs[head] / (4 if head.op.name in _LAYOUTS else 1)
+        return self.costs[head] / (4 if head.op.name in LAYOUTS else 1)
 
     def outside(self, x: Term) -> float:
         return 0 if is_closed(x) or x.key == RESHAPE else self.in_loop(x.head, 0)

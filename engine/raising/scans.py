@@ -8,6 +8,8 @@ from itertools import dropwhile
 
 import numpy as np
 
+from congrue.engine.einsum.factors import ADD, DYNAMIC_SLICE, SUBTRACT, converted, reshaped
+from congrue.engine.einsum.spreads import UPDATE
 from congrue.engine.heads import Head
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ir.types import I64, Type
@@ -16,13 +18,10 @@ from congrue.engine.passes.context import Context
 from congrue.engine.passes.trip_counts import trip_count
 from congrue.engine.payloads import float_op
 from congrue.engine.raising import windows
-from congrue.engine.raising.drafts import converted, filled, hlo, is_closed, known, reshaped, sizes_of, spread
+from congrue.engine.raising.drafts import filled, hlo, is_closed, known, sizes_of, spread
 from congrue.engine.raising.stacks import Stack, lifted
 from congrue.engine.raising.windows import Window
 from congrue.engine.terms import LEAF, RESULT, Term, leaf, postorder
-
-SLICE, UPDATE, SCATTER = "stablehlo.dynamic_slice", "stablehlo.dynamic_update_slice", "stablehlo.scatter"
-ADD, SUBTRACT = "stablehlo.add", "stablehlo.subtract"
 
 MOST_TRIPS = 1 << 20  # The indices of all trips are worked out.
 
@@ -200,14 +199,14 @@ class Scan:
 
     def window(self, op: Op, stacks: Mapping[Value, Stack]) -> Window:
         """That of a dynamic slice or update."""
-        block, first = (op.results[0], 1) if op.name == SLICE else (op.operands[1], 2)
+        block, first = (op.results[0], 1) if op.name == DYNAMIC_SLICE else (op.operands[1], 2)
         require(is_plain_tensor(op.operands[0].type) and is_plain_tensor(block.type), "a size is dynamic or zero")
         starts = [self.stack(value, stacks) for value in op.operands[first:]]
         return Window.of(sizes_of(op.operands[0].type), sizes_of(block.type), starts, self.trips, self.body.table)
 
     def lift(self, op: Op, stacks: Mapping[Value, Stack]) -> list[Stack]:
         head, operands = self.body.pure[op]
-        if op.name == SLICE:
+        if op.name == DYNAMIC_SLICE:
             source = self.body.initial[operands[0]] if op in self.unchanged else operands[0]
             return [windows.read(self.stack(source, stacks), self.window(op, stacks))]
         if op.name == UPDATE:
@@ -227,7 +226,7 @@ def scan_of(body: Body, trips: int) -> Scan:
     scan, rising = Scan(body, trips), 0
     scan.extend(scan.maps, is_index)
     for op in body.pure:
-        if op.name in (SLICE, UPDATE):
+        if op.name in (DYNAMIC_SLICE, UPDATE):
             with suppress(IllTyped):
                 window = scan.window(op, scan.maps)
                 size = size_in_bytes(op.operands[0].type.with_shape(window.sizes))

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
+from congrue.engine.einsum.factors import reshaped
 from congrue.engine.heads import Head, make_head
 from congrue.engine.ops import require
 from congrue.engine.ops.batching import batched, inserted, moved_dimensions
-from congrue.engine.raising.drafts import reshaped, sizes_of, spread, taken
+from congrue.engine.raising.drafts import sizes_of, spread, taken
 from congrue.engine.terms import Term, pick
 
 # The results of these stand for more than their elements, so they must go straight to their users.

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from congrue.engine.dialects.stablehlo.contractions import dot_lists, dot_numbers
+from congrue.engine.einsum.factors import ADD, BROADCAST, DOT, LAYOUTS, MULTIPLY, NEGATE, SUBTRACT, reshaped
+from congrue.engine.einsum.spreads import UPDATE
 from congrue.engine.finiteness import constant_of
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.ops import IllTyped
 from congrue.engine.raising import windows
-from congrue.engine.raising.drafts import BROADCAST, RESHAPE, TRANSPOSE, filled, hlo, reshaped, sizes_of, spread
-from congrue.engine.raising.scans import ADD, SUBTRACT, UPDATE, Scan
+from congrue.engine.raising.drafts import filled, hlo, sizes_of, spread
+from congrue.engine.raising.scans import Scan
 from congrue.engine.raising.stacks import Stack
 from congrue.engine.terms import Term, term
 
-_MOVES = (RESHAPE, TRANSPOSE, BROADCAST)
-_DOT, _MULTIPLY = "stablehlo.dot_general", "stablehlo.multiply"
 _DEEPEST = 16
 
 
@@ -27,7 +27,7 @@ class Summer:
 
     def total(self, value: Value, depth: int = 0) -> Term:
         op = self._sole_producer(value) if depth < _DEEPEST else None
-        if op and op.name in _MOVES:
+        if op and op.name in LAYOUTS:
             return Term(self.body.pure[op][0], (self.total(op.operands[0], depth + 1),))
         is_linear = op and self.monoid == ADD and not value.type.is_bool
         return (op and is_linear and self._within(op, depth + 1)) or self._reduced(self._stack(value))
@@ -57,21 +57,21 @@ class Summer:
         head, operands = self.body.pure[op]
         is_varying = [value in self.body.varying for value in operands]
         is_one_element = all(value.type.element is head.type.element for value in operands)
-        if op.name == "stablehlo.negate" or (op.name in (ADD, SUBTRACT) and self._holds_product(op)):
+        if op.name == NEGATE or (op.name in (ADD, SUBTRACT) and self._holds_product(op)):
             return Term(head, tuple([self.total(value, depth) for value in operands]))
-        if op.name in (_DOT, _MULTIPLY) and not all(is_varying) and is_one_element:
+        if op.name in (DOT, MULTIPLY) and not all(is_varying) and is_one_element:
             args = [self.total(x, depth) if varies else self._stack(x).term for x, varies in zip(operands, is_varying)]
             return Term(head, tuple(args))
-        if op.name == _DOT and all(is_varying):
+        if op.name == DOT and all(is_varying):
             return self._contracted(op)
-        if op.name == _MULTIPLY:
+        if op.name == MULTIPLY:
             return self._outer_product(op)
         if op.name == UPDATE and self._is_zero(operands[0]):
             return self.at_window(filled(head.type, 0), op, operands[1], depth)
         return None
 
     def _is_zero(self, value: Value) -> bool:
-        while value.op and value.op.name in _MOVES and value.op.operands[0] is not value:
+        while value.op and value.op.name in LAYOUTS and value.op.operands[0] is not value:
             value = value.op.operands[0]
         if value.type.is_integer:
             head = self.body.context.decoder.head(value.op) if value.op else None
@@ -85,8 +85,8 @@ class Summer:
         if None in inner or depth > _DEEPEST:
             return False
         return any(
-            each.name in (_DOT, UPDATE)
-            or (each.name in (*_MOVES, ADD, SUBTRACT) and self._holds_product(each, depth + 1))
+            each.name in (DOT, UPDATE)
+            or (each.name in (*LAYOUTS, ADD, SUBTRACT) and self._holds_product(each, depth + 1))
             for each in inner
             if each
         )
@@ -101,7 +101,7 @@ class Summer:
         ]
         numbers = dot_numbers(*lists[:2], [axes[0], *lists[2]], [axes[1], *lists[3]])
         args = [side.along(axis, self.scan.trips) for side, axis in zip(sides, axes)]
-        return term(_DOT, *args, type=head.type, **{**head.attrs, "dot_dimension_numbers": numbers})
+        return term(DOT, *args, type=head.type, **{**head.attrs, "dot_dimension_numbers": numbers})
 
     def _outer_product(self, op: Op) -> Term | None:
         """For factors that are each repeated along an axis of the other."""
@@ -117,7 +117,7 @@ class Summer:
         batch = [[1 + axes.index(axis) for axis in shared] for axes in (rows, columns)]
         # The products were exact, whatever a back end takes for a product's default.
         attrs: dict[str, Any] = {"precision_config": ("HIGHEST", "HIGHEST")} if type.is_float else {}
-        product = term(_DOT, *args, dot_dimension_numbers=dot_numbers(*batch, [0], [0]), **attrs)
+        product = term(DOT, *args, dot_dimension_numbers=dot_numbers(*batch, [0], [0]), **attrs)
         return spread(product, list(dict.fromkeys([*shared, *rows, *columns])), shape)
 
     def _unrepeated(self, value: Value) -> tuple[Value, list[int]]:

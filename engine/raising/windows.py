@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from congrue.engine.dialects.stablehlo.indexing import overwriting
+from congrue.engine.einsum.factors import converted, reshaped
 from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import I64
 from congrue.engine.memory import cached_for_run
 from congrue.engine.ops import require
 from congrue.engine.ops.batching import inserted
-from congrue.engine.raising.drafts import converted, filled, hlo, known, reshaped, taken
+from congrue.engine.raising.drafts import filled, hlo, known, taken
 from congrue.engine.raising.stacks import Stack, lifted
 from congrue.engine.terms import Term, leaf
 from congrue.engine.views.stablehlo import block

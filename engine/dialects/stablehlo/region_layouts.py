@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from congrue.engine.dialects.stablehlo.common import inverse
 from congrue.engine.heads import Head, build_op, make_head
 from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.passes.context import Context
@@ -25,7 +26,7 @@ def move_layouts(unit: Op, context: Context) -> None:
 
 def _inverse(layout: Head) -> Head:
     order = layout.attrs.get("permutation")
-    attrs = {} if order is None else {"permutation": list(map(order.index, range(len(order))))}
+    attrs = {} if order is None else {"permutation": inverse(order)}
     return make_head(layout.op, attrs, [layout.type], layout.operand_types[0])
 
 
@@ -91,10 +92,10 @@ class _Mover:
                 continue
             if not initial.type is argument.type is result.type is layout.type:
                 continue
-            inverse = _inverse(layout)
+            undoing = _inverse(layout)
             # The ops that each place gains: none if it is not used, and one less if all its users undo the layout.
             inside, after = (
-                0 if not self.users[each] else -1 if self._layout_of_users(each) is inverse else 1
+                0 if not self.users[each] else -1 if self._layout_of_users(each) is undoing else 1
                 for each in (argument, result)
             )
             before = 0 if self._is_constant(initial) else -1 if self._layout(initial.op) is layout else 1
@@ -102,11 +103,11 @@ class _Mover:
                 continue
             self.touched.add(following.op)
             end.operands = [*end.operands[:at], following.op.operands[0], *end.operands[at + 1 :]]
-            _change_operand(loop, at, inverse, around)
+            _change_operand(loop, at, undoing, around)
             test.argument_locations.pop(test.arguments[at], None)
             body.argument_locations.pop(argument, None)
-            test.arguments[at], body.arguments[at] = Value(inverse.type), Value(inverse.type)
-            loop.results[at] = Value(inverse.type, loop)
+            test.arguments[at], body.arguments[at] = Value(undoing.type), Value(undoing.type)
+            loop.results[at] = Value(undoing.type, loop)
             self._restore(argument, body.arguments[at], layout, body, 0)
             self._restore(result, loop.results[at], layout, around, around.ops.index(loop) + 1)
             self.context.fire("layout_out_of_loop")

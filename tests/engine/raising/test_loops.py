@@ -14,7 +14,7 @@ import congrue
 import scans
 from congrue.engine.ir.parser import parse
 from congrue.engine.ops import size_in_bytes
-from congrue.engine.raising.cuts import Choices
+from congrue.engine.raising.cuts import MinimumCut
 from stablehlo_oracles import run_passes
 
 
@@ -161,7 +161,7 @@ def test_random_loops_give_the_same_under_xla():
 
 def test_a_cut_is_the_best_of_all_choices():
     for seed in range(30):
-        random, choices = Random(seed), Choices()
+        random, choices = Random(seed), MinimumCut()
         gains = [random.randint(-9, 9) for _ in range(6)]
         edges = [(*random.sample(range(6), 2), random.choice((1, 3, 8, float("inf")))) for _ in range(8)]
         for choice, gain in enumerate(gains):
