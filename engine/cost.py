@@ -56,7 +56,6 @@ class Costs(dict[Head, int]):
         if isinstance(model, str) and model not in MODELS:
             raise CongrueError(f"error: unknown cost model '{model}'{did_you_mean(model, list(MODELS))}")
         self.model = MODELS[model] if isinstance(model, str) else model
-        self.is_size = model == "ops"  # of the program, to which it is all one how often an op runs
 
     def __missing__(self, head: Head) -> int:
         cost = 0 if head.op in (LEAF, RESULT) else self.model(head)

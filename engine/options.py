@@ -42,3 +42,8 @@ class Options:
         for name in ("max_rounds", "max_iterations", "max_nodes", "max_memory", "time_limit"):
             if not (getattr(self, name) or 0) >= 0:
                 raise CongrueError(f"error: {name.replace('_', ' ')} may not be {getattr(self, name)}")
+
+    @property
+    def counts_ops(self) -> bool:
+        """Whether the cost is the program's size, to which it is all one how often an op runs."""
+        return self.cost == "ops"

@@ -52,7 +52,7 @@ def why_not(rules: Sequence[Rule], report: Report, explanation: Explanation, opt
         return Finding(name, "used", f"it fired, and the result needs it in {times}", used[0].function, used[0].before)
     if transform and transform not in options.apply:
         return Finding(name, "not applied", f"it runs only under --apply {transform}")
-    if not rules[0].serves(options.cost):
+    if not rules[0].serves(options):
         return Finding(name, "not applied", "it runs only under --cost ops")
     batches = [stage for stage in report.history if isinstance(stage, Batch)]
     losses = [

@@ -16,6 +16,7 @@ from congrue.engine.language.matcher import Match, MatcherWriter, Miss
 from congrue.engine.language.outlines import Outline
 from congrue.engine.language.patterns import Pattern, read_pattern
 from congrue.engine.language.syntax import Node
+from congrue.engine.options import Options
 from congrue.engine.pruning import pruned
 from congrue.engine.terms import Term
 
@@ -106,9 +107,9 @@ class Rule:
     def left(self) -> Pattern:
         return read_pattern(self.sides[0], self.compiler())
 
-    def serves(self, cost: object) -> bool:
-        """Whether it is tried under this cost model."""
-        return not self.only_shortens or cost == "ops"
+    def serves(self, options: Options) -> bool:
+        """Whether it is tried under their cost model."""
+        return not self.only_shortens or options.counts_ops
 
     def compiler(self) -> Compiler:
         return Compiler(self.file, self.file.globals, self.fixed)

@@ -13,7 +13,7 @@ from congrue.engine.ops import Effect, OpDef, lookup, never_built
 from congrue.engine.ops.interfaces import Function, Jump, View, Write
 from congrue.engine.options import Options
 from congrue.engine.passes import branches, loops
-from congrue.engine.passes.context import Context, declared
+from congrue.engine.passes.context import Context, MemoryLimits, declared
 from congrue.engine.passes.inlining import inline_calls, private_functions, remove_dead_functions
 from congrue.engine.passes.liveness import remove_dead_code
 from congrue.engine.passes.rewriter import Rewriter
@@ -36,13 +36,20 @@ class _Visit(NamedTuple):
 Visits = dict[Op, _Visit]
 
 
-def simplify(module: Op, options: Options, fired: Counter[str] | None = None, visits: Visits | None = None) -> set[Op]:
+def simplify(
+    module: Op,
+    options: Options,
+    fired: Counter[str] | None = None,
+    visits: Visits | None = None,
+    memory_limits: MemoryLimits | None = None,
+) -> set[Op]:
     """Simplify in place, and give the functions and modules in which a pass fired. `fired` gains how often each did.
 
     Moving constants and dropping unused floating ops do not count: the e-graph does both anyway. A caller that passes
-    the same `visits` each time saves the work on functions that have not changed since.
+    the same `visits` each time saves the work on functions that have not changed since. With the same
+    `memory_limits`, a loop keeps the bound that it had when it was first raised.
     """
-    context = Context(module, options)
+    context = Context(module, options, memory_limits)
     changed = _simplify_module(module, context, visits)
     if fired is not None:
         fired.update(context.fired)

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from congrue.engine.cost import Costs
 from congrue.engine.dialects import NEVER_IN_PLACE
 from congrue.engine.heads import Decoder
-from congrue.engine.ir.nodes import Op, Value
+from congrue.engine.ir.nodes import Block, Op, Value
 from congrue.engine.monoids import MONOIDS
 from congrue.engine.nests import may_trap
 from congrue.engine.ops import Effect, OpDef, lookup
@@ -20,9 +21,15 @@ def declared(op: Op) -> Interface | None:
     return entry.interface if entry else None
 
 
+# In bytes, by the body of each loop that has been raised.
+type MemoryLimits = dict[Block, int]
+
+
 class Context:
-    def __init__(self, module: Op, options: Options) -> None:
+    def __init__(self, module: Op, options: Options, memory_limits: MemoryLimits | None = None) -> None:
         self.options = options
+        self.costs = Costs(options.cost)
+        self.memory_limits = {} if memory_limits is None else memory_limits
         self.decoder = Decoder(module)
         self.fired: Counter[str] = Counter()
         self.replaced: dict[Value, Value] = {}

@@ -170,7 +170,7 @@ def _choose(
     def pays(name: str, function: Op) -> bool:
         if uses[name] == 1 or sizes[function] <= 1:
             return True
-        if context.options.cost == "ops":
+        if context.options.counts_ops:
             return False
         # Rules see across the boundary only where values cross it, not buffers.
         on_values = all(value.type.kind != "memref" for value in function.regions[0][0].arguments)

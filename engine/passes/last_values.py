@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Set
 from typing import NamedTuple
 
-from congrue.engine.cost import Costs
 from congrue.engine.ir.nodes import Block, Op, Value, clone_region
 from congrue.engine.ops import Effect
 from congrue.engine.ops.interfaces import For, While
@@ -42,8 +41,7 @@ def sink_last_values(rewriter: Rewriter, op: Op) -> bool:
         for at, (value, result) in enumerate(zip(yielded, op.results))
         if at not in unread and value.type is result.type and result not in context.replaced
     }
-    costs = Costs(context.options.cost)
-    steps = _repeatable(body, handed_on.keys(), context, costs)
+    steps = _repeatable(body, handed_on.keys(), context)
     wanted = [
         at
         for at in unread
@@ -59,7 +57,7 @@ def sink_last_values(rewriter: Rewriter, op: Op) -> bool:
         saved, added = (sum([steps[inner].cost for inner in ops]) for ops in (spared, needed))
         # What loses a user may now be regrouped. In a long loop, that chance is worth a part of one more trip.
         may_regroup = "reassoc" in context.options.allow and trips >= LONG_LOOP
-        if group and (saved >= added if costs.is_size else may_regroup or saved * trips >= added):
+        if group and (saved >= added if context.options.counts_ops else may_regroup or saved * trips >= added):
             # A region may still name a carried value that has just been found to repeat another.
             for inner in (each for outer in needed for each in (outer, *outer.walk())):
                 inner.operands = context.operands(inner)
@@ -69,13 +67,13 @@ def sink_last_values(rewriter: Rewriter, op: Op) -> bool:
     return False
 
 
-def _repeatable(body: Block, known: Set[Value], context: Context, costs: Costs) -> dict[Op, _Step]:
+def _repeatable(body: Block, known: Set[Value], context: Context) -> dict[Op, _Step]:
     """The ops that could run after the loop, where only these of its values are known; in order."""
     lost, steps = set(body.arguments) - known, dict[Op, _Step]()
     for op in body.ops[:-1]:
         floating = float_op(op, context.decoder) if context.effect(op) is Effect.PURE else None
         if floating and lost.isdisjoint(operands := list(map(context.resolve, floating[1]))):
-            steps[op] = _Step(len(steps), operands, costs[floating[0]])
+            steps[op] = _Step(len(steps), operands, context.costs[floating[0]])
         else:
             lost.update(value for value in op.results if value not in known)
     return steps

@@ -30,5 +30,5 @@ def nest_inside(context: Context, op: Op, around: Nest) -> Nest:
     if op.name == MODULE or isinstance(declared(op), Branch | Function):
         return around.inner(1, False)
     # Where ops are only counted, work that leaves a loop saves nothing.
-    is_left = context.options.skeleton and context.options.cost != "ops" and may_be_left(op, context)
+    is_left = context.options.skeleton and not context.options.counts_ops and may_be_left(op, context)
     return around.inner(max(expected_trips(op, context), 1), is_left)

@@ -246,7 +246,7 @@ class Rewriter:
             own = _Fused(level, sum([each.bytes for each in parts]), flops)
             if not is_worth_storing(sum([size_in_bytes(value.type) for value in op.results]), own.bytes, flops):
                 # To take it along would be to copy it, which adds an op.
-                if context.options.cost != "ops":
+                if not context.options.counts_ops:
                     fused.update(dict.fromkeys(op.results, own))
                 return scope
         op.operands = [self._copied_out(value, self._scopes[level]) for value in op.operands]

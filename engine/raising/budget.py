@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from congrue.engine.einsum.factors import BROADCAST, RESHAPE
-from congrue.engine.ir.nodes import Block
-from congrue.engine.memory import clear_after_run
 from congrue.engine.ops import size_in_bytes
 from congrue.engine.raising.scans import Scan
 from congrue.engine.terms import LEAF, RESULT, Term, postorder
@@ -16,17 +14,15 @@ MEMORY_FACTOR = 4
 MEMORY_FLOOR = 1 << 20
 MOST_LIVE = 3  # times that bound, for the new tensors that are needed at one time: an op's operands and its result
 
-# By the body of each changed loop. It now reads its stacks too, which would raise the bound on every round.
-_kept_limits: dict[Block, int] = {}
-clear_after_run(_kept_limits.clear)
-
 
 def memory_limit(scan: Scan) -> int:
-    return _kept_limits.get(scan.body.block) or max(MEMORY_FACTOR * scan.body.own_bytes, MEMORY_FLOOR)
+    body = scan.body
+    return body.context.memory_limits.get(body.block) or max(MEMORY_FACTOR * body.own_bytes, MEMORY_FLOOR)
 
 
 def keep_limit(scan: Scan) -> None:
-    _kept_limits[scan.body.block] = memory_limit(scan)
+    """A changed loop reads its stacks too, which would raise the bound on every round."""
+    scan.body.context.memory_limits[scan.body.block] = memory_limit(scan)
 
 
 def fits(scan: Scan, roots: Sequence[Term]) -> bool:

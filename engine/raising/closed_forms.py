@@ -23,7 +23,7 @@ def closed_forms(body: Body, trips: int | None, used: Container[Value]) -> dict[
     for argument in filter(body.keeps_type, wanted):
         with suppress(IllTyped):
             found[argument] = (_induction if argument in body.steps else _repeated)(body, argument, trips)
-    counts_ops = body.context.options.cost == "ops"
+    counts_ops = body.context.options.counts_ops
     if len(found) == len(wanted) and len(body.pure) == len(body.ops) and terminates(body.loop, body.context):
         new = [each for each in postorder(list(found.values())) if each.args and not is_closed(each)]
         if not counts_ops or len(new) <= len(body.ops) + len(body.test.ops):

@@ -1,6 +1,6 @@
 """What work costs inside a loop, and outside it for all trips at once."""
 
-from congrue.engine.cost import PER_BYTE, PER_OP, SCALE, Costs
+from congrue.engine.cost import PER_BYTE, PER_OP, SCALE
 from congrue.engine.einsum.factors import DYNAMIC_SLICE, LAYOUTS, RESHAPE
 from congrue.engine.einsum.spreads import SCATTER, UPDATE
 from congrue.engine.heads import Head
@@ -40,7 +40,7 @@ class Prices:
     least_share = LEAST_SHARE
 
     def __init__(self, body: Body, trips: int) -> None:
-        self.body, self.trips, self.costs = body, trips, Costs(body.context.options.cost)
+        self.body, self.trips, self.costs = body, trips, body.context.costs
         # What XLA spends counts only in the default cost.
         self.scale = SCALE if body.context.options.cost == "flops" else 0
         calls = any(not op.name.startswith(("stablehlo.", "chlo.")) or op.name in _CALLS for op in body.loop.walk())
@@ -115,4 +115,4 @@ class Sizes(Prices):
 
 
 def prices_for(body: Body, trips: int) -> Prices:
-    return (Sizes if body.context.options.cost == "ops" else Prices)(body, trips)
+    return (Sizes if body.context.options.counts_ops else Prices)(body, trips)

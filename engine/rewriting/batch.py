@@ -19,7 +19,7 @@ from congrue.engine.extraction.placement import Placer
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import MODULE, Op, Region
 from congrue.engine.options import Options
-from congrue.engine.passes.context import Context
+from congrue.engine.passes.context import Context, MemoryLimits
 from congrue.engine.passes.repetition import nest_inside
 from congrue.engine.pruning import pruned
 from congrue.engine.terms import Term
@@ -52,6 +52,7 @@ class Run:
     report: Report = field(default_factory=Report)
     withheld: dict[Op, frozenset[str]] = field(default_factory=dict)  # for the module as it now stands
     settled: Settled = field(default_factory=dict)
+    memory_limits: MemoryLimits = field(default_factory=dict)
     can_write: Callable[[Term], bool] | None = None  # where the module's platform lacks some of the `matrix` ops
 
 

@@ -33,7 +33,7 @@ def measure(modules: list[Op], options: Options) -> Measure:
         return sum((_heads(module, inside) for module in modules), Counter())
 
     runs = counted(partial(nest_inside, Context(Op(MODULE), replace(options, cost="flops", skeleton=True))))
-    priced = counted(lambda _, nest: nest) if costs.is_size else runs
+    priced = counted(lambda _, nest: nest) if options.counts_ops else runs
     works = [[count * amount for amount in head.op.work(head)] for head, count in runs.items()]
     return Measure(
         sum(is_counted(op) for module in modules for op in module.walk()),

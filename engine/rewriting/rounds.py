@@ -32,16 +32,17 @@ _LINEAR_ALGEBRA = ("stablehlo.custom_call", "stablehlo.cholesky", "stablehlo.tri
 def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Options) -> Report:
     """Rewrite the modules in place, each on its own but under one time limit."""
     transforms.require_known(options.apply, rules)
-    saturating = tuple(rule for rule in rules if not rule.transform and rule.serves(options.cost))
+    saturating = tuple(rule for rule in rules if not rule.transform and rule.serves(options))
     shortlists = shared_shortlists(saturating, options.folds, options.allow, options.index_width)
     run = Run(options, shortlists, Costs(options.cost), time.monotonic() + options.time_limit)
     for module in modules:
         run.has_index = _has_index(module)
+        names = module.names() if options.skeleton else frozenset()
         with index_width(options.index_width or 64), kept_apart(module), counting_prunings(run.report.prunings):
-            with _linear_algebra_raised(module, run):
+            with _linear_algebra_raised(module, names, run):
                 _simplify(module, run)
             for _ in range(options.max_rounds):
-                if not _fuse(module, run):
+                if not _fuse(module, names, run):
                     break
                 _simplify(module, run)
             for name in options.apply:
@@ -54,9 +55,9 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
 
 
 @contextmanager
-def _linear_algebra_raised(module: Op, run: Run) -> Iterator[None]:
+def _linear_algebra_raised(module: Op, names: frozenset[str], run: Run) -> Iterator[None]:
     run.can_write = None
-    if not run.options.skeleton or module.names().isdisjoint(_LINEAR_ALGEBRA):
+    if names.isdisjoint(_LINEAR_ALGEBRA):
         yield
         return
     from congrue.engine.rewriting import linear_algebra
@@ -101,10 +102,13 @@ def _simplify(module: Op, run: Run) -> None:
     _rewrite(module, pending, run, saturate=False)
 
 
-def _fuse(module: Op, run: Run) -> bool:
+def _fuse(module: Op, names: frozenset[str], run: Run) -> bool:
     """Whether any ops were fused. A transform is meant for the ops as they were written, so it turns fusion off."""
     options = run.options
     if not (options.fusion and options.skeleton) or options.apply or time.monotonic() > run.deadline:
+        return False
+    # An op was among the input's `names`, or a rule made it and it has been priced. So the module needs no walk.
+    if not any(entry and entry.fusion for entry in (*map(lookup, names), *(head.op for head in run.costs))):
         return False
     with _recorded(module, run) as fired:
         passes.fuse(module, options, fired)
@@ -116,7 +120,8 @@ def _simplify_skeleton(module: Op, run: Run, visits: passes.Visits) -> tuple[set
     if not run.options.skeleton or time.monotonic() > run.deadline:
         return set(), set()
     with _recorded(module, run) as fired:
-        return {id(op.regions) for op in passes.simplify(module, run.options, fired, visits)}, set(fired)
+        changed = passes.simplify(module, run.options, fired, visits, run.memory_limits)
+        return {id(op.regions) for op in changed}, set(fired)
 
 
 @contextmanager

@@ -79,7 +79,7 @@ class _Mover:
     def out_of_trips(self, loop: Op, around: Block) -> None:
         """The loop carries the operand of the layout that it yields, and what needs the old value lays that out."""
         (test,), (body,) = loop.regions
-        end, counts_ops = body.ops[-1], self.context.options.cost == "ops"
+        end, counts_ops = body.ops[-1], self.context.options.counts_ops
         for at, (initial, argument, result) in enumerate(zip(loop.operands, body.arguments, loop.results)):
             following = end.operands[at]
             layout = self._layout(following.op)

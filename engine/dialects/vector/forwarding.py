@@ -73,7 +73,7 @@ def _forward(rewriter: Rewriter, op: Op, write: Window, read: Window) -> bool:
         made = _as_read(write, read, leaves)
     except IllTyped:
         return False
-    if sum(bool(each.args) for each in postorder([made])) > (1 if context.options.cost == "ops" else _MOST_NEW_OPS):
+    if sum(bool(each.args) for each in postorder([made])) > (1 if context.options.counts_ops else _MOST_NEW_OPS):
         return False
     ops, results = to_ops([made], {each: value for value, each in leaves.items()})
     for new in ops:

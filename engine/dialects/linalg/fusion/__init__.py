@@ -6,7 +6,6 @@ It runs once the rules are done, which leaves them named ops to match, and sizes
 from collections import Counter
 from collections.abc import Iterable
 
-from congrue.engine.cost import Costs
 from congrue.engine.dialects.linalg.fusion.graph import used_by
 from congrue.engine.dialects.linalg.fusion.planning import Plan
 from congrue.engine.dialects.linalg.loops import is_structured
@@ -17,10 +16,9 @@ from congrue.engine.payloads import priced_op
 
 def fuse(function: Op, context: Context) -> None:
     uses = Counter(value for op in function.walk() for value in op.operands)
-    costs = Costs(context.options.cost)
 
     def cost(ops: Iterable[Op]) -> int:
-        return sum(costs[found[0]] for op in ops if (found := priced_op(op, context.decoder)))
+        return sum(context.costs[found[0]] for op in ops if (found := priced_op(op, context.decoder)))
 
     for block in reversed(list(function.blocks())):
         if any(is_structured(op.name) and op.results for op in block.ops):
