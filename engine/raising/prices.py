@@ -1,6 +1,14 @@
 """What work costs inside a loop, and outside it for all trips at once."""
 
 from congrue.engine.cost import PER_BYTE, PER_OP, SCALE
+from congrue.engine.dialects.stablehlo.overheads import (
+    PER_BYTE_REREAD,
+    PER_BYTE_STACKED,
+    PER_COMPILED_LAUNCH,
+    PER_FUSED_OP,
+    PER_LAUNCH,
+    PER_TRIP_BATCHED,
+)
 from congrue.engine.einsum.factors import DYNAMIC_SLICE, LAYOUTS, RESHAPE
 from congrue.engine.einsum.spreads import SCATTER, UPDATE
 from congrue.engine.heads import Head
@@ -13,13 +21,6 @@ from congrue.engine.raising.drafts import is_closed
 from congrue.engine.raising.scans import Body, is_index
 from congrue.engine.terms import Term
 
-# What XLA spends beyond the default cost, in FLOPs of a large product.
-LAUNCH = 4000  # to start an op that it does not fuse into its user
-LAUNCH_COMPILED = 50  # the same in a loop that calls no library, which it may compile into one function
-PER_ROW = 300  # for such an op to start on the part of one trip, when it does them all
-PER_FUSED_OP = 16  # in a loop, in place of what the default cost charges for any op
-PER_BYTE_STACKED = 4  # a stack is fresh memory, where the value of one trip stays in the cache
-PER_BYTE_REREAD = 1  # a product packs its operands each time
 # The share of a loop's cost that must be saved. The prices are too rough to follow for less.
 LEAST_SHARE = 0.2
 
@@ -44,7 +45,7 @@ class Prices:
         # What XLA spends counts only in the default cost.
         self.scale = SCALE if body.context.options.cost == "flops" else 0
         calls = any(not op.name.startswith(("stablehlo.", "chlo.")) or op.name in _CALLS for op in body.loop.walk())
-        self._launch = LAUNCH if calls else LAUNCH_COMPILED
+        self._launch = PER_LAUNCH if calls else PER_COMPILED_LAUNCH
 
     def launch(self) -> float:
         return self.trips * self._launch * self.scale
@@ -71,9 +72,9 @@ class Prices:
         if is_fused(x.head) or not x.args:
             return self.costs[x.head]
         if x.key == UPDATE and self.scale:  # It works in place here too.
-            return (LAUNCH + PER_BYTE * size_in_bytes(x.args[1].type)) * self.scale
+            return (PER_LAUNCH + PER_BYTE * size_in_bytes(x.args[1].type)) * self.scale
         has_rows = x.type.size != 1
-        return self.costs[x.head] + (LAUNCH + has_rows * PER_ROW * self.trips) * self.scale
+        return self.costs[x.head] + (PER_LAUNCH + has_rows * PER_TRIP_BATCHED * self.trips) * self.scale
 
     def memory(self, type: Type) -> float:
         """Of the stack of a value of this type."""
@@ -84,7 +85,7 @@ class Prices:
         return self.trips * (PER_OP + size_in_bytes(type)) * self.scale + 1
 
     def write(self, type: Type) -> float:
-        return 1.25 * self.launch() + self.memory(type) + LAUNCH * self.scale + 1
+        return 1.25 * self.launch() + self.memory(type) + PER_LAUNCH * self.scale + 1
 
     def loop(self) -> float:
         """Of counting and testing."""

@@ -1,4 +1,4 @@
-"""What XLA takes for products and sums beyond their arithmetic, in FLOPs of a large matrix product.
+"""What XLA takes for products, sums and loops beyond their arithmetic, in FLOPs of a large matrix product.
 
 `benchmarks/calibration.py` measures these on the CPU.
 """
@@ -36,6 +36,14 @@ LIBRARY_SLOWNESS = 2
 PER_LIBRARY_CALL = 4096
 # Trying Cholesky in place of LU also takes a branch, and rescales the factor.
 PASSES_TO_TRY_CHOLESKY = 32
+
+# These count only where work may leave a loop, and the calibration leaves them out.
+PER_LAUNCH = 4000  # to start an op that XLA does not fuse into its user
+PER_COMPILED_LAUNCH = 50  # the same in a loop that calls no library, which it may compile into one function
+PER_TRIP_BATCHED = 300  # for such an op to start on the part of one trip, when it does them all
+PER_FUSED_OP = 16  # in a loop, in place of what the default cost charges for any op
+PER_BYTE_STACKED = 4  # a stack is fresh memory, where the value of one trip stays in the cache
+PER_BYTE_REREAD = 1  # a product packs its operands each time
 
 
 def of_library_call(work: Work, matrix: Type, passes: int = 1) -> Work:
