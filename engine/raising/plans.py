@@ -59,7 +59,11 @@ def plan(scan: Scan, outputs: Mapping[Value, Output]) -> Plan | None:
         sizes = {value: scan.trips * size_in_bytes(value.type) for value in (*found.read, *found.stacked)}
         if sum(sizes.values()) <= limit:
             return found
-        planner.choices.costs((_NEEDED, max(sizes, key=sizes.__getitem__)), math.inf)
+        largest = max(sizes, key=sizes.__getitem__)
+        if largest in found.read:
+            planner.choices.implies((_LEAVES, largest.op), (_UNUSED, largest))
+        else:
+            planner.choices.implies((_NEEDED, largest), NO)
 
 
 class _Planner:

@@ -127,6 +127,21 @@ def test_a_map_stays_if_many_of_its_stacks_are_needed_at_once():
     assert ops_in_loops(congrue.optimize(lowered(gradients, *shapes)).text)["stablehlo.dot_general"]
 
 
+def test_maps_are_hoisted_only_while_their_stacks_fit_together():
+    def gated(xs, h, *gates):
+        def step(h, x):
+            for weights in gates:
+                h = h * (weights @ x) + 1
+            return h, None
+
+        return lax.scan(step, h, xs)[0]
+
+    # Each stack takes 1 MB, and the bound is 2.6.
+    shapes = [(1000, 96), (256,), *[(256, 96)] * 3]
+    text = congrue.optimize(lowered(gated, *[jax.ShapeDtypeStruct(shape, "f4") for shape in shapes])).text
+    assert ops_in_loops(text)["stablehlo.dot_general"] == 1
+
+
 def test_a_stack_does_not_raise_the_bound_for_the_next_round():
     def widening(xs, h, *layers):
         def step(h, x):
