@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from congrue.engine.cost import Costs
 from congrue.engine.dialects import NEVER_IN_PLACE
@@ -21,8 +21,14 @@ def declared(op: Op) -> Interface | None:
     return entry.interface if entry else None
 
 
-# In bytes, by the body of each loop that has been raised.
-type MemoryLimits = dict[Block, int]
+class MemoryLimit(NamedTuple):
+    """That of a loop, in bytes."""
+
+    most: int
+    stacked: int = 0  # what its stacks take already
+
+
+type MemoryLimits = dict[Block, MemoryLimit]  # by the body of each loop that has been raised
 
 
 class Context:

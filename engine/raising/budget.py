@@ -1,10 +1,12 @@
 """The memory that raising a loop may take."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from congrue.engine.einsum.factors import BROADCAST, RESHAPE
+from congrue.engine.ir.nodes import Value
 from congrue.engine.ops import size_in_bytes
+from congrue.engine.passes.context import MemoryLimit
 from congrue.engine.raising.scans import Scan
 from congrue.engine.terms import LEAF, RESULT, Term, postorder
 
@@ -15,19 +17,25 @@ MEMORY_FLOOR = 1 << 20
 MOST_LIVE = 3  # times that bound, for the new tensors that are needed at one time: an op's operands and its result
 
 
-def memory_limit(scan: Scan) -> int:
+def memory_limit(scan: Scan) -> MemoryLimit:
     body = scan.body
-    return body.context.memory_limits.get(body.block) or max(MEMORY_FACTOR * body.own_bytes, MEMORY_FLOOR)
+    return body.context.memory_limits.get(body.block) or MemoryLimit(max(MEMORY_FACTOR * body.own_bytes, MEMORY_FLOOR))
 
 
-def keep_limit(scan: Scan) -> None:
-    """A changed loop reads its stacks too, which would raise the bound on every round."""
-    scan.body.context.memory_limits[scan.body.block] = memory_limit(scan)
+def stack_bytes(scan: Scan, value: Value) -> int:
+    return scan.trips * size_in_bytes(value.type)
+
+
+def keep_limit(scan: Scan, stacked: Iterable[Value]) -> None:
+    """The loop now has these values' stacks too. A later round must count them, and not raise the bound for them."""
+    most, before = memory_limit(scan)
+    added = sum(stack_bytes(scan, value) for value in stacked)
+    scan.body.context.memory_limits[scan.body.block] = MemoryLimit(most, before + added)
 
 
 def fits(scan: Scan, roots: Sequence[Term]) -> bool:
     """Whether these terms can be computed within the bound, each tensor being freed after its last use."""
-    limit, live = memory_limit(scan), 0
+    limit, live = memory_limit(scan).most, 0
     new = [each for each in postorder(roots) if each.head.op is not LEAF]
     uses = Counter([*roots, *(arg for each in new for arg in each.args)])
 

@@ -105,7 +105,7 @@ class _Surgery:
         sources = [stacks[value].along(0, scan.trips) for value in chosen.read]
         early = postorder([*sources, *empty])
         require(fits(scan, [*sources, *empty]) and fits(scan, list(results.values())), "it takes too much memory")
-        keep_limit(scan)
+        keep_limit(scan, [*chosen.read, *chosen.stacked])
 
         before, made = to_ops(early, body.leaves)
         values = dict(zip(early, made))

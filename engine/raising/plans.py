@@ -8,7 +8,7 @@ from typing import NamedTuple
 from congrue.engine.einsum.factors import RESHAPE, beneath_reshapes
 from congrue.engine.ir.nodes import Op, Value
 from congrue.engine.ops import IllTyped, size_in_bytes
-from congrue.engine.raising.budget import memory_limit
+from congrue.engine.raising.budget import memory_limit, stack_bytes
 from congrue.engine.raising.cuts import NO, MinimumCut
 from congrue.engine.raising.outputs import Output
 from congrue.engine.raising.prices import is_fused, prices_for
@@ -56,8 +56,8 @@ def plan(scan: Scan, outputs: Mapping[Value, Output]) -> Plan | None:
         found = planner.read_off(chosen)
         if gain <= planner.least_gain or not (found.moved or found.read or found.is_whole):
             return None
-        sizes = {value: scan.trips * size_in_bytes(value.type) for value in (*found.read, *found.stacked)}
-        if sum(sizes.values()) <= limit:
+        sizes = {value: stack_bytes(scan, value) for value in (*found.read, *found.stacked)}
+        if limit.stacked + sum(sizes.values()) <= limit.most:
             return found
         largest = max(sizes, key=sizes.__getitem__)
         if largest in found.read:
@@ -69,7 +69,7 @@ def plan(scan: Scan, outputs: Mapping[Value, Output]) -> Plan | None:
 class _Planner:
     def __init__(self, scan: Scan, outputs: Mapping[Value, Output]) -> None:
         body = self.body = scan.body
-        self.scan, self.outputs, self.limit = scan, dict(outputs), memory_limit(scan)
+        self.scan, self.outputs, self.limit = scan, dict(outputs), memory_limit(scan).most
         prices = self.prices = prices_for(body, scan.trips)
         self.ops = [op for op in body.ops if not body.varying.isdisjoint(op.results) or not op.results]
         self.choices = MinimumCut()
@@ -208,7 +208,7 @@ class _Planner:
 
     def _may_cross(self, value: Value) -> bool:
         is_held = value.op is not None and value.op.name in HELD
-        return is_plain_tensor(value.type) and not is_held and self.scan.trips * size_in_bytes(value.type) <= self.limit
+        return is_plain_tensor(value.type) and not is_held and stack_bytes(self.scan, value) <= self.limit
 
     def _add_need(self, value: Value, batched: Hashable) -> None:
         may_stack = value not in self.scan.maps and self._may_cross(value) and value not in self.outputs
