@@ -85,10 +85,15 @@ def source_of(factor: Factor) -> Term:
     return original(factor.term.args[0] if is_new else factor.term)
 
 
+def is_offered(x: Term) -> bool:
+    """Whether a rule has built it, and the input does not have it."""
+    term = original(x)
+    return type(term) is ENode and term.origin is None
+
+
 def least_gain(root: Term, is_bold: bool) -> float:
     """How many times cheaper an offer must be. Offers on offers would multiply, were each not clearly cheaper."""
-    term = original(root)
-    return 1.25 if type(term) is ENode and term.origin is None else 1.05 if is_bold else 1
+    return 1.25 if is_offered(root) else 1.05 if is_bold else 1
 
 
 def is_shared(x: Term) -> bool:

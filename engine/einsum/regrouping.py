@@ -33,6 +33,7 @@ from congrue.engine.einsum.prospects import (
     freed,
     is_inner,
     is_near,
+    is_offered,
     is_shared,
     least_gain,
     may_go,
@@ -50,6 +51,7 @@ from congrue.engine.terms import Term, once_per_term
 MOST_READINGS = 24
 MOST_FACTORS_READ = 300  # in all readings of one search: repeated squaring doubles them with each op opened
 PATIENCE = 8  # readings in a row that may find nothing better
+PATIENCE_WITH_OFFERS = 2  # there are many, and one that is taken is searched again in the next round
 
 _SLOWNESS_OF_F64 = 2  # beside f32: half as many fit a vector register or the cache
 _SUMS = (ADD, SUBTRACT)
@@ -116,7 +118,8 @@ def _search(root: Term, with_masks: bool) -> Offers:
     best: list[tuple[float, Term | None]] = [(0, None), (0, None)]
     pending: list[tuple[float, frozenset[Term]]] = [(0, frozenset())]
     seen, idle, room = set[frozenset[Term]](), 0, MOST_FACTORS_READ
-    while pending and len(seen) < MOST_READINGS and idle < PATIENCE:
+    patience = PATIENCE_WITH_OFFERS if is_offered(root) else PATIENCE
+    while pending and len(seen) < MOST_READINGS and idle < patience:
         _, opened = pending.pop()
         if opened in seen:
             continue
