@@ -15,6 +15,7 @@ import jax  # noqa: E402
 import jax.numpy as jnp  # noqa: E402
 import numpy as np  # noqa: E402
 from jax import lax  # noqa: E402
+from jax.scipy.linalg import cholesky, solve_triangular  # noqa: E402
 
 import congrue  # noqa: E402
 
@@ -22,6 +23,7 @@ type Function = Callable[..., Any]
 type Shapes = list[tuple[int, ...]]
 
 NOISE = 1.25
+TRIPS = 1000
 
 
 def runner(function: Function, shapes: Shapes) -> Callable[[], object]:
@@ -35,12 +37,28 @@ def cost(function: Function, shapes: Shapes) -> float:
     return congrue.optimize(text, default_rules=False).after.cost
 
 
+def dominant(a: Any) -> Any:
+    return a + jnp.eye(len(a))
+
+
+def substitutions(a: Any, b: Any) -> Any:
+    return lax.fori_loop(0, TRIPS, lambda _, b: solve_triangular(dominant(a), b) + 1, b)
+
+
 def rates() -> None:
     cases = {
         "a FLOP of a large product": (jnp.matmul, [(512, 512)] * 2, 2 * 512**3),
         "an element of a matrix times a vector": (jnp.matmul, [(1500, 1500), (1500,)], 1500**2),
         "a row of 3, summed": (lambda x: x.sum(-1), [(512, 512, 3)], 512**2),
         "an element, summed over rows of 3": (lambda x: x.sum(1), [(512, 512, 3)], 3 * 512**2),
+        "a FLOP of a Cholesky factorisation": (lambda a: cholesky(dominant(a)), [(512, 512)], 512**3 // 3),
+        "a FLOP of a solve by LU": (
+            lambda a, b: jnp.linalg.solve(dominant(a), b),
+            [(512, 512), (512,)],
+            2 * 512**3 // 3,
+        ),
+        "a FLOP of a substitution": (lambda a, b: solve_triangular(dominant(a), b), [(512, 512)] * 2, 512**3),
+        "a substitution of 2×2, in a loop": (substitutions, [(2, 2), (2,)], TRIPS),
     }
     seconds = cpu_seconds_in_turns(*[runner(function, shapes) for function, shapes, _ in cases.values()])
     each = [took / count for took, (_, _, count) in zip(seconds, cases.values())]

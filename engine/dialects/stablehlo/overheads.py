@@ -31,10 +31,10 @@ FEWEST_PRECISE_ELEMENTS = 1 << 13
 # A shorter sum is no faster as a reduction, and a longer one down the columns is not slow.
 SHORTEST_PRECISE_SUM = 64
 LONGEST_PRECISE_COLUMN = 512
-# These three are estimates. A factorisation or a substitution runs at half the rate of a product, and is a call.
+# A factorisation or a substitution runs at half the rate of a product, and is a call.
 LIBRARY_SLOWNESS = 2
 PER_LIBRARY_CALL = 4096
-# Trying Cholesky in place of LU also takes a branch, and rescales the factor.
+# Trying Cholesky in place of LU also takes a branch, and rescales the factor. This is an estimate.
 PASSES_TO_TRY_CHOLESKY = 32
 
 # These count only where work may leave a loop, and the calibration leaves them out.
