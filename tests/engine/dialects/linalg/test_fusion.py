@@ -154,3 +154,13 @@ def test_a_long_chain_becomes_one_op_unless_fusion_is_off():
     assert linalg_ops(parse(congrue.optimize(text, generic=True).text).op) == ["generic"]
     short = function("f", *CASES["chain"][1:])
     assert congrue.optimize(short, disable="fusion").text.count("linalg.generic") == 2
+
+
+def test_ops_that_only_a_rule_makes_are_fused_too():
+    rules = "rule named: arith.muli(x, y) => linalg.mul(x, y, x)"
+    program = """func.func @f(%x: tensor<4xi32>, %y: tensor<4xi32>) -> tensor<4xi32> {
+        %p = arith.muli %x, %y : tensor<4xi32>
+        %q = arith.muli %y, %p : tensor<4xi32>
+        return %q : tensor<4xi32> }"""
+    options = {"cost": lambda head: 9 if head.op.name == "arith.muli" else 1, "trust_rules": True, "generic": True}
+    assert linalg_ops(parse(congrue.optimize(program, rules=rules, **options).text).op) == ["generic"]
