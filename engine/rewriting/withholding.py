@@ -1,6 +1,6 @@
 """The ops that a granted permission does not reach, because the program looks at just what it would assume away."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from congrue.engine.finiteness import constant_of, finiteness_tests, is_same
@@ -8,6 +8,7 @@ from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Block, Op, Value, references
 from congrue.engine.permissions import ERASING, REGROUPING
 
+_COMMUTING = frozenset({"arith.addf", "arith.mulf", "stablehlo.add", "stablehlo.multiply"})
 _SUMS = frozenset({"arith.addf", "arith.subf", "stablehlo.add", "stablehlo.subtract"})
 
 
@@ -42,8 +43,28 @@ def _rounding_probes(ops: Sequence[Op]) -> list[Op]:
         for step, other in zip(op.operands, op.operands[::-1])
         if step.op and undoes(op, step.op, other)
     ]
-    uses = Counter(value for op in ops for value in op.operands) if steps else {}
-    return [op for op, step in steps if uses[step] > 1]
+    if not steps:
+        return []
+    twins, users = _first_twins(ops), defaultdict(set)
+    for op in ops:
+        for value in op.operands:
+            users[twins.get(value, value)].add(twins.get(op.results[0], op) if op.results else op)
+    return [op for op, step in steps if len(users[twins.get(step, step)]) > 1]
+
+
+def _first_twins(ops: Sequence[Op]) -> dict[Value, Value]:
+    """For each result, the first that is computed alike. A step that is written twice is still one step."""
+    twins: dict[Value, Value] = {}
+    firsts: dict[object, Op] = {}
+    for op in ops:
+        if op.results and not op.regions:
+            operands = [twins.get(each, each) for each in op.operands]
+            given = frozenset(operands) if op.name in _COMMUTING else tuple(operands)
+            first = firsts.setdefault(
+                (op.name, given, op.properties, op.attributes, *[each.type for each in op.results]), op
+            )
+            twins.update(zip(op.results, first.results))
+    return twins
 
 
 class _Flow:

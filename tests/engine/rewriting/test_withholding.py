@@ -196,6 +196,20 @@ def test_a_compensated_sum_keeps_its_correction():
     assert "addf" not in congrue.optimize(scalar(*lines[:2], result="%got : f32"), fast_math=True).text
 
 
+@pytest.mark.parametrize("again", ["%one, %x", "%x, %one"])
+def test_a_sum_that_is_written_twice_keeps_its_correction(again):
+    lines = "%s = arith.addf %one, %x : f32", "%got = arith.subf %s, %one : f32", "%lost = arith.subf %x, %got : f32"
+    program = scalar(*lines, f"%t = arith.addf {again} : f32", result="%lost, %t : f32, f32")
+    assert value(program.replace("-> f32, f32", "-> (f32, f32)"), 2**-30) == 2**-30
+
+
+def test_a_correction_is_kept_under_a_product():
+    pytest.importorskip("jax", reason="the jax extra is not installed")
+    function = congrue.jax.optimize(lambda a, b, v: (((a + b) - a) @ v - b @ v, a + b), fast_math=True)
+    ones = np.ones((8, 8), "f4")
+    assert function(ones, ones * 2**-30, ones[0])[0].tolist() == [-(2**-27)] * 8
+
+
 def test_a_split_into_halves_keeps_the_low_one():
     lines = "%h = arith.truncf %x : f32 to bf16", "%w = arith.extf %h : bf16 to f32", "%low = arith.subf %x, %w : f32"
     program = scalar(*lines, result="%low, %h : f32, bf16").replace("-> f32, bf16", "-> (f32, bf16)")
