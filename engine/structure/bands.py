@@ -1,7 +1,7 @@
 """A product with a banded matrix, as a few shifted copies of the other operand, each scaled by one band."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from congrue.engine.einsum.factors import (
     number,
 )
 from congrue.engine.einsum.networks import dissolves, is_ring
-from congrue.engine.einsum.picks import CONCATENATE, Pick
+from congrue.engine.einsum.picks import CONCATENATE, Pick, picked
 from congrue.engine.einsum.spreads import PAD
 from congrue.engine.ops.reindexing import map_of
 from congrue.engine.structure.arithmetic import joined
@@ -39,7 +39,7 @@ class Matrix(NamedTuple):
     rows: Label
     columns: Label
 
-    def band(self, offsets: Sequence[int], entries: Entries) -> Factor:
+    def band(self, offsets: Sequence[int], entries: Callable[[Term, Sequence[Pick]], Factor]) -> Factor:
         """For each row, its element on one of these diagonals, which share no row, or else zero."""
         pieces, done = [], 0
         for offset in sorted(offsets, reverse=True):
@@ -120,9 +120,12 @@ def shifted_copies(product: Term) -> Term | None:
     moved = tuple([matrix.rows if each is matrix.columns else each for each in other.labels])
     # In the other operand's order, so that only the sum is transposed.
     labels, entries = (*[each for each in output if each not in moved], *moved), Entries()
+    values = [matrix.band(offsets, entries) for offsets in bands]
+    if entries.is_exhausted:  # some are taken from the whole matrix, so all may as well be
+        values = [matrix.band(offsets, picked) for offsets in bands]
     terms = [
         mapped(MULTIPLY, labels, band, Factor(_window(source, axis, shift - first, height), moved))
-        for shift, offsets in zip(shifts, bands)
-        if not is_zero(band := matrix.band(offsets, entries))
+        for shift, band in zip(shifts, values)
+        if not is_zero(band)
     ]
     return arranged(reduce(lambda a, b: mapped(ADD, labels, a, b), terms or [number(product.type, 0)]), output)

@@ -1,5 +1,6 @@
 """Some elements of a tensor, such as a diagonal, computed from what it is made of without forming it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -33,6 +34,9 @@ from congrue.engine.terms import Term
 
 type Picks = tuple[Pick, ...]  # without indices
 
+# Each step of a stencil multiplies the bands, and the pieces at their ends, that are asked of the steps before it.
+MOST_READINGS = 200  # of one term
+
 
 def is_zero(factor: Factor) -> bool:
     return is_splat(factor.term, 0)
@@ -44,6 +48,8 @@ class Entries:
     def __init__(self) -> None:
         self.has_dropped_products = False  # whether it took some `0 * x` for zero, or may have
         self.has_skipped_factors = False  # whether such an x may have a NaN that no band shows
+        self.is_exhausted = False  # whether it read a term so often that it went on to form it
+        self._readings = Counter[Term]()
         self._known: dict[tuple[Term, Picks], Factor] = {}
         self._depth = 0
 
@@ -51,7 +57,10 @@ class Entries:
         key = x, tuple([each if each.size > 1 else Pick(None, each.start) for each in picks])
         if key not in self._known:
             self._depth += 1
-            found = self._of(*key) if self._depth < DEEPEST else None
+            self._readings[x] += 1
+            self.is_exhausted |= self._readings[x] > MOST_READINGS
+            self.has_skipped_factors |= self.is_exhausted
+            found = self._of(*key) if self._depth < DEEPEST and not self.is_exhausted else None
             self._known[key] = found or picked(*key)
             self._depth -= 1
         return self._known[key]

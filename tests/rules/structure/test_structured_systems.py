@@ -129,3 +129,10 @@ def test_factors_that_a_loop_only_hands_on_are_read_through():
         return jax.lax.fori_loop(0, 5, step, (x, sl.lu_factor(jax.jacfwd(stencil)(x))))[0]
 
     assert calls(rewritten(function, B[:24])[1]) == {"gtsv": 1}
+
+
+def test_the_bands_of_a_deep_stencil_stay_short():
+    given = drawn(random, 256), drawn(random, 256, 256)
+    source, text = rewritten(lambda x, p: jax.jacfwd(lambda x: ring(ring(ring(x))))(x) @ p, *given)
+    assert "dot_general" not in text and text.count("\n") < 3 * source.count("\n")
+    assert_agree(source, text, given)
