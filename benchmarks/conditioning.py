@@ -52,6 +52,16 @@ def kalman_term(s: Any, b: Any, solved: Callable[[Any, Any], Any]) -> Any:
     return taken + taken.T
 
 
+def with_jitter(scales: np.ndarray) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """A Kalman term whose rows and columns are scaled, so that some or all are far below the jitter."""
+
+    def term(a: Any, b: Any, solved: Callable[[Any, Any], Any]) -> Any:
+        own = scales.astype(a.dtype)
+        return kalman_term(a * np.outer(own, own), b, solved)
+
+    return lambda a, b, v: term(a, b, by_cholesky), lambda a, b, v: term(a, b, under)
+
+
 def by_cholesky(a: Any, b: Any) -> Any:
     return jsl.cho_solve((jsl.cholesky(a, lower=True), True), b)
 
@@ -93,12 +103,10 @@ CASES = [
         lambda a, b, v: 2 * exactly(a, v)[1],
     ),
     Case("solve_halfway", DEFINITE, lambda a, b, v: b.T @ by_cholesky(a, b), lambda a, b, v: b.T @ under(a, b)),
-    Case(
-        "cancel_solve_in_symmetric_part",
-        DEFINITE,
-        lambda a, b, v: kalman_term(a, b, by_cholesky),
-        lambda a, b, v: kalman_term(a, b, under),
-    ),
+    *[
+        Case("cancel_solve_in_symmetric_part", DEFINITE, *with_jitter(2.0 ** -np.resize(powers, 24)))
+        for powers in (0, 17, 19, 30, [0, 30])
+    ],
     Case("close_cholesky_gradient", DEFINITE, lambda a, b, v: jax.grad(likelihood)(a, v), likelihood_gradient),
     Case(
         "invert_in_strips",

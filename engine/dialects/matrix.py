@@ -12,6 +12,7 @@ from congrue.engine import ops, sampling
 from congrue.engine import semantics as sem
 from congrue.engine.dialects.stablehlo import factorising, overheads
 from congrue.engine.dialects.stablehlo.common import FALSE_BY_DEFAULT, INEXACT, NUMBERS, shape_of
+from congrue.engine.dialects.stablehlo.contractions import dot_numbers
 from congrue.engine.dialects.stablehlo.factorising import Data, Solver, doubles, real_type
 from congrue.engine.dialects.stablehlo.lapack import PREFIXES
 from congrue.engine.dialects.stablehlo.run_time_checks import run_checked
@@ -196,6 +197,38 @@ ops.define(
     takes=INEXACT,
     sample=_sample_checked,
     meaning=_checked,
+    work=_reading,
+    constant_op="stablehlo.constant",
+    folds=False,
+)
+
+
+def _product_head(attrs: Attrs, operands: Sequence[Type]) -> Head:
+    a, passes, value, b = operands
+    require(passes is tensor((), I1) and len(_shape(a)) > 1, "it takes matrices and one boolean")
+    *batch, row, column = range(len(a.shape))
+    numbers = dot_numbers(batch, batch, [row if attrs["transposed"] else column], [row])
+    dot = ops.lookup("stablehlo.dot_general")
+    assert dot
+    head = make_head(dot, {"dot_dimension_numbers": numbers}, [a, b])
+    require(head.type is value, "the value is not of the product's type")
+    return head
+
+
+def _checked_product(m: sem.Machine, head: Head, *operands: sem.Array) -> sem.Array:
+    a, passes, value, b = operands
+    return sem.where(passes, value, m.apply(_product_head(head.attrs, head.operand_types), a, b)[0])
+
+
+# Likewise for the product of `a`, or of its transpose, with `b`.
+ops.define(
+    "matrix.checked_product",
+    4,
+    attributes={"transposed": FALSE_BY_DEFAULT},
+    infer=lambda attrs, operands, _: _product_head(attrs, operands).type,
+    takes=INEXACT,
+    sample=lambda random, wanted: _sample_checked(random, wanted)._replace(attrs={}),
+    meaning=_checked_product,
     work=_reading,
     constant_op="stablehlo.constant",
     folds=False,

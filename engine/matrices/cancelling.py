@@ -12,12 +12,15 @@ from congrue.engine.einsum.factors import (
     LAYOUTS,
     MULTIPLY,
     NEGATE,
+    REDUCE,
     SUBTRACT,
     Factor,
     Labels,
+    arranged,
     beneath_layouts,
-    mapped,
+    count,
     number,
+    reshaped,
     union,
 )
 from congrue.engine.einsum.networks import Reading, Visit, atoms, dissolves
@@ -25,17 +28,21 @@ from congrue.engine.enodes import is_same, original
 from congrue.engine.matrices.definiteness import is_symmetric, symmetrised
 from congrue.engine.matrices.solves import Solved, System, labelled, labelled_solution, renamed, solution
 from congrue.engine.matrices.spellings import (
+    CHECKED_PRODUCT,
     CHOLESKY,
     FACTOR,
     SOLVE,
     TRIANGULAR_SOLVE,
+    compare,
+    diagonal,
+    full,
     in_lower_triangle,
     on_and_off_diagonal,
 )
 from congrue.engine.ops import require
-from congrue.engine.terms import Analysis, Term
+from congrue.engine.terms import Analysis, Term, term
 
-# `S (S + εI)⁻¹ B = B - ε (S + εI)⁻¹ B` loses the digits by which ε exceeds S, so it is used only for a mere jitter.
+# A larger shift may well exceed the matrix, and then `_less_jitter` saves nothing.
 LARGEST_JITTER = 2**-26
 _PASSED = frozenset({DOT, MULTIPLY, NEGATE, *LAYOUTS})
 _NEAR = 5  # such ops between a product and a solve that is looked for in it
@@ -193,15 +200,27 @@ def _product_of(other: Visit, visit: Visit, solved: Solved, only_symmetric_part:
     for matrix, is_own_transpose, jitter in _spellings(system, only_symmetric_part):
         way = None if is_own_transpose else system.is_transposed
         if rows := _far_side(other, matrix, way, solved.batch, solved.rows):
-            made, whole = solved.given, labelled(visit.op, visit.axes)
-            if jitter:
-                shift = mapped(MULTIPLY, made.labels, whole, number(whole.term.type, jitter))
-                made = mapped(SUBTRACT, made.labels, made, shift)
+            made = _less_jitter(solved, labelled(visit.op, visit.axes), matrix, jitter) if jitter else solved.given
             return renamed(made, solved.rows, rows)
     root = system.root if other.op.key == CHOLESKY and _are_alike(other.op.args[0], system.matrix) else None
     if root and (rows := _far_side(other, other.op, True, solved.batch, solved.rows)):
         return renamed(solved.solve(root, solved.given), solved.rows, rows)
     return None
+
+
+def _less_jitter(solved: Solved, x: Factor, matrix: Term, jitter: float) -> Factor:
+    """`S X = B - ε X`, where `X = (S + εI) \\ B`.
+
+    That loses the digits by which ε exceeds a row of S. So a run tests the diagonal, and else takes the product.
+    """
+    labels, shape = solved.batch + solved.rows + solved.columns, (*matrix.type.shape[:-1], count(solved.columns))
+    given, found = (reshaped(arranged(each, labels), shape) for each in (solved.given, x))
+    value = term(SUBTRACT, given, term(MULTIPLY, found, full(found.type, jitter)))
+    sizes = term("stablehlo.abs", diagonal(matrix))
+    exceeds, axes = compare(sizes, "GE", full(sizes.type, jitter)), range(len(shape) - 1)
+    passes = term(REDUCE, exceeds, number(exceeds.type, 1).term, dimensions=list(axes), body="stablehlo.and")
+    made = term(CHECKED_PRODUCT, matrix, passes, value, found, transposed=solved.system.is_transposed)
+    return labelled(made, (labels,))
 
 
 def cancelled_inside(x: Term) -> Term | None:

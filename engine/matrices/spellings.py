@@ -26,6 +26,7 @@ from congrue.engine.ir.attributes import Struct
 from congrue.engine.ir.types import I32, Shape, Type
 from congrue.engine.terms import Term, once_per_term, term
 
+CHECKED, CHECKED_PRODUCT = "matrix.checked", "matrix.checked_product"
 FACTOR, SOLVE, CHOLESKY, LU = "matrix.factor", "matrix.solve", "matrix.cholesky", "matrix.lu"
 PIVOTS, PERMUTATION = "matrix.pivots", "matrix.permutation"
 LOG_DETERMINANT, DETERMINANT_SIGN = "matrix.log_determinant", "matrix.determinant_sign"

@@ -14,6 +14,7 @@ from congrue.engine.matrices import pivoting
 from congrue.engine.matrices.editing import Editor
 from congrue.engine.matrices.inverses import mirrored
 from congrue.engine.matrices.spellings import (
+    CHECKED_PRODUCT,
     FACTOR,
     TRIANGULAR_SOLVE,
     compare,
@@ -46,7 +47,8 @@ class Platform(NamedTuple):
         element, size = x.args[0].type.element, x.args[0].type.shape[-1] or 0
         if x.key == "matrix.tridiagonal_solve":
             return bool(lapack.routine("gtsv", self.name, element)) and (size > 2 or self.name == "cpu")
-        if x.key == FACTOR and x.attrs["symmetric"]:  # elsewhere a branch would wait for the device
+        if x.key == CHECKED_PRODUCT or (x.key == FACTOR and x.attrs["symmetric"]):
+            # Elsewhere a branch would wait for the device.
             return self.name == "cpu" and x.type.is_float
         method = x.attrs["method"] if x.key == FACTOR else _method(x)
         return method == "cholesky" or bool(lapack.routine(_ROUTINES[method], self.name, element))

@@ -11,7 +11,7 @@ from congrue.engine.ir.nodes import MODULE, Op
 from congrue.engine.matrices.editing import Editor
 from congrue.engine.matrices.pivoting import WHILE, raise_permutations
 from congrue.engine.matrices.raising import PORTABLE_CHOLESKY, Raiser
-from congrue.engine.matrices.spellings import LU, TRIANGULAR_SOLVE
+from congrue.engine.matrices.spellings import CHECKED, LU, TRIANGULAR_SOLVE
 from congrue.engine.matrices.uses_of_lu import raise_uses
 from congrue.engine.matrices.writing import PORTABLE, Platform, Writer
 from congrue.engine.options import Options
@@ -19,7 +19,7 @@ from congrue.engine.passes.context import Context
 from congrue.engine.passes.inlining import inline_calls, remove_dead_functions
 from congrue.engine.passes.liveness import remove_dead_code
 from congrue.engine.structure.carrying import carry_bands
-from congrue.engine.structure.fallbacks import CHECKED, write_fallbacks
+from congrue.engine.structure.fallbacks import write_fallbacks
 
 
 def platform_of(module: Op) -> Platform | None:

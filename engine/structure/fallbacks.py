@@ -23,14 +23,14 @@ from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.ir.nodes import Op
 from congrue.engine.matrices.definiteness import is_symmetric
 from congrue.engine.matrices.editing import Editor
-from congrue.engine.matrices.spellings import FACTOR, SOLVE
+from congrue.engine.matrices.solves import matrix_product, renamed
+from congrue.engine.matrices.spellings import CHECKED, CHECKED_PRODUCT, FACTOR, SOLVE
 from congrue.engine.ops import Effect, elements
-from congrue.engine.structure.arithmetic import against_zero, elementwise, everywhere, renamed
+from congrue.engine.structure.arithmetic import against_zero, elementwise, everywhere
 from congrue.engine.structure.patterns import ABS, AND
 from congrue.engine.structure.systems import Dense, labelled
 from congrue.engine.terms import Term, postorder, term
 
-CHECKED = "matrix.checked"
 _ASYMMETRY = 4  # epsilons
 _SPREAD_OF_DIAGONAL = 4
 _KEEP_FINITE = (ADD, SUBTRACT, MULTIPLY, NEGATE, SELECT, CONVERT, DIVIDE)  # but for an overflow, or a zero divisor
@@ -104,6 +104,8 @@ def _where_passed(x: Term, _: Op) -> list[Term]:
 def _densely(x: Term, _: Op) -> list[Term]:
     """With its own copy of all that is as large as the matrix, so that none of it is computed outside the branch."""
     a, rest = x.args[0], x.args[3:]
+    if x.key == CHECKED_PRODUCT:
+        return [matrix_product(a, rest[0], x.attrs["transposed"])]
     copies: dict[Term, Term] = {}
     for each in _large_part(a):
         copies[each] = Term(each.head, tuple([copies.get(arg, arg) for arg in each.args]))
@@ -114,7 +116,7 @@ def _densely(x: Term, _: Op) -> list[Term]:
 
 def write_fallbacks(editor: Editor, fired: Counter[str]) -> None:
     for op in editor.ops():
-        if op.name == CHECKED:
+        if op.name in (CHECKED, CHECKED_PRODUCT):
             x = editor.term(op.results[0])
             (made,) = editor.write_branch(x.args[1], [partial(_where_passed, x), partial(_densely, x)], op)
             editor.replace(op.results[0], made)

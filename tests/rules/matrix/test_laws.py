@@ -123,3 +123,19 @@ def test_a_solve_through_the_factors_of_the_transpose_loses_at_most_a_digit():
     (case,) = [each for each in conditioning.CASES if each.rule == "solve_with_transpose"]
     found = conditioning.losses(case, "f8", conditioning.CONDITIONS["f8"][-1:], 3)
     assert [each for each in found if not each.digits <= 1] == []
+
+
+def test_a_matrix_far_below_its_jitter_keeps_its_digits():
+    def taken(s, b):
+        gain = jsl.cho_solve((cholesky((s + s.T) / 2 + 1e-9 * jnp.eye(SIZE), symmetrize_input=False), True), b)
+        return (made := gain.T @ s @ gain) + made.T
+
+    _, result = rewritten(taken, S, B)
+    assert result.report.fired["cancel_solve_in_symmetric_part"]
+    run = compiled(result.text)
+    for scales in (np.ones(SIZE), np.full(SIZE, 1e-9), np.resize([1, 1e-9], SIZE)):
+        s = (S + np.tri(SIZE) / 100) * np.outer(scales, scales)
+        gain = np.linalg.solve((s + s.T) / 2 + 1e-9 * np.eye(SIZE), B)
+        wanted = gain.T @ (s + s.T) @ gain
+        np.testing.assert_allclose(run(s, B)[0], wanted, atol=1e-12 * abs(wanted).max())
+    assert "stablehlo.if" not in rewritten(taken, S, B, platform="cuda")[1].text
