@@ -78,6 +78,7 @@ CASES = {
         [
             lambda r: (r.standard_normal((N, 5)), 1e-3),
             lambda r: (turned(r, N, 5, 1e-4), 1e-5),
+            lambda r: (turned(r, N, 5, 1e-3), 5e-7),
             lambda r: (r.standard_normal((N, 5)) * np.r_[1e3, np.ones(N - 1)][:, None], 1e-2),
         ],
     ),
@@ -86,6 +87,7 @@ CASES = {
         [
             lambda r: (few_zeros(r), r.standard_normal((N, 5)), r.standard_normal((N, 5))),
             lambda r: (10 ** r.uniform(-5, 0, N), u := turned(r, N, 5, 1e-3), u),
+            lambda r: (1e-7 * r.uniform(1, 2, N), u := turned(r, N, 5, 0.5), u),
         ],
     ),
     "kronecker": (

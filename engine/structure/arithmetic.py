@@ -36,11 +36,6 @@ def including(factor: Factor, labels: Labels) -> Factor:
     return Factor(arranged(factor, present), present)
 
 
-def renamed(factor: Factor, old: Labels, new: Labels) -> Factor:
-    names = dict(zip(old, new, strict=True))
-    return factor._replace(labels=tuple([names.get(each, each) for each in factor.labels]))
-
-
 def elementwise(name: str, *factors: Factor, **attrs: Any) -> Factor:
     labels = union(*sorted([each.labels for each in factors], key=count, reverse=True))
     return mapped(name, labels, *factors, **attrs)

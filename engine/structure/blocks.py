@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from congrue.engine.einsum.factors import SUBTRACT, Factor, Label, number
 from congrue.engine.einsum.picks import Pick
+from congrue.engine.matrices.solves import renamed
 from congrue.engine.structure import patches
-from congrue.engine.structure.arithmetic import elementwise, joined, part, product, renamed
+from congrue.engine.structure.arithmetic import elementwise, joined, part, product
 from congrue.engine.structure.systems import TRIANGLES, Dense, Measure, Square, System
 
 MOST_BLOCKS = 8  # more are grouped, and each group may be split again

@@ -25,6 +25,7 @@ from congrue.engine.einsum.networks import Network
 from congrue.engine.einsum.picks import Pick, everything, substituted
 from congrue.engine.einsum.stablehlo import is_mapped
 from congrue.engine.matrices.definiteness import is_symmetric
+from congrue.engine.matrices.solves import renamed
 from congrue.engine.ops.reindexing import map_of
 from congrue.engine.structure import patches
 from congrue.engine.structure.arithmetic import (
@@ -32,7 +33,6 @@ from congrue.engine.structure.arithmetic import (
     elementwise,
     on_diagonal,
     product,
-    renamed,
     total,
 )
 from congrue.engine.structure.entries import Entries

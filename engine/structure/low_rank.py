@@ -28,6 +28,7 @@ from congrue.engine.einsum.factors import (
 from congrue.engine.einsum.networks import Network
 from congrue.engine.einsum.picks import Pick, substituted
 from congrue.engine.matrices.definiteness import is_symmetric
+from congrue.engine.matrices.solves import renamed
 from congrue.engine.ops import require
 from congrue.engine.structure.arithmetic import (
     against_zero,
@@ -40,20 +41,19 @@ from congrue.engine.structure.arithmetic import (
     part,
     product,
     reduced,
-    renamed,
     total,
     without,
 )
 from congrue.engine.structure.patterns import ABS, OR
 from congrue.engine.structure.summands import multiplied, spelling, summands_of
-from congrue.engine.structure.systems import Axes, Dense, Measure, Refined, Square, System
+from congrue.engine.structure.systems import Axes, Dense, Measure, Square, System
 from congrue.engine.terms import Term, pick, term
 
 LEAST_SIZE_PER_RANK = 3
 
 
 @dataclass
-class LowRank(Refined):
+class LowRank(System):
     """All three run along the rows, and `left` and `right` along `rank`.
 
     The unknowns of the small system are those of the kept rows, and then `V' x`.
@@ -112,21 +112,29 @@ class LowRank(Refined):
         bottom = joined([(beside, first), (self._capacitance(second), second)], columns)
         return Dense.of(joined([(top, kept), (bottom, rank)], rows), (rows,), (columns,), "lu")
 
-    def _solved(self, b: Factor) -> Factor:
+    def _solved(self, b: Factor, gap: Factor | None = None) -> tuple[Factor, Factor]:
+        """x and y, where `D x + U y = b` and `y = V' x + gap`."""
         (rows,), kept, rank = self._small.axes.rows, self._kept, self.rank
-        projected = product(self.right, self._divided(b), self.axes.rows)
+        projected = total([product(self.right, self._divided(b), self.axes.rows), *([gap] if gap else [])])
         both = self._small.solve(joined([(self._of_kept(b), kept), (projected, rank)], rows), False)
-        rest = elementwise(SUBTRACT, b, product(self.left, part(both, rows, kept.size, rank), (rank,)))
+        y = part(both, rows, kept.size, rank)
         own = product(as_numbers(self._chosen, b.term.type), part(both, rows, 0, kept), (kept,))
-        return elementwise(ADD, self._divided(rest), own)
+        return elementwise(ADD, self._divided(self._less(b, y)), own), y
 
-    def solve_roughly(self, b: Factor, transposed: bool) -> Factor:
-        return (self._transposed if transposed else self)._solved(b)
+    def _less(self, b: Factor, y: Factor) -> Factor:
+        return elementwise(SUBTRACT, b, product(self.left, y, (self.rank,)))
 
-    def times(self, x: Factor, transposed: bool) -> Factor:
-        left, right = (self.right, self.left) if transposed else (self.left, self.right)
-        thin = product(left, product(right, x, self.axes.rows), (self.rank,))
-        return elementwise(ADD, elementwise(MULTIPLY, x, self.diagonal), thin)
+    def solve(self, b: Factor, transposed: bool) -> Factor:
+        """Refined once, with a residual for each of the two equations.
+
+        That of `(D + U V') x = b` would be large, and cancel again. Near a singular matrix it then adds to the error.
+        """
+        if transposed:
+            return self._transposed.solve(b, False)
+        x, y = self._solved(b)
+        residual = elementwise(SUBTRACT, self._less(b, y), elementwise(MULTIPLY, x, self.diagonal))
+        gap = elementwise(SUBTRACT, product(self.right, x, self.axes.rows), y)
+        return elementwise(ADD, x, self._solved(residual, gap)[0])
 
     def determinant(self, measure: Measure) -> Factor:
         return measure.of_all(

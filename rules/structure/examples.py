@@ -24,6 +24,7 @@ from congrue.engine.einsum.stablehlo import filled
 from congrue.engine.ir.types import F32, F64, I32, Type, tensor
 from congrue.engine.language.helpers import helper
 from congrue.engine.language.prelude import EXAMPLE_RANDOM
+from congrue.engine.matrices.solves import renamed
 from congrue.engine.matrices.spellings import CHOLESKY, FACTOR, SOLVE, TRIANGULAR_SOLVE
 from congrue.engine.structure.arithmetic import (
     as_numbers,
@@ -32,7 +33,6 @@ from congrue.engine.structure.arithmetic import (
     on_diagonal,
     part,
     product,
-    renamed,
     total,
 )
 from congrue.engine.structure.systems import labelled
