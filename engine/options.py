@@ -24,6 +24,7 @@ class Options:
     folds: bool = True  # evaluate ops on constants
     skeleton: bool = True  # inline, and simplify branches and loops
     fusion: bool = True  # of `linalg` ops
+    widening: bool = True  # whether a module without f64 may gain ops on it
     max_rounds: int = 3
     max_iterations: int = 1000
     max_nodes: int | None = None  # that rules may add to one e-graph; None for 100,000 and two for each of its input's

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     RuleSource = Rules | str | PathLike[str]
 
 # What `disable` takes besides the names of rules, each with its field of Options.
-_SWITCHES = {FOLD: "folds", "skeleton": "skeleton", "fusion": "fusion"}
+_SWITCHES = {FOLD: "folds", "skeleton": "skeleton", "fusion": "fusion", "widening": "widening"}
 
 
 def optimize(
@@ -60,6 +60,7 @@ def optimize(
     disabled = _words(disable)
     options = Options(permissions(allow, fast_math), apply=_words(apply), params=params or {}, **settings)
     switches: dict[str, Any] = {field: default_rules and name not in disabled for name, field in _SWITCHES.items()}
+    switches["widening"] = "widening" not in disabled  # it concerns a user's rules too
     options = replace(options, **switches)
     chosen = _choose(rules, default_rules, [name for name in disabled if name not in _SWITCHES], trust_rules)
     if default_rules:

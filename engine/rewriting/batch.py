@@ -1,7 +1,7 @@
 """One round on a batch of functions that share an e-graph: encode, saturate, extract, place."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -40,6 +40,16 @@ class Unit(NamedTuple):
     name: str
 
 
+def owners_in(module: Op) -> Iterator[tuple[Op, Decoder]]:
+    """The ops whose regions may be units, also in nested modules."""
+    decoder, members = Decoder(module), module.members()
+    for owner in [module] if any(op.results for op in members) else members:
+        if owner.name == MODULE and owner is not module:
+            yield from owners_in(owner)
+        else:
+            yield owner, decoder
+
+
 @dataclass
 class Run:
     """What all batches of one optimisation share."""
@@ -53,7 +63,7 @@ class Run:
     withheld: dict[Op, frozenset[str]] = field(default_factory=dict)  # for the module as it now stands
     settled: Settled = field(default_factory=dict)
     memory_limits: MemoryLimits = field(default_factory=dict)
-    can_write: Callable[[Term], bool] | None = None  # where the module's platform lacks some of the `matrix` ops
+    can_write: Callable[[Term], bool] | None = None  # where the module's platform lacks f64, or some `matrix` ops
 
 
 class Batch:

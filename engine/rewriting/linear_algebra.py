@@ -1,13 +1,12 @@
 """Raises a module's linear algebra to pure ops before the rounds, and writes it back after them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from congrue.engine import passes
 from congrue.engine.cost import Costs
 from congrue.engine.dialects.stablehlo import lapack
-from congrue.engine.heads import Decoder
-from congrue.engine.ir.nodes import MODULE, Op
+from congrue.engine.ir.nodes import Op
 from congrue.engine.matrices.editing import Editor
 from congrue.engine.matrices.pivoting import WHILE, raise_permutations
 from congrue.engine.matrices.raising import PORTABLE_CHOLESKY, Raiser
@@ -18,6 +17,7 @@ from congrue.engine.options import Options
 from congrue.engine.passes.context import Context
 from congrue.engine.passes.inlining import inline_calls, remove_dead_functions
 from congrue.engine.passes.liveness import remove_dead_code
+from congrue.engine.rewriting.batch import owners_in
 from congrue.engine.structure.carrying import carry_bands
 from congrue.engine.structure.fallbacks import write_fallbacks
 
@@ -27,20 +27,26 @@ def platform_of(module: Op) -> Platform | None:
     ops = list(module.walk())
     calls = [(call.routine.platform, op) for op in ops if (call := lapack.read(op))]
     names = {op.name for op in ops}
-    if len({name for name, _ in calls}) > 1 or any(name.startswith("matrix.") for name in names):
+    if len({name for name, _ in calls}) > 1 or _spells_matrix_ops(names):
         return None
     if calls:
         return Platform(calls[0][0], any(op.get(lapack.SHARDING_RULE) for _, op in calls))
     return None if names.isdisjoint((PORTABLE_CHOLESKY, TRIANGULAR_SOLVE)) else Platform(PORTABLE)
 
 
+def any_platform(module: Op) -> Platform | None:
+    """For a module without a platform, which can still take StableHLO's own ops."""
+    return None if _spells_matrix_ops(module.names()) else Platform(PORTABLE)
+
+
+def _spells_matrix_ops(names: Iterable[str]) -> bool:
+    return any(name.startswith("matrix.") for name in names)
+
+
 def _editors(module: Op, *names: str) -> Iterator[Editor]:
     """For each function that holds an op whose name starts with one of these."""
-    decoder, members = Decoder(module), module.members()
-    for owner in [module] if any(op.results for op in members) else members:
-        if owner.name == MODULE and owner is not module:
-            yield from _editors(owner, *names)
-        elif any(name.startswith(names) for name in owner.names()):
+    for owner, decoder in owners_in(module):
+        if any(name.startswith(names) for name in owner.names()):
             yield Editor(owner, decoder)
 
 

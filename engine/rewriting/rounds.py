@@ -10,18 +10,18 @@ from congrue.engine.communication.channels import kept_apart
 from congrue.engine.cost import Costs
 from congrue.engine.egraph.report import Pass, Report
 from congrue.engine.egraph.rule_index import shared_shortlists
-from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Op
 from congrue.engine.ir.printer import print_op
-from congrue.engine.ir.types import index_width
+from congrue.engine.ir.types import F64, Type, index_width
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import lookup
 from congrue.engine.ops.scoping import repair_scopes
 from congrue.engine.options import Options
 from congrue.engine.pruning import counting_prunings, pruned
 from congrue.engine.rewriting import transforms
-from congrue.engine.rewriting.batch import Batch, Run, Unit
+from congrue.engine.rewriting.batch import Batch, Run, Unit, owners_in
 from congrue.engine.rewriting.withholding import withheld_from
+from congrue.engine.terms import Term
 
 # Functions share an e-graph up to this many ops. The batches, and so the output, do not depend on `--jobs`.
 BATCH_SIZE = 10_000
@@ -35,37 +35,51 @@ def optimize_modules(modules: Sequence[Op], rules: Sequence[Rule], options: Opti
     saturating = tuple(rule for rule in rules if not rule.transform and rule.serves(options))
     shortlists = shared_shortlists(saturating, options.folds, options.allow, options.index_width)
     run = Run(options, shortlists, Costs(options.cost), time.monotonic() + options.time_limit)
+    has_own_rules = not all(rule.file.is_built_in for rule in rules)
     for module in modules:
         run.has_index = _has_index(module)
         names = module.names() if options.skeleton else frozenset()
         with index_width(options.index_width or 64), kept_apart(module), counting_prunings(run.report.prunings):
-            with _linear_algebra_raised(module, names, run):
+            with _matrix_ops(module, run, has_own_rules, raises=not names.isdisjoint(_LINEAR_ALGEBRA)):
                 _simplify(module, run)
-            for _ in range(options.max_rounds):
-                if not _fuse(module, names, run):
-                    break
-                _simplify(module, run)
-            for name in options.apply:
-                with _recorded(module, run) as fired:
-                    transforms.apply_pass(name, module, run, fired)
-                run.withheld = withheld_from(module, options.allow)
-                transforms.apply_rules([rule for rule in rules if rule.transform == name], list(_units(module)), run)
+            with _matrix_ops(module, run, has_own_rules):
+                _finish(module, names, rules, run)
         repair_scopes(module)
     return run.report
 
 
+def _finish(module: Op, names: frozenset[str], rules: Sequence[Rule], run: Run) -> None:
+    """Fusion, or else the transforms."""
+    options = run.options
+    for _ in range(options.max_rounds):
+        if not _fuse(module, names, run):
+            break
+        _simplify(module, run)
+    for name in options.apply:
+        with _recorded(module, run) as fired:
+            transforms.apply_pass(name, module, run, fired)
+        run.withheld = withheld_from(module, options.allow)
+        transforms.apply_rules([rule for rule in rules if rule.transform == name], list(_units(module)), run)
+
+
 @contextmanager
-def _linear_algebra_raised(module: Op, names: frozenset[str], run: Run) -> Iterator[None]:
-    run.can_write = None
-    if names.isdisjoint(_LINEAR_ALGEBRA):
+def _matrix_ops(module: Op, run: Run, has_own_rules: bool, raises: bool = False) -> Iterator[None]:
+    """Writes back those that are raised here, and those that a user's rule builds in any module."""
+    run.can_write = without_f64 = None if run.options.widening or _has_f64(module) else _is_not_f64
+    if not (raises or has_own_rules):
         yield
         return
     from congrue.engine.rewriting import linear_algebra
 
-    if platform := linear_algebra.platform_of(module):
-        run.can_write = platform.can_write
+    platform = linear_algebra.platform_of(module)
+    if platform and raises:
         with _recorded(module, run) as fired:
             linear_algebra.raise_calls(module, platform, run.options, fired)
+    elif has_own_rules:
+        platform = platform or linear_algebra.any_platform(module)
+    if platform:
+        can_write = platform.can_write
+        run.can_write = (lambda x: can_write(x) and _is_not_f64(x)) if without_f64 else can_write
     yield
     if platform:
         with _recorded(module, run) as fired:
@@ -160,12 +174,8 @@ def _batches(units: Sequence[Unit]) -> Iterator[list[Unit]]:
 
 
 def _units(module: Op) -> Iterator[Unit]:
-    decoder = Decoder(module)
-    ops = [op for region in module.regions for block in region for op in block.ops]
-    for owner in [module] if any(op.results for op in ops) else ops:
-        if owner.name == "builtin.module" and owner is not module:
-            yield from _units(owner)
-        elif size := sum(len(block.ops) for block in owner.blocks()):
+    for owner, decoder in owners_in(module):
+        if size := sum(len(block.ops) for block in owner.blocks()):
             yield Unit(owner.regions, decoder, size, (owner.get("sym_name") or owner.name).strip('"'))
 
 
@@ -180,7 +190,21 @@ def _bodies(unit: Unit) -> Iterator[Unit]:
                     yield Unit([region], unit.decoder, len(region[0].ops), unit.name)
 
 
-def _has_index(module: Op) -> bool:
+def _types(module: Op) -> set[Type]:
     types = {value.type for block in module.blocks() for op in block.ops for value in op.results}
     types.update(value.type for block in module.blocks() for value in block.arguments)
-    return any("index" in type.text or (type.kind in ("tensor", "memref") and not type.is_static) for type in types)
+    return types
+
+
+def _has_index(module: Op) -> bool:
+    return any(
+        "index" in type.text or (type.kind in ("tensor", "memref") and not type.is_static) for type in _types(module)
+    )
+
+
+def _has_f64(module: Op) -> bool:
+    return any(F64.text in type.text for type in _types(module))
+
+
+def _is_not_f64(x: Term) -> bool:
+    return all(type.element is not F64 for type in x.head.types)

@@ -68,7 +68,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="RULE",
         action="append",
         default=[],
-        help="leave out a rule, fold, fusion or skeleton",
+        help="leave out a rule, fold, fusion, skeleton or widening",
     )
     rules("--trust-rules", action="store_true", help="use --rules without verifying them")
     rules("--allow", metavar="FLAGS", action="append", default=[], help="grant fast-math flags, such as reassoc,nsz")

@@ -14,6 +14,7 @@ from congrue import optimizing
 from congrue.engine.errors import did_you_mean
 from congrue.engine.options import Options
 from congrue.engine.permissions import permissions
+from congrue.jax.lowering import Platforms
 from congrue.jax.staging import Staged
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ LEAST_NODES = 1000
 
 _EMPTY_MODULE = '"builtin.module"() ({\n^bb0:\n}) : () -> ()\n'
 _JIT_OPTIONS = [name for name in inspect.signature(jax.jit).parameters if name not in ("fun", "inline")]
-_SEARCH_OPTIONS = [each.name for each in fields(Options) if each.name not in ("allow", "folds", "skeleton", "fusion")]
+_SET_OTHERWISE = ("allow", "folds", "skeleton", "fusion", "widening")
+_SEARCH_OPTIONS = [each.name for each in fields(Options) if each.name not in _SET_OTHERWISE]
 _OTHER_OPTIONS = ["default_rules", "disable", "trust_rules", "seed"]
 
 
@@ -100,7 +102,7 @@ class Optimized:
         with jax.disable_jit(False):
             self._jit(apart).lower(*args, **kwargs)
         # JAX drops a call that only hands back its arguments, or nothing.
-        return next(reversed(apart.lowered.values()), None) or apart.preview(_EMPTY_MODULE)
+        return next(reversed(apart.lowered.values()), None) or apart.preview(_EMPTY_MODULE, ())
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._jitted.lower(*args, **kwargs)
@@ -137,16 +139,20 @@ class _Rewriter:
 
     name: str
     settings: dict[str, Any]
-    known: dict[str, Result] = field(default_factory=dict)  # by source
-    lowered: dict[str, Result] = field(default_factory=dict)  # those that went into a program, the latest last
+    known: dict[tuple[str, Platforms], Result] = field(default_factory=dict)  # by source
+    # Those that went into a program, the latest last.
+    lowered: dict[tuple[str, Platforms], Result] = field(default_factory=dict)
 
-    def preview(self, source: str) -> Result:
-        if source not in self.known:
+    def preview(self, source: str, platforms: Platforms) -> Result:
+        if (source, platforms) not in self.known:
             # Someone waits for the first call, so the search gets room in proportion to what XLA has to compile.
             settings: dict[str, Any] = {"max_nodes": LEAST_NODES + source.count("\n"), **self.settings}
-            self.known[source] = optimizing.optimize(source, file=f"<{self.name}>", **settings)
-        return self.known[source]
+            if platforms != ("cpu",):  # f64 is slow or missing there
+                disabled = settings.get("disable", ())
+                settings["disable"] = ["widening", *([disabled] if isinstance(disabled, str) else disabled)]
+            self.known[source, platforms] = optimizing.optimize(source, file=f"<{self.name}>", **settings)
+        return self.known[source, platforms]
 
-    def rewrite(self, source: str) -> Result:
-        self.lowered.pop(source, None)
-        return self.lowered.setdefault(source, self.preview(source))
+    def rewrite(self, source: str, platforms: Platforms) -> Result:
+        self.lowered.pop((source, platforms), None)
+        return self.lowered.setdefault((source, platforms), self.preview(source, platforms))

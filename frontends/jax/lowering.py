@@ -14,13 +14,15 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import func
 from jax.interpreters import mlir
 
+type Platforms = tuple[str, ...]
+
 
 class Mark(str):
-    """The name of a `jit` call whose StableHLO goes through `rewrite`, in the generic form."""
+    """The name of a `jit` call whose StableHLO goes through `rewrite`, in the generic form, with its platforms."""
 
-    rewrite: Callable[[str], str]
+    rewrite: Callable[[str, Platforms], str]
 
-    def __new__(cls, name: str, rewrite: Callable[[str], str]) -> Mark:
+    def __new__(cls, name: str, rewrite: Callable[[str, Platforms], str]) -> Mark:
         mark = super().__new__(cls, name)
         mark.rewrite = rewrite
         return mark
@@ -58,7 +60,7 @@ def _lower_jit(ctx: Any, *operands: Any, name: str, jaxpr: Any, **params: Any) -
     effects = list(ctx.tokens_in.effects())
     inputs, layout = mlir.ir_tree_registry.flatten(([ctx.tokens_in.get(each) for each in effects], operands))
     source, output_types, output_layout = _as_module(ctx, jaxpr, effects, [each.type for each in inputs], layout)
-    rewritten = ir.Module.parse(name.rewrite(source))
+    rewritten = ir.Module.parse(name.rewrite(source, _platforms(ctx)))
     outer = ctx.module_context
     symbol = mlir.merge_mlir_modules(outer.module, name[:], rewritten, dst_symtab=outer.symbol_table)
     call = func.CallOp(output_types, ir.FlatSymbolRefAttr.get(symbol), inputs)
@@ -66,6 +68,10 @@ def _lower_jit(ctx: Any, *operands: Any, name: str, jaxpr: Any, **params: Any) -
     if effects:
         ctx.set_tokens_out(mlir.TokenSet(dict(zip(effects, tokens))))
     return results
+
+
+def _platforms(ctx: Any) -> Platforms:
+    return tuple(ctx.platforms or ctx.module_context.platforms)
 
 
 def _as_module(ctx: Any, jaxpr: Any, effects: list[Any], types: Sequence[Any], layout: Any) -> tuple[str, Any, Any]:
@@ -78,7 +84,7 @@ def _as_module(ctx: Any, jaxpr: Any, effects: list[Any], types: Sequence[Any], l
         symbol_table=ir.SymbolTable(module.operation),
         lowering_cache={},
         cached_primitive_lowerings={},
-        platforms=ctx.platforms or ctx.module_context.platforms,
+        platforms=_platforms(ctx),
     )
     main = func.FuncOp("main", ir.FunctionType.get(types, []), ip=inner.ip)
     inner.symbol_table.insert(main)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 from jax.extend.core import jaxprs_in_params
 
-from congrue.jax.lowering import Mark, marked
+from congrue.jax.lowering import Mark, Platforms, marked
 
 if TYPE_CHECKING:
     from congrue.results import Result
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 LARGEST_CONSTANT = 2048
 # Where rewriting divides the FLOPs by this or more, the backward pass starts again from the arguments.
 RECOMPUTE_GAIN = 4
+
+type Rewrite = Callable[[str, Platforms], Result]
 
 
 class Staged:
@@ -44,15 +46,15 @@ class Staged:
             constants[index] = value
         return jax.core.eval_jaxpr(self._closed.jaxpr, constants, *operands[:count])
 
-    def call(self, name: str, rewrite: Callable[[str], Result], preview: Callable[[str], Result]) -> Any:
+    def call(self, name: str, rewrite: Rewrite, preview: Rewrite) -> Any:
         """Make the call in the current trace. `preview` is `rewrite` for a program that may never run."""
         run = self.run
         if self._is_worth_recomputing(name, preview):
             run = jax.checkpoint(run, prevent_cse=False)
-        leaves = marked(run, Mark(name, lambda source: rewrite(source).text))(*self.operands)
+        leaves = marked(run, Mark(name, lambda *lowered: rewrite(*lowered).text))(*self.operands)
         return jax.tree.unflatten(self._tree, leaves)
 
-    def _is_worth_recomputing(self, name: str, preview: Callable[[str], Result]) -> bool:
+    def _is_worth_recomputing(self, name: str, preview: Rewrite) -> bool:
         """Whether a gradient should be derived from the arguments alone.
 
         JAX splits a derivative into two calls, and the first saves values for the second: the very products that
@@ -73,8 +75,8 @@ class Staged:
         return any(0 < each.before.work.flops >= RECOMPUTE_GAIN * each.after.work.flops for each in found)
 
 
-def _noting(found: list[Result], preview: Callable[[str], Result], source: str) -> str:
-    found.append(preview(source))
+def _noting(found: list[Result], preview: Rewrite, source: str, platforms: Platforms) -> str:
+    found.append(preview(source, platforms))
     return found[-1].text
 
 

@@ -152,3 +152,19 @@ def test_a_loop_whose_pivots_change_with_each_trip_stays():
         compiled(congrue.optimize(source, generic=True).text)(a), compiled(source)(a), strict=True
     ):
         np.testing.assert_array_equal(found, wanted)
+
+
+@pytest.mark.parametrize("options", [{}, {"default_rules": False}, {"apply": "solving"}])
+def test_the_ops_that_a_users_rule_builds_are_written_back(options):
+    rules = "transform solving" * ("apply" in options)
+    rules += """
+        rule by_lu: stablehlo.atan2(a, b) => matrix.solve(matrix.factor(a, method="lu"), b)
+        rule by_cholesky: stablehlo.power(a, b) => matrix.solve(matrix.factor(a, method="cholesky"), b)"""
+    s = definite(np.random.default_rng(0), 3)
+    source = lowered(lambda a, b: (jax.lax.atan2(a, b), jax.lax.pow(a, b)), s, s)
+    prices = {"stablehlo.atan2": 1000, "stablehlo.power": 1000}
+    text = congrue.optimize(
+        source, rules=rules, trust_rules=True, generic=True, cost=lambda head: prices.get(head.key, 1), **options
+    ).text
+    assert "matrix." not in text and "atan2" in text
+    np.testing.assert_allclose(congrue.run(text, "main", [s, s @ s])[0].results[1], s)

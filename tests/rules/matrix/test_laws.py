@@ -139,3 +139,16 @@ def test_a_matrix_far_below_its_jitter_keeps_its_digits():
         wanted = gain.T @ (s + s.T) @ gain
         np.testing.assert_allclose(run(s, B)[0], wanted, atol=1e-12 * abs(wanted).max())
     assert "stablehlo.if" not in rewritten(taken, S, B, platform="cuda")[1].text
+
+
+def test_normal_equations_bring_f64_only_to_the_cpu():
+    def descend(x, y, w):
+        return jax.lax.fori_loop(0, 1000, lambda _, w: w - x.T @ (x @ w - y) / 1000, w)
+
+    random = np.random.default_rng(0)
+    x, y, w = (drawn(random, *shape, dtype="f4") for shape in ((1000, 20), (1000,), (20,)))
+    function = congrue.jax.optimize(descend, fast_math=True)
+    with jax.enable_x64(False):
+        np.testing.assert_allclose(function(x, y, w), np.linalg.lstsq(x, y)[0], atol=1e-6)
+        assert "f64" in function.result.text
+        assert "f64" not in function.trace(x, y, w).lower(lowering_platforms=("tpu",)).as_text()
