@@ -113,7 +113,6 @@ def run(arguments: argparse.Namespace) -> int:
         common.write_output(text, target)
         if notes:
             say(f"{file}:\n" * (len(sources) > 1) + notes)
-    gc.freeze()  # so that leaving does not walk the whole program once more
     return max(code for _, _, code in outcomes)
 
 

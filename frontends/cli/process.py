@@ -1,5 +1,6 @@
 """The process around a command: standard streams that may be closed, and libraries that may end it themselves."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -7,11 +8,16 @@ from typing import NoReturn, TextIO
 
 from congrue.engine.errors import CongrueError
 
+# Importing makes many objects and no garbage. At Python's threshold, collecting takes a sixth of a short check.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def run_and_exit(command: Callable[[], int]) -> NoReturn:
     _occupy_closed_descriptors()
     _override_exit_code(CongrueError.exit_code)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     code = command()
+    gc.freeze()  # so that leaving does not walk every object once more
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
