@@ -133,24 +133,28 @@ def _edits(inputs: Inputs) -> Iterator[_Edit]:
     """The largest edits come first: whole arrays, then ever shorter runs, then single elements."""
     rows = [each.data.ravel() for each in inputs.arrays]
     masks = [each.is_poison().in_lanes(len(each.data)).data.ravel() for each in inputs.arrays]
+    # Nothing is simpler than zero, and a large array is soon mostly that.
+    places = [np.flatnonzero(_is_not_blank(row) | mask) for row, mask in zip(rows, masks)]
     parts = 1
     while parts < max(map(len, rows), default=0):
         for place, (row, mask) in enumerate(zip(rows, masks)):
             step = -(-len(row) // parts)
-            for start in range(0, len(row), step) if step > 1 else ():
+            for start in (np.unique(places[place] // step) * step).tolist() if step > 1 else ():
                 run, poisoned = row[start : start + step], mask[start : start + step].any()
-                blank = run.tobytes() == np.zeros_like(run).tobytes() if run.dtype != object else not run.any()
-                if poisoned or not blank:
-                    yield _Edit(place, start, start + step, 0)
+                yield _Edit(place, start, start + step, 0)
                 if poisoned or not ((run == 0) | (run == 1)).all():
                     yield _Edit(place, start, start + step, 1)
         parts *= 4
     for place, (array, row, mask) in enumerate(zip(inputs.arrays, rows, masks)):
-        for position, (value, poisoned) in enumerate(zip(row.tolist(), mask)):
-            if not poisoned and repr(value) in ("0", "0.0"):
-                continue  # nothing is simpler, and a large array is mostly these by now
+        chosen = places[place]
+        for position, value, poisoned in zip(chosen.tolist(), row[chosen].tolist(), mask[chosen]):
             for simpler in (0, 1, value) if poisoned else _simpler(array.element, value):
                 yield _Edit(place, position, position + 1, simpler)
+
+
+def _is_not_blank(row: np.ndarray) -> np.ndarray:
+    """Where any bit is set, as it is in -0."""
+    return row != 0 if row.dtype == object else row.view(np.uint8).reshape(len(row), row.itemsize).any(1)
 
 
 def _simpler(element: Type, value: Any) -> list[Any]:
