@@ -22,7 +22,7 @@ from congrue.engine.verification.variations import Variant
 LARGEST = 1 << 22  # elements in one value of an instance
 _LARGE = 1 << 11  # beyond this an instance is run only if its size changes what the rule does
 _LARGE_IF_THOROUGH = 1 << 18
-_LARGEST_VARIED = 1 << 14  # in a second way
+_LARGEST_VARIED = 1 << 14  # in a second way, or in a brief search
 _MOST_OPERANDS = 130
 _ATTEMPTS = 12  # at one variant
 _CROSSINGS = 2  # judged at one threshold
@@ -121,7 +121,7 @@ class Coverage:
             gaps += [f"it matches {what}, but {why}" for what, why in obstacles.items() if why]
         for _ in range(max(1, round(6 * share))):
             if base := self._base(is_matching=True):
-                self._vary_attributes(base, 2)
+                self._vary_attributes(base, math.ceil(2 * search.brevity))
         self._judge_pairs()
         return gaps
 
@@ -204,6 +204,8 @@ class Coverage:
             plain = None if kind.ordinary is None else self._variant(kind, kind.ordinary, base, seed, may_grow=False)
             if not (plain := plain or base) or _outline(search.claims(plain)) == _outline(claims):
                 return ""
+        if search.brevity < 1 and size > _LARGEST_VARIED and option not in kind.needed:
+            return ""
         if size > LARGEST:
             return "that is too large to run" if kind.vary is variations.at_size and option > LARGEST // 4 else ""
         obstacle = search.judge(
@@ -242,6 +244,7 @@ class Coverage:
             for attempt in range(4 * _ATTEMPTS):
                 if len(values) > 1:
                     break
+                judged = search.judged
                 base = None if attempt % 4 else self._base(is_matching=True)
                 drawn = search.attempt(attempt)
                 for instance in chain(drawn, islice(self._neighbours(base), _NEIGHBOURS) if base else ()):
@@ -249,6 +252,8 @@ class Coverage:
                         is_new = len(values) > 1 or not search.judged
                         if is_new and (instance in drawn or _size(claim) <= _LARGEST_VARIED):
                             search.judge(claim, instance, lambda: None)
+                    if search.brevity < 1 and search.judged > judged:
+                        break
             # Where the values are few, each has been offered to the op.
             is_listed = (kind and kind.choices) or any(each is ONLY_VALUE or type(each) is bool for each in values)
             if len(values) < 2 and not is_listed:

@@ -54,8 +54,8 @@ class Search:
 
     def __init__(self, rule: Rule, seed: int, effort: float, cases: int = 1) -> None:
         self.rule, self.effort, self.summary = rule, effort / cases**0.7, RuleSummary(rule)
-        self._brevity = min(effort / BRIEF, 1)
-        self._fewest = max(math.ceil(FEWEST_INSTANCES * self._brevity), math.ceil(FEWEST_INSTANCES / cases))
+        self.brevity = min(effort / BRIEF, 1)  # scales what otherwise stays the same at any effort
+        self._fewest = max(math.ceil(FEWEST_INSTANCES * self.brevity), math.ceil(FEWEST_INSTANCES / cases))
         self.seed = zlib.crc32(rule.label.encode()) + (seed << 32)
         self.random, self._scratch = Random(self.seed), BiasedRandom()
         self.judged = self.inputs = 0
@@ -213,8 +213,8 @@ class Search:
             self._repeats += 1
             return self._seen[claim.identity]
         seed = self.seed + len(self._seen) + 1
-        lanes = max(8, min(QUICK.lanes, int(_ELEMENTS_AN_INSTANCE * self._brevity**2) // (claim.input_size + 1)))
-        effort = replace(QUICK, lanes=lanes, testing=_TESTING * max(self.effort, 0.1))
+        lanes = max(8, min(QUICK.lanes, int(_ELEMENTS_AN_INSTANCE * self.brevity**2) // (claim.input_size + 1)))
+        effort = replace(QUICK, lanes=lanes, testing=_TESTING * max(self.effort, BRIEF * self.brevity))
         verdict, is_meaningless = claim.judge(effort, seed)
         self._repeats, self.work = 0, self.work + claim.work
         if verdict.status is Status.REFUTED:
