@@ -31,7 +31,7 @@ def test_programs_are_valid_mlir(dialects):
     assert done.returncode == 0, done.stderr[:2000]
 
 
-@given(programs("arith.*i", without="arith.muli", elements="i8", tensors=False, flags=False))
+@given(st.deferred(lambda: programs("arith.*i", without="arith.muli", elements="i8", tensors=False, flags=False)))
 def test_programs_keep_within_their_options(text):
     assert not any(word in text for word in ("muli", "tensor", "i32", "f32", "nsw", "nuw"))
 
@@ -49,7 +49,7 @@ def test_a_wrong_pass_is_caught_and_its_program_shrunk():
 
 
 @settings(max_examples=10)
-@given(programs("arith", elements=["i4", "i8"]))
+@given(st.deferred(lambda: programs("arith", elements=["i4", "i8"])))
 def test_a_right_pass_is_accepted(program):
     assert assert_refines(program, congrue.optimize(program).text, effort=0.1)
 

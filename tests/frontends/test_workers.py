@@ -82,6 +82,7 @@ def test_jobs_give_the_same_bytes_for_functions_chunks_and_files(tmp_path):
         assert command("opt", path, *options).stdout == expected
 
 
+@pytest.mark.parametrize("cluster", [2], indirect=True)
 def test_a_cluster_gives_the_same_bytes_with_a_users_helper_though_a_worker_is_killed(
     cluster, small_pieces, tmp_path, monkeypatch
 ):

@@ -1,5 +1,6 @@
 """The programs that define the product, and variations on them, each checked by its own RUN lines."""
 
+import gc
 import re
 import shlex
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import congrue
-import support
+from congrue.cli import main
 from support import shared_files
 from support.lit import run_file, run_lines
 
@@ -21,11 +22,13 @@ def test_run_lines_pass(path):
 
 
 @pytest.mark.parametrize("path", [*SHARED, *VARIATIONS])
-def test_optimisation_passes_its_check(path):
+def test_optimisation_passes_its_check(path, capfd, request):
+    request.addfinalizer(gc.enable)  # which `opt` turns off
     commands = {found[1] for line in run_lines(path) if (found := re.search(r"congrue (opt [^|>]*) \|", line))}
     assert commands
     for command in sorted(commands):
-        output = support.congrue(*shlex.split(command)).stdout
+        assert main(shlex.split(command)) == 0
+        output = capfd.readouterr().out
         verdict = congrue.check(path.read_text(), output, allow=re.findall(r"--allow (\S+)", command), effort=0.1)
         assert verdict, str(verdict)
 

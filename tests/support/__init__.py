@@ -8,10 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from congrue.mlir.converter import default_converter
+
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 LLVM = Path("/usr/lib/llvm-22")
-PATH = os.pathsep.join([str(Path(sys.executable).parent), str(LLVM / "bin"), os.environ.get("PATH", "")])
+# The `iree-opt` beside Python is a script that starts this one, and takes many times as long.
+IREE = Path(default_converter().command[0]).parent
+PATH = os.pathsep.join([str(IREE), str(Path(sys.executable).parent), str(LLVM / "bin"), os.environ.get("PATH", "")])
 
 
 def tool(name):

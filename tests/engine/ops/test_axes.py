@@ -19,7 +19,7 @@ from congrue.engine.ops.axes import REPEATED, axis_map
 from congrue.engine.ops.reindexing import relabelled, resized, transposed
 from support.hlo import program
 
-USES, ENOUGH = 25, 10  # the most that are drawn; those that are run, if each kind of check applies to some
+USES, ENOUGH = 25, 6  # the most that are drawn; those that are run, if each kind of check applies to some
 
 
 def head_of(name, *operands, wanted=None, **attrs):

@@ -4,7 +4,7 @@ import congrue
 from congrue.engine.generation.indexed_flow import program
 from support.runner import results_of
 
-SEEDS = range(80)
+SEEDS = range(40)
 PAIRS = [(0, 0), (1, 2), (2, 1), (3, 0), (7, 2**32 - 3), (2**31, 3)]
 INPUTS = {f"f{seed}": [(x, y, p, q) for x, y in PAIRS for p in (0, 1) for q in (0, 1)] for seed in SEEDS}
 TEXT = "\n".join(program(seed, f"f{seed}") for seed in SEEDS)

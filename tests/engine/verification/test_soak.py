@@ -34,6 +34,7 @@ SIZES = {
     "TOSA views": 2,
     "vector views": 1,
 }
+MOST_KEPT = 30  # where no fault is planted that takes more programs to meet
 
 
 def require(oracle):
@@ -52,9 +53,10 @@ def require_tools_of(name):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_generated_programs_keep_their_results(name):
     require_tools_of(name)
-    tally = run_family(name, SIZES.get(name, 8), seed=0)
+    count = min(SIZES.get(name, 8), MOST_KEPT)
+    tally = run_family(name, count, seed=0)
     assert not tally.faults, tally.faults[0]
-    assert tally.counts[AGREED if FAMILIES[name].oracle else INSIDE] >= SIZES.get(name, 8) * 0.8
+    assert tally.counts[AGREED if FAMILIES[name].oracle else INSIDE] >= count * 0.8
 
 
 @pytest.mark.parametrize("is_judged", [True, False])

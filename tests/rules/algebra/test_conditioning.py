@@ -101,7 +101,7 @@ def test_is_as_accurate_as_written(name):
     dtype = TYPES.get(name.split()[0], np.float32)
     arguments = [each.astype(dtype) for each in arguments]
     with jax.enable_x64():
-        exact = np.asarray(function(*[jnp.asarray(each, np.float64) for each in arguments]))
+        exact = np.asarray(jax.jit(function)(*[jnp.asarray(each, np.float64) for each in arguments]))
     result = optimized(function, arguments)
     before, after = (
         abs(np.float64(oracles.compile_with_xla(text).execute(jax.device_put(arguments))[0]) - exact).max()

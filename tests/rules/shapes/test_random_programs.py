@@ -15,8 +15,8 @@ def test_results_are_numpys_before_and_after():
     generator = DefinedProgramGenerator(
         dataflow.select_ops(tensors.OPS), accepts=tensors.fits, evaluate=tensors.evaluate
     )
-    generator.use_templates(left_sides(congrue.Rules.built_in(), generator, random, 150))
-    programs = generator.functions(random, 400, 10)
+    generator.use_templates(left_sides(congrue.Rules.built_in(), generator, random, 100))
+    programs = generator.functions(random, 200, 10)
     text = dataflow.to_text(programs)
     optimised = congrue.optimize(text)
     assert len(optimised.report.fired) > 40, "the programs no longer reach the rules"

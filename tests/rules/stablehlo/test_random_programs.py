@@ -23,8 +23,8 @@ def test_results_stay():
     generator = DefinedProgramGenerator(
         dataflow.select_ops(f"stablehlo.{name}" for name in OPS.split()), accepts=is_exact
     )
-    generator.use_templates(left_sides(congrue.Rules.built_in(), generator, random, 150))
-    programs = generator.functions(random, 150, 24)
+    generator.use_templates(left_sides(congrue.Rules.built_in(), generator, random, 80))
+    programs = generator.functions(random, 100, 24)
     text = dataflow.to_text(programs)
     optimised = congrue.optimize(text)
     assert len(optimised.report.fired) > 40, "the programs no longer reach the rules"

@@ -51,12 +51,10 @@ def sampled_heads(op, random, count):
 @pytest.mark.parametrize("op", DESCRIBED, ids=lambda op: op.name)
 @pytest.mark.parametrize("verifier", ["mlir-opt", "iree"])
 def test_mlir_accepts_what_the_table_builds(op, verifier):
-    from iree.compiler.tools.binaries import find_tool
-
     heads = list(sampled_heads(op, Random(0), 60))
     assert len(heads) >= 40
     functions = [function_of(head, f"f{number}") for number, head in enumerate(dict.fromkeys(heads))]
     text = print_module(Module(Op("builtin.module", regions=[[Block((), functions)]])))
-    program = find_tool("iree-opt") if verifier == "iree" else tool(verifier)
+    program = tool("iree-opt" if verifier == "iree" else verifier)
     done = subprocess.run([program], input=text, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stderr[:2000]
