@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from congrue.engine.finiteness import constant_of, finiteness_tests, is_same
 from congrue.engine.heads import Decoder
 from congrue.engine.ir.nodes import Block, Op, Value, references
+from congrue.engine.ops import lookup
 from congrue.engine.permissions import ERASING, REGROUPING
 
-_COMMUTING = frozenset({"arith.addf", "arith.mulf", "stablehlo.add", "stablehlo.multiply"})
 _SUMS = frozenset({"arith.addf", "arith.subf", "stablehlo.add", "stablehlo.subtract"})
 
 
@@ -59,7 +59,7 @@ def _first_twins(ops: Sequence[Op]) -> dict[Value, Value]:
     for op in ops:
         if op.results and not op.regions:
             operands = [twins.get(each, each) for each in op.operands]
-            given = frozenset(operands) if op.name in _COMMUTING else tuple(operands)
+            given = frozenset(operands) if (entry := lookup(op.name)) and entry.commutative else tuple(operands)
             first = firsts.setdefault(
                 (op.name, given, op.properties, op.attributes, *[each.type for each in op.results]), op
             )

@@ -268,13 +268,18 @@ class Array:
         """By NumPy's rule: missing axes are added in front."""
         if self.shape == tuple(shape):
             return self
-        if math.prod(size or 1 for size in shape) > LARGEST:
-            raise TooLarge(f"a value of shape {list(shape)} is too large")
+        refuse_if_too_large(shape)
         return self.move(lambda data: np.broadcast_to(_with_rank(data, len(shape) + 1), (len(data), *shape)))
 
     def in_lanes(self, lanes: int) -> Array:
         """With the lane axis at its full length."""
         return self.move(lambda data: _in_lanes(data, lanes))
+
+
+def refuse_if_too_large(shape: Sequence[int]) -> None:
+    """NumPy limits the other sizes of an empty array too."""
+    if math.prod(size or 1 for size in shape) > LARGEST:
+        raise TooLarge(f"a value of shape {list(shape)} is too large")
 
 
 def carrier(element: Type) -> Type:

@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 
 from congrue.engine import sampling
+from congrue.engine.analysis.transfers import most_dynamic_elements
 from congrue.engine.dialects.stablehlo.run_time_checks import bounds
 from congrue.engine.generation.elements import ElementSampler, from_bits
 from congrue.engine.ir.types import Type
-from congrue.engine.semantics.arrays import Array, carrier
+from congrue.engine.semantics.arrays import Array, carrier, refuse_if_too_large
 from congrue.engine.semantics.buffers import as_scalars
 from congrue.engine.semantics.opaque import largest_modest_index
 from congrue.engine.semantics.outcomes import HUGE_ANSWERS, Arrangement
@@ -79,9 +80,16 @@ class Layout:
 
 
 def _bounded(type: Type, shape: tuple[int, ...]) -> tuple[int, ...]:
-    if not type.encoding or not type.is_ranked:
+    """Within the type's own bounds, or else with a product that fits an index."""
+    if not type.is_ranked:
         return shape
-    return tuple(size if most is None else min(size, most) for size, most in zip(shape, bounds(type)))
+    if type.encoding:
+        return tuple(size if most is None else min(size, most) for size, most in zip(shape, bounds(type)))
+    sizes, room = list(shape), most_dynamic_elements(type)
+    for axis in [axis for axis, given in enumerate(type.shape) if given is None]:
+        sizes[axis] = min(sizes[axis], room)
+        room //= sizes[axis] or 1
+    return tuple(sizes)
 
 
 def _small_enough(drawn: tuple[int, ...], declared: Sequence[int | None]) -> tuple[int, ...]:
@@ -360,6 +368,7 @@ class InputSpace:
         extents = self._extents(layout) if is_tame else []
         arrays: list[Array] = []
         for place, (type, shape) in enumerate(zip(self.types, layout.shapes)):
+            refuse_if_too_large(shape)
             element = carrier(type.element)
             drawn = sampler.tame(element, shape, extents) if is_tame else sampler.draw(element, shape)
             if place in layout.fixed and not (is_tame and drawn[0].size > MOST_STEERED):

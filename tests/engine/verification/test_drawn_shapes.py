@@ -6,6 +6,7 @@ import pytest
 
 import congrue
 from congrue.engine.ir.parser import parse
+from congrue.engine.ir.types import index_width
 from congrue.engine.verification.inputs import PATTERNS, InputSpace
 from congrue.engine.verification.programs import Program, Scope
 from support.pairs import REFUTED, judged
@@ -58,3 +59,23 @@ def test_many_dynamic_sizes_stay_small():
     type = f"tensor<{'?x' * 24}i8>"
     program = f"func.func @f(%x: {type}) -> {type} {{{{ %r = arith.{{}} %x, %x : {type}  return %r : {type} }}}}".format
     assert congrue.check(program("subi"), program("xori"), effort=0.1)
+
+
+@pytest.mark.parametrize(("size", "status"), [(1 << 24, "tested"), (1 << 62, "cannot judge")])
+def test_the_sizes_of_an_empty_tensor_still_fit_an_index(size, status):
+    type = f"tensor<?x0x{size}xi8>"
+    header = f"func.func @f(%x: {type}) -> i1 {{"
+    source = f"""{header}
+      %zero = arith.constant 0 : index
+      %size = arith.constant {size} : index
+      %rows = tensor.dim %x, %zero : {type}
+      %all = arith.muli %rows, %size : index
+      %r = arith.cmpi sge, %all, %zero : index
+      return %r : i1 }}"""
+    assert congrue.check(source, f"{header} %r = arith.constant true return %r : i1 }}", effort=0.05).status == status
+
+
+def test_drawn_sizes_have_a_product_that_fits_an_index():
+    drawn = space(f"tensor<?x?x0x{1 << 28}xi8>")
+    with index_width(32):
+        assert drawn.bounded([(3, 5, 0, 1 << 28)]) == [(3, 2, 0, 1 << 28)]
