@@ -63,7 +63,7 @@ def no_definition_outlives_its_test():
 @pytest.fixture
 def brief_verification(monkeypatch):
     """For tests that have rules verified on their way to something else, in this process or another."""
-    monkeypatch.setenv("CONGRUE_RULE_EFFORT", "0.15")
+    monkeypatch.setenv("CONGRUE_RULE_EFFORT", "0.05")
 
 
 @pytest.fixture

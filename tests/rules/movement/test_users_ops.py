@@ -10,7 +10,12 @@ from congrue.engine.ops import require
 from congrue.engine.ops.axes import aligned
 from congrue.engine.verification.trust import Unverified, verified_laws
 
-pytestmark = pytest.mark.usefixtures("brief_verification")
+
+@pytest.fixture(autouse=True)
+def enough_verification(monkeypatch):
+    """A law gets a quarter of this, and with much less a wrong map can go unnoticed."""
+    monkeypatch.setenv("CONGRUE_RULE_EFFORT", "0.15")
+
 
 SLICED = """func.func @f(%x: tensor<64x8xi32>) -> tensor<2x8xi32> {
   %0 = "dsp.flip"(%x) : (tensor<64x8xi32>) -> tensor<64x8xi32>
