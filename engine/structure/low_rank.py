@@ -67,9 +67,7 @@ class LowRank(System):
 
     def __post_init__(self) -> None:
         (rows,) = self.axes.rows
-        need = elementwise(
-            MULTIPLY, *[reduced(elementwise(ABS, each), (self.rank,)) for each in (self.left, self.right)]
-        )
+        need = elementwise(MULTIPLY, *[reduced(each, (self.rank,)) for each in self._balanced_sizes()])
         if rows in self.diagonal.labels:
             need = elementwise(DIVIDE, need, elementwise(ABS, self.diagonal))
         batch, self._kept = without(need.labels, rows), Label(self.rank.size)
@@ -77,6 +75,21 @@ class LowRank(System):
         self._indices = Factor(indices, (*batch, self._kept))
         self._chosen = is_at(rows, self._indices)
         self._is_kept = reduced(self._chosen, (self._kept,), OR)
+
+    def _balanced_sizes(self) -> tuple[Factor, Factor]:
+        """|U| and |V|, with each column as large in one as in the other. A scale may stand in either."""
+        left, right = elementwise(ABS, self.left), elementwise(ABS, self.right)
+        if self.rank.size == 1 or self.left == self.right:
+            return left, right
+        first, second = reduced(left, self.axes.rows), reduced(right, self.axes.rows)
+        has_both = against_zero(elementwise("stablehlo.minimum", first, second), "GT")
+
+        # Alike for both, so that the transpose shares its choice of rows.
+        def scaled(sizes: Factor, own: Factor, other: Factor) -> Factor:
+            ratio = elementwise(SELECT, has_both, elementwise(DIVIDE, other, own), number(own.term.type, 1))
+            return elementwise(MULTIPLY, sizes, elementwise("stablehlo.sqrt", ratio))
+
+        return scaled(left, first, second), scaled(right, second, first)
 
     def checks_of_definiteness(self) -> list[Factor]:
         require(all(self.weights), "a summand is not a square")

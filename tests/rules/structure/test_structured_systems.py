@@ -136,3 +136,11 @@ def test_the_bands_of_a_deep_stencil_stay_short():
     source, text = rewritten(lambda x, p: jax.jacfwd(lambda x: ring(ring(ring(x))))(x) @ p, *given)
     assert "dot_general" not in text and text.count("\n") < 3 * source.count("\n")
     assert_agree(source, text, given)
+
+
+def test_woodbury_finds_a_zero_on_the_diagonal_however_the_columns_are_scaled():
+    source, text = rewritten(lambda d, u, v, b: la.solve(jnp.diag(d) + u @ v.T, b), D, U, U, B)
+    scales, d, u, v = np.array([1e12, 1, 1e-12]), D.copy(), U.copy(), M[:, :3].copy()
+    d[4], u[4, 0], v[4, 2] = 1e-20, 0, 0
+    assert factored_sizes(text) == {6}
+    assert_agree(source, text, (d, u * scales, v / scales, B), (D, u * [1, 0, 1], v, B))
