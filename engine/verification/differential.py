@@ -240,8 +240,12 @@ class Trial:
         if free or "stablehlo.reduce" in self.source.names:
             most = max(8, 8 * ELEMENTS_AT_ONCE // (self.weight * inputs.devices))
             # An assumption discards the inputs that break it, so the first runs do without assumptions.
-            stages = [(self.allow - ASSUMPTIONS, *_RESAMPLINGS[0])] if self.allow & ASSUMPTIONS else []
-            for allow, runs, room in [*stages, *((self.allow, *each) for each in _RESAMPLINGS)]:
+            stages = [(self.allow - ASSUMPTIONS, *_RESAMPLINGS[0], False)] if self.allow & ASSUMPTIONS else []
+            stages += [(self.allow, *each, False) for each in _RESAMPLINGS]
+            if mismatches.target.outcome.freedoms.keys() - {"approximation", ORDER}:
+                # A choice of the target's may give an exact zero, which a perturbed run never hits.
+                stages.append((self.allow, *_RESAMPLINGS[-1], True))
+            for allow, runs, room, only_chooses in stages:
                 affordable = _INSTRUCTIONS_AT_ONCE // (_PERTURBED * self._instructions + 1)
                 runs = min(runs, max(affordable, _FEWEST_RUNS))
                 room = min(
@@ -251,7 +255,9 @@ class Trial:
                 )
                 if len(mismatches.inputs) > room:
                     mismatches, findings.is_exact = mismatches.keep(np.arange(room)), False
-                unconstrained = self._resample_source(mismatches, inputs, min(runs, most), allow, findings)
+                runs = min(runs, most)
+                perturber = Perturber(self.budget, runs, self.tolerances, allow, True, only_chooses=only_chooses)
+                unconstrained = self._resample_source(mismatches, inputs, runs, perturber, findings)
                 unexplained = mismatches.unexplained()
                 findings.tested += int(np.count_nonzero(~unexplained & ~unconstrained))
                 mismatches = mismatches.keep(unexplained & ~unconstrained)
@@ -261,12 +267,12 @@ class Trial:
         findings.confirmed.append(mismatches)
 
     def _resample_source(
-        self, mismatches: Mismatches, inputs: Inputs, runs: int, allow: frozenset[str], findings: Findings
+        self, mismatches: Mismatches, inputs: Inputs, runs: int, perturber: Perturber, findings: Findings
     ) -> np.ndarray:
         """Clear the elements that another run of the source gives. Return the inputs on which any result is allowed."""
         theirs = [each.rows(mismatches.target_rows) for each in mismatches.target.seen]
         ours, other = _ResultRange(theirs, len(mismatches.inputs)), _ResultRange(theirs, len(mismatches.inputs))
-        perturber = Perturber(self.budget, runs, self.tolerances, allow, is_source=True)
+        allow = perturber.allow
         for view in self._reruns(self.source, mismatches, inputs, runs, perturber, allow):
             ours.add(view, mismatches.target, view.undefined)
         if self.tolerances.inexact and (perturber.has_perturbed or self.tolerances.inexact & allow):

@@ -60,15 +60,17 @@ class Perturber(Monitor):
         allow: frozenset[str],
         is_source: bool,
         exaggerates: bool = False,
+        only_chooses: bool = False,
     ) -> None:
         """An op of the source is perturbed as its own flags allow, and one of the target as any of the source's do.
 
-        Errors are exaggerated to find out which results a free op feeds at all.
+        Errors are exaggerated to find out which results a free op feeds at all. With `only_chooses` there are none.
         """
         super().__init__(budget)
         self.rng = np.random.default_rng(seed)
         self.tolerances, self.inexact = tolerances, tolerances.inexact
         self.allow, self.is_source, self.exaggerates = allow, is_source, exaggerates
+        self.only_chooses = only_chooses
         self.has_perturbed = False  # whether any rounding was found to be free
         self._constants: dict[int, Array] = {}  # what a folder could have computed, by identity
         self._foldable = False
@@ -87,7 +89,7 @@ class Perturber(Monitor):
 
     def rounding(self, ops: Sequence[Op]) -> Hashable:
         fused, solitary = self.tolerances.fused.intersection(ops), tuple(map(self.tolerances.solitary.get, ops))
-        return self.inexact, self.allow, self.is_source, self.exaggerates, fused, solitary
+        return self.inexact, self.allow, self.is_source, self.exaggerates, self.only_chooses, fused, solitary
 
     def rounded(self, machine: Machine, head: Head, operands: Sequence[Any], meaning: Callable[..., Any]) -> Any:
         order = machine.outcome.freedoms.get(ORDER)
@@ -110,7 +112,7 @@ class Perturber(Monitor):
         return Array(I1, self.noise((lanes, *shape)) > 0)
 
     def stray(self, result: Array, error: Array) -> Array:
-        if self._quiet or not self.is_source:
+        if self._quiet or self.only_chooses or not self.is_source:
             return result
         machine, value = self._machine, _reals(result)
         self._open(machine, ~np.isfinite(error.data))
@@ -141,6 +143,8 @@ class Perturber(Monitor):
 
     def _perturbed(self, machine: Machine, head: Head, operands: Sequence[Any], made: Any, order: Array | None) -> Any:
         """What a meaning has made, with errors. `order` is the freedom of that name as it was before."""
+        if self.only_chooses:
+            return made
         noted = machine.outcome.freedoms.get(ORDER) is not order
         results = made if type(made) is list else [made]
         for number, each in enumerate(results):

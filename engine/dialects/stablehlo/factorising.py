@@ -47,6 +47,11 @@ def _largest(a: Data, axes: Sequence[int] = (-2, -1)) -> Data:
     return abs(a).max(tuple(axes), keepdims=True, initial=0)
 
 
+def _size(x: sem.Array) -> Data:
+    """Of each lane's largest element."""
+    return _largest(doubles(x), range(1, x.data.ndim)).reshape(-1)
+
+
 def _finite(a: Data) -> tuple[Data, Data]:
     """The matrices with zeros for those that are not finite, which NumPy would refuse, and which the others are."""
     is_finite = sem.np.isfinite(a).all((-2, -1))
@@ -138,6 +143,7 @@ class Solver:
         self._operands = matrices
         self._info = float_info(float_dtype(self.element))
         self._error = _ROUNDINGS_PER_ROW * float(self._info.eps)
+        self._large = float(self._info.max) ** 0.5  # beyond this, a square overflows
         self._regroups = "reassoc" in m.settings.allow
 
     def result(self, data: Data, element: Type | None = None) -> sem.Array:
@@ -149,23 +155,27 @@ class Solver:
             made = sem.Array(element, sem.numeric.round_to(element, data), computed=True)
             # How far an infinity or a NaN spreads depends on the algorithm.
             self.m.unspecified(lambda: not all(sem.np.isfinite(each.data).all() for each in (*self._operands, made)))
-            made = self._regrouped(made) if self._regroups else made
+            if self._regroups:
+                made = self._regrouped(made)
+            elif not self.m.is_source():
+                self._mind_overflow(made)
         batch = max(each.rank for each in self._operands) - 2
         for poison in [each.poison.data for each in self._operands if each.poison is not None]:
             spoiled = poison.any(tuple(range(1 + batch, poison.ndim)))
             made = made.poison_where(sem.Array(I1, spoiled.reshape(spoiled.shape + (1,) * (data.ndim - spoiled.ndim))))
         return made
 
+    def _mind_overflow(self, made: sem.Array) -> None:
+        """Regrouping may hand a target's solve a huge operand that the source only multiplied by a small one."""
+        overflows = ~(_size(made) < sem.np.inf)
+        for size in map(_size, self._operands):
+            self.m.note_freedom(sem.ANYTHING, sem.Array(I1, overflows & (size > self._large) & (size < sem.np.inf)))
+
     def _regrouped(self, made: sem.Array) -> sem.Array:
         """`reassoc` knows one zero, no underflow and no overflow. A program that tests for NaN keeps that."""
-
-        for each in (*self._operands, made):
-            size = _largest(doubles(each), range(1, each.data.ndim)).reshape(-1)
-            large, small = float(self._info.max) ** 0.5, float(self._info.smallest_normal) ** 0.5
-            is_finite = size < sem.np.inf
-            self.m.note_freedom(
-                sem.ANYTHING, sem.Array(I1, is_finite & ((size > large) | ((size > 0) & (size < small))))
-            )
+        for size in map(_size, (*self._operands, made)):
+            is_finite, is_small = size < sem.np.inf, (size > 0) & (size < float(self._info.smallest_normal) ** 0.5)
+            self.m.note_freedom(sem.ANYTHING, sem.Array(I1, is_finite & ((size > self._large) | is_small)))
             if self.m.is_source() and not self.m.settings.tests:
                 self.m.note_freedom(sem.ANYTHING, sem.Array(I1, ~is_finite))
         return self.m.either_zero(

@@ -286,3 +286,28 @@ def test_the_programs_do_not_part_at_poison_that_is_overwritten():
 def test_a_bare_exponent_has_no_zero_and_no_sign(x, nearest):
     body = "%e = arith.truncf %x : f32 to f8E8M0FNU\n%r = arith.extf %e : f8E8M0FNU to f64"
     assert congrue.run(function("%x: f32", body, "f64"), "f", [x])[0].results == [nearest]
+
+
+@pytest.mark.parametrize(("last", "holds"), [("divide", True), ("remainder", False)])
+def test_a_choice_of_the_targets_may_give_an_exact_zero(last, holds):
+    """The sum is 0 only if the initial value counts twice."""
+    body = """%i = stablehlo.constant dense<0.25> : tensor<f32>
+        %row = stablehlo.constant dense<[-0.25, -0.125, -0.125]> : tensor<3xf32>
+        %s = stablehlo.reduce(%row init: %i) applies stablehlo.add across dimensions = [0]
+            : (tensor<3xf32>, tensor<f32>) -> tensor<f32>
+        %r = stablehlo.{} %x, %s : tensor<f32>"""
+    target = body.format(last) + "\n%unused = stablehlo.abs %x : tensor<f32>"
+    assert bool(check("%x: tensor<f32>", body.format("divide"), target, "tensor<f32>")) is holds
+
+
+@pytest.mark.parametrize(("pivot", "size", "is_wrong"), [(0.25, "9.0e307", False), (0.0, "9.0", True)])
+def test_a_regrouped_solve_may_overflow_but_not_divide_by_zero(pivot, size, is_wrong):
+    matrix = "tensor<1x1xf64>"
+    given = f"""%a = stablehlo.constant dense<{pivot}> : {matrix}
+        %b = stablehlo.constant dense<{size}> : {matrix}
+        %zero = stablehlo.constant dense<0.0> : {matrix}"""
+    source = f"{given} %p = stablehlo.multiply %zero, %b : {matrix} %r = stablehlo.multiply %p, %p : {matrix}"
+    target = f"""{given} %s = "stablehlo.triangular_solve"(%a, %b) <{{left_side = true, lower = true,
+        unit_diagonal = false, transpose_a = #stablehlo<transpose NO_TRANSPOSE>}}> : ({matrix}, {matrix}) -> {matrix}
+        %r = stablehlo.multiply %zero, %s : {matrix}"""
+    assert (check("", source, target, matrix, allow="reassoc").status is Status.REFUTED) is is_wrong
