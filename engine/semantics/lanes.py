@@ -18,6 +18,7 @@ from congrue.engine.semantics.outcomes import Datum, Outcome, Settings, Undefine
 
 TRUE, FALSE = Array(I1, np.ones(1, bool)), Array(I1, np.zeros(1, bool))
 
+NOT_UNIFORM = "differs between devices, threads or elements"
 _MOST_VALUES = 8  # that a symbolic size or jump may take
 _MOST_QUERIES = 70  # of Z3 about control flow, in one run
 
@@ -211,7 +212,7 @@ class Lanes:
         keys = np.where(going.any(1, keepdims=True), keys, first.reshape(1, -1))
         groups = np.unique(keys.astype(str) if keys.dtype == object else keys, axis=0, return_inverse=True)[1]
         if not groups.any():
-            raise CannotRun(f"{role} differs between devices, threads or elements")
+            raise CannotRun(f"{role} {NOT_UNIFORM}")
         raise Diverged(groups.ravel())
 
     def _assume(self, x: Array, live: Array, role: str) -> Array:

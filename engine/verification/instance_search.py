@@ -17,6 +17,7 @@ from congrue.engine.ir.types import Type, index_width
 from congrue.engine.language.matcher import Miss
 from congrue.engine.language.rule import Rule
 from congrue.engine.ops import OpDef, user_ops
+from congrue.engine.semantics.lanes import NOT_UNIFORM
 from congrue.engine.terms import Term, postorder
 from congrue.engine.verification.batches import Effort
 from congrue.engine.verification.claims import Claim
@@ -230,7 +231,8 @@ class Search:
             self._unjudged = verdict.detail
             self._is_vacuous |= verdict.is_vacuous
         # Without loops, a run is left unfinished only where the sizes that were drawn for it are huge.
-        is_unlucky = verdict.lacks_inputs or verdict.detail == UNFINISHED
+        # Likewise they differ between devices only where an operand was drawn with a collective in it.
+        is_unlucky = verdict.lacks_inputs or verdict.detail.endswith((UNFINISHED, NOT_UNIFORM))
         self._seen[claim.identity] = None if verdict else "" if is_unlucky else verdict.detail
         return self._seen[claim.identity]
 

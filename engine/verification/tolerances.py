@@ -137,7 +137,7 @@ def _usable(flags: frozenset[str], *programs: Program) -> frozenset[str]:
     spoken = [[short_name(name) for name in program.names] for program in programs]
     names_used = {word for each in spoken for word in each}
     accumulates = any(part in word for word in names_used if word != "broadcast_in_dim" for part in _ACCUMULATING)
-    is_free = any(head.accumulation for program in programs for head in program.heads)
+    is_free = any(each.factorises or any(head.accumulation for head in each.heads) for each in programs)
     multiplies = names_used & MULTIPLIES or any(part in word for word in names_used for part in _MULTIPLYING)
     holds = {
         "reassoc": accumulates or is_free or any(sum(word in ROUNDING for word in each) > 1 for each in spoken),

@@ -20,6 +20,7 @@ from congrue.engine.dialects.stablehlo.common import (
     shape_of,
 )
 from congrue.engine.dialects.stablehlo.convolution import CONVOLUTION, convolution_work
+from congrue.engine.dialects.stablehlo.dynamic_slices import require_indices
 from congrue.engine.dialects.stablehlo.indexing import GATHER_NUMBERS, gather_work
 from congrue.engine.dialects.stablehlo.layout import copies_result, free, moves
 from congrue.engine.dialects.stablehlo.run_time_checks import bounds, fitting, inferred, type_of
@@ -138,6 +139,7 @@ def _pad(attrs: Attrs, operands: Sequence[Type], wanted: Type) -> None:
 
 
 def _gather(attrs: Attrs, operands: Sequence[Type], wanted: Type) -> None:
+    require_indices(operands[1])
     _shape_operand(attrs, operands, operands[0])
 
 

@@ -143,7 +143,6 @@ class Solver:
         self._operands = matrices
         self._info = float_info(float_dtype(self.element))
         self._error = _ROUNDINGS_PER_ROW * float(self._info.eps)
-        self._large = float(self._info.max) ** 0.5  # beyond this, a square overflows
         self._regroups = "reassoc" in m.settings.allow
 
     def result(self, data: Data, element: Type | None = None) -> sem.Array:
@@ -165,19 +164,23 @@ class Solver:
             made = made.poison_where(sem.Array(I1, spoiled.reshape(spoiled.shape + (1,) * (data.ndim - spoiled.ndim))))
         return made
 
+    def _is_extreme(self, size: Data) -> Data:
+        """Whether its square overflows or underflows."""
+        large, small = float(self._info.max) ** 0.5, float(self._info.smallest_normal) ** 0.5
+        return (size < sem.np.inf) & ((size > large) | ((size > 0) & (size < small)))
+
     def _mind_overflow(self, made: sem.Array) -> None:
-        """Regrouping may hand a target's solve a huge operand that the source only multiplied by a small one."""
+        """Regrouping may hand a target's solve an extreme operand, which in the source met its opposite first."""
         overflows = ~(_size(made) < sem.np.inf)
         for size in map(_size, self._operands):
-            self.m.note_freedom(sem.ANYTHING, sem.Array(I1, overflows & (size > self._large) & (size < sem.np.inf)))
+            self.m.note_freedom(sem.ANYTHING, sem.Array(I1, overflows & self._is_extreme(size)))
 
     def _regrouped(self, made: sem.Array) -> sem.Array:
         """`reassoc` knows one zero, no underflow and no overflow. A program that tests for NaN keeps that."""
         for size in map(_size, (*self._operands, made)):
-            is_finite, is_small = size < sem.np.inf, (size > 0) & (size < float(self._info.smallest_normal) ** 0.5)
-            self.m.note_freedom(sem.ANYTHING, sem.Array(I1, is_finite & ((size > self._large) | is_small)))
+            self.m.note_freedom(sem.ANYTHING, sem.Array(I1, self._is_extreme(size)))
             if self.m.is_source() and not self.m.settings.tests:
-                self.m.note_freedom(sem.ANYTHING, sem.Array(I1, ~is_finite))
+                self.m.note_freedom(sem.ANYTHING, sem.Array(I1, ~(size < sem.np.inf)))
         return self.m.either_zero(
             self.m.within(made, lambda: sem.Array.full(F64, made.shape, float(self._info.smallest_normal)))
         )
