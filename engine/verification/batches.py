@@ -81,6 +81,7 @@ class BatchTester:
         self.devices = trial.topology.devices
         self.is_vacuous = False
         self.tried = self.tested = self.unfinished = self.stalls = 0
+        self.excused = self.agreed = 0.0
         self.most_lanes = max(_TRIPS_AT_ONCE // max(trial.source.trips, trial.target.trips, 1), _FEWEST_LANES)
         self.fitting: list[Layout] = []  # on which the source has been defined
         self.earlier = earlier
@@ -129,6 +130,8 @@ class BatchTester:
         self.tried += len(inputs)
         self.tested += max(int(findings.tested) - findings.aborted, 0)
         self.unfinished += findings.unfinished
+        self.excused += findings.excused
+        self.agreed += findings.agreed
         if findings.confirmed:
             raise Refuted(inputs, findings)
         if findings.overdue and self.trial.target.may_not_end and not self.doubt:

@@ -77,8 +77,16 @@ class Findings:
     unfinished: int = 0
     aborted: int = 0  # of the defined ones: an assertion fails, so they show little
     overdue: list[int] = field(default_factory=list)  # on which the source ended, and the target ran out of fuel
+    # Estimates, since only some differences are run again: inputs that only the target left open, and that agreed.
+    excused: float = 0
+    agreed: float = 0
     is_exact: bool = True  # whether every input got its answer, without tolerance or choices left untried
     confirmed: list[Mismatches] = field(default_factory=list)
+
+    def agree(self, where: np.ndarray, weight: float = 1) -> None:
+        count = int(np.count_nonzero(where))
+        self.tested += count
+        self.agreed += weight * count
 
     def failing(self) -> np.ndarray:
         return np.sort(np.concatenate([np.zeros(0, int), *(each.inputs for each in self.confirmed)]))
@@ -218,7 +226,7 @@ class Trial:
                 unexplained = finished & candidates.unexplained()
                 poisoned = (pair for pair in zip(target.seen, mine) if pair[1].poison is not None)
                 self.is_mutual = self.is_mutual and all(theirs.allows(ours).all() for theirs, ours in poisoned)
-            findings.tested += int(np.count_nonzero(finished & ~unexplained))
+            findings.agree(finished & ~unexplained)
             if unexplained.any():
                 yield candidates.keep(unexplained)
 
@@ -245,6 +253,7 @@ class Trial:
             if mismatches.target.outcome.freedoms.keys() - {"approximation", ORDER}:
                 # A choice of the target's may give an exact zero, which a perturbed run never hits.
                 stages.append((self.allow, *_RESAMPLINGS[-1], True))
+            weight = 1.0  # how many inputs each one that is run again stands for
             for allow, runs, room, only_chooses in stages:
                 affordable = _INSTRUCTIONS_AT_ONCE // (_PERTURBED * self._instructions + 1)
                 runs = min(runs, max(affordable, _FEWEST_RUNS))
@@ -254,12 +263,14 @@ class Trial:
                     max(_FEWEST_RESAMPLED, ELEMENTS_AT_ONCE // (8 * runs * self.weight)),
                 )
                 if len(mismatches.inputs) > room:
+                    weight *= len(mismatches.inputs) / room
                     mismatches, findings.is_exact = mismatches.keep(np.arange(room)), False
                 runs = min(runs, most)
                 perturber = Perturber(self.budget, runs, self.tolerances, allow, True, only_chooses=only_chooses)
-                unconstrained = self._resample_source(mismatches, inputs, runs, perturber, findings)
-                unexplained = mismatches.unexplained()
-                findings.tested += int(np.count_nonzero(~unexplained & ~unconstrained))
+                by_source, by_target = self._resample_source(mismatches, inputs, runs, perturber, findings)
+                unexplained, unconstrained = mismatches.unexplained(), by_source | by_target
+                findings.agree(~unexplained & ~unconstrained, weight)
+                findings.excused += weight * int(np.count_nonzero(unexplained & by_target & ~by_source))
                 mismatches = mismatches.keep(unexplained & ~unconstrained)
                 if not len(mismatches.inputs):
                     return
@@ -268,8 +279,8 @@ class Trial:
 
     def _resample_source(
         self, mismatches: Mismatches, inputs: Inputs, runs: int, perturber: Perturber, findings: Findings
-    ) -> np.ndarray:
-        """Clear the elements that another run of the source gives. Return the inputs on which any result is allowed."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Clear the elements that another run of the source gives. Return the inputs that each program leaves open."""
         theirs = [each.rows(mismatches.target_rows) for each in mismatches.target.seen]
         ours, other = _ResultRange(theirs, len(mismatches.inputs)), _ResultRange(theirs, len(mismatches.inputs))
         allow = perturber.allow
@@ -306,7 +317,7 @@ class Trial:
                 for n, mask in enumerate(before)
             ]
         findings.is_exact &= bool(ours.ended.all())
-        return ours.open | other.open | ~ours.ended
+        return ours.open | ~ours.ended, other.open
 
     def _reruns(
         self,

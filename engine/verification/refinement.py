@@ -31,6 +31,7 @@ from congrue.engine.verification.tracing import trace
 from congrue.engine.verification.verdicts import Status, Verdict, counted
 
 EVERY_INPUT, BY_Z3 = "on every input", "by Z3"
+_OVERFLOWS = "on most inputs the results differ, and only the target overflows"
 _BATCHES_BEFORE_Z3 = 4
 _GUESSING = 2.0  # effort, for showing that a difference needs no made-up result
 UNFINISHED = "the programs hardly ever finish"
@@ -105,6 +106,8 @@ class RefinementCheck(BatchTester):
             self._test_long_loops(plans)
         if doubt := self.trial.obstacle or self.doubt:
             return Verdict(Status.UNJUDGED, doubt, inputs=self.tested)
+        if self.excused > self.agreed:
+            return Verdict(Status.UNJUDGED, _OVERFLOWS, inputs=self.tested)
         if self.tested >= FEW or 100 * self.tested > self.tried:
             return Verdict(Status.TESTED, f"on {counted(self.tested, 'input')}", inputs=self.tested)
         excuse = self._excuse()

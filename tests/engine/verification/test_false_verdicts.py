@@ -311,3 +311,16 @@ def test_a_regrouped_solve_may_overflow_but_not_divide_by_zero(pivot, size, is_w
         unit_diagonal = false, transpose_a = #stablehlo<transpose NO_TRANSPOSE>}}> : ({matrix}, {matrix}) -> {matrix}
         %r = stablehlo.multiply %zero, %s : {matrix}"""
     assert (check("", source, target, matrix, allow="reassoc").status is Status.REFUTED) is is_wrong
+
+
+@pytest.mark.parametrize("overflow", ["stablehlo.multiply %b, %b : {0}", "SOLVE : ({0}, {0}) -> {0}"])
+def test_a_target_that_always_overflows_does_not_pass(overflow):
+    matrix = "tensor<1x1xf32>"
+    solve = """"stablehlo.triangular_solve"(%a, %b) <{left_side = true, lower = true, unit_diagonal = false,
+        transpose_a = #stablehlo<transpose NO_TRANSPOSE>}>"""
+    source = f"%p = stablehlo.multiply %x, %x : {matrix} %r = stablehlo.add %p, %x : {matrix}"
+    target = f"""%a = stablehlo.constant dense<0.25> : {matrix}
+        %b = stablehlo.constant dense<3.0e38> : {matrix}
+        %unused = {overflow.format(matrix).replace("SOLVE", solve)}
+        %r = stablehlo.negate %x : {matrix}"""
+    assert not check(f"%x: {matrix}", source, target, matrix, allow="reassoc")
