@@ -26,7 +26,7 @@ from congrue.engine.matrices.editing import Editor
 from congrue.engine.matrices.solves import matrix_product, renamed
 from congrue.engine.matrices.spellings import CHECKED, CHECKED_PRODUCT, FACTOR, SOLVE
 from congrue.engine.ops import Effect, elements
-from congrue.engine.structure.arithmetic import against_zero, elementwise, everywhere
+from congrue.engine.structure.arithmetic import against_zero, elementwise, everywhere, reduced
 from congrue.engine.structure.patterns import ABS, AND
 from congrue.engine.structure.systems import Dense, labelled
 from congrue.engine.terms import Term, postorder, term
@@ -61,9 +61,9 @@ def checks_of_symmetry(matrix: Dense) -> list[Factor]:
 
 
 def check_of_scaling(matrix: Dense) -> Factor:
-    """That no element of its diagonal is far smaller than another."""
-    sizes = _diagonal_sizes(matrix)
-    return _at_most(sizes, _SPREAD_OF_DIAGONAL, renamed(sizes, matrix.axes.rows, matrix.axes.columns))
+    """That no element of its diagonal is far smaller than its largest element, which need not lie there."""
+    largest = reduced(elementwise(ABS, matrix.matrix), matrix.axes.rows + matrix.axes.columns, "stablehlo.maximum")
+    return _at_most(largest, _SPREAD_OF_DIAGONAL, _diagonal_sizes(matrix))
 
 
 def _large_part(a: Term) -> list[Term]:

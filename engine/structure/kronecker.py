@@ -1,48 +1,57 @@
 """Kronecker products `A ⊗ B`, and sums `A ⊗ B + C ⊗ I`, which are block-diagonal in the eigenvectors of B."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from congrue.engine.einsum.factors import (
     ADD,
-    DOT,
+    DIVIDE,
     MULTIPLY,
     NEGATE,
-    REDUCE,
     SELECT,
     SUBTRACT,
     Factor,
     Label,
     Labels,
-    beneath_layouts,
     count,
-    is_plain,
     mapped,
+    number,
 )
 from congrue.engine.einsum.networks import Network
-from congrue.engine.einsum.picks import Pick, everything, substituted
-from congrue.engine.einsum.stablehlo import is_mapped
+from congrue.engine.einsum.picks import Pick, substituted
+from congrue.engine.ir.constants import float_dtype, float_info
 from congrue.engine.matrices.definiteness import is_symmetric
 from congrue.engine.matrices.solves import renamed
-from congrue.engine.ops.reindexing import map_of
 from congrue.engine.structure import patches
 from congrue.engine.structure.arithmetic import (
     against_zero,
     elementwise,
     on_diagonal,
     product,
+    reduced,
     total,
 )
 from congrue.engine.structure.entries import Entries
 from congrue.engine.structure.fallbacks import check_of_scaling, checks_of_symmetry
-from congrue.engine.structure.patterns import matrix_pattern
+from congrue.engine.structure.levels import is_level
+from congrue.engine.structure.patterns import ABS, matrix_pattern
 from congrue.engine.structure.summands import Summands, multiplied, spelling, summands_of
-from congrue.engine.structure.systems import TRIANGLES, Axes, Dense, Measure, Refined, Square, System, labelled
-from congrue.engine.terms import Term, term
+from congrue.engine.structure.systems import (
+    LOGARITHM,
+    TRIANGLES,
+    Axes,
+    Dense,
+    Measure,
+    Refined,
+    Square,
+    System,
+    labelled,
+)
+from congrue.engine.terms import term
 
-_DEEPEST_KERNEL = 24  # ops
+_DOMINANCE = 4  # of a multiple of the identity over all that is added to it
 # With smaller blocks, eigenvectors that a failed check throws away cost over a tenth of the dense LU.
 _LEAST_BLOCK_AT_RISK = 6
 
@@ -109,11 +118,28 @@ class Kronecker(System):
         return self.inner.solve(self.outer.solve(b, transposed), transposed)
 
     def determinant(self, measure: Measure) -> Factor:
-        both = (self.outer, self.inner), (self.inner, self.outer)
-        return measure.of_all([measure.over(own.determinant(measure), other.axes.rows) for own, other in both])
+        factors, parts = [self.outer, self.inner], []
+        if measure is LOGARITHM:
+            # The logarithms of a large and a small factor would cancel, so their scales are multiplied first.
+            scales = list(map(_mean_pivot, factors))
+            factors = [replace(own, matrix=elementwise(DIVIDE, own.matrix, by)) for own, by in zip(factors, scales)]
+            size = number(scales[0].term.type, count(self.axes.rows))
+            parts.append(elementwise(MULTIPLY, elementwise("stablehlo.log", elementwise(MULTIPLY, *scales)), size))
+        parts += [measure.over(own.determinant(measure), other.axes.rows) for own, other in zip(factors, factors[::-1])]
+        return measure.of_all(parts)
 
     def cholesky(self) -> Factor:
         return mapped(MULTIPLY, sum(self.axes, ()), self.outer.cholesky(), self.inner.cholesky())
+
+
+def _mean_pivot(matrix: Dense) -> Factor:
+    """Their geometric mean, or 1 if one is 0. As a power of 4, it changes no digit of a factorisation."""
+    like = matrix.term.type
+    halved = elementwise(MULTIPLY, matrix.determinant(LOGARITHM), number(like, 0.5 / count(matrix.axes.rows)))
+    bits = float_info(float_dtype(like.element)).nexp
+    root = elementwise("stablehlo.exponential", halved)
+    root = elementwise("stablehlo.reduce_precision", root, exponent_bits=bits, mantissa_bits=0)
+    return elementwise(SELECT, against_zero(root, "GT"), elementwise(MULTIPLY, root, root), number(like, 1))
 
 
 def _as_product(square: Square, parts: Summands, outer: Side, inner: Side, is_inner_shared: bool) -> Kronecker | None:
@@ -141,11 +167,15 @@ def kronecker(square: Square) -> System | None:
     return min(found, key=lambda each: len(each.checks), default=None)
 
 
+def _corner(b: Factor, side: Side) -> Factor:
+    for label in side.rows + side.columns:
+        b = substituted(b, label, Pick())
+    return b
+
+
 def _made_positive(a: Factor, b: Factor, inner: Side) -> tuple[Factor, Factor]:
     """The product of two negative definite matrices is positive definite too."""
-    corner = b
-    for label in inner.rows + inner.columns:
-        corner = substituted(corner, label, Pick())
+    corner = _corner(b, inner)
     first, second = (
         elementwise(SELECT, against_zero(corner, "LT"), elementwise(NEGATE, each), each) for each in (a, b)
     )
@@ -186,38 +216,20 @@ class KroneckerSum(Refined):
         return measure.over(self._eigen[1].determinant(measure), self.side.columns)
 
 
-def _level_of(x: Term, rows: int, columns: int) -> Factor | None:
-    """The number all along its diagonal, if it is plain that there is one."""
-    picks = everything(x.type.shape)
-    found = Entries()(x, [picks[rows] if at == columns else each for at, each in enumerate(picks)])
-    return None if picks[rows].label in found.labels else found
+def _centred(scaled: Pair, shift: Factor, side: Side) -> tuple[Pair, Factor]:
+    """`A ⊗ (B - μ I) + (C + μ A) ⊗ I`. In Sylvester's equation the diagonals of B and C may cancel exactly.
 
+    μ is 0 unless B is near a multiple of I, since it would blur small eigenvalues.
+    """
 
-def _is_level(x: Term, rows: int, columns: int, depth: int = _DEEPEST_KERNEL) -> bool:
-    """Whether its diagonal is constant, as that of any function of the differences of points is."""
-    if not (depth and is_plain(x)):
-        return False
-    core, places = beneath_layouts(x)
-    if rows not in places and columns not in places:
-        return True
-    if rows not in places or columns not in places:
-        return False
-    if core is not x:
-        return _is_level(core, places.index(rows), places.index(columns), depth - 1)
-    if x.key == SUBTRACT:
-        (a, first), (b, second) = map(beneath_layouts, x.args)
-        mirrored = tuple([columns if each == rows else rows if each == columns else each for each in first])
-        if a is b and mirrored == second:
-            return True
-    if _level_of(x, rows, columns):
-        return True
-    if not (is_mapped(x) or x.key in (DOT, REDUCE)):
-        return False
-    return all(
-        rows in own and columns in own and _is_level(each, own.index(rows), own.index(columns), depth - 1)
-        for each, own in dict.fromkeys(zip(x.args, map_of(x.head).operands))
-        if rows in own or columns in own
-    )
+    def less(level: Factor) -> Factor:
+        return elementwise(SUBTRACT, scaled.shared, reduce(lambda x, ends: on_diagonal(x, *ends), zip(*side), level))
+
+    corner, like = _corner(scaled.shared, side), shift.term.type
+    distance = reduced(elementwise(ABS, less(corner)), side.rows + side.columns, "stablehlo.maximum")
+    room = elementwise(SUBTRACT, elementwise(ABS, corner), elementwise(MULTIPLY, distance, number(like, _DOMINANCE)))
+    level = elementwise(SELECT, against_zero(room, "GT"), corner, number(like, 0))
+    return Pair(scaled.rest, less(level)), elementwise(ADD, shift, elementwise(MULTIPLY, scaled.rest, level))
 
 
 def _as_sum(square: Square, parts: Summands, other: Side, side: Side) -> KroneckerSum | None:
@@ -245,11 +257,14 @@ def _as_sum(square: Square, parts: Summands, other: Side, side: Side) -> Kroneck
     if not (is_whole_symmetric and len(shifts) == len(diagonals) and is_symmetric(a.term)):
         checks += checks_of_symmetry(b)
     # Eigenvalues are only as accurate as the largest. That is enough unless some rows of B are far smaller than others.
-    if not _is_level(b.term, len(b.axes.batch), len(b.axes.batch) + 1):
+    if not is_level(b.term, len(b.axes.batch), len(b.axes.batch) + 1):
         checks.append(check_of_scaling(b))
     if checks and square.method == "lu" and count(other.rows) < _LEAST_BLOCK_AT_RISK:
         return None
-    return KroneckerSum(axes, other, side, scaled[0], shift, square.method, checks=checks)
+    pair = scaled[0]
+    if patches.offsets_of(matrix_pattern(a.term)) == (0, 0):
+        pair, shift = _centred(pair, shift, side)
+    return KroneckerSum(axes, other, side, pair, shift, square.method, checks=checks)
 
 
 def kronecker_sum(square: Square) -> System | None:
