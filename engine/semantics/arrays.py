@@ -6,9 +6,10 @@ one, so sizes and loop bounds that are known stay known.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from importlib import import_module
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -280,6 +281,12 @@ def refuse_if_too_large(shape: Sequence[int]) -> None:
     """NumPy limits the other sizes of an empty array too."""
     if math.prod(size or 1 for size in shape) > LARGEST:
         raise TooLarge(f"a value of shape {list(shape)} is too large")
+
+
+def common_shape(arrays: Iterable[Array]) -> tuple[int, ...]:
+    """What their shapes broadcast to. NumPy's own function stops at rank 32, which a reduction's extra axis passes."""
+    columns = zip_longest(*{each.shape[::-1] for each in arrays}, fillvalue=1)
+    return tuple([0 if 0 in sizes else max(sizes) for sizes in columns])[::-1]
 
 
 def carrier(element: Type) -> Type:

@@ -19,7 +19,7 @@ from congrue.engine.ops.externals import find_external
 from congrue.engine.ops.interfaces import Loop
 from congrue.engine.permissions import ASSUMPTIONS
 from congrue.engine.semantics import CannotRun, TooLarge, caller_memory, numeric
-from congrue.engine.semantics.arrays import Array, concatenate
+from congrue.engine.semantics.arrays import Array, common_shape, concatenate
 from congrue.engine.semantics.buffers import Buffer, Storage
 from congrue.engine.semantics.derived import float_parts, fold_last, is_infinite, is_nan, make_complex
 from congrue.engine.semantics.lanes import FALSE, TRUE, Diverged, Halted
@@ -150,7 +150,7 @@ class Machine(MemoryAccess):
         op = lookup(name)
         if op is None or op.meaning is None:
             raise CannotRun(f"{name} has no meaning")
-        shape = np.broadcast_shapes(*(each.shape for each in operands))
+        shape = common_shape(operands)
         given = [each.element.with_shape(shape) for each in operands]
         head = make_head(op, attrs, given, element and element.with_shape(shape))
         return self.apply(head, *(each.broadcast_to(shape) for each in operands))[0]
@@ -327,7 +327,7 @@ class Machine(MemoryAccess):
         The arguments broadcast to `shape`. Each keyword is a list of more such arrays, which meanings inside find,
         as scalars, in `machine.state`.
         """
-        shape = np.broadcast_shapes(*(each.shape for each in arguments)) if shape is None else tuple(shape)
+        shape = common_shape(arguments) if shape is None else tuple(shape)
         count = math.prod(shape)
         if not count:
             return [Array.poisoned(each.type.element, shape).frozen() for each in region[-1].ops[-1].operands]

@@ -324,3 +324,11 @@ def test_a_target_that_always_overflows_does_not_pass(overflow):
         %unused = {overflow.format(matrix).replace("SOLVE", solve)}
         %r = stablehlo.negate %x : {matrix}"""
     assert not check(f"%x: {matrix}", source, target, matrix, allow="reassoc")
+
+
+def test_a_reduction_runs_at_the_highest_rank():
+    type = f"tensor<{'1x' * 31}2xi8>"
+    body = f"""%r = stablehlo.reduce(%x init: %i) applies stablehlo.xor across dimensions = []
+        : ({type}, tensor<i8>) -> {type}"""
+    wrong = f"%r = stablehlo.not %x : {type}"
+    assert check(f"%x: {type}, %i: tensor<i8>", body, wrong, type).status is Status.REFUTED
