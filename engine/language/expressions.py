@@ -6,9 +6,10 @@ file does its work through meters, which count it. The library's is trusted as i
 
 import inspect
 from annotationlib import Format
+from collections import UserDict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from types import CodeType
 from typing import Any, Literal
 
@@ -34,6 +35,17 @@ _ON_TYPES = frozenset(
 type Role = Literal["variable", "star", "op", "type"]  # what a pattern binds a name to
 
 
+class _Deferred(partial[Any]):
+    """The value of a `let`, still to be computed."""
+
+
+class _Names(UserDict[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        if type(value := self.data[name]) is _Deferred:
+            value = self.data[name] = value()
+        return value
+
+
 @dataclass(eq=False)
 class File:
     """What the rules of one file share: its text, and what its `use`, `let` and `def` statements name."""
@@ -41,12 +53,12 @@ class File:
     source: Source
     statements: Callable[[], list[Node]]
     is_built_in: bool = False
-    names: dict[str, Any] = field(default_factory=dict)
+    names: _Names = field(default_factory=_Names)
     budget: Budget = field(default_factory=Budget)  # for all that is computed as the file is read
 
     @cached_property
-    def globals(self) -> dict[str, Any]:
-        self.names = {**prelude.VALUES, **prelude.FUNCTIONS, **({} if self.is_built_in else user_helpers())}
+    def globals(self) -> Mapping[str, Any]:
+        self.names = _Names({**prelude.VALUES, **prelude.FUNCTIONS, **({} if self.is_built_in else user_helpers())})
         for statement in self.statements():
             if statement.kind == "use":
                 module = "".join(statement.words)
@@ -55,7 +67,9 @@ class File:
                 except ModuleNotFoundError:
                     raise self.source.error(statement, f"the rule library has no module '{module}'") from None
             elif statement.kind == "let":
-                self.names[statement.word] = Compiler(self, self.names).evaluate(statement.children[0])
+                value = _Deferred(Compiler(self, _Names(self.names.data)).evaluate, statement.children[0])
+                # The library's lists of ops load every dialect, and a cached rule needs none of them.
+                self.names[statement.word] = value if self.is_built_in else value()
             else:
                 parameters = [word for names in statement.of_kind("names") for word in names.words]
                 self.names[statement.word] = Compiler(self, self.names).definition(parameters, statement.children[-1])
